@@ -1,0 +1,5 @@
+import sys
+
+from tersely.cli import main
+
+sys.exit(main())

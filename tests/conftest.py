@@ -1,0 +1,39 @@
+"""Every test gets its own home folder and project, and none of the developer's settings."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """The state folder. The user's home is its parent, and the working folder is an empty project."""
+    user = tmp_path_factory.mktemp("user")
+    for name in [name for name in os.environ if name.startswith(("TERSELY_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("USERPROFILE", str(user))
+    monkeypatch.chdir(tmp_path_factory.mktemp("project"))
+    return user / ".tersely"
+
+
+@pytest.fixture
+def cli():
+    """Run the real command: `cli("filter", stdin=text)`. Bytes that aren't UTF-8 appear as surrogates."""
+
+    def run(*args, stdin="", **options):
+        data = stdin if isinstance(stdin, bytes) else stdin.encode(errors="surrogateescape")
+        argv = [sys.executable, "-m", "tersely", *map(str, args)]
+        done = subprocess.run(argv, input=data, capture_output=True, timeout=120, **options)
+        done.stdout, done.stderr = (stream.decode(errors="surrogateescape") for stream in (done.stdout, done.stderr))
+        return done
+
+    return run
