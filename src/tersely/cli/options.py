@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+
+from tersely.models import SPEC_FORMS, Model, ask_folder, open_model
+from tersely.settings import Settings
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--model", metavar="SPEC", help=f"{SPEC_FORMS}; none to ignore the model setting")
+    choice.add_argument("--ask", metavar="DIR", help="write each request to DIR and exit 75 until it has an answer")
+
+
+def model_from(args: argparse.Namespace) -> Model | None:
+    """The model that the options name, or else the `model` setting."""
+    if args.ask:
+        return ask_folder(args.ask)
+    spec = Settings().model if args.model is None else args.model
+    return None if spec in ("", "none") else open_model(spec)

@@ -1,0 +1,41 @@
+"""A prompt and a schema in, validated data out, from whichever model the user names."""
+
+from __future__ import annotations
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from tersely.errors import ModelError
+from tersely.models.cache import Cache
+from tersely.models.command import Command
+from tersely.models.endpoint import Endpoint
+from tersely.models.folder import Folder
+from tersely.models.model import Model, Usage
+from tersely.models.transport import Reply, Request, Transport
+from tersely.secrets import mask
+from tersely.settings import Settings
+
+__all__ = ["Model", "Reply", "Request", "Transport", "Usage", "ask_folder", "load_prompt", "open_model"]
+
+SPEC_FORMS = "openai:NAME, openai:NAME@URL, command:PROGRAM ARGS or ask:DIR"
+
+
+def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout: float = 600) -> Model:
+    """The model that `spec` names. Nothing is sent or started before the first question."""
+    kind, _, rest = (part.strip() for part in spec.partition(":"))
+    if not rest or kind not in ("openai", "command", "ask"):
+        raise ModelError(f"{mask(spec)!r} names no model; write {SPEC_FORMS}")
+    if kind == "ask":
+        return ask_folder(rest)
+    transport = Endpoint(rest, timeout) if kind == "openai" else Command(rest, timeout)
+    return Model(transport, Cache(Path(Settings(home).home)))
+
+
+def ask_folder(dir: str | os.PathLike[str]) -> Model:
+    """A model that is whoever answers the request files in `dir`. The answer files are its cache."""
+    return Model(Folder(Path(dir).expanduser().absolute()), attempts=1)
+
+
+def load_prompt(name: str) -> str:
+    return (files(__name__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8")

@@ -1,0 +1,52 @@
+"""Valid answers by the hash of their request. Prompts are not stored, and a cache that fails is only a miss."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that only its owner can read, and that no reader sees half-written."""
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(handle, "w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.write(text)
+        os.replace(temporary, path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+class Cache:
+    def __init__(self, home: Path, *, max_entries: int = 2000, max_bytes: int = 32_000_000) -> None:
+        self._folder = home / "model-cache"
+        self._max_entries = max_entries
+        self._max_bytes = max_bytes
+
+    def get(self, key: str) -> str | None:
+        path = self._path(key)
+        try:
+            os.utime(path)
+            return path.read_text(encoding="utf-8")
+        except (OSError, ValueError):
+            return None
+
+    def put(self, key: str, text: str) -> None:
+        with contextlib.suppress(OSError):
+            for folder in self._folder.parent, self._folder:
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            write_private(self._path(key), text)
+            self._drop_least_used()
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}.v1"
+
+    def _drop_least_used(self) -> None:
+        entries = sorted(os.scandir(self._folder), key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
+        size = 0
+        for count, entry in enumerate(entries, 1):
+            size += entry.stat().st_size
+            if count > self._max_entries or size > self._max_bytes:
+                os.unlink(entry)

@@ -1,0 +1,90 @@
+"""What every transport shares: masking, the cache, retries, validation and the count of tokens."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from tersely import tokens
+from tersely.errors import ModelError
+from tersely.models.answers import parse_answer
+from tersely.models.cache import Cache
+from tersely.models.transport import Busy, Reply, Request, Transport
+from tersely.secrets import mask
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T", bound="BaseModel")
+
+MAX_PROMPT_CHARS = 2_000_000
+_PAUSES = (0.5, 2.0)  # before each new try of a busy model
+_LONGEST_PAUSE = 60
+
+
+@dataclass
+class Usage:
+    """What a model has been paid for, unusable answers included. Answers from the cache cost nothing."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Model:
+    def __init__(self, transport: Transport, cache: Cache | None = None, *, attempts: int = 2) -> None:
+        self.usage = Usage()
+        self._transport = transport
+        self._cache = cache
+        self._attempts = attempts
+
+    def ask(self, prompt: str, schema: type[T]) -> T:
+        """The answer, which fits `schema` but is still untrusted. Raises ModelError, or AnswerPending for a folder."""
+        if len(prompt) > MAX_PROMPT_CHARS:
+            raise ModelError(f"the prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARS:,}")
+        first = request = Request(mask(prompt.encode(errors="replace").decode()), schema.model_json_schema())
+        key = first.digest(self._transport.name)
+        if self._cache and (cached := self._cache.get(key)):
+            with contextlib.suppress(ValueError):  # a damaged entry is a miss
+                return parse_answer(cached, schema)
+        for _ in range(self._attempts):
+            reply = self._send(request)
+            try:
+                answer = parse_answer(reply.text, schema)
+            except ValueError as error:
+                fault = mask(str(error))
+                request = Request(f"{first.prompt}\n\nAn earlier reply to this was rejected: {fault}", first.schema)
+            else:
+                if self._cache:
+                    self._cache.put(key, reply.text)
+                return answer
+        raise self._failure(fault, reply.source)
+
+    def _send(self, request: Request) -> Reply:
+        pauses = list(_PAUSES)
+        while True:
+            try:
+                reply = self._transport.send(request)
+                break
+            except ModelError as error:
+                if not isinstance(error, Busy) or not pauses or (error.wait or 0) > _LONGEST_PAUSE:
+                    raise self._failure(str(error)) from None
+                pause = pauses.pop(0)
+                time.sleep(pause if error.wait is None else error.wait)
+        read, written = reply.tokens or (tokens.count(request.text), tokens.count(reply.text))
+        self.usage.calls += 1
+        self.usage.input_tokens += read
+        self.usage.output_tokens += written
+        if reply.unusable:
+            raise self._failure(reply.unusable, reply.source)
+        return reply
+
+    def _failure(self, cause: str, source: str = "") -> ModelError:
+        printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:600])
+        return ModelError(f"{source or mask(self._transport.name)}: {printable}")
