@@ -20,3 +20,16 @@ def model_from(args: argparse.Namespace) -> Model | None:
         return ask_folder(args.ask)
     spec = Settings().model if args.model is None else args.model
     return None if spec in ("", "none") else open_model(spec)
+
+
+def add_worker_options(parser: argparse.ArgumentParser) -> None:
+    """Pass `args.cluster` and `args.jobs` to `workers.open_workers`."""
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--jobs", metavar="N", type=positive, help="local processes (default: one a core)")
+    choice.add_argument("--cluster", metavar="ADDRESS", help="work on this Dask scheduler, such as tcp://HOST:8786")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

@@ -1,0 +1,37 @@
+import os
+import socket
+from itertools import count, islice
+
+import pytest
+
+from tersely import workers
+from tersely.workers import WorkerError, open_workers
+
+
+@pytest.fixture(params=["inline", "cores", pytest.param("cluster", marks=pytest.mark.services)])
+def team(request):
+    cluster = os.environ["DASK_SCHEDULER"] if request.param == "cluster" else None
+    with open_workers(cluster, 1 if request.param == "inline" else 2) as team:
+        yield team
+
+
+def test_endless_input_gives_results_in_order_and_errors_as_they_are(team):
+    assert list(islice(team.map(str, count()), 50)) == [str(n) for n in range(50)]
+    assert list(team.map(str, [])) == []
+    with pytest.raises(ValueError, match="'x'"):
+        list(team.map(int, ["1", "x"]))
+
+
+def test_a_worker_that_dies_is_an_error():
+    with open_workers(jobs=2) as team, pytest.raises(WorkerError, match="lost"):
+        list(team.map(os._exit, [1, 1]))
+
+
+@pytest.mark.services
+def test_an_address_with_no_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "_PATIENCE", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(WorkerError, match=address), open_workers(address):
+            pass
