@@ -1,7 +1,7 @@
 """Find credentials in text by their shape or by the name that they stand beside.
 
-Time is linear: a pattern either looks a bounded way ahead or consumes what it scans. A pattern is compiled only once a
-text holds one of its cue words, so a hook rarely compiles any.
+Time is linear: a pattern either looks a bounded way ahead or consumes what it scans. A pattern is compiled and run only
+for lines that hold one of its cue words, so a hook rarely compiles any.
 """
 
 from __future__ import annotations
@@ -27,6 +27,9 @@ _SURE = (
 _UNSURE = "token|credentials?|key-data|(?<![a-z])(?:key|pass|pwd|auth|sig|signature)"
 _NAME_CUES = "pass secret key token credential pwd auth sig"
 
+_KEY_CUES, _NETRC_CUE = "key----- block-----", "machine"
+_SPAN_LINES = (_KEY_CUES, _NETRC_CUE)
+
 _SHAPES = (
     r"sk-(?=[\w-]{0,60}[0-9])(?:(?:proj|ant|or|svcacct|admin)-[\w-]{16,}+|[A-Za-z0-9]{20}[\w-]*+)",
     r"[sr]k_(?:live|test)_\w{16,}+",
@@ -50,15 +53,24 @@ _STAND_IN = r"""(?ix)
     | true|false|null|nil|none|undefined|yes|no|on|off|[01]|str|string|bytes|int|bool|boolean|any|text|value|required
     | optional|missing|invalid|unset|empty|hidden|redacted|include|omit|read|write|await|new
 """
-_CODE = r"[A-Za-z_][\w.]*+[(\[].*|[A-Za-z_]++(?:\.[A-Za-z_]++\d?)+"
+_CODE = r"[A-Za-z_](?:[\w.]|::)*+[(\[].*|[*&][a-z_]++|[A-Za-z_]++(?:\.[A-Za-z_]++\d?)+"
 
 
 def mask(text: str) -> str:
     """The text with each secret replaced by `[masked]`. Names, quotes and line breaks stay where they are."""
-    lower = text.lower()
+    lower = _lower(text)
     for cues, pattern, is_secret in _RULES:
-        if any(cue in lower for cue in cues.split()):
-            text = _replace(pattern, is_secret, text)
+        parts: list[str] = []
+        done = 0
+        for first, last in _places(cues, lower, whole=cues in _SPAN_LINES):
+            for match in re.compile(pattern, re.ASCII).finditer(text, first, last):
+                start, end = match.span(match.lastindex or 0)
+                if is_secret(text[start:end], match):
+                    parts += text[done:start], MASK
+                    done = end
+        if parts:
+            text = "".join(parts) + text[done:]
+            lower = _lower(text)
     return text
 
 
@@ -66,15 +78,21 @@ def has_secret(text: str) -> bool:
     return mask(text) != text
 
 
-def _replace(pattern: str, is_secret: Callable[[str, re.Match[str]], object], text: str) -> str:
-    parts: list[str] = []
-    done = 0
-    for match in re.finditer(pattern, text, re.ASCII):
-        start, end = match.span(match.lastindex or 0)
-        if is_secret(text[start:end], match):
-            parts += text[done:start], MASK
-            done = end
-    return "".join(parts) + text[done:]
+def _lower(text: str) -> bytes:
+    return text.encode("ascii", "replace").lower()  # a byte for each character, so positions carry over
+
+
+def _places(cues: str, lower: bytes, *, whole: bool) -> list[tuple[int, int]]:
+    """The lines that hold a cue, or with `whole` the entire text if it holds one."""
+    lines = set()
+    for cue in cues.encode().split():
+        end = 0
+        while (at := lower.find(cue, end)) >= 0:
+            if whole:
+                return [(0, len(lower))]
+            end = lower.find(b"\n", at) + 1 or len(lower)
+            lines.add((lower.rfind(b"\n", 0, at) + 1, end))
+    return sorted(lines)
 
 
 def _always(value: str, match: re.Match[str]) -> bool:
@@ -126,7 +144,7 @@ def _flag(value: str, match: re.Match[str]) -> bool:
 
 _RULES: tuple[tuple[str, str, Callable[[str, re.Match[str]], object]], ...] = (
     (  # Line by line, so that a key is found when it is cut short, numbered or inside a JSON string.
-        "key----- block-----",
+        _KEY_CUES,
         rf"(?<!{_BASE64})(?:{_BASE64}{{60,}}+"
         rf"|{_BASE64}{{4,}}+(?=(?:\\[nr]|[^A-Za-z]){{1,24}}-----END [A-Z ]{{0,12}}PRIV))",
         _always,
@@ -161,6 +179,6 @@ _RULES: tuple[tuple[str, str, Callable[[str, re.Match[str]], object]], ...] = (
     ("mysql mariadb", rf"\b(?:mysql|mariadb)[a-z-]{{0,8}} (?:[^\n|;&]{{0,200}}? )?-p{_ARGUMENT}", _literal),
     ("sshpass login", rf"\b(?:sshpass|(?:docker|podman|az) login[^\n|;&]{{0,200}}?) -p ?{_ARGUMENT}", _literal),
     ("redis-cli", rf"\bredis-cli[^\n|;&]{{0,200}}? -a {_ARGUMENT}", _literal),
-    ("machine", r"\bmachine \S{1,200}+\s{1,20}login \S{1,200}+\s{1,20}password (\S++)", _literal),
+    (_NETRC_CUE, r"\bmachine \S{1,200}+\s{1,20}login \S{1,200}+\s{1,20}password (\S++)", _literal),
     ("identified password", r"(?i)(?:identified by|(?:with|encrypted|login) password) '([^'\n]++)'", _literal),
 )
