@@ -144,7 +144,8 @@ def _parse(text: str) -> object:
     if len(text) > MAX_ROW_CHARS:
         raise RunFormatError(f"a line or a JSON document is over the limit of {MAX_ROW_CHARS:,} characters")
     try:
-        return json.loads(text.encode(), strict=False)
+        text.encode()  # fails where the file held bytes that are not UTF-8
+        return json.loads(text, strict=False)
     except UnicodeError:
         return ValueError("cut off, or not UTF-8 text")
     except (ValueError, RecursionError) as error:
