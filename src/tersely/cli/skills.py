@@ -1,0 +1,195 @@
+"""`tersely skill`: zip, audit, inspect and undo."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import json
+import os
+import re
+import sys
+from collections import Counter
+from dataclasses import asdict
+
+from rich.console import Console
+from rich.text import Text
+
+from tersely.cli.options import add_model_options, model_from
+from tersely.skills import Report, audit_skill, zip_skill
+from tersely.skills.contract import Contract
+from tersely.skills.files import History, normalise, read_skill, write_atomic
+
+_SHOWN_NOTES = 10
+
+
+def add_skill(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: object, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.add_argument("--json", action="store_true", help="print the report as JSON")
+        added.set_defaults(handler=handler)
+        return added
+
+    zip_ = command("zip", _zip, "compress a skill; with neither -o nor --write, show the diff and write nothing")
+    zip_.add_argument("path", metavar="PATH")
+    target = zip_.add_mutually_exclusive_group()
+    target.add_argument("-o", "--output", metavar="OUT", help="write the result to OUT; - is standard output")
+    target.add_argument("--write", action="store_true", help="replace the skill; `tersely skill undo` reverses it")
+
+    audit = command("audit", _audit, "name what OLD requires and NEW does not; exit 1 if there is any")
+    audit.add_argument("old", metavar="OLD")
+    audit.add_argument("new", metavar="NEW")
+
+    inspect = command("inspect", _inspect, "show a skill's contract, and what each operation would save")
+    inspect.add_argument("path", metavar="PATH")
+
+    undo = command("undo", _undo, "put back the text from before the last write")
+    undo.add_argument("path", metavar="PATH")
+    undo.add_argument("--force", action="store_true", help="also discard edits made since that write")
+
+    for each in zip_, audit, inspect:
+        add_model_options(each)
+    for each in zip_, inspect:
+        each.add_argument(
+            "--embeddings",
+            nargs="?",
+            const="",
+            metavar="DIR",
+            help="also find duplicates by meaning, with the ONNX model in DIR (default: download all-MiniLM-L6-v2)",
+        )
+
+
+def _zipped(source: str, args: argparse.Namespace) -> tuple[str, Report]:
+    neighbours = None
+    if args.embeddings is not None:
+        from tersely.skills.embeddings import load
+
+        neighbours = load(args.embeddings)
+    result = zip_skill(source, model=model_from(args), neighbours=neighbours)
+    return result.text, result.report
+
+
+def _zip(args: argparse.Namespace) -> int:
+    source = read_skill(args.path)
+    text, report = _zipped(source, args)
+    to_file = args.output not in (None, "-")
+    in_place = args.write or (to_file and os.path.exists(args.output) and os.path.samefile(args.path, args.output))
+    if in_place:
+        History(args.path).write(source, text)
+    elif to_file:
+        write_atomic(args.output, text)
+    if args.json:
+        _print_json({"path": args.path, **report.to_dict(), "text": text})
+        return 0
+    if args.output == "-":
+        sys.stdout.write(text)
+    elif not (in_place or to_file):
+        print_diff(args.path, source, text)
+    sys.stdout.flush()
+    lines = [*describe_notes(report, _SHOWN_NOTES), summary(args.path, report)]
+    if text != source and not args.output:
+        lines.append("Written; `tersely skill undo` reverses it." if in_place else "Nothing written; add --write.")
+    print("\n".join(lines), file=sys.stderr)
+    return 0
+
+
+def _audit(args: argparse.Namespace) -> int:
+    findings = audit_skill(read_skill(args.old), read_skill(args.new), model=model_from(args))
+    if args.json:
+        _print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
+        return int(bool(findings))
+    for finding in findings:
+        print(
+            f"{args.old}:{finding.line}: {finding.kind}: {_excerpt(finding.detail, 300)}\n    {_excerpt(finding.text)}"
+        )
+    kinds = Counter(finding.kind for finding in findings)
+    print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{args.new} keeps all of {args.old}")
+    if kinds["reworded"]:
+        print("Reworded text may mean the same. Read it, or let a model judge it with --model or --ask.")
+    return int(bool(findings))
+
+
+def _inspect(args: argparse.Namespace) -> int:
+    source = read_skill(args.path)
+    _, report = _zipped(source, args)
+    units = [
+        unit for unit in Contract(normalise(source)).units if unit.block.kind not in ("heading", "divider", "break")
+    ]
+    if args.json:
+        _print_json({"path": args.path, "units": [unit.to_dict() for unit in units], **report.to_dict()})
+        return 0
+    scope = None
+    for unit in units:
+        if unit.block.scope != scope:
+            scope = unit.block.scope
+            print(_excerpt(" > ".join(scope), 200) or "(top)")
+        marks = ", ".join(filter(None, ["locked" if unit.locked else "", unit.modality, unit.guard and "guarded"]))
+        print(f"  {unit.block.line:>5}  {unit.type:<9}  {marks:<17}  {_excerpt(unit.block.text, 70)}")
+    print("\noperation   count  tokens saved")
+    for name, total in report.operations.items():
+        print(f"{name:<10}  {total['count']:>5}  {total['saved']:>12,}")
+    for refusal in report.refused:
+        print(f"refused: {_excerpt(refusal.reason, 200)}\n    {_excerpt(refusal.text)}")
+    print("\n".join(["", *describe_notes(report), summary(args.path, report)]))
+    return 0
+
+
+def _undo(args: argparse.Namespace) -> int:
+    History(args.path).undo(force=args.force)
+    print(json.dumps({"path": args.path, "restored": True}) if args.json else f"{args.path}: restored")
+    return 0
+
+
+def summary(path: str, report: Report) -> str:
+    if not report.changes:
+        return f"{path}: {report.before:,} tokens; nothing can be removed safely"
+    done = ", ".join(f"{name} {total['count']}" for name, total in report.operations.items() if total["count"])
+    refused = f"; {len(report.refused)} refused" if report.refused else ""
+    return f"{path}: {report.before:,} -> {report.after:,} tokens, {report.saved:.1f}% saved ({done}{refused})"
+
+
+def describe_notes(report: Report, limit: int | None = None) -> list[str]:
+    """Every conflict, and up to `limit` likely duplicates."""
+    conflicts = [note for note in report.notes if note.kind == "conflict"]
+    duplicates = [note for note in report.notes if note.kind == "duplicate"]
+    lines = []
+    for note in conflicts + duplicates[:limit]:
+        what = f"conflict, both kept ({_excerpt(note.detail)})" if note.kind == "conflict" else "likely duplicate"
+        lines += [f"{what}: lines {note.lines[0]} and {note.lines[1]} of the result"]
+        lines += [f"    {_excerpt(text)}" for text in note.texts]
+    if limit is not None and len(duplicates) > limit:
+        lines.append(f"{len(duplicates) - limit} more likely duplicates; `tersely skill inspect` lists all")
+    return lines
+
+
+def print_diff(path: str, old: str, new: str) -> None:
+    """A unified diff. On a terminal it has colours, and the words that go or come stand out."""
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    lines = list(difflib.unified_diff(before, after, path, path, n=1))
+    if not sys.stdout.isatty():
+        sys.stdout.writelines(line if line[-1] == "\n" else line + "\n\\ No newline at end of file\n" for line in lines)
+        return
+    console = Console(soft_wrap=True)
+    for hunk in re.split(r"(?m)^(?=@@)", "".join(line.rstrip("\r\n") + "\n" for line in lines)):
+        rows = [_printable(row) for row in hunk.split("\n")[:-1]]
+        other = {a: {word for row in rows if row[:1] == b for word in row[1:].split()} for a, b in ("-+", "+-")}
+        for row in rows:
+            shown = Text(row, {"-": "red", "+": "green", "@": "cyan"}.get(row[:1], ""))
+            for word in re.finditer(r"\S+", row[1:]) if row[:1] in other and hunk[0] == "@" else ():
+                if word[0] not in other[row[0]]:
+                    shown.stylize("reverse", word.start() + 1, word.end() + 1)
+            console.print(shown)
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+def _excerpt(text: str, width: int = 110) -> str:
+    line = " ".join(_printable(text).split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def _print_json(data: object) -> None:
+    print(json.dumps(data, ensure_ascii=False, indent=2))

@@ -1,0 +1,138 @@
+"""Compare a result, parsed afresh, with the source's contract. It takes nobody's word for what was changed."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from tersely.skills import facts
+from tersely.skills.contract import Claim, Contract, Words, key, row_text
+from tersely.skills.scan import Block
+
+_NAMES = {
+    "front": "front matter",
+    "code": "code block",
+    "verbatim": "tag, comment or link definition",
+    "heading": "heading",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`reworded` means that words are gone but no fact that we can check: a model or a person must judge it."""
+
+    kind: Literal["missing", "moved", "order", "reworded"]
+    line: int  # in the source
+    text: str
+    detail: str
+
+
+def audit(old: Contract, new: Contract) -> list[Finding]:
+    return list(_Audit(old, new).findings())
+
+
+def _within(part: Words, whole: Words) -> bool:
+    rest = iter(whole)
+    return all(word in rest for word in part)
+
+
+class _Audit:
+    def __init__(self, old: Contract, new: Contract) -> None:
+        self.old, self.new = old, new
+        self.said: dict[Words, list[Claim]] = defaultdict(list)
+        self.placed: dict[object, list[Claim]] = defaultdict(list)
+        # A heading or lead-in that was itself changed is reported once, not again for all that stands under it.
+        self.shared = self._governors(old) & self._governors(new)
+        for claim in new.claims:
+            self.said[claim.key].append(claim)
+            self.placed[claim.key, self.where(claim)].append(claim)
+        self.before = {(claim.key, self.where(claim)) for claim in old.claims}
+        self.old_keys = {claim.key for claim in old.claims}
+
+    @staticmethod
+    def _governors(contract: Contract) -> set[Words]:
+        return {key(row_text(block)) for block in contract.blocks if block.kind not in ("code", "front")}
+
+    def where(self, claim: Claim) -> tuple[tuple[Words, ...], tuple[Words, ...]]:
+        scope, context = (tuple(w for w in above if w in self.shared) for above in (claim.scope, claim.context))
+        return scope, context
+
+    def findings(self) -> Iterator[Finding]:
+        ids = {name for block in self.new.blocks for name in block.ids}
+        for block in self.old.blocks:
+            yield from (
+                Finding("missing", block.line, block.text, f"id {name}") for name in block.ids if name not in ids
+            )
+        position = {id(claim): number for number, claim in enumerate(self.new.claims)}
+        reached: dict[object, int] = {}
+        for claim in self.old.claims:
+            if claim.implied:
+                continue
+            matches, finding = self.match(claim)
+            if finding:
+                yield finding
+            elif claim.step or claim.block.kind == "heading":
+                sequence = claim.step.group if claim.step else "headings"
+                later = [n for match in matches if (n := position[id(match)]) > reached.get(sequence, -1)]
+                if later:
+                    reached[sequence] = min(later)
+                else:
+                    yield Finding("order", claim.block.line, claim.text, "no longer follows what came before it")
+
+    def match(self, claim: Claim) -> tuple[list[Claim], Finding | None]:
+        scope, context = where = self.where(claim)
+        if same := self.placed.get((claim.key, where)):
+            return same, None
+        line = claim.block.line
+        if claim.block.kind == "text" and not claim.step and not context:
+            for depth in range(len(scope)):  # it held in an enclosing section, and still does
+                outer = (claim.key, (scope[:depth], ()))
+                if outer in self.before and outer in self.placed:
+                    return self.placed[outer], None
+        for other in self.said.get(claim.key, []):
+            if (other.key, self.where(other)) not in self.before:
+                above = [*other.block.scope[-1:], *(lead.text for lead in other.block.ancestors()[-1:])]
+                return [], Finding("moved", line, claim.text, f'now under "{" > ".join(above) or "no heading"}"')
+        if claim.block.kind in _NAMES:
+            return [], Finding("missing", line, claim.text, _NAMES[claim.block.kind])
+        return self.compare(claim)
+
+    @cached_property
+    def changed(self) -> dict[tuple[object, str], list[Claim]]:
+        """The result's new statements, by scope and content word."""
+        index: dict[tuple[object, str], list[Claim]] = defaultdict(list)
+        for claim in self.new.claims:
+            if claim.key not in self.old_keys and claim.block.kind in ("text", "row") and not claim.implied:
+                for word in set(facts.stems(claim.text)):
+                    index[self.where(claim)[0], word].append(claim)
+        return index
+
+    def compare(self, claim: Claim) -> tuple[list[Claim], Finding | None]:
+        """Judge a statement that is not there word for word by the new one that is most like it."""
+        wanted, line = dict.fromkeys(facts.stems(claim.text)), claim.block.line
+        scope = self.where(claim)[0]
+        votes = Counter(other for word in wanted for other in self.changed.get((scope, word), [])[:200])
+        if not votes:
+            return [], Finding("missing", line, claim.text, "the whole " + ("step" if claim.step else "statement"))
+        best = votes.most_common(1)[0][0]
+        leads = [lead.text for lead in best.block.ancestors() if key(lead.text) not in self.shared]
+        passage = " ".join([*leads, best.block.text])
+        faults = facts.lost(claim.text, passage) + facts.reordered(claim.text, passage)
+        faults += (
+            facts.invented([self._passage(claim.block)], best.text)[:1] if len(best.key) < 2 * len(claim.key) else []
+        )
+        if faults:
+            return [], Finding("missing", line, claim.text, ", ".join(faults))
+        have = tuple(word for lead in leads for word in key(lead) if word != ":") + best.key
+        if have == claim.key and self.where(best) == self.where(claim):
+            return [best], None
+        gone = " ".join(word for word in dict.fromkeys(claim.key) if word not in have and word[0].isalnum())
+        detail = f"without: {gone}" if gone else "with more words" if _within(claim.key, have) else "in other words"
+        return [], Finding("reworded", line, claim.text, detail)
+
+    @staticmethod
+    def _passage(block: Block) -> str:
+        return " ".join(above.text for above in [*block.ancestors(), block])

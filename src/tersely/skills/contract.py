@@ -1,0 +1,200 @@
+"""What a skill requires: its blocks as typed units, and each unit as claims that a result must still make."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from tersely.skills import forms
+from tersely.skills.prose import IMPERATIVE, LITERAL, hide, is_broken, sentences, split_guard, words
+from tersely.skills.scan import Block, Document, scan
+from tersely.skills.wording import canonical, cells
+
+Type = Literal["interface", "workflow", "tool", "rule", "output", "evidence", "residual"]
+Words = tuple[str, ...]
+
+_SEQUENCE = re.compile(
+    r"(?i)\b(?:steps?|workflow|procedure|sequence|in (?:this )?order|loop)\b|步骤|步驟|流程|手順|단계|절차"
+)
+_INTERFACE = re.compile(
+    r"(?i)when (?:not )?to use|\btriggers?\b|\buse this skill\b|\bthis skill\b|何时使用|使用场景|使用時|사용 시점"
+)
+_OUTPUT = re.compile(r"(?i)\b(?:output|response|reply|answer format|deliverables?|report format)\b|输出|輸出|出力|출력")
+_EVIDENCE = re.compile(r"(?i)\b(?:examples?|samples?|rationale|background|why|learning)\b|示例|範例|例|예시|예제")
+_TOOL = re.compile(r"`[^`]*(?:\(| -|\.(?:py|sh)\b)[^`]*`|\w\(\)|\b[a-z]+_\w+ API\b")
+_MUST_NOT = re.compile(r"(?i)\b(?:never|do not|don't|must not|avoid)\b|禁止|不要|不得|ないで|지 마|금지")
+_SHOULD = re.compile(r"(?i)\b(?:should|prefer|recommended|consider)\b|建议|建議|推奨|권장")
+_MUST = re.compile(r"(?i)\b(?:must|always|required?)\b|必须|必須|务必|必ず|ください|반드시|세요|해야")
+# Text under these is shown, not said: its exact look may be the requirement.
+_SHOWN_UNDER_TITLE = re.compile(
+    r"(?i)\btemplates?\b|^<[\w-]*(?:example|sample|output|format|template)|^examples?\b|模板|テンプレート|템플릿"
+)
+_SHOWN_UNDER_LEAD = re.compile(
+    r"(?i)\b(?:templates?|verbatim|exactly|format|like this|say|print|reply|respond|output|message|example)\b"
+    r"[^.]{0,40}$|模板|格式|形式|형식"
+)
+_PLACEHOLDER = re.compile(r"(?:\*\*|: )\s*(?:\[[^\]]+\]|<[^>]+>|\{[^}]+\}|\.\.\.|…)\s*$")
+_LOOKS_LIKE_CODE = re.compile(r"[{};]$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]")
+_BECAUSE = re.compile(r",? because |, (?:making|ensuring|which (?:makes|ensures)) ")
+_IGNORED = frozenset({"a", "an", "the", ",", "，", "、"})
+
+
+@dataclass(eq=False)
+class Unit:
+    block: Block
+    type: Type
+    locked: bool  # copied verbatim
+
+    @property
+    def guard(self) -> str:
+        return split_guard(canonical(self.block.text))[0] if self.block.kind == "text" else ""
+
+    @property
+    def modality(self) -> str:
+        prose = hide(self.block.text) if self.block.kind == "text" else ""
+        found = (("must not", _MUST_NOT), ("should", _SHOULD), ("must", _MUST))
+        return next((name for name, pattern in found if pattern.search(prose)), "")
+
+    def to_dict(self) -> dict[str, object]:
+        block = self.block
+        return {
+            "lines": [block.line, block.end],
+            "type": self.type,
+            "locked": self.locked,
+            "scope": block.scope,
+            "under": block.parent.line if block.parent else None,
+            "step": block.number if block.item == "step" else None,
+            "ids": block.ids,
+            "guard": self.guard,
+            "modality": self.modality,
+            "text": block.text,
+        }
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One sentence, table row, heading or verbatim block, with all that governs it."""
+
+    block: Block
+    text: str  # with its guard
+    key: Words  # equal for two claims that say the same
+    scope: tuple[Words, ...]
+    context: tuple[Words, ...]  # the lead-ins and list items above it
+    step: Block | None = None  # the step whose place in a sequence it takes
+    implied: bool = False  # follows from another claim of the block
+
+
+@lru_cache(maxsize=1 << 15)
+def key(text: str) -> Words:
+    return tuple(word for word in words(canonical(text)) if word not in _IGNORED)
+
+
+class Contract:
+    """`units[i]` describes `document.blocks[i]`."""
+
+    def __init__(self, text: str) -> None:
+        self.document: Document = scan(text)
+        self.blocks = self.document.blocks
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return [Unit(block, kind := _type(block), kind == "residual" or _locked(block)) for block in self.blocks]
+
+    @cached_property
+    def steps(self) -> dict[str, dict[int, Block]]:
+        """By heading and number, the steps that a reference can name without doubt."""
+        titles: dict[str, list[Block]] = defaultdict(list)
+        lists: dict[Block | None, list[Block]] = defaultdict(list)
+        for block in self.blocks:
+            if block.kind == "heading":
+                titles[block.text].append(block)
+            elif block.item == "step":
+                lists[block.section].append(block)
+        return {
+            title: {step.number: step for step in steps}
+            for title, (heading, *others) in titles.items()
+            if not others and (steps := lists[heading]) and len({step.number for step in steps}) == len(steps)
+        }
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return [claim for block in self.blocks for claim in self._claims(block)]
+
+    def _claims(self, block: Block) -> list[Claim]:
+        scope = tuple(map(key, block.scope))
+        context = tuple(key(row_text(above)) for above in block.ancestors() if not forms.lifted_to(above.text))
+        if block.kind in ("break", "divider"):
+            return []
+        if block.kind in ("front", "code", "verbatim"):
+            return [Claim(block, block.text, (block.kind, block.text), scope, context)]
+        if block.kind != "text":
+            return [Claim(block, block.text, (block.kind, *key(row_text(block))), scope, context)]
+        if forms.lifted_to(block.text):
+            return []
+        titles = forms.lifted_to(block.parent.text) if block.parent else []
+        texts = [block.text]
+        if reference := forms.referred_steps(block.text):
+            steps = self.steps.get(reference[0], {})
+            if all(number in steps for number in reference[1]):
+                texts = [steps[number].text for number in reference[1]]
+        step = block if block.item == "step" else None
+        return [
+            Claim(block, text, said, place, context, step, implied)
+            for place in [(*scope, key(title)) for title in titles] or [scope]
+            for source in texts
+            for text, said, implied in _statements(source)
+        ]
+
+
+def row_text(block: Block) -> str:
+    return " | ".join(map(canonical, cells(block.text))) if block.kind == "row" else block.text
+
+
+@lru_cache(maxsize=1 << 15)
+def _statements(text: str) -> list[tuple[str, Words, bool]]:
+    found = []
+    for rule in forms.spell_out(canonical(text)):
+        guard, _, body = split_guard(rule)
+        for sentence in sentences(body):
+            reason = _BECAUSE.search(hide(sentence))
+            for part in [sentence, *([sentence[: reason.start()]] if reason else [])]:
+                found.append((f"{guard}: {part}" if guard else part, key(guard) + key(part), part != sentence))
+    return found
+
+
+def _type(block: Block) -> Type:
+    if block.kind == "front":
+        return "interface"
+    if block.kind == "code":
+        return "tool" if re.match(r"(?:ba|z)?sh\b|shell|console|powershell", block.text) else "evidence"
+    if block.kind not in ("text", "row") or is_broken(block.text):
+        return "residual"
+    above = " ".join([*block.scope[-1:], *(lead.text[-80:] for lead in block.ancestors()[-1:])])
+    if block.item == "step" or (not block.ids and _SEQUENCE.search(above)):
+        return "workflow"
+    if block.quoted or _EVIDENCE.search(above) or _EVIDENCE.match(block.text.lstrip("*")):
+        return "evidence"
+    if _INTERFACE.search(above) or _INTERFACE.search(block.text[:40]):
+        return "interface"
+    if _OUTPUT.search(above):
+        return "output"
+    return "tool" if _TOOL.search(block.text) else "rule"
+
+
+def _locked(block: Block) -> bool:
+    if block.kind not in ("text", "row") or block.quoted or any(map(_SHOWN_UNDER_TITLE.search, block.scope)):
+        return True
+    leads = [lead.text.rstrip("* ") for lead in block.ancestors()]
+    if any(lead.endswith((":", "：")) and _SHOWN_UNDER_LEAD.search(lead) for lead in leads):
+        return True
+    prose = LITERAL.sub("x", block.text)
+    return bool(_PLACEHOLDER.search(block.text) or (block.kind == "text" and _LOOKS_LIKE_CODE.search(prose)))
+
+
+def is_instruction(text: str) -> bool:
+    """Whether the text tells the reader what to do, and so means the same wherever it stands in its scope."""
+    body = split_guard(canonical(text))[2]
+    return bool(IMPERATIVE.match(body)) or any(pattern.search(hide(body)) for pattern in (_MUST, _MUST_NOT, _SHOULD))

@@ -1,0 +1,214 @@
+"""What no rewording of a unit may lose: literals, numbers, negations, guards, listed items and their order.
+
+These checks see the usual losses. They can't show that two wordings mean the same; a model's audit judges the rest.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from tersely.skills.prose import CJK, HIDDEN, LITERAL, QUOTATION, hide, sentences, split_guard
+from tersely.skills.wording import canonical
+
+_NAME = re.compile(
+    r"(?<![\w./-])(?:--?[a-z][\w-]*|[\w./-]*[A-Za-z0-9](?:_\w|\.[a-z]{2})[\w./-]*(?<![./-])"
+    r"|[a-z]+[A-Z]\w*)(?:=[\w.]+)?"
+    r"|\b(?:[Ss]teps?|[Ss]ection|[Rr]ule|[Pp]hase|[Cc]heckpoint) \d+\b|\b[a-z]{2,5}-\d{3,}|[❌✅✓✗]",
+    re.A,
+)
+_NUMBER = re.compile(r"(?<![A-Za-z\d.])(?:(?<![\w)%])[-−])?\d+(?:[.,]\d+)*%?")
+_ENUMERATOR = re.compile(r"(?<![^\s:])\(?\d{1,2}\)(?= )")
+_SPELLED = {
+    word: str(n) for n, word in enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2)
+}
+_STOP = re.compile(
+    "a|an|the|to|of|that|is|are|be|been|was|were|it|its|this|these|those|you|your|and|or|in|on|at|by|with|as|for|from|"
+    "do|does|any|all|so|then|also|must|should|always|will|would|can|has|have|had|they|them|their|there|which|e|g|s|"
+    "if|when|not|no|never|\\w+n't|use|using|used|just|even"
+)
+_SOFT_NO = r"rather than|instead|over|only|prevent\w*|non|un\w+|(?:exclud|skip|omit|ignor|fail|miss|lack)\w*"
+_NO = r"rather than|instead|over|only|prevent\w*|non|un\w+|exclud\w+|skip\w*|omit\w*|ignor\w+|fail\w*|miss\w+|lack\w*"
+_NO = (
+    r"\b(?:not|no|never|none|nothing|neither|nor|cannot|without|(?<!to )(?<!and )avoid|forbid\w*|prohibit\w*)\b"
+    r"|n['’]t\b|≠|!=|[不勿禁无無未别]|ない|ません|않|없|금지|지 마"
+)
+_IF = r"\b(?:if|when|whenever|provided|as long as)\b|如果|若|場合|とき|경우|때"
+_UNLESS = r"\b(?:unless|except|exception)\b|除非|除了|以外|除く|제외"
+_BEFORE = r"\b(?:before|until|prior to)\b|之前|前に|전에"
+_AFTER = r"\b(?:after|afterwards?)\b|之后|之後|後に|후에"
+_ONLY = r"\b(?:only|solely)\b|仅|僅|只|のみ|だけ|오직"
+# For each kind of word that governs a clause: how the source says it, and how else a result may.
+_GOVERNORS = [
+    (name, re.compile(said, re.I), re.compile(f"{said}|{other}", re.I))
+    for name, said, other in [
+        ("negation", _NO, rf"\b(?:{_SOFT_NO}|avoid\w*|unless)\b"),
+        (
+            "guard",
+            _IF,
+            r"\b(?:for|on|in|with|while|where|once|after|before|unless|until|during|whether|else)\b|[:→时時]",
+        ),
+        ("exception", _UNLESS, r"\b(?:but|only|if|without|until)\b"),
+        ("order", _BEFORE, r"\b(?:first|then|pre|only after)\b|→|->"),
+        ("order", _AFTER, r"\b(?:then|once|post|first)\b|→|->"),
+        ("limit", _ONLY, r"\b(?:just|alone|sole|exclusively|unless)\b"),
+    ]
+]
+_HEDGE = re.compile(
+    r"(?i)\b(?:may|might|can|could|should|prefer\w*|consider|optional\w*|try|usually|often|typically|ideally)\b"
+)
+_SOFT_RULE = re.compile(r"(?i)\b(?:prefer|consider|optional(?:ly)?|ideally)\b")
+_POLES = [
+    (re.compile(one, re.I), re.compile(other, re.I))
+    for one, other in [
+        (r"\b(?:at least|no (?:less|fewer) than)\b|>=|≥", r"\b(?:at most|no more than|up to)\b|<=|≤"),
+        (r"\b(?:max|maximum|highest|largest|(?<!at )most)\b", r"\b(?:min|minimum|lowest|smallest|(?<!at )least)\b"),
+        (
+            r"\b(?:above|more than|greater than|over|exceeds?)\b|(?<![-=])>",
+            r"\b(?:below|less than|fewer than|under)\b|<",
+        ),
+        (r"\bfirst\b", r"\blast\b"),
+        (r"\bbefore\b", r"\bafter\b"),
+        (r"\btrue\b", r"\bfalse\b"),
+    ]
+]
+_REASON = re.compile(
+    r"(?i)^(?:this|these|that|it) (?:\w+ ){0,2}"
+    r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
+    r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because)\b[^.;]*"
+)
+_CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
+
+
+@lru_cache(maxsize=1 << 14)
+def stems(text: str) -> tuple[str, ...]:
+    """The content words, cut so that their inflections agree."""
+    found = re.findall(rf"[{CJK}]|[^\W_{CJK}]+(?:'t)?", text.lower())
+    return tuple(
+        re.sub(r"(?<=...)(?:ing|ed|es|e|s|y|ies)$", "", word)[:5] for word in found if not _STOP.fullmatch(word)
+    )
+
+
+def literals(text: str) -> list[str]:
+    """Code, links, tags, formulas, quotations, and names such as `file_path` or `--force` written without marks."""
+    marked = [match[0] for match in LITERAL.finditer(text)]
+    prose = LITERAL.sub(" ", text)
+    quoted = [match[0][1:-1].strip(" .,") for match in QUOTATION.finditer(prose)]
+    return [*marked, *(words for words in quoted if words and words in text), *_NAME.findall(QUOTATION.sub(" ", prose))]
+
+
+def _numbers(text: str) -> list[tuple[str, str]]:
+    """Each number, with the word after it."""
+    text = re.sub("[a-z]+", lambda word: _SPELLED.get(word[0], word[0]), _ENUMERATOR.sub("", text).lower())
+    return [
+        (m[0], "".join(stems(re.split(r"[^\w ]", text[m.end() : m.end() + 20])[0])[:1])) for m in _NUMBER.finditer(text)
+    ]
+
+
+def _governed(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, set[str], set[str]]]:
+    """For each match outside literals: the phrase, the words that follow it, and all the words of its clause."""
+    hidden = hide(text)
+    cuts = [0, *(match.end() for match in _CLAUSE.finditer(hidden)), len(text)]
+    for start, end in pairwise(cuts):
+        for match in pattern.finditer(hidden, start, end):
+            stop = re.search(r"[,:，、)—]", hidden[match.end() : end])
+            after = text[match.end() : match.end() + stop.start() if stop else end]
+            clause = set(stems(text[start:end]))
+            own = set(stems(after)[:6]) if match[0].isascii() else clause
+            begin = start + hidden[start : match.start()].rfind(" ") + 1 if match[0].isascii() else start
+            yield text[max(begin, start) : match.end()] + after[:50], own or clause, clause
+
+
+def _items(text: str) -> Iterator[str]:
+    """The members of a series such as `name, date and size`."""
+    for series in re.finditer(r"(?:[^,.;:()]{1,30}[,、] ?)+[^,.;:()]{1,30}?,? (?:and|or) [^,.;:()]{1,30}", hide(text)):
+        for item in re.split(r",? (?:and|or) |[,、] ?", series[0])[1:]:
+            if HIDDEN not in item and 0 < len(item.split()) <= 2:
+                yield item
+
+
+def lost(source: str, result: str, context: str = "") -> list[str]:
+    """What `source` has and `result` lacks. `context` is the text that governs both."""
+    source, result = canonical(source), canonical(result)
+    have = set(stems(result)) | set(stems(context))
+    faults = [f"literal {text}" for text in literals(source) if not _holds(result, text)]
+    faults += _lost_numbers(source, result)
+    required = " ".join(_REASON.sub("", sentence) for sentence in sentences(source))
+    for name, said, allowed in _GOVERNORS:
+        kept = list(_governed(result, allowed))
+        same = list(_governed(result, said))
+        for phrase, own, _ in _governed(required, said):
+            if name == "negation":
+                held = any(own & near for _, near, _ in kept) or any(own <= clause for *_, clause in same)
+            else:
+                held = any(len(own & clause) * 3 >= len(own) for *_, clause in kept)
+            if not held:
+                faults.append(f'{name} "{phrase.strip()}"')
+    guard = split_guard(source)[0]
+    if len(have.intersection(stems(guard))) * 2 < len(set(stems(guard))):
+        faults.append(f'guard "{guard}"')
+    faults += [f'item "{item}"' for item in _items(required) if stems(item) and have.isdisjoint(stems(item))]
+    for sentence in sentences(required):
+        for part in _ENUMERATOR.split(sentence):
+            if len(wanted := set(stems(part))) > 1 and len(wanted & have) * 4 < len(wanted):
+                faults.append(f'statement "{part.strip()[:80]}"')
+    if (soft := _SOFT_RULE.search(hide(required))) and not _HEDGE.search(result):
+        faults.append(f'modality "{soft[0]}"')
+    for poles in _POLES:
+        for one, other in poles, poles[::-1]:
+            if (
+                (word := one.search(source))
+                and not one.search(result)
+                and other.search(result)
+                and not other.search(source)
+            ):
+                faults.append(f'comparison "{word[0]}"')
+    return list(dict.fromkeys(faults))
+
+
+def _holds(text: str, literal: str) -> bool:
+    edge = r"(?<![A-Za-z0-9_]){}(?![A-Za-z0-9_])" if literal[0].isalnum() or literal[0] == "-" else "{}"
+    return literal in text and bool(re.search(edge.format(re.escape(literal)), text))
+
+
+def _lost_numbers(source: str, result: str) -> list[str]:
+    had, has = _numbers(source), _numbers(result)
+    values = {number for number, _ in has}
+    moved = {unit for number, unit in has if unit and (number, unit) not in had}
+    return [f"number {n}" for n, unit in had if n not in values or (unit in moved and (n, unit) not in has)]
+
+
+def invented(sources: list[str], result: str) -> list[str]:
+    """What `result` adds to all of `sources`, where that changes what is required."""
+    source, result = " ".join(join_stop(canonical(text)) for text in sources), canonical(result)
+    faults = [f"new literal {m[0]}" for m in LITERAL.finditer(result) if m[0].strip("`") not in source]
+    known = {number for number, _ in _numbers(source)} | {"0", "1"}
+    faults += [f"new number {number}" for number, _ in _numbers(result) if number not in known]
+    for name, said, allowed in _GOVERNORS[0], _GOVERNORS[2]:
+        before = [clause for *_, clause in _governed(source, allowed)]
+        for phrase, own, _ in _governed(result, said):
+            if not any(own & clause for clause in before):
+                faults.append(f'new {name} "{phrase.strip()}"')
+    if (hedge := _HEDGE.search(hide(result))) and not _HEDGE.search(source) and hedge[0].lower() not in ("can", "try"):
+        faults.append(f'new modality "{hedge[0]}"')
+    return faults
+
+
+def join_stop(text: str) -> str:
+    return text if text.endswith((".", "。")) else text + "."
+
+
+def reordered(source: str, result: str) -> list[str]:
+    """Steps within one unit, as in `(1) A, (2) B` or `A, then B`, that the result has in another order."""
+    parts = re.split(rf"{_ENUMERATOR.pattern}|\bthen\b|→|->", source)
+    if len(parts) < 2 or (re.search(r"(?i)\b(?:after|before|once)\b", result) and not _ENUMERATOR.search(source)):
+        return []
+    said, steps = stems(result), [set(stems(part)) for part in parts]
+    spans = []
+    for part, step in zip(parts, steps, strict=True):
+        own = {word for word in step if sum(word in other for other in steps) == 1 and said.count(word) == 1}
+        if places := sorted(said.index(word) for word in own):
+            spans.append((part.strip(" ,;")[:40], places))
+    return [f'order of "{a}" and "{b}"' for (a, first), (b, second) in pairwise(spans) if second[-1] < first[0]]

@@ -1,0 +1,37 @@
+"""One-shot SkillZip."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tersely.skills import offline, similar
+from tersely.skills.audit import Finding, audit
+from tersely.skills.contract import Contract
+from tersely.skills.files import check_text, like, normalise
+from tersely.skills.report import Report, Zipped
+from tersely.tokens import count
+
+if TYPE_CHECKING:
+    from tersely.models import Model
+
+
+def zip_skill(markdown: str, *, model: Model | None = None, neighbours: similar.Neighbours | None = None) -> Zipped:
+    """A shorter skill with the same requirements. Without a model, only provable changes are made.
+
+    `neighbours` adds pairs that are close in meaning to those found by their words; see `embeddings.load`.
+    """
+    check_text(markdown)
+    report = Report(before=count(markdown))
+    contract = offline.compress(Contract(normalise(markdown)), report)
+    report.notes += similar.notes(contract, neighbours)
+    text = like(markdown, contract.document.text)
+    if not report.changes or count(text) >= report.before:
+        text, report.changes = markdown, []
+    report.after = count(text)
+    return Zipped(text, report)
+
+
+def audit_skill(old: str, new: str, *, model: Model | None = None) -> list[Finding]:
+    """What `old` requires and `new` does not."""
+    check_text(old)
+    return audit(Contract(normalise(old)), Contract(normalise(new)))

@@ -1,0 +1,114 @@
+"""Shorter ways to write the same thing: less decoration, and phrases that can be swapped in any sentence."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from operator import methodcaller
+
+from tersely.skills.prose import IMPERATIVE, hide
+
+_BOLD = re.compile(
+    r"(?<![A-Za-z0-9*\\/_)])\*\*(?![\s/.,)])((?:[^*]|\*[^*\s][^*]*\*(?!\*)){1,600}?)(?<![\s\\/])\*\*(?![A-Za-z0-9*/])"
+)
+_ITALIC = re.compile(r"(?<![^\s(])\*([A-Za-z][\w'-]*(?: [\w'-]+){1,30})\*(?![^\s.,;:)])")
+_STRESS = re.compile(r"(?i)(?:do |must )?(?:not|no|never|only|don't)|不要?|禁止")
+_STARTS_BLOCK = re.compile(r"\d+[.)](?:\s|$)|[-+*#>=|~<\[]|```")
+
+_START = r"(?:^|(?<=[.!?:] ))"
+_SUBJECT = r"(?:the|all|each|every|no|your|you|it|they|there|any|both)\b"
+# Each swap holds wherever its pattern matches. Capitals (`Do NOT`) are stress, and never match.
+_PHRASES = [
+    (r"(?<![Rr]un )(?<!them )\bin order to\b", "to"),
+    (r"\bIn order to\b", "To"),
+    (r"\bso as to\b", "to"),
+    (r"\bdue to the fact that\b", "because"),
+    (r"\b([Ii])n the event that\b", r"\1f"),
+    (r"\bfor the purpose of(?= \w+ing\b)", "for"),
+    (r"\b(?:is|are) able to\b", "can"),
+    (r"\bhas the ability to\b", "can"),
+    (r"\bon a regular basis\b", "regularly"),
+    (r"\bat this point in time\b", "now"),
+    (r"\b([Ee])ach and every\b", r"\1very"),
+    (r"\b([Aa]ll|[Bb]oth) of (?=the |these |those |your )", r"\1 "),
+    (r", and then\b", ", then"),
+    (r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure) that (?=" + _SUBJECT + ")", r"\1 "),
+    (r"\bThis approach (?=ensures|prevents|avoids|allows)", "This "),
+    (r"\b([Dd]o|[Dd]oes|[Dd]id|should|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
+    (_START + r"(It|There|That) is (?=an? |the )", r"\1's "),
+    (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (you|they) are (?=\w+ing\b|an? |the )", r"\1 \2're "),
+    (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (it|there) is (?=\w+ing\b|an? |the |no )", r"\1 \2's "),
+    (r"请(?=务必)|請(?=務必)", ""),
+    (r"(?:^|(?<=。))(?:需要|值得)注意的是，", "注意，"),
+    (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})することができ", "でき"),
+]
+_SWAPS = [(re.compile(pattern), short) for pattern, short in _PHRASES]
+_PREAMBLE = re.compile(
+    _START + r"(?:(?P<order>[Pp]lease,? (?!note)|(?:[Mm]ake sure|[Bb]e sure|[Rr]emember) to )"
+    r"|(?:(?:[Pp]lease n|N|n)ote|[Rr]emember|[Kk]eep in mind|It is important to note|It should be noted) that "
+    rf"(?={_SUBJECT}))"
+)
+
+
+def _swap(text: str, pattern: re.Pattern[str], short: Callable[[re.Match[str]], str | None]) -> str:
+    """Replace matches in the prose, never in a literal. `short` gives None to leave one."""
+    parts, end = [], 0
+    for match in pattern.finditer(hide(text)):
+        if (new := short(match)) is not None:
+            parts += [text[end : match.start()], new]
+            end = match.end()
+    return "".join([*parts, text[end:]])
+
+
+def strip_emphasis(text: str, *, everywhere: bool = False) -> str:
+    """Remove bold and italics, unless they stress a negation or are all that sets a title apart."""
+
+    def bare(match: re.Match[str]) -> str | None:
+        inner, after = text[match.start(1) : match.end(1)], text[match.end() :]
+        title = (
+            match.start() == 0 and inner[-1] not in ":：.。!?" and bool(re.match(r"$| ?[^\sa-z:：—–(（→=,-]", after))
+        )
+        opens = match.start() == 0 and bool(_STARTS_BLOCK.match(inner))
+        return inner if everywhere or not (title or opens or _STRESS.fullmatch(inner)) else None
+
+    if "*" in text:
+        for pattern in _BOLD, _ITALIC:
+            text = _swap(text, pattern, bare)
+    return text
+
+
+def _drop_preambles(text: str) -> str:
+    for match in reversed(list(_PREAMBLE.finditer(hide(text)))):
+        rest = text[match.end() :]
+        if not match["order"] or IMPERATIVE.match(rest):
+            text = text[: match.start()] + (rest[0].upper() + rest[1:] if match[0][0].isupper() else rest)
+    return text
+
+
+def _reword(text: str) -> str:
+    hidden = hide(text)
+    for pattern, short in _SWAPS:
+        if pattern.search(hidden):
+            text = _swap(text, pattern, methodcaller("expand", short))
+            hidden = hide(text)
+    return _drop_preambles(text)
+
+
+@lru_cache(maxsize=1 << 15)
+def shorten(text: str, *, in_cell: bool = False) -> str:
+    return _reword(strip_emphasis(text, everywhere=in_cell and not _STRESS.fullmatch(text.strip("*"))))
+
+
+@lru_cache(maxsize=1 << 15)
+def canonical(text: str) -> str:
+    """One spelling for all that `shorten` treats as equal."""
+    for _ in range(4):
+        before, text = text, _reword(strip_emphasis(text, everywhere=True))
+        if text == before:
+            break
+    return text
+
+
+def cells(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", re.sub(r"^\||(?<!\\)\|$", "", row))]
