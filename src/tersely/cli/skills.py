@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tersely.cli.options import add_model_options, model_from
+from tersely.errors import ModelError
 from tersely.skills import Report, audit_skill, zip_skill
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, normalise, read_skill, write_atomic
@@ -67,6 +68,8 @@ def _zipped(source: str, args: argparse.Namespace) -> tuple[str, Report]:
 
         neighbours = load(args.embeddings)
     result = zip_skill(source, model=model_from(args), neighbours=neighbours)
+    if result.report.faults:
+        raise ModelError(result.report.faults[0])
     return result.text, result.report
 
 

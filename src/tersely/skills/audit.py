@@ -68,19 +68,40 @@ class _Audit:
             )
         position = {id(claim): number for number, claim in enumerate(self.new.claims)}
         reached: dict[object, int] = {}
+        titles: set[object] = set()
+        holders: dict[object, set[Block | None]] = defaultdict(set)
         for claim in self.old.claims:
             if claim.implied:
                 continue
             matches, finding = self.match(claim)
+            copies = holders[claim.key, self.where(claim)]
+            copies.add(claim.block.opener)
             if finding:
                 yield finding
+            elif claim.block.kind == "heading" and (claim.key, claim.scope) in titles:
+                continue
+            elif len(copies) > 1 and self.lacks_a_copy(claim, len(copies), matches):
+                yield Finding("missing", claim.block.line, claim.text, "from one of the sections of this name")
             elif claim.step or claim.block.kind == "heading":
+                titles.add((claim.key, claim.scope))
                 sequence = claim.step.group if claim.step else "headings"
                 later = [n for match in matches if (n := position[id(match)]) > reached.get(sequence, -1)]
                 if later:
                     reached[sequence] = min(later)
                 else:
                     yield Finding("order", claim.block.line, claim.text, "no longer follows what came before it")
+
+    def lacks_a_copy(self, claim: Claim, copies: int, matches: list[Claim]) -> bool:
+        """Two sections of one name may be about different things, so each keeps its copy unless they were joined."""
+        old, new = self.sections
+        if claim.block.ids or new[claim.block.scope] < old[claim.block.scope] or len(matches) > 50:
+            return False
+        return len({match.block.opener for match in matches}) < copies and matches[0].scope == claim.scope
+
+    @cached_property
+    def sections(self) -> list[Counter[tuple[str, ...]]]:
+        """How many sections of each name the source and the result have."""
+        return [Counter({b.opener: b.scope for b in side.blocks}.values()) for side in (self.old, self.new)]
 
     def match(self, claim: Claim) -> tuple[list[Claim], Finding | None]:
         scope, context = where = self.where(claim)

@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
 
 from tersely.skills import forms
 from tersely.skills.contract import Contract, Words, is_instruction
-from tersely.skills.prose import DEPENDENT, capitalise, hide, join, opens_guard, sentences, split_guard, words
+from tersely.skills.prose import (
+    DEPENDENT,
+    capitalise,
+    hide,
+    join,
+    opens_guard,
+    sentences,
+    split_guard,
+    without_reason,
+    words,
+)
 from tersely.skills.render import Candidate, merge
 from tersely.skills.scan import Block
 from tersely.skills.wording import canonical, cells, shorten
 
 _POSITION = re.compile(
-    r"(?i)\b(?:first|second|third|fourth|fifth|last|previous|next|preceding) (?:\w+ )?(?:bullet|item|rule|point)s?\b"
-    r"|\b(?:bullet|item|rule|point) #?\d|\b(?:above|below|twice|again|once more)\b"
+    r"(?i)\b(?:first|second|third|fourth|fifth|last|previous|next|preceding) (?:bullet|item|rule|point)s?\b"
+    r"|\b(?:bullet|item|rule|point) #?\d"
 )
+_REPEATS = re.compile(r"(?i)\b(?:above|below|again|once more)\b")
 _COUNTED = re.compile(r"(?i)\b(?:two|three|four|five|six|seven|eight|nine|ten|\d+) (?:\w+ )?\w+s\b")
 _EXPLAINS = re.compile(r"This (?:\w+ )?(?:ensures|prevents|avoids|allows|helps|provides|is)\b")
 _NARROWS = re.compile(r"(?i)(?:otherwise|except|exception|but|however|unless)\b|否则|否則|但|ただし|단,")
@@ -37,13 +48,13 @@ def wordings(contract: Contract) -> Iterator[Candidate]:
                 yield Candidate("wording", {block: ""})
         elif block.kind == "divider":
             yield from _table(contract, block)
-        elif block.kind == "text" and not unit.locked and not _wraps_a_literal(source):
+        elif block.kind == "text" and not unit.locked and not wraps_a_literal(source):
             hard_break = "  " if source.endswith("  ") and after and after.start == block.end else ""
             if (new := block.written(shorten(block.text)) + hard_break) != source:
                 yield Candidate("wording", {block: new})
 
 
-def _wraps_a_literal(source: str) -> bool:
+def wraps_a_literal(source: str) -> bool:
     """A comment, tag or formula keeps its line breaks. In a code span or a quotation they are spaces anyway."""
     return "\n" in source and bool(re.search(r"<[!A-Za-z][^>`]*\n|\\[(\[][^)\]]*\n|\$\$", source))
 
@@ -66,22 +77,33 @@ def _table(contract: Contract, divider: Block) -> Iterator[Candidate]:
     yield Candidate("wording", edits | {divider: divider.prefix + form.replace(" ", "").format(rule)})
 
 
+def is_pinned(contract: Contract) -> Callable[[Block], bool]:
+    """A test for items that the skill counts or points to by position, as in "these three rules" or "the last item"."""
+    pointed = {block.section for block in contract.blocks if block.kind == "text" and _POSITION.search(block.text)}
+
+    def pinned(block: Block) -> bool:
+        counted = block.parent and _COUNTED.search(block.parent.text[-120:])
+        return not block.ids and (block.section in pointed or bool(counted))
+
+    return pinned
+
+
 def movable(contract: Contract) -> list[Block]:
     """Rules that stand by themselves: nothing depends on where they are, and they depend on no neighbour."""
-    pinned = {block.group for block in contract.blocks if block.kind == "text" and _POSITION.search(block.text)}
+    pinned = is_pinned(contract)
     found = []
     for unit, after in zip(contract.units, [*contract.blocks[1:], None], strict=False):
         block = unit.block
         if unit.locked or block.kind != "text" or block.leads or unit.type in ("workflow", "evidence"):
             continue
         if not block.ids:  # an entry with an id is written to be read alone
-            if block.group in pinned or (block.parent and _COUNTED.search(block.parent.text)):
+            if pinned(block) or _REPEATS.search(block.text):
                 continue
             if DEPENDENT.match(block.text) or (after and after.group == block.group and DEPENDENT.match(after.text)):
                 continue
             if not (block.item or is_instruction(block.text)) or len(words(block.text)) < 3:
                 continue
-        if not _wraps_a_literal(contract.document.source(block)):
+        if not wraps_a_literal(contract.document.source(block)):
             found.append(block)
     return found
 
@@ -115,6 +137,10 @@ def sharings(contract: Contract, blocks: list[Block]) -> Iterator[Candidate]:
                 yield from _joined(some)
 
 
+def _one_implies_other(a: str, b: str) -> bool:
+    return exact(a) == exact(b) or exact(without_reason(a)) == exact(b) or exact(without_reason(b)) == exact(a)
+
+
 def _joined(blocks: list[Block]) -> Iterator[Candidate]:
     guard, mark, _ = split_guard(shorten(blocks[0].text))
     taken: list[Block] = []
@@ -127,14 +153,19 @@ def _joined(blocks: list[Block]) -> Iterator[Candidate]:
         if bool(own_guard) != bool(guard) or unclear or body.endswith((":", "：")) or "*" in hide(body[:2]):
             continue
         common = 0
-        while common < min(len(said), len(parts)) and exact(said[common]) == exact(parts[common]):
+        while common < min(len(said), len(parts)) and _one_implies_other(said[common], parts[common]):
+            said[common] = max(said[common], parts[common], key=lambda part: len(exact(part)))
             common += 1
         rest = parts[common:]
+        while rest and not any(map(DEPENDENT.match, rest[:2])) and exact(rest[0]) in map(exact, said):
+            rest.pop(0)
         if said and rest:
             leans = DEPENDENT.match(rest[0]) or capitalise(rest[0])[0].islower()
             open_ended = any(opens_guard(part) or _NARROWS.match(part) for part in said[max(common, not guard) :])
-            if (leans and common < len(said)) or open_ended or any(map(_NARROWS.match, rest)) or len(join(said)) > 900:
+            if (leans and common < len(said)) or open_ended or any(map(_NARROWS.match, rest)) or len(join(said)) > 1200:
                 continue
+            if len(said) > 1 and _EXPLAINS.match(said[-1]) and exact(said[-1]) == exact(rest[-1]):
+                said.pop()  # the same reason closes both
         taken.append(block)
         said += rest
     if len(taken) > 1:

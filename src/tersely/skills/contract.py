@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from tersely.skills import forms
-from tersely.skills.prose import IMPERATIVE, LITERAL, hide, is_broken, sentences, split_guard, words
+from tersely.skills.prose import IMPERATIVE, LITERAL, hide, is_broken, sentences, split_guard, without_reason, words
 from tersely.skills.scan import Block, Document, scan
 from tersely.skills.wording import canonical, cells
 
@@ -23,7 +23,7 @@ _INTERFACE = re.compile(
     r"(?i)when (?:not )?to use|\btriggers?\b|\buse this skill\b|\bthis skill\b|何时使用|使用场景|使用時|사용 시점"
 )
 _OUTPUT = re.compile(r"(?i)\b(?:output|response|reply|answer format|deliverables?|report format)\b|输出|輸出|出力|출력")
-_EVIDENCE = re.compile(r"(?i)\b(?:examples?|samples?|rationale|background|why|learning)\b|示例|範例|例|예시|예제")
+_EVIDENCE = re.compile(r"(?i)\b(?:examples?|samples?|rationale|background|why)\b|示例|範例|例|예시|예제")
 _TOOL = re.compile(r"`[^`]*(?:\(| -|\.(?:py|sh)\b)[^`]*`|\w\(\)|\b[a-z]+_\w+ API\b")
 _MUST_NOT = re.compile(r"(?i)\b(?:never|do not|don't|must not|avoid)\b|禁止|不要|不得|ないで|지 마|금지")
 _SHOULD = re.compile(r"(?i)\b(?:should|prefer|recommended|consider)\b|建议|建議|推奨|권장")
@@ -33,12 +33,14 @@ _SHOWN_UNDER_TITLE = re.compile(
     r"(?i)\btemplates?\b|^<[\w-]*(?:example|sample|output|format|template)|^examples?\b|模板|テンプレート|템플릿"
 )
 _SHOWN_UNDER_LEAD = re.compile(
-    r"(?i)\b(?:templates?|verbatim|exactly|format|like this|say|print|reply|respond|output|message|example)\b"
-    r"[^.]{0,40}$|模板|格式|形式|형식"
+    r"(?i)\b(?:templates?|verbatim|exactly as|like this|(?:this|following|exact) (?:format|text|message|structure))\b"
+    r"|\b(?:say|print|reply|respond|output|examples?|bad|good|before|after)(?: with)?\W*$|模板|格式|形式|형식"
 )
+_FORMAT = re.compile(r"(?i)\b(?:format|structure|output|report)\b[^.]{0,30}[:：]$")
 _PLACEHOLDER = re.compile(r"(?:\*\*|: )\s*(?:\[[^\]]+\]|<[^>]+>|\{[^}]+\}|\.\.\.|…)\s*$")
-_LOOKS_LIKE_CODE = re.compile(r"[{};]$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]")
-_BECAUSE = re.compile(r",? because |, (?:making|ensuring|which (?:makes|ensures)) ")
+_LOOKS_LIKE_CODE = re.compile(
+    r"[{};(]$|\w=\S+,$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]"
+)
 _IGNORED = frozenset({"a", "an", "the", ",", "，", "、"})
 
 
@@ -159,8 +161,7 @@ def _statements(text: str) -> list[tuple[str, Words, bool]]:
     for rule in forms.spell_out(canonical(text)):
         guard, _, body = split_guard(rule)
         for sentence in sentences(body):
-            reason = _BECAUSE.search(hide(sentence))
-            for part in [sentence, *([sentence[: reason.start()]] if reason else [])]:
+            for part in dict.fromkeys([sentence, without_reason(sentence)]):
                 found.append((f"{guard}: {part}" if guard else part, key(guard) + key(part), part != sentence))
     return found
 
@@ -189,6 +190,8 @@ def _locked(block: Block) -> bool:
         return True
     leads = [lead.text.rstrip("* ") for lead in block.ancestors()]
     if any(lead.endswith((":", "：")) and _SHOWN_UNDER_LEAD.search(lead) for lead in leads):
+        return True
+    if "**" in block.text and any(map(_FORMAT.search, leads)):
         return True
     prose = LITERAL.sub("x", block.text)
     return bool(_PLACEHOLDER.search(block.text) or (block.kind == "text" and _LOOKS_LIKE_CODE.search(prose)))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
 
@@ -79,6 +80,7 @@ _REASON = re.compile(
     r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
     r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because)\b[^.;]*"
 )
+_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+|\S")
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
 
 
@@ -123,10 +125,10 @@ def _governed(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, set[st
 
 def _items(text: str) -> Iterator[str]:
     """The members of a series such as `name, date and size`."""
-    for series in re.finditer(r"(?:[^,.;:()]{1,30}[,、] ?)+[^,.;:()]{1,30}?,? (?:and|or) [^,.;:()]{1,30}", hide(text)):
-        for item in re.split(r",? (?:and|or) |[,、] ?", series[0])[1:]:
-            if HIDDEN not in item and 0 < len(item.split()) <= 2:
-                yield item
+    for clause in re.split(r"[.;:()（）。：]", hide(text)):
+        items = re.split(r",? (?:and|or) |[,、] ?", clause)
+        if len(items) > 2:
+            yield from (item for item in items[1:] if HIDDEN not in item and 0 < len(item.split()) <= 2)
 
 
 def lost(source: str, result: str, context: str = "") -> list[str]:
@@ -134,7 +136,7 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     source, result = canonical(source), canonical(result)
     have = set(stems(result)) | set(stems(context))
     faults = [f"literal {text}" for text in literals(source) if not _holds(result, text)]
-    faults += _lost_numbers(source, result)
+    faults += _lost_numbers(source, result) + list(_bad_cuts(source, result))
     required = " ".join(_REASON.sub("", sentence) for sentence in sentences(source))
     for name, said, allowed in _GOVERNORS:
         kept = list(_governed(result, allowed))
@@ -168,6 +170,46 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     return list(dict.fromkeys(faults))
 
 
+def _bad_cuts(source: str, result: str) -> Iterator[str]:
+    """Words cut from a passage that is otherwise the same. The other checks can miss these in a long unit, where the
+    same negation, number or word stands a second time for another purpose."""
+    old, new = map(_tokens, (source, result))
+    # Where a condition that was cut may have gone: into a phrase that is new, or that is a condition itself.
+    phrases = re.split(r"[,:;.] |[，。：；]", result.lower())
+    segments = [
+        set(stems(part)) for part in phrases if part not in source.lower() or re.search(f"{_IF}|{_UNLESS}", part)
+    ]
+    for tag, start, end, _, _ in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        cut = " ".join(old[start:end])
+        if tag != "delete" or _REASON.match(cut.lstrip(".,; ")):
+            continue
+        content = set(stems(cut))
+        if end - start <= 3 and _NUMBER.search(cut) and not re.search("[()]", cut):
+            yield f"number {cut}"
+        if end - start <= 4 and _is_member(old, start, end):
+            moved = set(stems(result)).difference(stems(" ".join(old[:start] + old[end:])))
+            if not content <= moved:
+                yield f'item "{cut.strip(", ")}"'
+        for name, said, allowed in _GOVERNORS[:3]:
+            for phrase, own, _ in _governed(cut, said):
+                places = [near for _, near, _ in _governed(result, allowed)] if name == "negation" else segments
+                alone = not content.difference(stems(" ".join(said.findall(cut))))
+                if name != "guard" if alone else not any(len(own & place) * 5 >= len(own) * 3 for place in places):
+                    yield f'{name} "{phrase if not alone else " ".join(old[start : end + 3])}"'
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(re.sub(r"n['’]t\b", " not", re.sub(r",(?= (?:and|or) )", "", text.lower())))[:600]
+
+
+def _is_member(tokens: list[str], start: int, end: int) -> bool:
+    """Whether the span is one member of a series, with one of its commas."""
+    before, after = tokens[start - 1] if start else "", tokens[end] if end < len(tokens) else ""
+    return (tokens[start] in ",、" and after in (",", "、", "and", "or")) or (
+        tokens[end - 1] in ",、" and before in (",", "、")
+    )
+
+
 def _holds(text: str, literal: str) -> bool:
     edge = r"(?<![A-Za-z0-9_]){}(?![A-Za-z0-9_])" if literal[0].isalnum() or literal[0] == "-" else "{}"
     return literal in text and bool(re.search(edge.format(re.escape(literal)), text))
@@ -182,22 +224,26 @@ def _lost_numbers(source: str, result: str) -> list[str]:
 
 def invented(sources: list[str], result: str) -> list[str]:
     """What `result` adds to all of `sources`, where that changes what is required."""
-    source, result = " ".join(join_stop(canonical(text)) for text in sources), canonical(result)
+    source, result = "; ".join(map(canonical, sources)), canonical(result)
     faults = [f"new literal {m[0]}" for m in LITERAL.finditer(result) if m[0].strip("`") not in source]
     known = {number for number, _ in _numbers(source)} | {"0", "1"}
     faults += [f"new number {number}" for number, _ in _numbers(result) if number not in known]
+    if novelty(source, result) > 0.6 and len(set(stems(result))) > 4:
+        faults.append("mostly new words")
     for name, said, allowed in _GOVERNORS[0], _GOVERNORS[2]:
         before = [clause for *_, clause in _governed(source, allowed)]
         for phrase, own, _ in _governed(result, said):
-            if not any(own & clause for clause in before):
+            if not any(own & clause or not own for clause in before):
                 faults.append(f'new {name} "{phrase.strip()}"')
     if (hedge := _HEDGE.search(hide(result))) and not _HEDGE.search(source) and hedge[0].lower() not in ("can", "try"):
         faults.append(f'new modality "{hedge[0]}"')
     return faults
 
 
-def join_stop(text: str) -> str:
-    return text if text.endswith((".", "。")) else text + "."
+def novelty(source: str, result: str) -> float:
+    """The share of the result's content words that the source lacks."""
+    said = set(stems(result))
+    return len(said.difference(stems(source))) / max(1, len(said))
 
 
 def reordered(source: str, result: str) -> list[str]:

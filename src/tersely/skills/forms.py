@@ -38,6 +38,10 @@ def variant(guard: str, new: str, old: str) -> str:
     return f'{guard}: the same, with "{new}" in place of "{old}".' if old else f"{guard}: the same."
 
 
+def is_reference(text: str) -> bool:
+    return bool(lifted_to(text) or referred_steps(text))
+
+
 def spell_out(text: str) -> list[str]:
     """The rules that a text states: itself, or the rule and each of its variants in full."""
     if ": the same" not in text:

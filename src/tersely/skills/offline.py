@@ -18,7 +18,7 @@ def structural(contract: Contract) -> list[Candidate]:
     return [
         *candidates.sharings(contract, blocks),
         *candidates.repeated_sentences(contract),
-        *candidates.exceptions(blocks),
+        *scopes.repeated_headings(contract),
         *scopes.lifts(contract, blocks),
         *scopes.procedures(contract),
     ]
@@ -31,6 +31,8 @@ def compress(contract: Contract, report: Report) -> Contract:
         # Wording comes first and alone: it never stands in the way of a merge, and makes more units equal.
         contract = apply(contract, list(candidates.wordings(contract)), report)
         contract = apply(contract, structural(contract), report)
+        if contract is start:  # a rule that has taken on exceptions can merge no further, so these come last
+            contract = apply(contract, list(candidates.exceptions(candidates.movable(contract))), report)
         if contract is start:
             return contract
 

@@ -23,7 +23,11 @@ def zip_skill(markdown: str, *, model: Model | None = None, neighbours: similar.
     check_text(markdown)
     report = Report(before=count(markdown))
     contract = offline.compress(Contract(normalise(markdown)), report)
-    report.notes += similar.notes(contract, neighbours)
+    if model:
+        from tersely.skills import assisted
+
+        contract = offline.compress(assisted.compress(contract, model, report, neighbours=neighbours), report)
+    report.notes = similar.relocated(report.notes, contract, similar.notes(contract, neighbours))
     text = like(markdown, contract.document.text)
     if not report.changes or count(text) >= report.before:
         text, report.changes = markdown, []
@@ -32,6 +36,13 @@ def zip_skill(markdown: str, *, model: Model | None = None, neighbours: similar.
 
 
 def audit_skill(old: str, new: str, *, model: Model | None = None) -> list[Finding]:
-    """What `old` requires and `new` does not."""
+    """What `old` requires and `new` does not. A model judges the rewordings that no check can."""
     check_text(old)
-    return audit(Contract(normalise(old)), Contract(normalise(new)))
+    source, new = Contract(normalise(old)), normalise(new)
+    findings = audit(source, Contract(new))
+    certain = [finding for finding in findings if finding.kind != "reworded"]
+    if not model or certain == findings:
+        return findings
+    from tersely.skills import assisted
+
+    return sorted(certain + assisted.review(source, new, model), key=lambda finding: finding.line)

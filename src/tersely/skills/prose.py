@@ -82,7 +82,7 @@ def words(text: str) -> tuple[str, ...]:
         found += [*_WORD.findall(text[end : literal.start()]), literal[0]]
         end = literal.end()
     found += _WORD.findall(text[end:])
-    if found and found[-1] in ".。":
+    if found and found[-1] in (".", "。"):
         found.pop()
     if found and found[0][1:].islower() and found[0][0].isalpha():
         found[0] = found[0].lower()
@@ -109,6 +109,13 @@ def split_guard(text: str) -> tuple[str, str, str]:
         if colon:
             break
     return "", "", text
+
+
+def without_reason(sentence: str) -> str:
+    """The rule alone, if the sentence ends by giving a reason for it."""
+    shape = outline(sentence)
+    reason = re.search(r"(?:, because|, making (?!sure)|, which (?:makes|ensures) )[^,;:]*$", shape)
+    return sentence[: reason.start()] if reason else sentence
 
 
 def capitalise(text: str) -> str:

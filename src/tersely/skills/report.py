@@ -39,6 +39,7 @@ class Report:
     changes: list[Change] = field(default_factory=list)
     refused: list[Refusal] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)  # their lines are the result's
+    faults: list[str] = field(default_factory=list)  # why the model was of no use for a part
     calls: int = 0  # questions put to the model
 
     @property

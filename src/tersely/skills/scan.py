@@ -35,6 +35,7 @@ class Block:
     ids: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()  # the headings and tags above it, outermost first
     section: Block | None = None  # the nearest heading
+    opener: Block | None = None  # the nearest heading or tag
     parent: Block | None = None  # the list item, lead-in or table header that it stands under
     group: int = 0  # blocks of one group stand side by side under the same conditions
     item: Literal["", "bullet", "step"] = ""  # set on the first block of a list item
@@ -112,7 +113,7 @@ def scan(text: str) -> Document:
 
 def is_label(text: str) -> bool:
     """Whether a paragraph introduces what follows it, as `Never do this:` or a line in bold does."""
-    bare = text.rstrip("*_ ")
+    bare = text.replace("*", "").rstrip("_ ")
     return bare.endswith((":", "：")) or (len(bare) < 60 and not bare.endswith((".", "。", "!", "！")))
 
 
@@ -181,6 +182,7 @@ class _Scanner:
         block.index, block.quoted = len(blocks), self.quotes > 0
         block.scope = tuple(title for _, title, _ in self.scopes)
         block.section = next((opener for level, _, opener in reversed(self.scopes) if level), None)
+        block.opener = self.scopes[-1][2] if self.scopes else None
         if block.parent:
             block.parent.leads = True
         blocks.append(block)

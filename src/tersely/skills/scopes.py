@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tersely.skills import forms
 from tersely.skills.candidates import exact
@@ -73,6 +74,24 @@ def lifts(contract: Contract, blocks: list[Block]) -> Iterator[Candidate]:
         inherited = {block: outer[said] for said, block in own.items() if said in outer and not block.ids}
         if inherited and len(inherited) < len(sections.body[section]):
             yield Candidate("lift", dict.fromkeys(inherited, ""), needs=list(inherited.values()))
+
+
+def repeated_headings(contract: Contract) -> Iterator[Candidate]:
+    """Appending to a skill repeats its headings. One goes if it has nothing under it, or only continues a list."""
+    sections = Sections(contract)
+    if re.search(r"#[^\s)#]{0,200}-\d+\b", contract.document.text):
+        return  # a link to `#rules-1` counts the headings of that name
+    for siblings in list(sections.children.values()):
+        seen = set()
+        for before, heading in pairwise(siblings):
+            seen.add((before.text, before.number))
+            if (heading.text, heading.number) not in seen or sections.children[heading]:
+                continue
+            body = sections.body[before] + sections.body[heading]
+            rules = all(not b.parent and (b.ids or (b.item == "bullet" and is_instruction(b.text))) for b in body)
+            continues = before.text == heading.text and not sections.children[before] and rules
+            if not sections.body[heading] or (continues and len({block.prefix for block in body}) == 1):
+                yield Candidate("share", {heading: ""})
 
 
 def procedures(contract: Contract) -> Iterator[Candidate]:

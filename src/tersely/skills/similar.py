@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rapidfuzz import fuzz
@@ -58,6 +58,13 @@ def notes(contract: Contract, neighbours: Neighbours | None = None) -> list[Note
     texts = [block.text for block in blocks]
     pairs = sorted({*lexical_pairs(texts), *(neighbours(texts) if neighbours else [])})
     return [note for first, second in pairs for note in relate(blocks[first], blocks[second])]
+
+
+def relocated(earlier: list[Note], contract: Contract, found: list[Note]) -> list[Note]:
+    """Notes on an earlier text with the lines that their units have now, and those of `found` that are new."""
+    lines = {block.text: block.line for block in contract.blocks}
+    moved = [replace(n, lines=(lines.get(n.texts[0], 0), lines.get(n.texts[1], 0))) for n in earlier]
+    return list({frozenset(note.lines): note for note in [*found, *moved]}.values())
 
 
 def relate(a: Block, b: Block) -> Iterator[Note]:

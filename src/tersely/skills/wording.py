@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from operator import methodcaller
 
-from tersely.skills.prose import IMPERATIVE, hide
+from tersely.skills.prose import HIDDEN, IMPERATIVE, hide
 
 _BOLD = re.compile(
     r"(?<![A-Za-z0-9*\\/_)])\*\*(?![\s/.,)])((?:[^*]|\*[^*\s][^*]*\*(?!\*)){1,600}?)(?<![\s\\/])\*\*(?![A-Za-z0-9*/])"
@@ -34,8 +34,7 @@ _PHRASES = [
     (r"\b([Aa]ll|[Bb]oth) of (?=the |these |those |your )", r"\1 "),
     (r", and then\b", ", then"),
     (r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure) that (?=" + _SUBJECT + ")", r"\1 "),
-    (r"\bThis approach (?=ensures|prevents|avoids|allows)", "This "),
-    (r"\b([Dd]o|[Dd]oes|[Dd]id|should|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
+    (r"\b([Dd]o|[Dd]oes|[Dd]id|should|could|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
     (_START + r"(It|There|That) is (?=an? |the )", r"\1's "),
     (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (you|they) are (?=\w+ing\b|an? |the )", r"\1 \2're "),
     (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (it|there) is (?=\w+ing\b|an? |the |no )", r"\1 \2's "),
@@ -44,6 +43,16 @@ _PHRASES = [
     (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})することができ", "でき"),
 ]
 _SWAPS = [(re.compile(pattern), short) for pattern, short in _PHRASES]
+# The comma before the last member of a plain series. It stays wherever the member before it could be read as an
+# aside, or could pair up with the last one in another way.
+_MEMBER = (
+    r"(?!(?:and|or|but|not|no|never|then|which|who|so|if|when|unless|except|including|like|such|an?|the|my|our|your|"
+    rf"with|without|for|of|to|in|on|only)\b)[\w{HIDDEN}/-]+"
+)
+_SERIAL_COMMA = re.compile(
+    rf"(?<=, ){_MEMBER}(?: {_MEMBER}){{0,3}},(?= (?:and|or) (?![^,.;:]{{0,60}}\b(?:and|or)\b))"
+    r"|,(?= (?:and|or) \([3-9]\) )"
+)
 _PREAMBLE = re.compile(
     _START + r"(?:(?P<order>[Pp]lease,? (?!note)|(?:[Mm]ake sure|[Bb]e sure|[Rr]emember) to )"
     r"|(?:(?:[Pp]lease n|N|n)ote|[Rr]emember|[Kk]eep in mind|It is important to note|It should be noted) that "
@@ -87,6 +96,8 @@ def _drop_preambles(text: str) -> str:
 
 
 def _reword(text: str) -> str:
+    if ", and " in text or ", or " in text:
+        text = _swap(text, _SERIAL_COMMA, lambda match: text[match.start() : match.end() - 1])
     hidden = hide(text)
     for pattern, short in _SWAPS:
         if pattern.search(hidden):
