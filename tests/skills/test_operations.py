@@ -33,6 +33,11 @@ def test_a_merged_entry_lists_all_its_ids():
     assert zipped(source) == f"## Tips\n[shr-00001] [shr-00003] {RULE}\n[shr-00002] Keep functions short.\n"
 
 
+def test_an_appended_section_joins_the_one_that_it_repeats():
+    source = f"## Rules\n- {RULE}\n\n## Rules\n- {RULE}\n- Keep functions short.\n"
+    assert zipped(source, "share") == f"## Rules\n- {RULE}\n\n- Keep functions short.\n"
+
+
 def test_sharing_states_a_guard_once():
     guard = "When a migration touches the billing tables"
     source = f"- {guard}, take a backup first.\n- {guard}, ask the data team for a review.\n".replace("take", "make")
@@ -129,6 +134,9 @@ def test_repeats_in_chinese_japanese_and_korean(rule):
         "Match **/*.py and src/**/test/** with 2**8 workers and f(**a, **b).\n",
         "Reply in this format:\n\n**Summary:** do not exceed a line.\n",
         "An open `code span and **bold** words, do not touch.\n\n```\nan open fence, do not touch\n",
+        "Retry on the error 'NoneType' object is not iterable.\n",
+        "Apply the migrations in order to keep the schema valid.\n",
+        "Invite Ada, the owner, and the auditor. Use tabs, not spaces, and short lines.\n",
         "Do NOT push, and **never** force it.\n",
     ],
 )

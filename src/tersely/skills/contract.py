@@ -39,7 +39,7 @@ _SHOWN_UNDER_LEAD = re.compile(
 _FORMAT = re.compile(r"(?i)\b(?:format|structure|output|report)\b[^.]{0,30}[:：]$")
 _PLACEHOLDER = re.compile(r"(?:\*\*|: )\s*(?:\[[^\]]+\]|<[^>]+>|\{[^}]+\}|\.\.\.|…)\s*$")
 _LOOKS_LIKE_CODE = re.compile(
-    r"[{};(]$|\w=\S+,$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]"
+    r"[{};(]$|\w=[^=]{1,200},$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]"
 )
 _IGNORED = frozenset({"a", "an", "the", ",", "，", "、"})
 

@@ -136,7 +136,7 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     source, result = canonical(source), canonical(result)
     have = set(stems(result)) | set(stems(context))
     faults = [f"literal {text}" for text in literals(source) if not _holds(result, text)]
-    faults += _lost_numbers(source, result) + list(_bad_cuts(source, result))
+    faults += _lost_numbers(source, result)
     required = " ".join(_REASON.sub("", sentence) for sentence in sentences(source))
     for name, said, allowed in _GOVERNORS:
         kept = list(_governed(result, allowed))
@@ -167,6 +167,8 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
                 and not other.search(source)
             ):
                 faults.append(f'comparison "{word[0]}"')
+    kinds = {fault.split()[0] for fault in faults}
+    faults += [fault for fault in _bad_cuts(source, result) if fault.split()[0] not in kinds]
     return list(dict.fromkeys(faults))
 
 
@@ -225,7 +227,7 @@ def _lost_numbers(source: str, result: str) -> list[str]:
 def invented(sources: list[str], result: str) -> list[str]:
     """What `result` adds to all of `sources`, where that changes what is required."""
     source, result = "; ".join(map(canonical, sources)), canonical(result)
-    faults = [f"new literal {m[0]}" for m in LITERAL.finditer(result) if m[0].strip("`") not in source]
+    faults = [f"new literal {m[0]}" for m in LITERAL.finditer(result) if not _holds(source, m[0].strip("`") or "`")]
     known = {number for number, _ in _numbers(source)} | {"0", "1"}
     faults += [f"new number {number}" for number, _ in _numbers(result) if number not in known]
     if novelty(source, result) > 0.6 and len(set(stems(result))) > 4:

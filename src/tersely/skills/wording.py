@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
-from operator import methodcaller
+from functools import lru_cache, partial
 
 from tersely.skills.prose import HIDDEN, IMPERATIVE, hide
 
@@ -20,7 +19,7 @@ _START = r"(?:^|(?<=[.!?:] ))"
 _SUBJECT = r"(?:the|all|each|every|no|your|you|it|they|there|any|both)\b"
 # Each swap holds wherever its pattern matches. Capitals (`Do NOT`) are stress, and never match.
 _PHRASES = [
-    (r"(?<![Rr]un )(?<!them )\bin order to\b", "to"),
+    (r"(?<!s )(?<!them )(?<!these )(?<!each )(?<!all )\bin order to\b", "to"),  # not `run the steps in order to`
     (r"\bIn order to\b", "To"),
     (r"\bso as to\b", "to"),
     (r"\bdue to the fact that\b", "because"),
@@ -31,7 +30,7 @@ _PHRASES = [
     (r"\bon a regular basis\b", "regularly"),
     (r"\bat this point in time\b", "now"),
     (r"\b([Ee])ach and every\b", r"\1very"),
-    (r"\b([Aa]ll|[Bb]oth) of (?=the |these |those |your )", r"\1 "),
+    (r"\b([Aa]ll|[Bb]oth) of (?=the |your )", r"\1 "),
     (r", and then\b", ", then"),
     (r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure) that (?=" + _SUBJECT + ")", r"\1 "),
     (r"\b([Dd]o|[Dd]oes|[Dd]id|should|could|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
@@ -53,9 +52,12 @@ _SERIAL_COMMA = re.compile(
     rf"(?<=, ){_MEMBER}(?: {_MEMBER}){{0,3}},(?= (?:and|or) (?![^,.;:]{{0,60}}\b(?:and|or)\b))"
     r"|,(?= (?:and|or) \([3-9]\) )"
 )
+_CITES = re.compile(
+    r"(?i)(?:errors?|exceptions?|warnings?|messages?|says?|prints?|fails? with|phrases?|words)\b[^.;]*$"
+)
 _PREAMBLE = re.compile(
     _START + r"(?:(?P<order>[Pp]lease,? (?!note)|(?:[Mm]ake sure|[Bb]e sure|[Rr]emember) to )"
-    r"|(?:(?:[Pp]lease n|N|n)ote|[Rr]emember|[Kk]eep in mind|It is important to note|It should be noted) that "
+    r"|(?:(?:[Pp]lease n|N|n)ote|[Kk]eep in mind|It is important to note|It should be noted) that "
     rf"(?={_SUBJECT}))"
 )
 
@@ -95,13 +97,19 @@ def _drop_preambles(text: str) -> str:
     return text
 
 
+def _unless_quoting(short: str, match: re.Match[str]) -> str | None:
+    """People cite a program's message without quotation marks, and the agent will search for those very words."""
+    cited = _CITES.search(match.string[max(0, match.start() - 80) : match.start()])
+    return None if cited and not match[0].lower().startswith("do not") else match.expand(short)
+
+
 def _reword(text: str) -> str:
     if ", and " in text or ", or " in text:
         text = _swap(text, _SERIAL_COMMA, lambda match: text[match.start() : match.end() - 1])
     hidden = hide(text)
     for pattern, short in _SWAPS:
         if pattern.search(hidden):
-            text = _swap(text, pattern, methodcaller("expand", short))
+            text = _swap(text, pattern, partial(_unless_quoting, short))
             hidden = hide(text)
     return _drop_preambles(text)
 
