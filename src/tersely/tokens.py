@@ -23,3 +23,30 @@ def count(text: str) -> int:
     text = text.encode(errors="replace").decode()
     encode = _encoding().encode
     return sum(len(encode(text[i : i + _CHUNK], disallowed_special=())) for i in range(0, len(text), _CHUNK))
+
+
+def _classes() -> bytes:
+    table = bytearray(b"x" * 32 + b"." * 96 + b"c" * 64 + b"u" * 64)  # control, punctuation, UTF-8 tail, UTF-8 lead
+    table[ord("a") : ord("z") + 1] = b"a" * 26
+    table[ord("A") : ord("Z") + 1] = b"a" * 26
+    table[ord("0") : ord("9") + 1] = b"0" * 10
+    table[ord(" ")] = table[ord("\t")] = ord(" ")
+    table[ord("\n")] = table[ord("\r")] = ord("n")
+    return bytes(table)
+
+
+_CLASSES = _classes()
+# The vocabulary splits text where the class of character changes, so each pair of classes has a typical price.
+_PRICES = (
+    *((b" a", 1.0), (b"na", 1.0), (b"0a", 1.0), (b".a", 0.5), (b"aaaaaaaa", 0.7)),
+    *((b" 0", 2.0), (b"n0", 1.0), (b"a0", 1.0), (b".0", 1.0), (b"0000", 1.0)),
+    *((b" .", 1.2), (b"n.", 1.0), (b"a.", 0.9), (b"0.", 1.0)),
+    *((b"an", 1.0), (b"0n", 1.0), (b" n", 1.0), (b"  a", 1.0), (b"  .", 1.0), (b"  0", 1.0)),
+    *((b"u", 0.5), (b"x", 1.0)),
+)
+
+
+def estimate(text: str) -> int:
+    """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
+    counted = (b"n" + text.encode(errors="replace").translate(_CLASSES)).count
+    return round(sum([price * counted(pair) for pair, price in _PRICES]))

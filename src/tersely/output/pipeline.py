@@ -1,0 +1,53 @@
+"""The pass over one output, step by step."""
+
+from __future__ import annotations
+
+from tersely.output import diagnostics, layout, repeats, screen
+from tersely.output.command import READ, Command
+from tersely.output.context import Context
+from tersely.output.echo import Terminal
+from tersely.output.sheet import Segment, Sheet
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def read_screen(output: str, command: Command, terminal: Terminal, before: list[bytes] | None = None) -> Sheet:
+    """The steps that lose nothing and need no marker."""
+    sheet = Sheet(output)
+    screen.strip_escapes(sheet)
+    terminal.divide(sheet, command)
+    diagnostics.protect(sheet, before or [])
+    for segment in sheet.segments:
+        screen.tidy(sheet, segment)
+    if terminal.prompt:
+        screen.trim_end(sheet)
+    return sheet
+
+
+def condense(
+    sheet: Sheet, exit_code: int | None, context: Context, apply_rules: Callable[[Sheet, Segment], None]
+) -> None:
+    # A failure that we can't find may be any line, so every line stays.
+    unexplained = bool(exit_code) and not any(sheet.guard)
+    for segment in sheet.segments:
+        reads = segment.command.kind == READ
+        if not unexplained:
+            apply_rules(sheet, segment)
+        if _is_json(sheet, segment):
+            continue
+        if not reads:
+            repeats.fold_duplicates(sheet, segment)
+        if reads or not unexplained:
+            repeats.point_back(sheet, segment, context)
+        layout.regroup(sheet, segment)
+
+
+def _is_json(sheet: Sheet, segment: Segment) -> bool:
+    """A marker in the middle of a document would stop it parsing."""
+    shown = (i for i in range(segment.start, segment.end) if not sheet.gone[i] and sheet.lines[i].strip())
+    first = next(shown, None)
+    if first is None or sheet.lines[first].strip()[:2] not in ("{", "[", '{"', "[{", '["', "[["):
+        return False
+    return sheet.lines[max(shown, default=first)].rstrip().endswith(("}", "]"))

@@ -1,0 +1,66 @@
+"""What a person at the terminal would not have seen: colour codes, redrawn frames and padding."""
+
+from __future__ import annotations
+
+import re
+
+from tersely.output.command import READ
+from tersely.output.sheet import Segment, Sheet, Verdict
+
+_ESCAPE = r"(?:[⠀-⣿](?=\x1b\[1?G))?\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][AB0]|[=>78M])"
+_RULED = r"([=_*#!~─━═⎯-])\1{9,}"
+_BLANK, _REDRAWN = Verdict("screen", "blank padding"), Verdict("screen", "drawn over by the next line")
+
+
+def without_escapes(text: str) -> str:
+    return re.sub(_ESCAPE, "", text) if "\x1b" in text else text
+
+
+def strip_escapes(sheet: Sheet) -> None:
+    if "\x1b" in sheet.original:
+        sheet.lines = without_escapes("\n".join(sheet.lines)).split("\n")
+
+
+def tidy(sheet: Sheet, segment: Segment) -> None:
+    """Spacing is content in a file, so what the agent asked to read keeps it."""
+    if segment.command.kind == READ and not segment.command.fetches:
+        return
+    lines, gone, ends = sheet.lines, sheet.gone, sheet.ends
+    redraws = "\r" in sheet.original
+    after_blank = True
+    for i in range(segment.start, segment.end):
+        line = lines[i].rstrip(" \t")
+        if gone[i]:
+            continue
+        if not line:
+            if after_blank or ends[i][-1:] == "\r":
+                gone[i] = _BLANK
+            after_blank = True
+        elif redraws and ends[i][-1:] == "\r" and not sheet.guard[i] and _is_redrawn(sheet, i, segment.end):
+            gone[i] = _REDRAWN
+        else:
+            after_blank = False
+            if segment.command.kind != READ:
+                lines[i] = line
+                if len(line) > 40 and line[0] == line[-1] and line[0] == line[1] and not line[0].isalnum():
+                    lines[i] = re.sub(_RULED, r"\1\1\1", line)
+
+
+def _is_redrawn(sheet: Sheet, at: int, end: int) -> bool:
+    """Text with bare carriage returns as line ends is not a redraw, so the next frame has to look like this one."""
+    line = sheet.lines[at]
+    following = next((text for text in sheet.lines[at + 1 : min(at + 4, end)] if text.strip()), "")
+    if not following:
+        return False
+    if "%" in line and ("%" in following or line.lstrip()[0].isdigit()):
+        return True
+    words, next_words = re.findall(r"[^\W\d]{2,}", line), re.findall(r"[^\W\d]{2,}", following)
+    return ("," not in line and bool(words) and words[:2] == next_words[:2]) or "--:--" in line
+
+
+def trim_end(sheet: Sheet) -> None:
+    """The empty rows at the bottom of a terminal's screen."""
+    for i in range(len(sheet.lines) - 1, 0, -1):
+        if sheet.lines[i].strip():
+            break
+        sheet.gone[i] = sheet.gone[i] or _BLANK

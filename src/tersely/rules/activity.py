@@ -1,0 +1,40 @@
+"""What a learned rule may remove. A script's table is the answer, however regular it looks."""
+
+from __future__ import annotations
+
+from tersely.output.diagnostics import TROUBLE
+from tersely.output.patterns import matcher
+
+_VERBS = (
+    "process|download|upload|fetch|load|sav|cop(?:y|i)|mov|extract|unpack|pack|compil|build|link|install|generat|creat"
+    "|writ|read|pars|scann|index|convert|render|sync|migrat|import|export|send|wait|poll|start|initiali[sz]|clean|remov"
+    "|delet|updat|prepar|resolv|compress|encod|decod|clon|pull|push|transferr|ingest|visit|crawl|queu|warm|flush|cach"
+)
+_TIME = r"\d\d:\d\d:\d\d"
+_LEAD = rf"^[^\w\n]*(?:[\d/:.,TZ+ -]*{_TIME}[\d.,Z+:]*\W+)?(?:(?i:info|debug)\W+)?(?:\[[\w./ -]+\]:? *)?(?:\d+/\d+\W+)?"
+_PROGRESS = (
+    r"\d%\s*[|\[]|[|\]]\s*\d+(?:\.\d+)?%|\b(?:it|[kKMG]i?B)/s\b|\bs/it\b|\bETA\b",
+    r"(?i)progress\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)",
+)
+_DOING = (
+    rf"{_LEAD}(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))",
+    rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b|^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
+)
+_VALUES = (
+    r"[\w)] ?= ?[^\s=]|[a-z)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> ",
+    r"(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))",
+    r"(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
+)
+_PATTERNS = (TROUBLE, *_PROGRESS, *_DOING, *_VALUES)
+_FIRST_DOING, _FIRST_VALUES = 1 + len(_PROGRESS), len(_PATTERNS) - len(_VALUES)
+
+
+def may_go(line: bytes, worker: bool) -> bool:
+    """`worker` says that the line comes from an install, a build or a test run; if not, it has to report activity."""
+    found = matcher(_PATTERNS)(line)
+    if not found:
+        return worker
+    first = min(found)
+    if first < _FIRST_DOING:
+        return first > 0
+    return max(found) < _FIRST_VALUES

@@ -1,0 +1,131 @@
+"""Apply rules to one command's lines. Keep beats strip, a line that matches neither stays, and diagnostics stay."""
+
+from __future__ import annotations
+
+from tersely.output.command import READ, Command
+from tersely.output.patterns import matcher, utf8
+from tersely.output.render import GAP
+from tersely.output.sheet import Segment, Sheet, Verdict
+from tersely.rules.activity import may_go
+from tersely.rules.schema import Rule
+from tersely.tokens import estimate
+
+_GAP_TOKENS, _MARKER_TOKENS = 2, 24
+
+
+def applicable(rules: list[Rule], command: Command, text: bytes) -> list[Rule]:
+    if command.kind == READ:  # curl's meter is not part of the body that was asked for
+        return [rule for rule in rules if command.fetches and rule.bundled and "curl" in rule.programs]
+    programs = {"*", *command.programs}
+    signed = [rule for rule in rules if rule.signature]
+    found = matcher(tuple(rule.signature for rule in signed))(text) if signed else None
+    recognised = [signed[n] for n in found or ()]
+    return [
+        rule
+        for rule in rules
+        if (rule in recognised or (not programs.isdisjoint(rule.programs) and _triggers(rule, command)))
+        and not (rule.unless and _found_in(rule.unless, command, ("*",)))
+    ]
+
+
+def _triggers(rule: Rule, command: Command) -> bool:
+    return not rule.trigger or _found_in(rule.trigger, command, rule.programs)
+
+
+def _found_in(pattern: str, command: Command, programs: tuple[str, ...]) -> bool:
+    simples = [simple for simple in command.simples if "*" in programs or simple.program in programs]
+    return bool(matcher((pattern,))(utf8("\n".join(" ".join(simple.words) for simple in simples))))
+
+
+class Selection:
+    """The lines of one segment that rules would remove. Nothing changes before `apply`."""
+
+    def __init__(self, sheet: Sheet, segment: Segment) -> None:
+        self.sheet, self.segment = sheet, segment
+        probes, guard, wrapped = sheet.probes, sheet.guard, sheet.wrapped
+        self.shown = [i for i in sheet.left(segment) if probes[i] and i not in wrapped]
+        self.probes = sheet.unwrapped()
+        self.text = b"\n".join([self.probes[i] for i in self.shown])
+        self.open = [i for i in self.shown[:-1] if not guard[i]]  # the tool's last words always stay
+        self.kept: set[int] = set()
+        self.chosen: dict[int, Rule] = {}
+        self._titles: dict[int, Rule] = {}
+
+    def add(self, rules: list[Rule]) -> None:
+        for rule in applicable(rules, self.segment.command, self.text):
+            find = matcher(rule.removing + rule.keep)
+            if rule.removing + rule.keep and find(self.text):
+                self._choose(rule)
+
+    def uncovered(self) -> list[int]:
+        return [i for i in self.open if i not in self.chosen and i not in self.kept and i not in self._titles]
+
+    def _choose(self, rule: Rule) -> None:
+        probes, find = self.probes, matcher(rule.removing + rule.keep)
+        hits = {i: max(found) for i in self.open if (found := find(probes[i]))}
+        first_title, first_keep = len(rule.strip + rule.blocks), len(rule.removing)
+        self.kept.update(i for i, pattern in hits.items() if pattern >= first_keep)
+        if not rule.bundled:
+            worker = not self.segment.command.workers.isdisjoint(rule.programs) or self.segment.command.only_works
+            hits = {i: pattern for i, pattern in hits.items() if may_go(probes[i], worker)}
+            if not worker:  # the last line of each kind shows what went, and how far the script got
+                last = find(probes[self.shown[-1]]) or ()
+                self.kept.update({pattern: i for i, pattern in hits.items() if pattern not in last}.values())
+        if rule.blocks:
+            self._under([i for i, pattern in hits.items() if len(rule.strip) <= pattern < first_title], hits)
+        for i in self.shown[: rule.head] + self.shown[len(self.shown) - rule.tail :]:
+            hits.pop(i, None)
+        for i, pattern in hits.items():
+            if pattern < first_keep:
+                (self.chosen if pattern < first_title else self._titles).setdefault(i, rule)
+
+    def _under(self, headings: list[int], hits: dict[int, int]) -> None:
+        position, probes = {i: n for n, i in enumerate(self.shown)}, self.probes
+        for heading in headings:
+            depth = len(probes[heading]) - len(probes[heading].lstrip())
+            for n in range(position[heading] + 1, len(self.shown) - 1):
+                i = self.shown[n]
+                if self.sheet.guard[i] or probes[i][: depth + 1].strip():
+                    break
+                hits.setdefault(i, 0)
+
+    def removals(self) -> dict[int, Rule]:
+        going = {i: rule for i, rule in self.chosen.items() if i not in self.kept}
+        if self._titles:
+            for i, following in zip(self.shown[-2::-1], self.shown[::-1], strict=False):
+                if following in going and i in self._titles and i not in self.kept:
+                    going[i] = self._titles[i]
+        return going
+
+    def apply(self) -> list[Rule]:
+        """Remove the lines, if that pays for the marker. Returns the rules that fired."""
+        sheet, going = self.sheet, self.removals()
+        gaps = self._gaps(going) if going else []
+        lines = [i for gap in gaps for i in gap]
+        price = _GAP_TOKENS * len(gaps) + _MARKER_TOKENS
+        if not gaps or (len(lines) < 3 * price and estimate(sheet.text_of(lines)) < price):
+            return []
+        verdicts = {rule: Verdict("rule", rule.label, rule.name) for rule in dict.fromkeys(going.values())}
+        fired: dict[Rule, int] = {}
+        rule = going[gaps[0][0]]
+        for i in lines:
+            rule = going.get(i, rule)
+            sheet.gone[i] = verdicts[rule]
+            fired[rule] = fired.get(rule, 0) + 1
+        sheet.markers.update(dict.fromkeys([gap[0] for gap in gaps], GAP))
+        labels = list(dict.fromkeys(rule.label for rule in sorted(fired, key=lambda rule: -fired[rule])))
+        what = " and ".join(labels) if len(labels) < 3 else f"{labels[0]} and other routine output"
+        where = f" here and at each {GAP}" if len(gaps) > 1 else ""
+        sheet.markers[gaps[0][0]] = f"{len(lines)} line{'s' * (len(lines) > 1)} of {what} omitted{where}"
+        return list(fired)
+
+    def _gaps(self, going: dict[int, Rule]) -> list[list[int]]:
+        """Runs of lines that go, with their wrapped ends and the blank lines between them."""
+        sheet, probes = self.sheet, self.sheet.probes
+        gaps: list[list[int]] = [[]]
+        for i in sheet.left(self.segment):
+            if i in going or (gaps[-1] and (not probes[i] or i in sheet.wrapped) and not sheet.guard[i]):
+                gaps[-1].append(i)
+            elif gaps[-1]:
+                gaps.append([])
+        return [gap for gap in gaps if len(gap) > 2 or (gap and sum([len(probes[i]) for i in gap]) > 16)]
