@@ -8,6 +8,7 @@ from hosts.rig import Call, Rig, hosts_dir
 
 class Driver:
     name = ""
+    may_write = ()  # the flags that let the agent write files
 
     def __init__(self, rig: Rig):
         self.rig = rig
@@ -18,6 +19,9 @@ class Driver:
         path = self.rig.home / path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def trust(self):
+        """Do what the user does to have the host load a project's own settings."""
 
     def tersely(self, *args, **options):
         return self.rig.run([sys.executable, "-m", "tersely", *args], **options)
@@ -43,6 +47,12 @@ class Claude(Driver):
     def arguments(self, prompt, flags):
         return ["-p", prompt, "--permission-mode", "default", "--allowedTools", self.allowed, *flags]
 
+    def trust(self):
+        self.write(".claude.json", {"projects": {str(self.rig.project): {"hasTrustDialogAccepted": True}}})
+
+    def deny(self, command):
+        self.write(".claude/settings.json", {"permissions": {"deny": [f"Bash({command})"]}})
+
     def shell(self, command):
         return Call("Bash", {"command": command})
 
@@ -52,6 +62,8 @@ class Claude(Driver):
 
 class Codex(Driver):
     name = "codex"
+    sandbox = "workspace-write"
+    approval = ("--dangerously-bypass-hook-trust",)  # stands for the user's approval in /hooks
 
     def prepare(self, top='model = "gpt-5.5"'):
         self.rig.env["DUMMY_KEY"] = "dummy"
@@ -69,11 +81,30 @@ projects."{self.rig.project}".trust_level = "trusted"
         )
 
     def arguments(self, prompt, flags):
-        trust = "--dangerously-bypass-hook-trust"  # stands for the user's approval in /hooks
-        return ["exec", "--skip-git-repo-check", "-s", "workspace-write", trust, *flags, prompt]
+        return ["exec", "--skip-git-repo-check", "-s", self.sandbox, *self.approval, *flags, prompt]
+
+    def approve_hooks(self):
+        """Store the hash that Codex itself reports for each hook, as /hooks does."""
+        calls = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
+            {"method": "initialized"},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.rig.project)]}},
+        ]
+        self.write("calls", "".join(json.dumps(call) + "\n" for call in calls))
+        talk = '(cat ~/calls; until grep -qs currentHash ~/replies; do sleep 0.1; done) | "$0" app-server >~/replies'
+        self.rig.run(["sh", "-c", talk, self.program])
+        replies = map(json.loads, (self.rig.home / "replies").read_text().splitlines())
+        with open(self.rig.home / ".codex/config.toml", "a") as config:
+            for hook in next(reply for reply in replies if reply.get("id") == 2)["result"]["data"][0]["hooks"]:
+                config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def deny(self, command):
+        self.write(
+            ".codex/rules/mine.rules", f'prefix_rule(pattern={json.dumps(command.split())}, decision="forbidden")'
+        )
 
     def shell(self, command):
-        return Call("exec_command", {"cmd": command})
+        return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
     def save(self, path, text):
         added = "".join(f"+{line}\n" for line in text.splitlines())
@@ -82,7 +113,7 @@ projects."{self.rig.project}".trust_level = "trusted"
 
 class Gemini(Driver):
     name = "gemini"
-    allowed = "run_shell_command(make),run_shell_command(cat)"
+    may_write = ("--approval-mode", "auto_edit")
 
     def prepare(self):
         self.rig.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": self.rig.url}
@@ -91,12 +122,17 @@ class Gemini(Driver):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
+            "tools": {"allowed": ["run_shell_command(make)", "run_shell_command(cat)"]},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
         self.write(".gemini/settings.json", settings)
 
     def arguments(self, prompt, flags):
-        return ["-m", "gemini-2.5-flash", "--allowed-tools", self.allowed, *flags, "-p", prompt]
+        return ["-m", "gemini-2.5-flash", *flags, "-p", prompt]
+
+    def deny(self, command):
+        rule = f'toolName = "run_shell_command"\ncommandPrefix = "{command}"\ndecision = "deny"\npriority = 900'
+        self.write(".gemini/policies/mine.toml", f"[[rule]]\n{rule}\n")
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command})
@@ -122,6 +158,9 @@ class OpenCode(Driver):
 
     def arguments(self, prompt, flags):
         return ["run", *flags, prompt]
+
+    def deny(self, command):
+        self.prepare(permission={"bash": {"*": "allow", command: "deny"}})
 
     def shell(self, command):
         return Call("bash", {"command": command, "description": "a step"})

@@ -1,0 +1,26 @@
+import pytest
+from hosts.drivers import DRIVERS
+from hosts.rig import Rig
+from hosts.samples import write_project
+
+
+@pytest.fixture(autouse=True)
+def _no_real_host_settings(monkeypatch):
+    """These variables would lead `init` and the hook past the test's home, to the developer's own hosts."""
+    for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """`start("claude")` gives the driver of a real host, in a project that has a Makefile, with tersely put in."""
+    with Rig(tmp_path) as rig:
+        write_project(rig.project)
+
+        def start(name, *, init=True):
+            host = DRIVERS[name](rig)
+            if init:
+                host.tersely("init", name)
+            return host
+
+        yield start

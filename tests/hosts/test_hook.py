@@ -1,0 +1,327 @@
+"""`tersely hook`, on payloads in each host's shape."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from hosts.samples import (
+    DONE,
+    ERROR,
+    NEW_RULE,
+    RESTATED,
+    SKILL,
+    log,
+    recall_command,
+    replacement,
+    shell_payload,
+    source,
+)
+
+from tersely.cli import main
+from tersely.hosts.events import HOSTS
+
+PIP = "pip install -r requirements.txt"
+
+
+@pytest.fixture
+def hook(monkeypatch, capsys):
+    def hook(host, payload, *options):
+        data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        capsys.readouterr()
+        assert main(["hook", host, *options]) == 0
+        printed, complaints = capsys.readouterr()
+        assert not complaints
+        return json.loads(printed or "{}")
+
+    return hook
+
+
+@pytest.fixture
+def shown(hook):
+    """The replacement for a shell result, or None."""
+    return lambda host, *call, **fields: replacement(hook(host, shell_payload(host, *call, **fields)))
+
+
+def event(name, **fields):
+    return {"hook_event_name": name, "session_id": "s1", "cwd": str(Path.cwd()), **fields}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, cli, host):
+    reply = hook(host, shell_payload(host, PIP, log(last=ERROR), 3))
+    text = replacement(reply)
+    assert ERROR in text
+    assert len(text) < len(log()) / 4
+    status = {"claude": "Exit code 3\n", "codex": "Process exited with code 3\n", "gemini": "\nExit Code: 3\n"}
+    assert status.get(host, "") in text
+    assert not any(word in json.dumps(reply).lower() for word in ('decision"', "updatedinput"))
+    assert cli("show", recall_command(text).split()[-1]).stdout.rstrip("\n") == log(last=ERROR)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_recall_and_an_immediate_repeat_get_the_full_text(shown, host):
+    marked = shown(host, PIP, log())
+    assert shown(host, PIP, log()) is None
+    assert shown(host, recall_command(marked), log()) is None
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_recall_works_where_the_agents_shell_cannot_find_tersely(shown, host):
+    text = shown(host, recall_command(shown(host, PIP, log())), "bash: tersely: command not found", 127)
+    assert log() in text
+    assert "127" not in text
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("payload", [b"", b"{", b"[]", b"\xff\x00", b'{"hook_event_name": "PostToolUse"}', b"{}"])
+def test_a_bad_payload_gets_no_reply(hook, host, payload):
+    assert hook(host, payload) == {}
+
+
+def test_a_fault_leaves_the_result_and_doctor_reports_it(shown, home, cli):
+    home.mkdir()
+    (home / "backlog").write_text("a file in the folder's place")
+    assert shown("claude", "echo hi", "hi") is None
+    assert "met a fault" in cli("doctor").stdout
+    (home / "config.toml").write_text("not toml")
+    assert shown("claude", PIP, log()) is None
+
+
+def test_an_unknown_host_never_exits_with_the_status_that_blocks(cli):
+    done = cli("hook", "cursor")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "claude" in done.stderr
+
+
+def test_off_means_no_reply_and_no_file(shown, home, monkeypatch):
+    monkeypatch.setenv("TERSELY_OFF", "1")
+    assert shown("claude", PIP, log()) is shown("claude", "ls", "a") is None
+    assert not home.exists()
+
+
+def test_a_projects_hook_stands_down_for_the_users(hook, cli):
+    assert hook("codex", shell_payload("codex", PIP, log()), "--project")
+    cli("init", "codex")
+    assert not hook("codex", shell_payload("codex", PIP, log(name="other")), "--project")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_kept_lines_keep_their_text_in_any_script(shown, host):
+    last = "ERROR: 找不到 ledger → 🚫 \\u00e9 %s {0}"
+    assert last in shown(host, PIP, log(last=last), 1)
+
+
+@pytest.mark.parametrize(
+    ("host", "between", "fields", "pointed"),
+    [
+        ("claude", None, {}, True),
+        ("codex", None, {}, True),
+        ("opencode", None, {}, True),
+        ("gemini", None, {}, False),
+        ("claude", None, {"agent_id": "a7"}, False),
+        ("codex", None, {"agent_id": "a7"}, False),
+        ("opencode", None, {"session_id": "child"}, False),
+        ("claude", "PreCompact", {}, False),
+        ("claude", "PostCompact", {}, False),
+        ("codex", "PreCompact", {}, False),
+        ("opencode", "session.compacted", {}, False),
+        ("claude", "UserPromptSubmit", {}, False),  # the user may have rewound the conversation
+    ],
+)
+def test_a_pointer_needs_the_copy_in_this_agents_context(hook, shown, host, between, fields, pointed):
+    assert shown(host, "cat prices.py", source()) is None
+    shown(host, "touch notes", "")
+    if between:
+        hook(host, event(between, prompt="go on"))
+    assert (shown(host, "cat prices.py", source(), **fields) is not None) == pointed
+
+
+def test_a_recall_works_after_the_session_has_ended(hook, shown, cli):
+    marked = shown("claude", PIP, log())
+    hook("claude", event("SessionEnd"))
+    assert log() in cli("show", recall_command(marked).split()[-1]).stdout
+
+
+def saved(cli):
+    return json.loads(cli("stats", "--json").stdout)["net_saved"]
+
+
+def test_a_long_output_gets_a_better_preview_and_counts_against_the_hosts(hook, cli, tmp_path):
+    whole = log(4000, last="WARNING: part7 was yanked\n") + log(4000, "more")
+    (path := tmp_path / "out.txt").write_text(whole)
+    payload = shell_payload("claude", PIP, whole[:30_000])
+    payload["tool_response"] |= {"persistedOutputPath": str(path), "persistedOutputSize": len(whole)}
+    response = hook("claude", payload)["hookSpecificOutput"]["updatedToolOutput"]
+    assert "was yanked" in response["stdout"]
+    assert DONE in response["stdout"]
+    assert len(response["stdout"]) < 2300
+    assert "persistedOutputPath" not in response
+    assert 0 < saved(cli) < 1000  # the preview's tokens, not the output's 150,000
+
+
+@pytest.mark.parametrize("field", ["isImage", "interrupted", "backgroundTaskId"])
+def test_claudes_special_results_are_left(hook, field):
+    payload = shell_payload("claude", PIP, log())
+    payload["tool_response"][field] = True
+    assert hook("claude", payload) == {}
+
+
+def test_codex_is_left_what_it_could_not_take_and_nothing_counts_as_saved(shown, cli):
+    errors = "".join(f"ERROR: 找不到套件{'件' * 20} {n}\n" for n in range(130))  # under the limit in characters only
+    assert shown("codex", PIP, log(last=errors), 1) is None
+    assert shown("codex", PIP, log(name="scripted"), tool_use_id="exec-1") is None
+    assert shown("codex", PIP, log(name="unknown"), transcript_path=None) is None  # its status would be lost
+    assert saved(cli) == 0
+
+
+def test_geminis_frame_stays_and_its_file_is_private_until_read(hook):
+    payload = shell_payload("gemini", PIP, log())
+    reply = hook("gemini", payload)
+    text, call = replacement(reply), reply["hookSpecificOutput"]["tailToolCallRequest"]
+    assert text.startswith("<untrusted_context>\nOutput: ")
+    assert text.endswith(f"{DONE}\nProcess Group PGID: 40\n</untrusted_context>")
+    path = Path(call["args"]["file_path"])
+    assert os.name == "nt" or not path.stat().st_mode & 0o077
+    read = {"tool_name": "read_file", "tool_input": call["args"], "original_request_name": "run_shell_command"}
+    assert hook("gemini", payload | read) == {}
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("settings.json", '{"tools": {"core": ["run_shell_command"]}}'),
+        ("settings.json", '{"tools": {"exclude": ["read_file"]}}'),
+        ("policies/mine.toml", '[[rule]]\ntoolName = "read_file"\ndecision = "deny"\npriority = 9'),
+    ],
+)
+def test_gemini_is_left_its_result_where_read_file_is_restricted(shown, name, content):
+    (path := Path.home() / ".gemini" / name).parent.mkdir(parents=True)
+    path.write_text(content)
+    assert shown("gemini", PIP, log()) is None
+
+
+def test_gemini_is_left_a_line_that_read_file_would_cut(shown):
+    assert shown("gemini", PIP, log(last="ERROR: " + "very long " * 300), 1) is None
+
+
+def test_opencodes_own_remark_stays(shown):
+    remark = "\n\n<shell_metadata>\nterminated after the time-out\n</shell_metadata>"
+    assert shown("opencode", PIP, log() + remark, None).endswith(remark)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="checks modes")
+def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, cli, home):
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    hook("claude", event("UserPromptSubmit", prompt=f"deploy the shop with {token}"))
+    shown("claude", f'curl -H "Authorization: Bearer {token}" example.org && {PIP}', log(last=f"TOKEN={token}"))
+    shown("claude", "env", f"GITHUB_TOKEN={token}")
+    assert not [path for path in (home, *home.rglob("*")) if path.stat().st_mode & 0o077]
+    hook("claude", event("SessionEnd"))
+    assert not list((home / "backlog").iterdir())
+    for report in (("stats", "--json"), ("rules", "list", "--json"), ("doctor",)):
+        assert token not in cli(*report).stdout
+
+
+def test_parallel_hooks_each_answer_their_own_call(cli):
+    def answer(n):
+        payload = shell_payload("claude", f"pip install p{n}", log(name=f"p{n}x", last=f"{DONE}.{n}"))
+        return replacement(json.loads(cli("hook", "claude", stdin=json.dumps(payload)).stdout))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(text.endswith(f"{DONE}.{n}") for n, text in enumerate(pool.map(answer, range(4))))
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_hook_loads_nothing_heavy(host):
+    def imported(*call):
+        argv = [sys.executable, "-X", "importtime", "-m", "tersely", "hook", host]
+        trace = subprocess.run(
+            argv, input=json.dumps(shell_payload(host, *call)), capture_output=True, text=True
+        ).stderr
+        return {line.rpartition("|")[2].strip() for line in trace.partition(" tersely\n")[2].splitlines()}
+
+    heavy = {"typing", "dataclasses", "pathlib", "argparse", "tomllib", "pydantic", "rich", "bpe_openai"}
+    assert not imported("ls", "a.txt") & {*heavy, "sqlite3", "re2", "tersely.session"}
+    imported(PIP, log(name="first"))  # the first call may build caches
+    assert imported(PIP, log()) & {*heavy, "tersely.session"} == {"tersely.session"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the model is a shell script")
+def test_the_model_works_after_the_hook_has_returned(cli, monkeypatch, tmp_path):
+    asked, go_on = tmp_path / "asked", tmp_path / "go-on"
+    (model := tmp_path / "model.sh").write_text(
+        f"touch '{asked}'; for n in $(seq 1200); do [ -e '{go_on}' ] && break; sleep 0.1; done; touch '{asked}.done'"
+    )
+    monkeypatch.setenv("TERSELY_MODEL", f"command:sh '{model}'")
+    output = "".join(f"frobbing widget {n} of 300 in bay {n % 7}\n" for n in range(300))
+    try:
+        cli("hook", "claude", stdin=json.dumps(shell_payload("claude", "frobnicate --all", output)))
+        assert not asked.exists()
+        cli("hook", "claude", stdin=json.dumps(event("SessionEnd")))
+        assert not Path(f"{asked}.done").exists()
+        for _ in range(1200):
+            if asked.exists():
+                break
+            time.sleep(0.05)
+        assert asked.exists()
+    finally:
+        go_on.touch()
+
+
+@pytest.fixture
+def skill(cli):
+    """An enrolled skill, to which an agent has just added a restatement and a new rule."""
+    (path := Path("release/SKILL.md").resolve()).parent.mkdir()
+    path.write_text(SKILL)
+    assert main(["enrol", "release"]) == 0
+    assert path.read_text() == SKILL
+    path.write_text(SKILL + RESTATED + NEW_RULE)
+    return path
+
+
+PATCH = "*** Begin Patch\n*** Update File: release/SKILL.md\n@@\n+- a rule\n*** End Patch\n"
+EDITS = {
+    "claude": {"tool_name": "Edit", "tool_input": {"file_path": "release/SKILL.md"}},
+    "codex": {"tool_name": "apply_patch", "tool_input": {"command": PATCH}},
+    "gemini": {"tool_name": "replace", "tool_input": {"file_path": "release/SKILL.md"}},
+    "opencode": {"tool": "apply_patch", "args": {"patchText": PATCH}},
+}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_an_edit_to_an_enrolled_skill_is_merged_and_the_agent_is_told(hook, skill, host):
+    assert "Read the file" in json.dumps(hook(host, shell_payload(host, "", "done") | EDITS[host]))
+    assert skill.read_text() == SKILL + NEW_RULE
+
+
+@pytest.mark.parametrize(
+    ("command", "merged"),
+    [
+        ("cat >> release/SKILL.md <<'EOF'\n- a rule\nEOF", True),
+        ('cd release && echo "- a rule" | tee -a "SKILL.md"', True),
+        ("sed -i '$a - a rule' ./release/SKILL.md", True),
+        ("cat release/SKILL.md", False),
+        ("sed -n 1,5p release/SKILL.md > copy.md", False),
+        ("git checkout main -- release/SKILL.md", False),
+        ("echo x >> other/SKILL.md", False),
+    ],
+)
+def test_a_shell_command_counts_only_if_it_wrote_the_skill(shown, skill, command, merged):
+    shown("claude", command, "")
+    assert skill.read_text() == SKILL + RESTATED * (not merged) + NEW_RULE
+
+
+def test_a_file_that_is_not_enrolled_is_never_touched(hook, cli, skill):
+    assert cli("enrol", "--remove", skill).stdout == "No skill is enrolled.\n"
+    assert hook("claude", shell_payload("claude", "", "") | EDITS["claude"]) == {}
+    assert skill.read_text() == SKILL + RESTATED + NEW_RULE
+    assert "not enrolled" in cli("enrol", "--remove", skill).stderr
+    assert "does not exist" in cli("enrol", "missing.md").stderr

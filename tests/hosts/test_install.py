@@ -1,0 +1,262 @@
+"""`init`, `uninstall` and `doctor`, on settings as people keep them."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hosts.samples import log, replacement, shell_payload
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tersely.cli import main
+from tersely.hosts.events import HOSTS
+from tersely.hosts.setup import jsontext
+
+SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
+THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}
+EXISTING = {"hooks": {"PostToolUse": [THEIRS], "SessionEnd": []}, "permissions": {"deny": ["Bash(rm:*)"]}, "n": 1.0}
+SAVED = {
+    "plain": json.dumps(EXISTING, indent=2, ensure_ascii=False) + "\n",
+    "one line": json.dumps(EXISTING),
+    "windows": "\ufeff" + json.dumps(EXISTING, indent="\t").replace("\n", "\r\n"),
+    "empty": "",
+}
+posix = pytest.mark.skipif(os.name == "nt", reason="uses modes, links and sh")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*args, status=0):
+        got = main(list(args))
+        printed = "".join(capsys.readouterr())
+        assert got == status, printed
+        return printed
+
+    return run
+
+
+def save(name, text):
+    path = Path.home() / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def tree():
+    paths = [path for root in (Path.home(), Path.cwd()) for path in root.rglob("*") if path.is_file()]
+    return {path: path.read_bytes() for path in paths}
+
+
+def command_of(host):
+    hooks = json.loads((Path.home() / SETTINGS[host]).read_text())["hooks"]
+    return hooks["SessionEnd"][-1]["hooks"][0]["command"]
+
+
+@pytest.mark.parametrize("scope", [(), ("--project",)])
+@pytest.mark.parametrize("host", HOSTS)
+def test_init_twice_equals_once_and_uninstall_leaves_nothing(run, host, scope):
+    assert "would create" in run("init", host, "--dry-run", *scope)
+    assert tree() == {}
+    run("init", host, *scope)
+    once = tree()
+    assert all(path.is_relative_to(Path.cwd() if scope else Path.home()) for path in once)
+    assert "already" in run("init", host, *scope)
+    assert "would remove" in run("uninstall", host, "--dry-run", *scope)
+    assert tree() == once
+    run("uninstall", host, *scope)
+    assert tree() == {}
+    assert "was not in" in run("uninstall", host, *scope)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_settings_are_merged_with_a_backup_and_restored_byte_for_byte(run, home, form):
+    path = save(SETTINGS["claude"], SAVED[form])
+    before = tree()
+    assert "Bash(" in run("init", "claude")
+    merged = json.loads(path.read_bytes())
+    assert len(merged["permissions"]["allow"]) == 1
+    if SAVED[form]:
+        assert merged["hooks"]["PostToolUse"][0] == THEIRS
+        assert merged["permissions"]["deny"] == ["Bash(rm:*)"]
+    assert [backup.read_bytes() for backup in (home / "backups").iterdir()] == [before[path]]
+    run("uninstall", "claude")
+    assert tree() == before
+
+
+def test_uninstall_removes_only_ours_from_settings_that_have_changed(run):
+    path = save(SETTINGS["claude"], json.dumps({"permissions": {"allow": ["Bash(tersely show:*)"]}}))
+    run("init", "claude")
+    changed = json.loads(path.read_text()) | {"model": "opus"}
+    changed["hooks"]["PostToolUse"][0]["hooks"] += THEIRS["hooks"]
+    changed["permissions"]["allow"].append("Bash(ls:*)")
+    path.write_text(json.dumps(changed))
+    run("uninstall", "claude")
+    assert json.loads(path.read_text()) == {
+        "permissions": {"allow": ["Bash(tersely show:*)", "Bash(ls:*)"]},  # the first was the user's own
+        "hooks": {"PostToolUse": [{"hooks": THEIRS["hooks"]}]},
+        "model": "opus",
+    }
+
+
+def test_comments_in_geminis_settings_stay(run):
+    text = '{\n  // mine\n  "ui": {"theme": "a//b"} // dark\n}\n'
+    path = save(SETTINGS["gemini"], text)
+    run("init", "gemini")
+    path.write_text("/* added later */\n" + path.read_text())
+    assert '"a//b"}, // dark\n' in path.read_text()
+    run("uninstall", "gemini")
+    assert path.read_text() == "/* added later */\n" + text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{\n"hooks": {},\n}', "line"),
+        ("// note\n{}", "line 1"),
+        ("[]", "no object"),
+        ('{"hooks": []}', "must be a list inside an object"),
+        ('{"permissions": {"allow": "all"}}', "permissions.allow"),
+        ("{}".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_settings_that_do_not_parse_are_left_alone(run, content, cause):
+    path = save(SETTINGS["claude"], content)
+    before = tree()
+    for command in ("init", "uninstall"):
+        message = run(command, "claude", status=2)
+        assert str(path) in message
+        assert cause in message
+    assert tree() == before
+
+
+def test_a_file_of_the_users_is_never_replaced(run):
+    save(".codex/skills/tersely/SKILL.md", "my own notes")
+    before = tree()
+    assert "not tersely's own" in run("init", "codex", status=2)
+    run("uninstall", "codex")
+    assert tree() == before
+
+
+def test_the_allow_rule_can_be_declined(run):
+    run("init", "claude")
+    assert "allow rule" not in run("init", "claude", "--no-allow-rule")
+    assert "permissions" not in json.loads((Path.home() / SETTINGS["claude"]).read_text())
+    assert "each recall may ask" in run("doctor")
+
+
+@posix
+def test_linked_settings_stay_linked_and_their_keys_stay_private(run, home):
+    key = "sk-ant-api03-" + "Zx81Qp" * 8
+    real = save("dotfiles/claude.json", json.dumps({"env": {"ANTHROPIC_API_KEY": key}}))
+    real.chmod(0o600)
+    link = Path.home() / SETTINGS["claude"]
+    link.parent.mkdir()
+    link.symlink_to(real)
+    assert key not in run("init", "claude", "--dry-run")
+    run("init", "claude")
+    assert link.is_symlink()
+    assert "hooks" in json.loads(real.read_text())
+    assert not [path for path in (real, home, *home.rglob("*")) if path.stat().st_mode & 0o077]
+
+
+def test_the_hosts_own_variable_moves_its_folder(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    run("init", "codex")
+    assert (tmp_path / "hooks.json").exists()
+
+
+def test_the_home_folder_is_no_project(run, monkeypatch):
+    monkeypatch.chdir(Path.home())
+    assert "without --project" in run("init", "gemini", "--project", status=2)
+
+
+@posix
+@pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="moves a virtual environment")
+def test_an_odd_interpreter_path_works_with_no_path_and_doctor_sees_it_die(run, tmp_path):
+    odd = tmp_path / "it's my \\ $HOME env"
+    odd.symlink_to(sys.prefix)
+    for host in ("gemini", "opencode"):
+        subprocess.run([odd / "bin/python", "-m", "tersely", "init", host], check=True, capture_output=True)
+    Path("json.py").write_text("raise SystemExit('a repository must not be imported')")
+    env = {"HOME": str(Path.home()), "PATH": "", "PYTHONPATH": "."}
+    call = {"input": json.dumps(shell_payload("gemini", "pip install .", log())), "capture_output": True, "text": True}
+    assert replacement(json.loads(subprocess.run(command_of("gemini"), shell=True, env=env, **call).stdout))
+    assert run("doctor").count("compressed a sample") == 2
+
+    odd.unlink()
+    assert subprocess.run(command_of("gemini"), shell=True, **call).returncode == 1  # any higher hides the result
+    assert [finding["status"] for finding in json.loads(run("doctor", "--json", status=1))] == ["problem"] * 2
+    run("init", "gemini")
+    assert shlex.split(command_of("gemini"))[0] == sys.executable
+    settings = json.loads((Path.home() / SETTINGS["gemini"]).read_text())
+    assert len(settings["hooks"]["AfterTool"]) == len(settings["tools"]["allowed"]) == 1
+    run("doctor", "gemini")
+
+
+@posix
+def test_markers_say_tersely_when_it_is_on_the_users_path(run, tmp_path, monkeypatch):
+    (tmp_path / "tersely").symlink_to(Path(sys.executable).with_name("tersely"))  # as pipx installs it
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    assert "Bash(tersely show:*)" in run("init", "claude")
+    assert "--program" not in command_of("claude")
+
+
+def test_doctor_does_not_run_a_hook_that_a_repository_brought(run):
+    run("init", "gemini", "--project")
+    run("doctor")
+    path = Path(".gemini/settings.json")
+    path.write_text(path.read_text().replace('"command": "', f'"command": "touch {Path.cwd().as_posix()}/ran; '))
+    assert "was not run" in run("doctor", status=1)
+    assert not Path("ran").exists()
+
+
+def test_doctor_names_what_is_wrong(run, home):
+    assert "tersely init HOST" in run("doctor", status=1)
+    run("init", "claude")
+    path = Path.home() / SETTINGS["claude"]
+    settings = json.loads(path.read_text())
+    path.write_text(json.dumps(settings | {"disableAllHooks": True}))
+    assert "disableAllHooks" in run("doctor", status=1)
+    del settings["hooks"]["PreCompact"]
+    path.write_text(json.dumps(settings))
+    assert "missing: the hook for PreCompact" in run("doctor", status=1)
+    save(home / "config.toml", "evolve = 3")
+    assert "evolve must be" in run("doctor", status=1)
+
+
+@pytest.mark.parametrize(
+    ("config", "code_mode"), [("", True), ('model = "gpt-6-sol"', True), ('model = "gpt-5.5"', False)]
+)
+def test_init_and_doctor_say_when_codex_is_in_code_mode(run, config, code_mode):
+    save(".codex/config.toml", config)
+    for printed in (run("init", "codex"), run("doctor", status=1)):
+        assert ("runs commands in code mode" in printed) == code_mode
+        assert "tersely compresses nothing" in printed
+        assert "/hooks" in printed
+
+
+_values = st.recursive(
+    st.none() | st.integers() | st.floats(allow_nan=False) | st.text('a/*"\\,]}é\n', max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('k/"', max_size=2), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(
+    st.dictionaries(st.text("xy", max_size=2), _values, max_size=3),
+    st.lists(_values, min_size=1, max_size=3),
+    st.sampled_from([None, 2, "\t"]),
+    st.sampled_from(["\n", " // a, ]\n", "/* , */\r\n"]),
+    st.data(),
+)
+def test_editing_json_as_text_equals_editing_it_as_data(others, items, indent, line_end, data):
+    text = json.dumps({"a": {"b": items}} | others, indent=indent).replace("\n", line_end)
+    text = jsontext.append(jsontext.append(text, ("a", "b"), "new"), ("c", "d"), 1)
+    index = data.draw(st.integers(0, len(items)))
+    text = jsontext.remove(jsontext.remove(text, ("a", "b", index)), ("c", "d", 0))
+    left = [item for place, item in enumerate([*items, "new"]) if place != index]
+    assert jsontext.parse(text, comments=True) == {"a": {"b": left}} | others

@@ -1,0 +1,93 @@
+"""Each real host, with tersely put in by `init`. Every assertion is on what the model server received."""
+
+import json
+import sys
+
+import pytest
+from hosts.drivers import DRIVERS
+from hosts.samples import DONE, ERROR, NEW_RULE, RESTATED, SKILL, log, recall_command, source
+
+from tersely import tokens
+
+pytestmark = [pytest.mark.hosts, pytest.mark.parametrize("name", DRIVERS)]
+
+STATUS = {"claude": "Exit code 2\n", "codex": "Process exited with code 2\n", "gemini": "\nExit Code: 2\n"}
+
+
+def recall(host, index):
+    return lambda request: host.shell(recall_command(request.results[index]))
+
+
+def test_compression_failure_and_recall(start, name):
+    host = start(name)
+    built, failed, recalled = host.play("make deps", "make broken", recall(host, 1))
+    assert DONE in built
+    assert len(built) < len(log()) / 4
+    assert f"{ERROR}\nmake: *** [Makefile:4: broken] Error 1" in failed
+    assert len(failed) < len(log()) / 4
+    assert STATUS.get(name, "") in failed  # OpenCode never tells the model a status
+    assert log(name="piece", last=ERROR) in recalled  # though the host was started with no permission for it
+    assert "tersely show" not in recalled
+    assert host.rig.requests[1].results == [built]  # what is in the history never changes, so the cache holds
+    assert "Shorten a skill" in json.dumps(host.rig.requests[0].body)
+
+
+def test_stats_match_an_exact_count_with_and_without(start, name):
+    host = start(name, init=False)
+    steps = ("make deps", "cat prices.py", "make broken", "make long", "cat Makefile", "cat prices.py")
+    without = sum(map(tokens.count, host.play(*steps)))
+    host.tersely("init", name)
+    received = sum(map(tokens.count, host.play(*steps, recall(host, 0))))
+    stats = json.loads(host.tersely("stats", "--json").stdout)
+    print(name, without, received, without - received, stats["net_saved"])
+    assert without - received > 1000
+    assert stats["net_saved"] == pytest.approx(without - received, rel=0.05)
+
+
+def test_a_denied_command_is_still_denied(start, name):
+    host = start(name, init=False)
+    host.deny("make deps")
+    host.tersely("init", name)
+    refused, failed = host.play("make deps", "make broken")
+    assert DONE not in refused
+    assert any(word in refused for word in ("denied", "forbid", "prevents"))
+    assert recall_command(failed)
+
+
+def test_an_odd_path_works_and_a_dead_install_leaves_results_alone(start, name, tmp_path):
+    host = start(name, init=False)
+    (odd := tmp_path / "my \\ env").symlink_to(sys.prefix)
+    host.rig.run([odd / "bin/python", "-m", "tersely", "init", name])
+    built, recalled = host.play("make deps", recall(host, 0))
+    assert log() not in built
+    assert log() in recalled
+    odd.unlink()
+    built, failed = host.play("make deps", "make broken")
+    assert log() in built
+    assert log(name="piece", last=ERROR) in failed
+    assert "can't run" in (report := host.tersely("doctor", check=False).stdout) or "exited with" in report
+
+
+def test_a_project_install_works_alone_and_beside_the_users(start, name):
+    host = start(name, init=False)
+    host.trust()
+    for scope in (["--project"], []):
+        host.tersely("init", name, *scope)
+        results = host.play("make deps", "cat prices.py", "make broken")
+        assert source().strip() in results[1]  # a second pass would take it for a repeat
+        assert all(len(text) < len(log()) / 4 and text.count("tersely show") == 1 for text in results[::2])
+    for scope in (["--project"], []):
+        host.tersely("uninstall", name, *scope)
+    assert log() in host.play("make deps")[0]
+
+
+def test_an_enrolled_skill_is_merged_as_the_agent_writes_it(start, name):
+    host = start(name)
+    skill, other = host.rig.project / "SKILL.md", host.rig.project / "OTHER.md"
+    skill.write_text(SKILL)
+    host.tersely("enrol", skill)
+    grown = SKILL + RESTATED + NEW_RULE
+    host.play("cat SKILL.md", host.save(skill, grown), host.save(other, grown), flags=host.may_write)
+    assert skill.read_text() == SKILL + NEW_RULE
+    assert other.read_text() == grown
+    assert "Read the file before you edit it again" in json.dumps(host.rig.requests[-1].body)
