@@ -10,7 +10,7 @@ from tersely.workers import WorkerError, open_workers
 
 @pytest.fixture(params=["inline", "cores", pytest.param("cluster", marks=pytest.mark.services)])
 def team(request):
-    cluster = os.environ["DASK_SCHEDULER"] if request.param == "cluster" else None
+    cluster = os.environ["TEST_DASK_ADDRESS"] if request.param == "cluster" else None
     with open_workers(cluster, 1 if request.param == "inline" else 2) as team:
         yield team
 

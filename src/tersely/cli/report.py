@@ -1,0 +1,49 @@
+"""`tersely stats` and `tersely report`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from contextlib import closing
+
+from tersely.cli.options import positive
+from tersely.recall import project_of
+from tersely.report.savings import Scope, read_savings
+from tersely.settings import Settings
+from tersely.store import Store
+from tersely.store.database import FILE
+
+
+def add_stats(parser: argparse.ArgumentParser) -> None:
+    _add_scope(parser)
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.set_defaults(handler=_stats)
+
+
+def _add_scope(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--days", metavar="N", type=positive, help="only the last N days, counting today")
+    parser.add_argument(
+        "--project", metavar="DIR", nargs="?", const=".", help="only the project that holds DIR (default: this folder)"
+    )
+
+
+def _scope(args: argparse.Namespace) -> Scope:
+    return Scope(args.days, None if args.project is None else project_of(args.project))
+
+
+def existing_store(settings: Settings) -> closing[Store]:
+    """For commands that only look: where there is no store yet, an empty one that leaves no file."""
+    return closing(Store(settings.home if os.path.exists(os.path.join(settings.home, FILE)) else None))
+
+
+def _stats(args: argparse.Namespace) -> int:
+    with existing_store(Settings()) as store:
+        savings = read_savings(store, _scope(args))
+    if args.json:
+        print(json.dumps(savings.to_dict(), indent=2))
+    else:
+        from tersely.report.tables import print_savings
+
+        print_savings(savings)
+    return 0
