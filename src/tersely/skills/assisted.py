@@ -143,7 +143,10 @@ class _Part:
         texts = [block.text for block in blocks]
         found = sorted({*similar.lexical_pairs(texts, 0.5), *(neighbours(texts) if neighbours else [])})
         pairs = [f"{blocks[a].index}+{blocks[b].index}" for a, b in found if blocks[a].scope == blocks[b].scope]
-        return f"These units look alike, though they may differ in what matters: {', '.join(pairs)}" if pairs else ""
+        size = sum(len(block.text) for block in self.units.values())
+        budget = f"The units hold {size:,} characters. Aim for {size * 45 // 100:,} or fewer, but lose nothing for it."
+        alike = f"These units look alike, though they may differ in what matters: {', '.join(pairs)}\n"
+        return (alike if pairs else "") + budget
 
     def propose(self, closing: str, allowed: Iterable[Block], task: str = "") -> list[Proposal]:
         prompt = f"{load_prompt('skill_rewrite')}\n{task}\n<skill>\n{self.listing}\n</skill>\n\n{closing}".rstrip()

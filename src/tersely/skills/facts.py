@@ -31,7 +31,6 @@ _STOP = re.compile(
     "if|when|not|no|never|\\w+n't|use|using|used|just|even"
 )
 _SOFT_NO = r"rather than|instead|over|only|prevent\w*|non|un\w+|(?:exclud|skip|omit|ignor|fail|miss|lack)\w*"
-_NO = r"rather than|instead|over|only|prevent\w*|non|un\w+|exclud\w+|skip\w*|omit\w*|ignor\w+|fail\w*|miss\w+|lack\w*"
 _NO = (
     r"\b(?:not|no|never|none|nothing|neither|nor|cannot|without|(?<!to )(?<!and )avoid|forbid\w*|prohibit\w*)\b"
     r"|n['’]t\b|≠|!=|[不勿禁无無未别]|ない|ません|않|없|금지|지 마"
@@ -40,7 +39,7 @@ _IF = r"\b(?:if|when|whenever|provided|as long as)\b|如果|若|場合|とき|�
 _UNLESS = r"\b(?:unless|except|exception)\b|除非|除了|以外|除く|제외"
 _BEFORE = r"\b(?:before|until|prior to)\b|之前|前に|전에"
 _AFTER = r"\b(?:after|afterwards?)\b|之后|之後|後に|후에"
-_ONLY = r"\b(?:only|solely)\b|仅|僅|只|のみ|だけ|오직"
+_ONLY = r"\b(?:(?<!not )only|solely)\b|仅|僅|只|のみ|だけ|오직"
 # For each kind of word that governs a clause: how the source says it, and how else a result may.
 _GOVERNORS = [
     (name, re.compile(said, re.I), re.compile(f"{said}|{other}", re.I))
@@ -78,7 +77,7 @@ _POLES = [
 _REASON = re.compile(
     r"(?i)^(?:this|these|that|it) (?:\w+ ){0,2}"
     r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
-    r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because)\b[^.;]*"
+    r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|as (?:they|it) (?:may|might|can))\b[^.;]*"
 )
 _TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+|\S")
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
@@ -128,7 +127,8 @@ def _items(text: str) -> Iterator[str]:
     for clause in re.split(r"[.;:()（）。：]", hide(text)):
         items = re.split(r",? (?:and|or) |[,、] ?", clause)
         if len(items) > 2:
-            yield from (item for item in items[1:] if HIDDEN not in item and 0 < len(item.split()) <= 2)
+            short = (item for item in items[1:] if HIDDEN not in item and 0 < len(item.split()) <= 2)
+            yield from (item for item in short if not item.startswith("always "))  # a verb after a guard's comma
 
 
 def lost(source: str, result: str, context: str = "") -> list[str]:
@@ -149,7 +149,8 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
             if not held:
                 faults.append(f'{name} "{phrase.strip()}"')
     guard = split_guard(source)[0]
-    if len(have.intersection(stems(guard))) * 2 < len(set(stems(guard))):
+    topic = set(stems(guard)).difference(stems("tasks operations involving"))
+    if len(have & topic) * 2 < len(topic):
         faults.append(f'guard "{guard}"')
     faults += [f'item "{item}"' for item in _items(required) if stems(item) and have.isdisjoint(stems(item))]
     for sentence in sentences(required):
@@ -168,7 +169,7 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
             ):
                 faults.append(f'comparison "{word[0]}"')
     kinds = {fault.split()[0] for fault in faults}
-    faults += [fault for fault in _bad_cuts(source, result) if fault.split()[0] not in kinds]
+    faults += [fault for fault in _bad_cuts(required, result) if fault.split()[0] not in kinds]
     return list(dict.fromkeys(faults))
 
 
@@ -181,9 +182,13 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
     segments = [
         set(stems(part)) for part in phrases if part not in source.lower() or re.search(f"{_IF}|{_UNLESS}", part)
     ]
-    for tag, start, end, _, _ in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    kept = sum(end - start for tag, start, end, _, _ in opcodes if tag == "equal")
+    if kept * 2 < len(old) and kept * 5 < len(new) * 4:  # rewritten, so what looks like a cut is chance alignment
+        return
+    for tag, start, end, _, _ in opcodes:
         cut = " ".join(old[start:end])
-        if tag != "delete" or _REASON.match(cut.lstrip(".,; ")):
+        if tag != "delete":
             continue
         content = set(stems(cut))
         if end - start <= 3 and _NUMBER.search(cut) and not re.search("[()]", cut):

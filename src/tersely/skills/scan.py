@@ -23,6 +23,7 @@ _OWN_LINE = re.compile(
     rf"{ENTRY_ID}|\*\*[^*]+(?::\*\*|\*\*:)|[^\s:]+(?: [^\s:]+){{0,2}}(?::\s|：)"
     r"|\(?\w{1,2}[.)] |[-+*•|<>#@\\=$!:]|[^\w\s`\"'“(\[]"
 )
+_DANGLING = re.compile(r" \**(?:an?|the|and|or|of|in|to|for|with|from|by|as|at|is|are|if|when|than|not|—|->|→)$")
 
 
 @dataclass(eq=False)
@@ -125,7 +126,9 @@ def _wraps(before: str, line: str, wrapped: bool) -> bool:
     before, line = before.strip(), line.strip()
     if width + len(line.split()[0] if line else "") < 56 or before[0] in "|<@":
         return False
-    if line[:1].islower() and before[-1] not in ".:" and not re.match(r"\w\)|\S+ ?[:=] ", line):
+    if line.lstrip("*_")[:1].islower() and before[-1] not in ".:" and not re.match(r"\w\)|\S+ ?[:=] ", line):
+        return True
+    if _DANGLING.search(before[-12:]) and not re.match(rf"{ENTRY_ID}|\(?\w{{1,2}}[.)] |[-+*•|<>#] ", line):
         return True
     if _OWN_LINE.match(line):
         return False
