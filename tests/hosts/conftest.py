@@ -1,5 +1,6 @@
 import pytest
 from hosts.drivers import DRIVERS
+from hosts.python_drivers import PYTHON_DRIVERS
 from hosts.rig import Rig
 from hosts.samples import write_project
 
@@ -18,8 +19,8 @@ def start(tmp_path):
         write_project(rig.project)
 
         def start(name, *, init=True):
-            host = DRIVERS[name](rig)
-            if init:
+            host = (DRIVERS | PYTHON_DRIVERS)[name](rig)
+            if init and name in DRIVERS:
                 host.tersely("init", name)
             return host
 

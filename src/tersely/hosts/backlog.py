@@ -46,7 +46,7 @@ class Backlog:
             except ValueError:  # cut short by a crash
                 continue
             if len(entry) == 1:
-                session.note(*entry)
+                session.note(*entry, tool=True)
             else:
                 session.observe(*entry, fits=lambda text: False)  # the agent has read it as it was
 

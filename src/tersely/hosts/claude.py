@@ -50,7 +50,7 @@ def read(payload: Json) -> Event | None:
 def _failure(command: str, error: str) -> Result:
     status, _, output = error.partition("\n")
     result = Result(command, output, int(status.removeprefix("Exit code ")))
-    result.head = status + "\n"
+    result.head = result.status = status + "\n"
     return result
 
 

@@ -56,7 +56,8 @@ def _result(payload: Json) -> Result:
     if item is None or not isinstance(item.get("exit_code"), int):
         return result.leave()
     result.exit_code = item["exit_code"]
-    result.head = f"Process exited with code {result.exit_code}\nOutput:\n"
+    result.status = f"Process exited with code {result.exit_code}\n"
+    result.head = f"{result.status}Output:\n"
     if took := item.get("duration"):
         result.head = f"Wall time: {took['secs'] + took['nanos'] / 1e9:.4f} seconds\n{result.head}"
     result.fits = lambda replacement: len(replacement.encode(errors="replace")) <= _REPLACEMENT_BYTES

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, Protocol
 
+    from tersely.session import Observation
+
     Json = dict[str, Any]
     Kind = Literal["prompt", "compaction", "tool", "end"]
 
@@ -35,6 +37,7 @@ class Result:
     def __init__(self, command: str, output: str, exit_code: int | None = None) -> None:
         self.command, self.output, self.exit_code = command, output, exit_code
         self.head = self.tail = ""
+        self.status = ""  # the part of them that gives the exit status
         self.baseline: str | None = None  # what the host would show, where that is less than the output
         self.fits: Callable[[str], bool] = lambda replacement: True
 
@@ -65,6 +68,11 @@ class Event:
         self.text = str(payload.get("prompt", ""))  # or what another tool put into the context
         self.result: Result | None = None
         self.written: list[str] = []
+
+
+def answered(seen: Observation, output: str) -> bool:
+    """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
+    return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text
 
 
 def host_module(name: str) -> Host:

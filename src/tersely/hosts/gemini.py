@@ -60,6 +60,7 @@ def _result(payload: Json) -> Result | None:
                 number = last.removeprefix(label)
                 result.exit_code = int(number) if label == "Exit Code: " and number.isdecimal() else None
     result.head, result.tail = opening + found, body[len(result.output) :]
+    result.status = f"\nExit Code: {result.exit_code}"
     if result.trivial:
         return result
     if not _temp_folder(payload) or _in_subagent(payload) or obstacle(payload["cwd"]):

@@ -11,7 +11,7 @@ import sys
 
 from tersely.errors import TerselyError
 from tersely.hosts.backlog import Backlog
-from tersely.hosts.events import HOSTS, host_module, read_text
+from tersely.hosts.events import HOSTS, answered, host_module, read_text
 from tersely.settings import Settings
 
 TYPE_CHECKING = False
@@ -95,21 +95,27 @@ class _Agent:
 
     def defer(self, *entry: object) -> None:
         if entry[0] and self._backlog.add(*entry):
-            self._open().suspend()
+            self._leave(self._open())
 
     def observe(self, result: Result) -> str | None:
         session = self._open()
-        text = session.observe(
+        seen = session.observe(
             result.command,
             result.output,
             result.exit_code,
             baseline=result.baseline,
             fits=lambda text: result.fits(result.head + text + result.tail),
-        ).text
-        session.suspend()
-        if text == result.baseline or text.strip() == result.output.strip():
+        )
+        self._leave(session)
+        if seen.text == result.baseline or seen.text.strip() == result.output.strip():
             return None
-        return result.head + text + result.tail
+        void = result.status if answered(seen, result.output) else ""
+        return result.head.replace(void, "") + seen.text + result.tail.replace(void, "")
+
+    def _leave(self, session: Session) -> None:
+        session.suspend()
+        if session.fault:
+            _record(self._key.partition(":")[0], session.fault, self._settings.home)
 
     def turn(self, event: Event) -> None:
         session = self._open()
@@ -121,7 +127,7 @@ class _Agent:
             if len(event.text) > 20 or not session.task:  # "go on" describes no task
                 session.task = event.text
             session.note(event.text)
-        session.suspend()
+        self._leave(session)
 
     def _end(self, session: Session) -> None:
         if self._settings.model or self._settings.pool:  # either may take longer than a host waits

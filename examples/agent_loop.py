@@ -1,0 +1,40 @@
+"""A whole agent with tersely in its loop: python agent_loop.py MODEL "TASK"
+
+It runs the model's commands without asking, so start it in a container. Set OPENAI_API_KEY, and OPENAI_BASE_URL for
+another provider.
+"""
+
+import json
+import subprocess
+import sys
+
+from openai import OpenAI
+
+from tersely import Session
+
+PARAMETERS = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
+TOOLS = [{"type": "function", "function": {"name": "bash", "description": "Run a command", "parameters": PARAMETERS}}]
+
+
+def solve(model: str, task: str) -> str:
+    client = OpenAI()
+    messages = [{"role": "user", "content": task}]
+    with Session(task) as session:  # leaving the block keeps the rules that proved themselves
+        while True:
+            messages = session.age(messages)  # optional: old results become digests
+            reply = client.chat.completions.create(model=model, messages=messages, tools=TOOLS).choices[0].message
+            if not reply.tool_calls:
+                return reply.content
+            messages.append(reply.model_dump(exclude_none=True))
+            session.note(reply.content or "")
+            for call in reply.tool_calls:
+                command = json.loads(call.function.arguments)["command"]
+                done = subprocess.run(command, shell=True, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                # This also answers `tersely show ID`, with which the model gets an original back.
+                seen = session.observe(command, done.stdout.decode(errors="replace"), done.returncode)
+                status = "" if seen.program == "tersely" else f"Exit code {done.returncode}\n"
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": status + seen.text})
+
+
+if __name__ == "__main__":
+    print(solve(*sys.argv[1:]))

@@ -1,0 +1,148 @@
+"""Harbor's Terminus-2: `harbor run --agent tersely.hosts.terminus:Terminus2`. It overrides private methods."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+from harbor.agents.terminus_2 import terminus_2
+from pydantic import Field
+
+from tersely.errors import TerselyError
+from tersely.hosts.turns import Turn, digests, shell_turn
+from tersely.session import Session
+
+T = TypeVar("T")
+
+_LIMIT = 10_000  # bytes
+_TASK = "Task Description:\n"
+_OFFER = "Output may be shortened. To see the last one in full, add {} to your response.\n\n"
+_SPELLING = {"json": '"full_output": true', "xml": "<full_output/>"}
+_REQUEST = re.compile(r'(?<!\\)"full_output"\s*:\s*true\b|<full_output\s*/>|<full_output>\s*true\s*</full_output>')
+_UNKNOWN_TAG = re.compile(r"(?m)^- Unknown tag found: <full_output/?>.*\n?")
+_RECALL = re.compile(r"""tersely show (?:[^\n|;&<>$`'"]|'[^'\n]*'|"[^"\n$`]*")+\n?""")
+
+
+class Options(terminus_2.Terminus2Options):  # type: ignore[misc, unused-ignore]
+    age: bool = Field(default=False, description="Replace old terminal output with digests that can be recalled.")
+
+
+class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
+    options_model = Options
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        offer = _OFFER.format(_SPELLING[self.options.parser_name])
+        self._prompt_template: str = self._prompt_template.replace(_TASK, offer + _TASK, 1)
+
+    @staticmethod
+    def name() -> str:
+        return "terminus-2-tersely"
+
+    async def run(self, instruction: str, environment: Any, context: Any) -> None:
+        self._tersely = Session(instruction, limit=_LIMIT)
+        self._worker = ThreadPoolExecutor(1)  # trials share an event loop, and the store or a model may keep us waiting
+        self._wants_all = False
+        self._observation = ""
+        self._typed: str | None = None  # the keys whose result the next prompt holds
+        self._results: dict[int, tuple[int, str]] = {}  # a message's place -> its id and its keys
+        self._ids = itertools.count()
+        try:
+            await self._aside(self._tersely.note, instruction)
+            await super().run(instruction, environment, context)
+        finally:
+            await self._aside(self._tersely.close)
+            self._worker.shutdown(wait=False)
+
+    async def _aside(self, work: Callable[..., T], *args: Any) -> T:
+        return await asyncio.wrap_future(self._worker.submit(work, *args))
+
+    async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> Any:
+        if self._typed is not None:
+            self._results[len(chat.messages)], self._typed = (next(self._ids), self._typed), None
+        if self.options.age:
+            await self._aside(self._age, chat, prompt)
+        reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
+        commands, complete, feedback, analysis, plan, response = reply
+        await self._aside(self._tersely.note, f"{analysis}\n{plan}")
+        said = response.content
+        for command in commands:  # a file that the agent writes may hold the same words
+            said = said.replace(command.keystrokes, "", 1)
+        self._wants_all = bool(_REQUEST.search(said))
+        feedback = (
+            _UNKNOWN_TAG.sub("", feedback.replace("WARNINGS: ", "WARNINGS: \n", 1)) if self._wants_all else feedback
+        )
+        return commands, complete, "" if feedback.strip() == "WARNINGS:" else feedback, analysis, plan, response
+
+    def _age(self, chat: Any, prompt: str) -> None:
+        turns = [
+            shell_turn(*self._results[n], message["content"])
+            if n in self._results
+            else Turn(message["role"], message["content"] or "")
+            for n, message in enumerate([*chat.messages, {"role": "user", "content": prompt}])
+        ]
+        aged = digests(self._tersely, turns)
+        for n, turn in enumerate(turns[:-1]):
+            if turn.id in aged:
+                chat.messages[n] = {**chat.messages[n], "content": aged[turn.id]}
+                chat.reset_response_chain()
+
+    async def _execute_commands(self, commands: list[Any], session: Any) -> tuple[bool, str]:
+        # The terminal is in a container without us, and may be running an editor, so a recall is never typed.
+        recalls = [command.keystrokes for command in commands if _RECALL.fullmatch(command.keystrokes)]
+        commands = [command for command in commands if command.keystrokes not in recalls]
+        pieces = [await self._aside(self._full_output)] if self._wants_all else []
+        pieces += [self._cut((await self._aside(self._tersely.observe, keys, "", 127)).text) for keys in recalls]
+        keys = "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
+
+        async def read() -> str:
+            return await self._aside(self._observe, keys.removesuffix("\n"), await session.get_incremental_output())
+
+        timed_out = False
+        if commands or not pieces:
+            screen = SimpleNamespace(send_keys=session.send_keys, get_incremental_output=read)
+            timed_out, text = await super()._execute_commands(commands, screen)
+            pieces.append(text)
+        self._typed, self._observation = "".join([*recalls, keys]).strip(), "\n\n".join(pieces)
+        return timed_out, self._observation
+
+    def _observe(self, keys: str, screen: str) -> str:
+        title, newline, output = screen.partition("\n")  # such as "New Terminal Output:"
+        head, cut = title + newline, self._cut(screen)
+        seen = self._tersely.observe(
+            keys,
+            output,
+            baseline=None if cut == screen else cut.removeprefix(head),
+            fits=lambda text: self._cut(head + text) == head + text,
+        )
+        return head + seen.text
+
+    def _full_output(self) -> str:
+        try:
+            return "Previous output in full:\n" + self._cut(self._tersely.complain())
+        except TerselyError:
+            return "The previous output was not shortened."
+
+    def _cut(self, text: str) -> str:
+        return str(super()._limit_output_length(text.encode(errors="replace").decode()))
+
+    def _limit_output_length(self, output: str, *args: Any, **kwargs: Any) -> Any:
+        """The loop cuts a second time, but each piece of our observation has had its cut."""
+        return output if output is self._observation else super()._limit_output_length(output, *args, **kwargs)
+
+    async def _summarize(self, *args: Any, **kwargs: Any) -> Any:
+        self._forget()
+        return await super()._summarize(*args, **kwargs)
+
+    def _unwind_messages_to_free_tokens(self, *args: Any, **kwargs: Any) -> None:
+        self._forget()
+        super()._unwind_messages_to_free_tokens(*args, **kwargs)
+
+    def _forget(self) -> None:
+        self._tersely.forget()
+        self._results, self._typed = {}, None
