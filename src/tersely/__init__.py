@@ -7,11 +7,12 @@ __all__ = ["Observation", "Session", "TerselyError", "update_skill", "zip_skill"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tersely.errors import TerselyError
-    from tersely.session import Observation, Session
+    from tersely.observation import Observation
+    from tersely.session import Session
     from tersely.skills import update_skill, zip_skill
 
 _HOMES = {
-    "Observation": "session",
+    "Observation": "observation",
     "Session": "session",
     "TerselyError": "errors",
     "update_skill": "skills",

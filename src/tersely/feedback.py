@@ -26,7 +26,7 @@ def switches_off(command: Command) -> bool:
 
 
 def _digests(command: Command, output: str) -> tuple[int, int, int]:
-    """Of the command as typed, of what it runs apart from pipes and redirections, and of its output apart from times."""
+    """Of the command as typed, of what it runs without pipes and redirections, and of its output without times."""
     core = [s.words for s in command.simples if not s.piped and s.program not in ("cd", "cat", "export")]
     digits_aside = utf8(output).translate(None, b"0123456789")
     return zlib.crc32(utf8(command.text.strip())), zlib.crc32(ascii(core).encode()), zlib.crc32(digits_aside)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from tersely.errors import RecallError
 from tersely.output.command import Command
@@ -27,10 +28,6 @@ def project_of(folder: str | os.PathLike[str] | None = None) -> str:
             return utf8(start).decode()
         here = parent
     return utf8(here).decode()
-
-
-def within(folder: str, project: str) -> bool:
-    return folder == project or (folder.startswith(project + os.sep) and project != os.path.expanduser("~"))
 
 
 class Request:
@@ -102,3 +99,21 @@ def parse_request(arguments: list[str]) -> Request:
     if len(ids) != 1:
         raise RecallError("usage: tersely show ID [--lines A:B] [--grep RE]")
     return Request(ids[0], **options)
+
+
+def ran(output: str, exit_code: int | None) -> bool:
+    """Whether the shell found our program, and it found the original."""
+    missing = re.search(
+        r"(?m)tersely.*(?:not found|No such file|not recognized)|not found: tersely|^tersely: ", output[:2000]
+    )
+    return bool(output.strip()) and not exit_code and not missing
+
+
+def removals(parts: Iterator[Part]) -> Iterator[tuple[int, str, str, str, str]]:
+    """Each removed line: its number, the step, the reason, the rule and its text."""
+    before = 0
+    for part in parts:
+        lines, ends = split_lines(part.original)
+        for start, end, step, reason, rule in part.spans:
+            yield from ((before + i + 1, step, reason, rule, without_escapes(lines[i])) for i in range(start, end))
+        before += len(lines) - (ends[-1:] == [""])

@@ -34,6 +34,13 @@ class Settings:
         for name, value in overrides.items():
             self._set(name, value, "Settings()")
 
+    @classmethod
+    def switched_off(cls) -> Settings:
+        """For going on when the real settings can't be read."""
+        settings = cls.__new__(cls)
+        settings.home, settings.off = "", True
+        return settings
+
     def _set(self, name: str, value: object, source: str) -> None:
         if name not in NAMES:
             raise SettingsError(f"{source}: unknown setting {name!r}; the settings are {', '.join(NAMES)}")

@@ -21,6 +21,7 @@ COMMANDS = {
     "init": ("hosts", "put tersely into an agent host"),
     "uninstall": ("hosts", "take tersely out of an agent host"),
     "doctor": ("hosts", "check that the installation works"),
+    "enrol": ("hosts", "have the hooks run Zip-on-Write when an agent edits a skill"),
     "hook": ("hosts", "answer one event of an agent host (the host calls this)"),
     "stats": ("report", "show the tokens saved"),
     "report": ("report", "write the savings and the rule pool as one HTML page"),
@@ -29,10 +30,10 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    if len(argv) == 2 and argv[0] == "hook" and not argv[1].startswith("-"):
+    if len(argv) > 1 and argv[0] == "hook" and not argv[1].startswith("-"):
         from tersely.hosts.hook import main as hook  # runs after every tool call, so it skips argparse
 
-        return hook(argv[1])
+        return hook(*argv[1:])
     try:
         status = _dispatch(argv)
         sys.stdout.flush()

@@ -34,16 +34,16 @@ _REPORTERS = _LISTERS | _words(
 _PASSING = _words("head tail tee cat less more")  # at the end of a pipe these choose no lines by content
 _WORKERS = _words(
     "pip uv poetry pipenv pdm conda mamba micromamba apt apt-get aptitude dpkg apk dnf yum zypper pacman brew opam npm"
-    " pnpm yarn bun cargo rustup go mvn gradle sbt ant make cmake ninja meson bazel scons configure autoreconf gcc g++"
-    " cc c++ clang clang++ gfortran rustc javac ghc cabal stack dune tsc vite webpack rollup esbuild dotnet mix swift"
-    " composer gem bundle rake cpan cpanm docker podman docker-compose git wget rsync scp tar unzip zip 7z pytest"
-    " unittest tox nox jest vitest mocha ava rspec phpunit ctest playwright pdflatex xelatex latexmk sphinx-build ffmpeg"
-    " setup.py runtests.py"
+    " pnpm yarn bun cargo rustup go mvn gradle sbt ant make cmake ninja meson bazel scons configure autoreconf gcc"
+    " g++ cc c++ clang clang++ gfortran rustc javac ghc cabal stack dune tsc vite webpack rollup esbuild dotnet mix"
+    " swift composer gem bundle rake cpan cpanm docker podman docker-compose git wget rsync scp tar unzip zip 7z"
+    " pytest unittest tox nox jest vitest mocha ava rspec phpunit ctest playwright pdflatex xelatex latexmk"
+    " sphinx-build ffmpeg setup.py runtests.py"
 )
 # A worker's subcommand or option that asks a question, or that runs the user's own program.
 _QUESTIONS = _words(
-    "list ls show freeze info search view tree why outdated metadata env doc help config version status ps images inspect"
-    " logs policy audit --help --version --list --collect-only --co --dry-run --just-print --listTests -list"
+    "list ls show freeze info search view tree why outdated metadata env doc help config version status ps images"
+    " inspect logs policy audit --help --version --list --collect-only --co --dry-run --just-print --listTests -list"
 )
 _RUNS = _words("run exec start eval -e")
 _TASKS = _words("install build compile test tests")
@@ -67,7 +67,9 @@ class Command:
         self.subject = next((s for kind in (SCRIPT, WORK) for s, role in reversed(roles) if role == kind), None)
         self.workers = {simple.program for simple, role in roles if role == WORK}
         name = self.subject.program if self.subject else next(iter(self.programs), "")
-        plain = len(name) <= 24 and name.strip("_.+-").replace("-", "_").replace(".", "_").replace("+", "").isidentifier()
+        plain = (
+            len(name) <= 24 and name.strip("_.+-").replace("-", "_").replace(".", "_").replace("+", "").isidentifier()
+        )
         self.name = name if plain else "other"  # for statistics and rules, which must hold nothing private
         if READ in kinds or ("report" in kinds and not self.subject):
             self.kind = READ

@@ -6,12 +6,17 @@ from tersely.output.patterns import matcher
 from tersely.output.sheet import DIAGNOSTIC, EXPLANATION, Sheet
 
 _SHAPES = (
-    r"^[^\w\n]*(?:[\w.$]*(?:Error|Exception|Interrupt)(?::|$)|Caused by|Exception in|Uncaught\b|Assertion\b.*failed)",
-    r"(?:^|[^\w\-=/.\n]|--- )(?:FAIL|FAILED|FAILURES?|ERRORS?|FATAL|PANIC|CRITICAL|ERR!)(?:$|[^\w=/])|^[\W_]+(?:ERROR|FAIL)\b",
-    r"(?i)\b(?:error|fatal|panic|exception)(?:\[\w+\]| [a-z]+\d+)?(?:: |:$)|^\s*\d+:\d+\s+error\s|level\W{1,3}(?:error|fatal)\b",
-    r"^\s*(?:E {3}|E: |E\d{4} |npm error|not ok\b|! |[✗✕✘×✖❌] ?\S)|^\S+: \*\*\* |^CMake Error|^Error\b|\[(?:error|fatal)\]",
+    r"^[^\w\n]*(?:[\w.$]*(?:Error|Exception|Interrupt)(?::|$)|Caused by"
+    r"|Exception in|Uncaught\b|Assertion\b.*failed)",
+    r"(?:^|[^\w\-=/.\n]|--- )(?:FAIL|FAILED|FAILURES?|ERRORS?|FATAL|PANIC|CRITICAL|ERR!)(?:$|[^\w=/])",
+    r"^[\W_]+(?:ERROR|FAIL)\b",
+    r"(?i)\b(?:error|fatal|panic|exception)(?:\[\w+\]| [a-z]+\d+)?(?:: |:$)",
+    r"(?i)^\s*\d+:\d+\s+error\s|level\W{1,3}(?:error|fatal)\b",
+    r"^\s*(?:E {3}|E: |E\d{4} |npm error|not ok\b|! |[✗✕✘×✖❌] ?\S)|^\S+: \*\*\* ",
+    r"^CMake Error|^Error\b|\[(?:error|fatal)\]",
     r"(?:^|[^\w.:\n])[1-9]\d*\s+(?:tests? )?(?:failed|failing|failures?|errors?)\b|(?:Failures|Errors): [1-9]",
-    r"panicked at|Segmentation fault|core dumped|Bus error|Illegal instruction|Floating point exception|^Killed|^Aborted",
+    r"panicked at|Segmentation fault|core dumped|Bus error|Illegal instruction|Floating point exception",
+    r"^Killed|^Aborted",
     r"undefined reference|undefined symbol|command not found|: not found$|No such file or directory|Permission denied",
     r"Connection refused|No space left|[Oo]ut of memory|Sanitizer:|: [Cc]annot |^(?:Failed|Cannot|Could not|Unable) ",
     r"^\S+\.go:\d+:\d+: |^goroutine \d+ \[|^\s*File \".+\", line \d+|^\s*at .+:\d+(?::\d+)?\)?$",
@@ -28,9 +33,9 @@ _SECTIONS = (
 )
 # Not failures, but no learned rule may take them for routine.
 TROUBLE = (
-    r"(?i)\b(?:warn|err(?:or)?s?\b|fail|fatal|abort|cannot|can't|could ?n[o']t|unable|invalid|missing|denied|refus|reject"
-    r"|deprecat|conflict|mismatch|unexpected|unknown|unsupported|not found|timed? ?out|corrupt|vulnerab|retry|wrong|bad\b"
-    r"|broken|crash|nan\b|exception|skipp)|⚠"
+    r"(?i)\b(?:warn|err(?:or)?s?\b|fail|fatal|abort|cannot|can't|could ?n[o']t|unable|invalid|missing|denied"
+    r"|refus|reject|deprecat|conflict|mismatch|unexpected|unknown|unsupported|not found|timed? ?out|corrupt"
+    r"|vulnerab|retry|wrong|bad\b|broken|crash|nan\b|exception|skipp)|⚠"
 )
 _PATTERNS = (*(heading for heading, _ in _SECTIONS), *_SHAPES)
 _BLOCK_LINES, _SECTION_LINES = 40, 2000

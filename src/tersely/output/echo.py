@@ -11,7 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_PROMPT = r"(?:\([\w.-]{1,40}\) )?(?:[\w.-]{1,40}@[\w.-]{1,80}:[~/][^#$]{0,200}|\[[\w.-]{1,40}@[^\]]{1,200}\])[#$](?: |$)"
+_PROMPT = (
+    r"(?:\([\w.-]{1,40}\) )?(?:[\w.-]{1,40}@[\w.-]{1,80}:[~/][^#$]{0,200}|\[[\w.-]{1,40}@[^\]]{1,200}\])[#$](?: |$)"
+)
 _ECHO = Verdict("echo", "the terminal's echo of the command")
 _TYPED_CHARS = 30_000
 _QUOTE_CHARS = 24
@@ -38,13 +40,11 @@ class Terminal:
             self.typed = (self.typed[-_TYPED_CHARS:] if self.prompt else "") + _squeeze(command.text)
         inherits = command.polls or bool(self.prompt)
         current = command_of(self.running) if inherits and self.running else command
-        start, silent = 0, False
+        start = 0
         for first, end, lead, prompt, typed in self._echoes(sheet, command):
             if first > start:
                 sheet.segments.append(Segment(start, first, current))
-            silent = silent and not any(map(str.strip, sheet.lines[start:first])) and not lead
-            self._shorten(sheet, first, end, lead, prompt, typed, command, silent and sheet.segments[-1:])
-            silent = bool(typed)
+            self._shorten(sheet, first, end, lead, prompt, typed, command)
             start = end
             if not (following := command_of(typed)).polls or not typed:
                 current = following
@@ -56,7 +56,7 @@ class Terminal:
             self._find_wraps(sheet)
 
     def _shorten(
-        self, sheet: Sheet, first: int, end: int, lead: str, prompt: str, typed: str, command: Command, merge: object
+        self, sheet: Sheet, first: int, end: int, lead: str, prompt: str, typed: str, command: Command
     ) -> None:
         sheet.drop(first + 1, end, _ECHO)
         changed = bool(prompt) and prompt != self.prompt

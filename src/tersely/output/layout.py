@@ -82,7 +82,11 @@ def _names(sheet: Sheet, left: list[int]) -> None:
 def _long_listing(sheet: Sheet, left: list[int]) -> None:
     """`ls -l` with the usual mode, owner and date stated once."""
     is_row = re.compile(_LONG_ROW).fullmatch
-    rows = {i: [" ".join(cell.split()) for cell in row.groups()[:4]] + [row[5]] for i in left if (row := is_row(sheet.lines[i]))}
+    rows = {
+        i: [" ".join(cell.split()) for cell in row.groups()[:4]] + [row[5]]
+        for i in left
+        if (row := is_row(sheet.lines[i]))
+    }
     for _, run in _runs(sheet, left, dict.fromkeys(rows, "")):
         usual = {}
         for column in (0, 1, 3):

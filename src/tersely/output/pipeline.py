@@ -26,20 +26,17 @@ def read_screen(output: str, command: Command, terminal: Terminal, before: list[
     return sheet
 
 
-def condense(
-    sheet: Sheet, exit_code: int | None, context: Context, apply_rules: Callable[[Sheet, Segment], None]
-) -> None:
-    # A failure that we can't find may be any line, so every line stays.
-    unexplained = bool(exit_code) and not any(sheet.guard)
+def condense(sheet: Sheet, explained: bool, context: Context, apply_rules: Callable[[Sheet, Segment], None]) -> None:
+    """A failure that is not `explained` by a diagnostic may be in any line, so every line stays."""
     for segment in sheet.segments:
         reads = segment.command.kind == READ
-        if not unexplained:
+        if explained:
             apply_rules(sheet, segment)
         if _is_json(sheet, segment):
             continue
         if not reads:
             repeats.fold_duplicates(sheet, segment)
-        if reads or not unexplained:
+        if reads or explained:
             repeats.point_back(sheet, segment, context)
         layout.regroup(sheet, segment)
 

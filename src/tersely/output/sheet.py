@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 DIAGNOSTIC, EXPLANATION = 2, 1  # the levels of `Sheet.guard`
 
+_HIDDEN_LINES, _HIDDEN_CHARS = 2000, 50_000
 _BREAK = re.compile(r"(\r*+\n|\r++)")
 
 
@@ -88,13 +89,21 @@ class Sheet:
     def text_of(self, numbers: list[int]) -> str:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
 
-    def spans(self) -> list[tuple[int, int, Verdict]]:
-        """Each run of lines that one verdict removed."""
+    def steps(self) -> set[str]:
+        return {verdict.step for verdict in set(self.gone) if verdict}
+
+    def hidden(self) -> str:
+        """The last of the lines that rules removed."""
+        pairs = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
+        return "\n".join([line for line, verdict in pairs if verdict and verdict.rule])[-_HIDDEN_CHARS:]
+
+    def spans(self) -> list[tuple[int, int, str, str, str]]:
+        """Each run of lines that one verdict removed: its first line, the one past its last, and the verdict."""
         spans, start = [], 0
         current: Verdict | None = None
         for i, verdict in enumerate([*self.gone, None]):
             if verdict is not current:
                 if current:
-                    spans.append((start, i, current))
+                    spans.append((start, i, current.step, current.reason, current.rule))
                 start, current = i, verdict
         return spans

@@ -17,8 +17,10 @@ _PROGRESS = (
     r"(?i)progress\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)",
 )
 _DOING = (
-    rf"{_LEAD}(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))",
-    rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b|^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
+    rf"{_LEAD}(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b"
+    r"(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))",
+    rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b",
+    r"^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
 )
 _VALUES = (
     r"[\w)] ?= ?[^\s=]|[a-z)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> ",

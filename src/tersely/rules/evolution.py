@@ -69,7 +69,7 @@ class TaskRules:
             chosen = [rule for rule in best if not words or words & _words(f"{rule.label} {' '.join(rule.programs)}")]
         self._active.update({rule.name: rule for rule in chosen if rule.name not in self._active})
 
-    def apply(self, sheet: Sheet, segment: Segment) -> None:
+    def apply(self, sheet: Sheet, segment: Segment, adviser: Adviser | None = None) -> None:
         command = segment.command
         if segment.end - segment.start < 2 or (command.kind == READ and not command.fetches):
             return
@@ -80,7 +80,7 @@ class TaskRules:
             self._bundled = self._library.bundled() if self._settings.bundled_rules else []
         selection.add(self._usable([*self._bundled, *self._active.values()]))
         if command.kind != READ:
-            self._cover(selection)
+            self._cover(selection, adviser or self._adviser)
         for rule in selection.apply():
             rule = self._active.get(rule.name, rule)
             self._active[rule.name] = rule = rule.changed(confidence=min(1.0, rule.confidence * REWARD))
@@ -90,22 +90,22 @@ class TaskRules:
         named = {rule.name: rule for rule in rules if rule.name not in self._suppressed}
         return [rule for rule in named.values() if rule.confidence >= MIN_CONFIDENCE or rule.parent]
 
-    def _cover(self, selection: Selection) -> None:
+    def _cover(self, selection: Selection, adviser: Adviser | None) -> None:
         command = selection.segment.command
         # Even for a short output: a replacement that is not in the plan still has to keep its lines.
         if self._uses_pool and (selection.chosen or _size(selection) >= UNCOVERED_CHARS // 2):
             found = self._library.top(_PER_PROGRAM, [*command.programs, command.name])
             selection.add(self._usable(rule for rule in found if rule.name not in self._active))
         size = _size(selection)
-        if size >= UNCOVERED_CHARS and self._learns and (rule := self._propose(selection, size)):
+        if size >= UNCOVERED_CHARS and self._learns and (rule := self._propose(selection, size, adviser)):
             selection.add([rule])
             size = _size(selection)
         self.uncovered += size
 
-    def _propose(self, selection: Selection, size: int) -> Rule | None:
+    def _propose(self, selection: Selection, size: int, adviser: Adviser | None) -> Rule | None:
         from tersely.rules.miner import mine
 
-        if self._adviser and size >= MODEL_CHARS and (rule := self.admit(self._adviser.propose(selection), selection)):
+        if adviser and size >= MODEL_CHARS and (rule := self.admit(adviser.propose(selection), selection)):
             return rule
         return self.admit(mine(selection), selection)
 

@@ -11,7 +11,7 @@ from tersely.rules.schema import MAX_PATTERNS, Rule
 
 
 def conservative(rule: Rule, removed: list[str], wanted: list[str]) -> Rule:
-    """It keeps the kinds of the `wanted` lines. If nobody said which were wanted, it keeps all but the commonest kind."""
+    """It keeps the kinds of the `wanted` lines or, if nobody said which, all but the commonest kind."""
     if not wanted:
         kinds = Counter(map(kind_of, removed[:5000]))
         commonest = kinds.most_common(1)[0][0]

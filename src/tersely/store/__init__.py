@@ -10,6 +10,10 @@ from tersely.store.originals import Originals
 from tersely.store.pool import Pool
 from tersely.store.sessions import Sessions
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _SWEEP_SECONDS = 600
 
 
@@ -22,6 +26,13 @@ class Store:
         self.events = Events(self.db)
         self.pool = Pool(self.db, self.originals)
 
+    def write_back(self, key: str) -> list[dict[str, Any]]:
+        """Move what a session learned into the pool, exactly once."""
+        with self.db.transaction():
+            outcomes = self.sessions.take_outcomes(key)
+            self.pool.write_back(outcomes)
+        return outcomes
+
     def sweep(self, *, force: bool = False) -> None:
         """Now and then: write back for sessions that never closed, and let old originals go."""
         now = time.time()
@@ -30,7 +41,7 @@ class Store:
         with self.db.transaction():
             self.db.set_setting("swept", str(now))
             for key in self.sessions.idle(now):
-                self.pool.write_back(self.sessions.take_outcomes(key))
+                self.write_back(key)
             self.originals.expire(now)
             self.sessions.expire(now)
 

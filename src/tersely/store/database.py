@@ -67,7 +67,7 @@ class Database:
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
-            return self._connection.execute(query, values).fetchall()
+            return list(self._connection.execute(query, values))
         except sqlite3.Error as error:
             raise self._error(error) from None
 

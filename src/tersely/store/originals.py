@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 import zlib
 
@@ -33,7 +34,9 @@ def unpack(data: bytes) -> str:
 
 
 class Output:
-    def __init__(self, id: int, time: float, project: str, session: str, program: str, command: bytes, code: int | None):
+    def __init__(
+        self, id: int, time: float, project: str, session: str, program: str, command: bytes, code: int | None
+    ):
         self.id, self.time, self.project, self.session = str(id), time, project, session
         self.program, self.command, self.exit_code = program, unpack(command), code
 
@@ -43,7 +46,8 @@ class Part:
 
     def __init__(self, verdicts: str, original: bytes, shown: bytes, baseline: bytes | None) -> None:
         self.spans: list[Span] = [tuple(span) for span in json.loads(verdicts)]
-        self.original, self.shown = unpack(original), unpack(shown)
+        self.original = unpack(original)
+        self.shown = unpack(shown) or self.original  # an unchanged output is stored once
         self.baseline = self.original if baseline is None else unpack(baseline)
 
 
@@ -67,11 +71,16 @@ class Originals:
         self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
         return int(self._db.execute("SELECT last_insert_rowid()")[0][0])
 
-    def get(self, id: str) -> Output:
+    def get(self, id: str, project: str | None = None) -> Output:
+        """With `project`, only an output of that project, or of one that holds it."""
         rows = self._db.execute(f"{self._OUTPUT} WHERE id = ?", (id,)) if id.isascii() and id.isdecimal() else []
         if not rows:
             raise RecallError(f"no output has the id {id[:40]!r}; it may have expired, so run the command again")
-        return Output(*rows[0])
+        output = Output(*rows[0])
+        inside = project and project.startswith(output.project + os.sep) and output.project != os.path.expanduser("~")
+        if project and project != output.project and not inside:
+            raise RecallError(f"output {id} belongs to another project; run this where that output was made")
+        return output
 
     def parts(self, id: str) -> Iterator[Part]:
         for (n,) in self._db.execute("SELECT n FROM parts WHERE output = ? ORDER BY n", (id,)):
@@ -90,7 +99,8 @@ class Originals:
     def expire(self, now: float) -> None:
         self._db.execute(
             f"""DELETE FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR id IN (
-                SELECT id FROM (SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS total FROM outputs) WHERE total > ?))""",
+                SELECT id FROM (SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS total FROM outputs)
+                WHERE total > ?))""",
             (now, now - MAX_DAYS * 86400, MAX_BYTES),
         )
         self._db.execute("PRAGMA incremental_vacuum")

@@ -57,14 +57,16 @@ class RuleTable:
         names = [f" {program} " for program in dict.fromkeys(["*", *programs]) if program.isprintable()][:50]
         any_program = " OR ".join(["replace(programs, ?, '') != programs"] * len(names))
         ranked = _RANKED.replace("BY", "BY parent = '',")
-        return self._select(f"WHERE origin != 'bundled' AND ({any_program}) AND {_LIVE} {ranked} LIMIT ?", (*names, count))
+        return self._select(
+            f"WHERE origin != 'bundled' AND ({any_program}) AND {_LIVE} {ranked} LIMIT ?", (*names, count)
+        )
 
     def put(self, rule: Rule) -> None:
         """Add the rule or overwrite it, scores included."""
         self._db.execute(
-            """INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET rule = excluded.rule,
-            programs = excluded.programs, confidence = excluded.confidence, uses = excluded.uses,
-            replaced_by = excluded.replaced_by, disabled = excluded.disabled""",
+            """INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
+            rule = excluded.rule, programs = excluded.programs, confidence = excluded.confidence,
+            uses = excluded.uses, replaced_by = excluded.replaced_by, disabled = excluded.disabled""",
             (
                 *(rule.name, json.dumps(rule.definition()), f" {' '.join(rule.programs)} ", rule.origin, rule.parent),
                 *(rule.confidence, rule.uses, rule.replaced_by, int(rule.disabled)),

@@ -28,20 +28,27 @@ class Sessions:
         rows = self._db.execute("SELECT state FROM sessions WHERE key = ?", (key,))
         return dict(json.loads(rows[0][0])) if rows else {}
 
+    def is_open(self, key: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM sessions WHERE key = ? AND open", (key,)))
+
     def save(self, key: str, state: dict[str, Any], *, open: bool = True) -> None:
-        self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", (key, time.time(), open, json.dumps(state)))
+        self._db.execute(
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", (key, time.time(), open, json.dumps(state))
+        )
 
     def context(self, key: str) -> list[Entry]:
         query = "SELECT text, label, id, hidden, keys FROM context WHERE session = ? ORDER BY n"
         return [Entry(*row) for row in self._db.execute(query, (key,))]
 
-    def remember(self, key: str, entries: list[Entry], window: int) -> None:
+    def remember(self, key: str, entries: list[Entry], window: int | None) -> None:
         """Add to the stored context, of which the last `window` entries are still wanted."""
         for entry in entries:
             texts = map(_storable, (entry.label, entry.id, entry.text, "\n".join(entry.keys), entry.hidden))
             self._db.execute("INSERT INTO context VALUES (NULL, ?, ?, ?, ?, ?, ?)", (key, *texts))
         older = "SELECT n FROM context WHERE session = ? ORDER BY n DESC LIMIT -1 OFFSET ?"
-        self._db.execute(f"DELETE FROM context WHERE n IN ({older})", (key, min(window, WINDOW_ENTRIES)))
+        self._db.execute(
+            f"DELETE FROM context WHERE n IN ({older})", (key, WINDOW_ENTRIES if window is None else window)
+        )
 
     def add_outcomes(self, key: str, outcomes: list[dict[str, Any]]) -> None:
         for outcome in outcomes:
@@ -57,7 +64,9 @@ class Sessions:
         query = "SELECT rule, confidence, uses, replaced_by FROM outcomes WHERE session = ? ORDER BY rowid"
         rows = self._db.execute(query, (key,))
         self._db.execute("DELETE FROM outcomes WHERE session = ?", (key,))
-        return [{"rule": json.loads(row[0]), "confidence": row[1], "uses": row[2], "replaced_by": row[3]} for row in rows]
+        return [
+            {"rule": json.loads(row[0]), "confidence": row[1], "uses": row[2], "replaced_by": row[3]} for row in rows
+        ]
 
     def idle(self, now: float) -> list[str]:
         query = "SELECT DISTINCT session FROM outcomes WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)"
@@ -65,4 +74,6 @@ class Sessions:
 
     def expire(self, now: float) -> None:
         self._db.execute("DELETE FROM sessions WHERE seen < ?", (now - _KEPT_DAYS * 86400,))
-        self._db.execute("DELETE FROM context WHERE session IN (SELECT key FROM sessions WHERE seen < ?)", (now - 86400,))
+        self._db.execute(
+            "DELETE FROM context WHERE session IN (SELECT key FROM sessions WHERE seen < ?)", (now - 86400,)
+        )

@@ -1,0 +1,39 @@
+"""The last decision: whether the result is better than what the agent would have read anyway."""
+
+from __future__ import annotations
+
+from tersely.output.fit import fit
+from tersely.output.render import render
+from tersely.output.sheet import Sheet
+from tersely.tokens import estimate
+
+ID = "\0" * 6  # stands for the id until the original is stored; text with a NUL is never compressed
+
+
+class Delivery:
+    """`text` is None where the output should stay as it is. The counts are estimated tokens."""
+
+    def __init__(self, text: str | None, before: int, after: int) -> None:
+        self.text, self.before, self.after = text, before, after
+
+
+def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None) -> Delivery:
+    """`baseline` is what the host shows in place of a long output, and `limit` is the length at which it cuts."""
+    recall, rival = f"{program} show {ID}", sheet.original if baseline is None else baseline
+    text, before = render(sheet, recall), estimate(rival)
+    if text == rival:
+        return Delivery(None, before, before)
+    after, room = estimate(text), min(len(rival), limit or len(rival))
+    if baseline is not None and (len(text) > room or not _is_less(after, before)):
+        fit(sheet, before * 8 // 10, room - len(recall))
+        after = estimate(text := render(sheet, recall))
+    if len(text) > room or not _is_less(after, before) or (rival.strip() and not text.strip()):
+        return Delivery(None, before, before)
+    if baseline is None and len(rival) > room:
+        before = max(after, before * room // len(rival))  # the host would not have shown the rest
+    return Delivery(text, before, after)
+
+
+def _is_less(after: int, before: int) -> bool:
+    """By a margin, as both are estimates."""
+    return after + 2 + after // 100 < before

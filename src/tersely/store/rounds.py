@@ -1,0 +1,59 @@
+"""What `learn` and `replay` need of a store: a copy to send to workers, and a place for the Retention curve."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import asdict, dataclass
+
+from tersely.store import Store
+
+SETTLED = 0.9
+_KEY = "rounds"
+
+
+@dataclass(frozen=True)
+class Round:
+    """One pass over the tasks."""
+
+    number: int
+    retention_10: float
+    retention_30: float
+    rules: int  # learned and in use when it ended
+    new_rules: int
+    complaints: int
+    characters_saved: float  # percent of shell output
+
+    @property
+    def settled(self) -> bool:
+        return min(self.retention_10, self.retention_30) >= SETTLED
+
+
+@dataclass(frozen=True)
+class Curve:
+    time: float
+    runs: int
+    rounds: list[Round]
+
+
+def save_curve(store: Store, runs: int, rounds: list[Round]) -> None:
+    store.db.set_setting(_KEY, json.dumps(asdict(Curve(time.time(), runs, rounds))))
+
+
+def load_curve(store: Store) -> Curve | None:
+    """That of the latest `learn`."""
+    if not (saved := store.db.setting(_KEY)):
+        return None
+    fields = json.loads(saved)
+    return Curve(fields["time"], fields["runs"], [Round(**round) for round in fields["rounds"]])
+
+
+def freeze(store: Store) -> bytes:
+    """SQLite's own pages, which load many times faster than a large pool can be inserted."""
+    return store.db._connection.serialize()
+
+
+def thaw(frozen: bytes) -> Store:
+    store = Store(None)
+    store.db._connection.deserialize(frozen)
+    return store
