@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import json
 import os
-import re
 import sys
 from collections import Counter
 from dataclasses import asdict
 
-from rich.console import Console
-from rich.text import Text
-
 from tersely.cli.options import add_model_options, model_from
+from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, summary
 from tersely.errors import ModelError
 from tersely.skills import Report, audit_skill, zip_skill
 from tersely.skills.contract import Contract
@@ -26,8 +22,8 @@ _SHOWN_NOTES = 10
 def add_skill(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
-    def command(name: str, handler: object, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
+    def command(name: str, handler: object, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose)
         added.add_argument("--json", action="store_true", help="print the report as JSON")
         added.set_defaults(handler=handler)
         return added
@@ -83,7 +79,7 @@ def _zip(args: argparse.Namespace) -> int:
     elif to_file:
         write_atomic(args.output, text)
     if args.json:
-        _print_json({"path": args.path, **report.to_dict(), "text": text})
+        print_json({"path": args.path, **report.to_dict(), "text": text})
         return 0
     if args.output == "-":
         sys.stdout.write(text)
@@ -100,12 +96,10 @@ def _zip(args: argparse.Namespace) -> int:
 def _audit(args: argparse.Namespace) -> int:
     findings = audit_skill(read_skill(args.old), read_skill(args.new), model=model_from(args))
     if args.json:
-        _print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
+        print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
         return int(bool(findings))
     for finding in findings:
-        print(
-            f"{args.old}:{finding.line}: {finding.kind}: {_excerpt(finding.detail, 300)}\n    {_excerpt(finding.text)}"
-        )
+        print(f"{args.old}:{finding.line}: {finding.kind}: {excerpt(finding.detail, 300)}\n    {excerpt(finding.text)}")
     kinds = Counter(finding.kind for finding in findings)
     print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{args.new} keeps all of {args.old}")
     if kinds["reworded"]:
@@ -120,20 +114,20 @@ def _inspect(args: argparse.Namespace) -> int:
         unit for unit in Contract(normalise(source)).units if unit.block.kind not in ("heading", "divider", "break")
     ]
     if args.json:
-        _print_json({"path": args.path, "units": [unit.to_dict() for unit in units], **report.to_dict()})
+        print_json({"path": args.path, "units": [unit.to_dict() for unit in units], **report.to_dict()})
         return 0
     scope = None
     for unit in units:
         if unit.block.scope != scope:
             scope = unit.block.scope
-            print(_excerpt(" > ".join(scope), 200) or "(top)")
+            print(excerpt(" > ".join(scope), 200) or "(top)")
         marks = ", ".join(filter(None, ["locked" if unit.locked else "", unit.modality, unit.guard and "guarded"]))
-        print(f"  {unit.block.line:>5}  {unit.type:<9}  {marks:<17}  {_excerpt(unit.block.text, 70)}")
+        print(f"  {unit.block.line:>5}  {unit.type:<9}  {marks:<17}  {excerpt(unit.block.text, 70)}")
     print("\noperation   count  tokens saved")
     for name, total in report.operations.items():
         print(f"{name:<10}  {total['count']:>5}  {total['saved']:>12,}")
     for refusal in report.refused:
-        print(f"refused: {_excerpt(refusal.reason, 200)}\n    {_excerpt(refusal.text)}")
+        print(f"refused: {excerpt(refusal.reason, 200)}\n    {excerpt(refusal.text)}")
     print("\n".join(["", *describe_notes(report), summary(args.path, report)]))
     return 0
 
@@ -142,57 +136,3 @@ def _undo(args: argparse.Namespace) -> int:
     History(args.path).undo(force=args.force)
     print(json.dumps({"path": args.path, "restored": True}) if args.json else f"{args.path}: restored")
     return 0
-
-
-def summary(path: str, report: Report) -> str:
-    if not report.changes:
-        return f"{path}: {report.before:,} tokens; nothing can be removed safely"
-    done = ", ".join(f"{name} {total['count']}" for name, total in report.operations.items() if total["count"])
-    refused = f"; {len(report.refused)} refused" if report.refused else ""
-    return f"{path}: {report.before:,} -> {report.after:,} tokens, {report.saved:.1f}% saved ({done}{refused})"
-
-
-def describe_notes(report: Report, limit: int | None = None) -> list[str]:
-    """Every conflict, and up to `limit` likely duplicates."""
-    conflicts = [note for note in report.notes if note.kind == "conflict"]
-    duplicates = [note for note in report.notes if note.kind == "duplicate"]
-    lines = []
-    for note in conflicts + duplicates[:limit]:
-        what = f"conflict, both kept ({_excerpt(note.detail)})" if note.kind == "conflict" else "likely duplicate"
-        lines += [f"{what}: lines {note.lines[0]} and {note.lines[1]} of the result"]
-        lines += [f"    {_excerpt(text)}" for text in note.texts]
-    if limit is not None and len(duplicates) > limit:
-        lines.append(f"{len(duplicates) - limit} more likely duplicates; `tersely skill inspect` lists all")
-    return lines
-
-
-def print_diff(path: str, old: str, new: str) -> None:
-    """A unified diff. On a terminal it has colours, and the words that go or come stand out."""
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    lines = list(difflib.unified_diff(before, after, path, path, n=1))
-    if not sys.stdout.isatty():
-        sys.stdout.writelines(line if line[-1] == "\n" else line + "\n\\ No newline at end of file\n" for line in lines)
-        return
-    console = Console(soft_wrap=True)
-    for hunk in re.split(r"(?m)^(?=@@)", "".join(line.rstrip("\r\n") + "\n" for line in lines)):
-        rows = [_printable(row) for row in hunk.split("\n")[:-1]]
-        other = {a: {word for row in rows if row[:1] == b for word in row[1:].split()} for a, b in ("-+", "+-")}
-        for row in rows:
-            shown = Text(row, {"-": "red", "+": "green", "@": "cyan"}.get(row[:1], ""))
-            for word in re.finditer(r"\S+", row[1:]) if row[:1] in other and hunk[0] == "@" else ():
-                if word[0] not in other[row[0]]:
-                    shown.stylize("reverse", word.start() + 1, word.end() + 1)
-            console.print(shown)
-
-
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
-
-
-def _excerpt(text: str, width: int = 110) -> str:
-    line = " ".join(_printable(text).split())
-    return line if len(line) <= width else line[: width - 3] + "..."
-
-
-def _print_json(data: object) -> None:
-    print(json.dumps(data, ensure_ascii=False, indent=2))

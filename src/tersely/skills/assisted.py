@@ -35,17 +35,18 @@ def compress(
     report: Report,
     *,
     focus: Collection[Block] | None = None,
+    shown: list[Block] | None = None,
     neighbours: similar.Neighbours | None = None,
 ) -> Contract:
     """The contract of the shorter text. With `focus`, each edit must involve one of those blocks, and none is repaired.
 
-    If the model fails on a part, that part stays as it is and `report.faults` says why.
+    The model sees only `shown`, if given. If it fails on a part, that part stays as it is and `report.faults` says why.
     """
     host = Host(contract)
     patient = focus is None and count(contract.document.text) >= SMALL
     chosen: list[Candidate] = []
     waiting = []
-    for blocks in _parts(contract):
+    for blocks in _parts(shown or contract.blocks):
         try:
             chosen += _Part(host, blocks, model, report, focus).run(neighbours, second_audit=patient)
         except AnswerPending as pending:  # go on, so that the requests of all parts can be answered together
@@ -55,7 +56,7 @@ def compress(
     if waiting:
         raise AnswerPending("\n".join(waiting))
     chosen = select(chosen)
-    result = Contract(render(contract.document, chosen))
+    result = contract.edited(render(contract.document, chosen))
     if not chosen or _frame(result) != _frame(contract):
         report.refused += [Refusal("", "the edits would change headings, code or steps")] if chosen else []
         return contract
@@ -78,10 +79,10 @@ def _frame(contract: Contract) -> object:
     return fixed, steps, {name for block in contract.blocks for name in block.ids}
 
 
-def _parts(contract: Contract) -> Iterator[list[Block]]:
+def _parts(blocks: list[Block]) -> Iterator[list[Block]]:
     part: list[Block] = []
     size = 0
-    for _, run in groupby(contract.blocks, lambda block: block if block.kind == "heading" else block.section):
+    for _, run in groupby(blocks, lambda block: block if block.kind == "heading" else block.section):
         section = [(block, count(block.text)) for block in run]
         if size > _PART // 8 and size + sum(tokens for _, tokens in section) > _PART:
             yield part

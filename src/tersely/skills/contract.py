@@ -101,6 +101,10 @@ class Contract:
         self.document: Document = scan(text)
         self.blocks = self.document.blocks
 
+    def edited(self, text: str) -> Contract:
+        """The contract of a changed text. A subclass carries its own locks over."""
+        return Contract(text)
+
     @cached_property
     def units(self) -> list[Unit]:
         return [Unit(block, kind := _type(block), kind == "residual" or _locked(block)) for block in self.blocks]

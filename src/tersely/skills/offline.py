@@ -53,7 +53,7 @@ def _audited(contract: Contract, chosen: list[Candidate], report: Report) -> tup
     for _ in range(8):
         if not chosen:
             break
-        result = Contract(render(contract.document, chosen))
+        result = contract.edited(render(contract.document, chosen))
         if not (findings := audit(contract, result)):
             return result, chosen
         owners = {block.line: candidate for candidate in chosen for block in candidate.edits}

@@ -22,17 +22,25 @@ def zip_skill(markdown: str, *, model: Model | None = None, neighbours: similar.
     """
     check_text(markdown)
     report = Report(before=count(markdown))
-    contract = offline.compress(Contract(normalise(markdown)), report)
-    if model:
-        from tersely.skills import assisted
-
-        contract = offline.compress(assisted.compress(contract, model, report, neighbours=neighbours), report)
-    report.notes = similar.relocated(report.notes, contract, similar.notes(contract, neighbours))
+    contract = compress(Contract(normalise(markdown)), report, model, neighbours)
     text = like(markdown, contract.document.text)
     if not report.changes or count(text) >= report.before:
         text, report.changes = markdown, []
     report.after = count(text)
     return Zipped(text, report)
+
+
+def compress(
+    contract: Contract, report: Report, model: Model | None = None, neighbours: similar.Neighbours | None = None
+) -> Contract:
+    """Every stage, from the source's contract to the result's."""
+    contract = offline.compress(contract, report)
+    if model:
+        from tersely.skills import assisted
+
+        contract = offline.compress(assisted.compress(contract, model, report, neighbours=neighbours), report)
+    report.notes = similar.relocated(report.notes, contract, similar.notes(contract, neighbours))
+    return contract
 
 
 def audit_skill(old: str, new: str, *, model: Model | None = None) -> list[Finding]:
