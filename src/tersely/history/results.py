@@ -1,0 +1,113 @@
+"""What one tool result is: what ran, how it ended, and which later result would replace it."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import cached_property
+
+from tersely.history.archive import Observed
+from tersely.history.formats import Call, Slot
+from tersely.history.names import words
+from tersely.output import diagnostics
+from tersely.output.command import READ, command_of
+from tersely.output.context import keys_of
+from tersely.output.screen import strip_escapes, without_escapes
+from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet
+from tersely.recall import request_in
+from tersely.tokens import estimate
+
+_EXIT = re.compile(r"(?i)(?:exit[ _]?code|return[ _]?code|exited with (?:code|status))\W{0,4}?(-?\d{1,3})\b")
+_EDGE = 160  # hosts report the status just before or after the output
+_DIGEST = re.compile(r"\[aged[^\n]* show \d+\]")
+_POINTER = re.compile(r"\[(?:\+\d+ lines?|lines \d+-\d+) as (?:in the last output|in earlier `|shown earlier)")
+_DECORATION = re.compile(r"[^\w\n]+")
+_PAGING = {"offset", "limit", "view_range", "start_line", "end_line"}
+_REMARKS = {"description", "timeout", "security_risk"}
+_READERS = {"read", "read_file", "view", "view_file"}
+
+
+def outline(text: str) -> tuple[str, list[int]]:
+    """The lines that have words, without line numbers, spacing or punctuation; and where each stands."""
+    keys = _DECORATION.sub("", "\n".join(keys_of([without_escapes(text)]))).split("\n")
+    return "\n".join(["", *filter(None, keys), ""]), [i for i, key in enumerate(keys) if key]
+
+
+class Result:
+    def __init__(self, slot: Slot, call: Call, observed: Observed | None, key: str, turn: int) -> None:
+        self.message, self.call, self.observed, self.key, self.turn = slot.message, call, observed, key, turn
+        self.text = self.current = slot.text  # as the caller first passed it, and as the model is to read it
+        self.forms = [slot.text]  # what the caller may pass for it
+        self.size = self.whole_size = estimate(slot.text)
+        self.digest = slot.text if _DIGEST.match(slot.text) else ""
+        self.settled = bool(self.digest)  # nothing more can be saved
+        self.points = bool(_POINTER.search(slot.text))
+        self.superseded = False
+        typed = observed.command if observed else call.command
+        self.command = None if typed is None else command_of(typed)
+        self.exit_code = observed.exit_code if observed else None
+        # Only what ran something can fail by its words: a file may speak of errors all it likes.
+        self.runs = self.command.kind != READ or bool(self.command.subject) if self.command else not call.path
+        if self.exit_code is None and self.command:
+            status = _EXIT.search(slot.text[:_EDGE]) or _EXIT.search(slot.text[-_EDGE:])
+            self.exit_code = int(status[1]) if status else None
+        self.is_error = slot.is_error
+        self.failed = slot.is_error or (self.runs and (bool(self.exit_code) or bool(self.command and self.errors)))
+        self.subject, self.file, self.whole_file = self._subject()
+
+    def age(self, digest: str, quote: str) -> None:
+        self.digest, self.current, self.settled = digest, digest + quote, not quote
+        self.size = estimate(self.current)
+        self.forms.append(self.current)
+        self.vocabulary = set(words(digest))
+
+    @property
+    def label(self) -> str:
+        return self.command.text if self.command else f"{self.call.tool} {self.call.path}".strip()
+
+    @property
+    def requests(self) -> list[str]:
+        return (self.command and request_in(self.command)) or []
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        return set(words(self.plain))
+
+    @cached_property
+    def outline(self) -> tuple[str, list[int]]:
+        return outline(self.plain)
+
+    @cached_property
+    def plain(self) -> str:
+        """The text, with the line breaks of a JSON string made real."""
+        if self.text[:1] in ("{", "[") and self.text.count("\\n") > self.text.count("\n"):
+            return re.sub(r'\\([nrt"\\])', lambda m: {"n": "\n", "r": "", "t": "\t"}.get(m[1], m[1]), self.text)
+        return self.text
+
+    @cached_property
+    def errors(self) -> list[str]:
+        if not (self.runs or self.is_error):
+            return []
+        sheet = Sheet(self.plain)
+        strip_escapes(sheet)
+        sheet.segments = [Segment(0, len(sheet.lines), self.command or command_of(""))]
+        diagnostics.protect(sheet, [])
+        return [line.strip() for line, level in zip(sheet.lines, sheet.guard, strict=True) if level == DIAGNOSTIC]
+
+    def _subject(self) -> tuple[str, str, bool]:
+        """What a repeat of this call has in common with it; the file that it views; and whether it views all of it."""
+        if command := self.command:
+            if command.waits or "<<" in command.text:
+                return "" if command.waits else command.text, "", False
+            if command.subject:  # the same tests, however their output was trimmed
+                return " ".join(command.subject.words), "", False
+            first, *rest = [s for s in command.simples if s.program != "cd"] or command.simples
+            views = first.program in ("cat", "nl", "sed", "head", "tail") and all(s.piped for s in rest)
+            file = first.words[-1] if views and command.shows_files else ""
+            return command.text, file, bool(file) and first.program in ("cat", "nl") and not rest
+        if not self.call.tool:
+            return "", "", False
+        arguments = {key: value for key, value in self.call.arguments.items() if key not in _REMARKS}
+        views = self.call.tool.lower() in _READERS or arguments.get("command") == "view"
+        subject = self.call.tool + json.dumps(arguments, sort_keys=True, default=str)
+        return subject, self.call.path * views, views and not any(map(arguments.get, _PAGING))
