@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 from contextlib import closing
+from functools import partial
 
 from tersely.cli.options import positive
 from tersely.recall import project_of
@@ -19,6 +20,21 @@ def add_stats(parser: argparse.ArgumentParser) -> None:
     _add_scope(parser)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.set_defaults(handler=_stats)
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the page to write; - is standard output")
+    _add_scope(parser)
+    parser.add_argument(
+        "--outputs",
+        metavar="N",
+        nargs="?",
+        type=positive,
+        const=20,
+        default=0,
+        help="also show the last N compressed outputs (20) beside their originals, with secrets masked",
+    )
+    parser.set_defaults(handler=_report)
 
 
 def _add_scope(parser: argparse.ArgumentParser) -> None:
@@ -46,4 +62,21 @@ def _stats(args: argparse.Namespace) -> int:
         from tersely.report.tables import print_savings
 
         print_savings(savings)
+    return 0
+
+
+def _report(args: argparse.Namespace) -> int:
+    from tersely.report.page import render_page
+
+    with existing_store(Settings()) as store:
+        page = render_page(store, _scope(args), args.outputs)
+    if args.output == "-":
+        print(page, end="")
+        return 0
+    with open(args.output, "w", encoding="utf-8", newline="\n", opener=partial(os.open, mode=0o600)) as file:
+        file.write(page)
+    print(
+        f"Wrote {args.output}."
+        + " It holds commands and their output; read it before you share it." * bool(args.outputs)
+    )
     return 0

@@ -16,3 +16,9 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+def rounded(number: int) -> str:
+    """For an axis: 1500000 is 1.5M."""
+    size, suffix = next((pair for pair in ((10**9, "G"), (10**6, "M"), (1000, "k")) if abs(number) >= pair[0]), (1, ""))
+    return f"{number / size:g}{suffix}"

@@ -50,7 +50,7 @@ def load_curve(store: Store) -> Curve | None:
 
 def freeze(store: Store) -> bytes:
     """SQLite's own pages, which load many times faster than a large pool can be inserted."""
-    return store.db._connection.serialize()
+    return bytes(store.db._connection.serialize())
 
 
 def thaw(frozen: bytes) -> Store:

@@ -1,0 +1,185 @@
+"""Evolve the pool from recorded runs, round after round, until its best rules stay the same."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from tersely.errors import AnswerPending, ModelError
+from tersely.models import Model
+from tersely.recall import project_of
+from tersely.runs.records import Run
+from tersely.runs.tally import LISTED, saved
+from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
+from tersely.settings import Settings
+from tersely.store import Store
+from tersely.store.events import MODEL
+from tersely.store.rounds import Round, save_curve
+from tersely.workers import WorkerError, Workers
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer", bound="BaseModel")
+
+MAX_ROUNDS = 10
+_ALL = 2**62
+
+
+@dataclass
+class Lesson:
+    """What `learn` did."""
+
+    runs: int = 0
+    rounds: list[Round] = field(default_factory=list)
+    model_tokens: int = 0
+    faults: list[str] = field(default_factory=list)  # the first few, the model's and ours
+
+
+@dataclass
+class _Played:
+    before: int = 0
+    after: int = 0
+    model_tokens: int = 0
+    pending: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def retention(before: list[str], after: list[str]) -> float:
+    """The share of the top rules that a round left in place. A top that is still filling up has not settled."""
+    return len(set(before) & set(after)) / max(len(before), len(after)) if before or after else 1.0
+
+
+def learn(
+    runs: Iterable[Run],
+    store: Store,
+    settings: Settings,
+    workers: Workers,
+    *,
+    model: Model | None = None,
+    batch: int = BATCH,
+    max_rounds: int = MAX_ROUNDS,
+    advance: Callable[[Lesson], None] = lambda lesson: None,
+) -> Lesson:
+    """The store's pool changes only at the end, so a command that is run again asks a model the same questions.
+
+    `advance` is called after each run of each round.
+    """
+    if model and workers.remote:
+        raise WorkerError("a model's key and files stay on this machine; leave out --cluster, or add --model none")
+    lesson = Lesson()
+    with (
+        closing(Trial(store, settings, workers)) as trial,
+        closing(_Spool[Run]()) as tasks,
+        closing(_Spool[Outcomes]()) as results,
+    ):
+        trial.settings.evolve = "full"
+        for run in masked_runs(runs, workers):  # read once: a pipe has no second pass, and a live transcript grows
+            tasks.add(run)
+            lesson.runs += 1
+        try:
+            while len(lesson.rounds) < max_rounds and not any(round.settled for round in lesson.rounds):
+                lesson.rounds.append(_round(trial, tasks, results, lesson, model, batch, advance))
+        except AnswerPending:
+            lesson.model_tokens = 0  # the next call reads the same answers, and is charged for them
+            raise
+        finally:
+            if lesson.model_tokens:
+                store.events.add(project_of(), "", MODEL, 0, lesson.model_tokens)
+        store.pool.seed()
+        key = f"learn:{os.urandom(8).hex()}"
+        for outcomes in results:  # as tasks, not as a new pool, so that what live agents wrote meanwhile stays
+            with store.db.transaction():
+                store.sessions.add_outcomes(key, outcomes)
+                store.write_back(key)
+    save_curve(store, lesson.runs, lesson.rounds)
+    return lesson
+
+
+def _round(
+    trial: Trial,
+    tasks: Iterable[Run],
+    results: _Spool[Outcomes],
+    lesson: Lesson,
+    model: Model | None,
+    size: int,
+    advance: Callable[[Lesson], None],
+) -> Round:
+    old = [rule.name for rule in trial.pool.top(_ALL)]
+    before = after = complaints = 0
+    for batch in trial.batches(partial(_play, model), tasks, lambda _: size):
+        pending: list[str] = []
+        for played, outcomes in batch:
+            results.add(outcomes)
+            before, after = before + played.before, after + played.after
+            complaints += sum(bool(outcome["replaced_by"]) for outcome in outcomes)
+            pending += played.pending
+            lesson.model_tokens += played.model_tokens
+            lesson.faults = list(dict.fromkeys(lesson.faults + played.faults))[:LISTED]
+            advance(lesson)
+        if pending:
+            raise AnswerPending("\n".join(dict.fromkeys(pending)))
+    new = [rule.name for rule in trial.pool.top(_ALL)]
+    top_10, top_30 = (round(retention(old[:k], new[:k]), 3) for k in (10, 30))
+    added = len(set(new) - set(old))
+    return Round(len(lesson.rounds) + 1, top_10, top_30, len(new), added, complaints, saved(before, after) or 0.0)
+
+
+def _play(model: Model | None, stage: Stage, run: Run) -> tuple[_Played, Outcomes]:
+    played = _Played()
+    with stage.session(run, model and _Watched(model, played)) as session:
+        for step in run.steps:
+            if seen := take_step(session, step):
+                played.before += len(step.output)
+                played.after += len(seen.text)
+    if session.fault and not played.pending:
+        played.faults.append(f"{run.id}: {session.fault!r}"[:400])
+    return played, session.outcomes
+
+
+class _Watched(Model):
+    """A session carries on in silence when its model fails. Whoever runs `learn` wants to know."""
+
+    def __init__(self, model: Model, played: _Played) -> None:
+        self._model, self._played, self.usage = model, played, model.usage
+
+    def ask(self, prompt: str, schema: type[Answer]) -> Answer:
+        if self._played.pending:  # what comes next depends on that answer, so a request now would be wasted
+            raise ModelError("an earlier request has no answer yet")
+        spent = self.usage.tokens
+        try:
+            return self._model.ask(prompt, schema)
+        except AnswerPending as request:
+            self._played.pending.append(str(request))
+            raise ModelError(str(request)) from None
+        except ModelError as error:
+            self._played.faults.append(str(error))
+            raise
+        finally:
+            self._played.model_tokens += self.usage.tokens - spent
+
+
+class _Spool(Generic[Item]):
+    """A list in a private temporary file: first add to it, then read it as often as needed."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._count = 0
+
+    def add(self, item: Item) -> None:
+        pickle.dump(item, self._file)
+        self._count += 1
+
+    def __iter__(self) -> Iterator[Item]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
+
+    def close(self) -> None:
+        self._file.close()
