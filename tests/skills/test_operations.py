@@ -50,6 +50,21 @@ def test_a_sentence_that_may_lie_outside_a_guard_is_not_put_under_it():
     assert zipped(source) == source
 
 
+@pytest.mark.parametrize(
+    ("tail", "implies"),
+    [
+        ("; ask the owner about large files", True),
+        (", because history is public", True),
+        ("; use an exception only for lock files", False),
+        (" on Fridays", False),
+        (" and push them", False),
+    ],
+)
+def test_a_rule_goes_only_into_a_longer_one_that_takes_nothing_back(tail, implies):
+    longer = f"- {RULE[:-1]}{tail}.\n"
+    assert zipped(f"- {RULE}\n{longer}") == (longer if implies else f"- {RULE}\n{longer}")
+
+
 def test_lifting_names_the_sections_where_the_rule_held():
     branches = "".join(f"## {name}\n\n- Build the {name} target.\n- {RULE}\n\n" for name in ("Linux", "Mac", "Web"))
     text = zipped(f"# Build\n\n{branches}# Other\n\n- Be brief.\n", "lift")
@@ -92,6 +107,11 @@ def test_near_copies_become_a_rule_and_its_exception():
     [
         ("Make sure to run the linter in order to catch typos.", "Run the linter to catch typos."),
         ("**Warning:** Do not edit the lock file.", "Warning: Don't edit the lock file."),
+        (
+            "Stop if you have not signed the files that are listed in it.",
+            "Stop if you haven't signed the files listed in it.",
+        ),
+        ("Retry once it is ready so that the job ends.", "Retry once it is ready so the job ends."),
         ("Please note that the cache is shared.", "The cache is shared."),
         ("- **注意**：请务必先运行测试。", "- 注意：务必先运行测试。"),
         ("- 設定を変更することができます。", "- 設定を変更できます。"),
@@ -137,6 +157,7 @@ def test_repeats_in_chinese_japanese_and_korean(rule):
         "Retry on the error 'NoneType' object is not iterable.\n",
         "Apply the migrations in order to keep the schema valid.\n",
         "Invite Ada, the owner, and the auditor. Use tabs, not spaces, and short lines.\n",
+        "Say where you are in the task, and how sure you are.\n",
         "Do NOT push, and **never** force it.\n",
     ],
 )

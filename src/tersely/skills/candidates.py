@@ -11,13 +11,14 @@ from tersely.skills import forms
 from tersely.skills.contract import Contract, Words, is_instruction
 from tersely.skills.prose import (
     DEPENDENT,
+    EXPLAINS,
     capitalise,
     hide,
+    implied_by,
     join,
     opens_guard,
     sentences,
     split_guard,
-    without_reason,
     words,
 )
 from tersely.skills.render import Candidate, merge
@@ -30,7 +31,6 @@ _POSITION = re.compile(
 )
 _REPEATS = re.compile(r"(?i)\b(?:above|below|again|once more)\b")
 _COUNTED = re.compile(r"(?i)\b(?:two|three|four|five|six|seven|eight|nine|ten|\d+) (?:\w+ )?\w+s\b")
-_EXPLAINS = re.compile(r"This (?:\w+ )?(?:ensures|prevents|avoids|allows|helps|provides|is)\b")
 _NARROWS = re.compile(r"(?i)(?:otherwise|except|exception|but|however|unless)\b|否则|否則|但|ただし|단,")
 
 
@@ -129,16 +129,17 @@ def sharings(contract: Contract, blocks: list[Block]) -> Iterator[Candidate]:
         if len(same) > 1:
             yield merge("share", same, same[0].text)
         elif ": the same" not in same[0].text:  # a rule with copies joins its group in the next round
-            guard, body = _parts(same[0])
-            alike[place(same[0]), bool(same[0].item), guard or body[0]].append(same[0])
+            said = canonical(same[0].text)
+            start = split_guard(said)[0] or implied_by(sentences(said)[0])[0]
+            alike[place(same[0]), bool(same[0].item), words(start)].append(same[0])
     for group in alike.values():
-        for start in range(0, len(group), 6):  # a longer passage is hard to read
-            if len(some := group[start : start + 6]) > 1:
+        for first in range(0, len(group), 6):  # a longer passage is hard to read
+            if len(some := group[first : first + 6]) > 1:
                 yield from _joined(some)
 
 
 def _one_implies_other(a: str, b: str) -> bool:
-    return exact(a) == exact(b) or exact(without_reason(a)) == exact(b) or exact(without_reason(b)) == exact(a)
+    return exact(b) in map(exact, implied_by(a)) or exact(a) in map(exact, implied_by(b))
 
 
 def _joined(blocks: list[Block]) -> Iterator[Candidate]:
@@ -149,7 +150,7 @@ def _joined(blocks: list[Block]) -> Iterator[Candidate]:
         own_guard, own_mark, body = split_guard(shorten(block.text))
         parts = list(sentences(body))
         # After `When X, do A.` a second sentence may or may not hold only when X, so it can't go under a shared guard.
-        unclear = own_guard and own_mark not in ":：" and not all(map(_EXPLAINS.match, parts[1:]))
+        unclear = own_guard and own_mark not in ":：" and not all(map(EXPLAINS.match, parts[1:]))
         if bool(own_guard) != bool(guard) or unclear or body.endswith((":", "：")) or "*" in hide(body[:2]):
             continue
         common = 0
@@ -164,8 +165,8 @@ def _joined(blocks: list[Block]) -> Iterator[Candidate]:
             open_ended = any(opens_guard(part) or _NARROWS.match(part) for part in said[max(common, not guard) :])
             if (leans and common < len(said)) or open_ended or any(map(_NARROWS.match, rest)) or len(join(said)) > 1200:
                 continue
-            if len(said) > 1 and _EXPLAINS.match(said[-1]) and exact(said[-1]) == exact(rest[-1]):
-                said.pop()  # the same reason closes both
+            if len(said) > 1 and EXPLAINS.match(said[-1]) and _one_implies_other(said[-1], rest[-1]):
+                rest[-1] = max(said.pop(), rest[-1], key=len)  # the same reason closes both
         taken.append(block)
         said += rest
     if len(taken) > 1:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from tersely.skills import forms
-from tersely.skills.prose import IMPERATIVE, LITERAL, hide, is_broken, sentences, split_guard, without_reason, words
+from tersely.skills.prose import IMPERATIVE, LITERAL, hide, implied_by, is_broken, sentences, split_guard, words
 from tersely.skills.scan import Block, Document, scan
 from tersely.skills.wording import canonical, cells
 
@@ -165,7 +165,7 @@ def _statements(text: str) -> list[tuple[str, Words, bool]]:
     for rule in forms.spell_out(canonical(text)):
         guard, _, body = split_guard(rule)
         for sentence in sentences(body):
-            for part in dict.fromkeys([sentence, without_reason(sentence)]):
+            for part in implied_by(sentence)[::-1]:
                 found.append((f"{guard}: {part}" if guard else part, key(guard) + key(part), part != sentence))
     return found
 

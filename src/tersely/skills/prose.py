@@ -45,6 +45,14 @@ DEPENDENT = re.compile(
     r"also|except|exception|again|likewise|similarly|such|same|the same|afterwards?|in (?:that|this) case|"
     r"if (?:so|not)|for example|e\.g)\b|\W*(?:否则|否則|然后|然後|但|这|這|此|その|これ|それ|ただし|次に|그|단,|이는)"
 )
+EXPLAINS = re.compile(r"This (?:\w+ )?(?:ensures|prevents|avoids|allows|helps|provides|is)\b")
+_MORE_EXPLANATION = re.compile(r",? (?=(?:and|for|with|where|by|in|across|during|rather than|making|ensuring) )")
+_REASON_OR_COMMAND = re.compile(
+    rf", (?=(?:because|making (?!sure)|which (?:makes|ensures) )[^,;:]*$)|; (?={IMPERATIVE.pattern[4:]})"
+)
+_LIMITS = re.compile(
+    r"(?i)\b(?:only|unless|except|but|if|when|until|otherwise|instead|else|however|(?:for|in) (?:that|those|other))\b"
+)
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -111,11 +119,16 @@ def split_guard(text: str) -> tuple[str, str, str]:
     return "", "", text
 
 
-def without_reason(sentence: str) -> str:
-    """The rule alone, if the sentence ends by giving a reason for it."""
+@lru_cache(maxsize=1 << 15)
+def implied_by(sentence: str) -> tuple[str, ...]:
+    """The sentence's beginnings that follow from it, shortest first, and last the sentence itself.
+
+    What comes after such a beginning is a reason, a further command, or more of an explanation, and takes nothing back.
+    """
     shape = outline(sentence)
-    reason = re.search(r"(?:, because|, making (?!sure)|, which (?:makes|ensures) )[^,;:]*$", shape)
-    return sentence[: reason.start()] if reason else sentence
+    tail = _MORE_EXPLANATION if EXPLAINS.match(shape) else _REASON_OR_COMMAND
+    cuts = [match.start() for match in tail.finditer(shape[:600]) if not _LIMITS.search(shape, match.start())]
+    return (*(sentence[:cut] for cut in cuts[-6:] if cut > 20), sentence)
 
 
 def capitalise(text: str) -> str:

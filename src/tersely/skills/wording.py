@@ -17,6 +17,10 @@ _STARTS_BLOCK = re.compile(r"\d+[.)](?:\s|$)|[-+*#>=|~<\[]|```")
 
 _START = r"(?:^|(?<=[.!?:] ))"
 _SUBJECT = r"(?:the|all|each|every|no|your|you|it|they|there|any|both)\b"
+_CLAUSE = rf"(?={_SUBJECT}|an? |\(1\) )"
+_CONJUNCTION = r"\b([Ii]f|[Ww]hen(?:ever)?|[Ww]hile|[Uu]nless|[Uu]ntil|[Oo]nce|because|and|but)"
+# After `it is` or `you are`, these show that the verb is not the clause's last word, where it can't be contracted.
+_COMPLEMENT = r"(?=[a-z]{3,}(?:ing|ed|ly|ent|ble)\b|(?:an?|the|no|already|still|often|sure|unsure|done) )"
 # Each swap holds wherever its pattern matches. Capitals (`Do NOT`) are stress, and never match.
 _PHRASES = [
     (r"(?<!s )(?<!them )(?<!these )(?<!each )(?<!all )\bin order to\b", "to"),  # not `run the steps in order to`
@@ -32,11 +36,18 @@ _PHRASES = [
     (r"\b([Ee])ach and every\b", r"\1very"),
     (r"\b([Aa]ll|[Bb]oth) of (?=the |your )", r"\1 "),
     (r", and then\b", ", then"),
-    (r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure) that (?=" + _SUBJECT + ")", r"\1 "),
+    (
+        r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure|[Aa]ssume|(?<=[Tt]his )means) that " + _CLAUSE,
+        r"\1 ",
+    ),
+    (r"(?<!do )(?<!did )(?<!doing )\bso that " + _CLAUSE, "so "),
+    (r"(?<=[a-z]s) that are (?=(?:already |still )?[a-z]{3,}ed (?:in|by|to|for|with|from|on|at|as|elsewhere)\b)", " "),
+    (r"\b(ha(?:ve|s)) not (?=yet |been |(?:\w+ly )?[a-z]{3,}e[dn]\b)", r"\1n't "),
     (r"\b([Dd]o|[Dd]oes|[Dd]id|should|could|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
-    (_START + r"(It|There|That) is (?=an? |the )", r"\1's "),
-    (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (you|they) are (?=\w+ing\b|an? |the )", r"\1 \2're "),
-    (r"\b([Ii]f|[Ww]hen|[Ww]hile|[Uu]nless|[Uu]ntil|because) (it|there) is (?=\w+ing\b|an? |the |no )", r"\1 \2's "),
+    (_START + r"(It|There|That) is " + _COMPLEMENT, r"\1's "),
+    (_START + r"(You|They) are " + _COMPLEMENT, r"\1're "),
+    (_CONJUNCTION + r" (you|they) are " + _COMPLEMENT, r"\1 \2're "),
+    (_CONJUNCTION + r" (it|there) is " + _COMPLEMENT, r"\1 \2's "),
     (r"请(?=务必)|請(?=務必)", ""),
     (r"(?:^|(?<=。))(?:需要|值得)注意的是，", "注意，"),
     (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})することができ", "でき"),
@@ -77,9 +88,8 @@ def strip_emphasis(text: str, *, everywhere: bool = False) -> str:
 
     def bare(match: re.Match[str]) -> str | None:
         inner, after = text[match.start(1) : match.end(1)], text[match.end() :]
-        title = (
-            match.start() == 0 and inner[-1] not in ":：.。!?" and bool(re.match(r"$| ?[^\sa-z:：—–(（→=,-]", after))
-        )
+        closed = inner.rstrip("\"”')").endswith(tuple(":：.。!?"))
+        title = match.start() == 0 and not closed and bool(re.match(r"$| ?[^\sa-z:：—–(（→=,-]", after))
         opens = match.start() == 0 and bool(_STARTS_BLOCK.match(inner))
         return inner if everywhere or not (title or opens or _STRESS.fullmatch(inner)) else None
 
