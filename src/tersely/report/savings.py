@@ -93,6 +93,7 @@ def read_savings(store: Store, scope: Scope) -> Savings:
     days, projects, programs = (defaultdict[str, Totals](Totals) for _ in range(3))
     for day, project, program, *sums, uncounted in store.db.execute(query, values):
         estimated += uncounted
+        program = "(model)" if sums[0] == MODEL else program
         for totals in total, days[day], projects[masked(project)], programs[masked(program)]:
             totals.add(*sums)
     return Savings(scope, total, estimated, dict(days), _ranked(projects), _ranked(programs))

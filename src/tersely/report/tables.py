@@ -51,7 +51,15 @@ def print_savings(savings: Savings) -> None:
     latest = dict(reversed(savings.days.items()))
     for name, group in ("day", latest), ("project", savings.projects), ("program", savings.programs):
         rows = [
-            (key or "(none)", t.outputs, t.before, t.recalls, t.charged, t.net_saved, percent(t.net_saved, t.before))
+            (
+                key or "(no command)",
+                t.outputs,
+                t.before,
+                t.recalls,
+                t.charged,
+                t.net_saved,
+                percent(t.net_saved, t.before),
+            )
             for key, t in group.items()
         ]
         print_table((name, "outputs", "tokens", "recalls", "charged", "net saved", "share"), rows)
@@ -73,7 +81,9 @@ def print_replay(report: dict[str, Any]) -> None:
     rows = []
     for row in report["programs"]:
         saved = row["before"] - row["after"]
-        rows.append((row["program"] or "(none)", row["outputs"], row["before"], saved, percent(saved, row["before"])))
+        rows.append(
+            (row["program"] or "(no command)", row["outputs"], row["before"], saved, percent(saved, row["before"]))
+        )
     print_table(("program", "outputs", "tokens", "saved", "share"), rows)
     if outputs := [(o["characters"], o["command"] or o["program"], _place(o)) for o in report["uncovered"]]:
         print("\nThe largest outputs that no rule covers:")

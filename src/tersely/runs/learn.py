@@ -39,15 +39,25 @@ class Lesson:
 
     runs: int = 0
     rounds: list[Round] = field(default_factory=list)
+    model_answers: int = 0
     model_tokens: int = 0
     faults: list[str] = field(default_factory=list)  # the first few, the model's and ours
+
+    def add(self, played: _Played) -> None:
+        self.model_answers += played.model_answers
+        self.model_tokens += played.model_tokens
+        if played.model_faults and not (self.model_answers or self.model_tokens):
+            raise ModelError(played.model_faults[0])  # it has never replied, so its name or key is likely wrong
+        self.faults = list(dict.fromkeys(self.faults + played.model_faults + played.faults))[:LISTED]
 
 
 @dataclass
 class _Played:
     before: int = 0
     after: int = 0
+    model_answers: int = 0
     model_tokens: int = 0
+    model_faults: list[str] = field(default_factory=list)
     pending: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
@@ -121,8 +131,7 @@ def _round(
             before, after = before + played.before, after + played.after
             complaints += sum(bool(outcome["replaced_by"]) for outcome in outcomes)
             pending += played.pending
-            lesson.model_tokens += played.model_tokens
-            lesson.faults = list(dict.fromkeys(lesson.faults + played.faults))[:LISTED]
+            lesson.add(played)
             advance(lesson)
         if pending:
             raise AnswerPending("\n".join(dict.fromkeys(pending)))
@@ -139,28 +148,28 @@ def _play(model: Model | None, stage: Stage, run: Run) -> tuple[_Played, Outcome
             if seen := take_step(session, step):
                 played.before += len(step.output)
                 played.after += len(seen.text)
-    if session.fault and not played.pending:
+    if session.fault:
         played.faults.append(f"{run.id}: {session.fault!r}"[:400])
     return played, session.outcomes
 
 
 class _Watched(Model):
-    """A session carries on in silence when its model fails. Whoever runs `learn` wants to know."""
+    """A session keeps only its model's last failure. Whoever runs `learn` needs each request that waits, too."""
 
     def __init__(self, model: Model, played: _Played) -> None:
         self._model, self._played, self.usage = model, played, model.usage
 
     def ask(self, prompt: str, schema: type[Answer]) -> Answer:
-        if self._played.pending:  # what comes next depends on that answer, so a request now would be wasted
-            raise ModelError("an earlier request has no answer yet")
         spent = self.usage.tokens
         try:
-            return self._model.ask(prompt, schema)
+            answer = self._model.ask(prompt, schema)
+            self._played.model_answers += 1
+            return answer
         except AnswerPending as request:
             self._played.pending.append(str(request))
-            raise ModelError(str(request)) from None
+            raise
         except ModelError as error:
-            self._played.faults.append(str(error))
+            self._played.model_faults.append(str(error))
             raise
         finally:
             self._played.model_tokens += self.usage.tokens - spent
