@@ -7,7 +7,7 @@ import time
 from tersely import feedback
 from tersely.errors import StoreError
 from tersely.output.command import Command, command_of
-from tersely.output.context import Context
+from tersely.output.context import Context, keys_after
 from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.patterns import literal
 from tersely.output.pipeline import condense, read_screen
@@ -83,7 +83,8 @@ def compress(task: Task, new: Arrival) -> Observation:
             task.latest.record(command, output, seen.id or "", steps)
         task.save()
     shown = new.baseline if delivery.text is None and new.baseline is not None else seen.text
-    task.remember(shown, subject.text[:200] or " ", seen.id or "", sheet.hidden() if seen.dropped else "")
+    hidden = sheet.hidden() if seen.dropped else ""
+    task.remember(shown, subject.text[:200] or " ", seen.id or "", hidden, keys_after(sheet) if steps else None)
     return seen
 
 
@@ -112,6 +113,7 @@ def _shorten(task: Task, new: Arrival, sheet: Sheet, seen: Observation) -> Deliv
     rules, agent = task.rules, task.agent
     if not rules.planned:
         rules.plan(task.description)
+    sheet.written = [entry.text for entry in task.context.entries if not entry.label]
     condense(sheet, seen.diagnosed or not new.exit_code, task.context if agent.pointers else Context(), rules.apply)
     seen.uncovered, rules.uncovered = rules.uncovered, 0
     delivery = deliver(sheet, agent.program, new.baseline, agent.limit)

@@ -46,11 +46,11 @@ class Task:
             self._context = Context([*self.store.sessions.context(self.agent.key), *self._unsaved])
         return self._context
 
-    def remember(self, text: str, label: str = "", id: str = "", hidden: str = "") -> None:
+    def remember(self, text: str, label: str = "", id: str = "", hidden: str = "", keys: str | None = None) -> None:
         """Index text that has entered the agent's context."""
         if not text or len(text) > (self.agent.limit or MAX_CHARS):  # we can't tell what the host kept of it
             return
-        entry = Entry(text, label, id, hidden)
+        entry = Entry(text, label, id, hidden, keys)
         if self._context is not None:
             self._context.add(entry)
         if self.agent.persists:

@@ -79,6 +79,7 @@ class Command:
         self.fetches = self.kind == READ and all(s.program == "curl" for s, role in roles if role == READ)
         self.searches = any(s.program in _SEARCHERS or s.words[:2] == ["git", "grep"] for s in self.simples)
         self.lists = any(_lists_names(simple) for simple in self.simples)
+        self.sorts = any(map(_sorts, self.simples))
         self.shows_files = any(role == READ and not s.piped and not _lists_names(s) for s, role in roles)
         self.waits = not self.simples or any(simple.program in ("sleep", "wait") for simple in self.simples)
         # Nothing new was started: an empty line, a control key or a pause.
@@ -126,6 +127,12 @@ def _worker_role(program: str, arguments: list[str]) -> str:
     if program == "pytest" and options & {"-s", "--capture=no"}:  # the agent wants what the tests print
         return SCRIPT
     return WORK
+
+
+def _sorts(simple: Simple) -> bool:
+    """Whether it orders lines by something other than their names."""
+    flags = "".join(word for word in simple.words if word[:1] == "-")
+    return "sort" in flags or (simple.program in ("ls", "sort") and bool(set(flags) & set("tSrnkhcuV")))
 
 
 def _lists_names(simple: Simple) -> bool:

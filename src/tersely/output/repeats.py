@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from os.path import commonprefix
+
 from tersely.output.command import READ
 from tersely.output.context import Context, Entry, keys_of, place_of
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.tokens import estimate
 
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
-_CANDIDATES = 4
+_CANDIDATES = 6
 _LABEL_CHARS = 32
 _MAX_LINES = 50_000
+_READ_LINES, _READ_LINES_HERE = 3, 10  # a file is hard to follow with a pointer every few lines
+_LONG_LINE, _QUOTE_CHARS, _QUOTE_SOURCE_LINES = 90, 24, 2000
 
 
 def fold_duplicates(sheet: Sheet, segment: Segment) -> None:
@@ -22,73 +26,131 @@ def fold_duplicates(sheet: Sheet, segment: Segment) -> None:
             continue
         if n - start > 2 and lines[left[start]].strip():
             run = left[start + 1 : n]
-            _replace(sheet, run, f"the line above {len(run)} more times", "the same as the line before")
+            _replace(
+                sheet, run, f"the line above {len(run)} more times", Verdict("fold", "the same as the line before")
+            )
         start = n
 
 
 def point_back(sheet: Sheet, segment: Segment, context: Context) -> None:
     left = sheet.left(segment)
-    if not 1 < len(left) <= _MAX_LINES:
-        return
-    reads = segment.command.kind == READ
-    keys = keys_of([sheet.lines[i] for i in left])
-    # A script's results are not the same thing as the words of its source, however alike they look.
-    sources = [entry for entry in context.entries if entry.label or not segment.command.subject]
-    places = _places(keys, sources)
-    here = Entry("")  # what this output shows, as far as it is decided
-    here.keys.clear()
-    latest = next((entry for entry in reversed(context.entries) if entry.label), None)
-    n = 0
-    while n < len(left):
-        key = keys[n]
-        length, source = 0, here
-        candidates = places.get(key, [])
-        if not reads and key in here.index:
-            candidates = [*candidates, (here, here.index[key])]
-        for entry, at in candidates:
-            if (found := _match(sheet, left, keys, n, entry, at, entry is here)) > length:
-                length, source = found, entry
-        # The first line stays, so that the agent can find the place.
-        run = left[n + 1 : n + length]
-        pointed = bool(run) and _replace(sheet, run, *_words(sheet, run, source, source is latest, source is here))
-        if not reads:
-            if len(key) >= _SEED_CHARS:
-                here.index.setdefault(key, len(here.keys))
-            here.keys.extend([key, "\0"] if pointed else [key])
-        n += length if pointed else 1
+    if 1 < len(left) <= _MAX_LINES:
+        _Pointers(sheet, segment, left, context).place()
 
 
-def _places(keys: list[str], entries: list[Entry]) -> dict[str, list[tuple[Entry, int]]]:
+class _Pointers:
+    def __init__(self, sheet: Sheet, segment: Segment, left: list[int], context: Context) -> None:
+        self._sheet, self._left = sheet, left
+        self._reads = segment.command.kind == READ
+        self._keys = keys_of([sheet.lines[i] for i in left])
+        # A script's results are not the same thing as the words of its source, however alike they look.
+        sources = [entry for entry in context.entries if entry.label or not segment.command.subject]
+        self._places, self._visible = _places(self._keys, sources)
+        self._latest = next((entry for entry in reversed(context.entries) if entry.label), None)
+        label = segment.command.text[:200]
+        self._last_run = next((entry for entry in reversed(sources) if label and entry.label == label), None)
+        self._here = Entry("", keys="")  # this output, as far as it is decided
+        self._here.keys.clear()
+        self._source: Entry | None = None  # of the last pointer
+        self._offset = 0  # from a line here to its place in that source
+
+    def place(self) -> None:
+        keys, places, seen, above = self._keys, self._places, self._here.index, self._here.keys
+        n = 0
+        while n < len(keys):
+            key = keys[n]
+            length = self._point(n) if key in places or key in seen or self._source else 0
+            if not length and len(key.strip()) >= _SEED_CHARS:
+                seen.setdefault(key, n)
+            above.extend(["\0"] * length or [key])
+            n += length or 1
+
+    def _point(self, n: int) -> int:
+        """Replace the longest repeat that starts at line `n`. Returns how many lines it spans."""
+        key, last = self._keys[n], self._source
+        candidates = self._places.get(key, [])
+        if key in self._here.index:
+            candidates = [*candidates, (self._here, self._here.index[key])]
+        if last and last is not self._here and last.keys[n + self._offset : n + self._offset + 1] == [key]:
+            candidates = [(last, n + self._offset), *candidates]
+        if not candidates:
+            return 0
+        matches = [(self._match(n, entry, at), entry, at) for entry, at in candidates]
+        length, source, at = max(matches, key=lambda match: match[0] + (match[1] is last and match[0] > 1))
+        if self._reads and length <= (_READ_LINES_HERE if source is self._here else _READ_LINES):
+            return 0
+        run, quote, sheet = self._left[n : n + length], "", self._sheet
+        # The first line stays, so that the agent can find the place, unless it is known or a few words will do.
+        in_step = source is last and at == n + self._offset and source is not self._here
+        if self._reads or self._is_fixed(n, source) or not (in_step or (quote := self._quote(key, source))):
+            run = run[1:]
+        if not run:
+            return 0
+        first, final = _numbered(sheet.lines[run[0]]), _numbered(sheet.lines[run[-1]])
+        what = f"lines {first[1]}-{final[1]}" if first and final else f"+{len(run)} line{'s' * (len(run) > 1)}"
+        where = self._where(source)
+        marker = f"{what} likewise" if source is last and source is not self._here else f"{what} as {where}"
+        verdict = Verdict("fold" if source is self._here else "repeat", f"the same as {where}")
+        if not _replace(sheet, run, marker + (quote and f": {quote}…"), verdict):
+            return 0
+        self._source, self._offset = source, at - n
+        return length
+
+    def _is_fixed(self, n: int, source: Entry) -> bool:
+        """Diagnostics are given again, unless this output has them. So are lines that only a pointer stands for."""
+        i, key = self._left[n], self._keys[n]
+        if source is self._here:
+            return i in self._sheet.markers
+        unseen = key not in self._visible and len(key.strip()) >= _SEED_CHARS
+        return bool(self._sheet.guard[i]) or i in self._sheet.markers or unseen
+
+    def _match(self, n: int, entry: Entry, at: int) -> int:
+        keys, theirs, lines, left = self._keys, entry.keys, self._sheet.lines, self._left
+        most = min(len(keys) - n, len(theirs) - at)
+        length = 1
+        while length < most and keys[n + length] == theirs[at + length] and not self._is_fixed(n + length, entry):
+            line, place = lines[left[n + length]], _numbered(lines[left[n]])
+            if _numbered(line) != (place and (place[0], place[1] + length)):
+                break  # the marker gives line numbers as a range
+            length += 1
+        while length > 1 and not keys[n + length - 1]:
+            length -= 1
+        return length
+
+    def _quote(self, key: str, source: Entry) -> str:
+        """As much of a long line as tells it from the source's other lines."""
+        if len(key) < _LONG_LINE or len(source.keys) > _QUOTE_SOURCE_LINES:
+            return ""
+        start = key[:_QUOTE_CHARS]
+        alike = [len(commonprefix([key, other])) for other in source.index if other.startswith(start) and other != key]
+        end = max([_QUOTE_CHARS, *(length + 8 for length in alike)])
+        return key[:end].strip() if end < len(key) // 2 and key[:end].isprintable() else ""
+
+    def _where(self, source: Entry) -> str:
+        if source is self._here:
+            return "above"
+        if source is self._latest:
+            return "in the last output"
+        if source is self._last_run:
+            return "in the last run"
+        label = source.label.strip().partition("\n")[0].rpartition("&& ")[2]
+        short = label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS // 4] + "…" + label[-_LABEL_CHARS + 8 :]
+        return f"in earlier `{short}`" if label.isascii() and label.isprintable() and label else "shown earlier"
+
+
+def _places(keys: list[str], entries: list[Entry]) -> tuple[dict[str, list[tuple[Entry, int]]], set[str]]:
+    """Where each of these lines stood lately, and which of them some text still shows in full."""
     wanted = {key for key in keys if len(key.strip()) >= _SEED_CHARS}
     places: dict[str, list[tuple[Entry, int]]] = {}
+    visible: set[str] = set()
     for entry in reversed(entries):
         index = entry.index
-        for key in index.keys() & wanted:
-            found = places.setdefault(key, [])
-            found.append((entry, index[key]))
-            if len(found) == _CANDIDATES:
-                wanted.remove(key)
-    return places
-
-
-def _match(sheet: Sheet, left: list[int], keys: list[str], n: int, entry: Entry, at: int, same_output: bool) -> int:
-    """How many lines from `n` on repeat the entry's. Diagnostics are given again, unless this output has them."""
-    theirs, guard = entry.keys, sheet.guard
-    most = min(len(keys) - n, len(theirs) - at)
-    length = 1
-    place = _numbered(sheet.lines[left[n]])
-    while length < most and keys[n + length] == theirs[at + length]:
-        i = left[n + length]
-        if (guard[i] and not same_output) or i in sheet.markers:
-            break
-        if place and _numbered(sheet.lines[i]) != (place[0], place[1] + length):
-            break  # the marker gives line numbers as a range
-        if not place and len(keys[n + length]) < len(sheet.lines[i].rstrip()):
-            break
-        length += 1
-    while length > 1 and not keys[n + length - 1]:
-        length -= 1
-    return length
+        if common := index.keys() & wanted:
+            visible |= common - entry.pointed
+            for key in common:
+                if len(found := places.setdefault(key, [])) < _CANDIDATES:
+                    found.append((entry, index[key]))
+    return places, visible
 
 
 def _numbered(line: str) -> tuple[str, int] | None:
@@ -99,25 +161,10 @@ def _numbered(line: str) -> tuple[str, int] | None:
     return path.strip()[:-1], int(place[len(path) :][-9:])
 
 
-def _words(sheet: Sheet, run: list[int], source: Entry, latest: bool, same_output: bool) -> tuple[str, str]:
-    if same_output:
-        where = "above"
-    elif latest:
-        where = "in the last output"
-    else:
-        label = source.label.strip().partition("\n")[0].rpartition("&& ")[2]
-        short = label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS // 4] + "…" + label[-_LABEL_CHARS + 8 :]
-        where = f"in earlier `{short}`" if label.isascii() and label.isprintable() and label else "shown earlier"
-    first, last = _numbered(sheet.lines[run[0]]), _numbered(sheet.lines[run[-1]])
-    what = f"lines {first[1]}-{last[1]}" if first and last else f"+{len(run)} line{'s' * (len(run) > 1)}"
-    return f"{what} as {where}", f"the same as {where}"
-
-
-def _replace(sheet: Sheet, run: list[int], marker: str, reason: str) -> bool:
-    price = len(marker) // 3 + (4 if sheet.markers else 14)  # the first marker also carries the recall command
+def _replace(sheet: Sheet, run: list[int], marker: str, verdict: Verdict) -> bool:
+    price = len(marker) // 4 + (4 if sheet.markers else 14)  # the first marker also carries the recall command
     if sum([len(sheet.lines[i]) for i in run]) < 2 * price or estimate(sheet.text_of(run)) < price * 1.2:
         return False
-    verdict = Verdict("repeat", reason)
     for i in run:
         sheet.gone[i] = verdict
     sheet.markers[run[0]] = marker

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
-from tersely.output.command import READ
-from tersely.output.sheet import Segment, Sheet, Verdict
+from tersely.output.command import READ, WORK
+from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, Verdict
 
 _ESCAPE = r"(?:[⠀-⣿](?=\x1b\[1?G))?\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][AB0]|[=>78M])"
-_RULED = r"([=_*#!~─━═⎯-])\1{9,}"
+_RULED = r"([=_*#─━═⎯█-])\1{9,}"
+_RULES = {char * 10 for char in "=_*#-"}
 _BLANK, _REDRAWN = Verdict("screen", "blank padding"), Verdict("screen", "drawn over by the next line")
 
 
@@ -42,8 +43,15 @@ def tidy(sheet: Sheet, segment: Segment) -> None:
             after_blank = False
             if segment.command.kind != READ:
                 lines[i] = line
-                if len(line) > 40 and line[0] == line[-1] and line[0] == line[1] and not line[0].isalnum():
-                    lines[i] = re.sub(_RULED, r"\1\1\1", line)
+                if len(line) > 20 and sheet.guard[i] != DIAGNOSTIC and (not line.isascii() or line[:10] in _RULES):
+                    lines[i] = _shorten_rules(line, segment.command.kind == WORK)
+
+
+def _shorten_rules(line: str, works: bool) -> str:
+    """A script may be drawing a maze or a bar chart, so there only a line across the screen is decoration."""
+    if works or re.fullmatch(r"([=_─━═⎯-])\1{9,}+(?:[ \[][^|│]{1,100}?[ \]]\1+)?", line):
+        return re.sub(_RULED, r"\1\1\1", line)
+    return line
 
 
 def _is_redrawn(sheet: Sheet, at: int, end: int) -> bool:

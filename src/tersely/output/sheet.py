@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import groupby
 
 from tersely.output.patterns import utf8
 
@@ -37,7 +38,7 @@ class Verdict:
     __slots__ = ("reason", "rule", "step")
 
     def __init__(self, step: str, reason: str, rule: str = "") -> None:
-        self.step = step  # screen, echo, rule, repeat, layout or limit
+        self.step = step  # screen, echo, rule, repeat (of earlier text), fold (of this output's), layout or limit
         self.reason = reason
         self.rule = rule
 
@@ -60,6 +61,7 @@ class Sheet:
         self.rewritten: dict[int, str] = {}  # the same content in another form
         self.markers: dict[int, str] = {}  # bracketed notes, each printed before its line
         self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
+        self.written: list[str] = []  # the agent's own recent text: commands, edits and reasoning
         self.segments: list[Segment] = []
         self._probes: list[bytes] | None = None
 
@@ -88,6 +90,12 @@ class Sheet:
 
     def text_of(self, numbers: list[int]) -> str:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
+
+    def runs(self, numbers: list[int], group_of: dict[int, str]) -> list[tuple[str, list[int]]]:
+        """Neighbouring lines of one group that are still as they were."""
+        chosen = [i for i in numbers if i in group_of and i not in self.rewritten and i not in self.wrapped]
+        runs = groupby(enumerate(chosen), lambda pair: (pair[1] - pair[0], group_of[pair[1]]))
+        return [(group, [i for _, i in run]) for (_, group), run in runs]
 
     def steps(self) -> set[str]:
         return {verdict.step for verdict in set(self.gone) if verdict}

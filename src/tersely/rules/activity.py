@@ -31,6 +31,10 @@ _PATTERNS = (TROUBLE, *_PROGRESS, *_DOING, *_VALUES)
 _FIRST_DOING, _FIRST_VALUES = 1 + len(_PROGRESS), len(_PATTERNS) - len(_VALUES)
 
 
+def is_meter(line: bytes) -> bool:
+    return any(0 < pattern < _FIRST_DOING for pattern in matcher(_PATTERNS)(line) or ())
+
+
 def may_go(line: bytes, worker: bool) -> bool:
     """`worker` says that the line comes from an install, a build or a test run; if not, it has to report activity."""
     found = matcher(_PATTERNS)(line)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from tersely.output.command import READ, Command
 from tersely.output.patterns import matcher, utf8
 from tersely.output.render import GAP
 from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.rules.activity import may_go
+from tersely.rules.activity import is_meter, may_go
 from tersely.rules.schema import Rule
 from tersely.tokens import estimate
 
@@ -68,7 +70,9 @@ class Selection:
         if not rule.bundled:
             worker = not self.segment.command.workers.isdisjoint(rule.programs) or self.segment.command.only_works
             hits = {i: pattern for i, pattern in hits.items() if may_go(probes[i], worker)}
-            if not worker:  # the last line of each kind shows what went, and how far the script got
+            if not worker:
+                hits = self._unasked(hits)
+                # The last line of each kind shows what went, and how far the script got.
                 last = find(probes[self.shown[-1]]) or ()
                 self.kept.update({pattern: i for i, pattern in hits.items() if pattern not in last}.values())
         if rule.blocks:
@@ -78,6 +82,17 @@ class Selection:
         for i, pattern in hits.items():
             if pattern < first_keep:
                 (self.chosen if pattern < first_title else self._titles).setdefault(i, rule)
+
+    def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
+        """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
+        samples = {pattern: self.probes[i] for i, pattern in hits.items()}
+        asked = {pattern for pattern, line in samples.items() if not is_meter(line) and self._quotes(line)}
+        return {i: pattern for i, pattern in hits.items() if pattern not in asked}
+
+    def _quotes(self, line: bytes) -> bool:
+        word = re.search(r"[^\W\d]{3,}", line[:200].decode(errors="replace"))
+        quoted = word and re.compile(rf"""["'`](?:\\n|[^\w\n]){{0,8}}{word[0]}\b""").search
+        return bool(word and quoted and any(word[0] in text and quoted(text) for text in self.sheet.written))
 
     def _under(self, headings: list[int], hits: dict[int, int]) -> None:
         position, probes = {i: n for n, i in enumerate(self.shown)}, self.probes

@@ -43,7 +43,7 @@ class Sessions:
     def remember(self, key: str, entries: list[Entry], window: int | None) -> None:
         """Add to the stored context, of which the last `window` entries are still wanted."""
         for entry in entries:
-            texts = map(_storable, (entry.label, entry.id, entry.text, "\n".join(entry.keys), entry.hidden))
+            texts = map(_storable, (entry.label, entry.id, entry.text, entry.stored, entry.hidden))
             self._db.execute("INSERT INTO context VALUES (NULL, ?, ?, ?, ?, ?, ?)", (key, *texts))
         older = "SELECT n FROM context WHERE session = ? ORDER BY n DESC LIMIT -1 OFFSET ?"
         self._db.execute(
