@@ -9,12 +9,15 @@ import sys
 from collections import Counter
 from dataclasses import asdict
 
+from tersely import skills
+from tersely.cli import library
 from tersely.cli.options import add_model_options, model_from
 from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, summary
 from tersely.errors import ModelError
 from tersely.skills import Report, audit_skill, zip_skill
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, normalise, read_skill, write_atomic
+from tersely.skills.similar import Neighbours
 
 _SHOWN_NOTES = 10
 
@@ -28,7 +31,7 @@ def add_skill(parser: argparse.ArgumentParser) -> None:
         added.set_defaults(handler=handler)
         return added
 
-    zip_ = command("zip", _zip, "compress a skill; with neither -o nor --write, show the diff and write nothing")
+    zip_ = command("zip", _zip, "compress a skill or a folder of skills; without -o or --write, show the diff")
     zip_.add_argument("path", metavar="PATH")
     target = zip_.add_mutually_exclusive_group()
     target.add_argument("-o", "--output", metavar="OUT", help="write the result to OUT; - is standard output")
@@ -55,27 +58,34 @@ def add_skill(parser: argparse.ArgumentParser) -> None:
             metavar="DIR",
             help="also find duplicates by meaning, with the ONNX model in DIR (default: download all-MiniLM-L6-v2)",
         )
+    library.add_commands(command, zip_)
+
+
+def _neighbours(args: argparse.Namespace) -> Neighbours | None:
+    if args.embeddings is None:
+        return None
+    from tersely.skills.embeddings import load
+
+    return load(args.embeddings)
 
 
 def _zipped(source: str, args: argparse.Namespace) -> tuple[str, Report]:
-    neighbours = None
-    if args.embeddings is not None:
-        from tersely.skills.embeddings import load
-
-        neighbours = load(args.embeddings)
-    result = zip_skill(source, model=model_from(args), neighbours=neighbours)
+    result = zip_skill(source, model=model_from(args), neighbours=_neighbours(args))
     if result.report.faults:
         raise ModelError(result.report.faults[0])
     return result.text, result.report
 
 
 def _zip(args: argparse.Namespace) -> int:
+    if os.path.isdir(args.path) or args.split:
+        return library.zip_many(args, _neighbours(args))
     source = read_skill(args.path)
     text, report = _zipped(source, args)
     to_file = args.output not in (None, "-")
     in_place = args.write or (to_file and os.path.exists(args.output) and os.path.samefile(args.path, args.output))
     if in_place:
         History(args.path).write(source, text)
+        skills.record_base(args.path)
     elif to_file:
         write_atomic(args.output, text)
     if args.json:
@@ -133,6 +143,6 @@ def _inspect(args: argparse.Namespace) -> int:
 
 
 def _undo(args: argparse.Namespace) -> int:
-    History(args.path).undo(force=args.force)
+    library.undo(args.path, force=args.force)
     print(json.dumps({"path": args.path, "restored": True}) if args.json else f"{args.path}: restored")
     return 0

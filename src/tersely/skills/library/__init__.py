@@ -1,0 +1,1 @@
+"""Folders of skills: compressing, splitting and checking them."""

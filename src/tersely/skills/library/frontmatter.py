@@ -1,0 +1,49 @@
+"""The Agent Skills format: what the front matter of a SKILL.md must hold."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+
+import yaml
+
+from tersely.skills.files import normalise
+
+_LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+_FIELDS = (*_LONGEST, "license", "allowed-tools", "metadata")
+
+
+def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterator[str]:
+    """`folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own."""
+    if not (front := re.match(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)", normalise(text))):
+        yield "it must start with front matter between two lines of ---"
+        return
+    try:
+        fields = yaml.load(front[1], yaml.BaseLoader)  # builds nothing but strings, lists and mappings
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" on line {mark.line + 2}" if mark else ""
+        yield f"the front matter is not valid YAML{where}: {getattr(error, 'problem', 'it is malformed')}"
+        return
+    if not isinstance(fields, dict):
+        yield "the front matter must be a mapping with a name and a description"
+        return
+    for name in fields:
+        if name not in _FIELDS and name not in extra:
+            yield f"the format has no field {name}; move it under metadata, or pass --allow-field {name}"
+    for name, longest in _LONGEST.items():
+        value = fields.get(name, "")
+        if not isinstance(value, str):
+            yield f"{name} must be text"
+        elif len(value) > longest:
+            yield f"{name} has {len(value):,} characters; the limit is {longest:,}"
+        elif not value.strip() and name != "compatibility":
+            yield f"{name} is missing"
+    if not isinstance(fields.get("metadata") or {}, dict):
+        yield "metadata must be a mapping"
+    if isinstance(name := fields.get("name"), str) and (name := unicodedata.normalize("NFKC", name.strip())):
+        if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
+            yield f"the name {name} must be lowercase letters and digits, with single hyphens between them"
+        if name != unicodedata.normalize("NFKC", folder):
+            yield f"the name {name} must be that of its folder, {folder}"

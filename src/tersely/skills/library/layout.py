@@ -1,0 +1,152 @@
+"""Which files of a folder are skills, which are their references, and which can be loaded alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tersely.errors import SkillError
+from tersely.skills.files import read_skill
+from tersely.skills.library.links import MARKDOWN, links
+
+_ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-instructions.md")
+_NOT_SEARCHED = (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
+_FOR_PEOPLE = re.compile(r"(?i)(?:readme|licen[cs]e|changelog|notice|contributing|code_of_conduct|security)\b")
+# Such a file is copied or imitated, so its exact look may be the requirement.
+_SHOWN = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?)(?:[/_. -]|$)")
+_HANDED_OVER = re.compile(r"(?i)\b(?:sub-?agents?|spawn\w*|dispatch\w*|delegat\w+|standalone|on its own)\b|子代理")
+_FOR_ANOTHER_AGENT = re.compile(r"(?i)(?:^|[/_-])(?:agents?|subagents?|commands?|prompts?)[/_.-]")
+_NAMED = re.compile(r"[\w./-]{1,300}(?:\.(?:md|mdc|markdown)\b|/(?![\w.]))", re.I)
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".ps1", ".json", ".yaml", ".yml", ".toml")
+
+
+@dataclass
+class Skill:
+    entry: Path  # the file that is always loaded
+    references: list[Path] = field(default_factory=list)  # the Markdown that it leads to, and that may be compressed
+    dependent: list[Path] = field(default_factory=list)  # those references that are only ever read after `entry`
+
+
+def is_entry(path: Path) -> bool:
+    return path.name.lower() in _ENTRY_NAMES or path.suffix.lower() == ".mdc"
+
+
+def has_references(entry: Path) -> bool:
+    return entry.name.lower() == "skill.md"
+
+
+class Library:
+    """The skills under a folder, or one file by itself. Symbolic links are not followed, and stay as they are."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root = Path(os.path.abspath(root))
+        self.texts: dict[Path, str] = {}
+        self.unreadable: dict[Path, str] = {}
+        if not root.is_dir():
+            self.texts[root] = read_skill(root)
+            self.files, self.skills = [root], [Skill(root)]
+            return
+        self.files = _walk(root)
+        markdown = [path for path in self.files if path.suffix.lower() in MARKDOWN and not path.is_symlink()]
+        for path in markdown:
+            try:
+                self.texts[path] = read_skill(path)
+            except (SkillError, OSError) as error:
+                self.unreadable[path] = str(error)
+        self.folders = {path.parent for path in self.files if has_references(path)}
+        entries = [path for path in markdown if is_entry(path) and not self.is_material(path)]
+        entries = entries or [path for path in markdown if path.parent == root and not _FOR_PEOPLE.match(path.name)]
+        if not entries:
+            raise SkillError(f"{root} holds no skill: no SKILL.md, AGENTS.md, CLAUDE.md, GEMINI.md or .mdc file")
+        self.by_name: dict[str, list[Path]] = defaultdict(list)
+        for path in markdown:
+            self.by_name[path.name].append(path)
+        self.leads_to = {path: self.named_in(path, text) for path, text in self.texts.items()}
+        self.aliased = {Path(os.path.realpath(path)) for path in self.files if path.is_symlink()}
+        self.skills = [self.skill(entry) for entry in entries]
+
+    def read(self, path: Path) -> str | None:
+        """The text of any Markdown file, in the library or not."""
+        with contextlib.suppress(SkillError, OSError, ValueError):
+            return self.texts.get(path) or read_skill(path)
+        return None
+
+    def owner(self, path: Path) -> Path | None:
+        """The folder of the nearest skill."""
+        return next((folder for folder in path.parents if folder in self.folders), None)
+
+    def is_material(self, path: Path) -> bool:
+        """Whether the file is a template or example within a skill."""
+        owner = self.owner(path.parent if has_references(path) else path)
+        return bool(owner and _SHOWN.search(path.relative_to(owner).as_posix()))
+
+    def named_in(self, source: Path, text: str) -> set[Path]:
+        """The files that a text links to or names, as in `see references/api.md` or `the files in references/`."""
+        found = {link.target(source) for link in links(text)} if source in self.texts else set()
+        owner = self.owner(source)
+        for name in set(_NAMED.findall(text)):
+            places = {Path(os.path.normpath(base / name)) for base in (source.parent, owner, self.root) if base}
+            if name.endswith("/"):
+                places -= {owner, self.root}
+                found |= (
+                    {path for path in self.texts if path.parent in places} if any(map(os.path.isdir, places)) else set()
+                )
+            else:
+                namesakes = self.by_name.get(name.rpartition("/")[2], [])
+                found |= {path for path in namesakes if path in places} or {
+                    path for path in namesakes if self.owner(path) == owner or ("/" in name and _ends(path, name))
+                }
+        return found - {source}
+
+    def skill(self, entry: Path) -> Skill:
+        if not has_references(entry):
+            return Skill(entry)
+        folder = entry.parent
+        reached = [entry]
+        for path in reached:
+            reached += sorted(p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p not in reached)
+        scripts = [path for path in self.files if path.suffix in _SCRIPTS and self.owner(path) == folder]
+        parsed = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
+        references = [
+            path
+            for path in reached
+            if (path in self.texts or path in self.unreadable)
+            and not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or path in parsed)
+        ]
+        alone = [path for path in self.texts if self.owner(path) != folder or (is_entry(path) and path != entry)]
+        alone += [path for path in references if path in self.texts and self.stands_alone(path, reached)]
+        seen = set(alone)
+        for path in alone:  # what such a file leads to can be read without the entry too
+            alone += (more := [other for other in self.leads_to.get(path, ()) if other not in seen and other != entry])
+            seen.update(more)
+        return Skill(entry, references, [path for path in references if path not in seen])
+
+    def stands_alone(self, path: Path, reached: list[Path]) -> bool:
+        text = self.texts[path].lstrip("\ufeff")
+        lines = [line for other in reached for line in self.texts.get(other, "").split("\n") if path.name in line]
+        real = Path(os.path.realpath(path))
+        return bool(
+            text.startswith("---")
+            or _FOR_ANOTHER_AGENT.search(path.relative_to(reached[0].parent).as_posix())
+            or any(map(_HANDED_OVER.search, [*lines, text[:500]]))
+            or real in self.aliased
+            or real.parent in self.aliased
+        )
+
+
+def _ends(path: Path, name: str) -> bool:
+    """Whether `name` is this file's path from some folder above it, as in `~/.claude/skills/x/references/api.md`."""
+    return name.endswith("/".join(path.parts[-3:]))
+
+
+def _walk(root: Path) -> list[Path]:
+    found = []
+    for folder, folders, names in os.walk(root):
+        aliases = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
+        found += [Path(folder, name) for name in [*names, *aliases]]
+    return sorted(found)

@@ -1,0 +1,119 @@
+"""Move long examples and rarely needed sections into reference files, leaving a line that says when to read each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from tersely.skills.contract import Contract
+from tersely.skills.files import like, normalise
+from tersely.skills.library.links import links, slug
+from tersely.skills.local import subtree
+from tersely.skills.prose import LITERAL
+from tersely.skills.render import Candidate, render
+from tersely.skills.scan import Block
+from tersely.skills.scopes import Sections
+from tersely.tokens import count
+
+FOLDER = "references"
+_LEAST = 150  # tokens; reading a file costs the agent a turn, which less does not pay for
+
+_EXAMPLES = re.compile(
+    r"(?i)^\W*(?:[\w-]+ ){0,2}(?:examples?|samples?)\b|(?:示例|範例|例子|使用例|예시|예제)(?:\W|$)|^<[\w-]*examples?>"
+)
+_REQUIRED = re.compile(r"(?i)\b(?:templates?|formats?|required|mandatory|critical|must|always|important|never)\b")
+_GUARD = re.compile(r"(?i)\W*(?P<guard>(?:if|when|in case of) .+?)[.:?]*")
+_USUAL = re.compile(r"(?i)\bwhen (?:not )?to\b|\b(?:this skill|done|finish\w*|complete\w*|start\w*|in doubt|invoked)\b")
+_TROUBLE = re.compile(
+    r"(?i)\W*(?:troubleshooting|(?:common|known) (?:issues|problems|errors)|faq|故障排[除查]|常见问题|疑難排解|"
+    r"トラブルシューティング|문제 해결)\W*"
+)
+# What works only where it stands: imports, link definitions, footnotes, and words that point up or down the file.
+_ROOTED = re.compile(
+    r"(?m)^@\S|^ *\[[^\]]+\]:|\]\[|\[\^|\b(?:src|href)=|\]\(<|(?i:\b(?:see|as|shown|described) (?:above|below)\b)"
+)
+
+
+@dataclass(frozen=True)
+class Moved:
+    name: str  # the new file, from the skill's folder
+    text: str
+    line: str  # what stands in its place
+
+
+def split(
+    text: str, name: str, linked: Collection[str], is_free: Callable[[str, str], bool]
+) -> tuple[str, list[Moved]]:
+    """`name` is the skill's file name, `linked` the anchors in it that links name, `is_free` a test of a new file."""
+    contract = Contract(normalise(text))
+    document = contract.document
+    edits: dict[Block, str] = {}
+    moves: list[Moved] = []
+    for title, blocks, when in _parts(contract, Sections(contract), None):
+        body = "\n".join(document.lines[blocks[0].start : blocks[-1].end])
+        headings = [slug(block.text) for block in blocks if block.kind == "heading"]
+        if count(body) < _LEAST or not _can_move(blocks) or any(a.startswith(tuple(headings)) for a in linked):
+            continue
+        content = like(text, f"# {title}\n\n{_rebased(contract, blocks, name)}\n")
+        stem = re.sub("-+", "-", slug(title))[:40].strip("-") or "section"
+        names = (f"{FOLDER}/{stem}{f'-{number}' if number > 1 else ''}.md" for number in range(1, 1 << 20))
+        path = next(path for path in names if is_free(path, content) and path not in [move.name for move in moves])
+        moves.append(Moved(path, content, f"{when}, read [{path.rpartition('/')[2]}]({path})."))
+        gap = "\n" if document.lines[blocks[0].start - 1].strip() and blocks[0].kind == "code" else ""
+        after = "\n" if "".join(document.lines[blocks[-1].end : blocks[-1].end + 1]).strip() else ""
+        edits |= dict.fromkeys(blocks, "") | {blocks[0]: gap + moves[-1].line + after}
+    return (like(text, render(document, [Candidate("share", edits)])) if moves else text), moves
+
+
+def _parts(contract: Contract, sections: Sections, heading: Block | None) -> Iterator[tuple[str, list[Block], str]]:
+    """Each part's title and blocks, and when to read it. Its heading stays, so links to that still work."""
+    blocks = subtree(sections, heading)[bool(heading) :]
+    while blocks and blocks[-1].kind == "break":
+        blocks.pop()
+    if heading and heading.section and blocks and not _REQUIRED.search(" ".join([*heading.scope[1:], heading.text])):
+        title = heading.text
+        guard = _GUARD.fullmatch(title)
+        units = [contract.units[block.index] for block in blocks]
+        when = ""
+        if guard and not _USUAL.search(title):
+            when = guard["guard"][0].upper() + guard["guard"][1:]
+        elif _TROUBLE.fullmatch(title):
+            when = "If something fails"
+        elif _EXAMPLES.search(title) and not any(u.modality.startswith("must") and not u.locked for u in units):
+            when = "When you need an example of this"
+        if when:
+            yield title, blocks, when
+            return
+    for block in sections.body[heading]:
+        lead = block.parent.text.strip("*_ :：") if block.parent and block.parent.index + 1 == block.index else ""
+        example = len(lead) < 80 and _EXAMPLES.search(lead) and not _REQUIRED.search(lead)
+        if example and block.kind == "code" and block.parent and not block.parent.prefix:
+            yield f"{heading.text}: {lead}" if heading else lead, [block], "When you need this example"
+    for child in sections.children[heading]:
+        yield from _parts(contract, sections, child)
+
+
+def _can_move(blocks: list[Block]) -> bool:
+    prose = "\n".join(block.text for block in blocks if block.kind != "code")
+    tags = re.findall(r"(?m)^<(/?)([\w:.-]+)[^<>]*(?<!/)>$", prose)
+    balanced = sorted(tag for closes, tag in tags if closes) == sorted(tag for closes, tag in tags if not closes)
+    marked = any(block.ids or block.text.startswith("<!--") for block in blocks)  # other programs look for these
+    return balanced and not marked and not _ROOTED.search(prose)
+
+
+def _rebased(contract: Contract, blocks: list[Block], name: str) -> str:
+    """The source of the blocks, with their links as seen from the folder of references."""
+
+    def rebase(match: re.Match[str]) -> str:
+        if not (found := links(match[0])):
+            return match[0]
+        label, _, target = match[0].rpartition("](")
+        return f"{label}](../{'' if found[-1].path else name}{target.lstrip()}"
+
+    document = contract.document
+    lines = document.lines[: blocks[-1].end]
+    for block in blocks:
+        if block.kind != "code" and "](" in block.text:
+            lines[block.start : block.end] = LITERAL.sub(rebase, document.source(block)).split("\n")
+    return "\n".join(lines[blocks[0].start :])

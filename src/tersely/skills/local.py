@@ -1,0 +1,80 @@
+"""Working on part of a skill: a few units are open to change, and the rest is a locked residual."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from tersely.skills import forms
+from tersely.skills.contract import Contract, Unit, Words, key, row_text
+from tersely.skills.scan import Block, is_label
+from tersely.skills.scopes import Sections, is_portable
+
+_GENERAL = re.compile(
+    r"(?i)\W*(?:(?:general|core|key|hard) )?(?:general|rules|guidelines|instructions|principles|notes|learnings|"
+    r"lessons(?: learned)?|规则|規則|ルール|규칙)\W*"
+)
+_NEUTRAL = re.compile(
+    r"(?i)\W*(?:(?:always )?follow|keep in mind|remember|(?:the |these |general |key |core )*"
+    r"(?:rules|guidelines|principles|notes))(?: (?:these|the following)(?: rules| guidelines| principles)?)?\W*"
+)
+
+
+class Local(Contract):
+    """The one-shot stages run on this unchanged. They pass over locked units quickly, yet see the whole document."""
+
+    def __init__(self, whole: Contract, locked: Callable[[Block], bool]) -> None:
+        self.document, self.blocks = whole.document, whole.blocks
+        self._locked = locked
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        found = {unit.block: unit for unit in units_of(self, [b for b in self.blocks if not self._locked(b)])}
+        return [found.get(block) or Unit(block, "residual", True) for block in self.blocks]
+
+    def edited(self, text: str) -> Contract:
+        return Local(Contract(text), self._locked)
+
+
+def part_of(contract: Contract, blocks: list[Block]) -> Contract:
+    """A contract that analyses only `blocks`, each still under its headings and lead-ins."""
+    part = copy.copy(_EMPTY)
+    part.document, part.blocks, part.steps = contract.document, blocks, contract.steps
+    return part
+
+
+def units_of(contract: Contract, blocks: list[Block]) -> list[Unit]:
+    return part_of(contract, blocks).units
+
+
+def subtree(sections: Sections, heading: Block | None) -> list[Block]:
+    """A heading and all that stands under it."""
+    blocks = [*([heading] if heading else []), *sections.body[heading]]
+    return blocks + [block for child in sections.children[heading] for block in subtree(sections, child)]
+
+
+def is_general(title: str) -> bool:
+    """Whether a heading, such as `Rules`, names no case to which its section is limited."""
+    return bool(_GENERAL.fullmatch(title))
+
+
+def is_condition(lead: Block) -> bool:
+    """Whether what stands under this block holds only there. `Follow these rules:` limits nothing."""
+    if lead.prefix or lead.kind == "row":
+        return True
+    return is_label(lead.text) and not _NEUTRAL.fullmatch(lead.text) and not forms.lifted_to(lead.text)
+
+
+def conditions(block: Block) -> tuple[Words, ...]:
+    return tuple(key(row_text(lead)) for lead in block.ancestors() if block.kind == "code" or is_condition(lead))
+
+
+def holds_anywhere(block: Block) -> bool:
+    """Whether a rule means the same under another heading."""
+    return not conditions(block) and is_portable(replace(block, parent=None))
+
+
+_EMPTY = Contract("")

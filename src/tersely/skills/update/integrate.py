@@ -1,0 +1,120 @@
+"""Fit new units into a skill by the cheapest of the four operations, looking only at their neighbours."""
+
+from __future__ import annotations
+
+from itertools import accumulate, zip_longest
+from typing import TYPE_CHECKING
+
+from tersely.skills import candidates, offline, pipeline
+from tersely.skills.contract import Contract
+from tersely.skills.local import Local
+from tersely.skills.render import Candidate, render
+from tersely.skills.report import Change
+from tersely.skills.scan import Block
+from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements
+from tersely.skills.update.report import Outcome, UpdateReport, trace
+from tersely.skills.update.sidecar import Sidecar, name
+from tersely.tokens import estimate
+
+if TYPE_CHECKING:
+    from tersely.models import Model
+
+_REQUEST = 6000  # tokens of a patch and its neighbours that a model is shown
+
+
+class Integration:
+    """One update. `index` describes `draft`; `added` and `changed` are blocks of it."""
+
+    def __init__(
+        self, draft: Contract, index: Sidecar, added: list[Block], changed: list[Block], report: UpdateReport
+    ) -> None:
+        self.draft, self.index, self.added, self.changed, self.report = draft, index, added, changed, report
+        neighbours = self.neighbours = find_neighbours(draft, index, [*added, *changed])
+        report.notes = conflicts(draft, neighbours)
+        self.fixed = {*index.typed, *(text for note in report.notes for text in note.texts)}
+        self.near = {*added, *(block for each in added for block in neighbours[each])}
+        self.known = {block.text for block in draft.blocks}
+        self.absorbed: dict[Block, Block] = {}
+        self.contract = self.around(draft)
+        self.new = added
+
+    def around(self, contract: Contract) -> Contract:
+        """With all locked but the new units, their neighbours and what has become of them."""
+        near = {block.text for block in self.near}
+        closed = (self.known - near) | self.fixed
+        return Local(contract, lambda block: block.text in closed)
+
+    def absorb(self, patched: set[Block]) -> None:
+        """Drop what the skill says already. A person's own edit goes only if it is a rule that stands by itself."""
+        free = {*candidates.movable(self.contract), *(block for block in patched if block.kind == "row")}
+        free = {block for block in free if not block.leads}
+        for blocks, runs in ([b for b in self.added if b in patched], True), ([*set(self.added) - patched], False):
+            older = {b: [n for n in self.neighbours[b] if n not in self.absorbed] for b in blocks}
+            self.absorbed |= restatements(self.draft, sorted(blocks, key=lambda b: b.index), older, free, runs=runs)
+        if not self.absorbed:
+            return
+        removal = Candidate("share", dict.fromkeys(self.absorbed, "")).priced(self.draft.document)
+        rest = Contract(render(self.draft.document, [removal]))
+        kept = [block for block in self.draft.blocks if block not in self.absorbed]
+        if [block.text for block in kept] != [block.text for block in rest.blocks]:  # its neighbours would run together
+            self.absorbed = {}
+            return
+        self.report.changes.append(Change.of(removal, self.draft.document))
+        added = set(self.added)
+        self.new = [block for old, block in zip(kept, rest.blocks, strict=True) if old in added]
+        self.contract = self.around(rest)
+
+    def locally(self, model: Model | None) -> Contract:
+        """All the ways to write a new unit compete in one selection, and the one that adds the fewest tokens wins."""
+        contract, new = self.contract, set(self.new)
+        if not new:
+            return contract
+        proposed = [
+            *candidates.wordings(contract),
+            *offline.structural(contract),
+            *candidates.exceptions(candidates.movable(contract)),
+        ]
+        older = {block.text for block in contract.blocks if block not in new}
+        contract = offline.apply(contract, [c for c in proposed if not new.isdisjoint(c.edits)], self.report)
+        if not model:
+            return contract
+        from tersely.skills import assisted
+
+        focus = [block for block in contract.blocks if block.text not in older]
+        near = self.nearest(max(_REQUEST // 4, _REQUEST - sum(estimate(block.text) for block in focus)))
+        shown = _with_context(contract, [*focus, *(b for b in contract.blocks if (b.scope, b.text) in near)])
+        return assisted.compress(contract, model, self.report, focus=set(focus), shown=shown) if focus else contract
+
+    def nearest(self, tokens: int) -> set[tuple[tuple[str, ...], str]]:
+        """The closest neighbour of each new unit, then the next closest, as far as they fit."""
+        ranked = zip_longest(*(self.neighbours[block] for block in self.added if block not in self.absorbed))
+        blocks = [*dict.fromkeys(block for rank in ranked for block in rank if block and block not in self.added)]
+        sizes = accumulate(self.index.contract[block.index].size for block in blocks)
+        return {name(block) for block, size in zip(blocks, sizes, strict=True) if size <= tokens}
+
+    def repack(self, model: Model | None) -> Contract:
+        return pipeline.compress(Local(self.contract, lambda block: block.text in self.fixed), self.report, model)
+
+    def outcomes(self) -> list[Outcome]:
+        source = self.draft.document.source
+        changes = self.report.changes[bool(self.absorbed) :]
+        lines = {line for block in self.added for line in source(block).split("\n")}
+        lines |= {change.after for change in changes if change.before in lines}
+        found = {block: Outcome("keep", block.scope, block.text, source(block)) for block in self.changed}
+        for block in self.added:
+            action, result = trace(source(self.absorbed.get(block, block)), changes, lines)
+            found[block] = Outcome("absorb" if block in self.absorbed else action, block.scope, block.text, result)
+        shown = [block for block in found if block.kind in ("text", "row", "code", "verbatim")]
+        return [found[block] for block in sorted(shown, key=lambda block: block.index)]
+
+
+def _with_context(contract: Contract, blocks: list[Block]) -> list[Block]:
+    """The blocks in order, with the headings, tags and lead-ins that govern them."""
+    shown = set()
+    for block in blocks:
+        shown |= {block, *block.ancestors()}
+        above = block.opener
+        while above:
+            shown.add(above)
+            above = above.opener
+    return [block for block in contract.blocks if block in shown]

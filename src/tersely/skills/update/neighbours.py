@@ -1,0 +1,124 @@
+"""What the skill already says on the subject of each new unit: restatements, contradictions and likely partners."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
+from math import log
+
+from tersely.skills import similar
+from tersely.skills.contract import Claim, Contract
+from tersely.skills.local import conditions, part_of
+from tersely.skills.prose import DEPENDENT, split_guard
+from tersely.skills.scan import Block
+from tersely.skills.update.sidecar import Sidecar
+
+_NEAREST = 5
+_ELSEWHERE = 0.7  # the share of its words that a unit under another heading must have in common
+
+
+def find_neighbours(contract: Contract, index: Sidecar, new: Collection[Block]) -> dict[Block, list[Block]]:
+    """For each new unit, those that share its guard or most of its rarer words. `index` describes `contract`."""
+    entries, blocks = index.contract, contract.blocks
+    wanted = {term for block in new for term in entries[block.index].terms.split()}
+    holders: dict[str, list[int]] = defaultdict(list)
+    guarded: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for number, entry in enumerate(entries):
+        for term in wanted.intersection(entry.terms.split()):
+            holders[term].append(number)
+        if entry.guard:
+            guarded[entry.scope, entry.guard.lower()].append(number)
+    found = {}
+    for block in new:
+        entry = entries[block.index]
+        weights = {term: log(1 + len(entries) / len(holders[term])) for term in entry.terms.split()}
+        scores: Counter[int] = Counter()
+        for term in heapq.nlargest(12, weights, key=weights.__getitem__):
+            scores.update(dict.fromkeys(holders[term][-200:], round(100 * weights[term])))
+        own = scores.pop(block.index, 0)
+        ranked = sorted(scores, key=lambda n: (-scores[n], entries[n].size, n))
+        near = [n for n in ranked if entries[n].scope == entry.scope][:_NEAREST]
+        near += [n for n in ranked[:20] if entries[n].scope != entry.scope and scores[n] >= _ELSEWHERE * own]
+        near += guarded[entry.scope, entry.guard.lower()][-_NEAREST * 2 :]
+        found[block] = [blocks[number] for number in dict.fromkeys(near) if number != block.index]
+    return found
+
+
+def conflicts(contract: Contract, neighbours: dict[Block, list[Block]]) -> list[similar.Note]:
+    """Statement by statement, since the rule that a patch contradicts may have been merged with others."""
+    involved = list({*neighbours, *(block for near in neighbours.values() for block in near)})
+    said: dict[Block, dict[Block, str]] = defaultdict(dict)
+    for claim in part_of(contract, involved).claims:
+        if claim.block.kind == "text" and not claim.implied:
+            said[claim.block][replace(claim.block, text=claim.text, parent=None)] = split_guard(claim.text)[0].lower()
+    notes = {}
+    for block, near in neighbours.items():
+        for other in near:
+            first, second = sorted([block, other], key=lambda each: each.index)
+            if conditions(first) != conditions(second):
+                continue
+            pairs = [(a, b) for a in said[first] for b in said[second] if said[first][a] == said[second][b]]
+            for pair in pairs[:100]:
+                for note in similar.relate(*sorted(pair, key=lambda each: len(each.scope))):
+                    if note.kind == "conflict":
+                        notes[first, second] = replace(
+                            note, lines=(first.line, second.line), texts=(first.text, second.text)
+                        )
+    return list(notes.values())
+
+
+def restatements(
+    contract: Contract, new: list[Block], neighbours: dict[Block, list[Block]], free: Collection[Block], *, runs: bool
+) -> dict[Block, Block]:
+    """The new blocks that an older one says in full, under the same conditions, each with that block.
+
+    A rule in `free` goes by itself. With `runs`, so does a whole insert that repeats its section in order.
+    """
+    fresh = set(new)
+    sections = {block.scope for block in new if block not in free} if runs else set()
+    older = {block for near in neighbours.values() for block in near} | {
+        block for block in contract.blocks if block.scope in sections
+    }
+    said: dict[Block, list[Claim]] = defaultdict(list)
+    places: dict[object, list[Block]] = defaultdict(list)
+    for claim in part_of(contract, sorted(older | fresh, key=lambda block: block.index)).claims:
+        said[claim.block].append(claim)
+        if claim.block not in fresh:
+            places[_signature(claim)].append(claim.block)
+    ids = {name for block in contract.blocks if block not in fresh for name in block.ids}
+
+    def holders(block: Block) -> Iterator[Block]:
+        claims = [claim for claim in said[block] if not claim.implied]
+        for other in places[_signature(claims[0])] if claims and ids.issuperset(block.ids) else []:
+            # A later sentence of a rule may hold only in the case that an earlier one sets up.
+            opens = claims[0].key in [
+                claim.key for claim in said[other][:2] if claim.implied or claim is said[other][0]
+            ]
+            whole = all(other in places[_signature(claim)] for claim in claims)
+            if whole and (opens or bool(split_guard(claims[0].text)[0])) and _step(other) == _step(block):
+                yield other
+
+    found = {block: holder for block in new if block in free and (holder := next(holders(block), None))}
+    for _, numbered in groupby(enumerate(new if runs else []), lambda pair: pair[1].index - pair[0]):
+        run = [block for _, block in numbered if said[block] and block not in found]
+        matched: list[Block] = []
+        for block in run:
+            if holder := next((b for b in holders(block) if not matched or b.index > matched[-1].index), None):
+                matched.append(holder)
+        steps = [(a, b) for a, b in zip(run, matched, strict=False) if a.item == "step"]
+        one_list = all(a.group != c.group or b.group == d.group for (a, b), (c, d) in pairwise(steps))
+        if len(matched) == len(run) and one_list and not (run and DEPENDENT.match(run[0].text)):
+            found |= zip(run, matched, strict=True)
+            found |= {b: b for b in new if b.kind == "divider" and contract.blocks[b.index - 1] in run}
+    return found
+
+
+def _signature(claim: Claim) -> object:
+    return claim.key, claim.scope, conditions(claim.block)
+
+
+def _step(block: Block) -> int:
+    return block.number if block.item == "step" else 0

@@ -1,0 +1,222 @@
+"""Where each part of a patch goes: under the headings and lead-ins that it names, and under no others."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import groupby
+
+from tersely.errors import SkillError
+from tersely.skills.candidates import is_pinned
+from tersely.skills.contract import Contract, is_instruction, key, row_text
+from tersely.skills.local import conditions, holds_anywhere, is_condition, is_general, part_of, subtree
+from tersely.skills.prose import DEPENDENT
+from tersely.skills.scan import Block, is_label
+from tersely.skills.scopes import Sections
+
+
+@dataclass
+class Draft:
+    """The skill with the patch in it, before anything is compressed."""
+
+    contract: Contract
+    added: list[Block]
+    kept: list[Block]  # the skill's own blocks, in their order
+
+
+def place(skill: Contract, patch: Contract) -> Draft:
+    """If a patch would read differently in its place, or change how the skill reads, it is appended as it is."""
+    if (front := patch.blocks[0]).kind == "front" and re.search(r"(?m)^[\w-]+ ?[:=]", front.text):
+        if not skill.blocks or skill.blocks[0].text != front.text:
+            raise SkillError("the patch has front matter; edit that in the skill itself")
+        return place(skill, Contract("\n".join(["<!---->", *patch.document.lines[front.end :]])))
+    placer = _Placer(skill, patch)
+    placer.run()
+    draft = _drafted(skill, placer.inserts)
+    same = [_reading(block) for block in draft.kept] == [_reading(block) for block in skill.blocks]
+    if same and sorted(_reading(block)[1:] for block in draft.added) == sorted(_reading(b)[1:] for b in placer.placed):
+        return draft
+    end = skill.blocks[-1].end if skill.blocks else 0
+    return _drafted(skill, {end: ["", *patch.document.text.strip("\n").split("\n")]})
+
+
+def _reading(block: Block) -> tuple[object, str, str, object]:
+    return block.scope, block.kind, block.text.rstrip(), conditions(block) if block.kind != "code" else ()
+
+
+def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
+    lines: list[str] = []
+    new: set[int] = set()
+    for number, line in enumerate([*skill.document.lines, None]):
+        if more := inserts.get(number):
+            new.update(range(len(lines), len(lines) + len(more)))
+            lines += [*more, *([""] if line is None or (line.strip() and not _continues(more[-1], line)) else [])]
+        if line is not None:
+            lines.append(line)
+    contract = Contract("\n".join(lines))
+    return Draft(contract, *([block for block in contract.blocks if (block.start in new) == b] for b in (True, False)))
+
+
+def _continues(before: str, line: str) -> bool:
+    return bool(re.match(r"\s*</", line)) or (before[:2] == line[:2] and line[:2] in ("- ", "* ", "+ "))
+
+
+def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
+    rest = map(key, whole)
+    return all(key(title) in rest for title in part)
+
+
+class _Placer:
+    def __init__(self, skill: Contract, patch: Contract) -> None:
+        self.skill, self.patch = skill, patch
+        self.sections, self.parts = Sections(skill), Sections(patch)
+        self.inserts: dict[int, list[str]] = defaultdict(list)  # by the line that they go before
+        self.last: dict[int, Block] = {}  # the block that ends each insert
+        self.placed: list[Block] = []
+        self.new_sections: list[tuple[Block | None, list[Block]]] = []
+
+    def run(self) -> None:
+        loose = [block for block in self.parts.body[None] if block.text != "<!---->"]
+        apart = all(_stands_alone(block) for block in loose)
+        for blocks in [[block] for block in loose] if apart else [loose]:
+            self.into(self.home_of(blocks), blocks, None)
+        for heading in self.parts.children[None]:
+            self.section(heading, None)
+        # Deeper headings first, or they would fall under a shallower one that lands on the same line.
+        for parent, blocks in sorted(self.new_sections, key=lambda new: -(new[0].number if new[0] else 0)):
+            self.put(self.tail(subtree(self.sections, parent)), blocks)
+
+    def section(self, heading: Block, parent: Block | None) -> None:
+        titled = [b for b in subtree(self.sections, parent) if b.kind == "heading" and b is not parent]
+        found = [b for b in titled if key(b.text) == key(heading.text) and _within(heading.scope, b.scope)]
+        found = [block for block in found if block.number == heading.number] or found
+        if nearest := [block for block in found if block.section is parent]:
+            found = nearest
+        children = self.parts.children[heading]
+        if len({block.scope for block in found}) != 1 or (children and found[-1].number != heading.number):
+            self.new_sections.append((parent, subtree(self.parts, heading)))
+            return
+        self.into(found[-1], self.parts.body[heading], heading)
+        for child in children:
+            self.section(child, found[-1])
+
+    def home_of(self, blocks: list[Block]) -> Block | None:
+        """The section for text without a heading: one with its kind of id, one that says it, or a general one."""
+        first = blocks[0]
+        rules = [block for block in self.skill.blocks if block.kind == "text"]
+        if first.ids:
+            family = first.ids[0].rpartition("-")[0]
+            kin = {b.section for b in rules if any(name.rpartition("-")[0] == family for name in b.ids)}
+            if len(kin) == 1:
+                return kin.pop()
+        if len(blocks) == 1 and (wanted := {claim.key for claim in part_of(self.patch, blocks).claims}):
+            said: dict[Block, set[object]] = defaultdict(set)
+            for claim in self.skill.claims:
+                said[claim.block].add(claim.key)
+            for block in rules:
+                if wanted <= said[block] and holds_anywhere(block):
+                    return block.section
+        top = None
+        while len(below := self.sections.children[top]) == 1 and (not top or not self.sections.body[top]):
+            top = below[0]
+        return next((heading for heading in below if is_general(heading.text)), top)
+
+    def into(self, section: Block | None, blocks: list[Block], heading: Block | None) -> None:
+        """Add a body to a section. A list or table whose lead-in the section has goes under that lead-in."""
+        body = self.sections.body[section]
+        rest: list[Block] = []
+        for _, run in groupby(blocks, lambda block: [*block.ancestors(), block][0]):
+            chunk = list(run)
+            if not self.joins(body, chunk):
+                rest += chunk
+        if not rest:
+            return
+        first, last = rest[0], self.tail([*([section] if section else []), *body])
+        if first.item == "step" and first.number > 1 and all(b.item == "step" or b.parent for b in rest):
+            steps = {block.group: block for block in body if block.item == "step" and block.prefix[0].isdigit()}
+            if len(ends := [step for step in steps.values() if step.number == first.number - 1]) == 1:
+                self.put(_under(ends[0], body)[-1], rest)
+                self.placed[-len(rest) :] = [_beside(block, ends[0]) for block in rest]
+                return
+        chain = [*last.ancestors(), last] if last else []
+        drawn_in = first.prefix[:1].isspace() or (first.item == "step" and any(b.item == "step" for b in chain))
+        if drawn_in and heading and section and heading.number == section.number:
+            # It would become part of the list that ends the section, so it keeps its own heading.
+            self.new_sections.append((section.section, [heading, *rest]))
+            return
+        if last and not _is_lead(first):
+            for block in reversed(body[: body.index(last) + 1] if last in body else []):
+                if block.kind == "break":
+                    break
+                if _is_lead(block) and is_condition(block):
+                    last = self.skill.blocks[block.index - 1] if block.index else None
+        self.put(last, rest)
+
+    def joins(self, body: list[Block], chunk: list[Block]) -> bool:
+        shared = 0
+        lead = None
+        for block in chunk:
+            same = [b for b in body if b.parent is lead and b.leads and key(row_text(b)) == key(row_text(block))]
+            if not block.leads or block.item == "step" or len(same) != 1:
+                break
+            lead, shared = same[0], shared + 1
+            if block.kind == "row":
+                shared += 1  # its divider
+                break
+        items = chunk[shared:]
+        if not lead or not items:
+            return False
+        own = [block for block in body if block.parent is lead]
+        fits = all(b.kind == items[0].kind and (b.kind == "row" or b.item == "bullet") for b in [*items, *own])
+        if fits := fits and own[0].prefix == items[0].prefix and not is_pinned(self.skill)(own[0]):
+            self.put(_under(lead, body)[-1], items)
+        return fits
+
+    @staticmethod
+    def tail(blocks: list[Block]) -> Block | None:
+        """The last of a section's blocks, but for a closing rule, and a tag that was opened above the section."""
+        if blocks and blocks[0].kind == "heading":
+            opened = {re.split(r"[\s>]", block.text[1:])[0] for block in blocks if block.kind == "verbatim"}
+            for number, block in enumerate(blocks):
+                if block.kind == "verbatim" and block.text.startswith("</") and block.text[2:-1] not in opened:
+                    blocks = blocks[:number]
+                    break
+        return next((block for block in reversed(blocks) if block.kind != "break"), None)
+
+    def put(self, after: Block | None, blocks: list[Block]) -> None:
+        line = after.end if after else 0
+        before = self.last.get(line, after)
+        for block in blocks:
+            follows = before is not None and before.index + 1 == block.index and before in self.placed[-1:]
+            if before and (before.end < block.start if follows else not _same_list(before, block)):
+                self.inserts[line].append("")
+            self.inserts[line] += self.patch.document.lines[block.start : block.end]
+            self.placed.append(block)
+            before = self.last[line] = block
+
+
+def _beside(block: Block, step: Block) -> Block:
+    """The block as it reads once its list continues that of `step`."""
+    parent = _beside(block.parent, step) if block.parent else step.parent
+    return Block(block.kind, block.start, block.end, block.text, block.prefix, parent=parent)
+
+
+def _is_lead(block: Block) -> bool:
+    return block.kind == "text" and not block.prefix and not block.ids and is_label(block.text)
+
+
+def _stands_alone(block: Block) -> bool:
+    rule = block.ids or block.item == "bullet" or (not block.item and is_instruction(block.text))
+    return bool(rule) and block.kind == "text" and not (block.parent or block.leads or DEPENDENT.match(block.text))
+
+
+def _under(lead: Block, body: list[Block]) -> list[Block]:
+    return [block for block in body if block is lead or lead in block.ancestors()]
+
+
+def _same_list(before: Block, block: Block) -> bool:
+    if block.kind == "row":
+        return before.kind in ("row", "divider") and not block.leads
+    items = [above.item for above in [*before.ancestors(), before]]
+    return before.kind == block.kind == "text" and bool(block.item in items if block.item else block.ids and before.ids)
