@@ -84,7 +84,8 @@ def print_replay(report: dict[str, Any]) -> None:
         rows.append(
             (row["program"] or "(no command)", row["outputs"], row["before"], saved, percent(saved, row["before"]))
         )
-    print_table(("program", "outputs", "tokens", "saved", "share"), rows)
+    if rows:
+        print_table(("program", "outputs", "tokens", "saved", "share"), rows)
     if outputs := [(o["characters"], o["command"] or o["program"], _place(o)) for o in report["uncovered"]]:
         print("\nThe largest outputs that no rule covers:")
         print_table(("characters", "command", "run"), outputs, words=(1, 2))

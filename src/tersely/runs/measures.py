@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
+from tersely.history.names import names
+
 OUTPUT_PRICE = 5.0  # of a token that the model writes, where a plain input token costs 1
-
-_COLOUR = re.compile(r"\x1b\[[\d;]*+[A-Za-z]")
-_WORD = re.compile(r"\w[\w-]*+(?:\.\d\w*+)*+(?:\.[a-z]{1,4}(?![\w(]))?")
-_UNGUESSABLE = re.compile(r"[^\W_][_.]+[^\W_]|[a-z][A-Z]|[^\W\d_]\d|\d[^\W\d_]{2}|\d{4}")
-
-
-def names(text: str) -> set[str]:
-    """Words that one has to have read to type them: identifiers, file names, versions, hashes and long numbers."""
-    words = set(_WORD.findall(_COLOUR.sub("", text)))
-    return {word for word in words if len(word) > 3 and _UNGUESSABLE.search(word)}
 
 
 class Bill:

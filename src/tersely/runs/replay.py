@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from tersely.rules.evolution import UNCOVERED_CHARS
 from tersely.runs.measures import Bill, Evidence
 from tersely.runs.records import SHELL, Run, Step
 from tersely.runs.tally import Loss, Tally, Uncovered
@@ -20,7 +21,7 @@ from tersely.tokens import count
 from tersely.workers import Workers
 
 _RECALL_TOKENS = 60  # what an agent writes to ask for an original
-_COMMAND_CHARS = 100
+_COMMAND_CHARS = 70
 
 
 def replay(
@@ -89,7 +90,7 @@ class _Agent:
         if seen:
             for counts in self._tally.counts, self._tally.programs[seen.program]:
                 counts.update(outputs=1, before=before, after=after, uncovered=seen.uncovered)
-            if seen.uncovered:
+            if seen.uncovered >= UNCOVERED_CHARS:
                 self._tally.uncovered.append(Uncovered(seen.uncovered, seen.program, *self._place(number)))
 
     def finish(self) -> Tally:
