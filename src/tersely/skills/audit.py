@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from tersely.skills import facts
@@ -122,13 +123,21 @@ class _Audit:
         return self.compare(claim)
 
     @cached_property
+    def fresh(self) -> dict[Block, list[Claim]]:
+        """The result's new statements."""
+        found = defaultdict(list)
+        for claim in self.new.claims:
+            if claim.key not in self.old_keys and claim.block.kind in ("text", "row") and not claim.implied:
+                found[claim.block].append(claim)
+        return found
+
+    @cached_property
     def changed(self) -> dict[tuple[object, str], list[Claim]]:
         """The result's new statements, by scope and content word."""
         index: dict[tuple[object, str], list[Claim]] = defaultdict(list)
-        for claim in self.new.claims:
-            if claim.key not in self.old_keys and claim.block.kind in ("text", "row") and not claim.implied:
-                for word in set(facts.stems(claim.text)):
-                    index[self.where(claim)[0], word].append(claim)
+        for claim in chain.from_iterable(self.fresh.values()):
+            for word in set(facts.stems(claim.text)):
+                index[self.where(claim)[0], word].append(claim)
         return index
 
     def compare(self, claim: Claim) -> tuple[list[Claim], Finding | None]:
@@ -142,6 +151,8 @@ class _Audit:
         leads = [lead.text for lead in best.block.ancestors() if key(lead.text) not in self.shared]
         passage = " ".join([*leads, best.block.text])
         faults = facts.lost(claim.text, passage) + facts.reordered(claim.text, passage)
+        if not faults and not leads and _within(best.key, claim.key):  # the same sentence, with words cut from it
+            faults = facts.lost(claim.text, " ".join(other.text for other in self.fresh[best.block]))
         faults += (
             facts.invented([self._passage(claim.block)], best.text)[:1] if len(best.key) < 2 * len(claim.key) else []
         )

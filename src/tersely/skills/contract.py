@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import zip_longest
 from typing import Literal
 
 from tersely.skills import forms
@@ -41,7 +42,8 @@ _PLACEHOLDER = re.compile(r"(?:\*\*|: )\s*(?:\[[^\]]+\]|<[^>]+>|\{[^}]+\}|\.\.\.
 _LOOKS_LIKE_CODE = re.compile(
     r"[{};(]$|\w=[^=]{1,200},$|^[$>] |^[\w.\[\]]+ ?[-+]?= |^(?:def|import|from|class) |\S {3,}\S|[│├└┌═]"
 )
-_IGNORED = frozenset({"a", "an", "the", ",", "，", "、"})
+_IGNORED = frozenset({"an", "the", ",", "，", "、"})
+_AFTER_ARTICLE = re.compile(r"(?!(?:and|or|is|to|in|by|with|for)$)[\w`\"'“]")
 
 
 @dataclass(eq=False)
@@ -91,7 +93,12 @@ class Claim:
 
 @lru_cache(maxsize=1 << 15)
 def key(text: str) -> Words:
-    return tuple(word for word in words(canonical(text)) if word not in _IGNORED)
+    said = words(canonical(text))
+    return tuple(word for word, after in zip_longest(said, said[1:], fillvalue="") if not _is_ignored(word, after))
+
+
+def _is_ignored(word: str, after: str) -> bool:
+    return word in _IGNORED or (word == "a" and bool(_AFTER_ARTICLE.match(after)))  # `a` may be a variable
 
 
 class Contract:

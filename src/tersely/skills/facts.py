@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 from tersely.skills.prose import CJK, HIDDEN, LITERAL, QUOTATION, hide, sentences, split_guard
@@ -79,7 +79,7 @@ _REASON = re.compile(
     r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
     r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|as (?:they|it) (?:may|might|can))\b[^.;]*"
 )
-_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+|\S")
+_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+(?:-[^\W{CJK}]+)*|\S")
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
 
 
@@ -137,7 +137,7 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     have = set(stems(result)) | set(stems(context))
     faults = [f"literal {text}" for text in literals(source) if not _holds(result, text)]
     faults += _lost_numbers(source, result)
-    required = " ".join(_REASON.sub("", sentence) for sentence in sentences(source))
+    required = " ".join(_REASON.sub(partial(_if_kept, result), sentence) for sentence in sentences(source))
     for name, said, allowed in _GOVERNORS:
         kept = list(_governed(result, allowed))
         same = list(_governed(result, said))
@@ -171,6 +171,14 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     kinds = {fault.split()[0] for fault in faults}
     faults += [fault for fault in _bad_cuts(required, result) if fault.split()[0] not in kinds]
     return list(dict.fromkeys(faults))
+
+
+def _if_kept(result: str, reason: re.Match[str]) -> str:
+    """A reason may go. One that stays must stay right, so it is checked like a rule."""
+    wanted = _tokens(reason[0])
+    runs = SequenceMatcher(None, wanted, _tokens(result), autojunk=False).get_matching_blocks()
+    start = runs[0].a == 0 and sum(run.size for run in runs if run.size > 1 or len(wanted) < 8) * 5 >= len(wanted) * 2
+    return reason[0] if start and runs[0].size > 1 else ""
 
 
 def _bad_cuts(source: str, result: str) -> Iterator[str]:

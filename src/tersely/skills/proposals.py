@@ -86,6 +86,7 @@ class Host:
             return proposal
         sources = [block.text for block in [*blocks, *restored]]
         proposal.faults = [*_misshapen(blocks[0], text), *_unmergeable(sources), *facts.invented(sources, text)]
+        proposal.faults += self._other_step(blocks[0], text)
         sound = not proposal.faults
         for block in blocks:
             above = " ".join([*block.scope, *(lead.text for lead in block.ancestors())])
@@ -102,6 +103,15 @@ class Host:
         if not rest or (narrower := self.check(rest, proposal.text, restored)).faults:
             return None
         return narrower
+
+    def _other_step(self, block: Block, text: str) -> list[str]:
+        """Steps often share their words, so a step's text can pass for a rewording of its neighbour."""
+        if block.item != "step":
+            return []
+        near = self.contract.blocks[max(0, block.index - 50) : block.index + 50]
+        steps = [other for other in near if other.item == "step" and other.group == block.group]
+        closest = min([block, *steps], key=lambda step: facts.novelty(step.text, text) + facts.novelty(text, step.text))
+        return [] if closest is block else [f"it says what step {closest.number} says"]
 
     def _placed(self, blocks: list[Block], text: str) -> Candidate | str:
         """The edit that puts the text where it holds for all its units and no others, or why there is none."""
