@@ -79,8 +79,13 @@ def _learn(args: argparse.Namespace) -> int:
             if done == lesson.runs and not bars.console.is_terminal:  # a log gets a line a round
                 print(f"{text}: played {counted(done, 'run')}", file=sys.stderr)
 
+        def read() -> Iterator[Run]:
+            for run in _runs(args.paths, skipped):
+                bars.advance(bar)
+                yield run
+
         options = {"batch": args.batch, "max_rounds": args.rounds}
-        lesson = learn(_runs(args.paths, skipped), store, settings, workers, model=model, advance=advance, **options)
+        lesson = learn(read(), store, settings, workers, model=model, advance=advance, **options)
     _warn(skipped, lesson.faults)
     if args.json:
         extra = {"settled": lesson.rounds[-1].settled, "skipped": {"rows": skipped.rows, "files": skipped.files}}
