@@ -1,6 +1,7 @@
 """Each real host, with tersely put in by `init`. Every assertion is on what the model server received."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -29,7 +30,7 @@ def test_compression_failure_and_recall(start, name):
     assert log(name="piece", last=ERROR) in recalled  # though the host was started with no permission for it
     assert "tersely show" not in recalled
     assert host.rig.requests[1].results == [built]  # what is in the history never changes, so the cache holds
-    assert "Shorten a skill" in json.dumps(host.rig.requests[0].body)
+    assert re.search("Shorten a skill|tersely/SKILL.md", json.dumps(host.rig.requests[0].body))
 
 
 def test_stats_match_an_exact_count_with_and_without(start, name):

@@ -70,6 +70,11 @@ class Event:
         self.written: list[str] = []
 
 
+def in_markers(host: str, program: str) -> str:
+    """Gemini asks the user before it runs a path that it read in an output. Off the PATH, the hook answers a recall."""
+    return "tersely" if host == "gemini" else program
+
+
 def answered(seen: Observation, output: str) -> bool:
     """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
     return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text

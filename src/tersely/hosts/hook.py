@@ -11,7 +11,7 @@ import sys
 
 from tersely.errors import TerselyError
 from tersely.hosts.backlog import Backlog
-from tersely.hosts.events import HOSTS, answered, host_module, read_text
+from tersely.hosts.events import HOSTS, answered, host_module, in_markers, read_text
 from tersely.settings import Settings
 
 TYPE_CHECKING = False
@@ -54,7 +54,7 @@ def _answer(name: str, payload: Json, settings: Settings, program: str) -> Json:
     event = host.read(payload)
     if event is None:
         return {}
-    agent = _Agent(f"{name}:{event.agent}", event.project, host, settings, program)
+    agent = _Agent(f"{name}:{event.agent}", event.project, host, settings, in_markers(name, program))
     if event.kind != "tool":
         agent.turn(event)
         return {}

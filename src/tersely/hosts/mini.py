@@ -32,7 +32,7 @@ class Terse:
         agent: Any = super()
         model = self.model
         limit = _limit(model, agent.get_template_vars(task=task, **kwargs))
-        with Session(task, limit=limit) as session:
+        with Session(task, limit=limit, private=self.private) as session:
             session.note(task)
             self.model = _Model(model, session, age=self.age)
             try:

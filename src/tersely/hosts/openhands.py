@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,6 +22,11 @@ from tersely.session import Session
 class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
     age: bool = Field(default=False, description="Replace old tool results with digests that can be recalled.")
     _links: dict[Any, _Link] = PrivateAttr(default_factory=dict)  # by conversation
+
+    @property
+    def prompt_dir(self) -> str:
+        """The SDK looks for prompts beside an agent's class, and ours are its own."""
+        return os.path.join(os.path.dirname(inspect.getfile(Agent)), "prompts")
 
     def step(self, conversation: Any, on_event: Any, on_token: Any = None) -> None:
         agent, emit = self._prepare(conversation.state, on_event)

@@ -45,7 +45,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         return "terminus-2-tersely"
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:
-        self._tersely = Session(instruction, limit=_LIMIT)
+        self._tersely = Session(instruction, limit=_LIMIT, private=True)
         self._worker = ThreadPoolExecutor(1)  # trials share an event loop, and the store or a model may keep us waiting
         self._wants_all = False
         self._observation = ""

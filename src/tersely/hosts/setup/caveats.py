@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from tersely.hosts import codex, gemini
 from tersely.hosts.events import host_module, read_text
-from tersely.hosts.setup import changes, jsontext
+from tersely.hosts.setup import changes, jsontext, launch
 from tersely.hosts.setup.plan import Plan
 
 _CODE_MODE = re.compile(r"gpt-(5\.[6-9]|[6-9]|daybreak)|codex-auto")  # as of the catalog in Codex 0.177
@@ -36,6 +36,8 @@ def caveats(plan: Plan) -> Iterator[Finding]:
         switches = _merged(plan, "settings.json").get("hooksConfig", {})
         if switches.get("enabled") is False or "tersely" in switches.get("disabled", []):
             yield Finding("problem", "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
+        if launch.program() != "tersely":
+            yield Finding("warning", "tersely is not on the PATH, so a recall can't be piped or pass 2,000 lines or 64 KB")
         if obstacle := gemini.obstacle(str(Path.cwd())):
             yield Finding("warning", f"in this folder every result passes through unchanged: {obstacle}")
 

@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tersely import __version__
-from tersely.hosts.events import host_module
+from tersely.hosts.events import host_module, in_markers
 from tersely.hosts.setup import launch
 
 NAMES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
@@ -64,7 +64,7 @@ def plan_for(host: str, *, project: bool, program: str | None = None) -> Plan:
         hook = {"type": "command", "command": plan.command, "timeout": seconds * (1000 if host == "gemini" else 1)}
         plan.hooks[event] = {"name": "tersely", **hook} if host == "gemini" else hook
     if host in _RULES:
-        plan.rule_keys, plan.rule = _RULES[host][0], _RULES[host][1].format(program)
+        plan.rule_keys, plan.rule = _RULES[host][0], _RULES[host][1].format(in_markers(host, program))
     if host == "claude":  # a folder under skills/ that has a manifest is loaded as a plugin
         about = {"name": "tersely", "version": __version__, "description": f"Compresses failures. {SIGNATURE}."}
         modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
