@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 
+from tersely.settings import Settings
 from tersely.store.database import Database
 from tersely.store.events import Events
 from tersely.store.originals import Originals
+from tersely.store.outbox import Outbox
 from tersely.store.pool import Pool
 from tersely.store.sessions import Sessions
 
@@ -15,26 +17,41 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SWEEP_SECONDS = 600
+_BRIEF_SECONDS = 3.0
 
 
 class Store:
-    def __init__(self, home: str | None) -> None:
-        """The store under `home`, made on first use; with None, a private one in memory."""
+    def __init__(self, home: str | None, pool: str | None = None) -> None:
+        """The store under `home`, made on first use; with None, a private one in memory.
+
+        `pool` is the URL of a shared pool. It defaults to the setting, so that no caller's write-back misses the team.
+        """
+        if home and pool is None:
+            pool = Settings(home).pool
         self.db = Database(home)
         self.originals = Originals(self.db)
         self.sessions = Sessions(self.db)
         self.events = Events(self.db)
         self.pool = Pool(self.db, self.originals)
+        self.outbox = Outbox(self.db, pool if home and pool else "")
 
     def write_back(self, key: str) -> list[dict[str, Any]]:
-        """Move what a session learned into the pool, exactly once."""
+        """Move what a session learned into the pool, and queue it for the shared one, exactly once."""
         with self.db.transaction():
             outcomes = self.sessions.take_outcomes(key)
             self.pool.write_back(outcomes)
+            self.outbox.add(outcomes)
         return outcomes
 
+    def sync_briefly(self) -> None:
+        """For the end of a task, after which a container may vanish. What is left goes to the background."""
+        if self.outbox.grew and not self.outbox.failed_lately():
+            from tersely.store.sync import sync
+
+            sync(self, _BRIEF_SECONDS)
+
     def sweep(self, *, force: bool = False) -> None:
-        """Now and then: write back for sessions that never closed, and let old originals go."""
+        """Now and then: write back for sessions that never closed, let old data go, and fetch the team's rules."""
         now = time.time()
         if not force and 0 <= now - float(self.db.setting("swept") or 0) < _SWEEP_SECONDS:
             return
@@ -42,8 +59,11 @@ class Store:
             self.db.set_setting("swept", str(now))
             for key in self.sessions.idle(now):
                 self.write_back(key)
-            self.originals.expire(now)
-            self.sessions.expire(now)
+            for table in self.originals, self.sessions, self.events, self.outbox:
+                table.expire(now)
+        self.outbox.schedule()
 
     def close(self) -> None:
+        if self.outbox.grew:
+            self.outbox.schedule()
         self.db.close()

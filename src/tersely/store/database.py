@@ -11,7 +11,7 @@ from tersely.store.migrations import MIGRATIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
     from typing import Any
 
 FILE = "store.db"
@@ -68,6 +68,12 @@ class Database:
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
             return list(self._connection.execute(query, values))
+        except sqlite3.Error as error:
+            raise self._error(error) from None
+
+    def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(query, rows)
         except sqlite3.Error as error:
             raise self._error(error) from None
 

@@ -22,12 +22,16 @@ MIGRATIONS = (
     CREATE INDEX parts_by_output ON parts (output);
     CREATE TABLE events (
         n INTEGER PRIMARY KEY, time REAL NOT NULL, project TEXT NOT NULL, program TEXT NOT NULL, kind TEXT NOT NULL,
-        before INTEGER NOT NULL, after INTEGER NOT NULL, part INTEGER);
+        before INTEGER NOT NULL, after INTEGER NOT NULL, part INTEGER, count INTEGER NOT NULL DEFAULT 1);
+    CREATE INDEX events_by_time ON events (time);
     CREATE TABLE rules (
-        name TEXT PRIMARY KEY, rule TEXT NOT NULL, programs TEXT NOT NULL, origin TEXT NOT NULL, parent TEXT NOT NULL,
-        confidence REAL NOT NULL, uses INTEGER NOT NULL, replaced_by TEXT NOT NULL DEFAULT '',
-        disabled INTEGER NOT NULL DEFAULT 0);
+        name TEXT PRIMARY KEY, rule TEXT NOT NULL, program TEXT NOT NULL, programs TEXT NOT NULL, origin TEXT NOT NULL,
+        parent TEXT NOT NULL, confidence REAL NOT NULL, uses INTEGER NOT NULL, replaced_by TEXT NOT NULL,
+        disabled INTEGER NOT NULL);
     CREATE INDEX rules_by_origin ON rules (origin);
+    CREATE INDEX rules_by_rank ON rules (confidence * (uses + 1) DESC, name);
+    CREATE INDEX rules_by_program ON rules (program, parent = '', confidence * (uses + 1) DESC, name);
+    CREATE TABLE outbox (n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time REAL NOT NULL, outcomes TEXT NOT NULL);
     INSERT INTO sqlite_sequence VALUES ('outputs', 100000 + abs(random() % 400000))
     """,  # Ids start at random, so that a marker from a deleted store is unlikely to recall some other output.
 )

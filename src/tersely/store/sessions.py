@@ -73,7 +73,11 @@ class Sessions:
         return [key for (key,) in self._db.execute(query, (now - IDLE_SECONDS,))]
 
     def expire(self, now: float) -> None:
-        self._db.execute("DELETE FROM sessions WHERE seen < ?", (now - _KEPT_DAYS * 86400,))
         self._db.execute(
-            "DELETE FROM context WHERE session IN (SELECT key FROM sessions WHERE seen < ?)", (now - 86400,)
+            "DELETE FROM context WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)", (now - 86400,)
+        )
+        # Each `run` leaves a closed session with nothing to resume.
+        self._db.execute(
+            "DELETE FROM sessions WHERE seen < ? - 86400 * CASE WHEN open OR state != '{}' THEN ? ELSE 1 END",
+            (now, _KEPT_DAYS),
         )
