@@ -80,14 +80,14 @@ def _parts(contract: Contract, sections: Sections, heading: Block | None) -> Ite
             when = guard["guard"][0].upper() + guard["guard"][1:]
         elif _TROUBLE.fullmatch(title):
             when = "If something fails"
-        elif _EXAMPLES.search(title) and not any(u.modality.startswith("must") and not u.locked for u in units):
+        elif _EXAMPLES.search(title) and not any(u.modality.startswith("must") and not u.block.quoted for u in units):
             when = "When you need an example of this"
         if when:
             yield title, blocks, when
             return
     for block in sections.body[heading]:
         lead = block.parent.text.strip("*_ :：") if block.parent and block.parent.index + 1 == block.index else ""
-        example = len(lead) < 80 and _EXAMPLES.search(lead) and not _REQUIRED.search(lead)
+        example = len(lead) < 80 and _EXAMPLES.search(lead) and not _REQUIRED.search(" ".join([*block.scope[1:], lead]))
         if example and block.kind == "code" and block.parent and not block.parent.prefix:
             yield f"{heading.text}: {lead}" if heading else lead, [block], "When you need this example"
     for child in sections.children[heading]:

@@ -30,7 +30,7 @@ class Integration:
     ) -> None:
         self.draft, self.index, self.added, self.changed, self.report = draft, index, added, changed, report
         neighbours = self.neighbours = find_neighbours(draft, index, [*added, *changed])
-        report.notes = conflicts(draft, neighbours)
+        report.notes = conflicts(draft, index, neighbours)
         self.fixed = {*index.typed, *(text for note in report.notes for text in note.texts)}
         self.near = {*added, *(block for each in added for block in neighbours[each])}
         self.known = {block.text for block in draft.blocks}

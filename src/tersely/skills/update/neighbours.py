@@ -5,11 +5,10 @@ from __future__ import annotations
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 from math import log
 
-from tersely.skills import similar
+from tersely.skills import facts, similar
 from tersely.skills.contract import Claim, Contract
 from tersely.skills.local import conditions, part_of
 from tersely.skills.prose import DEPENDENT, split_guard
@@ -47,27 +46,25 @@ def find_neighbours(contract: Contract, index: Sidecar, new: Collection[Block]) 
     return found
 
 
-def conflicts(contract: Contract, neighbours: dict[Block, list[Block]]) -> list[similar.Note]:
+def conflicts(contract: Contract, index: Sidecar, neighbours: dict[Block, list[Block]]) -> list[similar.Note]:
     """Statement by statement, since the rule that a patch contradicts may have been merged with others."""
-    involved = list({*neighbours, *(block for near in neighbours.values() for block in near)})
-    said: dict[Block, dict[Block, str]] = defaultdict(dict)
-    for claim in part_of(contract, involved).claims:
-        if claim.block.kind == "text" and not claim.implied:
-            said[claim.block][replace(claim.block, text=claim.text, parent=None)] = split_guard(claim.text)[0].lower()
-    notes = {}
-    for block, near in neighbours.items():
-        for other in near:
-            first, second = sorted([block, other], key=lambda each: each.index)
-            if conditions(first) != conditions(second):
-                continue
-            pairs = [(a, b) for a in said[first] for b in said[second] if said[first][a] == said[second][b]]
-            for pair in pairs[:100]:
-                for note in similar.relate(*sorted(pair, key=lambda each: len(each.scope))):
-                    if note.kind == "conflict":
-                        notes[first, second] = replace(
-                            note, lines=(first.line, second.line), texts=(first.text, second.text)
-                        )
-    return list(notes.values())
+    involved = {*neighbours, *(block for near in neighbours.values() for block in near)}
+    said: dict[Block, list[tuple[str, frozenset[str]]]] = defaultdict(list)
+    for claim in part_of(contract, list(involved)).claims:
+        stated = index.contract[claim.block.index].type not in ("evidence", "residual") and not claim.block.leads
+        if stated and claim.block.kind == "text" and not claim.implied:
+            said[claim.block].append((claim.text, frozenset(facts.stems(claim.text))))
+    notes = []
+    pairs = {tuple(sorted([a, b], key=lambda block: block.index)) for a, near in neighbours.items() for b in near}
+    for first, second in sorted(pairs, key=lambda pair: (pair[1].index, pair[0].index)):
+        nested = all(a == b for a, b in zip(first.scope, second.scope, strict=False))
+        if nested and conditions(first) == conditions(second) and not first.item == second.item == "step":
+            alike = [
+                (a, b) for a, one in said[first] for b, two in said[second] if len(one ^ two) <= len(one & two) + 1
+            ]
+            if clash := next(filter(None, starmap(similar.contradiction, alike)), ""):
+                notes.append(similar.Note("conflict", (first.line, second.line), (first.text, second.text), clash))
+    return notes
 
 
 def restatements(

@@ -59,7 +59,7 @@ def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
 
 
 def _continues(before: str, line: str) -> bool:
-    return bool(re.match(r"\s*</", line)) or (before[:2] == line[:2] and line[:2] in ("- ", "* ", "+ "))
+    return bool(re.match(r"\s*</|#+ ", line)) or (before[:2] == line[:2] and line[:2] in ("- ", "* ", "+ "))
 
 
 def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
@@ -126,7 +126,7 @@ class _Placer:
         """Add a body to a section. A list or table whose lead-in the section has goes under that lead-in."""
         body = self.sections.body[section]
         rest: list[Block] = []
-        for _, run in groupby(blocks, lambda block: [*block.ancestors(), block][0]):
+        for _, run in groupby(blocks, self.root):
             chunk = list(run)
             if not self.joins(body, chunk):
                 rest += chunk
@@ -153,6 +153,10 @@ class _Placer:
                     last = self.skill.blocks[block.index - 1] if block.index else None
         self.put(last, rest)
 
+    def root(self, block: Block) -> Block:
+        block = self.patch.blocks[block.index - 1] if block.kind == "divider" else block
+        return [*block.ancestors(), block][0]
+
     def joins(self, body: list[Block], chunk: list[Block]) -> bool:
         shared = 0
         lead = None
@@ -165,9 +169,8 @@ class _Placer:
                 shared += 1  # its divider
                 break
         items = chunk[shared:]
-        if not lead or not items:
+        if not lead or not items or not (own := [block for block in body if block.parent is lead]):
             return False
-        own = [block for block in body if block.parent is lead]
         fits = all(b.kind == items[0].kind and (b.kind == "row" or b.item == "bullet") for b in [*items, *own])
         if fits := fits and own[0].prefix == items[0].prefix and not is_pinned(self.skill)(own[0]):
             self.put(_under(lead, body)[-1], items)

@@ -1,0 +1,82 @@
+"""`tersely skill check`, and its pre-commit hook."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tersely.skills.library.check import Limits, check_skills
+
+GOOD = """\
+---
+name: mail
+description: Send mail.
+metadata:
+  version: 1.0
+---
+# Mail
+
+- Keep 3 copies of each sent message.
+- Read [the guide](<references/a guide.md#用法-notes>), [this](#mail) and [that](https://example.com/x.md).
+- Write links as `[text](file.md)` or [text]({url}).
+"""
+
+
+@pytest.fixture
+def skill():
+    Path("mail/references").mkdir(parents=True)
+    Path("mail/references/a guide.md").write_text("# 用法: `notes`\n", "utf-8")
+    path = Path("mail/SKILL.md")
+    path.write_text(GOOD, "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("text", [GOOD, "\ufeff" + GOOD.replace("\n", "\r\n")])
+def test_a_sound_skill_passes(skill, text):
+    skill.write_bytes(text.encode())
+    files, problems = check_skills([skill])
+    assert (len(files), problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "line", "message"),
+    [
+        ("guide.md#", "gide.md#", "link", 10, "gide.md"),
+        ("-notes", "-nots", "link", 10, "#用法-nots"),
+        ("(#mail)", "(#male)", "link", 10, "#male"),
+        ("# Mail\n", "# Mail\n\n[logo]: logo.png\n", "link", 9, "logo.png"),
+        ("- Write", "- Keep 5 copies of each sent message.\n- Write", "conflict", 11, "line 9"),
+        ("- Write", "- Keep 3 copies of each sent message.\n- Write", "redundancy", 1, "tokens"),
+        ("name: mail", "name: post", "format", 1, "its folder"),
+        ("name: mail\n", "", "format", 1, "name is missing"),
+        ("Send mail.", "x" * 1025, "format", 1, "1,024"),
+        ("Send mail.", "Use when: mailing", "format", 1, "YAML on line 3"),
+        ("Send mail.", "[a, b]", "format", 1, "must be text"),
+        ("metadata:", "extra:", "format", 1, "no field extra"),
+        ("---\nname", "name", "format", 1, "must start with"),
+        ("# Mail", "# Mail\0", "format", 1, "binary"),
+    ],
+    ids=lambda value: str(value)[:20].encode("unicode_escape").decode(),
+)
+def test_each_problem_is_named_with_its_line(skill, old, new, kind, line, message):
+    skill.write_text(GOOD.replace(old, new, 1), "utf-8")
+    (problem,) = [problem for problem in check_skills(["mail"])[1] if "#mail" not in problem.message]
+    assert (problem.path.name, problem.kind, problem.line) == ("SKILL.md", kind, line)
+    assert message in problem.message
+
+
+def test_the_budget_applies_to_what_is_always_loaded(skill):
+    (problem,) = check_skills(["mail/references/a guide.md"], Limits(budget=3))[1]
+    assert (problem.path.name, problem.kind) == ("SKILL.md", "budget")
+
+
+def test_the_hook_runs_on_skills_and_fails_on_a_problem(cli, skill):
+    (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    names = ["mail/SKILL.md", "CLAUDE.md", ".cursor/rules/a.mdc", "mail/references/a.md", "README.md", "docs/a.md"]
+    assert [name for name in names if re.search(hook["files"], name)] == names[:4]
+    skill.write_text(GOOD.replace("metadata:", "extra:"), "utf-8")
+    done = cli(*hook["entry"].split()[1:], skill, "--jobs", 1, "--budget", 10, "--allow-field", "extra")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "1 problem in 2 files")
+    assert done.stdout.startswith(f"{skill}:1: budget:")
+    assert cli("skill", "check", skill, "--jobs", 1, "--skip", "format").returncode == 0
