@@ -13,7 +13,7 @@ from tersely.store import Store
 from tersely.tokens import estimate
 
 RECENT = 5  # results that always stay whole
-_GRACE = 0  # further results to wait, for one that no later result supersedes
+_GRACE = 5  # further results to wait, for the current view of a file that is being worked on
 _GRACE_PER_RECALL = 4
 _MAX_CAUTION = 6
 _HEADER_TOKENS = 14
@@ -23,7 +23,7 @@ _MIN_GAIN = 15
 
 class Ageing:
     def __init__(self, store: Store, *, prices: tuple[float, float], project: str, session: str, program: str) -> None:
-        self.rewrote = False  # whether the last call aged anything
+        self.rewrote = False  # whether text left the history at the last call, by our doing or the caller's
         self._store, self._program = store, program
         self._archive = Archive(store, project, session)
         state = self._archive.load()
@@ -34,13 +34,13 @@ class Ageing:
 
     def age(self, messages: list[Any]) -> list[Any]:
         """`messages` itself, unless some result should read otherwise than it does there."""
-        self.rewrote = False
         transcript, slots = self._transcript, formats.slots(messages)
         grew = transcript.follow(messages, slots)
         if any(result.digest and result.digest != result.text for result in transcript.results[-RECENT:]):
             self._digests.clear()  # the caller went back to an earlier step, so start from what was whole then
             transcript.rewind(0)
             transcript.follow(messages, slots)
+        self.rewrote, transcript.edited = transcript.edited, False
         if grew:
             for id in transcript.take_requests():
                 self.recalled(id)
@@ -66,7 +66,8 @@ class Ageing:
         transcript = self._transcript
         starts = transcript.starts()
         cached = min(transcript.cached, starts[-1])
-        if len(transcript.results) > RECENT:
+        # The pointers of a result that is still on its way can't be followed.
+        if len(transcript.results) > RECENT and not any(output.points for output in self._archive.undelivered()):
             terms = cached, max(cached - starts[-RECENT - 1], 0), transcript.turns, self._caution
             if chosen := self._budget.choose(self._candidates(starts), *terms):
                 chosen, quotes = self._spare_pointers(chosen)
@@ -79,11 +80,12 @@ class Ageing:
     def _candidates(self, starts: list[int]) -> list[Candidate]:
         results, turns = self._transcript.results, self._transcript.turns
         failure = next((result for result in reversed(results) if result.failed and not result.superseded), None)
-        grace = _GRACE + _GRACE_PER_RECALL * self._caution
+        in_use = {result.call.path for result in results[-RECENT:] if not result.file}
         candidates = []
         for n, result in enumerate(results[:-RECENT]):
-            if result.settled or result is failure:
+            if result.settled or result is failure or result.turn == turns:  # the model has yet to read the last turn
                 continue
+            grace = _GRACE * bool(result.file and result.file in in_use) + _GRACE_PER_RECALL * self._caution
             eligible = n + RECENT + (0 if result.superseded else grace)
             gain = result.size - (estimate(result.digest) or _HEADER_TOKENS + int(_DIGEST_SHARE * result.size))
             # However small, a result with pointers goes with the text that it points to.
@@ -99,9 +101,9 @@ class Ageing:
         for n in range(len(results) - 1, candidates[0].number - 1, -1):
             result, lines = results[n], wanted.get(n, set())
             if n in by_number and lines is not None and not (lines and result.digest):
-                quote = pointers.quote(result.plain, lines)
+                quote = pointers.quote(result, lines)
                 gain = by_number[n].gain - estimate(quote)
-                if not lines or gain >= _MIN_GAIN:
+                if not lines or gain >= _MIN_GAIN or result.points:  # which frees all that it pointed to
                     able.append(by_number[n]._replace(gain=gain))
                     quotes[n] = quote
                     continue
@@ -137,7 +139,7 @@ class Ageing:
             return None
         id = self._archive.begin(result.label, result.exit_code)
         text = digest.header(result, f"{self._program} show {id}") + body
-        self._archive.keep(id, self._archive.original(result.text, result.observed), text + quote)
+        self._archive.keep(id, result.original, text + quote)
         return [id, text, quote]
 
     def _save(self, digests: dict[str, list[str]]) -> None:

@@ -4,67 +4,82 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from tersely.output.sheet import split_lines
 from tersely.store import Store
+from tersely.store.originals import Originals
 
 PROGRAM = "aged"  # apart from every real program, so that no rule is tried on these copies or blamed for them
 _MARKER = re.compile(r" show (\d{1,15})\]")
 
 
-class Observed(NamedTuple):
+class Observed:
     """An output as `observe` stored it."""
 
-    id: str
-    command: str
-    exit_code: int | None
-    shown: str
+    def __init__(self, originals: Originals, id: str) -> None:
+        output, parts = originals.get(id), list(originals.parts(id))
+        self._originals, self.id, self.command, self.exit_code = originals, id, output.command, output.exit_code
+        self.shown = "".join(part.shown for part in parts)
+        self.points = any(span[2] == "repeat" for part in parts for span in part.spans)
+
+    def within(self, text: str) -> str:
+        """A result as it would have been without `observe`, inside whatever the host put around it."""
+        if not (quote := _quoting(self.shown, text)):
+            return text
+        full = "".join(part.original for part in self._originals.parts(self.id))
+        return text.replace(quote(self.shown), quote(full), 1)
+
+    def runs(self) -> list[tuple[str, list[str]]]:
+        """For each pointer to earlier text: where it says that the lines are, and the lines."""
+        found = []
+        for part in self._originals.parts(self.id):
+            lines = split_lines(part.original)[0]
+            found += [(reason, lines[start:end]) for start, end, step, reason, _ in part.spans if step == "repeat"]
+        return found
+
+    def lines(self) -> list[str]:
+        """What a later pointer can aim at: the lines that were shown, in full or through a marker that loses none."""
+        found: list[str] = []
+        for part in self._originals.parts(self.id):
+            lines = split_lines(part.original)[0]
+            for start, end, step, _, _ in reversed(part.spans):
+                if step not in ("repeat", "fold", "layout"):
+                    del lines[start:end]
+            found += lines
+        return found
 
 
 class Archive:
     def __init__(self, store: Store, project: str, session: str) -> None:
         self._store, self._project, self._session = store, project, session
-        self._observed: dict[str, Observed] = {}
+        self._observed: list[Observed] = []
         self._unclaimed: list[Observed] = []
         self._newest = 0
 
     def refresh(self) -> None:
         query = "SELECT id FROM outputs WHERE id > ? AND session = ? AND program != ? ORDER BY id"
         for (id,) in self._store.db.execute(query, (self._newest, self._session, PROGRAM)):
-            output = self._store.originals.get(str(id))
-            shown = "".join(part.shown or part.original for part in self._store.originals.parts(output.id))
-            self._observed[output.id] = observed = Observed(output.id, output.command, output.exit_code, shown)
-            self._unclaimed.append(observed)
+            self._observed.append(Observed(self._store.originals, str(id)))
+            self._unclaimed.append(self._observed[-1])
             self._newest = id
 
     def rewind(self) -> None:
-        self._unclaimed = list(self._observed.values())
+        self._unclaimed = self._observed.copy()
+
+    def undelivered(self) -> list[Observed]:
+        """What `observe` has returned since the last output that reached the history."""
+        waiting = zip(reversed(self._unclaimed), reversed(self._observed), strict=False)
+        return [unclaimed for unclaimed, observed in waiting if unclaimed is observed]
 
     def claim(self, text: str, command: str | None) -> Observed | None:
-        """The output that a result delivers: named by its marker, or else the oldest one that reads the same."""
-        marked = (self._observed.get(id) for id in _MARKER.findall(text))
+        """The output that a result delivers: the oldest that reads the same, or else the one that its marker names."""
+        ids = _MARKER.findall(text)
         alike = (o for o in self._unclaimed if o.shown == text or (o.command == command and _quoting(o.shown, text)))
-        found = next(alike, None) or next(filter(None, marked), None)
-        if found in self._unclaimed:
+        found = next(alike, None) or next((o for o in self._unclaimed if o.id in ids), None)
+        if found:
             self._unclaimed.remove(found)
         return found
-
-    def pointed_lines(self, observed: Observed) -> list[tuple[str, list[str]]]:
-        """For each pointer to earlier text: where it says that the lines are, and the lines."""
-        runs = []
-        for part in self._store.originals.parts(observed.id):
-            spans = [span for span in part.spans if span[2] == "repeat" and ("earlier" in span[3] or "last" in span[3])]
-            lines = split_lines(part.original)[0] if spans else []
-            runs += [(reason, lines[start:end]) for start, end, _, reason, _ in spans]
-        return runs
-
-    def original(self, text: str, observed: Observed | None) -> str:
-        """The result as it would have been without `observe`, inside whatever the host put around it."""
-        if observed and (quote := _quoting(observed.shown, text)):
-            full = "".join(part.original for part in self._store.originals.parts(observed.id))
-            return text.replace(quote(observed.shown), quote(full), 1)
-        return text
 
     def begin(self, command: str, exit_code: int | None) -> str:
         return self._store.originals.begin(self._project, self._session, PROGRAM, command, exit_code)

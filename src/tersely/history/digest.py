@@ -15,7 +15,6 @@ _FRAME = re.compile(r'File "|at |Traceback')
 # Our own markers, and the numbers of listed lines, say nothing once the lines are gone.
 _APPARATUS = re.compile(r" show \d+\]|\[lines \d+-\d+|^ *\d+[\t→]", re.MULTILINE)
 _FOLDER = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")
-_PATHS = 1
 
 
 def header(result: Result, recall: str) -> str:
@@ -53,7 +52,7 @@ def _outcome(result: Result) -> list[str]:
 
 
 def _names(result: Result, known: set[str], caution: int) -> list[str]:
-    """Names that the history would otherwise lose, in the order of the text. If too many, those that it repeats most."""
+    """Names that the history would otherwise lose, in the order of the text. Of too many, the most repeated."""
     counts = Counter(words(_APPARATUS.sub(" ", result.plain)))
     fresh = [word for word in counts if word not in known and len(word) <= _NAME_CHARS and is_name(word)]
     # Series such as `row17`, `0x4005d0` or `0.031s` are data. A few show the form, and the rest can be recalled.
@@ -70,7 +69,7 @@ def _names(result: Result, known: set[str], caution: int) -> list[str]:
 
 def _with_folders(names: list[str], result: Result) -> list[str]:
     """A file that a listing or search found is of no use without its folder, given wherever the folder changes."""
-    if not (_PATHS and result.command and (result.command.lists or result.command.searches)):
+    if not (result.command and (result.command.lists or result.command.searches)):
         return names
     folders = {file: folder for folder, file in reversed(_FOLDER.findall(result.plain))}
     placed, last = [], ""

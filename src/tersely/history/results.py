@@ -13,23 +13,25 @@ from tersely.output import diagnostics
 from tersely.output.command import READ, command_of
 from tersely.output.context import keys_of
 from tersely.output.screen import strip_escapes, without_escapes
-from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet
+from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, split_lines
 from tersely.recall import request_in
 from tersely.tokens import estimate
 
 _EXIT = re.compile(r"(?i)(?:exit[ _]?code|return[ _]?code|exited with (?:code|status))\W{0,4}?(-?\d{1,3})\b")
 _EDGE = 160  # hosts report the status just before or after the output
 _DIGEST = re.compile(r"\[aged[^\n]* show \d+\]")
-_POINTER = re.compile(r"\[(?:\+\d+ lines?|lines \d+-\d+) as (?:in the last output|in earlier `|shown earlier)")
-_DECORATION = re.compile(r"[^\w\n]+")
+_POINTER = re.compile(r"\[(?:\+\d+ lines?|lines \d+-\d+) (?:as (?!above)|likewise)")
+_RULED = re.compile(r"([^\w\s]|_)\1{3,}")
+_ESCAPED = re.compile(r'\\(?:[nrt"\\]|u[\da-f]{4})')
+_REFUSAL = re.compile(r"(?i)\W{0,4}(?:tool_use_)?error\b[:>]")
 _PAGING = {"offset", "limit", "view_range", "start_line", "end_line"}
 _REMARKS = {"description", "timeout", "security_risk"}
 _READERS = {"read", "read_file", "view", "view_file"}
 
 
-def outline(text: str) -> tuple[str, list[int]]:
-    """The lines that have words, without line numbers, spacing or punctuation; and where each stands."""
-    keys = _DECORATION.sub("", "\n".join(keys_of([without_escapes(text)]))).split("\n")
+def outline(lines: list[str]) -> tuple[str, list[int]]:
+    """The lines as a pointer compares them, blank ones aside, and where each stands."""
+    keys = keys_of([_RULED.sub(r"\1\1\1", without_escapes("\n".join(lines)))])
     return "\n".join(["", *filter(None, keys), ""]), [i for i, key in enumerate(keys) if key]
 
 
@@ -41,7 +43,7 @@ class Result:
         self.size = self.whole_size = estimate(slot.text)
         self.digest = slot.text if _DIGEST.match(slot.text) else ""
         self.settled = bool(self.digest)  # nothing more can be saved
-        self.points = bool(_POINTER.search(slot.text))
+        self.points = observed.points if observed else bool(_POINTER.search(slot.text))
         self.superseded = False
         typed = observed.command if observed else call.command
         self.command = None if typed is None else command_of(typed)
@@ -51,8 +53,8 @@ class Result:
         if self.exit_code is None and self.command:
             status = _EXIT.search(slot.text[:_EDGE]) or _EXIT.search(slot.text[-_EDGE:])
             self.exit_code = int(status[1]) if status else None
-        self.is_error = slot.is_error
-        self.failed = slot.is_error or (self.runs and (bool(self.exit_code) or bool(self.command and self.errors)))
+        self.is_error = slot.is_error or (not self.command and bool(_REFUSAL.match(slot.text)))
+        self.failed = self.is_error or (self.runs and (bool(self.exit_code) or bool(self.command and self.errors)))
         self.subject, self.file, self.whole_file = self._subject()
 
     def age(self, digest: str, quote: str) -> None:
@@ -69,19 +71,27 @@ class Result:
     def requests(self) -> list[str]:
         return (self.command and request_in(self.command)) or []
 
+    @property
+    def original(self) -> str:
+        return self.observed.within(self.text) if self.observed else self.text
+
     @cached_property
     def vocabulary(self) -> set[str]:
         return set(words(self.plain))
 
     @cached_property
+    def lines(self) -> list[str]:
+        return self.observed.lines() if self.observed else split_lines(self.plain)[0]
+
+    @cached_property
     def outline(self) -> tuple[str, list[int]]:
-        return outline(self.plain)
+        return outline(self.lines)
 
     @cached_property
     def plain(self) -> str:
         """The text, with the line breaks of a JSON string made real."""
         if self.text[:1] in ("{", "[") and self.text.count("\\n") > self.text.count("\n"):
-            return re.sub(r'\\([nrt"\\])', lambda m: {"n": "\n", "r": "", "t": "\t"}.get(m[1], m[1]), self.text)
+            return _ESCAPED.sub(lambda found: json.loads(f'"{found[0]}"'), self.text)
         return self.text
 
     @cached_property
@@ -100,7 +110,8 @@ class Result:
             if command.waits or "<<" in command.text:
                 return "" if command.waits else command.text, "", False
             if command.subject:  # the same tests, however their output was trimmed
-                return " ".join(command.subject.words), "", False
+                folders = [simple.words for simple in command.simples if simple.program == "cd"]
+                return str([*folders, command.subject.words]), "", False
             first, *rest = [s for s in command.simples if s.program != "cd"] or command.simples
             views = first.program in ("cat", "nl", "sed", "head", "tail") and all(s.piped for s in rest)
             file = first.words[-1] if views and command.shows_files else ""

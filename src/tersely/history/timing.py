@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-_PATIENCE = 1.0
-_HORIZON = 20, 0.5
-_RISK = 0.10
+_PATIENCE = 0.75
+_HORIZON = 30, 0.75  # calls still to come: at least this many, or this share of the calls so far
+_RISK = 0.10  # should the run end at once, it has cost at most this share more than it would have
 
 
 class Candidate(NamedTuple):

@@ -21,6 +21,7 @@ from tersely.tokens import estimate
 class Transcript:
     def __init__(self, archive: Archive, digests: dict[str, list[str]]) -> None:
         self.results: list[Result] = []
+        self.edited = False  # whether the caller has changed or removed an earlier message
         self.cached = sys.maxsize  # tokens that the provider holds; until we know better, all
         self._archive, self._digests = archive, digests
         self._said: list[str] = []  # by message, results aside
@@ -38,6 +39,7 @@ class Transcript:
     def rewind(self, message: int) -> None:
         """The history differs from this message on. Read it all again, which the digests made so far survive."""
         if self._said:
+            self.edited = True
             kept = sum(self._sizes[:message]) + sum(r.size for r in self.results if r.message < message)
             self.cached = min(self.cached, kept)
         self.results, self._said, self._sizes = [], [], []
@@ -63,7 +65,7 @@ class Transcript:
             self.rewind(len(messages))
         new = slots[len(self.results) :]
         grew = bool(new) or len(messages) > len(self._said)
-        if new:
+        if grew:
             self._archive.refresh()
         for slot in new:  # in order, as some providers use the same call ids at every turn
             self._read(messages, slot.message + 1)
@@ -114,9 +116,7 @@ class Transcript:
 
     def aims(self, n: int) -> pointers.Aims:
         if n not in self._aims:
-            observed = self.results[n].observed
-            runs = self._archive.pointed_lines(observed) if observed else None
-            self._aims[n] = pointers.aims(runs, self.results[:n])
+            self._aims[n] = pointers.aims(self.results[n], self.results[:n])
         return self._aims[n]
 
     def vocabulary(self, without: Container[int]) -> set[str]:
