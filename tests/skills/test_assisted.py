@@ -35,6 +35,17 @@ def test_a_refused_edit_gets_one_repair_within_three_calls():
     assert "number 3" in model.prompts[1]
 
 
+def test_a_second_editor_tightens_the_draft_and_cannot_spoil_it():
+    drafts = [
+        ([n], f"When upload {n} fails, you retry the upload 3 times, never skip the checksum.") for n in range(10, 30)
+    ]
+    source = "".join(f"- {LONG.replace('an upload', f'upload {n}')}\n" for n in range(30))
+    revision = edits(([10], SHORT.replace("upload", "upload 10")), ([11], "If upload 11 fails, retry."))
+    result = zip_skill(source, model=ScriptedModel([edits(*drafts), revision, CLEAN]))
+    assert result.text.splitlines()[10:12] == [f"- {revision['edits'][0]['text']}", f"- {drafts[1][1]}"]
+    assert result.report.calls == 3
+
+
 @pytest.mark.parametrize(("kind", "expected"), [("missing", f"- {SHORT}\n- {AGAIN}\n"), ("changed", None)])
 def test_what_the_audit_finds_is_restored(kind, expected):
     source = f"- {LONG}\n- {AGAIN}\n"

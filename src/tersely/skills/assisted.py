@@ -27,6 +27,7 @@ T = TypeVar("T", bound=BaseModel)
 SMALL = 6_000  # tokens; a skill under this takes three calls at most
 _PART = 8_000  # tokens in one request, unless a single section is longer
 _LONGEST_PART = 12_000
+_WORTH_REVISING = 1_000  # characters of draft
 
 
 def compress(
@@ -117,6 +118,7 @@ class _Part:
     ) -> None:
         self.host, self.blocks, self.model, self.report, self.focus = host, blocks, model, report, focus
         self.units = {block.index: block for block in blocks if block.index in host.editable}
+        self.disputed: set[Block] = set()
         self.listing = _listing(host.contract, blocks, self.units)
 
     def run(self, neighbours: similar.Neighbours | None, *, second_audit: bool) -> list[Candidate]:
@@ -124,10 +126,13 @@ class _Part:
             return []
         proposals = self.propose(self.hints(neighbours), self.units.values())
         if self.focus is None:
-            proposals = self.repaired(proposals)
+            proposals = self.revised(proposals)
         passed, failed = self.audited([], self.settled(proposals))
-        if second_audit and failed:
-            again, still = self.audited(passed, self.settled(self.repaired(failed, changed_only=True)))
+        done = {block for proposal in passed for block in proposal.blocks}
+        latest = {proposal.blocks[0]: proposal for proposal in proposals + failed if proposal.faults}
+        if second_audit and (faulty := [p for p in latest.values() if done.isdisjoint(p.blocks)]):
+            repairs = self.again("skill_repair", faulty, [block for p in faulty for block in p.blocks])
+            again, still = self.audited(passed, self.settled(repairs))
             retried = {block for proposal in again + still for block in proposal.blocks}
             passed, failed = passed + again, still + [p for p in failed if retried.isdisjoint(p.blocks)]
         return [proposal.candidate for proposal in passed + self.settled(failed) if proposal.candidate]
@@ -138,8 +143,13 @@ class _Part:
 
     def hints(self, neighbours: similar.Neighbours | None) -> str:
         if self.focus is not None:
-            new = ", ".join(f"@{number}" for number, block in self.units.items() if block in self.focus)
-            return f"Only these units are new, and each edit must include one of them: {new}"
+            new = [block for block in self.units.values() if block in self.focus]
+            size, names = sum(len(block.text) for block in new), ", ".join(f"@{block.index}" for block in new)
+            return (
+                f"{load_prompt('skill_update')}\n"
+                f"Only these units are new, and each edit must include one of them: {names}\n"
+                f"The new units hold {size:,} characters. Aim to add {size * 45 // 100:,} or fewer."
+            )
         blocks = [block for block in self.units.values() if block.kind == "text"]
         texts = [block.text for block in blocks]
         found = sorted({*similar.lexical_pairs(texts, 0.5), *(neighbours(texts) if neighbours else [])})
@@ -152,11 +162,11 @@ class _Part:
     def propose(self, closing: str, allowed: Iterable[Block], task: str = "") -> list[Proposal]:
         prompt = f"{load_prompt('skill_rewrite')}\n{task}\n<skill>\n{self.listing}\n</skill>\n\n{closing}".rstrip()
         answer = self.ask(prompt, SkillEdits)
-        units = {block.index: block for block in allowed}
         for conflict in answer.conflicts:
             if (a := self.units.get(conflict.first)) and (b := self.units.get(conflict.second)) and a is not b:
                 self.report.notes.append(similar.Note("conflict", (a.line, b.line), (a.text, b.text), conflict.why))
-                units = {number: block for number, block in units.items() if block not in (a, b)}
+                self.disputed |= {a, b}
+        units = {block.index: block for block in allowed if block not in self.disputed}
         proposals = []
         for edit in answer.edits[: 2 * len(self.units)]:
             if not edit.units or not all(number in units for number in edit.units):
@@ -167,18 +177,27 @@ class _Part:
                 proposals.append(self.host.check(blocks, edit.text))
         return proposals
 
-    def repaired(self, proposals: list[Proposal], *, changed_only: bool = False) -> list[Proposal]:
-        """The proposals, with the model's second try in the place of each that has faults."""
-        faulty = [proposal for proposal in proposals if proposal.faults]
-        listed = [f"units {[b.index for b in p.blocks]}: {p.text}\n  reason: {'; '.join(p.faults)}" for p in faulty]
-        fresh: list[Proposal] = []
-        if faulty:
-            with contextlib.suppress(ModelError):  # the first answer still stands
-                blocks = [block for proposal in faulty for block in proposal.blocks]
-                fresh = self.propose("\n".join(listed), blocks, load_prompt("skill_repair"))
-        redone = {block for proposal in fresh for block in proposal.blocks}
-        kept = [p for p in proposals if not p.faults or redone.isdisjoint(p.blocks)]
-        return fresh if changed_only else kept + fresh
+    def again(self, task: str, draft: list[Proposal], allowed: Iterable[Block], closing: str = "") -> list[Proposal]:
+        """The model's answer to a list of earlier proposals and their faults. If it fails, the earlier ones stand."""
+        listed = [
+            f"units {[block.index for block in proposal.blocks]}: {proposal.text}"
+            + (f"\n  refused: {'; '.join(proposal.faults)}" if proposal.faults else "")
+            for proposal in sorted(draft, key=lambda proposal: proposal.blocks[0].index)
+        ]
+        with contextlib.suppress(ModelError):
+            return self.propose("\n".join([*listed, "", closing]), allowed, load_prompt(task))
+        return []
+
+    def revised(self, draft: list[Proposal]) -> list[Proposal]:
+        """The draft and a second editor's proposals, which compete with it. A first pass stops well short."""
+        size = sum(len(proposal.text) for proposal in draft)
+        if size < _WORTH_REVISING and not any(proposal.faults for proposal in draft):
+            return draft
+        budget = f"The draft holds {size:,} characters. Aim for {size * 3 // 4:,} or fewer, but lose nothing for it."
+        fresh = self.again("skill_revise", draft, self.units.values(), budget)
+        # Where the second editor has an edit that is sound, it stands even if longer: it may restore something.
+        redone = {block for proposal in fresh if not proposal.faults for block in proposal.blocks}
+        return [proposal for proposal in draft if not redone.issuperset(proposal.blocks)] + fresh
 
     def settled(self, proposals: list[Proposal]) -> list[Proposal]:
         """The best set of sound proposals. Where a merge loses from only some units, those keep their source text."""
@@ -186,7 +205,7 @@ class _Part:
         for proposal in proposals:
             self.report.refused += [Refusal(proposal.text, "; ".join(proposal.faults))] if proposal.faults else []
             usable = self.host.without(proposal, proposal.uncovered) if proposal.uncovered else proposal
-            if usable and usable.candidate:
+            if usable and usable.candidate and self.disputed.isdisjoint(usable.blocks):
                 sound[usable.candidate] = usable
         return [sound[candidate] for candidate in select(list(sound))]
 

@@ -15,9 +15,11 @@ from tersely.skills.prose import CJK, HIDDEN, LITERAL, QUOTATION, hide, sentence
 from tersely.skills.wording import canonical
 
 _NAME = re.compile(
-    r"(?<![\w./-])(?:--?[a-z][\w-]*|[\w./-]*[A-Za-z0-9](?:_\w|\.[a-z]{2})[\w./-]*(?<![./-])"
+    rf"(?<![\w./-])(?:(?<!{HIDDEN})--?[a-z][\w-]*|"
+    r"[\w./-]*[A-Za-z0-9](?:_\w|\.[a-z]{2})[\w./-]*(?<![./-])"
     r"|[a-z]+[A-Z]\w*)(?:=[\w.]+)?"
-    r"|\b(?:[Ss]teps?|[Ss]ection|[Rr]ule|[Pp]hase|[Cc]heckpoint) \d+\b|\b[a-z]{2,5}-\d{3,}|[❌✅✓✗]",
+    r"|\b(?:[Ss]teps?|[Ss]ection|[Rr]ule|[Pp]hase|[Cc]heckpoint) \d+\b|\b[a-z]{2,5}-\d{3,}"
+    r"|[❌✅✓✗](?! (?:WRONG|CORRECT|RIGHT))",
     re.A,
 )
 _NUMBER = re.compile(r"(?<![A-Za-z\d.])(?:(?<![\w)%])[-−])?\d+(?:[.,]\d+)*%?")
@@ -35,8 +37,8 @@ _NO = (
     r"\b(?:not|no|never|none|nothing|neither|nor|cannot|without|(?<!to )(?<!and )avoid|forbid\w*|prohibit\w*)\b"
     r"|n['’]t\b|≠|!=|[不勿禁无無未别]|ない|ません|않|없|금지|지 마"
 )
-_IF = r"\b(?:if|when|whenever|provided|as long as)\b|如果|若|場合|とき|경우|때"
-_UNLESS = r"\b(?:unless|except|exception)\b|除非|除了|以外|除く|제외"
+_IF = r"\b(?:if|when|whenever|provided(?! (?:at|by|in|to|for|with)\b)|as long as)\b|如果|若|場合|とき|경우|때"
+_UNLESS = r"\b(?:unless|except|exceptions?)\b|除非|除了|以外|除く|제외"
 _BEFORE = r"\b(?:before|until|prior to)\b|之前|前に|전에"
 _AFTER = r"\b(?:after|afterwards?)\b|之后|之後|後に|후에"
 _ONLY = r"\b(?:(?<!not )only|solely)\b|仅|僅|只|のみ|だけ|오직"
@@ -56,6 +58,9 @@ _GOVERNORS = [
         ("limit", _ONLY, r"\b(?:just|alone|sole|exclusively|unless)\b"),
     ]
 ]
+# `When parsing logs` names the work at hand, which a result may do without a conjunction.
+_TOPIC = re.compile(r"(?i)\W*when \w+ing\b")
+_CONDEMNS = r"\b(?:regressions?|wrong|bugs?|too|remov\w+|reject\w*)\b"
 _HEDGE = re.compile(
     r"(?i)\b(?:may|might|can|could|should|prefer\w*|consider|optional\w*|try|usually|often|typically|ideally)\b"
 )
@@ -77,9 +82,11 @@ _POLES = [
 _REASON = re.compile(
     r"(?i)^(?:this|these|that|it) (?:\w+ ){0,2}"
     r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
-    r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|as (?:they|it) (?:may|might|can))\b[^.;]*"
+    r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|"
+    r"as (?:they|it) (?:may|might|can)|so (?:that|the|it|they|users))\b[^.;]*"
 )
 _TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+(?:-[^\W{CJK}]+)*|\S")
+_FLANK = 3  # unchanged words on each side of a cut
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
 
 
@@ -95,7 +102,7 @@ def stems(text: str) -> tuple[str, ...]:
 def literals(text: str) -> list[str]:
     """Code, links, tags, formulas, quotations, and names such as `file_path` or `--force` written without marks."""
     marked = [match[0] for match in LITERAL.finditer(text)]
-    prose = LITERAL.sub(" ", text)
+    prose = LITERAL.sub(HIDDEN, text)
     quoted = [match[0][1:-1].strip(" .,") for match in QUOTATION.finditer(prose)]
     return [*marked, *(words for words in quoted if words and words in text), *_NAME.findall(QUOTATION.sub(" ", prose))]
 
@@ -128,7 +135,7 @@ def _items(text: str) -> Iterator[str]:
         items = re.split(r",? (?:and|or) |[,、] ?", clause)
         if len(items) > 2:
             short = (item for item in items[1:] if HIDDEN not in item and 0 < len(item.split()) <= 2)
-            yield from (item for item in short if not item.startswith("always "))  # a verb after a guard's comma
+            yield from (item for item in short if not re.match(r"always |etc|[ie]$", item))
 
 
 def lost(source: str, result: str, context: str = "") -> list[str]:
@@ -141,11 +148,14 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     for name, said, allowed in _GOVERNORS:
         kept = list(_governed(result, allowed))
         same = list(_governed(result, said))
-        for phrase, own, _ in _governed(required, said):
+        for phrase, own, around in _governed(required, said):
             if name == "negation":
                 held = any(own & near for _, near, _ in kept) or any(own <= clause for *_, clause in same)
+            elif _TOPIC.match(phrase):
+                held = len(own & have) * 3 >= len(own)
             else:
                 held = any(len(own & clause) * 3 >= len(own) for *_, clause in kept)
+                held |= name != "guard" and any(len(around & clause) * 2 >= len(around) for *_, clause in same)
             if not held:
                 faults.append(f'{name} "{phrase.strip()}"')
     guard = split_guard(source)[0]
@@ -194,9 +204,13 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
     kept = sum(end - start for tag, start, end, _, _ in opcodes if tag == "equal")
     if kept * 2 < len(old) and kept * 5 < len(new) * 4:  # rewritten, so what looks like a cut is chance alignment
         return
-    for tag, start, end, _, _ in opcodes:
+    sizes = [_FLANK, *(end - start for _, start, end, _, _ in opcodes), _FLANK]
+    for number, (tag, start, end, _, _) in enumerate(opcodes):
+        before, after = sizes[number], sizes[number + 2]
         cut = " ".join(old[start:end])
-        if tag != "delete":
+        if tag != "delete" or before < min(_FLANK, start) or after < min(_FLANK, len(old) - end):
+            continue
+        if end - start == 2 and _TOPIC.match(cut):  # `when parsing logs` has become `logs`
             continue
         content = set(stems(cut))
         if end - start <= 3 and _NUMBER.search(cut) and not re.search("[()]", cut):
@@ -232,7 +246,7 @@ def _holds(text: str, literal: str) -> bool:
 
 def _lost_numbers(source: str, result: str) -> list[str]:
     had, has = _numbers(source), _numbers(result)
-    values = {number for number, _ in has}
+    values = {number for number, _ in has} | ({"2"} if "both" in result.lower() and "two" in source.lower() else set())
     moved = {unit for number, unit in has if unit and (number, unit) not in had}
     return [f"number {n}" for n, unit in had if n not in values or (unit in moved and (n, unit) not in has)]
 
@@ -246,7 +260,7 @@ def invented(sources: list[str], result: str) -> list[str]:
     if novelty(source, result) > 0.6 and len(set(stems(result))) > 4:
         faults.append("mostly new words")
     for name, said, allowed in _GOVERNORS[0], _GOVERNORS[2]:
-        before = [clause for *_, clause in _governed(source, allowed)]
+        before = [clause for *_, clause in _governed(source, re.compile(f"{allowed.pattern}|{_CONDEMNS}", re.I))]
         for phrase, own, _ in _governed(result, said):
             if not any(own & clause or not own for clause in before):
                 faults.append(f'new {name} "{phrase.strip()}"')

@@ -128,7 +128,7 @@ class Host:
             return "a line that introduces others can't be merged"
         if len({(block.section, block.scope, _condition(block)) for block in blocks}) == 1:
             if not adjacent and any(self.contract.units[block.index].type == "workflow" for block in blocks):
-                return "it changes the order of a workflow"
+                return "its units are in a workflow, where only neighbours can merge"
             return merge(operation, blocks, text)
         if all(map(is_portable, blocks)):
             # The text reaches further than each copy did, so it may say nothing that one of them does not.
