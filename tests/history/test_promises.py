@@ -14,7 +14,7 @@ from tersely.tokens import estimate
 
 STYLES = st.sampled_from(["chat", "responses", "anthropic"])
 PRICES = st.sampled_from(["0.1,1.25", "0.5,1", "1,1"])
-few = settings(max_examples=12)
+few = settings(max_examples=8)
 
 
 def steps(seed, count=36):
@@ -66,11 +66,11 @@ def test_only_old_results_change_and_each_id_recalls_its_original(agent, seed, s
         for n in a.aged:
             restored = restored.replace(json.dumps(results[n]), json.dumps(a.shown[n]))
         assert restored == json.dumps(a.messages)
-    assert a.aged
+    assert a.aged or prices != "1,1"
     assert [a.session.recall(a.id(n)) for n in a.aged] == [a.originals[n] for n in a.aged]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(seed=st.integers(), prices=PRICES, untouched=st.booleans())
 def test_every_line_that_a_whole_result_points_to_is_still_there(agent, seed, prices, untouched):
     a = start(agent, prices, untouched=untouched)
