@@ -158,6 +158,8 @@ def test_repeats_in_chinese_japanese_and_korean(rule):
         "Apply the migrations in order to keep the schema valid.\n",
         "Invite Ada, the owner, and the auditor. Use tabs, not spaces, and short lines.\n",
         "Say where you are in the task, and how sure you are.\n",
+        "- If the build fails, page the owner of the service, never skip the report that the nightly job sends out.\n"
+        "- If a test fails, tell the author of the change, never skip the report that the nightly job sends out.\n",
         "Do NOT push, and **never** force it.\n",
     ],
 )

@@ -109,7 +109,8 @@ def split_guard(text: str) -> tuple[str, str, str]:
         guard, rest = text[: mark.start()], text[mark.end() :].lstrip()
         colon = mark[0][0] in ":："
         if opens_guard(guard) and not guard.lower().startswith(("for example", "for instance")):
-            clear = colon or (len(words(guard)) > 2 and bool(IMPERATIVE.match(rest)))
+            alone = "," not in first[: mark.start()]  # or the main clause may have begun already
+            clear = colon or (alone and len(words(guard)) > 2 and bool(IMPERATIVE.match(rest)))
         else:
             clear = False
         if rest and (clear or (len(guard) > 3 and _CLOSES_GUARD.search(guard))):
