@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tersely.skills import forms
 from tersely.skills.contract import Contract, Unit, Words, key, row_text
@@ -23,6 +23,12 @@ _NEUTRAL = re.compile(
 )
 
 
+@lru_cache(maxsize=1)
+def parsed(text: str) -> Contract:
+    """In a process that lives on, each update starts from the text that the one before it parsed last."""
+    return Contract(text)
+
+
 class Local(Contract):
     """The one-shot stages run on this unchanged. They pass over locked units quickly, yet see the whole document."""
 
@@ -36,7 +42,21 @@ class Local(Contract):
         return [found.get(block) or Unit(block, "residual", True) for block in self.blocks]
 
     def edited(self, text: str) -> Contract:
-        return Local(Contract(text), self._locked)
+        return Local(parsed(text), self._locked)
+
+
+class Excerpt(Contract):
+    """All but the blocks with `hidden` texts, so that an audit reads only what an edit could have touched."""
+
+    def __init__(self, whole: Contract, hidden: Collection[str]) -> None:
+        self.whole, self.document, self.steps, self._hidden = whole, whole.document, whole.steps, hidden
+        self.blocks = [block for block in whole.blocks if block.text not in hidden]
+
+    def edited(self, text: str) -> Contract:
+        return Excerpt(self.whole.edited(text), self._hidden)
+
+    def rest(self) -> list[object]:
+        return [reading(block) for block in self.whole.blocks if block.text in self._hidden]
 
 
 def part_of(contract: Contract, blocks: list[Block]) -> Contract:
@@ -70,6 +90,11 @@ def is_condition(lead: Block) -> bool:
 
 def conditions(block: Block) -> tuple[Words, ...]:
     return tuple(key(row_text(lead)) for lead in block.ancestors() if block.kind == "code" or is_condition(lead))
+
+
+def reading(block: Block) -> tuple[tuple[str, ...], str, str, tuple[Words, ...]]:
+    """A block with all that governs it, scope first."""
+    return block.scope, block.kind, block.text.rstrip(), conditions(block) if block.kind != "code" else ()
 
 
 def holds_anywhere(block: Block) -> bool:

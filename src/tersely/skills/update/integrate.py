@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tersely.skills import candidates, offline, pipeline
 from tersely.skills.contract import Contract
-from tersely.skills.local import Local
+from tersely.skills.local import Excerpt, Local, parsed
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block
@@ -36,6 +36,7 @@ class Integration:
         self.known = {block.text for block in draft.blocks}
         self.absorbed: dict[Block, Block] = {}
         self.contract = self.around(draft)
+        self.movable = candidates.movable(self.contract)
         self.new = added
 
     def around(self, contract: Contract) -> Contract:
@@ -46,15 +47,14 @@ class Integration:
 
     def absorb(self, patched: set[Block]) -> None:
         """Drop what the skill says already. A person's own edit goes only if it is a rule that stands by itself."""
-        free = {*candidates.movable(self.contract), *(block for block in patched if block.kind == "row")}
-        free = {block for block in free if not block.leads}
+        free = {*self.movable, *(block for block in patched if block.kind == "row" and not block.leads)}
         for blocks, runs in ([b for b in self.added if b in patched], True), ([*set(self.added) - patched], False):
             older = {b: [n for n in self.neighbours[b] if n not in self.absorbed] for b in blocks}
             self.absorbed |= restatements(self.draft, sorted(blocks, key=lambda b: b.index), older, free, runs=runs)
         if not self.absorbed:
             return
         removal = Candidate("share", dict.fromkeys(self.absorbed, "")).priced(self.draft.document)
-        rest = Contract(render(self.draft.document, [removal]))
+        rest = parsed(render(self.draft.document, [removal]))
         kept = [block for block in self.draft.blocks if block not in self.absorbed]
         if [block.text for block in kept] != [block.text for block in rest.blocks]:  # its neighbours would run together
             self.absorbed = {}
@@ -63,6 +63,9 @@ class Integration:
         added = set(self.added)
         self.new = [block for old, block in zip(kept, rest.blocks, strict=True) if old in added]
         self.contract = self.around(rest)
+        self.movable = [
+            block for old, block in zip(kept, rest.blocks, strict=True) if old in free and old.kind == "text"
+        ]
 
     def locally(self, model: Model | None) -> Contract:
         """All the ways to write a new unit compete in one selection, and the one that adds the fewest tokens wins."""
@@ -72,10 +75,10 @@ class Integration:
         proposed = [
             *candidates.wordings(contract),
             *offline.structural(contract),
-            *candidates.exceptions(candidates.movable(contract)),
+            *candidates.exceptions(self.movable),
         ]
         older = {block.text for block in contract.blocks if block not in new}
-        contract = offline.apply(contract, [c for c in proposed if not new.isdisjoint(c.edits)], self.report)
+        contract = self.applied([candidate for candidate in proposed if not new.isdisjoint(candidate.edits)])
         if not model:
             return contract
         from tersely.skills import assisted
@@ -84,6 +87,18 @@ class Integration:
         near = self.nearest(max(_REQUEST // 4, _REQUEST - sum(estimate(block.text) for block in focus)))
         shown = _with_context(contract, [*focus, *(b for b in contract.blocks if (b.scope, b.text) in near)])
         return assisted.compress(contract, model, self.report, focus=set(focus), shown=shown) if focus else contract
+
+    def applied(self, proposed: list[Candidate]) -> Contract:
+        """The audit reads the units in play. All others must be there word for word, under the same conditions."""
+        blocks = self.contract.blocks
+        in_play = {block.text for candidate in proposed for block in [*candidate.edits, *candidate.needs]}
+        in_play |= {block.text for block in [*self.near, *(b for b in blocks if b.kind != "text" or b.leads)]}
+        before, done = Excerpt(self.contract, self.known - in_play), len(self.report.changes)
+        after = offline.apply(before, proposed, self.report)
+        if isinstance(after, Excerpt) and after.rest() == before.rest():
+            return after.whole
+        del self.report.changes[done:]
+        return self.contract
 
     def nearest(self, tokens: int) -> set[tuple[tuple[str, ...], str]]:
         """The closest neighbour of each new unit, then the next closest, as far as they fit."""

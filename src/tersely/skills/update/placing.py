@@ -10,7 +10,7 @@ from itertools import groupby
 from tersely.errors import SkillError
 from tersely.skills.candidates import is_pinned
 from tersely.skills.contract import Contract, is_instruction, key, row_text
-from tersely.skills.local import conditions, holds_anywhere, is_condition, is_general, part_of, subtree
+from tersely.skills.local import holds_anywhere, is_condition, is_general, parsed, part_of, reading, subtree
 from tersely.skills.prose import DEPENDENT
 from tersely.skills.scan import Block, is_label
 from tersely.skills.scopes import Sections
@@ -34,15 +34,11 @@ def place(skill: Contract, patch: Contract) -> Draft:
     placer = _Placer(skill, patch)
     placer.run()
     draft = _drafted(skill, placer.inserts)
-    same = [_reading(block) for block in draft.kept] == [_reading(block) for block in skill.blocks]
-    if same and sorted(_reading(block)[1:] for block in draft.added) == sorted(_reading(b)[1:] for b in placer.placed):
+    same = [reading(block) for block in draft.kept] == [reading(block) for block in skill.blocks]
+    if same and sorted(reading(block)[1:] for block in draft.added) == sorted(reading(b)[1:] for b in placer.placed):
         return draft
     end = skill.blocks[-1].end if skill.blocks else 0
     return _drafted(skill, {end: ["", *patch.document.text.strip("\n").split("\n")]})
-
-
-def _reading(block: Block) -> tuple[object, str, str, object]:
-    return block.scope, block.kind, block.text.rstrip(), conditions(block) if block.kind != "code" else ()
 
 
 def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
@@ -54,7 +50,7 @@ def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
             lines += [*more, *([""] if line is None or (line.strip() and not _continues(more[-1], line)) else [])]
         if line is not None:
             lines.append(line)
-    contract = Contract("\n".join(lines))
+    contract = parsed("\n".join(lines))
     return Draft(contract, *([block for block in contract.blocks if (block.start in new) == b] for b in (True, False)))
 
 

@@ -9,6 +9,7 @@ from tersely.errors import SkillError
 from tersely.skills import similar
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, StrPath, check_text, like, normalise, read_skill
+from tersely.skills.local import parsed
 from tersely.skills.update.edits import Edits, find_edits
 from tersely.skills.update.integrate import Integration
 from tersely.skills.update.placing import Draft, place
@@ -85,7 +86,7 @@ def _checked(patch: str | None) -> str:
 def _updated(
     source: str, stored: Sidecar | None, patch: str, model: Model | None, repack: bool, report: UpdateReport
 ) -> tuple[str, Sidecar]:
-    skill = Contract(normalise(source))
+    skill = parsed(normalise(source))
     edits = find_edits(stored, skill) if stored else Edits()
     if stored is None:
         stored = Sidecar().of(skill)
