@@ -7,13 +7,13 @@ import time
 from tersely import feedback
 from tersely.errors import StoreError
 from tersely.output.command import Command, command_of
-from tersely.output.context import Context, keys_after
+from tersely.output.context import WINDOW_CHARS, Context, keys_after
 from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.patterns import literal
 from tersely.output.pipeline import condense, read_screen
 from tersely.recall import Request
 from tersely.rules.evolution import MODEL_CHARS
-from tersely.store.events import OUTPUT
+from tersely.store.events import OUTPUT, RECALL
 from tersely.tokens import estimate
 
 TYPE_CHECKING = False
@@ -70,7 +70,7 @@ def compress(task: Task, new: Arrival) -> Observation:
     seen.diagnosed = any(sheet.guard) or bool(after and after.diagnosed)
     if again or not sheet.lines or feedback.switches_off(command) or "tersely" in command.programs or not new.fits(""):
         size = estimate(output if new.baseline is None else new.baseline)
-        delivery = Delivery(None, size, size)
+        delivery = Delivery(None, 0 if again else size, size)  # a retry is what an earlier saving cost
     else:
         delivery = _shorten(task, new, sheet, seen)
     steps = set() if delivery.text is None else sheet.steps()
@@ -82,9 +82,12 @@ def compress(task: Task, new: Arrival) -> Observation:
         else:
             task.latest.record(command, output, seen.id or "", steps)
         task.save()
-    shown = new.baseline if delivery.text is None and new.baseline is not None else seen.text
+    if delivery.text is None and new.baseline is not None:
+        shown, keys = new.baseline, None
+    else:
+        shown, keys = seen.text, keys_after(sheet, bool(delivery.text)) if len(seen.text) <= WINDOW_CHARS else ""
     hidden = sheet.hidden() if seen.dropped else ""
-    task.remember(shown, subject.text[:200] or " ", seen.id or "", hidden, keys_after(sheet) if steps else None)
+    task.remember(shown, subject.text[:200] or " ", seen.id or "", hidden, keys)
     return seen
 
 
@@ -113,6 +116,7 @@ def _shorten(task: Task, new: Arrival, sheet: Sheet, seen: Observation) -> Deliv
     rules, agent = task.rules, task.agent
     if not rules.planned:
         rules.plan(task.description)
+    sheet.succeeded = new.exit_code == 0
     sheet.written = [entry.text for entry in task.context.entries if not entry.label]
     condense(sheet, seen.diagnosed or not new.exit_code, task.context if agent.pointers else Context(), rules.apply)
     seen.uncovered, rules.uncovered = rules.uncovered, 0
@@ -137,4 +141,5 @@ def _record(task: Task, new: Arrival, command: Command, sheet: Sheet, delivery: 
                 part = None  # the stored text is more than the host would have shown
         if asks:
             task.uncovered = [*task.uncovered, seen.id][-_MODEL_OUTPUTS:]
-    task.store.events.add(agent.project, seen.program, OUTPUT, delivery.before, delivery.after, part)
+    kind = RECALL if delivery.after > delivery.before else OUTPUT
+    task.store.events.add(agent.project, seen.program, kind, delivery.before, delivery.after, part)

@@ -9,6 +9,7 @@ from tersely.errors import RecallError, TerselyError
 from tersely.feedback import Latest
 from tersely.observation import Arrival, Observation, compress
 from tersely.output.command import command_of
+from tersely.output.context import keys_of_note
 from tersely.recall import Request, parse_request, project_of, ran, removals, request_in
 from tersely.settings import Settings
 from tersely.store import Store
@@ -109,7 +110,7 @@ class Session:
 
         def work(task: Task) -> None:
             task.latest.notes += 1 + tool
-            task.remember(text)
+            task.remember(text, keys=None if tool or "```" not in text else keys_of_note(text))
 
         if not self.settings.off:
             self._safely(work)
@@ -178,8 +179,8 @@ class Session:
             self._safely(Task.save)
             self._release()
 
-    def close(self) -> None:
-        """End the task, and write its proven rules back to the pool."""
+    def close(self, *, wait: bool = True) -> None:
+        """End the task, and write its proven rules back. A shared pool gets a few seconds, or with no `wait` none."""
 
         def work(task: Task) -> None:
             if task.uncovered and (adviser := self._adviser_for(self.settings.model)):
@@ -188,6 +189,8 @@ class Session:
             task.forget()
             task.save(open=False)
             self.outcomes = task.store.write_back(self._agent.key)
+            if wait:
+                task.store.sync_briefly()
 
         if self._task or (self._agent.persists and not self.settings.off):
             self._safely(work)
@@ -195,7 +198,7 @@ class Session:
 
     def _open(self) -> Task:
         if self._task is None:
-            store = self._given_store or Store(self.settings.home)
+            store = self._given_store or Store(self.settings.home, self.settings.pool)
             self._task = Task(store, self._agent, self.settings, self._adviser)
             self._safely(lambda task: store.sweep())
         self._task.description = self._description or self._task.description

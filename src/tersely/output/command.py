@@ -47,7 +47,9 @@ _QUESTIONS = _words(
 )
 _RUNS = _words("run exec start eval -e")
 _TASKS = _words("install build compile test tests")
-_GIT_WORK = _words("clone fetch pull push submodule lfs gc repack")
+_PLUGGABLE = _words("cargo go")  # an unknown subcommand is someone's own program
+_SUBCOMMANDS = _TASKS | _words("add b bench c check clean clippy fetch generate get mod nextest t update vet +nightly")
+_GIT_WORK = _words("commit clone fetch pull push submodule lfs gc repack")
 _INTERPRETERS = _words("python bash sh zsh node ruby perl")
 
 
@@ -115,6 +117,10 @@ def _worker_role(program: str, arguments: list[str]) -> str:
     first = next((argument for argument in arguments if not argument.startswith("-")), "")
     options = {argument for argument in arguments if argument.startswith("-")}
     mode = arguments[0].lstrip("-") if arguments else ""
+    if first == "env" and {"create", "update"}.intersection(arguments):
+        return WORK
+    if program in _PLUGGABLE and first and first not in _QUESTIONS | _RUNS | _SUBCOMMANDS:
+        return SCRIPT if not options & _QUESTIONS else READ
     if first in _QUESTIONS or options & _QUESTIONS or (program == "make" and "-n" in options):
         return READ
     if (program in ("tar", "unzip", "dpkg", "7z") and len(mode) < 6 and set(mode) & set("tlLsS")) or (

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from tersely.output.sheet import Sheet
+from tersely.output.command import READ
+from tersely.output.sheet import Segment, Sheet
 
 WINDOW_CHARS = 400_000  # hosts clear old results without telling us, so only the recent past counts
 WINDOW_ENTRIES = 300
@@ -19,17 +20,31 @@ def keys_of(lines: list[str]) -> list[str]:
     return list(map(str.rstrip, _PLACE.sub("", "\n".join(lines)).split("\n")))
 
 
-def keys_after(sheet: Sheet) -> str | None:
-    """The keys of a result that has pointers in it, so that the next repeat takes one pointer and not many."""
-    if "repeat" not in sheet.steps() or "limit" in sheet.steps():
-        return None
-    numbers = [i for i, verdict in enumerate(sheet.gone) if not verdict or verdict.step in ("repeat", "fold")]
-    keys = keys_of([sheet.lines[i] for i in numbers])
-    unseen = [
-        bool(sheet.gone[i]) or not sheet.rewritten.get(i, key).rstrip().endswith(key)
-        for i, key in zip(numbers, keys, strict=True)
-    ]
-    return "\n".join([_POINTED * flag + key for flag, key in zip(unseen, keys, strict=True)])
+def keys_in(sheet: Sheet, segment: Segment, numbers: list[int]) -> list[str]:
+    """Outside a file or a search, the place that a line names is part of what it says."""
+    lines = [sheet.lines[i] for i in numbers]
+    return keys_of(lines) if lines and segment.command.kind == READ else list(map(str.rstrip, lines))
+
+
+def keys_after(sheet: Sheet, changed: bool) -> str:
+    """The keys of a result, with the lines that its pointers stand for, so that the next repeat takes one pointer."""
+    keys: list[str] = []
+    for segment in sheet.segments:
+        numbers = list(range(segment.start, segment.end))
+        if not changed:
+            keys += keys_in(sheet, segment, numbers)
+            continue
+        gone, rewritten = sheet.gone, sheet.rewritten
+        numbers = [i for i in numbers if not (verdict := gone[i]) or verdict.step in ("repeat", "fold", "layout")]
+        for i, key in zip(numbers, keys_in(sheet, segment, numbers), strict=True):
+            shown = not gone[i] and (i not in rewritten or keys_of([rewritten[i]])[-1] == key)
+            keys.append(key if shown else _POINTED + key)
+    return "\n".join(keys)
+
+
+def keys_of_note(text: str) -> str:
+    """A fenced quote in the agent's reasoning may be from memory, and hosts often drop reasoning, so it is no copy."""
+    return "\n".join(keys_of(text.split("```")[::2]))
 
 
 def place_of(line: str) -> str:

@@ -12,7 +12,7 @@ _SHAPES = (
     r"^[\W_]+(?:ERROR|FAIL)\b",
     r"(?i)\b(?:error|fatal|panic|exception)(?:\[\w+\]| [a-z]+\d+)?(?:: |:$)",
     r"(?i)^\s*\d+:\d+\s+error\s|level\W{1,3}(?:error|fatal)\b",
-    r"^\s*(?:E {3}|E: |E\d{4} |npm error|not ok\b|! |[✗✕✘×✖❌] ?\S)|^\S+: \*\*\* ",
+    r"^\s*(?:E {3}|E: |E\d{4} |npm error|not ok\b|! |[✗✕✘×✖❌] *\S)|^\S+: \*\*\* ",
     r"^CMake Error|^Error\b|\[(?:error|fatal)\]",
     r"(?:^|[^\w.:\n])[1-9]\d*\s+(?:tests? )?(?:failed|failing|failures?|errors?)\b|(?:Failures|Errors): [1-9]",
     r"panicked at|Segmentation fault|core dumped|Bus error|Illegal instruction|Floating point exception",
@@ -20,6 +20,10 @@ _SHAPES = (
     r"undefined reference|undefined symbol|command not found|: not found$|No such file or directory|Permission denied",
     r"Connection refused|No space left|[Oo]ut of memory|Sanitizer:|: [Cc]annot |^(?:Failed|Cannot|Could not|Unable) ",
     r"^\S+\.go:\d+:\d+: |^goroutine \d+ \[|^\s*File \".+\", line \d+|^\s*at .+:\d+(?::\d+)?\)?$",
+    r"^(?:curl: \(\d+\)|Err:\d+ |W: Failed|CONFLICT \(|INTERNALERROR>|Errors were |An error occurred|Unknown [a-z]+ ')",
+    r"^(?:error|critical|fatal) +\S|^\S+: [Ee]rror |^\W*(?:ERR_[A-Z_]+|ELIFECYCLE)\b|\*\*\*(?:Failed|Timeout)",
+    r"Giving up\.$|: +\d+ (?:Aborted|Killed|Terminated)\b|^(?:failed to|caution:) |no space left|^#\d+ [\d.]+ E: ",
+    r"^\S+:\d+: Failure$|^\s*\d+\) (?:Failure|Error):|(?:merge|solving|Command) failed\b|, but you have \S",
     r"错误[:：]|エラー[:：]|오류[:：]|(?i:ошибка|erreur|fehler) ?:",
 )
 # A report that runs from its heading to a line that ends it.
@@ -29,6 +33,11 @@ _SECTIONS = (
     (r"^(?:FAIL|ERROR): \w+ \(", r"^Ran \d+ tests? in "),
     (r"^\s*● .*\w|⎯ (?:Failed|Unhandled) ", r"^\s*(?:PASS |Test Suites:|Test Files )"),
     (r"^---- .* stdout ----$|^\s*\d+ failing$|^Failures:$", r"^test result: |^\d+ examples?, "),
+    (r"^\S+:\d+: Failure$", r"^\[ +FAILED +\]"),
+    (r"^\s*\d+\) (?:Failure|Error):$", r"^\d+ (?:runs|tests), "),
+    (r"^\* What went wrong:", r"^\* Try:|^BUILD FAILED"),
+    (r"^The conflict is caused by:", r"^To fix this|^ERROR"),
+    (r"^! [A-Z]", r"^l\.\d+ |^! |^$"),
     (r"^panic: |^fatal error: |^==\d+==ERROR", r"^exit status \d|^FAIL\s|^SUMMARY: "),
 )
 # Not failures, but no learned rule may take them for routine.
@@ -39,7 +48,22 @@ TROUBLE = (
 )
 _PATTERNS = (*(heading for heading, _ in _SECTIONS), *_SHAPES)
 _BLOCK_LINES, _SECTION_LINES = 40, 2000
-_EXPLAINS = (b"|", b"^", b"-->", b"= ", b"note", b"help", b"hint", b"expected", b"received", b"actual", b"got", b"want")
+_EXPLAINS = (
+    b"|",
+    b"...",
+    b"^",
+    b"-->",
+    b"= ",
+    b"note",
+    b"help",
+    b"hint",
+    b"expected",
+    b"received",
+    b"actual",
+    b"got",
+    b"want",
+)
+_PASSED = r"^\s*(?:[✓✔√] |--- PASS: |PASS )|^\S+::\S+ PASSED\b"  # a test's name may speak of errors
 
 
 def protect(sheet: Sheet, before: list[bytes]) -> None:
@@ -65,9 +89,14 @@ def protect(sheet: Sheet, before: list[bytes]) -> None:
             reached = end = _section_end(lines, i, min(limit, i + _SECTION_LINES), _SECTIONS[pattern][1])
         elif i >= reached:
             end = _block_end(lines, i, min(limit, i + _BLOCK_LINES))
+            end = max(end, min(i + 2, limit)) if lines[i].startswith(b"FAILED: ") else end  # ninja's command
             first = _block_start(lines, i, max(start, i - _BLOCK_LINES))
             guard[first:i] = bytes([EXPLANATION]) * (i - first)
         guard[i:end] = bytes([EXPLANATION]) * (end - i)
+    passed = matcher((_PASSED,))
+    if passed(b"\n".join(lines)):
+        for i in [i for i, level in enumerate(guard) if level and passed(lines[i])]:
+            guard[i] = 0
     for i, _ in hits:
         guard[i] = DIAGNOSTIC
     sheet.guard = guard[shift:]

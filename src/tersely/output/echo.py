@@ -54,12 +54,16 @@ class Terminal:
         self.running = current.text[:2000]
         if self.prompt:
             self._find_wraps(sheet)
+            for segment in sheet.segments:
+                if "\n" in segment.command.text.strip() and not segment.command.shows_files:
+                    self._broken_echo(sheet, segment)
 
     def _shorten(
         self, sheet: Sheet, first: int, end: int, lead: str, prompt: str, typed: str, command: Command
     ) -> None:
         sheet.drop(first + 1, end, _ECHO)
         changed = bool(prompt) and prompt != self.prompt
+        place = prompt.removeprefix(self.prompt.partition(":")[0] + ":")  # the user and the host seldom change
         self.prompt = prompt or self.prompt
         quote = typed.partition("\n")[0]
         following = sheet.lines[end].strip() if end < len(sheet.lines) else ""
@@ -70,7 +74,7 @@ class Terminal:
         if quote == "…" and not changed and not lead and sheet.rewritten.get(self._last_shown(sheet, first)) == "$ …":
             sheet.gone[first] = _ECHO
         else:
-            sheet.rewritten[first] = (lead and lead + "\n") + f"{prompt if changed else '$'} {quote}".rstrip()
+            sheet.rewritten[first] = (lead and lead + "\n") + f"{place if changed else '$'} {quote}".rstrip()
 
     @staticmethod
     def _last_shown(sheet: Sheet, before: int) -> int:
@@ -131,6 +135,8 @@ class Terminal:
     def _late_echo(self, sheet: Sheet) -> int:
         """Drop the rest of a long echo that began on the screen before. Returns the first line after it."""
         for i, line in enumerate(sheet.lines[:3]):
+            if self._prompt_in(line):
+                break
             if line.startswith("> ") and len(text := _squeeze(line[2:])) > 3 and (at := self.typed.rfind(text)) >= 0:
                 places = (at, self.typed.find(text))
                 end = max(self._continue(sheet, i, place + len(text), "")[0] for place in places)
@@ -140,6 +146,25 @@ class Terminal:
                 sheet.rewritten[i] = "> …"
                 return end
         return 0
+
+    def _broken_echo(self, sheet: Sheet, segment: Segment) -> None:
+        """Continuation lines that we could not follow, as a busy terminal had mixed other text into them."""
+        lines, echoed = sheet.lines, {}
+        for i in sheet.left(segment):
+            text = (
+                lines[i][1:]
+                if lines[i][:2].rstrip() == ">"
+                else lines[i]
+                if i in sheet.wrapped and i - 1 in echoed
+                else None
+            )
+            if text is not None and _squeeze(text) in self.typed:
+                echoed[i] = ""
+        sheet.wrapped -= echoed.keys()
+        for _, run in sheet.runs(list(echoed), echoed):
+            if len(run) > 1 and any(lines[i].strip("> ") for i in run):
+                sheet.rewritten[run[0]] = "> …"
+                sheet.drop(run[0] + 1, run[-1] + 1, _ECHO)
 
     def _narrowest(self) -> int:
         return (self.width or _WIDTHS[0]) - 1  # a space in the last column is trimmed

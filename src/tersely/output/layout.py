@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from tersely.output import listings
 from tersely.output.command import READ
@@ -24,36 +24,52 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     if "ls" in command.programs or "-ls" in command.text:
         listings.long_listing(sheet, left)
     if command.lists and not command.shows_files:
+        if not command.sorts:
+            listings.recursive(sheet, left)
+            left = [i for i in left if not sheet.gone[i]]
         listings.columns(sheet, left)
         listings.paths(sheet, left, command.sorts)
     elif command.lists:
         listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], command.sorts)
     if command.searches:
-        _hits(sheet, left, (_NUMBERED_HIT, _HIT))
+        _hits(sheet, left, (_NUMBERED_HIT, _HIT), 2)
         _same_hits(sheet, [i for i in left if not sheet.gone[i]])
     elif command.kind != READ and len(left) < 10_000:
-        _hits(sheet, left, (_NUMBERED_HIT,))
+        _hits(sheet, left, (_NUMBERED_HIT,), 5)
     if command.kind == READ and ("nl" in command.text or "cat -n" in command.text):
         padded = re.compile(_PADDED_NUMBER).match
         sheet.rewritten.update({i: sheet.lines[i].lstrip(" ") for i in shown if padded(sheet.lines[i])})
 
 
-def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...]) -> None:
+def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...], least: int) -> None:
     """Search hits and a linter's notes under their file's name, as ripgrep prints them to a terminal."""
     lines, match = sheet.lines, re.compile("|".join(shapes)).match
     paths = {i: hit[hit.lastindex or 0] for i in left if (hit := match(lines[i], 0, 300))}
     # A date or a word before a colon is no file: there has to be a true hit, and a name that looks like a path.
     files = {path for i, path in paths.items() if lines[i][len(path)] == ":" and re.search(r"/|\.[A-Za-z]", path)}
-    for path, run in sheet.runs(left, paths):
-        if path in files and len(run) > 1 and (len(run) - 1) * len(path) > 12:
+    runs = sheet.runs(left, paths)
+    root = _root([path for path, _ in runs]) if files >= {path for path, _ in runs} and len(paths) == len(left) else ""
+    for path, run in runs:
+        if root and len(run) < least:
+            sheet.rewritten[run[0]] = lines[run[0]][len(root) :]
+        if path in files and len(run) >= least and (root or (len(run) - 1) * len(path) > 12):
             for i in run:
                 sheet.rewritten[i] = lines[i][len(path) + 1 :]
             _same_hits(sheet, run, grouped=True)
             run = [i for i in run if not sheet.gone[i]] + run[-1:]
-            sheet.rewritten[run[0]] = f"{path}:\n{sheet.rewritten[run[0]]}"
+            sheet.rewritten[run[0]] = f"{path[len(root) :]}:\n{sheet.rewritten[run[0]]}"
             after = run[-1] + 1  # a blank line ends the group, unless the next line names its own file
             if after < len(lines) and lines[after].strip() not in ("", "--") and after not in paths:
                 sheet.rewritten[run[-2]] += "\n" * (not sheet.gone[after])
+    if root:
+        sheet.rewritten[left[0]] = f"[paths are under {root}]\n{sheet.rewritten[left[0]]}"
+
+
+def _root(paths: list[str]) -> str:
+    """The folder that holds all of them, if saying it once is worth a line."""
+    folders = zip(*[path.split("/")[:-1] for path in paths], strict=False)
+    root = "".join(names[0] + "/" for names in takewhile(lambda names: len(set(names)) == 1, folders))
+    return root if len(root) > 6 and (len(paths) - 1) * len(root) > 80 else ""
 
 
 def _same_hits(sheet: Sheet, run: list[int], grouped: bool = False) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from tersely.output.sheet import Sheet, Verdict
 
@@ -39,7 +40,19 @@ class _Folder:
         rows = [lead + " ".join(self.names[n : n + _ROW_NAMES]) for n in range(0, len(self.names), _ROW_NAMES)]
         if path and not rows:
             rows = [lead.removesuffix(": ")]
-        return rows + [row for name, sub in self.folders.items() for row in sub.rows(name + "/", depth + bool(path))]
+        for names, sub in self._alike():
+            rows += sub.rows(f"{{{','.join(names)}}}/" if names[1:] else f"{names[0]}/", depth + bool(path))
+        return rows
+
+    def _alike(self) -> list[tuple[list[str], _Folder]]:
+        """Folders with the same content share a row, in the shell's notation: `{de,fr}/: messages.po`."""
+        groups: dict[object, tuple[list[str], _Folder]] = {}
+        for name, sub in self.folders.items():
+            groups.setdefault(sub.content(), ([], sub))[0].append(name)
+        return list(groups.values())
+
+    def content(self) -> object:
+        return tuple(self.names), tuple((name, sub.content()) for name, sub in self.folders.items())
 
 
 def paths(sheet: Sheet, left: list[int], ordered: bool) -> None:
@@ -53,6 +66,28 @@ def paths(sheet: Sheet, left: list[int], ordered: bool) -> None:
                 root.add(lines[i])
             sheet.rewritten[run[0]] = "\n".join(root.rows("", 0))
             sheet.drop(run[0] + 1, run[-1] + 1, _JOINED)
+
+
+def recursive(sheet: Sheet, left: list[int]) -> None:
+    """`ls -R`, as the same tree. It stays as it is from the first line that is neither a heading nor a plain name."""
+    lines, is_name = sheet.lines, re.compile(_NAME).fullmatch
+    plain = list(takewhile(lambda i: not lines[i] or is_name(lines[i].removesuffix(":")), left))
+    if len(plain) < 8 or not lines[plain[0]].endswith(":") or plain[-1] - plain[0] >= len(plain):
+        return
+    if len(plain) < len(left):  # the last folder may go on below
+        del plain[max(n for n, i in enumerate(plain) if lines[i].endswith(":")) :]
+    headings = {lines[i][:-1].rstrip("/") for i in plain if lines[i].endswith(":")}
+    root, folder = _Folder(), ""
+    for i, following in zip(plain, [*plain[1:], None], strict=False):
+        if lines[i].endswith(":"):
+            folder = lines[i][:-1].rstrip("/")
+            if following is None or not lines[following]:
+                root.add(folder + "/")
+        elif lines[i] and f"{folder}/{lines[i].rstrip('/')}" not in headings:
+            root.add(f"{folder}/{lines[i]}")
+    if plain:
+        sheet.rewritten[plain[0]] = "\n".join(root.rows("", 0))
+        sheet.drop(plain[0] + 1, plain[-1] + 1, _JOINED)
 
 
 def columns(sheet: Sheet, left: list[int]) -> None:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from os.path import commonprefix
-
 from tersely.output.command import READ
-from tersely.output.context import Context, Entry, keys_of, place_of
+from tersely.output.context import Context, Entry, keys_in, place_of
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.tokens import estimate
 
@@ -13,7 +11,7 @@ _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 6
 _LABEL_CHARS = 32
 _MAX_LINES = 50_000
-_READ_LINES, _READ_LINES_HERE = 3, 10  # a file is hard to follow with a pointer every few lines
+_READ_LINES, _READ_LINES_HERE = 3, 7  # a file is hard to follow with a pointer every few lines
 _LONG_LINE, _QUOTE_CHARS, _QUOTE_SOURCE_LINES = 90, 24, 2000
 
 
@@ -42,9 +40,8 @@ class _Pointers:
     def __init__(self, sheet: Sheet, segment: Segment, left: list[int], context: Context) -> None:
         self._sheet, self._left = sheet, left
         self._reads = segment.command.kind == READ
-        self._keys = keys_of([sheet.lines[i] for i in left])
-        # A script's results are not the same thing as the words of its source, however alike they look.
-        sources = [entry for entry in context.entries if entry.label or not segment.command.subject]
+        self._keys = keys_in(sheet, segment, left)
+        sources = context.entries
         self._places, self._visible = _places(self._keys, sources)
         self._latest = next((entry for entry in reversed(context.entries) if entry.label), None)
         label = segment.command.text[:200]
@@ -77,7 +74,10 @@ class _Pointers:
             return 0
         matches = [(self._match(n, entry, at), entry, at) for entry, at in candidates]
         length, source, at = max(matches, key=lambda match: match[0] + (match[1] is last and match[0] > 1))
-        if self._reads and length <= (_READ_LINES_HERE if source is self._here else _READ_LINES):
+        # A script's results are not the words of its source, however alike a few of them look.
+        if (self._reads or not (source.label or source is self._here)) and length <= (
+            _READ_LINES_HERE if source is self._here else _READ_LINES
+        ):
             return 0
         run, quote, sheet = self._left[n : n + length], "", self._sheet
         # The first line stays, so that the agent can find the place, unless it is known or a few words will do.
@@ -86,7 +86,7 @@ class _Pointers:
             run = run[1:]
         if not run:
             return 0
-        first, final = _numbered(sheet.lines[run[0]]), _numbered(sheet.lines[run[-1]])
+        first, final = (_numbered(sheet.lines[i]) if self._reads else None for i in (run[0], run[-1]))
         what = f"lines {first[1]}-{final[1]}" if first and final else f"+{len(run)} line{'s' * (len(run) > 1)}"
         where = self._where(source)
         marker = f"{what} likewise" if source is last and source is not self._here else f"{what} as {where}"
@@ -109,8 +109,8 @@ class _Pointers:
         most = min(len(keys) - n, len(theirs) - at)
         length = 1
         while length < most and keys[n + length] == theirs[at + length] and not self._is_fixed(n + length, entry):
-            line, place = lines[left[n + length]], _numbered(lines[left[n]])
-            if _numbered(line) != (place and (place[0], place[1] + length)):
+            place = self._reads and _numbered(lines[left[n]])
+            if self._reads and _numbered(lines[left[n + length]]) != (place and (place[0], place[1] + length)):
                 break  # the marker gives line numbers as a range
             length += 1
         while length > 1 and not keys[n + length - 1]:
@@ -121,10 +121,11 @@ class _Pointers:
         """As much of a long line as tells it from the source's other lines."""
         if len(key) < _LONG_LINE or len(source.keys) > _QUOTE_SOURCE_LINES:
             return ""
-        start = key[:_QUOTE_CHARS]
-        alike = [len(commonprefix([key, other])) for other in source.index if other.startswith(start) and other != key]
-        end = max([_QUOTE_CHARS, *(length + 8 for length in alike)])
-        return key[:end].strip() if end < len(key) // 2 and key[:end].isprintable() else ""
+        alike = list(source.index)
+        for end in range(_QUOTE_CHARS, min(len(key) // 2, 200), 8):
+            if len(alike := [other for other in alike if other.startswith(key[:end])]) <= 1:
+                return key[:end].strip() if key[:end].isprintable() else ""
+        return ""
 
     def _where(self, source: Entry) -> str:
         if source is self._here:

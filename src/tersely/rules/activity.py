@@ -27,7 +27,11 @@ _VALUES = (
     r"(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))",
     r"(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
 )
-_PATTERNS = (TROUBLE, *_PROGRESS, *_DOING, *_VALUES)
+# Source code, a heading or a checklist, which a tool quotes because it matters.
+_QUOTED = (
+    r"^\s*(?:\d*\s*\||#+ |[-*] \[|(?:if|for|def|class|return|import|fn|let|const)\s)|[;{]$|^\s*In (?:file|function)"
+)
+_PATTERNS = (f"{_QUOTED}|{TROUBLE}", *_PROGRESS, *_DOING, *_VALUES)
 _FIRST_DOING, _FIRST_VALUES = 1 + len(_PROGRESS), len(_PATTERNS) - len(_VALUES)
 
 

@@ -12,7 +12,7 @@ from tersely.rules.activity import is_meter, may_go
 from tersely.rules.schema import Rule
 from tersely.tokens import estimate
 
-_GAP_TOKENS, _MARKER_TOKENS = 2, 24
+_GAP_TOKENS, _MARKER_TOKENS = 2, 18
 
 
 def applicable(rules: list[Rule], command: Command, text: bytes) -> list[Rule]:
@@ -48,13 +48,14 @@ class Selection:
         self.shown = [i for i in sheet.left(segment) if probes[i] and i not in wrapped]
         self.probes = sheet.unwrapped()
         self.text = b"\n".join([self.probes[i] for i in self.shown])
-        self.open = [i for i in self.shown[:-1] if not guard[i]]  # the tool's last words always stay
+        self.open = [i for i in self.shown[:-1] if not guard[i]]  # the tool's last words stay, unless all went well
         self.kept: set[int] = set()
+        self.known = False  # whether a bundled rule knows this tool, and so has left some lines on purpose
         self.chosen: dict[int, Rule] = {}
         self._titles: dict[int, Rule] = {}
 
     def add(self, rules: list[Rule]) -> None:
-        for rule in applicable(rules, self.segment.command, self.text):
+        for rule in sorted(applicable(rules, self.segment.command, self.text), key=lambda rule: not rule.bundled):
             find = matcher(rule.removing + rule.keep)
             if rule.removing + rule.keep and find(self.text):
                 self._choose(rule)
@@ -64,11 +65,16 @@ class Selection:
 
     def _choose(self, rule: Rule) -> None:
         probes, find = self.probes, matcher(rule.removing + rule.keep)
-        hits = {i: max(found) for i in self.open if (found := find(probes[i]))}
+        ending = (
+            self.shown[-1:] if rule.bundled and self.sheet.succeeded and not self.sheet.guard[self.shown[-1]] else []
+        )
+        hits = {i: max(found) for i in self.open + ending if (found := find(probes[i]))}
         first_title, first_keep = len(rule.strip + rule.blocks), len(rule.removing)
         self.kept.update(i for i, pattern in hits.items() if pattern >= first_keep)
+        self.known |= rule.bundled and bool(hits)
         if not rule.bundled:
             worker = not self.segment.command.workers.isdisjoint(rule.programs) or self.segment.command.only_works
+            worker &= not self.known
             hits = {i: pattern for i, pattern in hits.items() if may_go(probes[i], worker)}
             if not worker:
                 hits = self._unasked(hits)
@@ -106,6 +112,8 @@ class Selection:
 
     def removals(self) -> dict[int, Rule]:
         going = {i: rule for i, rule in self.chosen.items() if i not in self.kept}
+        if going and len(going) == len(self.shown):
+            del going[self.shown[-1]]
         if self._titles:
             for i, following in zip(self.shown[-2::-1], self.shown[::-1], strict=False):
                 if following in going and i in self._titles and i not in self.kept:

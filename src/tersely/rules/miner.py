@@ -21,7 +21,7 @@ _ANY = r"\S+"
 
 def mine(selection: Selection) -> Rule | None:
     command, probes = selection.segment.command, selection.probes
-    worker = command.only_works
+    worker = command.only_works and not selection.known
     groups: dict[tuple[str, ...], list[list[str]]] = {}
     for i in selection.uncovered()[:_SAMPLE]:
         if may_go(probes[i], worker):
