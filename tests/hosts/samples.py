@@ -1,6 +1,7 @@
 """Outputs, a project that prints them, and each host's payloads in the shapes that the real hosts send."""
 
 import json
+import random
 import re
 from pathlib import Path
 
@@ -30,6 +31,13 @@ def log(packages=60, name="part", last=DONE):
 def source(name="price"):
     """A file worth pointing to, in which no line may be dropped."""
     return "".join(f"def {name}_{n}(order):\n    return order.total * {n} + shipping({n})\n" for n in range(40))
+
+
+def chatter():
+    """A long output with no template for the miner to learn, so that a model is asked."""
+    choose = random.Random(1).choices
+    words = ["brass", "widget", "oiled", "bay", "gasket", "turned", "north", "spindle", "left", "tray", "dry"]
+    return "".join(" ".join(choose(words, k=3 + n % 9)) + "\n" for n in range(150))
 
 
 def write_project(folder):

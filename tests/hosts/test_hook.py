@@ -16,6 +16,7 @@ from hosts.samples import (
     NEW_RULE,
     RESTATED,
     SKILL,
+    chatter,
     log,
     recall_command,
     replacement,
@@ -261,9 +262,8 @@ def test_the_model_works_after_the_hook_has_returned(cli, monkeypatch, tmp_path)
         f"touch '{asked}'; for n in $(seq 1200); do [ -e '{go_on}' ] && break; sleep 0.1; done; touch '{asked}.done'"
     )
     monkeypatch.setenv("TERSELY_MODEL", f"command:sh '{model}'")
-    output = "".join(f"frobbing widget {n} of 300 in bay {n % 7}\n" for n in range(300))
     try:
-        cli("hook", "claude", stdin=json.dumps(shell_payload("claude", "frobnicate --all", output)))
+        cli("hook", "claude", stdin=json.dumps(shell_payload("claude", "frobnicate --all", chatter())))
         assert not asked.exists()
         cli("hook", "claude", stdin=json.dumps(event("SessionEnd")))
         assert not Path(f"{asked}.done").exists()

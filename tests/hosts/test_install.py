@@ -141,10 +141,11 @@ def test_a_file_of_the_users_is_never_replaced(run):
     assert tree() == before
 
 
-def test_the_allow_rule_can_be_declined(run):
-    run("init", "claude")
-    assert "allow rule" not in run("init", "claude", "--no-allow-rule")
-    assert "permissions" not in json.loads((Path.home() / SETTINGS["claude"]).read_text())
+@pytest.mark.parametrize("host", ["claude", "gemini"])
+def test_the_allow_rule_can_be_declined(run, host):
+    assert "One allow rule" in run("init", host)
+    assert "allow rule" not in run("init", host, "--no-allow-rule")
+    assert not [path for path, content in tree().items() if b"allow" in content]
     assert "each recall may ask" in run("doctor")
 
 
@@ -193,7 +194,7 @@ def test_an_odd_interpreter_path_works_with_no_path_and_doctor_sees_it_die(run, 
     run("init", "gemini")
     assert shlex.split(command_of("gemini"))[0] == sys.executable
     settings = json.loads((Path.home() / SETTINGS["gemini"]).read_text())
-    assert len(settings["hooks"]["AfterTool"]) == len(settings["tools"]["allowed"]) == 1
+    assert len(settings["hooks"]["AfterTool"]) == 1
     run("doctor", "gemini")
 
 

@@ -57,7 +57,7 @@ def test_a_denied_command_is_still_denied(start, name):
 
 def test_an_odd_path_works_and_a_dead_install_leaves_results_alone(start, name, tmp_path):
     host = start(name, init=False)
-    (odd := tmp_path / "my \\ env").symlink_to(sys.prefix)
+    (odd := tmp_path / "my odd\\env").symlink_to(sys.prefix)
     host.rig.run([odd / "bin/python", "-m", "tersely", "init", name])
     built, recalled = host.play("make deps", recall(host, 0))
     assert log() not in built

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from hosts.rig import Call
-from hosts.samples import DONE, log, recall_command, source
+from hosts.samples import DONE, chatter, log, recall_command, source
 
 from tersely import tokens
 
@@ -38,10 +38,11 @@ def test_claude_marks_a_compressed_failure_as_an_error(start):
     assert [block["is_error"] for block in blocks if isinstance(block, dict) and "tool_use_id" in block] == [True]
 
 
-def test_claudes_recall_needs_the_allow_rule(start):
-    host = start("claude", init=False)
-    host.tersely("init", "claude", "--no-allow-rule")
-    assert "approval" in host.play("make deps", lambda request: host.shell(recall_command(request.results[0])))[1]
+@pytest.mark.parametrize(("name", "refusal"), [("claude", "approval"), ("gemini", "denied")])
+def test_a_recall_needs_the_allow_rule(start, name, refusal):
+    host = start(name, init=False)
+    host.tersely("init", name, "--no-allow-rule")
+    assert refusal in host.play("make deps", lambda request: host.shell(recall_command(request.results[0])))[1]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,8 @@ def test_a_read_after_compaction_is_in_full(start, name):
     host = start(name)
     full = host.shell("cat Makefile")
     full.used = 990_000
-    host.play(READ, "make deps", READ, full, lambda request: "<summary>I read prices.py</summary>", READ)
+    summary = [lambda request: "<summary>I read prices.py</summary>"] * (name != "opencode")  # which asks aside
+    host.play(READ, "make deps", READ, full, *summary, READ)
     assert not has_source(host.rig.requests[3].results[-1])
     assert [has_source(text) for text in host.rig.results][-1:] == [True]
     assert sum(map(has_source, host.rig.results)) == 1  # the first copy has gone
@@ -133,7 +135,7 @@ def test_the_model_gets_the_task_after_the_host_has_gone(start, name, tmp_path):
         f"for n in $(seq 1800); do [ -e '{gone}' ] && break; sleep 0.1; done; cat >>'{prompt}'; echo '{{}}'"
     )
     host.write(".tersely/config.toml", f"model = {json.dumps(f'command:sh {model}')}")
-    (host.rig.project / "deps.log").write_text("".join(f"frobbing widget {n} in bay {n % 7}\n" for n in range(300)))
+    (host.rig.project / "deps.log").write_text(chatter())
     try:
         host.play("make deps", prompt="polish the brass widgets")
     finally:

@@ -55,8 +55,8 @@ def _init(args: argparse.Namespace) -> int:
     _print_changes(changes, dry_run=args.dry_run)
     if plan.settings and not args.dry_run and changes and (backup := backup_path(plan.settings)).exists():
         print(f"The settings as they were: {backup}")
-    if plan.rule and not args.no_allow_rule:
-        print(f"One allow rule, {plan.rule}, lets the agent read an original without a prompt.")
+    if (plan.rule or plan.policy) and not args.no_allow_rule:
+        print(f"One allow rule, {plan.rule or 'for `tersely show`'}, lets the agent read an original without a prompt.")
         print("To do without it, run this command with --no-allow-rule.")
     if args.project:
         print(f"These files hold paths of this machine, so don't commit them. {name} must trust the project.")

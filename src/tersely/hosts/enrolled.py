@@ -70,15 +70,12 @@ def _plain(word: str) -> str:
 
 
 def _update(skill: str) -> str:
-    from pathlib import Path
-
     from tersely.skills import update_skill
 
-    before = Path(skill).read_bytes()
     try:
-        update_skill(skill)
+        written = update_skill(skill).report.written
     except TerselyError as error:
         return f"[tersely left {skill} as you wrote it: {error}]"
-    if Path(skill).read_bytes() == before:
+    if not written:
         return ""
     return f"[tersely merged your edit into what {skill} already said. Read the file before you edit it again.]"

@@ -36,8 +36,12 @@ def caveats(plan: Plan) -> Iterator[Finding]:
         switches = _merged(plan, "settings.json").get("hooksConfig", {})
         if switches.get("enabled") is False or "tersely" in switches.get("disabled", []):
             yield Finding("problem", "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
+        if plan.project:
+            yield Finding("warning", "Gemini takes no allow rule from a project; allow `tersely show` when it asks")
         if launch.program() != "tersely":
-            yield Finding("warning", "tersely is not on the PATH, so a recall can't be piped or pass 2,000 lines or 64 KB")
+            yield Finding(
+                "warning", "tersely is not on the PATH, so a recall can't be piped or pass 2,000 lines or 64 KB"
+            )
         if obstacle := gemini.obstacle(str(Path.cwd())):
             yield Finding("warning", f"in this folder every result passes through unchanged: {obstacle}")
 

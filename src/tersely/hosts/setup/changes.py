@@ -13,7 +13,7 @@ from typing import Any
 from tersely.errors import HostError
 from tersely.hosts.setup import jsontext
 from tersely.hosts.setup.jsontext import Keys
-from tersely.hosts.setup.plan import SIGNATURE, Plan
+from tersely.hosts.setup.plan import RULE_KEYS, SIGNATURE, Plan
 from tersely.settings import Settings
 from tersely.skills.files import write_atomic
 
@@ -33,7 +33,7 @@ def installing(plan: Plan, *, allow: bool = True) -> list[Change]:
     for path, text in plan.files.items():
         if (old := read(path)) and SIGNATURE not in old:
             raise HostError(f"{path} is not tersely's own; move it away and try again")
-        changes.append(Change(path, old, text))
+        changes.append(Change(path, old, text if allow or path != plan.policy else None))
     if plan.settings:
         old, backup = read(plan.settings), backup_path(plan.settings)
         before = read(backup) if registered(plan) else old
@@ -88,7 +88,7 @@ def parse(plan: Plan, text: str | None) -> dict[str, Any]:
         data = jsontext.parse(_or_empty(text), comments=plan.host == "gemini")
     except (ValueError, RecursionError) as error:
         raise HostError(f"{plan.settings} is not valid JSON, so it was left alone: {error}") from None
-    for section, name in filter(None, [*(("hooks", event) for event in plan.hooks), plan.rule_keys]):
+    for section, name in [("hooks", event) for event in plan.hooks] + [RULE_KEYS] * bool(plan.rule):
         if not isinstance(data.get(section, {}), dict) or not isinstance(data.get(section, {}).get(name, []), list):
             raise HostError(f"{plan.settings} was left alone: {section}.{name} must be a list inside an object")
     return data
@@ -109,7 +109,7 @@ def our_hooks(plan: Plan, data: dict[str, Any]) -> Iterator[tuple[Keys, dict[str
 
 
 def rules(plan: Plan, text: str | None) -> list[object]:
-    return list(parse(plan, text).get(plan.rule_keys[0], {}).get(plan.rule_keys[1], [])) if plan.rule else []
+    return list(parse(plan, text).get(RULE_KEYS[0], {}).get(RULE_KEYS[1], [])) if plan.rule else []
 
 
 def _added(plan: Plan, old: str | None, before: str | None, *, allow: bool) -> str:
@@ -121,7 +121,7 @@ def _added(plan: Plan, old: str | None, before: str | None, *, allow: bool) -> s
             text = jsontext.append(text, ("hooks", event), {"hooks": [hook]})
     wanted = [plan.rule] if allow and plan.rule else []
     text = _without_rules(plan, text, rules(plan, before) + wanted)
-    return jsontext.append(text, plan.rule_keys, plan.rule) if wanted and plan.rule not in rules(plan, text) else text
+    return jsontext.append(text, RULE_KEYS, plan.rule) if wanted and plan.rule not in rules(plan, text) else text
 
 
 def _removed(plan: Plan, text: str, before: str | None) -> str:
@@ -137,7 +137,7 @@ def _without_hooks(plan: Plan, text: str) -> str:
 def _without_rules(plan: Plan, text: str, spared: list[object]) -> str:
     for index, rule in reversed(list(enumerate(rules(plan, text)))):
         if plan.is_our_rule(rule) and rule not in spared:
-            text = jsontext.remove(text, (*plan.rule_keys, index))
+            text = jsontext.remove(text, (*RULE_KEYS, index))
     return text
 
 

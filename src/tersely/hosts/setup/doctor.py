@@ -70,17 +70,20 @@ def _installation(plan: Plan) -> Iterator[Finding]:
         return
     yield Finding("ok", "the registered hook compressed a sample, kept its error and recalled the original")
     current = plan_for(plan.host, project=plan.project, program=program_in(hooks[0]))
-    if current.argv[0] in str(hooks[0]) and any(changes.read(path) != text for path, text in current.files.items()):
+    stale = any(changes.read(path) not in (text, None) for path, text in current.files.items())
+    if stale and current.argv[0] in str(hooks[0]):
         yield Finding("warning", f"the plugin or the skill is not this release's; {again}")
     if current.settings and current.rule and current.rule not in changes.rules(current, changes.read(current.settings)):
         yield Finding("warning", f"without the allow rule {current.rule}, each recall may ask for permission")
+    if plan.policy and not plan.policy.is_file():
+        yield Finding("warning", f"without {plan.policy}, each recall may ask for permission")
     yield from caveats(plan)
 
 
 def _registered(plan: Plan) -> list[str | list[str]]:
     by_event = changes.registered(plan)
     missing = [f"the hook for {event}" for event in plan.hooks if event not in by_event]
-    if missing := missing + [str(path) for path in plan.files if not path.is_file()]:
+    if missing := missing + [str(path) for path in plan.files if not path.is_file() and path != plan.policy]:
         raise HostError(f"missing: {', '.join(missing)}")
     scripts = [argv_in(read_text(str(path))) for path in plan.files if path.suffix == ".js"]
     if not all(scripts):

@@ -10,16 +10,20 @@ from importlib.resources import files
 from pathlib import Path
 
 from tersely import __version__
-from tersely.hosts.events import host_module, in_markers
+from tersely.hosts.events import host_module
 from tersely.hosts.setup import launch
 
 NAMES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
 SIGNATURE = "Written by `tersely init`"  # a file without it is not ours to change
 _SECONDS = 30
-_RULES = {
-    "claude": (("permissions", "allow"), "Bash({} show:*)"),
-    "gemini": (("tools", "allowed"), "run_shell_command({} show)"),
-}
+RULE_KEYS = ("permissions", "allow")  # in Claude Code's settings
+_GEMINI_POLICY = f"""# {SIGNATURE}. Any rule of yours with a higher priority wins.
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = "tersely show"
+decision = "allow"
+priority = 0
+"""
 
 
 @dataclass
@@ -30,8 +34,8 @@ class Plan:
     argv: list[str]
     settings: Path | None = None
     hooks: dict[str, dict[str, object]] = field(default_factory=dict)  # by event
-    rule_keys: tuple[str, ...] = ()
-    rule: str = ""
+    rule: str = ""  # the allow rule for recalls, in the settings
+    policy: Path | None = None  # or the one of `files` that holds it
     files: dict[Path, str] = field(default_factory=dict)
 
     @property
@@ -44,8 +48,7 @@ class Plan:
 
     def is_our_rule(self, rule: object) -> bool:
         """The rule of any installation, wherever its program was."""
-        start, end = map(re.escape, _RULES[self.host][1].split("{}"))
-        return isinstance(rule, str) and bool(re.fullmatch(rf"(?i){start}(.*[/ ])?tersely(\.exe)?'?{end}", rule))
+        return isinstance(rule, str) and bool(re.fullmatch(r"(?i)Bash\((.*[/ ])?tersely(\.exe)?'? show:\*\)", rule))
 
 
 def plan_for(host: str, *, project: bool, program: str | None = None) -> Plan:
@@ -63,9 +66,12 @@ def plan_for(host: str, *, project: bool, program: str | None = None) -> Plan:
         seconds = 3 if (host, event) == ("codex", "SessionEnd") else _SECONDS  # the most it allows
         hook = {"type": "command", "command": plan.command, "timeout": seconds * (1000 if host == "gemini" else 1)}
         plan.hooks[event] = {"name": "tersely", **hook} if host == "gemini" else hook
-    if host in _RULES:
-        plan.rule_keys, plan.rule = _RULES[host][0], _RULES[host][1].format(in_markers(host, program))
-    if host == "claude":  # a folder under skills/ that has a manifest is loaded as a plugin
+    if host == "gemini" and not project:  # it loads no policy from a project, whose `tools.allowed` hides the user's
+        plan.policy = folder / "policies" / "tersely.toml"
+        plan.files[plan.policy] = _GEMINI_POLICY
+    if host == "claude":
+        plan.rule = f"Bash({program} show:*)"
+        # A folder under skills/ that has a manifest is loaded as a plugin.
         about = {"name": "tersely", "version": __version__, "description": f"Compresses failures. {SIGNATURE}."}
         modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
         plan.files[skill / ".claude-plugin" / "plugin.json"] = json.dumps(about) + "\n"
