@@ -1,0 +1,81 @@
+"""A tool that no bundled rule knows, made-up outcomes, and a look at the server."""
+
+import multiprocessing
+import os
+import re
+import subprocess
+import time
+from contextlib import contextmanager
+
+from runs.tasks import chatter
+
+from tersely import Session
+from tersely.rules.schema import Rule
+from tersely.settings import Settings
+from tersely.store.postgres import connect
+from tersely.store.shared import SharedPool
+
+COMMAND = "indexer --all"
+OUTPUT = chatter()
+
+
+def fork(work, *arguments):
+    """A process that starts at once, with everything imported. The caller must have no store open."""
+    process = multiprocessing.get_context("fork").Process(target=work, args=arguments, daemon=True)
+    process.start()
+    return process
+
+
+def one_task(home, pool="", output=OUTPUT):
+    with Session(settings=Settings(home, pool=pool)) as session:
+        seen = session.observe(COMMAND, output, 0)
+    return session, seen
+
+
+def marker_ids(text):
+    return set(re.findall(r"tersely show (\d+)", text))
+
+
+def rule(name="indexer-1", **fields):
+    return Rule(**{"name": name, "programs": ["indexer"], "strip": [r"^Indexing \S+ into"], **fields})
+
+
+def outcome(rule, confidence=0.9, uses=1, replaced_by=""):
+    return {"rule": rule.definition(), "confidence": confidence, "uses": uses, "replaced_by": replaced_by}
+
+
+def write_back(store, *outcomes):
+    store.sessions.add_outcomes("task", list(outcomes))
+    store.write_back("task")
+
+
+def uses(pool):
+    return sum(rule.uses for rule in pool.all())
+
+
+@contextmanager
+def shared_pool(url):
+    with connect(url, 120) as server:
+        yield SharedPool(server)
+
+
+def server_uses(url):
+    with shared_pool(url) as pool:
+        return uses(pool)
+
+
+@contextmanager
+def server_stopped(mode="immediate"):
+    """`immediate` is a crash: transactions are cut off, and the next start has to recover."""
+    subprocess.run([os.environ["TEST_POSTGRES_CTL"], "stop", "-m", mode], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run([os.environ["TEST_POSTGRES_CTL"], "start"], check=True)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
