@@ -225,6 +225,8 @@ def test_doctor_names_what_is_wrong(run, home):
     del settings["hooks"]["PreCompact"]
     path.write_text(json.dumps(settings))
     assert "missing: the hook for PreCompact" in run("doctor", status=1)
+    save(home / "store.db", "not a database" * 100)
+    assert "move it away" in run("doctor", status=1)
     save(home / "config.toml", "evolve = 3")
     assert "evolve must be" in run("doctor", status=1)
 

@@ -1,7 +1,9 @@
 """What is particular to each real host: long outputs, subagents, compaction, sandboxes and approvals."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from hosts.rig import Call
@@ -128,7 +130,7 @@ def test_doctor_agrees_with_codex_on_whether_the_hooks_are_approved(start):
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
-def test_the_model_gets_the_task_after_the_host_has_gone(start, name, tmp_path):
+def test_the_prompt_is_the_task_and_the_model_is_asked_after_the_host_has_gone(start, name, tmp_path):
     host = start(name)
     prompt, gone = tmp_path / "prompt", tmp_path / "gone"
     (model := tmp_path / "model.sh").write_text(
@@ -138,10 +140,12 @@ def test_the_model_gets_the_task_after_the_host_has_gone(start, name, tmp_path):
     (host.rig.project / "deps.log").write_text(chatter())
     try:
         host.play("make deps", prompt="polish the brass widgets")
+        with closing(sqlite3.connect(host.rig.home / ".tersely/store.db")) as store:
+            assert "polish the brass widgets" in str(store.execute("SELECT * FROM sessions").fetchall())
     finally:
         gone.touch()
     for _ in range(1200):
-        if prompt.exists() and "polish the brass widgets" in prompt.read_text():
+        if prompt.exists() and "gasket" in prompt.read_text():
             return
         time.sleep(0.05)
     pytest.fail("the model was never asked")

@@ -131,10 +131,10 @@ class _Agent:
 
     def _end(self, session: Session) -> None:
         if self._settings.model or self._settings.pool:  # either may take longer than a host waits
-            from tersely.hosts.finish import close_detached
+            from tersely.detached import start_detached
 
             session.suspend()
-            close_detached(self._key, self._project)
+            start_detached("tersely.hosts.finish", self._key, self._project)
         else:
             session.close()
         self._backlog.sweep()

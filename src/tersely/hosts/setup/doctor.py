@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from tersely.errors import HostError, TerselyError
@@ -15,6 +17,7 @@ from tersely.hosts.setup.caveats import Finding, caveats
 from tersely.hosts.setup.plan import NAMES, SIGNATURE, Plan, argv_in, plan_for
 from tersely.hosts.setup.probe import probe, program_in
 from tersely.settings import Settings
+from tersely.store import Store, database
 
 
 def examine(hosts: list[str]) -> Iterator[tuple[str, Finding]]:
@@ -47,8 +50,24 @@ def _own() -> Iterator[Finding]:
         yield Finding("warning", "the `off` setting is on, so every result passes through unchanged")
     if fault := read_text(os.path.join(settings.home, FAULT_FILE)).strip():
         yield Finding("warning", f"a hook met a fault and left the host's result as it was: {fault}")
+    yield from _store(settings)
     for skill in skills:
         yield Finding("ok", f"{skill} is enrolled") if os.path.isfile(skill) else Finding("warning", f"{skill} is gone")
+
+
+def _store(settings: Settings) -> Iterator[Finding]:
+    if not os.path.isfile(os.path.join(settings.home, database.FILE)):
+        return
+    try:
+        with closing(Store(settings.home, settings.pool)) as store:
+            waiting, (when, fault) = store.outbox.waiting(), store.outbox.latest()
+    except TerselyError as error:
+        yield Finding("problem", f"every result passes through unchanged: {error}")
+        return
+    if settings.pool and fault:
+        yield Finding("warning", f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}")
+    elif settings.pool and when:
+        yield Finding("ok", f"the shared pool was last reached on {datetime.fromtimestamp(when):%Y-%m-%d at %H:%M}")
 
 
 def _present(plan: Plan) -> bool:

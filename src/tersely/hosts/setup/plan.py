@@ -17,12 +17,13 @@ NAMES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "ope
 SIGNATURE = "Written by `tersely init`"  # a file without it is not ours to change
 _SECONDS = 30
 RULE_KEYS = ("permissions", "allow")  # in Claude Code's settings
-_GEMINI_POLICY = f"""# {SIGNATURE}. Any rule of yours with a higher priority wins.
+# Not an entry in `tools.allowed`: one shell command there makes Gemini deny all others.
+_GEMINI_POLICY = f"""# {SIGNATURE}. It has the priority of an entry in tools.allowed.
 [[rule]]
 toolName = "run_shell_command"
 commandPrefix = "tersely show"
 decision = "allow"
-priority = 0
+priority = 300
 """
 
 
@@ -66,7 +67,7 @@ def plan_for(host: str, *, project: bool, program: str | None = None) -> Plan:
         seconds = 3 if (host, event) == ("codex", "SessionEnd") else _SECONDS  # the most it allows
         hook = {"type": "command", "command": plan.command, "timeout": seconds * (1000 if host == "gemini" else 1)}
         plan.hooks[event] = {"name": "tersely", **hook} if host == "gemini" else hook
-    if host == "gemini" and not project:  # it loads no policy from a project, whose `tools.allowed` hides the user's
+    if host == "gemini" and not project:  # it loads no policy from a project
         plan.policy = folder / "policies" / "tersely.toml"
         plan.files[plan.policy] = _GEMINI_POLICY
     if host == "claude":
