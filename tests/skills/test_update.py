@@ -122,6 +122,13 @@ def test_lists_tables_tags_and_line_endings_keep_their_shape(skill, seed, patch,
     assert skill.read_bytes().decode() == expected
 
 
+def test_a_section_sent_again_adds_only_what_is_new_and_in_its_place(skill):
+    section = SEED[SEED.index("## Releases") :].replace("wheel.\n", "wheel.\n3. Upload it.\n") + "- Reuse a tag.\n"
+    updated = update_skill(skill, section)
+    assert updated.text == SEED[: SEED.index("## Releases")] + section
+    assert sorted(actions(updated)) == ["absorb"] * 4 + ["extend"] * 2
+
+
 def test_a_sentence_that_holds_only_in_one_case_does_not_absorb_a_general_rule(skill):
     skill.write_text("- Builds can fail on a full disk. Delete the old cache.\n")
     assert update_skill(skill, "- Delete the old cache.").text.count("Delete the old cache.") == 2
@@ -222,7 +229,7 @@ def test_without_an_audited_edit_the_patch_goes_in_as_written(skill, answers):
 def test_the_command_reports_each_unit_and_undo_steps_back(cli, skill):
     Path("patch.md").write_text("## Uploads\n- Never skip the checksum.\n- Sign each file.\n")
     done = cli("skill", "update", skill, "patch.md")
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["absorb", "->", "extend", "SKILL.md:"]
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["absorb", "extend", "SKILL.md:"]
     first = skill.read_text()
     edit(skill, "file.\n", "file.\n- Sign each file.\n")
     edited = skill.read_text()

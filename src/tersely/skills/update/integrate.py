@@ -12,7 +12,7 @@ from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block
 from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements
-from tersely.skills.update.report import Outcome, UpdateReport, trace
+from tersely.skills.update.report import Outcome, UpdateReport, is_unit, trace
 from tersely.skills.update.sidecar import Sidecar, name
 from tersely.tokens import estimate
 
@@ -45,12 +45,11 @@ class Integration:
         closed = (self.known - near) | self.fixed
         return Local(contract, lambda block: block.text in closed)
 
-    def absorb(self, patched: set[Block]) -> None:
-        """Drop what the skill says already. A person's own edit goes only if it is a rule that stands by itself."""
-        free = {*self.movable, *(block for block in patched if block.kind == "row" and not block.leads)}
-        for blocks, runs in ([b for b in self.added if b in patched], True), ([*set(self.added) - patched], False):
-            older = {b: [n for n in self.neighbours[b] if n not in self.absorbed] for b in blocks}
-            self.absorbed |= restatements(self.draft, sorted(blocks, key=lambda b: b.index), older, free, runs=runs)
+    def absorb(self) -> None:
+        """Drop the new rules and table rows that the skill says already."""
+        free = set(self.movable)
+        alone = [block for block in self.added if block in free or (block.kind == "row" and not block.leads)]
+        self.absorbed = restatements(self.draft, {block: self.neighbours[block] for block in alone}, set(self.added))
         if not self.absorbed:
             return
         removal = Candidate("share", dict.fromkeys(self.absorbed, "")).priced(self.draft.document)
@@ -63,9 +62,7 @@ class Integration:
         added = set(self.added)
         self.new = [block for old, block in zip(kept, rest.blocks, strict=True) if old in added]
         self.contract = self.around(rest)
-        self.movable = [
-            block for old, block in zip(kept, rest.blocks, strict=True) if old in free and old.kind == "text"
-        ]
+        self.movable = [block for old, block in zip(kept, rest.blocks, strict=True) if old in free]
 
     def locally(self, model: Model | None) -> Contract:
         """All the ways to write a new unit compete in one selection, and the one that adds the fewest tokens wins."""
@@ -119,8 +116,7 @@ class Integration:
         for block in self.added:
             action, result = trace(source(self.absorbed.get(block, block)), changes, lines)
             found[block] = Outcome("absorb" if block in self.absorbed else action, block.scope, block.text, result)
-        shown = [block for block in found if block.kind in ("text", "row", "code", "verbatim")]
-        return [found[block] for block in sorted(shown, key=lambda block: block.index)]
+        return [found[block] for block in sorted(filter(is_unit, found), key=lambda block: block.index)]
 
 
 def _with_context(contract: Contract, blocks: list[Block]) -> list[Block]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from itertools import groupby, pairwise, starmap
+from collections.abc import Collection
+from itertools import starmap, takewhile
 from math import log
 
 from tersely.skills import facts, similar
 from tersely.skills.contract import Claim, Contract
 from tersely.skills.local import conditions, part_of
-from tersely.skills.prose import DEPENDENT, split_guard
+from tersely.skills.prose import split_guard
 from tersely.skills.scan import Block
 from tersely.skills.update.sidecar import Sidecar
 
@@ -68,54 +68,26 @@ def conflicts(contract: Contract, index: Sidecar, neighbours: dict[Block, list[B
 
 
 def restatements(
-    contract: Contract, new: list[Block], neighbours: dict[Block, list[Block]], free: Collection[Block], *, runs: bool
+    contract: Contract, neighbours: dict[Block, list[Block]], new: Collection[Block]
 ) -> dict[Block, Block]:
-    """The new blocks that an older one says in full, under the same conditions, each with that block.
-
-    A rule in `free` goes by itself. With `runs`, so does a whole insert that repeats its section in order.
-    """
-    fresh = set(new)
-    sections = {block.scope for block in new if block not in free} if runs else set()
-    older = {block for near in neighbours.values() for block in near} | {
-        block for block in contract.blocks if block.scope in sections
-    }
+    """Each key of `neighbours` that an older unit says in full, under the same conditions, with that unit."""
+    older = [block for block in dict.fromkeys(b for near in neighbours.values() for b in near) if block not in new]
     said: dict[Block, list[Claim]] = defaultdict(list)
-    places: dict[object, list[Block]] = defaultdict(list)
-    for claim in part_of(contract, sorted(older | fresh, key=lambda block: block.index)).claims:
+    for claim in part_of(contract, [*older, *neighbours]).claims:
         said[claim.block].append(claim)
-        if claim.block not in fresh:
-            places[_signature(claim)].append(claim.block)
-    ids = {name for block in contract.blocks if block not in fresh for name in block.ids}
-
-    def holders(block: Block) -> Iterator[Block]:
+    found = {}
+    for block, near in neighbours.items():
         claims = [claim for claim in said[block] if not claim.implied]
-        for other in places[_signature(claims[0])] if claims and ids.issuperset(block.ids) else []:
+        for other in (other for other in near if claims and other not in new and other.item != "step"):
+            held = {(claim.key, claim.scope) for claim in said[other]}
+            if not held.issuperset((claim.key, claim.scope) for claim in claims) or conditions(other) != conditions(
+                block
+            ):
+                continue
             # A later sentence of a rule may hold only in the case that an earlier one sets up.
-            opens = claims[0].key in [
-                claim.key for claim in said[other][:2] if claim.implied or claim is said[other][0]
-            ]
-            whole = all(other in places[_signature(claim)] for claim in claims)
-            if whole and (opens or bool(split_guard(claims[0].text)[0])) and _step(other) == _step(block):
-                yield other
-
-    found = {block: holder for block in new if block in free and (holder := next(holders(block), None))}
-    for _, numbered in groupby(enumerate(new if runs else []), lambda pair: pair[1].index - pair[0]):
-        run = [block for _, block in numbered if said[block] and block not in found]
-        matched: list[Block] = []
-        for block in run:
-            if holder := next((b for b in holders(block) if not matched or b.index > matched[-1].index), None):
-                matched.append(holder)
-        steps = [(a, b) for a, b in zip(run, matched, strict=False) if a.item == "step"]
-        one_list = all(a.group != c.group or b.group == d.group for (a, b), (c, d) in pairwise(steps))
-        if len(matched) == len(run) and one_list and not (run and DEPENDENT.match(run[0].text)):
-            found |= zip(run, matched, strict=True)
-            found |= {b: b for b in new if b.kind == "divider" and contract.blocks[b.index - 1] in run}
+            first = [said[other][0], *takewhile(lambda claim: claim.implied, said[other][1:])]
+            opens = claims[0].key in [claim.key for claim in first] or split_guard(claims[0].text)[0]
+            if opens and set(block.ids) <= set(other.ids):
+                found[block] = other
+                break
     return found
-
-
-def _signature(claim: Claim) -> object:
-    return claim.key, claim.scope, conditions(claim.block)
-
-
-def _step(block: Block) -> int:
-    return block.number if block.item == "step" else 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from tersely.errors import SkillError
@@ -14,6 +14,7 @@ from tersely.skills.local import holds_anywhere, is_condition, is_general, parse
 from tersely.skills.prose import DEPENDENT
 from tersely.skills.scan import Block, is_label
 from tersely.skills.scopes import Sections
+from tersely.skills.update.resent import align
 
 
 @dataclass
@@ -23,6 +24,9 @@ class Draft:
     contract: Contract
     added: list[Block]
     kept: list[Block]  # the skill's own blocks, in their order
+    resent: dict[Block, Block] = field(
+        default_factory=dict
+    )  # blocks of the patch left out, and where the skill has each
 
 
 def place(skill: Contract, patch: Contract) -> Draft:
@@ -36,6 +40,7 @@ def place(skill: Contract, patch: Contract) -> Draft:
     draft = _drafted(skill, placer.inserts)
     same = [reading(block) for block in draft.kept] == [reading(block) for block in skill.blocks]
     if same and sorted(reading(block)[1:] for block in draft.added) == sorted(reading(b)[1:] for b in placer.placed):
+        draft.resent = placer.resent
         return draft
     end = skill.blocks[-1].end if skill.blocks else 0
     return _drafted(skill, {end: ["", *patch.document.text.strip("\n").split("\n")]})
@@ -51,11 +56,14 @@ def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
         if line is not None:
             lines.append(line)
     contract = parsed("\n".join(lines))
-    return Draft(contract, *([block for block in contract.blocks if (block.start in new) == b] for b in (True, False)))
+    added, kept = ([block for block in contract.blocks if (block.start in new) == side] for side in (True, False))
+    return Draft(contract, added, kept)
 
 
 def _continues(before: str, line: str) -> bool:
-    return bool(re.match(r"\s*</|#+ ", line)) or (before[:2] == line[:2] and line[:2] in ("- ", "* ", "+ "))
+    """Whether `line` needs no blank line above it."""
+    listed = all(re.match(r"\s*(?:[-+*]|\d+[.)]) ", each) for each in (before, line))
+    return listed or ("|" in before and "|" in line) or bool(re.match(r"\s*</|#+ ", line))
 
 
 def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
@@ -70,6 +78,7 @@ class _Placer:
         self.inserts: dict[int, list[str]] = defaultdict(list)  # by the line that they go before
         self.last: dict[int, Block] = {}  # the block that ends each insert
         self.placed: list[Block] = []
+        self.resent: dict[Block, Block] = {}
         self.new_sections: list[tuple[Block | None, list[Block]]] = []
 
     def run(self) -> None:
@@ -121,6 +130,13 @@ class _Placer:
     def into(self, section: Block | None, blocks: list[Block], heading: Block | None) -> None:
         """Add a body to a section. A list or table whose lead-in the section has goes under that lead-in."""
         body = self.sections.body[section]
+        while blocks and blocks[-1].kind == "break":  # it only closed the section in the patch
+            blocks = blocks[:-1]
+        if blocks and (aligned := align(body, blocks)):
+            self.resent |= aligned.same
+            for index, new in aligned.inserts:
+                self.put(self.skill.blocks[index - 1] if index else None, new)
+            return
         rest: list[Block] = []
         for _, run in groupby(blocks, self.root):
             chunk = list(run)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from tersely.skills.prose import ENTRY_ID
 from tersely.skills.report import Change, Report
+from tersely.skills.scan import Block
 
 Action = Literal["absorb", "refine", "extend", "refactor", "keep"]
 
@@ -35,6 +36,10 @@ class UpdateReport(Report):
 class Updated:
     text: str
     report: UpdateReport
+
+
+def is_unit(block: Block) -> bool:
+    return block.kind not in ("heading", "break", "divider")
 
 
 def trace(source: str, changes: list[Change], new: Collection[str]) -> tuple[Action, str]:

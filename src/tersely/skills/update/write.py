@@ -13,7 +13,7 @@ from tersely.skills.local import parsed
 from tersely.skills.update.edits import Edits, find_edits
 from tersely.skills.update.integrate import Integration
 from tersely.skills.update.placing import Draft, place
-from tersely.skills.update.report import Outcome, Updated, UpdateReport
+from tersely.skills.update.report import Outcome, Updated, UpdateReport, is_unit
 from tersely.skills.update.sidecar import Sidecar, digest
 from tersely.tokens import count
 
@@ -100,13 +100,16 @@ def _updated(
     index = stored.of(draft.contract)
     index.typed = [*index.typed, *(block.text for block in changed)]
     index.applied = [*applied, *([digest(patch)] if patch and not repeat else [])][-_REMEMBERED:]
-    report.units = [Outcome("absorb", block.scope, block.text, "") for block in repeat if block.kind != "heading"]
-    if not (added or changed or repack or draft.contract is not skill):
-        report.before = report.after = count(source)
+    for block in [block for block in [*repeat, *draft.resent] if is_unit(block)]:
+        report.units.append(Outcome("absorb", block.scope, block.text, ""))
+        report.before += count(block.text + "\n")
+    if not (added or changed or repack):
+        report.after = count(source)
+        report.before += report.after
         return source, index
 
     work = Integration(draft.contract, index, added, changed, report)
-    work.absorb(set(draft.added))
+    work.absorb()
     due = _due(index.of(work.contract) if work.absorbed else index, bool(model)) if work.new else ""
     report.repacked = "asked for" if repack else due
     result = work.repack(model) if report.repacked else work.locally(model)
@@ -116,7 +119,8 @@ def _updated(
     if report.repacked and not report.faults:
         sidecar.packed, sidecar.irreducible = sidecar.size, sidecar.repeated
     text = source if _lines(result) == _lines(skill) else like(source, result.document.text)
-    report.before, report.after = count(like(source, draft.contract.document.text)), count(text)
+    report.before += count(like(source, draft.contract.document.text))
+    report.after = count(text)
     return text, sidecar
 
 

@@ -1,0 +1,70 @@
+"""An agent often sends a whole section again with a line added. Such a patch is aligned with the section."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from tersely.skills import facts
+from tersely.skills.contract import key, row_text
+from tersely.skills.local import conditions
+from tersely.skills.prose import DEPENDENT
+from tersely.skills.scan import Block
+
+
+@dataclass
+class Alignment:
+    same: dict[Block, Block] = field(default_factory=dict)  # each block of the patch that the section has
+    inserts: list[tuple[int, list[Block]]] = field(default_factory=list)  # the others, by the index they go before
+
+
+def align(section: list[Block], patch: list[Block]) -> Alignment | None:
+    """None unless the section has half of the patch, in order, and the rest fits between without changing it."""
+    if not section or all(block.ids for block in patch):  # entries with ids are read alone, wherever they stand
+        return None
+    endings = {_ending(block) for block in patch}  # a quick test that spares reading most of a long section
+    old = [_identity(block) if block.kind != "text" or _ending(block) in endings else block for block in section]
+    found = Alignment()
+    opcodes = SequenceMatcher(None, old, [_identity(block) for block in patch], autojunk=False).get_opcodes()
+    for tag, start, end, first, last in opcodes:
+        new, after = patch[first:last], section[end : end + 1]
+        if tag == "equal":
+            found.same.update(zip(new, section[start:end], strict=True))
+        elif new:
+            if last == len(patch) and not any(block.item == "step" for block in new):
+                end = _list_end(section, start, new[0])
+                after = section[end : end + 1]
+            renumbers = any(b.item == "step" for b in new) and any(b.item == "step" for b in section[start : end + 1])
+            if renumbers or (after and DEPENDENT.match(after[0].text) and (tag != "insert" or last == len(patch))):
+                return None
+            found.inserts.append((section[end - 1].index + 1 if end else section[0].index, new))
+    pairs = list(found.same.items())
+    steps = [(new, old) for new, old in pairs if new.item == "step"]
+    if (
+        2 * len(pairs) < len(patch)
+        or any(not set(new.ids) <= set(old.ids) for new, old in pairs)
+        or any(a.group == c.group and b.group != d.group for (a, b), (c, d) in pairwise(steps))
+        or (DEPENDENT.match(patch[0].text) and found.same.get(patch[0], section[0]) is not section[0])
+    ):
+        return None
+    return found
+
+
+def _ending(block: Block) -> tuple[str, ...]:
+    return facts.stems(block.text[-30:])[-1:]
+
+
+def _list_end(section: list[Block], position: int, new: Block) -> int:
+    """An item or row that ends the patch goes after the others of its list, which the patch may have left out."""
+    for block in section[position:] if new.item or new.kind == "row" else []:
+        listed = block.kind in ("row", "divider") if new.kind == "row" else block.prefix.startswith((new.prefix, " "))
+        if not listed or len(block.prefix) < len(new.prefix):
+            break
+        position += 1
+    return position
+
+
+def _identity(block: Block) -> object:
+    said = key(row_text(block)) if block.kind in ("text", "row") else block.text * (block.kind != "divider")
+    return block.kind, said, conditions(block), block.number
