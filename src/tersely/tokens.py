@@ -35,6 +35,7 @@ def _classes() -> bytes:
     return bytes(table)
 
 
+_SLICES, _SLICE_CHARS = 100, 1000  # of a long text, only a sample is counted
 _CLASSES = _classes()
 # The vocabulary splits text where the class of character changes, so each pair of classes has a typical price.
 _PRICES = (
@@ -48,5 +49,8 @@ _PRICES = (
 
 def estimate(text: str) -> int:
     """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
+    if len(text) > 2 * _SLICES * _SLICE_CHARS:
+        sample = "".join([text[i : i + _SLICE_CHARS] for i in range(0, len(text), len(text) // _SLICES)])
+        return estimate(sample) * len(text) // len(sample)
     counted = (b"n" + text.encode(errors="replace").translate(_CLASSES)).count
     return round(sum([price * counted(pair) for pair, price in _PRICES]))

@@ -54,17 +54,21 @@ def main(argv: list[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     import argparse
     import io
+    from functools import partial
     from importlib import import_module
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes under any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
-    parser = argparse.ArgumentParser(prog="tersely", description="Cut what AI agents pay for context.")
+    layout = partial(argparse.HelpFormatter, width=100)  # asking for the terminal's width loads five more modules
+    parser = argparse.ArgumentParser(
+        "tersely", description="Cut what AI agents pay for context.", formatter_class=layout
+    )
     parser.add_argument("--version", action="version", version=f"tersely {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     chosen = argv[0] if argv and argv[0] in COMMANDS else None
     for name in [chosen] if chosen else COMMANDS:
         module, summary = COMMANDS[name]
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(name, help=summary, description=summary, formatter_class=layout)
         if chosen:
             getattr(import_module(f"tersely.cli.{module}"), f"add_{name}")(command)
     args = parser.parse_args(argv)

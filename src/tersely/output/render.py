@@ -9,15 +9,14 @@ GAP = "…"
 
 def render(sheet: Sheet, recall: str) -> str:
     """`recall` is the command that brings the original back. The first marker carries it."""
-    lines, ends, gone, markers, rewritten = sheet.lines, sheet.ends, sheet.gone, sheet.markers, sheet.rewritten
-    parts = []
-    for i in sorted({*markers, *[i for i, verdict in enumerate(gone) if verdict is None]}):
-        if i in markers:
-            if markers[i] == GAP:
-                parts.append(GAP + "\n")
-            else:
-                parts.append(f"[{markers[i]}; full output: {recall}]\n" if recall else f"[{markers[i]}]\n")
-                recall = ""
-        if gone[i] is None:
-            parts.append(rewritten.get(i, lines[i]) + ends[i])
+    parts = [
+        "" if verdict else line + end for line, end, verdict in zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
+    ]
+    for i, line in sheet.rewritten.items():
+        if not sheet.gone[i]:
+            parts[i] = line + sheet.ends[i]
+    for i, marker in sorted(sheet.markers.items()):
+        if marker != GAP:
+            marker, recall = f"[{marker}; full output: {recall}]" if recall else f"[{marker}]", ""
+        parts[i] = f"{marker}\n{parts[i]}"
     return "".join(parts)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import compress, count, groupby
+from operator import eq
+
 from tersely.output.command import READ
 from tersely.output.context import Context, Entry, keys_in, place_of
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.tokens import estimate
 
+_DUPLICATE = Verdict("fold", "the same as the line before")
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 6
 _LABEL_CHARS = 32
@@ -17,17 +21,13 @@ _LONG_LINE, _QUOTE_CHARS, _QUOTE_SOURCE_LINES = 90, 24, 2000
 
 def fold_duplicates(sheet: Sheet, segment: Segment) -> None:
     """One line many times in a row."""
-    lines, left = sheet.lines, sheet.left(segment)
-    start = 0
-    for n in range(1, len(left) + 1):
-        if n < len(left) and lines[left[n]] == lines[left[start]]:
-            continue
-        if n - start > 2 and lines[left[start]].strip():
-            run = left[start + 1 : n]
-            _replace(
-                sheet, run, f"the line above {len(run)} more times", Verdict("fold", "the same as the line before")
-            )
-        start = n
+    left = sheet.left(segment)
+    texts = list(map(sheet.lines.__getitem__, left))
+    repeated = compress(count(1), map(eq, texts, texts[1:]))
+    for _, pairs in groupby(enumerate(repeated), lambda pair: pair[1] - pair[0]):
+        run = [left[n] for _, n in pairs]
+        if len(run) > 1 and sheet.lines[run[0]].strip():
+            _replace(sheet, run, f"the line above {len(run)} more times", _DUPLICATE)
 
 
 def point_back(sheet: Sheet, segment: Segment, context: Context) -> None:
@@ -53,6 +53,8 @@ class _Pointers:
 
     def place(self) -> None:
         keys, places, seen, above = self._keys, self._places, self._here.index, self._here.keys
+        if not places and len(set(keys)) == len(keys):
+            return
         n = 0
         while n < len(keys):
             key = keys[n]
@@ -141,12 +143,12 @@ class _Pointers:
 
 def _places(keys: list[str], entries: list[Entry]) -> tuple[dict[str, list[tuple[Entry, int]]], set[str]]:
     """Where each of these lines stood lately, and which of them some text still shows in full."""
-    wanted = {key for key in keys if len(key.strip()) >= _SEED_CHARS}
+    wanted = set(keys)
     places: dict[str, list[tuple[Entry, int]]] = {}
     visible: set[str] = set()
     for entry in reversed(entries):
         index = entry.index
-        if common := index.keys() & wanted:
+        if common := {key for key in index.keys() & wanted if len(key.strip()) >= _SEED_CHARS}:
             visible |= common - entry.pointed
             for key in common:
                 if len(found := places.setdefault(key, [])) < _CANDIDATES:

@@ -27,24 +27,27 @@ def tidy(sheet: Sheet, segment: Segment) -> None:
     if segment.command.kind == READ and not segment.command.fetches:
         return
     lines, gone, ends = sheet.lines, sheet.gone, sheet.ends
-    redraws = "\r" in sheet.original
-    after_blank = True
-    for i in range(segment.start, segment.end):
-        line = lines[i].rstrip(" \t")
+    works, redraws = segment.command.kind == WORK, "\r" in sheet.original
+    untidy = [
+        i
+        for i, line in enumerate(lines[segment.start : segment.end], segment.start)
+        if line[-1:] in " \t" or line[:10] in _RULES or not line.isascii() or (redraws and ends[i][-1:] == "\r")
+    ]
+    after_blank, last = True, segment.start - 1
+    for i in untidy:
+        after_blank, last = after_blank and (i == last + 1 or all(gone[last + 1 : i])), i
         if gone[i]:
             continue
-        if not line:
+        if not (line := lines[i].rstrip(" \t")):
             if after_blank or ends[i][-1:] == "\r":
                 gone[i] = _BLANK
             after_blank = True
-        elif redraws and ends[i][-1:] == "\r" and not sheet.guard[i] and _is_redrawn(sheet, i, segment.end):
+        elif ends[i][-1:] == "\r" and not sheet.guard[i] and _is_redrawn(sheet, i, segment.end):
             gone[i] = _REDRAWN
         else:
             after_blank = False
             if segment.command.kind != READ:
-                lines[i] = line
-                if len(line) > 20 and sheet.guard[i] != DIAGNOSTIC and (not line.isascii() or line[:10] in _RULES):
-                    lines[i] = _shorten_rules(line, segment.command.kind == WORK)
+                lines[i] = _shorten_rules(line, works) if len(line) > 20 and sheet.guard[i] != DIAGNOSTIC else line
 
 
 def _shorten_rules(line: str, works: bool) -> str:

@@ -23,7 +23,9 @@ _DOING = (
     r"^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
 )
 _VALUES = (
-    r"[\w)] ?= ?[^\s=]|[a-z)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> ",
+    r"[\w)] ?= ?[^\s=]",
+    r"(?:[^\Wd]|[^i]d|\)) ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])",  # a number, other than an id
+    r"[a-z)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> ",
     r"(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))",
     r"(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
 )
@@ -33,6 +35,7 @@ _QUOTED = (
 )
 _PATTERNS = (f"{_QUOTED}|{TROUBLE}", *_PROGRESS, *_DOING, *_VALUES)
 _FIRST_DOING, _FIRST_VALUES = 1 + len(_PROGRESS), len(_PATTERNS) - len(_VALUES)
+_FIRST_LOG = _FIRST_DOING + 1
 
 
 def is_meter(line: bytes) -> bool:
@@ -47,4 +50,6 @@ def may_go(line: bytes, worker: bool) -> bool:
     first = min(found)
     if first < _FIRST_DOING:
         return first > 0
-    return max(found) < _FIRST_VALUES
+    values = [pattern for pattern in found if pattern >= _FIRST_VALUES]
+    is_log = any(_FIRST_LOG <= pattern < _FIRST_VALUES for pattern in found)
+    return not values or (is_log and values == [_FIRST_VALUES])  # a log names its requests and files as key=value

@@ -93,10 +93,12 @@ class TaskRules:
     def _cover(self, selection: Selection, adviser: Adviser | None) -> None:
         command = selection.segment.command
         # Even for a short output: a replacement that is not in the plan still has to keep its lines.
-        if self._uses_pool and (selection.chosen or _size(selection) >= UNCOVERED_CHARS // 2):
-            found = self._library.top(_PER_PROGRAM, [*command.programs, command.name])
-            selection.add(self._usable(rule for rule in found if rule.name not in self._active))
         size = _size(selection)
+        if self._uses_pool and (selection.chosen or size >= UNCOVERED_CHARS // 2):
+            found = self._library.top(_PER_PROGRAM, [*command.programs, command.name])
+            if found := self._usable(rule for rule in found if rule.name not in self._active):
+                selection.add(found)
+                size = _size(selection)
         if size >= UNCOVERED_CHARS and self._learns and (rule := self._propose(selection, size, adviser)):
             selection.add([rule])
             size = _size(selection)
@@ -145,8 +147,7 @@ class TaskRules:
 
 
 def _size(selection: Selection) -> int:
-    probes = selection.probes
-    return sum([len(probes[i]) for i in selection.uncovered()])
+    return sum(map(len, map(selection.probes.__getitem__, selection.uncovered())))
 
 
 def _words(text: str) -> set[str]:

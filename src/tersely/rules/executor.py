@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import filterfalse
 
 from tersely.output.command import READ, Command
 from tersely.output.patterns import matcher, utf8
@@ -61,7 +62,8 @@ class Selection:
                 self._choose(rule)
 
     def uncovered(self) -> list[int]:
-        return [i for i in self.open if i not in self.chosen and i not in self.kept and i not in self._titles]
+        decided = self.kept.union(self.chosen, self._titles)
+        return list(filterfalse(decided.__contains__, self.open))
 
     def _choose(self, rule: Rule) -> None:
         probes, find = self.probes, matcher(rule.removing + rule.keep)
@@ -85,9 +87,11 @@ class Selection:
             self._under([i for i, pattern in hits.items() if len(rule.strip) <= pattern < first_title], hits)
         for i in self.shown[: rule.head] + self.shown[len(self.shown) - rule.tail :]:
             hits.pop(i, None)
-        for i, pattern in hits.items():
-            if pattern < first_keep:
-                (self.chosen if pattern < first_title else self._titles).setdefault(i, rule)
+        self.chosen = {i: rule for i, pattern in hits.items() if pattern < first_title} | self.chosen
+        if rule.titles:
+            self._titles = {
+                i: rule for i, pattern in hits.items() if first_title <= pattern < first_keep
+            } | self._titles
 
     def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
         """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
