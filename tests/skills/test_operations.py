@@ -115,6 +115,7 @@ def test_near_copies_become_a_rule_and_its_exception():
         ("Please note that the cache is shared.", "The cache is shared."),
         ("- **注意**：请务必先运行测试。", "- 注意：务必先运行测试。"),
         ("- 設定を変更することができます。", "- 設定を変更できます。"),
+        ("- 배포 전에 로그를 확인해 주시기 바랍니다.", "- 배포 전에 로그를 확인하세요."),
         ("| a | b |\n|------|:-----:|\n| **c** | d |", "a | b\n---|:---:\nc | d"),
     ],
 )

@@ -21,38 +21,47 @@ _CLAUSE = rf"(?={_SUBJECT}|an? |\(1\) )"
 _CONJUNCTION = r"\b([Ii]f|[Ww]hen(?:ever)?|[Ww]hile|[Uu]nless|[Uu]ntil|[Oo]nce|because|and|but)"
 # After `it is` or `you are`, these show that the verb is not the clause's last word, where it can't be contracted.
 _COMPLEMENT = r"(?=[a-z]{3,}(?:ing|ed|ly|ent|ble)\b|(?:an?|the|no|already|still|often|sure|unsure|done) )"
-# Each swap holds wherever its pattern matches. Capitals (`Do NOT`) are stress, and never match.
+_SAYS = r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure|[Aa]ssume|(?<=[Tt]his )means)"
+_PARTICIPLE = r"(?=(?:already |still )?[a-z]{3,}ed (?:in|by|to|for|with|from|on|at|as|elsewhere)\b)"
+# What stands before, the phrase, what follows, and the short form of it all. The phrase is plain text, so a quick test
+# for it spares most searches. Each swap holds wherever it matches. Capitals (`Do NOT`) are stress, and never match.
 _PHRASES = [
-    (r"(?<!s )(?<!them )(?<!these )(?<!each )(?<!all )\bin order to\b", "to"),  # not `run the steps in order to`
-    (r"\bIn order to\b", "To"),
-    (r"\bso as to\b", "to"),
-    (r"\bdue to the fact that\b", "because"),
-    (r"\b([Ii])n the event that\b", r"\1f"),
-    (r"\bfor the purpose of(?= \w+ing\b)", "for"),
-    (r"\b(?:is|are) able to\b", "can"),
-    (r"\bhas the ability to\b", "can"),
-    (r"\bon a regular basis\b", "regularly"),
-    (r"\bat this point in time\b", "now"),
-    (r"\b([Ee])ach and every\b", r"\1very"),
-    (r"\b([Aa]ll|[Bb]oth) of (?=the |your )", r"\1 "),
-    (r", and then\b", ", then"),
+    (r"(?<!s )(?<!them )(?<!these )(?<!each )(?<!all )\b", "in order to", r"\b", "to"),  # not `run steps in order to`
+    (r"\b", "In order to", r"\b", "To"),
+    (r"\b", "so as to", r"\b", "to"),
+    (r"\b", "due to the fact that", r"\b", "because"),
+    (r"\b([Ii])", "n the event that", r"\b", r"\1f"),
+    (r"\b", "for the purpose of", r"(?= \w+ing\b)", "for"),
+    (r"\b(?:is|are)", " able to", r"\b", "can"),
+    (r"\b", "has the ability to", r"\b", "can"),
+    (r"\b", "on a regular basis", r"\b", "regularly"),
+    (r"\b", "at this point in time", r"\b", "now"),
+    (r"\b([Ee])", "ach and every", r"\b", r"\1very"),
+    (r"\b([Aa]ll|[Bb]oth)", " of ", "(?=the |your )", r"\1 "),
+    ("", ", and then", r"\b", ", then"),
+    (_SAYS, " that ", _CLAUSE, r"\1 "),
+    (r"(?<!do )(?<!did )(?<!doing )\b", "so that ", _CLAUSE, "so "),
+    ("(?<=[a-z])", "s that are ", _PARTICIPLE, "s "),
+    (r"\b(have|has)", " not ", r"(?=yet |been |(?:\w+ly )?[a-z]{3,}e[dn]\b)", r"\1n't "),
     (
-        r"\b([Vv]erify|[Ee]nsures?|[Ee]nsuring|[Cc]onfirm|[Mm]ake sure|[Aa]ssume|(?<=[Tt]his )means) that " + _CLAUSE,
-        r"\1 ",
+        r"\b([Dd]o|[Dd]oes|[Dd]id|should|could|is|are|was|were)",
+        " not ",
+        r"(?!(?:only|just|merely|to)\b)(?=\w)",
+        r"\1n't ",
     ),
-    (r"(?<!do )(?<!did )(?<!doing )\bso that " + _CLAUSE, "so "),
-    (r"(?<=[a-z]s) that are (?=(?:already |still )?[a-z]{3,}ed (?:in|by|to|for|with|from|on|at|as|elsewhere)\b)", " "),
-    (r"\b(ha(?:ve|s)) not (?=yet |been |(?:\w+ly )?[a-z]{3,}e[dn]\b)", r"\1n't "),
-    (r"\b([Dd]o|[Dd]oes|[Dd]id|should|could|is|are|was|were) not (?!only\b|just\b|merely\b|to\b)(?=\w)", r"\1n't "),
-    (_START + r"(It|There|That) is " + _COMPLEMENT, r"\1's "),
-    (_START + r"(You|They) are " + _COMPLEMENT, r"\1're "),
-    (_CONJUNCTION + r" (you|they) are " + _COMPLEMENT, r"\1 \2're "),
-    (_CONJUNCTION + r" (it|there) is " + _COMPLEMENT, r"\1 \2's "),
-    (r"请(?=务必)|請(?=務必)", ""),
-    (r"(?:^|(?<=。))(?:需要|值得)注意的是，", "注意，"),
-    (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})することができ", "でき"),
+    (_START + "(It|There|That)", " is ", _COMPLEMENT, r"\1's "),
+    (_START + "(You|They)", " are ", _COMPLEMENT, r"\1're "),
+    (_CONJUNCTION + " (you|they)", " are ", _COMPLEMENT, r"\1 \2're "),
+    (_CONJUNCTION + " (it|there)", " is ", _COMPLEMENT, r"\1 \2's "),
+    ("", "请务必", "", "务必"),
+    ("", "請務必", "", "務必"),
+    ("(?:^|(?<=。))(?:需要|值得)", "注意的是，", "", "注意，"),
+    (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})", "することができ", "", "でき"),
+    (r"(?<=[\u30a0-\u30ff\u4e00-\u9fff]{2})", "していただきますようお願いします", "", "してください"),
+    (r"(?<=[\uac00-\ud7af]{2})(?:해|하여)", " 주시기 바랍니다", "", "하세요"),
+    (r"(?<=[\uac00-\ud7af]{2})", "하시기 바랍니다", "", "하세요"),
 ]
-_SWAPS = [(re.compile(pattern), short) for pattern, short in _PHRASES]
+_SWAPS = [(phrase, re.compile(before + phrase + after), short) for before, phrase, after, short in _PHRASES]
 # The comma before the last member of a plain series. It stays wherever the member before it could be read as an
 # aside, or could pair up with the last one in another way.
 _MEMBER = (
@@ -100,6 +109,8 @@ def strip_emphasis(text: str, *, everywhere: bool = False) -> str:
 
 
 def _drop_preambles(text: str) -> str:
+    if not any(cue in text for cue in ("lease", "sure to", "emember to", "te that", "ted that", "mind that")):
+        return text
     for match in reversed(list(_PREAMBLE.finditer(hide(text)))):
         rest = text[match.end() :]
         if not match["order"] or IMPERATIVE.match(rest):
@@ -113,12 +124,13 @@ def _unless_quoting(short: str, match: re.Match[str]) -> str | None:
     return None if cited and not match[0].lower().startswith("do not") else match.expand(short)
 
 
+@lru_cache(maxsize=1 << 15)
 def _reword(text: str) -> str:
     if ", and " in text or ", or " in text:
         text = _swap(text, _SERIAL_COMMA, lambda match: text[match.start() : match.end() - 1])
     hidden = hide(text)
-    for pattern, short in _SWAPS:
-        if pattern.search(hidden):
+    for phrase, pattern, short in _SWAPS:
+        if phrase in hidden and pattern.search(hidden):
             text = _swap(text, pattern, partial(_unless_quoting, short))
             hidden = hide(text)
     return _drop_preambles(text)
