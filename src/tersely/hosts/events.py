@@ -43,7 +43,11 @@ class Result:
 
     @property
     def trivial(self) -> bool:
-        return len(self.output) < _SHORT and not ("tersely" in self.command and " show " in self.command)
+        return len(self.output) < _SHORT and not self.recalls
+
+    @property
+    def recalls(self) -> bool:
+        return "tersely" in self.command and " show " in self.command
 
     def leave(self) -> Result:
         """Mark the result as one that the host can't take a replacement for."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 
 from tersely.errors import TerselyError
@@ -46,7 +47,12 @@ def registered_for_user(name: str) -> bool:
     """A project's hook then stands down, or each result would be compressed twice."""
     host = host_module(name)
     text = read_text(os.path.join(host.user_folder(), host.HOOKS))
-    return f"tersely hook {name}" in text
+    return starts_hook(text, name) or f"tersely hook {name}" in text
+
+
+def starts_hook(text: str, host: str) -> bool:
+    """Whether a command, or a file of them, holds the one that `init` writes."""
+    return bool(re.search(rf"import tersely\.hosts\.start\W+{host}\b", text))
 
 
 def _answer(name: str, payload: Json, settings: Settings, program: str) -> Json:
@@ -98,6 +104,8 @@ class _Agent:
             self._leave(self._open())
 
     def observe(self, result: Result) -> str | None:
+        if result.recalls and result.baseline:  # the host cuts it, so nothing may point to the rest
+            result.leave()
         session = self._open()
         seen = session.observe(
             result.command,

@@ -97,7 +97,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         recalls = [command.keystrokes for command in commands if _RECALL.fullmatch(command.keystrokes)]
         commands = [command for command in commands if command.keystrokes not in recalls]
         pieces = [await self._aside(self._full_output)] if self._wants_all else []
-        pieces += [self._cut((await self._aside(self._tersely.observe, keys, "", 127)).text) for keys in recalls]
+        pieces += [await self._aside(self._recall, keys) for keys in recalls]
         keys = "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
 
         async def read() -> str:
@@ -121,6 +121,12 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             fits=lambda text: self._cut(head + text) == head + text,
         )
         return head + seen.text
+
+    def _recall(self, keys: str) -> str:
+        text = self._tersely.observe(keys, "", 127).text or "tersely: nothing to show"
+        if (cut := self._cut(text)) != text:
+            self._tersely.forget()  # or a later repeat could point into the cut
+        return cut
 
     def _full_output(self) -> str:
         try:

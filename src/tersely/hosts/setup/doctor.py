@@ -11,7 +11,7 @@ from pathlib import Path
 from tersely.errors import HostError, TerselyError
 from tersely.hosts.enrolled import enrolled
 from tersely.hosts.events import read_text
-from tersely.hosts.hook import FAULT_FILE
+from tersely.hosts.hook import FAULT_FILE, starts_hook
 from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.caveats import Finding, caveats
 from tersely.hosts.setup.plan import NAMES, SIGNATURE, Plan, argv_in, plan_for
@@ -71,7 +71,7 @@ def _store(settings: Settings) -> Iterator[Finding]:
 
 
 def _present(plan: Plan) -> bool:
-    hooked = f"tersely hook {plan.host}" in read_text(str(plan.settings or ""))
+    hooked = starts_hook(read_text(str(plan.settings or "")), plan.host)
     return hooked or any(SIGNATURE in read_text(str(path)) for path in plan.files)
 
 

@@ -16,13 +16,13 @@ _MODULE = ["-EP", "-m", "tersely"]
 
 def hook_argv(host: str, program: str, *, project: bool) -> list[str]:
     options = [f"--program={program}"] * (program != "tersely") + ["--project"] * project
-    return [sys.executable, *_MODULE, "hook", host, *options]
+    return [sys.executable, "-EP", "-c", "import tersely.hosts.start", host, *options]
 
 
 def hook_command(host: str, argv: list[str]) -> str:
     """`argv` for the shell in which the host runs hooks."""
     if os.name == "nt" and host == "gemini":
-        return "& " + " ".join(word if word in argv[1:6] else "'" + word.replace("'", "''") + "'" for word in argv)
+        return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in argv)
     if os.name == "nt" and host == "codex":
         return subprocess.list2cmdline(argv)
     # Gemini fills in $NAME in its settings, and hides a result when a hook's status is over 1, as a dead one's is.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tersely import __version__
 from tersely.hosts.events import host_module
+from tersely.hosts.hook import starts_hook
 from tersely.hosts.setup import launch
 
 NAMES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
@@ -45,7 +46,7 @@ class Plan:
 
     def is_our_hook(self, hook: object) -> bool:
         command = hook.get("command") if isinstance(hook, dict) else None
-        return isinstance(command, str) and f"-m tersely hook {self.host}" in command
+        return isinstance(command, str) and starts_hook(command, self.host)
 
     def is_our_rule(self, rule: object) -> bool:
         """The rule of any installation, wherever its program was."""
