@@ -14,7 +14,7 @@ from tersely.output.pipeline import condense, read_screen
 from tersely.recall import Request
 from tersely.rules.evolution import MODEL_CHARS
 from tersely.store.events import OUTPUT, RECALL
-from tersely.tokens import estimate
+from tersely.tokens import count, estimate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,9 +52,10 @@ class Arrival:
         baseline: str | None,
         fits: Callable[[str], bool] | None,
         after: Observation | None,
+        framed: Callable[[str], str] | None,
     ) -> None:
         self.command, self.output, self.exit_code = command, output, exit_code
-        self.baseline, self.after = baseline, after
+        self.baseline, self.after, self.framed = baseline, after, framed
         self.fits = fits or (lambda _: True)
         self.wants_id = not fits or bool(after)  # a host sees an id only in a marker
 
@@ -142,4 +143,7 @@ def _record(task: Task, new: Arrival, command: Command, sheet: Sheet, delivery: 
         if asks:
             task.uncovered = [*task.uncovered, seen.id][-_MODEL_OUTPUTS:]
     kind = RECALL if delivery.after > delivery.before else OUTPUT
-    task.store.events.add(agent.project, seen.program, kind, delivery.before, delivery.after, part)
+    before, after = delivery.before, delivery.after
+    if new.framed and before != after:
+        before, after, part = before and count(new.framed(new.output)), count(new.framed(seen.text)), None
+    task.store.events.add(agent.project, seen.program, kind, before, after, part)

@@ -15,7 +15,7 @@ from tersely.settings import Settings
 from tersely.store import Store
 from tersely.store.events import RECALL
 from tersely.task import MAX_CHARS, Agent, Task
-from tersely.tokens import estimate
+from tersely.tokens import count, estimate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,17 +89,19 @@ class Session:
         baseline: str | None = None,
         fits: Callable[[str], bool] | None = None,
         after: Observation | None = None,
+        framed: Callable[[str], str] | None = None,
     ) -> Observation:
         """What the agent should read in place of `output`; on any fault, `output` itself.
 
         `baseline` is what the host would show, where that is less than the output. `fits` says whether the host can
         take a given replacement. `after` is the previous piece, for an output that arrives in pieces.
+        `framed` gives the message that the host makes of a text; savings are then counted on that, exactly.
         """
         if not isinstance(command, str) or not isinstance(output, str):
             raise TypeError("observe takes the command and its output as str")
 
         def work(task: Task) -> Observation:
-            new = Arrival(command_of(command), output, exit_code, baseline, fits, after)
+            new = Arrival(command_of(command), output, exit_code, baseline, fits, after, framed)
             arguments = None if after else request_in(new.command)
             return self._answer(task, new, arguments) if arguments else compress(task, new)
 
@@ -230,7 +232,7 @@ class Session:
         has_run, id = ran(new.output, new.exit_code), None
         try:
             request = parse_request(arguments)
-            text, id = "".join(self.recalling(request, counts=not has_run)), request.id
+            text, id = "".join(self.recalling(request, counts=not (has_run or new.framed))), request.id
         except TerselyError as error:
             text = f"tersely: {error}\n"
         if has_run and (len(new.command.simples) > 1 or not id):
@@ -238,6 +240,9 @@ class Session:
         elif new.command.programs != ["tersely"]:
             text = f"{new.output.rstrip()}\n{text}"
         text = text if new.fits(text) else new.output
+        if id and new.framed and not has_run:
+            program = task.store.originals.get(id).program
+            task.store.events.add(task.agent.project, program, RECALL, 0, count(new.framed(text)))
         task.latest = Latest()
         task.remember(new.baseline if text == new.output and new.baseline else text, new.command.text[:200])
         return Observation(text, id, "tersely")

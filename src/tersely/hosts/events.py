@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Literal, Protocol
 
-    from tersely.observation import Observation
+    from tersely import Observation
 
     Json = dict[str, Any]
     Kind = Literal["prompt", "compaction", "tool", "end"]

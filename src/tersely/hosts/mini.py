@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from minisweagent.agents import default, interactive
@@ -50,14 +51,18 @@ class InteractiveAgent(Terse, interactive.InteractiveAgent):  # type: ignore[mis
     pass
 
 
+def _framed(model: Any, variables: Json | None, output: str) -> str:
+    """An output as the observation template shows it: cut, and perhaps escaped."""
+    message = {"extra": {"actions": [{"command": "", "tool_call_id": "probe"}]}}
+    result = {"output": output, "returncode": 0, "exception_info": ""}
+    return _text(model.format_observation_messages(message, [result], variables)[0])
+
+
 def _limit(model: Any, variables: Json) -> int | None:
     """The longest output that the observation template shows whole. Users write their own, so it is tried."""
-    message = {"extra": {"actions": [{"command": "", "tool_call_id": "probe"}]}}
 
     def cut(length: int) -> bool:
-        output = {"output": "~" * length, "returncode": 0, "exception_info": ""}
-        [shown] = model.format_observation_messages(message, [output], variables)
-        return "~" * length not in _text(shown)
+        return "~" * length not in _framed(model, variables, "~" * length)
 
     return bisect.bisect_left(range(_LONGEST_CUT), True, key=cut) - 1 if cut(_LONGEST_CUT) else None
 
@@ -85,14 +90,15 @@ class _Model:
 
     def format_observation_messages(self, message: Json, outputs: list[Json], variables: Json | None = None) -> Any:
         actions = message.get("extra", {}).get("actions", [])
-        shown = [self._observe(action, output) for action, output in zip(actions, outputs, strict=False)]
+        framed = partial(_framed, self._model, variables)
+        shown = [self._observe(action, output, framed) for action, output in zip(actions, outputs, strict=False)]
         return self._model.format_observation_messages(message, shown, variables)
 
-    def _observe(self, action: Json, result: Json) -> Json:
+    def _observe(self, action: Json, result: Json, framed: Callable[[str], str]) -> Json:
         command, output, status = action.get("command"), result.get("output"), result.get("returncode")
         if not isinstance(command, str) or not isinstance(output, str):  # a model may send any JSON as the command
             return result
-        seen = self._session.observe(command, output, None if result.get("exception_info") else status)
+        seen = self._session.observe(command, output, None if result.get("exception_info") else status, framed=framed)
         return {**result, "output": seen.text, "returncode": 0 if answered(seen, output) else status}
 
 
