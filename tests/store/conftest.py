@@ -1,7 +1,8 @@
 import os
 import shutil
+import subprocess
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -48,3 +49,24 @@ def url():
     with psycopg.connect(server, autocommit=True) as link:
         link.execute(f"CREATE DATABASE {name}")
     return f"{server.rpartition('/')[0]}/{name}"
+
+
+class Disk:
+    def __init__(self, path):
+        self.path = path
+
+    @contextmanager
+    def filled(self, room):
+        ballast = self.path / "ballast"
+        ballast.write_bytes(bytes(max(0, shutil.disk_usage(self.path).free - room)))
+        yield
+        ballast.unlink()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A real file system of 8 MB. Mounting it needs root."""
+    (path := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", path], check=True)
+    yield Disk(path)
+    subprocess.run(["umount", "--lazy", path], check=True)

@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import random
 import re
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -79,3 +81,27 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def killed_at_random(kills):
+    """Ways to wait for a process, until `kills` have died. The first waits show how long an undisturbed one takes."""
+    chance, spans, dead = random.Random(8), [], []
+
+    def wait(process):
+        start = time.monotonic()
+        process.join(chance.uniform(0, spans[-1] * 1.2) if len(spans) > 1 else None)
+        process.kill()
+        process.join()
+        if process.exitcode == -signal.SIGKILL:
+            dead.append(process.pid)
+        elif len(spans) < 2 or time.monotonic() - start < spans[-1] / 2:
+            spans.append(time.monotonic() - start)
+
+    while len(dead) < kills:
+        yield wait
+
+
+def assert_whole(store):
+    assert store.db.execute("PRAGMA integrity_check") == [("ok",)]
+    assert not store.db.execute("PRAGMA foreign_key_check")
+    assert not store.db.execute("SELECT id FROM outputs WHERE id NOT IN (SELECT output FROM parts)")

@@ -56,11 +56,12 @@ class Store:
         if not force and 0 <= now - float(self.db.setting("swept") or 0) < _SWEEP_SECONDS:
             return
         with self.db.transaction():
-            self.db.set_setting("swept", str(now))
             for key in self.sessions.idle(now):
                 self.write_back(key)
-            for table in self.originals, self.sessions, self.events, self.outbox:
+            for table in self.sessions, self.events, self.outbox:
                 table.expire(now)
+            unfinished = self.originals.expire(now) | self.db.shrink()
+            self.db.set_setting("swept", "" if unfinished else str(now))  # the next caller goes on
         self.outbox.schedule()
 
     def close(self) -> None:

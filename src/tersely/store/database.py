@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 FILE = "store.db"
 _BUSY_SECONDS = 10.0
+_FAILURES = sqlite3.Error, UnicodeDecodeError  # SQLite's message may quote damaged bytes
+_UNWRITABLE = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
+_RETURNED_PAGES = 2000  # at a time
 
 
 class Database:
@@ -27,26 +30,33 @@ class Database:
                 os.makedirs(home, mode=0o700, exist_ok=True)
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite's own files copy this mode
             self._open()
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, *_FAILURES) as error:
             raise self._error(error) from None
 
     def _open(self) -> None:
         options: dict[str, Any] = {"timeout": _BUSY_SECONDS, "isolation_level": None, "check_same_thread": False}
         self._connection = sqlite3.connect(self.path, **options)
+        self._unwritable: Exception | None = None
         try:
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            if error.sqlite_errorcode & 0xFF not in _UNWRITABLE:
                 raise
-            # A sandbox may let `show` read the home folder but not make the write-ahead log's files there.
+            # A sandbox or a full disk may leave no way to make the write-ahead log's files. `show` has to work still.
+            self._connection.close()
+            self._unwritable = error
             from pathlib import Path
 
             self._connection = sqlite3.connect(f"{Path(self.path).as_uri()}?immutable=1", uri=True, **options)
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+        self._connection.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000"
+        )
         if version > len(MIGRATIONS):
             raise StoreError(f"{self.path} was written by a newer tersely (format {version}); upgrade tersely")
         if version < len(MIGRATIONS):
+            if self._unwritable:
+                raise self._unwritable
             self._migrate()
 
     def _migrate(self) -> None:
@@ -67,15 +77,24 @@ class Database:
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
+            if self._unwritable and not self._depth:  # there may be room by now, and others may have written
+                self._connection.close()
+                self._open()
             return list(self._connection.execute(query, values))
-        except sqlite3.Error as error:
-            raise self._error(error) from None
+        except _FAILURES as error:
+            raise self._error(self._unwritable or error) from None
 
     def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
-        try:
-            self._connection.executemany(query, rows)
-        except sqlite3.Error as error:
-            raise self._error(error) from None
+        with self.transaction():
+            for values in rows:
+                self.execute(query, values)
+
+    def shrink(self) -> bool:
+        """Give some free pages back to the file system. True if more are left."""
+        with self.transaction():
+            for _ in range(min(free := self.execute("PRAGMA freelist_count")[0][0], _RETURNED_PAGES)):
+                self.execute("PRAGMA incremental_vacuum(1)")  # Python stops this statement after one page anyway
+        return bool(free > _RETURNED_PAGES)
 
     def transaction(self) -> Database:
         """For `with`: all or nothing, and alone. An inner one joins the outer."""
@@ -106,5 +125,7 @@ class Database:
         self._connection.close()
 
     def _error(self, error: Exception) -> StoreError:
-        damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-        return StoreError(f"{self.path}: {error}" + "; move it away and tersely will start a new one" * damaged)
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, UnicodeError):
+            return StoreError(f"{self.path} is damaged; move it away and tersely will start a new one")
+        return StoreError(f"{self.path}: {error}" + "; is the disk full?" * (code == sqlite3.SQLITE_IOERR))

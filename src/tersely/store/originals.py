@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 MAX_DAYS = 30
 MAX_BYTES = 512 * 2**20
+_EXPIRED_OUTPUTS, _EXPIRED_BYTES = 1000, 8 * 2**20  # in one sweep
 # A session is in use until it closes, or until a week passes with no sign of it. Its ids outlive it by an hour.
 _IN_USE = "SELECT key FROM sessions WHERE seen > ? - CASE WHEN open THEN 7 * 86400 ELSE 3600 END"
+_DAMAGED = "a stored output is damaged"
 
 
 def pack(text: str) -> bytes:
@@ -29,8 +31,8 @@ def pack(text: str) -> bytes:
 def unpack(data: bytes) -> str:
     try:
         return zlib.decompress(data).decode(errors="surrogatepass")
-    except (zlib.error, UnicodeDecodeError):
-        raise StoreError("a stored output is damaged") from None
+    except (zlib.error, UnicodeDecodeError, TypeError):
+        raise StoreError(_DAMAGED) from None
 
 
 class Output:
@@ -45,7 +47,10 @@ class Part:
     """An output has one part, unless `run` or `filter` printed it piece by piece."""
 
     def __init__(self, verdicts: str, original: bytes, shown: bytes, baseline: bytes | None) -> None:
-        self.spans: list[Span] = [tuple(span) for span in json.loads(verdicts)]
+        try:
+            self.spans: list[Span] = [tuple(span) for span in json.loads(verdicts)]
+        except (ValueError, TypeError):
+            raise StoreError(_DAMAGED) from None
         self.original = unpack(original)
         self.shown = unpack(shown) or self.original  # an unchanged output is stored once
         self.baseline = self.original if baseline is None else unpack(baseline)
@@ -67,9 +72,10 @@ class Originals:
         blobs = [pack(original), pack(shown), None if baseline is None else pack(baseline)]
         verdicts = json.dumps(spans, separators=(",", ":"))
         size = len(verdicts) + sum(len(blob or b"") for blob in blobs)
-        self._db.execute("UPDATE outputs SET bytes = bytes + ? WHERE id = ?", (size, id))
-        self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
-        return int(self._db.execute("SELECT last_insert_rowid()")[0][0])
+        with self._db.transaction():
+            self._db.execute("UPDATE outputs SET bytes = bytes + ? WHERE id = ?", (size, id))
+            self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
+            return int(self._db.execute("SELECT last_insert_rowid()")[0][0])
 
     def get(self, id: str, project: str | None = None) -> Output:
         """With `project`, only an output of that project, or of one that holds it."""
@@ -83,9 +89,17 @@ class Originals:
         return output
 
     def parts(self, id: str) -> Iterator[Part]:
-        for (n,) in self._db.execute("SELECT n FROM parts WHERE output = ? ORDER BY n", (id,)):
+        """All of them or an error, so that a piece of an output is never taken for the whole."""
+        size = "length(verdicts) + length(original) + length(shown) + coalesce(length(baseline), 0)"
+        query = f"SELECT n, bytes, {size} FROM outputs LEFT JOIN parts ON output = id WHERE id = ? ORDER BY n"
+        rows = self._db.execute(query, (id,))
+        if rows and rows[0][1] != sum(size or 0 for _, _, size in rows):
+            raise StoreError(_DAMAGED)
+        for n, total, _ in rows:
             if part := self.part(n):
                 yield part
+            elif total:
+                raise StoreError(f"output {id} expired while it was being read")
 
     def part(self, n: int) -> Part | None:
         rows = self._db.execute("SELECT verdicts, original, shown, baseline FROM parts WHERE n = ?", (n,))
@@ -96,11 +110,18 @@ class Originals:
         query = f"{self._OUTPUT} WHERE bytes <= ? {where} ORDER BY id DESC LIMIT ?"
         return [Output(*row) for row in self._db.execute(query, (max_bytes, *values, count))]
 
-    def expire(self, now: float) -> None:
-        self._db.execute(
-            f"""DELETE FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR id IN (
-                SELECT id FROM (SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS total FROM outputs)
-                WHERE total > ?))""",
-            (now, now - MAX_DAYS * 86400, MAX_BYTES),
-        )
-        self._db.execute("PRAGMA incremental_vacuum")
+    def expire(self, now: float) -> bool:
+        """Remove a part of what is too old or too much, as an agent is waiting. True if more is left."""
+        excess = self._db.execute("SELECT total(bytes) FROM outputs")[0][0] - MAX_BYTES
+        query = f"""SELECT id, time, bytes FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR ?)
+            ORDER BY id LIMIT ?"""
+        oldest, removed = now - MAX_DAYS * 86400, 0
+        rows = self._db.execute(query, (now, oldest, excess > 0, _EXPIRED_OUTPUTS))
+        for id, made, size in rows:
+            if removed > _EXPIRED_BYTES:
+                return True
+            if made >= oldest and removed >= excess:
+                return False
+            self._db.execute("DELETE FROM outputs WHERE id = ?", (id,))
+            removed += size
+        return len(rows) == _EXPIRED_OUTPUTS

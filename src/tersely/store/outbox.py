@@ -34,8 +34,7 @@ class Outbox:
         return {id: json.loads(outcomes) for id, outcomes in rows}
 
     def remove(self, ids: list[str]) -> None:
-        with self._db.transaction():
-            self._db.execute_many("DELETE FROM outbox WHERE id = ?", zip(ids))
+        self._db.execute_many("DELETE FROM outbox WHERE id = ?", zip(ids))
 
     def waiting(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM outbox")[0][0])
