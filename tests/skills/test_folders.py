@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,8 @@ def test_split_moves_examples_and_rare_cases_and_undo_takes_them_back():
     [
         "## When to use\n\n",
         "## Before you send\n\n",
+        "## If you are an agent\n\n",
+        "## When sending to...\n\n",
         "## Examples\n\nNever mail the whole company.\n\n",
         "## Required format\n\nExample:\n",
         "## Troubleshooting\n\n[m-001] Restart it.\n\n",
@@ -141,6 +144,12 @@ def test_split_moves_examples_and_rare_cases_and_undo_takes_them_back():
 def test_split_leaves_what_every_task_needs_and_what_is_pointed_to(section):
     files = {"SKILL.md": f"# Mail\n\n{section}```sh\n{LONG}```\n"}
     assert zipped(files, split=True) == files
+
+
+def test_split_keeps_the_tags_around_examples():
+    result = zipped({"SKILL.md": f"<examples>\n<one>\n```sh\n{LONG}```\n</one>\n</examples>\n"}, split=True)
+    assert re.fullmatch(r"<examples>\n.*references/examples.md.*\n+</examples>\n", result["SKILL.md"])
+    assert result["references/examples.md"] == f"# examples\n\n<one>\n```sh\n{LONG}```\n</one>\n"
 
 
 def test_one_file_can_be_split_and_by_default_nothing_is_written(cli):

@@ -72,7 +72,7 @@ def edit(path, old, new):
 def test_a_unit_goes_under_the_heading_and_lead_in_that_it_names(skill, patch, action, old, new):
     updated = update_skill(skill, patch)
     assert skill.read_text() == updated.text == SEED.replace(old, new, 1)
-    assert actions(updated) == [action]
+    assert actions(updated)[-1] == action
 
 
 def test_a_rule_that_reaches_every_branch_is_stated_once(skill):

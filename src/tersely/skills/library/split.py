@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from tersely.skills.contract import Contract
 from tersely.skills.files import like, normalise
@@ -19,12 +20,14 @@ from tersely.tokens import count
 FOLDER = "references"
 _LEAST = 150  # tokens; reading a file costs the agent a turn, which less does not pay for
 
-_EXAMPLES = re.compile(
-    r"(?i)^\W*(?:[\w-]+ ){0,2}(?:examples?|samples?)\b|(?:示例|範例|例子|使用例|예시|예제)(?:\W|$)|^<[\w-]*examples?>"
-)
+_EXAMPLES = re.compile(r"(?i)^\W*(?:[\w-]+ ){0,2}(?:examples?|samples?)\b|(?:示例|範例|例子|使用例|예시|예제)(?:\W|$)")
 _REQUIRED = re.compile(r"(?i)\b(?:templates?|formats?|required|mandatory|critical|must|always|important|never)\b")
 _GUARD = re.compile(r"(?i)\W*(?P<guard>(?:if|when|in case of) .+?)[.:?]*")
-_USUAL = re.compile(r"(?i)\bwhen (?:not )?to\b|\b(?:this skill|done|finish\w*|complete\w*|start\w*|in doubt|invoked)\b")
+# Guards that hold in most tasks, or that the section itself goes on to complete.
+_USUAL = re.compile(
+    r"(?i)\bwhen (?:not )?to\b|\b(?:this skill|done|finish\w*|complete\w*|start\w*|in doubt|invoked|working|coding|"
+    r"writing|editing|changing|committing|responding|you(?: are|'re) an?)\b|…|\.\.\."
+)
 _TROUBLE = re.compile(
     r"(?i)\W*(?:troubleshooting|(?:common|known) (?:issues|problems|errors)|faq|故障排[除查]|常见问题|疑難排解|"
     r"トラブルシューティング|문제 해결)\W*"
@@ -74,24 +77,47 @@ def _parts(contract: Contract, sections: Sections, heading: Block | None) -> Ite
     if heading and heading.section and blocks and not _REQUIRED.search(" ".join([*heading.scope[1:], heading.text])):
         title = heading.text
         guard = _GUARD.fullmatch(title)
-        units = [contract.units[block.index] for block in blocks]
         when = ""
         if guard and not _USUAL.search(title):
             when = guard["guard"][0].upper() + guard["guard"][1:]
         elif _TROUBLE.fullmatch(title):
             when = "If something fails"
-        elif _EXAMPLES.search(title) and not any(u.modality.startswith("must") and not u.block.quoted for u in units):
+        elif _EXAMPLES.search(title) and not _commands(contract, blocks):
             when = "When you need an example of this"
         if when:
             yield title, blocks, when
             return
-    for block in sections.body[heading]:
+    for tag, run in groupby(sections.body[heading], _example_tag):
+        *inside, closer = run
+        if (
+            tag
+            and inside
+            and closer.opener is tag
+            and closer.text.startswith("</")
+            and not _commands(contract, inside)
+            and not _REQUIRED.search(" ".join(inside[0].scope[1:]))
+        ):
+            yield re.split(r"[\s>]", tag.text[1:])[0], inside, "When you need an example of this"
+    for block in [block for block in sections.body[heading] if not _example_tag(block)]:
         lead = block.parent.text.strip("*_ :：") if block.parent and block.parent.index + 1 == block.index else ""
         example = len(lead) < 80 and _EXAMPLES.search(lead) and not _REQUIRED.search(" ".join([*block.scope[1:], lead]))
         if example and block.kind == "code" and block.parent and not block.parent.prefix:
             yield f"{heading.text}: {lead}" if heading else lead, [block], "When you need this example"
     for child in sections.children[heading]:
         yield from _parts(contract, sections, child)
+
+
+def _example_tag(block: Block) -> Block | None:
+    """The outermost tag such as `<examples>` around a block, within its section."""
+    found, opener = None, block.opener
+    while opener and opener.kind != "heading":
+        found, opener = opener if re.match(r"<[\w-]*examples?[\s>]", opener.text) else found, opener.opener
+    return found
+
+
+def _commands(contract: Contract, blocks: list[Block]) -> bool:
+    """Whether a rule stands among the examples. It holds in tasks that need no example, so it must stay."""
+    return any(contract.units[block.index].modality.startswith("must") for block in blocks if not block.quoted)
 
 
 def _can_move(blocks: list[Block]) -> bool:

@@ -102,7 +102,10 @@ class _Placer:
         if len({block.scope for block in found}) != 1 or (children and found[-1].number != heading.number):
             self.new_sections.append((parent, subtree(self.parts, heading)))
             return
-        self.into(found[-1], self.parts.body[heading], heading)
+        body = self.parts.body[heading]
+        # Of several sections of one name, the last, unless an earlier one has most of this already.
+        having = [other for other in found[:-1] if body and align(self.sections.body[other], body)]
+        self.into([*having, found[-1]][0], body, heading)
         for child in children:
             self.section(child, found[-1])
 
