@@ -108,6 +108,9 @@ def _responses(step, number, body):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step.name, "arguments": arguments}
     used = getattr(step, "used", 10)
     usage = {"input_tokens": used, "output_tokens": 1, "total_tokens": used + 1}
+    if not body.get("stream"):
+        head = {"id": f"resp_{number}", "object": "response", "created_at": 0, "model": body["model"]}
+        return head | {"status": "completed", "output": [item], "usage": usage}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "item": item},

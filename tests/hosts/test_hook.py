@@ -228,7 +228,9 @@ def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, cli, h
     hook("claude", event("SessionEnd"))
     assert not list((home / "backlog").iterdir())
     for report in (("stats", "--json"), ("rules", "list", "--json"), ("doctor",)):
-        assert token not in cli(*report).stdout
+        printed = cli(*report).stdout
+        assert printed
+        assert token not in printed
 
 
 def test_parallel_hooks_each_answer_their_own_call(cli):

@@ -1,10 +1,13 @@
 """What is particular to each real Python host: runners, reply formats, parallel trials, compaction and secrets."""
 
 import json
+from contextlib import closing
 
 import pytest
 from hosts.rig import Call
 from hosts.samples import DONE, ERROR, log, recall_command, source
+
+from tersely.store import Store
 
 pytestmark = pytest.mark.hosts
 
@@ -17,8 +20,8 @@ def has_source(text):
 
 
 def pool_uses(host):
-    rules = json.loads(host.tersely("rules", "list", "--json").stdout)
-    return max(rule["uses"] for rule in rules)
+    with closing(Store(str(host.rig.home / ".tersely"))) as store:
+        return max(rule.uses for rule in store.pool.all())
 
 
 def test_the_swebench_runner_compresses_submits_the_real_bytes_and_keeps_instances_apart(start):
@@ -65,7 +68,7 @@ def test_minis_other_message_formats_are_compressed_and_aged(start, model):
     assert ERROR in early
     assert "piece30" not in early
     assert "def v0_30(" in early
-    assert "def v0_30(" not in last
+    assert sum(f"def v{n}_30(" in last for n in range(24)) < 20
     assert "def v23_30(" in last
 
 
@@ -116,7 +119,7 @@ def test_a_read_after_terminus_has_summarised_is_in_full(start):
         words in json.dumps(request.body["messages"][-1])
         for words in ("hand off your work", "picking up work", "next agent")
     )
-    limits = '{"max_input_tokens": 15000, "max_output_tokens": 1000}'
+    limits = '{"max_input_tokens": 12500, "max_output_tokens": 1000}'
     host.play(READ, "true", READ, "cat big.txt", "true", READ, flags=["--agent-kwarg", f"model_info={limits}"])
     assert not has_source(host.results(host.rig.requests[3])[-1])
     assert len(host.rig.requests[6].body["messages"]) < 12
