@@ -47,7 +47,8 @@ class Settings:
         try:
             setattr(self, name, _parse(name, value))
         except ValueError as error:
-            raise SettingsError(f"{source}: {name} must be {error}, not {value!r}") from None
+            given = "" if name in ("pool", "model") else f", not {value!r}"  # these may hold a password
+            raise SettingsError(f"{source}: {name} must be {error}{given}") from None
 
 
 def _parse(name: str, value: object) -> object:

@@ -65,7 +65,7 @@ def _leave(session: Session, named: bool) -> None:
     if named:
         session.suspend()
     else:
-        session.close()
+        session.close(wait=False)
     if isinstance(session.fault, TerselyError):
         print(f"tersely: {session.fault}", file=sys.stderr)
 
@@ -105,7 +105,7 @@ def _show(args: Namespace) -> int:
     for text in session.recalling(request):
         _write(text.encode(errors="replace" if _has_bad_surrogate(text) else "surrogateescape"))
     if not going_on:
-        session.close()
+        session.close(wait=False)
     store.close()
     return 0
 

@@ -34,7 +34,7 @@ class Rule:
     titles: tuple[str, ...] = ()  # strips a line only if the next one goes too
     head = 0
     tail = 0
-    origin = "mined"  # bundled, mined, model or imported
+    origin = "mined"  # bundled, mined, model, imported or shared
     parent = ""  # the rule that this one replaced after a complaint
     # What the pool knows about it.
     confidence = START_CONFIDENCE
