@@ -91,6 +91,18 @@ def test_groups_add_up_and_can_be_narrowed(stats, home, tmp_path):
     assert [each["outputs"] for each in narrowed] == [2, 3, 1]
 
 
+def test_the_sums_stay_when_old_rows_are_folded(stats, home):
+    for _ in range(3):
+        observe()
+    change(home, "UPDATE events SET time = time - 40 * 86400")
+    change(home, "DELETE FROM settings WHERE name = 'folded'")
+    before = stats()
+    with closing(Store(str(home))) as store:
+        store.sweep(force=True)
+        assert store.db.execute("SELECT count(*) FROM events") == [(1,)]
+    assert stats() == before and before["outputs"] == 3
+
+
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="sets the time zone")
 def test_a_day_is_the_users_own(cli, home, monkeypatch):
     observe()

@@ -87,8 +87,8 @@ def read_savings(store: Store, scope: Scope) -> Savings:
     with contextlib.suppress(StoreError):  # a store that can't be written still has its estimates
         _count_exactly(store, scope)
     where, values = scope.where()
-    query = f"""SELECT date(time, 'unixepoch', 'localtime'), project, program, kind, count(*), sum(before), sum(after),
-        count(part) FROM events WHERE {where} GROUP BY 1, 2, 3, 4 ORDER BY 1"""
+    query = f"""SELECT date(time, 'unixepoch', 'localtime'), project, program, kind, sum(count), sum(before),
+        sum(after), sum(count * (part IS NOT NULL)) FROM events WHERE {where} GROUP BY 1, 2, 3, 4 ORDER BY 1"""
     total, estimated, masked = Totals(), 0, cache(mask)
     days, projects, programs = (defaultdict[str, Totals](Totals) for _ in range(3))
     for day, project, program, *sums, uncounted in store.db.execute(query, values):

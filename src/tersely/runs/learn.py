@@ -110,6 +110,7 @@ def learn(
                 store.sessions.add_outcomes(key, outcomes)
                 store.write_back(key)
     save_curve(store, lesson.runs, lesson.rounds)
+    store.sync_briefly()
     return lesson
 
 
