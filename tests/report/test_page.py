@@ -69,6 +69,15 @@ def test_a_secret_stays_masked_when_the_words_that_named_it_are_gone(store):
     assert recent_samples(store, Scope(), 5)[0].shown == ["as above, but [masked]"]
 
 
+@pytest.mark.parametrize("cut", [6, 20, 34])
+def test_a_secret_that_a_terminal_wrapped_is_masked_on_both_lines(store, cut):
+    first = f"using {TOKEN[:cut]}".rjust(80, ".")
+    observe("indexer", f"{first}\n{TOKEN[cut:]} to log in\n{chatter()}")
+    [sample] = recent_samples(store, Scope(), 5)
+    for lines in sample.original[0].lines, sample.shown:
+        assert lines[0].endswith("using [masked]") and lines[1] == "[masked] to log in"
+
+
 def test_the_latest_changed_outputs_of_the_project_are_shown_up_to_a_limit(store, tmp_path):
     for command, output in ("old", chatter()), ("long", chatter(lines=MAX_LINES + 5)), ("unchanged", "ok\n"):
         observe(command, output, project=tmp_path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -18,6 +19,7 @@ from tersely.store.originals import Output, Part
 MAX_LINES = 2000  # of each side
 _LINE_CHARS = 500
 _SHORTEST_SECRET = 4
+_TERMINAL_WIDTHS = range(40, 400)
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,12 @@ def _sample(output: Output, parts: list[Part]) -> Sample:
         offset += sum(map(bool, split_lines(part.original)[1]))
     shown = "".join(part.shown for part in parts)
     # Masking comes before cutting and after the colour codes go, as either could split a secret.
-    left, secrets = _masked_lines(_plain("".join(part.original for part in parts)))
+    plain = _plain("".join(part.original for part in parts))
+    broken = _broken_secrets(plain)
+    left, secrets = _masked_lines(_without(broken, plain))
     # Compression may have removed the line that marks a value as secret, so what the original hid is hidden again.
-    right = _plain(shown)
-    for secret in sorted(secrets, key=len, reverse=True):
-        right = right.replace(secret, MASK)
-    lines = mask(right).split("\n")
+    pieces = {piece for secret in broken for piece in secret.split("\n") if len(piece) >= _SHORTEST_SECRET}
+    lines = mask(_without(secrets | broken | pieces, _plain(shown))).split("\n")
     passages = []
     for (reason, rule), group in groupby(range(min(len(left), MAX_LINES)), lambda i: reasons.get(i, ("", ""))):
         numbers = list(group)
@@ -94,6 +96,22 @@ def _masked_lines(text: str) -> tuple[list[str], set[str]]:
         secrets.update(line.strip() for line in lines if len(line.strip()) >= _SHORTEST_SECRET)
         done = end + len(piece)
     return "".join(kept).split("\n"), secrets
+
+
+def _broken_secrets(text: str) -> set[str]:
+    """Those that a terminal wrapped at its last column, with their line breaks."""
+    lines = text.split("\n")
+    if (width := max(map(len, lines))) not in _TERMINAL_WIDTHS:
+        return set()
+    _, secrets = _masked_lines("".join(line + "\n" * (len(line) < width) for line in lines))
+    patterns = ("\n?".join(map(re.escape, secret)) for secret in secrets)
+    return {found for pattern in patterns for found in re.findall(pattern, text) if "\n" in found}
+
+
+def _without(secrets: set[str], text: str) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK + f"\n{MASK}" * secret.count("\n"))
+    return text
 
 
 def _cut(line: str) -> str:
