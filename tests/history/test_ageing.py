@@ -37,6 +37,14 @@ def test_without_a_cache_results_age_at_once(agent):
     assert a.aged == [0, 1, 2]
 
 
+def test_a_long_history_ages_when_it_is_first_seen(agent):
+    a = agent()
+    for n in range(100):
+        a.add("Read", {"file_path": f"part{n}.py"}, a.source(n))
+    a.call()
+    assert a.aged == list(range(95))
+
+
 def test_with_free_cache_reads_nothing_ages(agent):
     a = agent(settings=Settings(cache_prices="0,1.25"))
     a.work(40)

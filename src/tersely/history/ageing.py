@@ -66,6 +66,7 @@ class Ageing:
         transcript = self._transcript
         starts = transcript.starts()
         cached = min(transcript.cached, starts[-1])
+        self._budget.open(starts)
         # The pointers of a result that is still on its way can't be followed.
         if len(transcript.results) > RECENT and not any(output.points for output in self._archive.undelivered()):
             terms = cached, max(cached - starts[-RECENT - 1], 0), transcript.turns, self._caution

@@ -28,7 +28,11 @@ class Budget:
         self._premium = max(self._write - self._read, 0)
         self.bill = bill  # what the calls so far would have cost without ageing
         self.lead = lead  # how much less they did cost
-        self._whole = 0
+        self._whole = 0  # tokens that the last call would have read
+
+    def open(self, sizes: list[int]) -> None:
+        """A history that we meet midway has already paid for calls of about these sizes."""
+        self.bill = self.bill or self._read * sum(sizes[:-1]) + self._premium * sizes[-1]
 
     def choose(
         self, candidates: list[Candidate], cached: int, recent: int, steps: int, caution: int
