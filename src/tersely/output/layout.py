@@ -19,6 +19,9 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     command, shown = segment.command, sheet.left(segment)
     # In a search of source files, a line that looks like an error is just a hit.
     left = shown if command.searches and not command.subject else [i for i in shown if not sheet.guard[i]]
+    if command.kind == READ and ("nl" in command.text or "cat -n" in command.text):
+        padded = re.compile(_PADDED_NUMBER).match
+        sheet.rewritten.update({i: sheet.lines[i].lstrip(" ") for i in shown if padded(sheet.lines[i])})
     if len(left) < 2:
         return
     if "ls" in command.programs or "-ls" in command.text:
@@ -36,9 +39,6 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
         _same_hits(sheet, [i for i in left if not sheet.gone[i]])
     elif command.kind != READ and len(left) < 10_000:
         _hits(sheet, left, (_NUMBERED_HIT,), 5)
-    if command.kind == READ and ("nl" in command.text or "cat -n" in command.text):
-        padded = re.compile(_PADDED_NUMBER).match
-        sheet.rewritten.update({i: sheet.lines[i].lstrip(" ") for i in shown if padded(sheet.lines[i])})
 
 
 def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...], least: int) -> None:

@@ -94,6 +94,7 @@ class ModelAdviser:
 
     def review(self, ids: list[str], store: Store, rules: TaskRules) -> None:
         """Write rules for stored outputs, which a hook had no time to ask about."""
+        counted = len(rules.outcomes)
         for id in ids:
             try:
                 command = command_of(store.originals.get(id).command)
@@ -104,6 +105,8 @@ class ModelAdviser:
                 for segment in sheet.segments:
                     rules.apply(sheet, segment, self)
                 break
+        # The other rules have had their credit for these outputs.
+        rules.outcomes[counted:] = [new for new in rules.outcomes[counted:] if new["rule"]["origin"] == "model"]
 
     def _ask(self, prompt: str, data: object, schema: type[T]) -> T | None:
         if self._failures >= _MAX_FAILURES:

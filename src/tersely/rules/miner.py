@@ -33,7 +33,7 @@ def mine(selection: Selection) -> Rule | None:
         return None
     patterns = sorted({_template(rows) for rows in common[:_TEMPLATES]})
     word = next((token for token in common[0][0] if _WORD.fullmatch(token)), "").strip("()[]:,.!")
-    label = f'"{word}" and the like' if word else "routine output"
+    label = f'"{word}…"' if word else "routine output"
     return Rule(label=label, programs=(command.name,), strip=tuple(patterns)).named(command.name)
 
 

@@ -1,0 +1,103 @@
+"""`tersely rules`."""
+
+import json
+from pathlib import Path
+
+import logs
+import pytest
+
+from tersely import Session
+
+FILE = """\
+[[rule]]
+name = "packer"
+label = "asset packing"
+programs = ["packer"]
+strip = ['^Packing asset \\d+/']
+"""
+
+
+@pytest.fixture
+def pack(monkeypatch):
+    def observe(evolve="pool", **options):
+        monkeypatch.setenv("TERSELY_EVOLVE", evolve)
+        with Session(**options) as session:
+            return session.observe("packer build", logs.packer(), 0).text
+
+    return observe
+
+
+@pytest.mark.parametrize("data", [FILE.encode(), FILE.replace("\n", "\r\n").encode("utf-8-sig")])
+def test_an_imported_rule_is_used_until_it_is_disabled(cli, pack, data):
+    Path("mine.toml").write_bytes(data)
+    assert cli("rules", "import", "mine.toml").stdout == "Imported 1 rule.\n"
+    assert "asset packing" in pack()
+    cli("rules", "disable", "packer")
+    assert pack() == logs.packer()
+    assert "asset packing (disabled)" in cli("rules", "list").stdout
+    cli("rules", "enable", "packer")
+    assert "asset packing" in pack()
+
+
+def test_a_disabled_rule_is_not_learned_again(cli, pack):
+    pack("full")
+    cli("rules", "disable", json.loads(cli("rules", "list", "--json").stdout)[0]["name"])
+    assert pack("full") == logs.packer()
+
+
+@pytest.mark.parametrize("form", ["toml", "json", "taco"])
+def test_rules_travel_to_another_machine(cli, pack, monkeypatch, tmp_path, form):
+    expected = pack("full").splitlines()[1:]
+    assert cli("rules", "export", "out", "--format", form).returncode == 0
+    monkeypatch.setenv("TERSELY_HOME", str(tmp_path))
+    assert cli("rules", "import", "out").returncode == 0
+    assert pack().splitlines()[1:] == expected
+
+
+def test_tacos_cache_is_imported_through_the_gate(cli, pack):
+    base = {"trigger_regex": r"\bpacker\b", "max_lines": 20, "summary_header": "[cut]", "times_applied": 9}
+    strips = {"packing": r"^Packing asset", "greedy": ".", "ahead": "^(?!error)"}
+    cache = {"build": [{**base, "rule_id": name, "strip_patterns": [strip]} for name, strip in strips.items()]}
+    Path("cache.json").write_text(json.dumps(cache))
+    done = cli("rules", "import", "cache.json")
+    assert (done.returncode, done.stdout) == (1, "Imported 1 rule; refused 2.\n")
+    assert "'greedy': its patterns are so wide" in done.stderr
+    assert "'ahead': strip has a pattern that is not valid RE2" in done.stderr
+    assert pack().count("Indexing") == 10
+    assert "lines of packing" in pack()
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "holds no rules"),
+        (b"[[rule", "not valid TOML"),
+        (FILE.encode("utf-16"), "UTF-8"),
+        (FILE.replace("strip", "drop").encode(), "unknown field 'drop'"),
+        (FILE.replace('"packer"\n', '"pip"\n').encode(), "a bundled rule has this name"),
+        (FILE.encode() + b"confidence = 7", "confidence must be"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(cli, data, cause):
+    Path("bad.toml").write_bytes(data)
+    done = cli("rules", "import", "bad.toml")
+    assert done.returncode
+    assert "bad.toml" in done.stderr
+    assert cause in done.stderr
+
+
+def test_a_rule_is_tried_on_a_sample_without_being_added(cli):
+    Path("mine.toml").write_text(FILE)
+    lines = cli("rules", "test", "mine.toml", stdin=logs.packer(6)).stdout.splitlines()
+    assert lines[:2] == ["- Packing asset 0/6 sprite-a0.png", "  Indexing shard shard_a0x"]
+    assert lines[-1] == "5 of 8 lines would go."
+    assert "no rule is named" in cli("rules", "show", "packer").stderr
+    assert "0 of 61" in cli("rules", "test", "pip", "--command", "cat x", stdin=logs.pip()).stdout
+
+
+def test_show_gives_the_lineage(cli):
+    with Session() as session:
+        session.recall(session.observe("pip install .", logs.pip(), 0).id, grep="Downloading")
+    parent, heir = json.loads(cli("rules", "show", "pip", "--json").stdout)["lineage"]
+    assert (parent["name"], heir["parent"]) == ("pip", "pip")
+    assert f"replaced by {heir['name']}" in cli("rules", "show", heir["name"]).stdout
