@@ -20,8 +20,8 @@ def start(tmp_path):
 
         def start(name, *, init=True):
             host = (DRIVERS | PYTHON_DRIVERS)[name](rig)
-            if init and name in DRIVERS:
-                host.tersely("init", name)
+            if init:
+                host.put_in()
             return host
 
         yield start

@@ -4,6 +4,7 @@ import json
 import sys
 
 from hosts.rig import Call, Rig, hosts_dir
+from hosts.samples import recall_command
 
 
 class Driver:
@@ -25,6 +26,16 @@ class Driver:
 
     def tersely(self, *args, **options):
         return self.rig.run([sys.executable, "-m", "tersely", *args], **options)
+
+    def results(self, request):
+        return request.results
+
+    def recall(self, index):
+        """A step that types the command in a result's marker."""
+        return lambda request: self.shell(recall_command(self.results(request)[index]))
+
+    def put_in(self):
+        self.tersely("init", self.name)
 
     def play(self, *steps, flags=(), prompt="build it"):
         """Run one turn. A step that is a string is a shell command. Returns the results that the model got."""

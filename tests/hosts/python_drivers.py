@@ -12,7 +12,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 
 class PythonDriver(Driver):
     extra = ""
-    terse = True
+    terse = False
     ending = ()
 
     def prepare(self):
@@ -26,8 +26,8 @@ class PythonDriver(Driver):
         assert self.rig.requests, self.log
         return self.results(self.rig.requests[-1])
 
-    def results(self, request):
-        return request.results
+    def put_in(self):
+        self.terse = True
 
     def read(self, result):
         """A result as the model understands it."""

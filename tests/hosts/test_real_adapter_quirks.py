@@ -32,7 +32,7 @@ def test_the_swebench_runner_compresses_submits_the_real_bytes_and_keeps_instanc
     rig, out = host.rig, host.rig.home / "out"
     rig.script(
         *map(host.shell, ("make broken", "make long")),
-        lambda request: host.shell(recall_command(request.results[0])),
+        host.recall(0),
         host.shell(SUBMIT),
         lambda request: host.shell(recall_command(rig.requests[1].results[0])),
         host.shell(SUBMIT),
@@ -134,19 +134,20 @@ def test_a_read_after_openhands_has_condensed_is_in_full(start):
 
 
 def test_openhands_keeps_its_prompt_and_its_secrets_and_resumes_a_stored_conversation(start):
-    host = start("openhands")
+    host = start("openhands", init=False)
     view = Call("file_editor", {"command": "view", "path": f"{host.rig.project}/prices.py", "security_risk": "LOW"})
-    host.terse = False
     viewed = host.play(view)
     plain = host.rig.requests[0].body
-    host.terse = True
-    first = host.play(view, "make deps; echo key $SHOP_KEY", flags=["store", "age"])
+    host.put_in()
+    (host.rig.project / "deps.log").write_text(log() + "\nkey plum-and-quince\n")
+    first = host.play(view, "make deps", flags=["store", "age"])
     assert first[0] == viewed[0]
     assert host.rig.requests[0].body["tools"] == plain["tools"]
     assert host.rig.requests[0].body["messages"][0]["content"][0] == plain["messages"][0]["content"][0]
     assert pool_uses(host) == 1
-    stored = host.tersely("show", recall_command(first[1]).split()[-1]).stdout
-    assert stored.rstrip().endswith("key <secret-hidden>")
-    *history, recalled = host.play(recall_command(first[1]), flags=["store"])
+    stored = host.tersely("show", recall_command(first[-1]).split()[-1]).stdout
+    assert "key <secret-hidden>" in stored
+    assert "quince" not in stored
+    *history, recalled = host.play(recall_command(first[-1]), flags=["store"])
     assert history == first
     assert log() in recalled

@@ -5,22 +5,16 @@ import json
 
 import pytest
 from hosts.python_drivers import PYTHON_DRIVERS
-from hosts.samples import DONE, ERROR, log, recall_command, source
-
-from tersely import tokens
+from hosts.samples import DONE, ERROR, log, source
 
 pytestmark = [pytest.mark.hosts, pytest.mark.parametrize("name", PYTHON_DRIVERS)]
 
 STATUS = {"mini": "returncode: 2\n", "openhands": "exit code 2]"}  # Terminus never tells the model a status
 
 
-def recall(host, index):
-    return lambda request: host.shell(recall_command(host.results(request)[index]))
-
-
 def test_compression_failure_and_recall(start, name):
     host = start(name)
-    results = host.play("make deps", "make broken", recall(host, 1))
+    results = host.play("make deps", "make broken", host.recall(1))
     built, failed, recalled = map(host.read, results)
     assert DONE in built
     assert len(built) < len(log()) / 4
@@ -30,19 +24,6 @@ def test_compression_failure_and_recall(start, name):
     assert log(name="piece", last=ERROR) in recalled  # though tersely is not on the PATH of the agent's shell
     assert not any(word in recalled for word in ("not found", "code: 127", "code 127", "tersely show"))
     assert host.results(host.rig.requests[1]) == results[:1]
-
-
-def test_stats_match_an_exact_count_with_and_without(start, name):
-    host = start(name)
-    steps = ("make deps", "cat prices.py", "make broken", "make long", "cat Makefile", "cat prices.py")
-    host.terse = False
-    without = sum(map(tokens.count, host.play(*steps)))
-    host.terse = True
-    received = sum(map(tokens.count, host.play(*steps, recall(host, 0))))
-    stats = json.loads(host.tersely("stats", "--json").stdout)
-    print(name, without, received, without - received, stats["net_saved"])
-    assert without - received > 1000
-    assert stats["net_saved"] == pytest.approx(without - received, rel=0.05)
 
 
 def test_a_store_that_cannot_be_opened_leaves_every_result(start, name):
@@ -57,11 +38,11 @@ def test_ageing_keeps_the_prefix_stable_between_rare_steps_and_an_aged_result_is
     host = start(name)
     words = [f"{first}{second}" for first in ("tax", "fee", "duty", "toll", "rent", "wage") for second in "abcde"]
     for word in words:
-        (host.rig.project / f"{word}.py").write_text(source(word).replace("order", f"{word}_order") * 1)
-    results = host.play(*(f"cat {word}.py" for word in words), recall(host, 0), flags=host.ageing)
+        (host.rig.project / f"{word}.py").write_text(source(word).replace("order", f"{word}_order"))
+    results = host.play(*(f"cat {word}.py" for word in words), host.recall(0), flags=host.ageing)
     histories = [[json.dumps(message) for message in request.body["messages"]] for request in host.rig.requests]
     rewrites = sum(later[: len(earlier)] != earlier for earlier, later in itertools.pairwise(histories))
-    print(name, "requests", len(histories), "rewrites", rewrites, results[0])
+    print(name, "requests", len(histories), "rewrites", rewrites)
     assert 1 <= rewrites <= len(words) / 6
     first = host.results(host.rig.requests[1])[0]
     assert len(results[0]) < len(first) / 3

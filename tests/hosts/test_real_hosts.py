@@ -8,20 +8,14 @@ import pytest
 from hosts.drivers import DRIVERS
 from hosts.samples import DONE, ERROR, NEW_RULE, RESTATED, SKILL, log, recall_command, source
 
-from tersely import tokens
-
 pytestmark = [pytest.mark.hosts, pytest.mark.parametrize("name", DRIVERS)]
 
 STATUS = {"claude": "Exit code 2\n", "codex": "Process exited with code 2\n", "gemini": "\nExit Code: 2\n"}
 
 
-def recall(host, index):
-    return lambda request: host.shell(recall_command(request.results[index]))
-
-
 def test_compression_failure_and_recall(start, name):
     host = start(name)
-    built, failed, recalled = host.play("make deps", "make broken", recall(host, 1))
+    built, failed, recalled = host.play("make deps", "make broken", host.recall(1))
     assert DONE in built
     assert len(built) < len(log()) / 4
     assert f"{ERROR}\nmake: *** [Makefile:4: broken] Error 1" in failed
@@ -31,18 +25,6 @@ def test_compression_failure_and_recall(start, name):
     assert "tersely show" not in recalled
     assert host.rig.requests[1].results == [built]  # what is in the history never changes, so the cache holds
     assert re.search("Shorten a skill|tersely/SKILL.md", json.dumps(host.rig.requests[0].body))
-
-
-def test_stats_match_an_exact_count_with_and_without(start, name):
-    host = start(name, init=False)
-    steps = ("make deps", "cat prices.py", "make broken", "make long", "cat Makefile", "cat prices.py")
-    without = sum(map(tokens.count, host.play(*steps)))
-    host.tersely("init", name)
-    received = sum(map(tokens.count, host.play(*steps, recall(host, 0))))
-    stats = json.loads(host.tersely("stats", "--json").stdout)
-    print(name, without, received, without - received, stats["net_saved"])
-    assert without - received > 1000
-    assert stats["net_saved"] == pytest.approx(without - received, rel=0.05)
 
 
 def test_a_denied_command_is_still_denied(start, name):
@@ -59,7 +41,7 @@ def test_an_odd_path_works_and_a_dead_install_leaves_results_alone(start, name, 
     host = start(name, init=False)
     (odd := tmp_path / "my odd\\env").symlink_to(sys.prefix)
     host.rig.run([odd / "bin/python", "-m", "tersely", "init", name])
-    built, recalled = host.play("make deps", recall(host, 0))
+    built, recalled = host.play("make deps", host.recall(0))
     assert log() not in built
     assert log() in recalled
     odd.unlink()

@@ -44,7 +44,7 @@ def test_claude_marks_a_compressed_failure_as_an_error(start):
 def test_a_recall_needs_the_allow_rule(start, name, refusal):
     host = start(name, init=False)
     host.tersely("init", name, "--no-allow-rule")
-    assert refusal in host.play("make deps", lambda request: host.shell(recall_command(request.results[0])))[1]
+    assert refusal in host.play("make deps", host.recall(0))[1]
 
 
 @pytest.mark.parametrize(

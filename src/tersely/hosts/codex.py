@@ -6,23 +6,17 @@ import json
 import os
 import time
 
+from tersely.hosts import claude
 from tersely.hosts.events import Result, read_common, specific_output, strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tersely.hosts.events import Event, Json, Kind
+    from tersely.hosts.events import Event, Json
 
 FOLDER = ".codex"
 HOOKS = "hooks.json"
 POINTERS = True
-EVENTS: dict[str, Kind] = {
-    "UserPromptSubmit": "prompt",
-    "PostToolUse": "tool",
-    "PreCompact": "compaction",
-    "PostCompact": "compaction",
-    "SubagentStop": "end",
-    "SessionEnd": "end",
-}
+EVENTS = claude.EVENTS
 _REPLACEMENT_BYTES = 10_000  # Codex cuts a longer replacement, though it shows four times as much of an original
 _TRANSCRIPT_TAIL = 2_000_000
 _PAUSES = (0, 0.01, 0.05, 0.2, 0.5)  # the transcript is written beside the hook, not before it

@@ -24,7 +24,7 @@ _TASK = "Task Description:\n"
 _OFFER = "Output may be shortened. To see the last one in full, add {} to your response.\n\n"
 _SPELLING = {"json": '"full_output": true', "xml": "<full_output/>"}
 _REQUEST = re.compile(r'(?<!\\)"full_output"\s*:\s*true\b|<full_output\s*/>|<full_output>\s*true\s*</full_output>')
-_UNKNOWN_TAG = re.compile(r"(?m)^- Unknown tag found: <full_output/?>.*\n?")
+_UNKNOWN_TAG = re.compile(r"- Unknown tag found: <full_output/?>.*\n?")
 _RECALL = re.compile(r"""tersely show (?:[^\n|;&<>$`'"]|'[^'\n]*'|"[^"\n$`]*")+\n?""")
 
 
@@ -48,6 +48,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         self._tersely = Session(instruction, limit=_LIMIT, private=True)
         self._worker = ThreadPoolExecutor(1)  # trials share an event loop, and the store or a model may keep us waiting
         self._wants_all = False
+        self._shortened: str | None = None  # the id of the last screen, unless it was shown as it was
         self._observation = ""
         self._typed: str | None = None  # the keys whose result the next prompt holds
         self._results: dict[int, tuple[int, str]] = {}  # a message's place -> its id and its keys
@@ -74,10 +75,8 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         for command in commands:  # a file that the agent writes may hold the same words
             said = said.replace(command.keystrokes, "", 1)
         self._wants_all = bool(_REQUEST.search(said))
-        feedback = (
-            _UNKNOWN_TAG.sub("", feedback.replace("WARNINGS: ", "WARNINGS: \n", 1)) if self._wants_all else feedback
-        )
-        return commands, complete, "" if feedback.strip() == "WARNINGS:" else feedback, analysis, plan, response
+        feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")  # the XML parser's, about our tag
+        return commands, complete, feedback, analysis, plan, response
 
     def _age(self, chat: Any, prompt: str) -> None:
         turns = [
@@ -120,6 +119,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             baseline=None if cut == screen else cut.removeprefix(head),
             fits=lambda text: self._cut(head + text) == head + text,
         )
+        self._shortened = seen.id if seen.text != output else None
         return head + seen.text
 
     def _recall(self, keys: str) -> str:
@@ -129,10 +129,12 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         return cut
 
     def _full_output(self) -> str:
+        if not self._shortened:
+            return "tersely left nothing out of the previous output."
         try:
-            return "Previous output in full:\n" + self._cut(self._tersely.complain())
-        except TerselyError:
-            return "The previous output was not shortened."
+            return "Previous output in full:\n" + self._cut(self._tersely.complain(self._shortened))
+        except TerselyError as error:
+            return f"tersely: {error}"
 
     def _cut(self, text: str) -> str:
         return str(super()._limit_output_length(text.encode(errors="replace").decode()))
