@@ -6,6 +6,7 @@ import random
 import re
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -105,3 +106,20 @@ def assert_whole(store):
     assert store.db.execute("PRAGMA integrity_check") == [("ok",)]
     assert not store.db.execute("PRAGMA foreign_key_check")
     assert not store.db.execute("SELECT id FROM outputs WHERE id NOT IN (SELECT output FROM parts)")
+
+
+@contextmanager
+def read_only(folder):
+    subprocess.run(["chmod", "-R", "a-w", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", folder], check=True)
+
+
+def unprivileged(*arguments, stdin=""):
+    """Run Python so that the modes of files bind it, even as root."""
+    plain = ["setpriv", "--bounding-set=-dac_override"] * (os.getuid() == 0)
+    done = subprocess.run([*plain, sys.executable, *arguments], input=stdin, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return done

@@ -5,14 +5,24 @@ import os
 import random
 import resource
 import shutil
-import subprocess
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 from hosts.samples import replacement, shell_payload
-from store.helpers import COMMAND, OUTPUT, assert_whole, fork, killed_at_random, marker_ids, one_task, uses
+from store.helpers import (
+    COMMAND,
+    OUTPUT,
+    assert_whole,
+    fork,
+    killed_at_random,
+    marker_ids,
+    one_task,
+    read_only,
+    unprivileged,
+    uses,
+)
 
 from tersely import Session
 from tersely.cli import main
@@ -119,9 +129,7 @@ def test_a_full_disk(way, small_disk, cli, monkeypatch):
 @pytest.mark.parametrize("state", ["missing", "closed", "in use"])
 def test_a_read_only_home(home, state):
     def call(*arguments, stdin=""):
-        plain = ["setpriv", "--bounding-set=-dac_override"] * (os.getuid() == 0)  # root ignores a file's mode
-        done = subprocess.run([*plain, sys.executable, *arguments], input=stdin, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr
+        done = unprivileged(*arguments, stdin=stdin)
         return done.returncode, done.stdout
 
     session = Session()
@@ -130,8 +138,7 @@ def test_a_read_only_home(home, state):
         session.close()
     Path("indexer.py").write_text(f"print({FAILING!r}, end=''); exit(3)")
     api = "import sys, tersely\nwith tersely.Session() as s: print(s.observe('indexer', sys.stdin.read()).text, end='')"
-    subprocess.run(["chmod", "-R", "a-w", home.parent], check=True)
-    try:
+    with read_only(home.parent):
         assert call("-c", api, stdin=FAILING) == call("-m", "tersely", "filter", stdin=FAILING) == (0, FAILING)
         assert call("-m", "tersely", "run", "--", sys.executable, "indexer.py") == (3, FAILING)
         assert call("-m", "tersely", "hook", "claude", stdin=json.dumps(shell_payload("claude", "x", FAILING))) == (
@@ -139,8 +146,6 @@ def test_a_read_only_home(home, state):
             "",
         )
         assert not id or call("-m", "tersely", "show", id) == (0, OUTPUT)
-    finally:
-        subprocess.run(["chmod", "-R", "u+w", home.parent], check=True)
     session.close()
     assert one_task(home)[1].dropped
 

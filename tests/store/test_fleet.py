@@ -29,16 +29,14 @@ def test_on_one_store(home, stores, processes, tasks):
 
 
 @pytest.mark.services
-@pytest.mark.parametrize("crash", [False, True])
-def test_on_a_shared_pool(url, tmp_path, crash):
+def test_on_a_shared_pool_whose_server_crashes_midway(url, tmp_path):
     homes = [tmp_path / f"machine{n}" for n in range(16)]  # two agents on each, which may both send a task
     assert server_uses(url) == 0
     agents = [fork(agent, home, url, 100) for home in homes * 2]
-    if crash:
-        eventually(lambda: server_uses(url) > 200)
-        with server_stopped():
-            assert any(process.is_alive() for process in agents)
-            eventually(lambda: sum(map(waiting, homes)) > 500)
+    eventually(lambda: server_uses(url) > 500)
+    with server_stopped():
+        assert any(process.is_alive() for process in agents)
+        eventually(lambda: sum(map(waiting, homes)) > 500)
     assert finished(agents)
     for home in homes * 2:
         with closing(Store(str(home), url)) as store:

@@ -130,6 +130,7 @@ def test_only_rules_and_counts_leave_the_machine(home, url, stores, tmp_path):
         ("rule", "[]", "not a JSON object"),
         ("rule", {"strip": [".*"]}, "so wide"),
         ("rule", {"strip": ["("]}, "not valid RE2"),
+        ("rule", {"strip": [], "keep": [rf"{n}\pL{{200}}" for n in range(9)]}, "too large"),
         ("rule", {"strip": "Indexing"}, "list of strings"),
         ("rule", {"strip": ["^npm ERR"]}, "diagnostic"),
         ("rule", {"keep": ["/home/wombat"]}, "a user's name"),
