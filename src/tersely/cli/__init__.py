@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -29,7 +30,16 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is not None:
+        return _main(argv)
+    # A hook lives for milliseconds, and the collector's passes at start and at exit would take a fifth of them.
+    gc.set_threshold(50_000)
+    status = _main(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def _main(argv: list[str]) -> int:
     if len(argv) > 1 and argv[0] == "hook" and not argv[1].startswith("-"):
         from tersely.hosts.hook import main as hook  # runs after every tool call, so it skips argparse
 

@@ -26,9 +26,12 @@ def _options() -> Any:
 def matcher(patterns: tuple[str, ...]) -> Matcher:
     """A function from UTF-8 text to the positions of the patterns found in it, or None. `^` and `$` work by line."""
     found = re2.Set.SearchSet(_options())
-    for pattern in patterns:
-        found.Add("(?m)" + pattern)
-    found.Compile()
+    try:
+        for pattern in patterns:
+            found.Add("(?m)" + pattern)
+        found.Compile()
+    except re2.error:
+        raise ValueError("its patterns are too large to run together") from None
     return found.Match  # type: ignore[no-any-return]
 
 

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from tersely.output.diagnostics import TROUBLE
 from tersely.output.patterns import matcher
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 _VERBS = (
     "process|download|upload|fetch|load|sav|cop(?:y|i)|mov|extract|unpack|pack|compil|build|link|install|generat|creat"
@@ -42,14 +48,16 @@ def is_meter(line: bytes) -> bool:
     return any(0 < pattern < _FIRST_DOING for pattern in matcher(_PATTERNS)(line) or ())
 
 
-def may_go(line: bytes, worker: bool) -> bool:
-    """`worker` says that the line comes from an install, a build or a test run; if not, it has to report activity."""
-    found = matcher(_PATTERNS)(line)
-    if not found:
-        return worker
-    first = min(found)
-    if first < _FIRST_DOING:
-        return first > 0
+def removable(lines: list[bytes], numbers: Iterable[int], worker: bool) -> list[int]:
+    """Unless they come from a `worker` (an install, a build or a test run), lines have to report activity."""
+    find = matcher(_PATTERNS)
+    return [i for i in numbers if (_is_activity(*found) if (found := find(lines[i])) else worker)]
+
+
+@cache
+def _is_activity(*found: int) -> bool:
+    if min(found) < _FIRST_DOING:
+        return min(found) > 0
     values = [pattern for pattern in found if pattern >= _FIRST_VALUES]
     is_log = any(_FIRST_LOG <= pattern < _FIRST_VALUES for pattern in found)
     return not values or (is_log and values == [_FIRST_VALUES])  # a log names its requests and files as key=value

@@ -9,7 +9,7 @@ from tersely.output.command import READ, Command
 from tersely.output.patterns import matcher, utf8
 from tersely.output.render import GAP
 from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.rules.activity import is_meter, may_go
+from tersely.rules.activity import is_meter, removable
 from tersely.rules.schema import Rule
 from tersely.tokens import estimate
 
@@ -77,7 +77,7 @@ class Selection:
         if not rule.bundled:
             worker = not self.segment.command.workers.isdisjoint(rule.programs) or self.segment.command.only_works
             worker &= not self.known
-            hits = {i: pattern for i, pattern in hits.items() if may_go(probes[i], worker)}
+            hits = {i: hits[i] for i in removable(probes, hits, worker)}
             if not worker:
                 hits = self._unasked(hits)
                 # The last line of each kind shows what went, and how far the script got.
@@ -95,9 +95,11 @@ class Selection:
 
     def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
         """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
+        if not self.sheet.written:
+            return hits
         samples = {pattern: self.probes[i] for i, pattern in hits.items()}
         asked = {pattern for pattern, line in samples.items() if not is_meter(line) and self._quotes(line)}
-        return {i: pattern for i, pattern in hits.items() if pattern not in asked}
+        return {i: pattern for i, pattern in hits.items() if pattern not in asked} if asked else hits
 
     def _quotes(self, line: bytes) -> bool:
         word = re.search(r"[^\W\d]{3,}", line[:200].decode(errors="replace"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tersely.output.patterns import literal
-from tersely.rules.activity import may_go
+from tersely.rules.activity import removable
 from tersely.rules.executor import Selection
 from tersely.rules.schema import Rule
 
@@ -23,11 +23,10 @@ def mine(selection: Selection) -> Rule | None:
     command, probes = selection.segment.command, selection.probes
     worker = command.only_works and not selection.known
     groups: dict[tuple[str, ...], list[list[str]]] = {}
-    for i in selection.uncovered()[:_SAMPLE]:
-        if may_go(probes[i], worker):
-            tokens = probes[i][:2000].decode(errors="replace").split()
-            if lead := _lead(tokens):
-                groups.setdefault(lead, []).append(tokens)
+    for i in removable(probes, selection.uncovered()[:_SAMPLE], worker):
+        tokens = probes[i][:2000].decode(errors="replace").split()
+        if lead := _lead(tokens):
+            groups.setdefault(lead, []).append(tokens)
     common = sorted((rows for rows in groups.values() if len(rows) >= _MIN_LINES[worker]), key=len, reverse=True)
     if not common:
         return None

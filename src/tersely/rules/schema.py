@@ -6,7 +6,7 @@ import json
 import zlib
 
 from tersely.errors import RuleError
-from tersely.output.patterns import compiled
+from tersely.output.patterns import compiled, matcher
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,6 +84,10 @@ def checked(fields: object, source: str) -> Rule:
     rule = Rule(**fields)
     if not rule.programs and not rule.signature:
         raise RuleError(f'{where} would never apply; give programs, or ["*"] for any')
+    try:
+        matcher(rule.removing + rule.keep)
+    except ValueError as error:
+        raise RuleError(f"{where}: {error}") from None
     return rule
 
 
