@@ -56,6 +56,7 @@ def edit(path, old, new):
             "sum.\n",
             "sum.\n- Sign each file to prove it.\n",
         ),
+        ("### Tips\n- Be kind.", "extend", "# Shipping\n", "# Shipping\n\n### Tips\n- Be kind.\n"),
         ("- Be kind to reviewers.", "extend", "# Shipping\n", "# Shipping\n\n- Be kind to reviewers.\n"),
         ("## Releases\n3. Upload the wheel.", "extend", "wheel.\n", "wheel.\n3. Upload the wheel.\n"),
         ("## Releases\nNever do this:\n- Reuse a tag.", "extend", "laptop.\n", "laptop.\n- Reuse a tag.\n"),

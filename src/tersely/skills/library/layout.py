@@ -62,10 +62,20 @@ class Library:
         entries = entries or [path for path in markdown if path.parent == root and not _FOR_PEOPLE.match(path.name)]
         if not entries:
             raise SkillError(f"{root} holds no skill: no SKILL.md, AGENTS.md, CLAUDE.md, GEMINI.md or .mdc file")
-        self.by_name: dict[str, list[Path]] = defaultdict(list)
+        self.owned: dict[Path | None, list[Path]] = defaultdict(list)
+        for path in self.files:
+            self.owned[self.owner(path)].append(path)
+        self.known: dict[object, set[Path]] = defaultdict(set)  # by each way to name a file
         for path in markdown:
-            self.by_name[path.name].append(path)
+            for name in path, (path.parent, "/"), (self.owner(path), path.name), path.parts[-3:]:
+                self.known[name].add(path)
         self.leads_to = {path: self.named_in(path, text) for path, text in self.texts.items()}
+        self.shared = {
+            target
+            for path, named in self.leads_to.items()
+            for target in named
+            if self.owner(target) != self.owner(path)
+        }
         self.aliased = {Path(os.path.realpath(path)) for path in self.files if path.is_symlink()}
         self.skills = [self.skill(entry) for entry in entries]
 
@@ -91,15 +101,11 @@ class Library:
         for name in set(_NAMED.findall(text)):
             places = {Path(os.path.normpath(base / name)) for base in (source.parent, owner, self.root) if base}
             if name.endswith("/"):
-                places -= {owner, self.root}
-                found |= (
-                    {path for path in self.texts if path.parent in places} if any(map(os.path.isdir, places)) else set()
-                )
+                found.update(*(self.known[place, "/"] for place in places - {owner, self.root}))
             else:
-                namesakes = self.by_name.get(name.rpartition("/")[2], [])
-                found |= {path for path in namesakes if path in places} or {
-                    path for path in namesakes if self.owner(path) == owner or ("/" in name and _ends(path, name))
-                }
+                parts = tuple(name.split("/"))  # it may start anywhere, as `~/.claude/skills/x/references/a.md` does
+                exact = {path for place in places for path in self.known[place]}
+                found |= exact or self.known[parts[-3:]] or self.known[owner, parts[-1]]
         return found - {source}
 
     def skill(self, entry: Path) -> Skill:
@@ -109,7 +115,7 @@ class Library:
         reached = [entry]
         for path in reached:
             reached += sorted(p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p not in reached)
-        scripts = [path for path in self.files if path.suffix in _SCRIPTS and self.owner(path) == folder]
+        scripts = [path for path in self.owned[folder] if path.suffix in _SCRIPTS]
         parsed = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
         references = [
             path
@@ -117,11 +123,12 @@ class Library:
             if (path in self.texts or path in self.unreadable)
             and not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or path in parsed)
         ]
-        alone = [path for path in self.texts if self.owner(path) != folder or (is_entry(path) and path != entry)]
+        alone = [path for path in self.owned[folder] if (path in self.shared or is_entry(path)) and path != entry]
         alone += [path for path in references if path in self.texts and self.stands_alone(path, reached)]
         seen = set(alone)
         for path in alone:  # what such a file leads to can be read without the entry too
-            alone += (more := [other for other in self.leads_to.get(path, ()) if other not in seen and other != entry])
+            more = [p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p != entry and p not in seen]
+            alone += more
             seen.update(more)
         return Skill(entry, references, [path for path in references if path not in seen])
 
@@ -136,11 +143,6 @@ class Library:
             or real in self.aliased
             or real.parent in self.aliased
         )
-
-
-def _ends(path: Path, name: str) -> bool:
-    """Whether `name` is this file's path from some folder above it, as in `~/.claude/skills/x/references/api.md`."""
-    return name.endswith("/".join(path.parts[-3:]))
 
 
 def _walk(root: Path) -> list[Path]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, takewhile
 
 from tersely.errors import SkillError
 from tersely.skills.candidates import is_pinned
-from tersely.skills.contract import Contract, is_instruction, key, row_text
+from tersely.skills.contract import Contract, Words, is_instruction, key, row_text
 from tersely.skills.local import holds_anywhere, is_condition, is_general, parsed, part_of, reading, subtree
 from tersely.skills.prose import DEPENDENT
 from tersely.skills.scan import Block, is_label
@@ -31,10 +33,12 @@ class Draft:
 
 def place(skill: Contract, patch: Contract) -> Draft:
     """If a patch would read differently in its place, or change how the skill reads, it is appended as it is."""
+    if not patch.blocks:
+        return Draft(skill, [], skill.blocks)
     if (front := patch.blocks[0]).kind == "front" and re.search(r"(?m)^[\w-]+ ?[:=]", front.text):
         if not skill.blocks or skill.blocks[0].text != front.text:
             raise SkillError("the patch has front matter; edit that in the skill itself")
-        return place(skill, Contract("\n".join(["<!---->", *patch.document.lines[front.end :]])))
+        return place(skill, Contract("\n".join(patch.document.lines[front.end :])))
     placer = _Placer(skill, patch)
     placer.run()
     draft = _drafted(skill, placer.inserts)
@@ -66,6 +70,10 @@ def _continues(before: str, line: str) -> bool:
     return listed or ("|" in before and "|" in line) or bool(re.match(r"\s*</|#+ ", line))
 
 
+def _is_in(block: Block, section: Block | None) -> bool:
+    return block.section is section or (block.section is not None and _is_in(block.section, section))
+
+
 def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
     rest = map(key, whole)
     return all(key(title) in rest for title in part)
@@ -80,21 +88,59 @@ class _Placer:
         self.placed: list[Block] = []
         self.resent: dict[Block, Block] = {}
         self.new_sections: list[tuple[Block | None, list[Block]]] = []
+        self.named: dict[object, list[Block]] = defaultdict(list)  # headings, and blocks that lead others
+        self.below: dict[Block | None, list[Block]] = defaultdict(list)
+        for block in skill.blocks:
+            self.below[block.parent].append(block)
+            if block.kind == "heading" or block.leads:
+                self.named[block.kind == "heading", key(row_text(block))].append(block)
+
+    @cached_property
+    def pinned(self) -> Callable[[Block], bool]:
+        return is_pinned(self.skill)
+
+    @cached_property
+    def families(self) -> dict[str, set[Block | None]]:
+        """The sections that hold each kind of id."""
+        found = defaultdict(set)
+        for block in self.skill.blocks:
+            for name in block.ids:
+                found[name.rpartition("-")[0]].add(block.section)
+        return found
+
+    @cached_property
+    def saying(self) -> dict[Words, list[Block]]:
+        found = defaultdict(list)
+        for claim in self.skill.claims:
+            found[claim.key].append(claim.block)
+        return found
 
     def run(self) -> None:
-        loose = [block for block in self.parts.body[None] if block.text != "<!---->"]
+        loose = self.parts.body[None]
         apart = all(_stands_alone(block) for block in loose)
+        homes: dict[Block | None, list[Block]] = defaultdict(list)
         for blocks in [[block] for block in loose] if apart else [loose]:
-            self.into(self.home_of(blocks), blocks, None)
+            homes[self.home_of(blocks)] += blocks
+        for home, blocks in homes.items():
+            self.into(home, blocks, None)
         for heading in self.parts.children[None]:
             self.section(heading, None)
         # Deeper headings first, or they would fall under a shallower one that lands on the same line.
         for parent, blocks in sorted(self.new_sections, key=lambda new: -(new[0].number if new[0] else 0)):
-            self.put(self.tail(subtree(self.sections, parent)), blocks)
+            self.put(self.end_of(parent, blocks[0].number), blocks)
+
+    def end_of(self, parent: Block | None, level: int) -> Block | None:
+        """The last place under `parent` where a new heading does not fall under just one of several others."""
+        children = self.sections.children[parent]
+        if len(children) == 1 and children[0].number < level:
+            return self.end_of(children[0], level)
+        peers = list(takewhile(lambda child: child.number >= level, children))
+        own = [*([parent] if parent else []), *self.sections.body[parent]]
+        return self.tail([*own, *(subtree(self.sections, peers[-1]) if peers else [])])
 
     def section(self, heading: Block, parent: Block | None) -> None:
-        titled = [b for b in subtree(self.sections, parent) if b.kind == "heading" and b is not parent]
-        found = [b for b in titled if key(b.text) == key(heading.text) and _within(heading.scope, b.scope)]
+        titled = self.named[True, key(heading.text)]
+        found = [block for block in titled if _is_in(block, parent) and _within(heading.scope, block.scope)]
         found = [block for block in found if block.number == heading.number] or found
         if nearest := [block for block in found if block.section is parent]:
             found = nearest
@@ -112,18 +158,11 @@ class _Placer:
     def home_of(self, blocks: list[Block]) -> Block | None:
         """The section for text without a heading: one with its kind of id, one that says it, or a general one."""
         first = blocks[0]
-        rules = [block for block in self.skill.blocks if block.kind == "text"]
-        if first.ids:
-            family = first.ids[0].rpartition("-")[0]
-            kin = {b.section for b in rules if any(name.rpartition("-")[0] == family for name in b.ids)}
-            if len(kin) == 1:
-                return kin.pop()
-        if len(blocks) == 1 and (wanted := {claim.key for claim in part_of(self.patch, blocks).claims}):
-            said: dict[Block, set[object]] = defaultdict(set)
-            for claim in self.skill.claims:
-                said[claim.block].add(claim.key)
-            for block in rules:
-                if wanted <= said[block] and holds_anywhere(block):
+        if first.ids and len(kin := self.families[first.ids[0].rpartition("-")[0]]) == 1:
+            return next(iter(kin))
+        if len(blocks) == 1 and (wanted := [claim.key for claim in part_of(self.patch, blocks).claims]):
+            for block in self.saying[wanted[0]]:
+                if all(block in self.saying[said] for said in wanted) and holds_anywhere(block):
                     return block.section
         top = None
         while len(below := self.sections.children[top]) == 1 and (not top or not self.sections.body[top]):
@@ -143,7 +182,7 @@ class _Placer:
         rest: list[Block] = []
         for _, run in groupby(blocks, self.root):
             chunk = list(run)
-            if not self.joins(body, chunk):
+            if not self.joins(section, chunk):
                 rest += chunk
         if not rest:
             return
@@ -151,7 +190,7 @@ class _Placer:
         if first.item == "step" and first.number > 1 and all(b.item == "step" or b.parent for b in rest):
             steps = {block.group: block for block in body if block.item == "step" and block.prefix[0].isdigit()}
             if len(ends := [step for step in steps.values() if step.number == first.number - 1]) == 1:
-                self.put(_under(ends[0], body)[-1], rest)
+                self.put(self.last_under(ends[0]), rest)
                 self.placed[-len(rest) :] = [_beside(block, ends[0]) for block in rest]
                 return
         chain = [*last.ancestors(), last] if last else []
@@ -168,15 +207,18 @@ class _Placer:
                     last = self.skill.blocks[block.index - 1] if block.index else None
         self.put(last, rest)
 
+    def last_under(self, lead: Block) -> Block:
+        return self.last_under(self.below[lead][-1]) if self.below[lead] else lead
+
     def root(self, block: Block) -> Block:
         block = self.patch.blocks[block.index - 1] if block.kind == "divider" else block
         return [*block.ancestors(), block][0]
 
-    def joins(self, body: list[Block], chunk: list[Block]) -> bool:
+    def joins(self, section: Block | None, chunk: list[Block]) -> bool:
         shared = 0
         lead = None
         for block in chunk:
-            same = [b for b in body if b.parent is lead and b.leads and key(row_text(b)) == key(row_text(block))]
+            same = [b for b in self.named[False, key(row_text(block))] if b.section is section and b.parent is lead]
             if not block.leads or block.item == "step" or len(same) != 1:
                 break
             lead, shared = same[0], shared + 1
@@ -184,11 +226,11 @@ class _Placer:
                 shared += 1  # its divider
                 break
         items = chunk[shared:]
-        if not lead or not items or not (own := [block for block in body if block.parent is lead]):
+        if not lead or not items or not (own := self.below[lead]):
             return False
         fits = all(b.kind == items[0].kind and (b.kind == "row" or b.item == "bullet") for b in [*items, *own])
-        if fits := fits and own[0].prefix == items[0].prefix and not is_pinned(self.skill)(own[0]):
-            self.put(_under(lead, body)[-1], items)
+        if fits := fits and own[0].prefix == items[0].prefix and not self.pinned(own[0]):
+            self.put(self.last_under(lead), items)
         return fits
 
     @staticmethod
@@ -227,10 +269,6 @@ def _is_lead(block: Block) -> bool:
 def _stands_alone(block: Block) -> bool:
     rule = block.ids or block.item == "bullet" or (not block.item and is_instruction(block.text))
     return bool(rule) and block.kind == "text" and not (block.parent or block.leads or DEPENDENT.match(block.text))
-
-
-def _under(lead: Block, body: list[Block]) -> list[Block]:
-    return [block for block in body if block is lead or lead in block.ancestors()]
 
 
 def _same_list(before: Block, block: Block) -> bool:
