@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,14 @@ def test_undo_steps_back_and_spares_later_edits(skill):
     assert history.undo(force=True) == SOURCE
     with pytest.raises(SkillError, match="no change to undo"):
         history.undo()
+
+
+def test_a_write_clears_the_draft_that_a_killed_writer_left(skill):
+    kill = "import os; from tersely.skills import files; os.replace = lambda *_: os._exit(9)\n"
+    subprocess.run([sys.executable, "-c", kill + "files.write_atomic('SKILL.md', 'half')"], check=False)
+    assert len(os.listdir()) == 2
+    History(skill).write(SOURCE, ZIPPED)
+    assert os.listdir() == ["SKILL.md"]
 
 
 def test_mixed_line_endings_stay():

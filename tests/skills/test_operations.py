@@ -40,8 +40,35 @@ def test_an_appended_section_joins_the_one_that_it_repeats():
 
 def test_sharing_states_a_guard_once():
     guard = "When a migration touches the billing tables"
-    source = f"- {guard}, take a backup first.\n- {guard}, ask the data team for a review.\n".replace("take", "make")
+    source = f"- {guard}, make a backup first.\n- {guard}, ask the data team for a review.\n"
     assert zipped(source, "share") == f"- {guard}: make a backup first. Ask the data team for a review.\n"
+
+
+@pytest.mark.parametrize(
+    ("guard", "comma", "first", "second"),
+    [
+        ("如果数据库迁移涉及账单表", "，", "先备份数据库。", "必须通知数据团队。"),
+        ("請求テーブルを変更する場合は", "、", "バックアップを取ってください。", "データチームに連絡してください。"),
+        ("결제 테이블을 변경하는 경우", ", ", "백업을 만드세요.", "데이터 팀에 알리세요."),
+    ],
+)
+def test_a_shared_guard_in_chinese_japanese_and_korean(guard, comma, first, second):
+    text = zipped(f"- {guard}{comma}{first}\n- {guard}{comma}{second}\n", "share")
+    assert text.count(guard) == text.count("\n") == 1
+    assert text.index(guard) < text.index(first) < text.index(second)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("提交前必须运行测试。", "提交前不要运行测试。"),
+        ("コミットの前にテストを実行してください。", "コミットの前にテストを実行しないでください。"),
+        ("커밋 전에 테스트를 실행하세요.", "커밋 전에 테스트를 실행하지 마세요."),
+        ("Retry a failed upload 3 times.", "Retry a failed upload 5 times."),
+    ],
+)
+def test_a_conflict_is_named_as_one(pair):
+    assert [note.kind for note in zip_skill("- {}\n- {}\n".format(*pair)).report.notes] == ["conflict"]
 
 
 def test_a_sentence_that_may_lie_outside_a_guard_is_not_put_under_it():

@@ -13,6 +13,7 @@ from tersely.skills import facts
 from tersely.skills.contract import Claim, Contract, Words, key, row_text
 from tersely.skills.scan import Block
 
+_PASSAGE = 3_000  # characters
 _NAMES = {
     "front": "front matter",
     "code": "code block",
@@ -38,6 +39,11 @@ def audit(old: Contract, new: Contract) -> list[Finding]:
 def _within(part: Words, whole: Words) -> bool:
     rest = iter(whole)
     return all(word in rest for word in part)
+
+
+def _around(claim: Claim) -> str:
+    """The text of the claim's block, unless reading that once for each of its sentences would take too long."""
+    return claim.block.text if len(claim.block.text) <= _PASSAGE else claim.text
 
 
 class _Audit:
@@ -149,13 +155,12 @@ class _Audit:
             return [], Finding("missing", line, claim.text, "the whole " + ("step" if claim.step else "statement"))
         best = votes.most_common(1)[0][0]
         leads = [lead.text for lead in best.block.ancestors() if key(lead.text) not in self.shared]
-        passage = " ".join([*leads, best.block.text])
+        passage = " ".join([*leads, _around(best)])
         faults = facts.lost(claim.text, passage) + facts.reordered(claim.text, passage)
         if not faults and not leads and _within(best.key, claim.key):  # the same sentence, with words cut from it
-            faults = facts.lost(claim.text, " ".join(other.text for other in self.fresh[best.block]))
-        faults += (
-            facts.invented([self._passage(claim.block)], best.text)[:1] if len(best.key) < 2 * len(claim.key) else []
-        )
+            fresh = self.fresh[best.block]
+            faults = facts.lost(claim.text, " ".join(other.text for other in fresh) if len(fresh) < 20 else best.text)
+        faults += facts.invented([self._passage(claim)], best.text)[:1] if len(best.key) < 2 * len(claim.key) else []
         if faults:
             return [], Finding("missing", line, claim.text, ", ".join(faults))
         have = tuple(word for lead in leads for word in key(lead) if word != ":") + best.key
@@ -166,5 +171,5 @@ class _Audit:
         return [], Finding("reworded", line, claim.text, detail)
 
     @staticmethod
-    def _passage(block: Block) -> str:
-        return " ".join(above.text for above in [*block.ancestors(), block])
+    def _passage(claim: Claim) -> str:
+        return " ".join([*(above.text[-_PASSAGE:] for above in claim.block.ancestors()), _around(claim)])

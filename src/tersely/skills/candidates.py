@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import TypeVar
 
 from tersely.skills import forms
-from tersely.skills.contract import Contract, Words, is_instruction
+from tersely.skills.contract import Contract, Words, holds, is_instruction
 from tersely.skills.prose import (
     DEPENDENT,
     EXPLAINS,
@@ -24,6 +25,8 @@ from tersely.skills.prose import (
 from tersely.skills.render import Candidate, merge
 from tersely.skills.scan import Block
 from tersely.skills.wording import canonical, cells, shorten
+
+T = TypeVar("T")
 
 _POSITION = re.compile(
     r"(?i)\b(?:first|second|third|fourth|fifth|last|previous|next|preceding) (?:bullet|item|rule|point)s?\b"
@@ -79,7 +82,7 @@ def _table(contract: Contract, divider: Block) -> Iterator[Candidate]:
 
 def is_pinned(contract: Contract) -> Callable[[Block], bool]:
     """A test for items that the skill counts or points to by position, as in "these three rules" or "the last item"."""
-    pointed = {block.section for block in contract.blocks if block.kind == "text" and _POSITION.search(block.text)}
+    pointed = {block.section for block in contract.blocks if block.kind == "text" and holds(_POSITION, block.text)}
 
     def pinned(block: Block) -> bool:
         counted = block.parent and _COUNTED.search(block.parent.text[-120:])
@@ -132,10 +135,13 @@ def sharings(contract: Contract, blocks: list[Block]) -> Iterator[Candidate]:
             said = canonical(same[0].text)
             start = split_guard(said)[0] or implied_by(sentences(said)[0])[0]
             alike[place(same[0]), bool(same[0].item), words(start)].append(same[0])
-    for group in alike.values():
-        for first in range(0, len(group), 6):  # a longer passage is hard to read
-            if len(some := group[first : first + 6]) > 1:
-                yield from _joined(some)
+    for some in chain.from_iterable(map(_passages, alike.values())):
+        yield from _joined(some)
+
+
+def _passages(group: list[T]) -> list[list[T]]:
+    """The group in runs of two to six, as a longer passage is hard to read."""
+    return [group[first : first + 6] for first in range(0, len(group) - 1, 6)]
 
 
 def _one_implies_other(a: str, b: str) -> bool:
@@ -201,10 +207,10 @@ def exceptions(blocks: list[Block]) -> Iterator[Candidate]:
                 r"[_`(=]|--|\ue000", hide(body)[max(0, word.start() - 25) : word.start()]
             ):
                 index[place(block), hash((body[: word.start()], body[word.end() :]))].append((block, word[0]))
-    for (first, old), *others in index.values():
+    for (first, old), *others in chain.from_iterable(map(_passages, index.values())):
         guards = {exact(split_guard(first.text)[0])}
         taken, texts = [first], [first.text]
-        for block, new in others[:5]:
+        for block, new in others:
             guard = split_guard(block.text)[0]
             if exact(guard) not in guards and (new != old or not old):
                 guards.add(exact(guard))

@@ -185,33 +185,33 @@ def _type(block: Block) -> Type:
     if block.kind not in ("text", "row") or is_broken(block.text):
         return "residual"
     above = " ".join([*block.scope[-1:], *(lead.text[-80:] for lead in block.ancestors()[-1:])])
-    if block.item == "step" or (not block.ids and _has(_SEQUENCE, above)):
+    if block.item == "step" or (not block.ids and holds(_SEQUENCE, above)):
         return "workflow"
-    if block.quoted or _has(_EVIDENCE, above) or _EVIDENCE.match(block.text.lstrip("*")):
+    if block.quoted or holds(_EVIDENCE, above) or _EVIDENCE.match(block.text.lstrip("*")):
         return "evidence"
-    if _has(_INTERFACE, above) or _has(_INTERFACE, block.text[:40]):
+    if holds(_INTERFACE, above) or holds(_INTERFACE, block.text[:40]):
         return "interface"
-    if _has(_OUTPUT, above):
+    if holds(_OUTPUT, above):
         return "output"
-    return "tool" if _has(_TOOL, block.text) else "rule"
+    return "tool" if holds(_TOOL, block.text) else "rule"
 
 
 @lru_cache(maxsize=1 << 16)
-def _has(pattern: re.Pattern[str], text: str) -> bool:
+def holds(pattern: re.Pattern[str], text: str) -> bool:
     """Each round parses the text afresh, and most of it is as it was."""
     return bool(pattern.search(text))
 
 
 def _locked(block: Block) -> bool:
-    if block.kind not in ("text", "row") or block.quoted or any(_has(_SHOWN_UNDER_TITLE, t) for t in block.scope):
+    if block.kind not in ("text", "row") or block.quoted or any(holds(_SHOWN_UNDER_TITLE, t) for t in block.scope):
         return True
     leads = [lead.text.rstrip("* ") for lead in block.ancestors()]
-    if any(lead.endswith((":", "：")) and _has(_SHOWN_UNDER_LEAD, lead) for lead in leads):
+    if any(lead.endswith((":", "：")) and holds(_SHOWN_UNDER_LEAD, lead) for lead in leads):
         return True
     if "**" in block.text and any(map(_FORMAT.search, leads)):
         return True
-    code = block.kind == "text" and _has(_LOOKS_LIKE_CODE, LITERAL.sub("x", block.text))
-    return code or _has(_PLACEHOLDER, block.text)
+    code = block.kind == "text" and holds(_LOOKS_LIKE_CODE, LITERAL.sub("x", block.text))
+    return code or holds(_PLACEHOLDER, block.text)
 
 
 def is_instruction(text: str) -> bool:

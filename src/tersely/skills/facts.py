@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from tersely.skills.prose import CJK, HIDDEN, LITERAL, QUOTATION, hide, sentences, split_guard
 from tersely.skills.wording import canonical
@@ -86,6 +86,7 @@ _REASON = re.compile(
     r"as (?:they|it) (?:may|might|can)|so (?:that|the|it|they|users))\b[^.;]*"
 )
 _TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+(?:-[^\W{CJK}]+)*|\S")
+_MOST_GOVERNORS = 50  # in one clause; each is compared with each
 _FLANK = 3  # unchanged words on each side of a cut
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
 
@@ -119,8 +120,9 @@ def _governed(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, set[st
     """For each match outside literals: the phrase, the words that follow it, and all the words of its clause."""
     hidden = hide(text)
     cuts = [0, *(match.end() for match in _CLAUSE.finditer(hidden)), len(text)]
-    for start, end in pairwise(cuts):
-        for match in pattern.finditer(hidden, start, end):
+    for first, last in pairwise(cuts):
+        for match in islice(pattern.finditer(hidden, first, last), _MOST_GOVERNORS):
+            start, end = max(first, match.start() - 600), min(last, match.end() + 600)
             stop = re.search(r"[,:，、)—]", hidden[match.end() : end])
             after = text[match.end() : match.end() + stop.start() if stop else end]
             clause = set(stems(text[start:end]))

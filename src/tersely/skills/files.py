@@ -74,7 +74,9 @@ def write_atomic(path: StrPath, text: str, *, private: bool = False) -> None:
         raise SkillError(f"{path} is not a file")
     if target.exists() and not os.access(target, os.W_OK):
         raise SkillError(f"{path} is read-only")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tersely-") as folder:
+    if not target.parent.is_dir():
+        raise SkillError(f"the folder of {path} does not exist")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=_draft_prefix(target)) as folder:
         draft = Path(folder, "draft")
         with open(draft, "wb") as file:
             file.write(text.encode())
@@ -88,6 +90,10 @@ def write_atomic(path: StrPath, text: str, *, private: bool = False) -> None:
                     os.chown(draft, target.stat().st_uid, target.stat().st_gid)
             shutil.copymode(target, draft)
         os.replace(draft, target)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".tersely-{_digest(target.name)[:8]}-"
 
 
 def _digest(text: str) -> str:
@@ -118,12 +124,14 @@ class History:
             versions = self._versions()
             record = self.folder / f"{int(versions[-1].stem) + 1 if versions else 1:08}.undo"
             write_atomic(record, json.dumps({"version": 1, "before": old, "after": _digest(new)}), private=True)
-            write_atomic(self.path, new)
+            self._replace(new)
             for version in versions[: 1 - HISTORY]:
                 version.unlink()
 
     def undo(self, *, force: bool = False) -> str:
         """Put back the text from before the last write, and return it. Only `force` discards edits made since."""
+        if not os.path.isfile(self.path):
+            raise SkillError(f"{self.path} does not exist")
         with self.lock:
             now = Path(self.path).read_bytes().decode(errors="surrogateescape")
             for version in reversed(self._versions()):
@@ -135,10 +143,16 @@ class History:
                     if not force:
                         raise SkillError(f"{self.path} was edited after tersely wrote it; --force discards the edits")
                     (self.folder / "discarded.md").write_bytes(now.encode(errors="surrogateescape"))
-                write_atomic(self.path, before)
+                self._replace(before)
                 version.unlink()
                 return before
         raise SkillError(f"{self.path} has no change to undo")
+
+    def _replace(self, text: str) -> None:
+        target = Path(os.path.realpath(self.path))
+        for stale in target.parent.glob(_draft_prefix(target) + "*"):  # left by a writer that was killed
+            shutil.rmtree(stale, ignore_errors=True)
+        write_atomic(self.path, text)
 
     def _versions(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]*.undo"))

@@ -32,9 +32,12 @@ _WORD = re.compile(rf"[{CJK}]|\d+(?:[.,]\d+)*|[^\W{CJK}]+(?:['’][a-z]+)?|[<>!=
 
 _VERBS = (
     "always|never|do|don't|avoid|use|verify|check|ensure|confirm|run|add|remove|keep|make|prefer|write|read|set|call|"
-    "ask|stop|follow|include|implement|create|update|return|report|treat|start|fix|apply|choose|pick|validate|extract"
+    "ask|stop|follow|include|implement|create|update|return|report|treat|start|fix|apply|choose|pick|validate|extract|"
+    "retry|wait|send|tell|take|put|give|delete|compare|compute|calculate|identify|select|provide|fetch|collect|inspect|"
+    "explain|skip|try|install|convert|parse|define|preserve|replace|notify|find|reject|restore|rerun|examine|consult"
 )
 IMPERATIVE = re.compile(rf"(?i)(?:{_VERBS})\b(?!,| and\b| or\b|[-_(])")
+_CHINESE_COMMAND = re.compile(r"请|請|先|则|則|就|必须|必須|务必|務必|不要|不得|禁止|应|應|使用|立即|直接")
 _OPENS_GUARD = re.compile(
     r"(?i)(?:if|when|whenever|for|before|after|while|during|once|unless)\b|如果|若|当|當|もし|만약"
 )
@@ -109,8 +112,10 @@ def split_guard(text: str) -> tuple[str, str, str]:
         guard, rest = text[: mark.start()], text[mark.end() :].lstrip()
         colon = mark[0][0] in ":："
         if opens_guard(guard) and not guard.lower().startswith(("for example", "for instance")):
-            alone = "," not in first[: mark.start()]  # or the main clause may have begun already
-            clear = colon or (alone and len(words(guard)) > 2 and bool(IMPERATIVE.match(rest)))
+            alone = not re.search("[,，]", first[: mark.start()])  # or the main clause may have begun already
+            clear = colon or (
+                alone and len(words(guard)) > 2 and bool(IMPERATIVE.match(rest) or _CHINESE_COMMAND.match(rest))
+            )
         else:
             clear = False
         if rest and (clear or (len(guard) > 3 and _CLOSES_GUARD.search(guard))):

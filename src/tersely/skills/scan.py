@@ -23,6 +23,7 @@ _OWN_LINE = re.compile(
     rf"{ENTRY_ID}|\*\*[^*]+(?::\*\*|\*\*:)|[^\s:]+(?: [^\s:]+){{0,2}}(?::\s|：)"
     r"|\(?\w{1,2}[.)] |[-+*•|<>#@\\=$!:]|[^\w\s`\"'“(\[]"
 )
+_CJK_BREAK = re.compile(r"(?<=[\u3000-\u9fff，])\n(?=[\u3000-\u9fff])")
 _DANGLING = re.compile(r" \**(?:an?|the|and|or|of|in|to|for|with|from|by|as|at|is|are|if|when|than|not|—|->|→)$")
 
 
@@ -129,6 +130,8 @@ def _wraps(before: str, line: str, wrapped: bool) -> bool:
     if line.lstrip("*_")[:1].islower() and before[-1] not in ".:" and not re.match(r"\w\)|\S+ ?[:=] ", line):
         return True
     if _DANGLING.search(before[-12:]) and not re.match(rf"{ENTRY_ID}|\(?\w{{1,2}}[.)] |[-+*•|<>#] ", line):
+        return True
+    if before.rstrip("*")[-1:].islower() and re.match(r"\((?!\w{1,2}\))", line):
         return True
     if _OWN_LINE.match(line):
         return False
@@ -254,18 +257,19 @@ class _Scanner:
         contents = content.split("\n")
         if len(contents) != end - start:  # a line of nothing but Unicode spaces; `fill` keeps the paragraph
             return
-        hidden, offset, cuts = hide(content), 0, [0]
-        wrapped = any(_wraps(lines[n - 1], lines[n], False) for n in range(start + 1, end))
+        offset, cuts = 0, [0]
+        free = {n for n in range(1, len(contents)) if not _IDS.match(contents[n])}  # an id always starts a block
+        wrapped = any(_wraps(lines[start + n - 1], contents[n], False) for n in free)
+        hidden = hide(content) if free else ""
         for n, line in enumerate(contents[:-1], 1):
             offset += len(line) + 1
-            inside = hidden[offset - 1] != "\n" and not _IDS.match(contents[n])
-            if not inside and not _wraps(lines[start + n - 1], contents[n], wrapped):
+            if n not in free or (hidden[offset - 1] == "\n" and not _wraps(lines[start + n - 1], contents[n], wrapped)):
                 cuts.append(n)
         for first, last in zip(cuts, [*cuts[1:], len(contents)], strict=True):
             parts = [part.strip() for part in contents[first:last]]
             line = lines[start + first].rstrip()
             block = Block("text", start + first, start + last, prefix=line[: len(line) - len(parts[0])])
-            block.text = re.sub(r"(?<=[\u3000-\u9fff，])\n(?=[\u3000-\u9fff])", "", "\n".join(parts)).replace("\n", " ")
+            block.text = _CJK_BREAK.sub("", "\n".join(parts)).replace("\n", " ") if parts[1:] else parts[0]
             if ids := _IDS.match(block.text):
                 block.ids, block.text = tuple(ids[0].split()), block.text[ids.end() :]
             self.place(block, follows=first > 0)

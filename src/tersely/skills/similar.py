@@ -19,6 +19,7 @@ from tersely.skills.scan import Block
 Neighbours = Callable[[Sequence[str]], list[tuple[int, int]]]
 
 _COMMON = 40  # a word in more units than this says little, and skipping it keeps the search linear
+_DISPUTED = re.compile(r"(?i)\b\d\w*|\bavoid\w*|必须|必須|务必|務必|不要|不得|禁止")
 _CONTRADICTS = ("negation", "new negation", "number", "comparison", "modality")
 
 
@@ -81,7 +82,7 @@ def contradiction(a: str, b: str) -> str:
     """How two rules under the same guard disagree, if they are the same but for a negation, number or comparison."""
     if facts.stems(split_guard(a)[0]) != facts.stems(split_guard(b)[0]):
         return ""
-    bare = [" ".join(word for word in facts.stems(text) if not re.match(r"\d|avoid", word)) for text in (a, b)]
+    bare = [" ".join(facts.stems(_DISPUTED.sub("", text))) for text in (a, b)]
     if fuzz.ratio(*bare) < 80:
         return ""
     one, other = ([fault for fault in facts.lost(x, y) if fault.startswith(_CONTRADICTS)] for x, y in ((a, b), (b, a)))
