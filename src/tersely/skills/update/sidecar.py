@@ -38,6 +38,7 @@ class Sidecar(BaseModel):
     scopes: list[tuple[int, str]] = [(0, "")]  # each node's parent and title; node 0 is the root
     workflow: list[tuple[int, int]] = []  # from each step to the next, as positions in `contract`
     packed: int = 0  # `size` after the last repack
+    packed_by_model: int = 0  # and after the last one with a model, which an offline repack does not stand in for
     irreducible: int = 0  # `repeated` after the last repack
     typed: list[str] = []  # units that a person changed, which stay as typed
     applied: list[str] = []  # digests of the patches that the skill is known to cover
@@ -113,6 +114,7 @@ class Sidecar(BaseModel):
             scopes=[(nodes[path[:-1]], path[-1] if path else "") for path in nodes],
             workflow=[edge for chain in steps.values() for edge in pairwise(chain)],
             packed=self.packed,
+            packed_by_model=self.packed_by_model,
             irreducible=self.irreducible,
             typed=[text for text in self.typed if text in texts],
             applied=self.applied,

@@ -63,6 +63,7 @@ def record_base(path: StrPath, home: StrPath | None = None) -> None:
         if stored := Sidecar.load(history.folder):
             sidecar = stored.of(Contract(normalise(_read(path))))
             sidecar.packed, sidecar.irreducible, sidecar.applied = sidecar.size, sidecar.repeated, []
+            sidecar.packed_by_model = min(sidecar.packed_by_model, sidecar.size)
             sidecar.save(history.folder)
 
 
@@ -90,7 +91,7 @@ def _updated(
     edits = find_edits(stored, skill) if stored else Edits()
     if stored is None:
         stored = Sidecar().of(skill)
-        stored.packed = stored.size
+        stored.packed = stored.packed_by_model = stored.size
     applied = [] if edits.removed else stored.applied
     repeat = Contract(patch).blocks if patch and digest(patch) in applied else []
     draft = place(skill, Contract(patch)) if patch and not repeat else Draft(skill, [], skill.blocks)
@@ -118,6 +119,7 @@ def _updated(
     sidecar = index if result.document is draft.contract.document else index.of(result)
     if report.repacked and not report.faults:
         sidecar.packed, sidecar.irreducible = sidecar.size, sidecar.repeated
+        sidecar.packed_by_model = sidecar.size if model else sidecar.packed_by_model
     text = source if _lines(result) == _lines(skill) else like(source, result.document.text)
     report.before += count(like(source, draft.contract.document.text))
     report.after = count(text)
@@ -132,7 +134,8 @@ def _due(sidecar: Sidecar, with_model: bool) -> str:
     """Why a repack is worth its cost, by estimated counts; empty if it is not."""
     size = sidecar.size
     share, least = _GROWTH_WITH_MODEL if with_model else _GROWTH
-    if (growth := size - sidecar.packed) >= max(least, share * sidecar.packed):
+    packed = sidecar.packed_by_model if with_model else sidecar.packed
+    if (growth := size - packed) >= max(least, share * packed):
         return f"it grew by about {growth:,} tokens"
     share, least = _RECOVERABLE_WITH_MODEL if with_model else _RECOVERABLE
     if (recoverable := sidecar.repeated - sidecar.irreducible) >= max(least, share * size):
