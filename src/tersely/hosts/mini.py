@@ -10,6 +10,7 @@ from typing import Any
 from minisweagent.agents import default, interactive
 from minisweagent.models.utils.content_string import get_content_string
 
+from tersely import tokens
 from tersely.hosts.events import answered, strings
 from tersely.hosts.turns import Turn, digests, shell_turn
 from tersely.session import Session
@@ -33,6 +34,7 @@ class Terse:
         agent: Any = super()
         model = self.model
         limit = _limit(model, agent.get_template_vars(task=task, **kwargs))
+        tokens.count("")  # load the vocabulary now, not while the store is locked
         with Session(task, limit=limit, private=self.private) as session:
             session.note(task)
             self.model = _Model(model, session, age=self.age)
