@@ -5,7 +5,9 @@ Nothing is read from the project folder, so a cloned repository can't change wha
 
 from __future__ import annotations
 
+import json
 import os
+from contextlib import suppress
 
 from tersely.errors import SettingsError
 
@@ -74,12 +76,24 @@ def _parse(name: str, value: object) -> object:
 def _read(path: str) -> dict[str, object]:
     if not os.path.isfile(path):
         return {}
-    import tomllib
-
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return tomllib.loads(file.read())
+            return _parsed(file.read(), os.path.join(os.path.dirname(path), "config.cache"))
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from None
+
+
+def _parsed(text: str, cache: str) -> dict[str, object]:
+    """Loading the TOML parser would double the time of an idle hook, so the last result is kept with its text."""
+    with suppress(OSError, ValueError, TypeError), open(cache, "rb") as file:
+        source, values = json.load(file)
+        if source == text:
+            return dict(values)
+    import tomllib
+
+    values = tomllib.loads(text)
+    with suppress(OSError, TypeError), open(os.open(cache, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(json.dumps([text, values]).encode())
+    return dict(values)

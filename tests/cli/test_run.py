@@ -156,6 +156,13 @@ def test_bad_settings_are_named_and_the_output_still_arrives(cli, home, text, ca
     assert cause in done.stderr
 
 
+def test_an_edit_of_the_settings_counts_at_once(cli, home):
+    home.mkdir()
+    for off in (1, 0, 0, 1):
+        (home / "config.toml").write_bytes(f"off = {off}\r\n".encode("utf-8-sig"))
+        assert (cli("filter", "--command", "pip install .", stdin=logs.pip()).stdout == logs.pip()) == off
+
+
 def test_a_cloned_repository_cannot_bring_rules_or_settings(cli):
     for folder in (Path(), Path(".tersely")):
         folder.mkdir(exist_ok=True)

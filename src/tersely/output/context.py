@@ -34,10 +34,13 @@ def keys_after(sheet: Sheet, changed: bool) -> str:
         if not changed:
             keys += keys_in(sheet, segment, numbers)
             continue
-        gone, rewritten = sheet.gone, sheet.rewritten
+        gone, rewritten, searches = sheet.gone, sheet.rewritten, segment.command.searches
         numbers = [i for i in numbers if not (verdict := gone[i]) or verdict.step in ("repeat", "fold", "layout")]
         for i, key in zip(numbers, keys_in(sheet, segment, numbers), strict=True):
-            shown = not gone[i] and (i not in rewritten or keys_of([rewritten[i]])[-1] == key)
+            if verdict := gone[i]:
+                shown = verdict.step == "layout" and not searches
+            else:
+                shown = not searches or i not in rewritten or keys_of([rewritten[i]])[-1] == key
             keys.append(key if shown else _POINTED + key)
     return "\n".join(keys)
 
