@@ -257,3 +257,13 @@ def test_no_message_and_no_file_holds_the_password(url, home, stores, form):
     written = b"".join(path.read_bytes() for path in home.iterdir()).decode("latin-1")
     assert str(caught.value) == store.outbox.latest()[1]
     assert not any(piece in text for piece in ("Xq7", "Zk9") for text in (str(caught.value), written))
+
+
+def test_the_sync_command_says_what_it_did(url, ann, cli, monkeypatch):
+    write_back(ann, outcome(rule()))
+    sync(ann)
+    monkeypatch.setenv("TERSELY_POOL", url)
+    assert cli("rules", "sync").stdout == "Tasks sent: 0. Rules received: 1.\n"
+    monkeypatch.setenv("TERSELY_POOL", url.replace("@", "wrong@"))
+    done = cli("rules", "sync")
+    assert done.returncode == 2 and "authentication failed" in done.stderr and "wrong" not in done.stderr

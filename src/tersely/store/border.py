@@ -7,15 +7,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tersely.errors import RuleError
-from tersely.output.patterns import matcher
 from tersely.rules import shipped
 from tersely.rules.gate import refusal
 from tersely.rules.repair import replacement
-from tersely.rules.schema import Rule, checked
+from tersely.rules.schema import DEFINITION, Rule, checked
 from tersely.secrets import has_secret
 
 if TYPE_CHECKING:
-    from tersely.output.sheet import Sheet
     from tersely.store.pool import Outcome, Pool
     from tersely.store.shared import Change
 
@@ -32,14 +30,14 @@ def outgoing(outcomes: list[Outcome]) -> list[Outcome]:
             added = [pattern for pattern in rule.keep if pattern not in root.keep] if rule.parent else []
             rule = Rule(name=rule.name, origin=rule.origin, parent=rule.parent, programs=["*"], keep=added)
         bare = rule.bundled and not rule.keep
-        if bare or not (has_secret(f"{rule.name}\n{rule.parent}") or _refusal(rule, [])):
+        if bare or not (has_secret(f"{rule.name}\n{rule.parent}") or refusal(rule, [])):
             leaving.append({**outcome, "rule": rule.definition()})
     return leaving
 
 
 class Customs:
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._samples = pool, cache(pool.samples)
+        self._pool, self._samples = pool, cache(pool.samples)  # a first sync brings many rules a program
 
     def admit(self, change: Change) -> Rule:
         """The rule with the server's scores. A definition that this machine already has stays. Raises RuleError."""
@@ -60,22 +58,14 @@ class Customs:
             # The server's word counts only for more lines to keep; the rest comes from our own copy.
             if not (parent and (root := _shipped().get(_stem(rule.name)))):
                 raise RuleError("it claims to be bundled, and this release has no such rule")
-            if rule.keep and (reason := _refusal(Rule(name=rule.name, programs=["*"], keep=rule.keep), [])):
+            if rule.keep and (reason := refusal(Rule(name=rule.name, programs=["*"], keep=rule.keep), [])):
                 raise RuleError(reason)
-            return replacement(root, list(rule.keep)).changed(name=rule.name, parent=parent)
-        if reason := _refusal(rule, [sheet for program in rule.programs or "*" for sheet in self._samples(program)]):
+            heir = replacement(root, list(rule.keep))
+            checked({name: getattr(heir, name) for name in DEFINITION}, "the pool")  # together they may be too large
+            return heir.changed(name=rule.name, parent=parent)
+        if reason := refusal(rule, [sheet for program in rule.programs or "*" for sheet in self._samples(program)]):
             raise RuleError(reason)
         return rule.changed(origin="shared", parent=parent)
-
-
-def _refusal(rule: Rule, stored: list[Sheet]) -> str:
-    try:
-        if reason := refusal(rule, stored):
-            return reason
-        matcher(rule.removing + rule.keep)
-    except Exception:  # RE2 has no public type for this; one such rule must not stop every sync and every output
-        return "its patterns are too large to compile together"
-    return ""
 
 
 def _name(text: object) -> str:
