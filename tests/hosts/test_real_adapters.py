@@ -39,12 +39,19 @@ def test_ageing_keeps_the_prefix_stable_between_rare_steps_and_an_aged_result_is
     words = [f"{first}{second}" for first in ("tax", "fee", "duty", "toll", "rent", "wage") for second in "abcde"]
     for word in words:
         (host.rig.project / f"{word}.py").write_text(source(word).replace("order", f"{word}_order"))
-    results = host.play(*(f"cat {word}.py" for word in words), host.recall(0), flags=host.ageing)
+
+    def oldest_digest(request):
+        return next(n for n, text in enumerate(host.results(request)) if "tersely show" in text)
+
+    reads = [f"cat {word}.py" for word in words]
+    results = host.play(*reads, lambda request: host.recall(oldest_digest(request))(request), flags=host.ageing)
     histories = [[json.dumps(message) for message in request.body["messages"]] for request in host.rig.requests]
     rewrites = sum(later[: len(earlier)] != earlier for earlier, later in itertools.pairwise(histories))
     print(name, "requests", len(histories), "rewrites", rewrites)
     assert 1 <= rewrites <= len(words) / 6
-    first = host.results(host.rig.requests[1])[0]
-    assert len(results[0]) < len(first) / 3
-    assert first.strip() in host.read(results[-1])
+    aged = oldest_digest(host.rig.requests[len(words)])
+    whole = host.results(host.rig.requests[aged + 1])[aged]
+    assert f"{words[aged]}_39(" in whole
+    assert len(results[aged]) < len(whole) / 3
+    assert whole.strip() in host.read(results[-1])
     assert all(f"{word}_39(" in text for word, text in zip(words[-4:], results[-5:], strict=False))
