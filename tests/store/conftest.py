@@ -48,7 +48,9 @@ def url():
     server, name = os.environ["TEST_POSTGRES_URL"], f"test_{os.urandom(6).hex()}"
     with psycopg.connect(server, autocommit=True) as link:
         link.execute(f"CREATE DATABASE {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
+    yield f"{server.rpartition('/')[0]}/{name}"
+    with psycopg.connect(server, autocommit=True) as link:  # now, before a checkpoint has put its files on the disk
+        link.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 class Disk:
