@@ -53,5 +53,5 @@ def test_ageing_keeps_the_prefix_stable_between_rare_steps_and_an_aged_result_is
     whole = host.results(host.rig.requests[aged + 1])[aged]
     assert f"{words[aged]}_39(" in whole
     assert len(results[aged]) < len(whole) / 3
-    assert whole.strip() in host.read(results[-1])
+    assert (host.rig.project / f"{words[aged]}.py").read_text().strip() in host.read(results[-1])
     assert all(f"{word}_39(" in text for word, text in zip(words[-4:], results[-5:], strict=False))
