@@ -146,6 +146,22 @@ def test_split_leaves_what_every_task_needs_and_what_is_pointed_to(section):
     assert zipped(files, split=True) == files
 
 
+def test_a_rule_that_a_split_moves_out_stays_in_the_references():
+    section = f"\n## If the server is down\n\n- Use the queue.\n{RULE}"
+    files = {
+        "SKILL.md": f"# Mail\n\nSee references/a.md.\n{section}\n```\n{LONG}```\n",
+        "references/a.md": f"# A\n{section}",
+    }
+    assert RULE in zipped(files, split=True)["references/a.md"]
+    assert RULE not in zipped(files)["references/a.md"]
+
+
+def test_the_requests_of_all_files_wait_together(cli):
+    root = tree(files := {"a/SKILL.md": WORDY, "b/SKILL.md": RULE})
+    done = cli("skill", "zip", root, "--write", "--ask", "ask")
+    assert (done.returncode, len(list(Path("ask").iterdir())), contents(root)) == (75, 2, files)
+
+
 def test_split_keeps_the_tags_around_examples():
     result = zipped({"SKILL.md": f"<examples>\n<one>\n```sh\n{LONG}```\n</one>\n</examples>\n"}, split=True)
     assert re.fullmatch(r"<examples>\n.*references/examples.md.*\n+</examples>\n", result["SKILL.md"])

@@ -65,7 +65,7 @@ def zip_folder(
     for source, text in library.texts.items():
         for link in links(text):
             linked[link.target(source)] |= {link.anchor.lower()} if link.anchor else set()
-    files = list(_without_overlap(library, linked))
+    files = list(_without_overlap(library, linked, split))
     waiting = []
     for done, (file, zipped) in enumerate(_zip_each(files, model, neighbours, workers or Workers()), 1):
         progress(done, len(files))
@@ -84,9 +84,12 @@ def zip_folder(
     return Folder(library.root, files, [why for path, why in library.unreadable.items() if path in wanted])
 
 
-def _without_overlap(library: Library, linked: dict[Path, set[str]]) -> Iterator[File]:
+def _without_overlap(library: Library, linked: dict[Path, set[str]], splitting: bool) -> Iterator[File]:
     for skill in library.skills:
-        loaded = Loaded(library.texts[skill.entry]) if skill.dependent else None
+        entry = library.texts.get(skill.entry, "")
+        if splitting:  # what moves out is no longer always loaded
+            entry = split(entry, skill.entry.name, (), lambda name, text: True)[0]
+        loaded = Loaded(entry) if skill.dependent else None
         for path in filter(library.texts.__contains__, [skill.entry, *skill.references]):
             file = File(path, path == skill.entry, library.texts[path], library.texts[path], Report())
             if loaded and path in skill.dependent:
