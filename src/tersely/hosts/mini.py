@@ -37,7 +37,7 @@ class Terse:
         tokens.count("")  # load the vocabulary now, not while the store is locked
         with Session(task, limit=limit, private=self.private) as session:
             session.note(task)
-            self.model = _Model(model, session, age=self.age)
+            self.model = _Model(model, session, limit, age=self.age)
             try:
                 result: Json = agent.run(task, **kwargs)
             finally:
@@ -76,15 +76,15 @@ def _text(message: Json) -> str:
 class _Model:
     """Every output reaches the history through the model's formatting, and the history reaches the API through it."""
 
-    def __init__(self, model: Any, session: Session, *, age: bool) -> None:
-        self._model, self._session, self._age = model, session, age
+    def __init__(self, model: Any, session: Session, limit: int | None, *, age: bool) -> None:
+        self._model, self._session, self._limit, self._age = model, session, limit, age
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
     def query(self, messages: list[Json], **kwargs: Any) -> Json:
         if self._age:  # the trajectory keeps each result as the model first read it
-            aged = digests(self._session, _turns(messages))
+            aged = digests(self._session, _turns(messages, self._limit))
             messages = [_with_text(old, aged[str(n)]) if str(n) in aged else old for n, old in enumerate(messages)]
         reply: Json = self._model.query(messages, **kwargs)
         self._session.note(get_content_string(reply))
@@ -104,14 +104,16 @@ class _Model:
         return {**result, "output": seen.text, "returncode": 0 if answered(seen, output) else status}
 
 
-def _turns(messages: list[Json]) -> Iterator[Turn]:
+def _turns(messages: list[Json], limit: int | None) -> Iterator[Turn]:
     waiting: list[Json] = []
     for n, message in enumerate(messages):
         extra = message.get("extra", {})
         waiting = list(extra.get("actions") or waiting)
         action = waiting.pop(0) if waiting and "raw_output" in extra else None
         if action and isinstance(text := message.get("content", message.get("output")), str):  # not a picture
-            yield shell_turn(n, str(action.get("command")), text)
+            # Without the template, or a recall would be escaped twice. One that cut or added to the output stays.
+            bare = not extra.get("exception_info") and len(extra["raw_output"]) <= (limit or _LONGEST_CUT)
+            yield shell_turn(n, str(action.get("command")), extra["raw_output"] if bare else text)
         else:
             yield Turn("assistant" if "actions" in extra else "user", _text(message))
 
