@@ -28,8 +28,8 @@ def measure(name: str, size: int) -> Cost:
         return start(job, folder) if isinstance(job, dict) else Cost(*job)
 
 
-def prepare(name: str, size: int, folder: str) -> dict | list[float]:
-    """A command to time, or the cost of a call that has been timed."""
+def prepare(name: str, size: int, folder: str) -> dict | list:
+    """What to time, or the cost of a call that has been timed."""
     argv = [sys.executable, os.path.abspath(__file__), name, str(size)]
     return json.loads(subprocess.check_output(argv, cwd=folder, env=_environment(folder)))
 
@@ -55,10 +55,10 @@ def _environment(folder: str) -> dict[str, str]:
 
 
 def _child(name: str, size: int) -> object:
-    from cases import CASES, TARGETS
+    from cases import CASES, targets
 
-    if name in TARGETS:
-        return TARGETS[name]()
+    if name == "targets":
+        return targets(size)
     _, sizes, make = CASES[name]
     if name.startswith("api"):  # a first call loads modules, patterns and the vocabulary, which a program does once
         here = os.getcwd()

@@ -1,5 +1,6 @@
 """What is timed. A case makes its input in the current folder, and returns a call to time or a process to time."""
 
+import itertools
 import json
 import os
 import sys
@@ -14,6 +15,7 @@ import tersely
 
 Job = Callable[[], object] | dict
 CASES: dict[str, tuple[str, tuple[int, int, int], Callable[[int], Job]]] = {}
+_NUMBERS = itertools.count()
 SIZES = {  # small, usual, and ten times that
     "bytes": (1000, 50_000, 500_000),
     "log bytes": (10_000, 1_000_000, 10_000_000),
@@ -38,7 +40,7 @@ def write(name: str, text: str) -> str:
 def cli(*words: str, stdin: str = "", says: str = "") -> dict:
     """`says` must be in what it prints, so that a command that did nothing is not taken for a quick one."""
     argv = [os.path.join(os.path.dirname(sys.executable), "tersely"), *words]
-    return {"argv": argv, "stdin": write("stdin", stdin), "says": says}
+    return {"argv": argv, "stdin": write(f"stdin-{next(_NUMBERS)}", stdin), "says": says}
 
 
 def hook(command: str, output: str) -> dict:
@@ -104,16 +106,22 @@ def busy_hook(steps: int = 10, rules: int = 0, size: int = 5000) -> Job:
     return hook(*inputs.output("install", size, 10**7)) if size else hook("git status -s", " M shop.py")
 
 
-def age(steps: int) -> Job:
-    """Before each call to the model, as an agent would."""
-    going, history = session(), list(inputs.steps(steps))
+def age(steps: int, calls: int) -> Job:
+    """The first call on a history of `steps`, or `calls` later ones. Each call is given the whole history."""
+    going, history = session(), [{"role": "user", "content": "fix the build"}]
+    for n, (command, output) in enumerate(inputs.steps(steps + calls)):
+        call = {"id": str(n), "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
+        history.append({"role": "assistant", "content": "", "tool_calls": [call]})
+        history.append({"role": "tool", "tool_call_id": str(n), "content": output})
+    first, later = history[: 2 * steps + 1], history[2 * steps + 1 :]
+    if not calls:
+        return partial(going.age, first)
+    aged = going.age(first)
 
     def work() -> None:
-        messages = [{"role": "user", "content": "fix the build"}]
-        for n, (command, output) in enumerate(history):
-            call = {"id": str(n), "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
-            messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
-            messages = going.age([*messages, {"role": "tool", "tool_call_id": str(n), "content": output}])
+        messages = aged
+        for n in range(calls):
+            messages = going.age(messages + later[2 * n : 2 * n + 2])
         play(going, [])
 
     return work
@@ -180,7 +188,8 @@ add("api observe session", "steps", lambda steps: partial(play, session(), list(
 add("api observe pool", "rules", lambda rules: partial(play, session(0, rules), list(inputs.steps(20))))
 add("api recall", "bytes", lambda size: partial(tersely.Session.recall, *stored(size)))
 add("api recall grep", "bytes", lambda size: partial(tersely.Session.recall, *stored(size), grep="cart_.*whl"))
-add("api age", "steps", age)
+add("api age first call", "steps", partial(age, calls=0))
+add("api age 20 more calls", "steps", partial(age, calls=20))
 add("api replay", "runs", partial(on_runs, "replay"))
 add("api learn", "runs", partial(on_runs, "learn"))
 add("api skill zip", "skill rules", partial(zip_, inputs.skill))
@@ -207,9 +216,18 @@ add("cli skill zip folder", "skills", library)
 add("cli skill update", "skill rules", update_cli)
 _LENIENT = ("--budget", "1000000", "--redundancy", "100", "--skip", "conflict")
 add("cli skill check", "skill rules", partial(skill_cli, ("check", *_LENIENT)))
-# The stated targets, each at its one size.
-TARGETS = {
-    "python -c pass": lambda: cli() | {"argv": [sys.executable, "-c", "pass"]},
-    "filter 5 KB install": partial(filter_, "install", 5000),
-    "filter 5 KB script": partial(filter_, "script", 5000),
-}
+
+
+def targets(rounds: int) -> list[dict]:
+    """Rounds of the commands that have a stated target, with 500 earlier outputs and 1,000 rules, and new logs each."""
+    session(500, 1000, "claude:bench:").suspend()
+    turns = []
+    for n in range(rounds):
+        turn = {"python -c pass": cli() | {"argv": [sys.executable, "-c", "pass"]}}
+        turn["hook, nothing to do"] = hook("git status -s", " M shop.py")
+        for shape in "install", "script":
+            command, log = inputs.output(shape, 5000, 10**7 + 1000 * n)
+            turn[f"hook, 5 KB {shape} log"] = hook(f"{command} {n}", log)
+            turn[f"filter, 5 KB {shape} log"] = cli("filter", "--command", command, stdin=log, says="tersely show")
+        turns.append(turn)
+    return turns

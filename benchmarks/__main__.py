@@ -5,7 +5,7 @@ import compileall
 import statistics
 import tempfile
 
-from cases import CASES, TARGETS
+from cases import CASES
 from measure import Cost, measure, prepare, start
 
 import tersely
@@ -27,13 +27,11 @@ def growth(names: list[str], repeat: int) -> None:
 
 
 def targets(rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as root:
-        folders = {name: tempfile.mkdtemp(dir=root) for name in TARGETS}
-        jobs = {name: prepare(name, 0, folder) for name, folder in folders.items()}
-        # In turns, so that a busy moment weighs on every case.
-        turns = [[start(jobs[name], folders[name]) for name in TARGETS] for _ in range(rounds)]
-    medians = [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
-    for name, (wall, cpu, _) in zip(TARGETS, medians, strict=True):
+    with tempfile.TemporaryDirectory() as folder:
+        turns = prepare("targets", rounds, folder)  # in turns, so that a busy moment weighs on every command
+        costs = [[start(job, folder) for job in turn.values()] for turn in turns]
+    medians = [Cost(*map(statistics.median, zip(*column, strict=True))) for column in zip(*costs, strict=True)]
+    for name, (wall, cpu, _) in zip(turns[0], medians, strict=True):
         extra = f"{1000 * (wall - medians[0].wall):+.0f} wall, {1000 * (cpu - medians[0].cpu):+.0f} CPU"
         print(f"{name}: {1000 * wall:.0f} ms ({extra})")
     wall, cpu, peak = measure("cli run", LARGE_LOG)
@@ -42,7 +40,7 @@ def targets(rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python bench", description=__doc__)
+    parser = argparse.ArgumentParser("python benchmarks", description=__doc__)
     parser.add_argument("words", nargs="*", help="only the cases whose name holds one of these; `targets` is one")
     parser.add_argument("--quick", action="store_true", help="each case once, on its small input, to see that it works")
     parser.add_argument("--repeat", type=int, default=3, metavar="N", help="measure N times (%(default)s)")
