@@ -85,6 +85,18 @@ def test_without_a_usable_audit_nothing_changes(answers):
             "Run `ship --eu`, `ship --us` daily.",
         ),
         ("- You go on to (1) stop the workers, (2) copy the database.\n", [0], "Copy database, stop workers."),
+        (
+            "- If no key exists, warn. If no key exists yet, make one for the user.\n",
+            [0],
+            "If no key exists, warn. Make one for the user.",
+        ),
+        ("- Mind `mug`: `cup`, `mug`, `pot` and `pan` differ.\n", [0], "Mind `mug`: `cup`, `pot` and `pan` differ."),
+        ("1. Identify selectors from results\n2. Run actions using selectors\n", [0], "Run actions using selectors"),
+        (
+            "- Take the minimum of levels. This is NOT the shortfall.\n",
+            [0],
+            "Take the minimum of levels. This is the shortfall.",
+        ),
         ("- You are to wait 5 seconds for each of 2 retries.\n", [0], "Wait 2 seconds for 5 retries."),
         ("- If there is any way, prefer short names for variables.\n", [0], "If any way, use short variable names."),
     ],

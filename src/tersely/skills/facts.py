@@ -85,7 +85,7 @@ _REASON = re.compile(
     r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|"
     r"as (?:they|it) (?:may|might|can)|so (?:that|the|it|they|users))\b[^.;]*"
 )
-_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+(?:-[^\W{CJK}]+)*|\S")
+_TOKEN = re.compile(rf"`[^`]{{1,200}}`|[{CJK}]|\d+(?:\.\d+)?|[^\W{CJK}]+(?:-[^\W{CJK}]+)*|\S")
 _MOST_GOVERNORS = 50  # in one clause; each is compared with each
 _FLANK = 3  # unchanged words on each side of a cut
 _CLAUSE = re.compile(r"[;；。]|[.!?](?:\s|$)")
@@ -206,6 +206,8 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
     kept = sum(end - start for tag, start, end, _, _ in opcodes if tag == "equal")
     if kept * 2 < len(old) and kept * 5 < len(new) * 4:  # rewritten, so what looks like a cut is chance alignment
         return
+    if all(tag in ("equal", "delete") for tag, *_ in opcodes):  # nothing is new, so no condition has gone elsewhere
+        segments = []
     sizes = [_FLANK, *(end - start for _, start, end, _, _ in opcodes), _FLANK]
     for number, (tag, start, end, _, _) in enumerate(opcodes):
         before, after = sizes[number], sizes[number + 2]
@@ -221,11 +223,15 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
             moved = set(stems(result)).difference(stems(" ".join(old[:start] + old[end:])))
             if not content <= moved:
                 yield f'item "{cut.strip(", ")}"'
-        for name, said, allowed in _GOVERNORS[:3]:
+        for name, said, allowed in _GOVERNORS[: 3 if segments else None]:
             for phrase, own, _ in _governed(cut, said):
                 places = [near for _, near, _ in _governed(result, allowed)] if name == "negation" else segments
                 alone = not content.difference(stems(" ".join(said.findall(cut))))
-                if name != "guard" if alone else not any(len(own & place) * 5 >= len(own) * 3 for place in places):
+                if (
+                    (name != "guard" or not segments)
+                    if alone
+                    else not any(len(own & place) * 5 >= len(own) * 3 for place in places)
+                ):
                     yield f'{name} "{phrase if not alone else " ".join(old[start : end + 3])}"'
 
 
