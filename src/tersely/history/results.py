@@ -12,7 +12,7 @@ from tersely.history.names import words
 from tersely.output import diagnostics
 from tersely.output.command import READ, command_of
 from tersely.output.context import keys_of
-from tersely.output.screen import strip_escapes, without_escapes
+from tersely.output.screen import without_escapes
 from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, split_lines
 from tersely.recall import request_in
 from tersely.tokens import estimate
@@ -98,8 +98,7 @@ class Result:
     def errors(self) -> list[str]:
         if not (self.runs or self.is_error):
             return []
-        sheet = Sheet(self.plain)
-        strip_escapes(sheet)
+        sheet = Sheet(without_escapes(self.plain))
         sheet.segments = [Segment(0, len(sheet.lines), self.command or command_of(""))]
         diagnostics.protect(sheet, [])
         return [line.strip() for line, level in zip(sheet.lines, sheet.guard, strict=True) if level == DIAGNOSTIC]
