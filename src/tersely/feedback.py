@@ -57,10 +57,13 @@ class Latest:
         complaint = self.dropped and printed == self.digests[2]
         return complaint or (self.pointed and not self.dropped), complaint
 
-    def record(self, command: Command, output: str, id: str, steps: set[str]) -> None:
+    def record(self, command: Command, output: str, id: str, steps: set[str], goes_on: bool) -> None:
+        """An output that comes in pieces is known by its first, as a retry has to be recognised from that."""
         self.id, self.notes, self.time = id, 0, time.time()
-        self.dropped, self.pointed = "rule" in steps, "repeat" in steps
-        self.digests = list(_digests(command, output)) if self.dropped or self.pointed else [0, 0, 0]
+        if not goes_on:
+            self.digests, self.dropped, self.pointed = list(_digests(command, output)), False, False
+        self.dropped |= "rule" in steps
+        self.pointed |= "repeat" in steps
 
 
 def hindsight(command: Command, context: Context, task: str) -> dict[str, str]:

@@ -35,6 +35,7 @@ class Observation:
         self.uncovered = 0  # characters that no rule accounts for
         self.dropped = False  # whether rules removed lines
         self.diagnosed = False  # whether the output, or an earlier piece of it, shows a failure
+        self.again = self.in_json = False
         self.tail: list[bytes] = []  # for the next piece, where a traceback may go on
 
     def __repr__(self) -> str:
@@ -62,11 +63,12 @@ class Arrival:
 
 def compress(task: Task, new: Arrival) -> Observation:
     command, output, after = new.command, new.output, new.after
-    again = not after and _listen(task, command, output)
+    again = after.again if after else _listen(task, command, output)
     before = after.tail if after else []
     sheet = read_screen("" if "\0" in output else output, command, task.terminal, before)
     subject = command_of(task.terminal.running) if command.polls else command
     seen = Observation(output, after.id if after else None, subject.name)
+    sheet.in_json, seen.again = bool(after and after.in_json), again
     seen.tail = (before + sheet.probes[-_CARRIED_LINES:])[-_CARRIED_LINES:]
     seen.diagnosed = any(sheet.guard) or bool(after and after.diagnosed)
     if again or not sheet.lines or feedback.switches_off(command) or "tersely" in command.programs or not new.fits(""):
@@ -75,13 +77,13 @@ def compress(task: Task, new: Arrival) -> Observation:
     else:
         delivery = _shorten(task, new, sheet, seen)
     steps = set() if delivery.text is None else sheet.steps()
-    seen.dropped = "rule" in steps
+    seen.dropped, seen.in_json = "rule" in steps, sheet.in_json
     with task.store.db.transaction():
         _record(task, new, subject, sheet, delivery, seen)
         if again:
             task.latest.time, task.latest.notes = time.time(), 0
         else:
-            task.latest.record(command, output, seen.id or "", steps)
+            task.latest.record(command, output, seen.id or "", steps, bool(after))
         task.save()
     if delivery.text is None and new.baseline is not None:
         shown, keys = new.baseline, None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ _FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 def run(argv: list[str], stream: Stream) -> int:
     """The command's status; negative for a signal, as in `subprocess`."""
     try:
-        child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, close_fds=False)
+        child = _start(argv)
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
         print(f"tersely: {argv[0]}: {'command not found' if missing else error.strerror}", file=sys.stderr)
@@ -29,7 +30,11 @@ def run(argv: list[str], stream: Stream) -> int:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), forward)
     assert child.stdout
-    stream.pump(child.stdout.fileno())
+    if not stream.pump(child.stdout.fileno(), lambda: os.name == "posix" and child.poll() is not None):
+        # A background job still has the pipe, and would die of it if nobody were reading.
+        stream.finish(child.wait())
+        subprocess.Popen(["cat"], stdin=child.stdout, start_new_session=True)
+        return child.returncode
     if child.poll() is None:  # it closed its output but goes on
         try:
             child.wait(0.5)
@@ -37,6 +42,19 @@ def run(argv: list[str], stream: Stream) -> int:
             stream.finish(None)
     stream.finish(child.wait())
     return child.returncode
+
+
+def _start(argv: list[str]) -> subprocess.Popen[bytes]:
+    # In the C locale Python sets this for itself, and switches to UTF-8 mode unasked.
+    coerced = sys.flags.utf8_mode and "PYTHONUTF8" not in os.environ and sys.version_info < (3, 15)
+    if coerced and not os.environ.get("LC_ALL"):
+        os.environ.pop("LC_CTYPE", None)
+    try:
+        return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, close_fds=False)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC or os.name != "posix":
+            raise
+        return _start(["/bin/sh", "-c", '"$@"', "sh", *argv])  # a script with no #! line is the shell's to run
 
 
 def _in_foreground() -> bool:

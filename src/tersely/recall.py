@@ -101,12 +101,13 @@ def parse_request(arguments: list[str]) -> Request:
     return Request(ids[0], **options)
 
 
-def ran(output: str, exit_code: int | None) -> bool:
+def ran(command: Command, output: str, exit_code: int | None) -> bool:
     """Whether the shell found our program, and it found the original."""
     missing = re.search(
         r"(?m)tersely.*(?:not found|No such file|not recognized)|not found: tersely|^tersely: ", output[:2000]
     )
-    return bool(output.strip()) and not exit_code and not missing
+    diverted = any(simple.piped or simple.silent for simple in command.simples)  # then no output is an answer too
+    return not missing and (diverted or (bool(output.strip()) and not exit_code))
 
 
 def removals(parts: Iterator[Part]) -> Iterator[tuple[int, str, str, str, str]]:

@@ -112,7 +112,7 @@ class Session:
 
         def work(task: Task) -> None:
             task.latest.notes += 1 + tool
-            task.remember(text, keys=None if tool or "```" not in text else keys_of_note(text))
+            task.remember(text, id="tool" * tool, keys=None if tool or "```" not in text else keys_of_note(text))
 
         if not self.settings.off:
             self._safely(work)
@@ -229,13 +229,13 @@ class Session:
 
     def _answer(self, task: Task, new: Arrival, arguments: list[str]) -> Observation:
         """Answer `tersely show`, as the agent's shell may be in a container without us."""
-        has_run, id = ran(new.output, new.exit_code), None
+        has_run, id = ran(new.command, new.output, new.exit_code), None
         try:
             request = parse_request(arguments)
             text, id = "".join(self.recalling(request, counts=not (has_run or new.framed))), request.id
         except TerselyError as error:
             text = f"tersely: {error}\n"
-        if has_run and (len(new.command.simples) > 1 or not id):
+        if has_run and (len(new.command.simples) > 1 or new.command.simples[0].silent or not id):
             text = new.output
         elif new.command.programs != ["tersely"]:
             text = f"{new.output.rstrip()}\n{text}"

@@ -31,8 +31,8 @@ class Stream:
         self._last: Observation | None = None
         self._mid_line = self._raw = self._dropped = False
 
-    def pump(self, descriptor: int) -> None:
-        """Read to the end of the input."""
+    def pump(self, descriptor: int, ended: Callable[[], bool] = lambda: False) -> bool:
+        """Read to the end of the input. False if the command has `ended`, and its background jobs hold that open."""
         chunks: SimpleQueue[bytes] = SimpleQueue()
         taken = allocate_lock()  # so that a fast writer waits for us, and memory stays flat
 
@@ -49,13 +49,14 @@ class Stream:
         while True:
             try:
                 if not (chunk := chunks.get(timeout=0.1)):
-                    return
+                    return True
                 taken.release()
                 heard = time.monotonic()
                 since = since if self._held else heard
                 self._held += chunk
             except Empty:
-                pass
+                if ended():
+                    return False
             now, drawing = time.monotonic(), b"\r" in self._held[-300:].rpartition(b"\n")[2]
             if now - heard >= (quiet if drawing or self._held.endswith(b"\n") else _PROMPT_SECONDS):
                 self._print(len(self._held))

@@ -93,6 +93,27 @@ def test_a_traceback_stays_whole_across_a_pause(cli):
         assert running.communicate(b"\n", 30)[0].decode() == rest
 
 
+def test_a_background_job_neither_holds_run_up_nor_loses_its_output():
+    os.mkfifo("go")
+    with start("sh", "-c", "(read word < go; echo $word) & echo started") as running:
+        assert running.wait(30) == 0
+        Path("go").write_text("later\n")
+        assert running.stdout.read() == b"started\nlater\n"
+
+
+def test_a_script_needs_no_first_line_and_gains_no_locale(cli):
+    Path("plain").write_text('echo "[$LC_CTYPE]"\n')
+    Path("plain").chmod(0o755)
+    assert cli("run", "--", "./plain", env={"HOME": os.environ["HOME"], "PATH": os.defpath}).stdout == "[]\n"
+
+
+def test_a_retry_of_a_command_that_pauses_gets_everything(cli):
+    tool = program("packer", f"for _ in 'ab': print({logs.packer()!r}, end='', flush=True); time.sleep(1)")
+    first, second = (cli("run", "--session", "mine", "--", tool).stdout for _ in range(2))
+    assert "omitted" in first
+    assert second.count("Packing asset") == 120
+
+
 def test_a_long_log_has_one_id(cli):
     log = logs.pip(40_000)
     shown = cli("filter", "--command", "pip install .", stdin=log).stdout

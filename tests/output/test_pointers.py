@@ -18,7 +18,7 @@ def test_a_file_read_again_shows_what_changed(session):
     seen = session.observe("cat a.py", edited, 0)
     assert seen.text.splitlines() == [
         "def total_0(items):",
-        f"[+40 lines as in the last output; full output: tersely show {seen.id}]",
+        f"[+40 lines as in the last run; full output: tersely show {seen.id}]",
         "    return sum(items) * 99 - offset_20",
         "def total_21(items):",
         "[+37 lines likewise]",

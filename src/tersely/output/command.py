@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 
 from tersely.output.shell import Simple, parse
 
@@ -26,6 +27,7 @@ _LISTERS = _words("ls find fd fdfind locate")
 _VIEWERS = _SEARCHERS | _words(
     "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff jq yq xxd od hexdump strings objdump readelf nm"
     " base64 column paste comm man sqlite3 psql mysql duckdb redis-cli journalctl dmesg curl http"
+    " gunzip bzcat xzcat zstdcat"
 )
 _REPORTERS = _LISTERS | _words(
     "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
@@ -44,11 +46,17 @@ _WORKERS = _words(
 _QUESTIONS = _words(
     "list ls show freeze info search view tree why outdated metadata env doc help config version status ps images"
     " inspect logs policy audit --help --version --list --collect-only --co --dry-run --just-print --listTests -list"
+    " --fixtures --markers top stats history port events diff"
 )
+_ASKING = _words("log logs get describe view show list ls cat diff status query")  # of any other program
+_GROUPS = _words("compose image container network volume buildx pip env")  # the subcommand comes next
+_VALUED = _words("-C -c -f -n --git-dir --namespace --prefix")
 _RUNS = _words("run exec start eval -e")
 _TASKS = _words("install build compile test tests")
-_PLUGGABLE = _words("cargo go")  # an unknown subcommand is someone's own program
-_SUBCOMMANDS = _TASKS | _words("add b bench c check clean clippy fetch generate get mod nextest t update vet +nightly")
+_PLUGGABLE = _words("cargo go docker podman docker-compose")  # an unknown subcommand is someone's own program
+_SUBCOMMANDS = _TASKS | _words(
+    "add b bench c check clean clippy fetch generate get mod nextest t update vet +nightly pull push up load"
+)
 _GIT_WORK = _words("commit clone fetch pull push submodule lfs gc repack")
 _INTERPRETERS = _words("python bash sh zsh node ruby perl")
 
@@ -80,6 +88,7 @@ class Command:
         self.only_works = self.kind == WORK
         self.fetches = self.kind == READ and all(s.program == "curl" for s, role in roles if role == READ)
         self.searches = any(s.program in _SEARCHERS or s.words[:2] == ["git", "grep"] for s in self.simples)
+        self.numbers = any(map(_numbers_lines, self.simples))
         self.lists = any(_lists_names(simple) for simple in self.simples)
         self.sorts = any(map(_sorts, self.simples))
         self.shows_files = any(role == READ and not s.piped and not _lists_names(s) for s, role in roles)
@@ -104,47 +113,70 @@ def _role(simple: Simple) -> str:
         return "" if simple.silent or (program == "sed" and "-i" in arguments) else READ
     if program in _REPORTERS:
         return READ if "-exec" in arguments else "report"
+    verbs = _verbs(arguments)
     if program == "git":
-        return WORK if _GIT_WORK.intersection(arguments[:3]) else READ
+        return WORK if _GIT_WORK.intersection(verbs[:1]) and verbs[1:2] not in (["status"], ["foreach"]) else READ
     if program in _WORKERS:
-        return _worker_role(program, arguments)
-    if {"--help", "--version"}.intersection(arguments):
-        return READ
-    return SCRIPT
+        return _worker_role(simple, verbs)
+    asks = program not in _INTERPRETERS and _ASKING.intersection(verbs[:2])
+    return READ if asks or {"--help", "--version"}.intersection(arguments) else SCRIPT
 
 
-def _worker_role(program: str, arguments: list[str]) -> str:
-    first = next((argument for argument in arguments if not argument.startswith("-")), "")
-    options = {argument for argument in arguments if argument.startswith("-")}
+def _verbs(arguments: list[str]) -> list[str]:
+    """The words that may be subcommands."""
+    return [word for before, word in pairwise(["", *arguments[:12]]) if word[:1] != "-" and before not in _VALUED]
+
+
+def _flags(simple: Simple) -> str:
+    """The letters of its short options."""
+    return "".join(word[1:] for word in simple.words if word[:1] == "-" and word[1:].rstrip("0123456789").isalpha())
+
+
+def _worker_role(simple: Simple, verbs: list[str]) -> str:
+    program, arguments = simple.program, simple.words[1:]
+    while verbs[1:] and verbs[0] in _GROUPS:
+        verbs = verbs[1:]
+    first, flags = next(iter(verbs), ""), _flags(simple)
     mode = arguments[0].lstrip("-") if arguments else ""
-    if first == "env" and {"create", "update"}.intersection(arguments):
-        return WORK
-    if program in _PLUGGABLE and first and first not in _QUESTIONS | _RUNS | _SUBCOMMANDS:
-        return SCRIPT if not options & _QUESTIONS else READ
-    if first in _QUESTIONS or options & _QUESTIONS or (program == "make" and "-n" in options):
+    if first in _QUESTIONS or any(word[:1] == "-" and word in _QUESTIONS for word in arguments):
         return READ
-    if (program in ("tar", "unzip", "dpkg", "7z") and len(mode) < 6 and set(mode) & set("tlLsS")) or (
-        program == "wget" and {"-", "-O-", "-qO-"}.intersection(arguments)
-    ):
+    if program in ("tar", "unzip", "dpkg", "7z") and len(mode) < 6 and set(mode) & set("tlLsSOp"):
+        return READ
+    if (program in ("make", "rsync") and "n" in flags) or (
+        program == "tar" and "O" in flags
+    ):  # a dry run, or to stdout
+        return READ
+    if program in ("gcc", "g++", "cc", "c++", "clang", "clang++") and "-E" in arguments:
+        return READ
+    if {"-O-", "-qO-"}.intersection(arguments) or {("-o", "-"), ("-O", "-")}.intersection(pairwise(arguments)):
         return READ
     if first in _RUNS and program != "vitest":
-        name = arguments[arguments.index(first) + 1 :][:1]
-        return WORK if name and name[0].partition(":")[0] in _TASKS else SCRIPT
-    if program == "pytest" and options & {"-s", "--capture=no"}:  # the agent wants what the tests print
+        return WORK if verbs[1:] and verbs[1].partition(":")[0] in _TASKS else SCRIPT
+    if program in _PLUGGABLE and first and first not in _SUBCOMMANDS:
+        return SCRIPT
+    if program == "pytest" and ("--capture=no" in arguments or any(map(_shows_prints, arguments))):
         return SCRIPT
     return WORK
 
 
+def _shows_prints(option: str) -> bool:
+    return option[:1] == "-" and "s" in option and not option[1:].strip("svxq")
+
+
 def _sorts(simple: Simple) -> bool:
     """Whether it orders lines by something other than their names."""
-    flags = "".join(word for word in simple.words if word[:1] == "-")
-    return "sort" in flags or (simple.program in ("ls", "sort") and bool(set(flags) & set("tSrnkhcuV")))
+    by_option = any(word.startswith("--") and "sort" in word for word in simple.words)
+    return by_option or (simple.program in ("ls", "sort") and bool(set(_flags(simple)) & set("tSrnkhcuV")))
+
+
+def _numbers_lines(simple: Simple) -> bool:
+    can = simple.program in _SEARCHERS or simple.program == "cat" or simple.words[:2] == ["git", "grep"]
+    return simple.program == "nl" or (can and ("n" in _flags(simple) or "--line-number" in simple.words))
 
 
 def _lists_names(simple: Simple) -> bool:
     if simple.program in _SEARCHERS:
-        flags = "".join(word for word in simple.words if word[:1] == "-" and word[:2] != "--")
-        return "l" in flags.lower() or "--files" in simple.words
+        return "l" in _flags(simple).lower() or "--files" in simple.words
     if simple.program == "git":
         return bool({"ls-files", "--name-only"}.intersection(simple.words))
     return simple.program in _LISTERS and "-exec" not in simple.words

@@ -12,18 +12,20 @@ WINDOW_ENTRIES = 300
 _POINTED = "\x01"
 
 # A path and a line number before the content, as grep, nl, cat -n and the hosts' file readers print them.
-_PLACE = re.compile(r"^(?:[\w./@+-]*[./][\w@+-]*(?::\d+:|-\d+-)| *\d+\t|\d+:)", re.MULTILINE)
+_PLACE = re.compile(r"^(?:[\w./@+-]*[./][\w@+-]*(?::\d+:|-\d+-)| *\d+\t|\d+:)", re.MULTILINE | re.ASCII)
 
 
 def keys_of(lines: list[str]) -> list[str]:
-    """What makes two lines the same: their content and indentation, wherever they were found."""
-    return list(map(str.rstrip, _PLACE.sub("", "\n".join(lines)).split("\n")))
+    """What makes two lines the same: their content and spacing, wherever they were found."""
+    return _PLACE.sub("", "\n".join(lines)).split("\n")
 
 
 def keys_in(sheet: Sheet, segment: Segment, numbers: list[int]) -> list[str]:
-    """Outside a file or a search, the place that a line names is part of what it says."""
-    lines = [sheet.lines[i] for i in numbers]
-    return keys_of(lines) if lines and segment.command.kind == READ else list(map(str.rstrip, lines))
+    """In a file, spacing and line ends count. A number is part of a line unless the command put it there."""
+    if segment.command.kind != READ:
+        return [sheet.lines[i].rstrip() for i in numbers]
+    lines = [sheet.lines[i] + sheet.ends[i].rstrip("\n") for i in numbers]
+    return keys_of(lines) if lines and segment.command.numbers else lines
 
 
 def keys_after(sheet: Sheet, changed: bool) -> str:
@@ -40,7 +42,7 @@ def keys_after(sheet: Sheet, changed: bool) -> str:
             if verdict := gone[i]:
                 shown = verdict.step == "layout" and not searches
             else:
-                shown = not searches or i not in rewritten or keys_of([rewritten[i]])[-1] == key
+                shown = not searches or i not in rewritten or keys_of([rewritten[i].rstrip("\n")])[-1] == key
             keys.append(key if shown else _POINTED + key)
     return "\n".join(keys)
 
@@ -58,7 +60,7 @@ def place_of(line: str) -> str:
 class Entry:
     """One text in the context."""
 
-    __slots__ = ("_index", "_keys", "_stored", "hidden", "id", "label", "text")
+    __slots__ = ("_index", "_keys", "_positions", "_stored", "hidden", "id", "label", "text")
 
     def __init__(self, text: str, label: str = "", id: str = "", hidden: str = "", keys: str | None = None) -> None:
         self.text = text
@@ -66,6 +68,7 @@ class Entry:
         self.id = id
         self.hidden = hidden  # what rules removed from it
         self._stored = keys
+        self._positions: dict[str, list[int]] | None = None
         self._keys: list[str] | None = None
         self._index: dict[str, int] | None = None
 
@@ -81,6 +84,13 @@ class Entry:
         if self._keys is None:
             self._keys = self.stored.replace(_POINTED, "").split("\n")
         return self._keys
+
+    def positions(self, key: str) -> list[int]:
+        if self._positions is None:
+            self._positions = {}
+            for n, line in enumerate(self.keys):
+                self._positions.setdefault(line, []).append(n)
+        return self._positions.get(key, [])
 
     @property
     def pointed(self) -> set[str]:

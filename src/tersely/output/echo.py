@@ -40,11 +40,16 @@ class Terminal:
             self.typed = (self.typed[-_TYPED_CHARS:] if self.prompt else "") + _squeeze(command.text)
         inherits = command.polls or bool(self.prompt)
         current = command_of(self.running) if inherits and self.running else command
-        start = 0
+        start, searched, shown = 0, 0, -1
         for first, end, lead, prompt, typed in self._echoes(sheet, command):
+            above = reversed(range(searched, first))
+            searched, shown = first, next((i for i in above if not sheet.gone[i] and sheet.lines[i].strip()), shown)
             if first > start:
                 sheet.segments.append(Segment(start, first, current))
             self._shorten(sheet, first, end, lead, prompt, typed, command)
+            if sheet.rewritten.get(first) == sheet.rewritten.get(shown) == "$ …":
+                del sheet.rewritten[first]
+                sheet.gone[first] = _ECHO
             start = end
             if not (following := command_of(typed)).polls or not typed:
                 current = following
@@ -71,14 +76,7 @@ class Terminal:
             quote = "…" if _squeeze(typed) in _squeeze(command.text) else quote[:_QUOTE_CHARS] + "…"
         elif len(typed) > _QUOTE_CHARS + 8 or quote != typed:
             quote = quote[:_QUOTE_CHARS].rstrip() + "…"
-        if quote == "…" and not changed and not lead and sheet.rewritten.get(self._last_shown(sheet, first)) == "$ …":
-            sheet.gone[first] = _ECHO
-        else:
-            sheet.rewritten[first] = (lead and lead + "\n") + f"{place if changed else '$'} {quote}".rstrip()
-
-    @staticmethod
-    def _last_shown(sheet: Sheet, before: int) -> int:
-        return next((i for i in range(before - 1, -1, -1) if not sheet.gone[i] and sheet.lines[i].strip()), -1)
+        sheet.rewritten[first] = (lead and lead + "\n") + f"{place if changed else '$'} {quote}".rstrip()
 
     def _echoes(self, sheet: Sheet, command: Command) -> list[tuple[int, int, str, str, str]]:
         """For each echo: its lines, the output before it on its first line, its prompt and the command."""
@@ -86,6 +84,10 @@ class Terminal:
         # Some terminals echo each statement of a batch with no prompt. A lone word may just as well be output.
         batch = command.statements if len(command.statements) > 1 or self.prompt else []
         openings = {text.partition("\n")[0].strip(): text for text in batch if len(text) > 15 and " " in text}
+        if command.shows_files and not self.prompt:  # a file may quote commands and prompts, so we need a sign
+            first = next(filter(str.strip, lines), "")
+            if not self._prompt_in(first):
+                return []
         if not openings and "@" not in sheet.original and not self.prompt:
             return []
         i = self._late_echo(sheet) if self.prompt else 0
@@ -94,7 +96,8 @@ class Terminal:
             if "@" in line and (found := self._prompt_in(line)):
                 lead, prompt, rest = line[: found.start()], found[0].strip(), line[found.end() :].strip()
                 at = self.typed.rfind(_squeeze(rest)[:400]) if rest else -1
-                if at >= 0:
+                foreign = self.prompt and prompt.rpartition(":")[0] != self.prompt.rpartition(":")[0]
+                if at >= 0 and not (foreign and command.shows_files):
                     end, typed = self._continue(sheet, i, at + len(_squeeze(rest)), rest)
                     echoes.append((i, end, lead, prompt, typed))
                 elif prompt == self.prompt or (echoes and echoes[-1][3] and not rest):

@@ -19,7 +19,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     command, shown = segment.command, sheet.left(segment)
     # In a search of source files, a line that looks like an error is just a hit.
     left = shown if command.searches and not command.subject else [i for i in shown if not sheet.guard[i]]
-    if command.kind == READ and ("nl" in command.text or "cat -n" in command.text):
+    if command.kind == READ and command.numbers:
         padded = re.compile(_PADDED_NUMBER).match
         sheet.rewritten.update({i: sheet.lines[i].lstrip(" ") for i in shown if padded(sheet.lines[i])})
     if len(left) < 2:
@@ -35,13 +35,14 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     elif command.lists:
         listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], command.sorts)
     if command.searches:
-        _hits(sheet, left, (_NUMBERED_HIT, _HIT), 2)
-        _same_hits(sheet, [i for i in left if not sheet.gone[i]])
+        _hits(sheet, left, (_NUMBERED_HIT, _HIT), 2, command.numbers)
+        if command.numbers:
+            _same_hits(sheet, [i for i in left if not sheet.gone[i]])
     elif command.kind != READ and len(left) < 10_000:
-        _hits(sheet, left, (_NUMBERED_HIT,), 5)
+        _hits(sheet, left, (_NUMBERED_HIT,), 5, True)
 
 
-def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...], least: int) -> None:
+def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...], least: int, numbered: bool) -> None:
     """Search hits and a linter's notes under their file's name, as ripgrep prints them to a terminal."""
     lines, match = sheet.lines, re.compile("|".join(shapes)).match
     paths = {i: hit[hit.lastindex or 0] for i in left if (hit := match(lines[i], 0, 300))}
@@ -55,11 +56,12 @@ def _hits(sheet: Sheet, left: list[int], shapes: tuple[str, ...], least: int) ->
         if path in files and len(run) >= least and (root or (len(run) - 1) * len(path) > 12):
             for i in run:
                 sheet.rewritten[i] = lines[i][len(path) + 1 :]
-            _same_hits(sheet, run, grouped=True)
+            if numbered:
+                _same_hits(sheet, run, grouped=True)
             run = [i for i in run if not sheet.gone[i]] + run[-1:]
             sheet.rewritten[run[0]] = f"{path[len(root) :]}:\n{sheet.rewritten[run[0]]}"
-            after = run[-1] + 1  # a blank line ends the group, unless the next line names its own file
-            if after < len(lines) and lines[after].strip() not in ("", "--") and after not in paths:
+            after = run[-1] + 1  # a blank line ends the group, unless the lack of a number does
+            if after < len(lines) and lines[after].strip() not in ("", "--") and not (numbered and after in paths):
                 sheet.rewritten[run[-2]] += "\n" * (not sheet.gone[after])
     if root:
         sheet.rewritten[left[0]] = f"[paths are under {root}]\n{sheet.rewritten[left[0]]}"

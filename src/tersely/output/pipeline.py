@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def read_screen(output: str, command: Command, terminal: Terminal, before: list[bytes] | None = None) -> Sheet:
     """The steps that lose nothing and need no marker."""
     sheet = Sheet(output)
-    screen.strip_escapes(sheet)
+    screen.strip_escapes(sheet, command)
     terminal.divide(sheet, command)
     diagnostics.protect(sheet, before or [])
     for segment in sheet.segments:
@@ -32,7 +32,8 @@ def condense(sheet: Sheet, explained: bool, context: Context, apply_rules: Calla
         reads = segment.command.kind == READ
         if explained:
             apply_rules(sheet, segment)
-        if _is_json(sheet, segment):
+        if sheet.in_json or _is_json(sheet, segment):
+            sheet.in_json = len(sheet.segments) == 1
             continue
         if not reads:
             repeats.fold_duplicates(sheet, segment)
@@ -45,6 +46,8 @@ def _is_json(sheet: Sheet, segment: Segment) -> bool:
     """A marker in the middle of a document would stop it parsing."""
     shown = (i for i in range(segment.start, segment.end) if not sheet.gone[i] and sheet.lines[i].strip())
     first = next(shown, None)
-    if first is None or sheet.lines[first].strip()[:2] not in ("{", "[", '{"', "[{", '["', "[["):
+    if first is None:
         return False
-    return sheet.lines[max(shown, default=first)].rstrip().endswith(("}", "]"))
+    if sheet.lines[first].strip()[:2] in ("{", "[", '{"', "[{", '["', "[["):
+        return True
+    return segment.command.fetches and sheet.lines[max(shown, default=first)].rstrip().endswith(("}", "]"))

@@ -11,6 +11,7 @@ from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.tokens import estimate
 
 _DUPLICATE = Verdict("fold", "the same as the line before")
+_UNNAMED = "shown earlier"
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 6
 _LABEL_CHARS = 32
@@ -40,41 +41,46 @@ class _Pointers:
     def __init__(self, sheet: Sheet, segment: Segment, left: list[int], context: Context) -> None:
         self._sheet, self._left = sheet, left
         self._reads = segment.command.kind == READ
+        self._numbers = self._reads and segment.command.numbers
         self._keys = keys_in(sheet, segment, left)
         sources = context.entries
         self._places, self._visible = _places(self._keys, sources)
-        self._latest = next((entry for entry in reversed(context.entries) if entry.label), None)
+        self._latest = next((entry for entry in reversed(context.entries) if entry.label or entry.id), None)
         label = segment.command.text[:200]
         self._last_run = next((entry for entry in reversed(sources) if label and entry.label == label), None)
-        self._here = Entry("", keys="")  # this output, as far as it is decided
-        self._here.keys.clear()
+        self._here = Entry("", keys="")  # this output
+        self._here.keys[:] = self._keys
+        self._above: dict[str, list[int]] = {}  # where each line that is already decided stands
         self._source: Entry | None = None  # of the last pointer
         self._offset = 0  # from a line here to its place in that source
 
     def place(self) -> None:
-        keys, places, seen, above = self._keys, self._places, self._here.index, self._here.keys
+        keys, places, above = self._keys, self._places, self._above
         if not places and len(set(keys)) == len(keys):
             return
         n = 0
         while n < len(keys):
             key = keys[n]
-            length = self._point(n) if key in places or key in seen or self._source else 0
-            if not length and len(key.strip()) >= _SEED_CHARS:
-                seen.setdefault(key, n)
-            above.extend(["\0"] * length or [key])
+            length = self._point(n) if key in places or key in above or self._source else 0
+            if len(key.strip()) >= _SEED_CHARS:
+                above.setdefault(key, []).append(n)
             n += length or 1
 
     def _point(self, n: int) -> int:
         """Replace the longest repeat that starts at line `n`. Returns how many lines it spans."""
         key, last = self._keys[n], self._source
-        candidates = self._places.get(key, [])
-        if key in self._here.index:
-            candidates = [*candidates, (self._here, self._here.index[key])]
+        # The agent will look for the first line, so what follows has to hold wherever that line stands.
+        candidates = [(entry, entry.positions(key)) for entry in self._places.get(key, ())]
+        if key in self._above:
+            candidates.append((self._here, self._above[key]))
         if last and last is not self._here and last.keys[n + self._offset : n + self._offset + 1] == [key]:
-            candidates = [(last, n + self._offset), *candidates]
+            candidates.insert(0, (last, [n + self._offset]))
         if not candidates:
             return 0
-        matches = [(self._match(n, entry, at), entry, at) for entry, at in candidates]
+        matches = [
+            (min([self._match(n, entry, at) for at in {places[0], *places[-_CANDIDATES:]}]), entry, places[0])
+            for entry, places in candidates
+        ]
         length, source, at = max(matches, key=lambda match: match[0] + (match[1] is last and match[0] > 1))
         # A script's results are not the words of its source, however alike a few of them look.
         if (self._reads or not (source.label or source is self._here)) and length <= (
@@ -88,7 +94,7 @@ class _Pointers:
             run = run[1:]
         if not run:
             return 0
-        first, final = (_numbered(sheet.lines[i]) if self._reads else None for i in (run[0], run[-1]))
+        first, final = (_numbered(sheet.lines[i]) if self._numbers else None for i in (run[0], run[-1]))
         what = f"lines {first[1]}-{final[1]}" if first and final else f"+{len(run)} line{'s' * (len(run) > 1)}"
         where = self._where(source)
         marker = f"{what} likewise" if source is last and source is not self._here else f"{what} as {where}"
@@ -108,14 +114,14 @@ class _Pointers:
 
     def _match(self, n: int, entry: Entry, at: int) -> int:
         keys, theirs, lines, left = self._keys, entry.keys, self._sheet.lines, self._left
-        most = min(len(keys) - n, len(theirs) - at)
+        most = min(len(keys) - n, (n if entry is self._here else len(theirs)) - at)
         length = 1
         while length < most and keys[n + length] == theirs[at + length] and not self._is_fixed(n + length, entry):
-            place = self._reads and _numbered(lines[left[n]])
-            if self._reads and _numbered(lines[left[n + length]]) != (place and (place[0], place[1] + length)):
+            place = self._numbers and _numbered(lines[left[n]])
+            if self._numbers and _numbered(lines[left[n + length]]) != (place and (place[0], place[1] + length)):
                 break  # the marker gives line numbers as a range
             length += 1
-        while length > 1 and not keys[n + length - 1]:
+        while length > 1 and not keys[n + length - 1].strip():
             length -= 1
         return length
 
@@ -132,28 +138,36 @@ class _Pointers:
     def _where(self, source: Entry) -> str:
         if source is self._here:
             return "above"
-        if source is self._latest:
+        if source is self._latest and source.label:
             return "in the last output"
         if source is self._last_run:
             return "in the last run"
-        label = source.label.strip().partition("\n")[0].rpartition("&& ")[2]
-        short = label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS // 4] + "…" + label[-_LABEL_CHARS + 8 :]
-        return f"in earlier `{short}`" if label.isascii() and label.isprintable() and label else "shown earlier"
+        return _name(source)
 
 
-def _places(keys: list[str], entries: list[Entry]) -> tuple[dict[str, list[tuple[Entry, int]]], set[str]]:
-    """Where each of these lines stood lately, and which of them some text still shows in full."""
+def _name(source: Entry) -> str:
+    label = source.label.strip().partition("\n")[0].rpartition("&& ")[2]
+    short = label if len(label) <= _LABEL_CHARS else label[: _LABEL_CHARS // 4] + "…" + label[-_LABEL_CHARS + 8 :]
+    return f"in earlier `{short}`" if label.isascii() and label.isprintable() and label else _UNNAMED
+
+
+def _places(keys: list[str], entries: list[Entry]) -> tuple[dict[str, list[Entry]], set[str]]:
+    """The texts that hold each of these lines, and which of the lines some text still shows in full.
+
+    The agent takes a name to mean the latest text that it fits, so an older text of the same name is left out.
+    """
     wanted = set(keys)
-    places: dict[str, list[tuple[Entry, int]]] = {}
+    places: dict[str, dict[str, Entry]] = {}
     visible: set[str] = set()
     for entry in reversed(entries):
         index = entry.index
         if common := {key for key in index.keys() & wanted if len(key.strip()) >= _SEED_CHARS}:
             visible |= common - entry.pointed
+            name = _name(entry)
             for key in common:
-                if len(found := places.setdefault(key, [])) < _CANDIDATES:
-                    found.append((entry, index[key]))
-    return places, visible
+                if len(found := places.setdefault(key, {})) < (1 if name == _UNNAMED else _CANDIDATES):
+                    found.setdefault(name, entry)
+    return {key: list(found.values()) for key, found in places.items()}, visible
 
 
 def _numbered(line: str) -> tuple[str, int] | None:

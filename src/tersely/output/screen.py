@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
-from tersely.output.command import READ, WORK
+from tersely.output.command import READ, WORK, Command
 from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, Verdict
 
 _ESCAPE = r"(?:[⠀-⣿](?=\x1b\[1?G))?\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][AB0]|[=>78M])"
 _RULED = r"([=_*#─━═⎯█-])\1{9,}"
+_CURL_METER = r"|[\d .kMG]+(?: +[\d:-]{7,8}){3} +[\d.]+[kMG]? *|[#=O -]+(?:[\d.]+%)?"
 _RULES = {char * 10 for char in "=_*#-"}
 _BLANK, _REDRAWN = Verdict("screen", "blank padding"), Verdict("screen", "drawn over by the next line")
 
@@ -17,8 +18,12 @@ def without_escapes(text: str) -> str:
     return re.sub(_ESCAPE, "", text) if "\x1b" in text else text
 
 
-def strip_escapes(sheet: Sheet) -> None:
-    if "\x1b" in sheet.original:
+def strip_escapes(sheet: Sheet, command: Command) -> None:
+    """An escape code in a file or a diff is content. Not in a log, nor where git, grep or a terminal has added it."""
+    if "\x1b" not in sheet.original:
+        return
+    coloured = "color" in command.text or ".log" in command.text or re.search(r"\x1b(?:\[m|\[\?|\])", sheet.original)
+    if coloured or command.subject or not command.shows_files:
         sheet.lines = without_escapes("\n".join(sheet.lines)).split("\n")
 
 
@@ -33,6 +38,8 @@ def tidy(sheet: Sheet, segment: Segment) -> None:
         for i, line in enumerate(lines[segment.start : segment.end], segment.start)
         if line[-1:] in " \t" or line[:10] in _RULES or not line.isascii() or (redraws and ends[i][-1:] == "\r")
     ]
+    if segment.command.fetches:  # only curl's meter, and not the body
+        untidy = [i for i in untidy if ends[i][-1:] == "\r" and re.fullmatch(_CURL_METER, lines[i])]
     after_blank, last = True, segment.start - 1
     for i in untidy:
         after_blank, last = after_blank and (i == last + 1 or all(gone[last + 1 : i])), i

@@ -22,6 +22,7 @@ _WRAPPERS = {
     "pnpm exec": "", "pnpm dlx": "", "npm exec": "", "python -m": "", "coverage run": "",
 }  # fmt: skip
 _ALIASES = {"gmake": "make", "mvnw": "mvn", "gradlew": "gradle", "py.test": "pytest", "pypy": "python"}
+_REMOTE_OPTIONS = {True: "-i -l -o -p -F -J", False: "-e -u -w --env --user --workdir"}  # those that take a value
 _MAX_DEPTH = 3
 
 
@@ -92,8 +93,15 @@ def _peel(words: list[str], piped: bool, silent: bool, depth: int) -> list[Simpl
         pair = f"{program} {words[at + 1]}" if at + 1 < len(words) else ""
         if pair not in _WRAPPERS and program not in _WRAPPERS:
             rest = words[at + 1 :]
-            if program in ("bash", "sh", "zsh") and rest[1:] and rest[0] in ("-c", "-lc") and depth < _MAX_DEPTH:
+            if (
+                program in ("bash", "sh", "zsh")
+                and rest[1:]
+                and re.fullmatch("-[a-z]*c", rest[0])
+                and depth < _MAX_DEPTH
+            ):
                 return parse(rest[1], depth + 1)[0]
+            if (remote := _remote(program, rest)) and depth < _MAX_DEPTH:
+                return parse(remote[0], depth + 1)[0] if len(remote) == 1 else _peel(remote, piped, silent, depth + 1)
             return [Simple([program, *rest], piped, silent)]
         wrapper = pair if pair in _WRAPPERS else program
         piped = piped and wrapper != "xargs"  # which turns its input into arguments
@@ -103,6 +111,20 @@ def _peel(words: list[str], piped: bool, silent: bool, depth: int) -> list[Simpl
         if at >= len(words):
             return [Simple([program], piped, silent)]
     return []
+
+
+def _remote(program: str, words: list[str]) -> list[str]:
+    """What `ssh HOST`, `docker exec BOX` and their kin are to run."""
+    if program in ("docker", "podman", "kubectl", "docker-compose") and "exec" in words[:4]:
+        words = words[words.index("exec") + 1 :]
+    elif program != "ssh":
+        return []
+    if "--" in words[:8] and program != "ssh":
+        return words[words.index("--") + 1 :]
+    at = 0
+    while at < len(words) and words[at][:1] == "-":
+        at += 2 if words[at] in _REMOTE_OPTIONS[program == "ssh"].split() else 1
+    return words[at + 1 :]
 
 
 def _program(word: str) -> str:

@@ -1,4 +1,4 @@
-"""What a learned rule may remove. A script's table is the answer, however regular it looks."""
+"""What a rule that is not bundled may remove. A table is the answer, however regular it looks."""
 
 from __future__ import annotations
 
@@ -11,53 +11,63 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+# How far a rule is trusted.
+ACTIVITY = 0  # meters, info logs, "packing item 7"
+STEPS = 1  # and the steps of an install, a build or a test run
+PLAIN = 2  # and any other line with no values in it, for a rule whose author has read the lines
+
 _VERBS = (
     "process|download|upload|fetch|load|sav|cop(?:y|i)|mov|extract|unpack|pack|compil|build|link|install|generat|creat"
     "|writ|read|pars|scann|index|convert|render|sync|migrat|import|export|send|wait|poll|start|initiali[sz]|clean|remov"
     "|delet|updat|prepar|resolv|compress|encod|decod|clon|pull|push|transferr|ingest|visit|crawl|queu|warm|flush|cach"
 )
 _TIME = r"\d\d:\d\d:\d\d"
-_LEAD = rf"^[^\w\n]*(?:[\d/:.,TZ+ -]*{_TIME}[\d.,Z+:]*\W+)?(?:(?i:info|debug)\W+)?(?:\[[\w./ -]+\]:? *)?(?:\d+/\d+\W+)?"
-_PROGRESS = (
-    r"\d%\s*[|\[]|[|\]]\s*\d+(?:\.\d+)?%|\b(?:it|[kKMG]i?B)/s\b|\bs/it\b|\bETA\b",
-    r"(?i)progress\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)",
+_LEAD = (
+    rf"^[^\w\n]*(?:[\d/:.,TZ+ -]*{_TIME}[\d.,Z+:]*\W+)?(?:(?i:info|debug)\W+)?(?:\[[\w./ -]+\]:? *)?(?:\d+[/%]\d*\W+)?"
 )
-_DOING = (
-    rf"{_LEAD}(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b"
-    r"(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))",
-    rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b",
-    r"^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
-)
-_VALUES = (
-    r"[\w)] ?= ?[^\s=]",
-    r"(?:[^\Wd]|[^i]d|\)) ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])",  # a number, other than an id
-    r"[\w)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> ",
-    r"(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))",
-    r"(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
-)
-# Source code, a heading or a checklist, which a tool quotes because it matters.
-_QUOTED = (
-    r"^\s*(?:\d*\s*\||#+ |[-*] \[|(?:if|for|def|class|return|import|fn|let|const)\s)|[;{]$|^\s*In (?:file|function)"
-)
-_PATTERNS = (f"{_QUOTED}|{TROUBLE}", *_PROGRESS, *_DOING, *_VALUES)
-_FIRST_DOING, _FIRST_VALUES = 1 + len(_PROGRESS), len(_PATTERNS) - len(_VALUES)
-_FIRST_LOG = _FIRST_DOING + 1
+_SIGNS = {
+    # Source code, a heading, a checklist or a linter's note, which a tool prints because it matters.
+    "quoted": r"^\s*(?:\d*\s*\|(?:\s|$)|#+ |[-*] \[|(?:if|for|def|class|return|import|fn|let|const)\s)"
+    r"|^\s*In (?:file|function)|[;{]$|^\S+\.\w+:\d+:",
+    "trouble": TROUBLE,
+    "meter": r"\d%\s*\|[^\w|]*\||\[[=#>. -]{8,}\]\s*\d|\d\s*\[[=#>. -]{8,}\]|[█━]{4}.*\d[%/]"
+    r"|\d[%/].*\b(?:ETA|eta|it/s|s/it)\b|(?i:progress)\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)",
+    "doing": rf"{_LEAD}(?:(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b"
+    r"(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))|[A-Za-z][a-z]{2,}ing [a-z]+ #?\d)",
+    "log": rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b"
+    rf"|^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
+    "step": rf"{_LEAD}(?:[A-Za-z][a-z]{{2,}}ing:? |(?i:(?:{_VERBS})ed|using|get:\d+|hit:\d+) |[A-Z]{{2,6}} +\S+\.\w+$)"
+    r"|^\s*(?:[✓✔√]|ok|PASS|--- PASS:|=== RUN) |(?:\.\.\. ?ok|\sPASSED(?: +\[ *\d+%\])?|\s\.+ +\[ *\d+%\])$"
+    r"|^\s*(?:libtool: |(?:\S*[/-])?(?:g?cc|[gc]\+\+|clang\S*|gfortran|ar|ranlib) .*(?: -[coI]|\.[oa]\b))"
+    r"|already satisfied",
+    "pair": r"[\w)] ?= ?[^\s=]",
+    "metric": r"[a-z] ?[=:] *-?\d+\.\d+(?:e[-+]?\d+)?(?:$|[\s,\]])",
+    "value": r"(?:[^\Wd]|[^i]d|\)) ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])"  # other than an id
+    r"|[\w)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> "
+    r"|(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))"
+    r"|(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
+}
+_PATTERNS = tuple(_SIGNS.values())
 
 
-def is_meter(line: bytes) -> bool:
-    return any(0 < pattern < _FIRST_DOING for pattern in matcher(_PATTERNS)(line) or ())
-
-
-def removable(lines: list[bytes], numbers: Iterable[int], worker: bool) -> list[int]:
-    """Unless they come from a `worker` (an install, a build or a test run), lines have to report activity."""
+def removable(lines: list[bytes], numbers: Iterable[int], trust: int) -> list[int]:
     find = matcher(_PATTERNS)
-    return [i for i in numbers if (_is_activity(*found) if (found := find(lines[i])) else worker)]
+    return [i for i in numbers if _trust_needed(*find(lines[i]) or ()) <= trust]
+
+
+def shows(sign: str, line: bytes) -> bool:
+    return list(_SIGNS).index(sign) in (matcher(_PATTERNS)(line) or ())
 
 
 @cache
-def _is_activity(*found: int) -> bool:
-    if min(found) < _FIRST_DOING:
-        return min(found) > 0
-    values = [pattern for pattern in found if pattern >= _FIRST_VALUES]
-    is_log = any(_FIRST_LOG <= pattern < _FIRST_VALUES for pattern in found)
-    return not values or (is_log and values == [_FIRST_VALUES])  # a log names its requests and files as key=value
+def _trust_needed(*found: int) -> int:
+    signs = {name for n, name in enumerate(_SIGNS) if n in found}
+    if not signs & {"quoted", "trouble", "metric"}:
+        # A log names its requests and files as key=value.
+        if "meter" in signs or ("value" not in signs and ("log" in signs or signs & {"doing", "pair"} == {"doing"})):
+            return ACTIVITY
+        if "step" in signs:
+            return STEPS
+        if "value" not in signs:
+            return PLAIN
+    return PLAIN + 1

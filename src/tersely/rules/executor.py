@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 
 from tersely.output.command import READ, Command
 from tersely.output.patterns import matcher, utf8
 from tersely.output.render import GAP
 from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.rules.activity import is_meter, removable
+from tersely.rules.activity import ACTIVITY, PLAIN, STEPS, removable, shows
 from tersely.rules.schema import Rule
 from tersely.tokens import estimate
 
@@ -75,14 +75,15 @@ class Selection:
         self.kept.update(i for i, pattern in hits.items() if pattern >= first_keep)
         self.known |= rule.bundled and bool(hits)
         if not rule.bundled:
-            worker = not self.segment.command.workers.isdisjoint(rule.programs) or self.segment.command.only_works
-            worker &= not self.known
-            hits = {i: hits[i] for i in removable(probes, hits, worker)}
-            if not worker:
+            trust = self.trust(rule)
+            hits = {i: hits[i] for i in removable(probes, hits, trust)}
+            if trust == ACTIVITY:
                 hits = self._unasked(hits)
                 # The last line of each kind shows what went, and how far the script got.
                 last = find(probes[self.shown[-1]]) or ()
                 self.kept.update({pattern: i for i, pattern in hits.items() if pattern not in last}.values())
+            # The line above a warning often says what the warning is about.
+            self.kept.update(i for i, j in pairwise(self.shown) if j not in hits and i in hits and self._warns(j))
         if rule.blocks:
             self._under([i for i, pattern in hits.items() if len(rule.strip) <= pattern < first_title], hits)
         for i in self.shown[: rule.head] + self.shown[len(self.shown) - rule.tail :]:
@@ -93,12 +94,23 @@ class Selection:
                 i: rule for i, pattern in hits.items() if first_title <= pattern < first_keep
             } | self._titles
 
+    def trust(self, rule: Rule) -> int:
+        command = self.segment.command
+        if rule.origin == "imported":
+            return PLAIN
+        if self.known or not (command.only_works or command.workers.intersection(rule.programs)):
+            return ACTIVITY
+        return PLAIN if rule.origin == "model" and self.sheet.succeeded else STEPS
+
+    def _warns(self, i: int) -> bool:
+        return bool(self.sheet.guard[i]) or shows("trouble", self.probes[i])
+
     def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
         """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
         if not self.sheet.written:
             return hits
         samples = {pattern: self.probes[i] for i, pattern in hits.items()}
-        asked = {pattern for pattern, line in samples.items() if not is_meter(line) and self._quotes(line)}
+        asked = {pattern for pattern, line in samples.items() if not shows("meter", line) and self._quotes(line)}
         return {i: pattern for i, pattern in hits.items() if pattern not in asked} if asked else hits
 
     def _quotes(self, line: bytes) -> bool:

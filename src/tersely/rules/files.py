@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -42,21 +43,22 @@ def _tables(path: Path) -> list[Any]:
         raise RuleError(f"{path}: a file of rules may have up to {MAX_BYTES >> 20} MB")
     try:
         text = data.decode("utf-8-sig")
-        document = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+        document = json.loads(text) if re.match(r"\s*+\[?\s*+\{", text) else tomllib.loads(text)
     except UnicodeDecodeError:
         raise RuleError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         cause = "it holds NUL bytes, as UTF-16 does; save it as UTF-8" if b"\0" in data else error
         raise RuleError(f"{path}: not valid TOML or JSON: {cause}") from None
+    document = {"rule": document} if isinstance(document, list) else document
     if not all(isinstance(tables, list) for tables in document.values()) or not any(document.values()):
         raise RuleError(f"{path}: holds no rules; write each as a [[rule]] table")
-    return [_from_taco(fields) for tables in document.values() for fields in tables]  # TACO has a list a category
+    return [fields for tables in document.values() for fields in tables]  # TACO has a list a category
 
 
-def _from_taco(fields: Any) -> Any:
+def _from_taco(fields: dict[str, Any], source: str) -> dict[str, Any]:
     """Its `max_lines` is left out, as no rule here cuts lines that it doesn't describe."""
-    if not isinstance(fields, dict) or "rule_id" not in fields:
-        return fields
+    if not fields.get("trigger_regex"):  # nothing else keeps it to its own commands
+        raise RuleError(f"{source}: rule {str(fields['rule_id'])[:60]!r} has no trigger_regex; use '.' for any command")
     ours = {_FROM_TACO[name]: value for name, value in fields.items() if name in _FROM_TACO and value is not None}
     return {**ours, "programs": ["*"], "label": str(fields["rule_id"]).replace("_", " ")}
 
@@ -64,6 +66,7 @@ def _from_taco(fields: Any) -> Any:
 def _rule(fields: Any, source: str) -> Rule:
     if not isinstance(fields, dict):
         return checked(fields, source)
+    fields = _from_taco(fields, source) if "rule_id" in fields else fields
     confidence, uses = fields.pop("confidence", START_CONFIDENCE), fields.pop("uses", 0)
     rule = checked(fields, source)
     if (

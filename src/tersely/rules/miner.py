@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from tersely.output.patterns import literal
-from tersely.rules.activity import removable
+from tersely.rules.activity import ACTIVITY, STEPS, removable
 from tersely.rules.executor import Selection
 from tersely.rules.schema import Rule
 
-_MIN_LINES = {True: 3, False: 5}  # of one template, for a worker and for a script
-_SAMPLE, _TEMPLATES, _EDGE_TOKENS, _LEAD_TOKENS = 2000, 12, 4, 6
+_MIN_LINES = {STEPS: 3, ACTIVITY: 5}  # of one template
+_SAMPLE, _TEMPLATES, _EDGE_TOKENS, _LEAD_TOKENS, _COUNTED_TOKENS = 2000, 12, 4, 6, 6
 
 # Only plain words and punctuation become literals, so a rule can hold no path, address, number or key.
 _WORD = re.compile(r"[(\[]?(?:[A-Za-z][a-z]{1,17}|[A-Z]{2,10}|[gc]\+\+|[^\x00-\u2fff]{1,12})[)\]]?(?:[:,!]|\.{1,3})?")
@@ -21,16 +22,16 @@ _ANY = r"\S+"
 
 def mine(selection: Selection) -> Rule | None:
     command, probes = selection.segment.command, selection.probes
-    worker = command.only_works and not selection.known
+    trust = selection.trust(Rule())
     groups: dict[tuple[str, ...], list[list[str]]] = {}
-    for i in removable(probes, selection.uncovered()[:_SAMPLE], worker):
+    for i in removable(probes, selection.uncovered()[:_SAMPLE], trust):
         tokens = probes[i][:2000].decode(errors="replace").split()
         if lead := _lead(tokens):
             groups.setdefault(lead, []).append(tokens)
-    common = sorted((rows for rows in groups.values() if len(rows) >= _MIN_LINES[worker]), key=len, reverse=True)
+    common = sorted((rows for rows in groups.values() if len(rows) >= _MIN_LINES[trust]), key=len, reverse=True)
     if not common:
         return None
-    patterns = sorted({_template(rows) for rows in common[:_TEMPLATES]})
+    patterns = sorted({_template(_usual(rows)) for rows in common[:_TEMPLATES]})
     word = next((token for token in common[0][0] if _WORD.fullmatch(token)), "").strip("()[]:,.!")
     label = f'"{word}…"' if word else "routine output"
     return Rule(label=label, programs=(command.name,), strip=tuple(patterns)).named(command.name)
@@ -59,6 +60,12 @@ def _lead(tokens: list[str]) -> tuple[str, ...]:
     return (first,) if first[:1].isalpha() else ()
 
 
+def _usual(rows: list[list[str]]) -> list[list[str]]:
+    """Where most rows end in one word, such as OK, the others are the news."""
+    ending, count = Counter(row[-1] for row in rows).most_common(1)[0]
+    return [row for row in rows if row[-1] == ending] if _WORD.fullmatch(ending) and 2 * count > len(rows) else rows
+
+
 def _template(rows: list[list[str]]) -> str:
     """What all rows share at their start and at their end."""
     shortest, lead = min(map(len, rows)), list(_lead(rows[0]))
@@ -71,7 +78,8 @@ def _template(rows: list[list[str]]) -> str:
     pattern = r"^\s*" + r"\s+".join(start)
     if end:
         return pattern + r"\s(?:.*\s)?" + r"\s+".join(end) + "$"
-    return pattern + ("$" if max(map(len, rows)) == len(start) else r"(?:\s|$)")
+    more = max(map(len, rows)) - len(start)  # a longer line than any seen has something to say
+    return pattern + (r"(?:\s|$)" if more > _COUNTED_TOKENS else rf"(?:\s+\S+){{0,{more}}}$" if more else "$")
 
 
 def _shared(rows: list[list[str]], columns: range) -> list[str]:
