@@ -221,7 +221,7 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
             yield f"number {cut}"
         if end - start <= 4 and _is_member(old, start, end):
             moved = set(stems(result)).difference(stems(" ".join(old[:start] + old[end:])))
-            if not content <= moved:
+            if not content or not content <= moved:
                 yield f'item "{cut.strip(", ")}"'
         for name, said, allowed in _GOVERNORS[: 3 if segments else None]:
             for phrase, own, _ in _governed(cut, said):
