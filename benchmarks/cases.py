@@ -114,13 +114,11 @@ def age(steps: int, calls: int) -> Job:
         history.append({"role": "assistant", "content": "", "tool_calls": [call]})
         history.append({"role": "tool", "tool_call_id": str(n), "content": output})
     first, later = history[: 2 * steps + 1], history[2 * steps + 1 :]
-    if not calls:
-        return partial(going.age, first)
-    aged = going.age(first)
+    aged = going.age(first) if calls else first
 
     def work() -> None:
         messages = aged
-        for n in range(calls):
+        for n in range(calls or 1):
             messages = going.age(messages + later[2 * n : 2 * n + 2])
         play(going, [])
 

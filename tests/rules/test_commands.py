@@ -72,6 +72,7 @@ def test_tacos_cache_is_imported_through_the_gate(cli, pack):
     [
         (b"", "holds no rules"),
         (b"[[rule", "not valid TOML"),
+        (b'[{"rule_id": "packing", "strip_patterns": ["^Packing"]}]', "'packing' has no trigger_regex"),
         (FILE.encode("utf-16"), "UTF-8"),
         (FILE.replace("strip", "drop").encode(), "unknown field 'drop'"),
         (FILE.replace('"packer"\n', '"pip"\n').encode(), "a bundled rule has this name"),
