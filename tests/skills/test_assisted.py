@@ -144,6 +144,15 @@ def test_a_long_skill_is_sent_in_parts_that_cover_every_unit():
     assert len(re.findall(r"(?m)^@\d+ ", "\n".join(model.prompts))) == 800
 
 
+def test_in_a_long_skill_an_edit_that_fails_the_audit_is_repaired_and_audited_again():
+    source = f"- {LONG}\n\n```\n" + "".join(f"row {n}\n" for n in range(1600)) + "```\n"
+    loss = {"losses": [{"unit": 0, "kind": "changed", "what": "retry what?"}]}
+    clearer = SHORT.replace("retry", "retry it")
+    model = ScriptedModel([edits(([0], SHORT)), loss, edits(([0], clearer)), CLEAN])
+    assert zip_skill(source, model=model).text == source.replace(LONG, clearer)
+    assert "retry what?" in model.prompts[2]
+
+
 def test_a_model_judges_rewordings_but_cannot_excuse_a_lost_fact():
     assert {found.kind for found in audit_skill(LONG, SHORT)} == {"reworded"}
     assert audit_skill(LONG, SHORT, model=ScriptedModel([CLEAN])) == []
