@@ -85,7 +85,7 @@ def steps(count: int, seed: int = 0) -> Iterator[tuple[str, str]]:
     for n in range(count):
         place = choose.randrange(max(n - 12, 0), n + 1) if n % 4 == 3 else n
         command, text = output(list(USUAL)[place % 5 % 4], 600 + place * 997 % 5000, (seed * 7919 + place) * 100)
-        yield f"cd {name(place)} && {command}", text
+        yield f"cd part{place} && {command}", text
 
 
 def recorded_runs(count: int) -> str:

@@ -70,7 +70,7 @@ def compress(task: Task, new: Arrival) -> Observation:
     seen = Observation(output, after.id if after else None, subject.name)
     sheet.in_json, seen.again = bool(after and after.in_json), again
     seen.tail = (before + sheet.probes[-_CARRIED_LINES:])[-_CARRIED_LINES:]
-    seen.diagnosed = any(sheet.guard) or bool(after and after.diagnosed)
+    seen.diagnosed = sheet.diagnosed or bool(after and after.diagnosed)
     if again or not sheet.lines or feedback.switches_off(command) or "tersely" in command.programs or not new.fits(""):
         size = estimate(output if new.baseline is None else new.baseline)
         delivery = Delivery(None, 0 if again else size, size)  # a retry is what an earlier saving cost

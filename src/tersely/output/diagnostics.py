@@ -100,6 +100,7 @@ def protect(sheet: Sheet, before: list[bytes]) -> None:
     for i, _ in hits:
         guard[i] = DIAGNOSTIC
     sheet.guard = guard[shift:]
+    sheet.diagnosed = any(sheet.guard)
     for i in sorted(sheet.wrapped):
         sheet.guard[i] = sheet.guard[i] or sheet.guard[i - 1]
 

@@ -21,6 +21,7 @@ class _Folder:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.folders: dict[str, _Folder] = {}
+        self._content = ""
 
     def add(self, path: str) -> None:
         folder = self
@@ -46,13 +47,19 @@ class _Folder:
 
     def _alike(self) -> list[tuple[list[str], _Folder]]:
         """Folders with the same content share a row, in the shell's notation: `{de,fr}/: messages.po`."""
-        groups: dict[object, tuple[list[str], _Folder]] = {}
+        if len(self.folders) == 1:
+            return [([name], sub) for name, sub in self.folders.items()]
+        groups: dict[str, tuple[list[str], _Folder]] = {}
         for name, sub in self.folders.items():
             groups.setdefault(sub.content(), ([], sub))[0].append(name)
         return list(groups.values())
 
-    def content(self) -> object:
-        return tuple(self.names), tuple((name, sub.content()) for name, sub in self.folders.items())
+    def content(self) -> str:
+        """Equal for folders that hold the same. No name has a space or a bracket in it."""
+        if not self._content:
+            below = "".join([f" {name}{sub.content()}" for name, sub in self.folders.items()])
+            self._content = f"({' '.join(self.names)}{below})"
+        return self._content
 
 
 def paths(sheet: Sheet, left: list[int], ordered: bool) -> None:

@@ -77,10 +77,7 @@ class _Pointers:
             candidates.insert(0, (last, [n + self._offset]))
         if not candidates:
             return 0
-        matches = [
-            (min([self._match(n, entry, at) for at in {places[0], *places[-_CANDIDATES:]}]), entry, places[0])
-            for entry, places in candidates
-        ]
+        matches = [(self._match(n, entry, places), entry, places[0]) for entry, places in candidates]
         length, source, at = max(matches, key=lambda match: match[0] + (match[1] is last and match[0] > 1))
         # A script's results are not the words of its source, however alike a few of them look.
         if (self._reads or not (source.label or source is self._here)) and length <= (
@@ -112,11 +109,14 @@ class _Pointers:
         unseen = key not in self._visible and len(key.strip()) >= _SEED_CHARS
         return bool(self._sheet.guard[i]) or i in self._sheet.markers or unseen
 
-    def _match(self, n: int, entry: Entry, at: int) -> int:
+    def _match(self, n: int, entry: Entry, places: list[int]) -> int:
+        """How far the lines from `n` are those at the first of the places, and at each of the last few."""
         keys, theirs, lines, left = self._keys, entry.keys, self._sheet.lines, self._left
-        most = min(len(keys) - n, (n if entry is self._here else len(theirs)) - at)
-        length = 1
+        most = min(len(keys) - n, (n if entry is self._here else len(theirs)) - places[-1])
+        length, at, others = 1, places[0], places[max(1, len(places) - _CANDIDATES) :]
         while length < most and keys[n + length] == theirs[at + length] and not self._is_fixed(n + length, entry):
+            if others and [other for other in others if theirs[other + length] != keys[n + length]]:
+                break
             place = self._numbers and _numbered(lines[left[n]])
             if self._numbers and _numbered(lines[left[n + length]]) != (place and (place[0], place[1] + length)):
                 break  # the marker gives line numbers as a range

@@ -32,7 +32,7 @@ def tidy(sheet: Sheet, segment: Segment) -> None:
     if segment.command.kind == READ and not segment.command.fetches:
         return
     lines, gone, ends = sheet.lines, sheet.gone, sheet.ends
-    works, redraws = segment.command.kind == WORK, "\r" in sheet.original
+    works, redraws = segment.command.kind == WORK, sheet.has_returns
     untidy = [
         i
         for i, line in enumerate(lines[segment.start : segment.end], segment.start)

@@ -58,6 +58,8 @@ class Sheet:
         self.lines, self.ends = split_lines(original)  # `lines` becomes what a screen would show
         self.gone: list[Verdict | None] = [None] * len(self.lines)
         self.guard = bytearray(len(self.lines))  # nonzero for lines that no rule may remove
+        self.diagnosed = False  # whether any line is guarded
+        self.has_returns = "\r" in original
         self.rewritten: dict[int, str] = {}  # the same content in another form
         self.markers: dict[int, str] = {}  # bracketed notes, each printed before its line
         self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
@@ -66,6 +68,7 @@ class Sheet:
         self.written: list[str] = []  # the agent's own recent text: commands, edits and reasoning
         self.segments: list[Segment] = []
         self._probes: list[bytes] | None = None
+        self._unwrapped: list[bytes] | None = None
 
     @property
     def probes(self) -> list[bytes]:
@@ -78,10 +81,11 @@ class Sheet:
         """The probes, each with the rest of its line joined on."""
         if not self.wrapped:
             return self.probes
-        whole = self.probes.copy()
-        for i in sorted(self.wrapped, reverse=True):
-            whole[i - 1] += whole[i][:2000]
-        return whole
+        if self._unwrapped is None:
+            self._unwrapped = whole = self.probes.copy()
+            for i in sorted(self.wrapped, reverse=True):
+                whole[i - 1] += whole[i][:2000]
+        return self._unwrapped
 
     def left(self, segment: Segment) -> list[int]:
         gone = self.gone

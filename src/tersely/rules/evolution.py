@@ -73,7 +73,7 @@ class TaskRules:
         command = segment.command
         if segment.end - segment.start < 2 or (command.kind == READ and not command.fetches):
             return
-        if self._settings.critical == "whole" and any(sheet.guard):
+        if self._settings.critical == "whole" and sheet.diagnosed:
             return
         selection = Selection(sheet, segment)
         if self._bundled is None:
