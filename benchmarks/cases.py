@@ -1,5 +1,7 @@
 """What is timed. A case makes its input in the current folder, and returns a call to time or a process to time."""
 
+from __future__ import annotations
+
 import itertools
 import json
 import os

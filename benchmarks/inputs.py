@@ -80,10 +80,10 @@ def output(shape: str, size: int, start: int = 0) -> tuple[str, str]:
 
 
 def steps(count: int, seed: int = 0) -> Iterator[tuple[str, str]]:
-    """An agent's commands and outputs. One in four returns to something that it has seen."""
+    """An agent's commands and outputs. One in four is a repeat, but never at once, as that is a complaint."""
     choose = random.Random(seed)
     for n in range(count):
-        place = choose.randrange(max(n - 12, 0), n + 1) if n % 4 == 3 else n
+        place = choose.randrange(max(n - 12, 0), n - 1) if n % 4 == 3 else n
         command, text = output(list(USUAL)[place % 5 % 4], 600 + place * 997 % 5000, (seed * 7919 + place) * 100)
         yield f"cd part{place} && {command}", text
 

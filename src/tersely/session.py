@@ -14,7 +14,7 @@ from tersely.recall import Request, parse_request, project_of, ran, removals, re
 from tersely.settings import Settings
 from tersely.store import Store
 from tersely.store.events import RECALL
-from tersely.task import MAX_CHARS, Agent, Task
+from tersely.task import Agent, Task, is_too_long
 from tersely.tokens import count, estimate
 
 TYPE_CHECKING = False
@@ -105,7 +105,7 @@ class Session:
             arguments = None if after else request_in(new.command)
             return self._answer(task, new, arguments) if arguments else compress(task, new)
 
-        return (None if self.settings.off or len(output) > MAX_CHARS else self._safely(work)) or Observation(output)
+        return (None if self.settings.off or is_too_long(output) else self._safely(work)) or Observation(output)
 
     def note(self, text: str, *, tool: bool = False) -> None:
         """Other text that entered the context. `tool` says that it comes of other work, not of reasoning."""

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from tersely.settings import Settings
     from tersely.store import Store
 
-MAX_CHARS = 32_000_000  # a longer output passes through
+MAX_CHARS, MAX_LINES = 32_000_000, 2_500_000  # a longer output passes through
+
+
+def is_too_long(output: str) -> bool:
+    """Time and memory go by the line as much as by the character."""
+    return len(output) > MAX_CHARS or (len(output) > MAX_LINES and max(map(output.count, "\n\r")) > MAX_LINES)
 
 
 class Agent:

@@ -20,9 +20,11 @@ def applicable(rules: list[Rule], command: Command, text: bytes) -> list[Rule]:
     if command.kind == READ:  # curl's meter is not part of the body that was asked for
         return [rule for rule in rules if command.fetches and rule.bundled and "curl" in rule.programs]
     programs = {"*", *command.programs}
-    signed = [rule for rule in rules if rule.signature]
+    signed = [rule for rule in rules if rule.signature and rule.bundled]
     found = matcher(tuple(rule.signature for rule in signed))(text) if signed else None
     recognised = [signed[n] for n in found or ()]
+    # Other people's signatures are tried singly, as they may be too large to run together.
+    recognised += [rule for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)]
     return [
         rule
         for rule in rules

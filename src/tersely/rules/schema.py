@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 START_CONFIDENCE = 0.8
 MAX_PATTERNS, MAX_PATTERN_CHARS = 60, 600
+_MAX_PROGRAM = 50_000  # RE2's instructions for one pattern; the largest bundled one has under 400
 
 _SINGLE = ("trigger", "unless", "signature")
 _LISTS = ("strip", "keep", "blocks", "titles")
@@ -107,7 +108,8 @@ def _fault(name: str, value: object) -> str:
                 return "must be up to 80 printable characters, with no brackets" + " or spaces" * (name != "label")
             continue
         try:
-            compiled(text)
+            if compiled(text).programsize > _MAX_PROGRAM:
+                return f"has a pattern that is too large once its repeats are written out: {text!r}"
         except ValueError as error:
             return f"has a pattern that is not valid RE2: {text!r} ({error})"
     return ""
