@@ -80,7 +80,7 @@ def test_a_sentence_that_may_lie_outside_a_guard_is_not_put_under_it():
 @pytest.mark.parametrize(
     ("tail", "implies"),
     [
-        ("; ask the owner about large files", True),
+        ("; ask the owner about large files", False),
         (", because history is public", True),
         ("; use an exception only for lock files", False),
         (" on Fridays", False),
@@ -133,13 +133,13 @@ def test_near_copies_become_a_rule_and_its_exception():
     ("long", "short"),
     [
         ("Make sure to run the linter in order to catch typos.", "Run the linter to catch typos."),
-        ("**Warning:** Do not edit the lock file.", "Warning: Don't edit the lock file."),
+        ("**Locks:** Do not edit the lock file.", "Locks: Don't edit the lock file."),
         (
             "Stop if you have not signed the files that are listed in it.",
             "Stop if you haven't signed the files listed in it.",
         ),
         ("Retry once it is ready so that the job ends.", "Retry once it is ready so the job ends."),
-        ("Please note that the cache is shared.", "The cache is shared."),
+        ("Keep in mind that the cache is shared.", "The cache is shared."),
         ("- **注意**：请务必先运行测试。", "- 注意：务必先运行测试。"),
         ("- 設定を変更することができます。", "- 設定を変更できます。"),
         ("- 배포 전에 로그를 확인해 주시기 바랍니다.", "- 배포 전에 로그를 확인하세요."),

@@ -86,6 +86,8 @@ def _zip(args: argparse.Namespace) -> int:
     if in_place:
         History(args.path).write(source, text)
         skills.record_base(args.path)
+    elif replaces := to_file and os.path.isfile(args.output) and os.path.getsize(args.output) > 0:
+        History(args.output).write(read_skill(args.output), text)
     elif to_file:
         write_atomic(args.output, text)
     if args.json:
@@ -99,6 +101,8 @@ def _zip(args: argparse.Namespace) -> int:
     lines = [*describe_notes(report, _SHOWN_NOTES), summary(args.path, report)]
     if text != source and not args.output:
         lines.append("Written; `tersely skill undo` reverses it." if in_place else "Nothing written; add --write.")
+    elif not in_place and replaces:
+        lines.append(f"Replaced {args.output}; `tersely skill undo` reverses it.")
     print("\n".join(lines), file=sys.stderr)
     return 0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal
 
-from tersely.skills import facts
+from tersely.skills import facts, spelling
 from tersely.skills.contract import Claim, Contract, Words, key, row_text
+from tersely.skills.local import is_condition, is_general
 from tersely.skills.scan import Block
 
 _PASSAGE = 3_000  # characters
+_STEP = re.compile(r"(?i)\bsteps? (\d{1,4})\b")
+_TAKES_BACK = re.compile(r"(?i)\b(?:optional|only|unless|except|not|no longer|skip|ignore|deprecated|obsolete)\b|n't\b")
 _NAMES = {
     "front": "front matter",
     "code": "code block",
@@ -57,6 +61,7 @@ class _Audit:
             self.said[claim.key].append(claim)
             self.placed[claim.key, self.where(claim)].append(claim)
         self.before = {(claim.key, self.where(claim)) for claim in old.claims}
+        self.ids = {name for block in new.blocks for name in block.ids}
         self.old_keys = {claim.key for claim in old.claims}
 
     @staticmethod
@@ -68,10 +73,9 @@ class _Audit:
         return scope, context
 
     def findings(self) -> Iterator[Finding]:
-        ids = {name for block in self.new.blocks for name in block.ids}
         for block in self.old.blocks:
             yield from (
-                Finding("missing", block.line, block.text, f"id {name}") for name in block.ids if name not in ids
+                Finding("missing", block.line, block.text, f"id {name}") for name in block.ids if name not in self.ids
             )
         position = {id(claim): number for number, claim in enumerate(self.new.claims)}
         reached: dict[object, int] = {}
@@ -83,20 +87,79 @@ class _Audit:
             matches, finding = self.match(claim)
             copies = holders[claim.key, self.where(claim)]
             copies.add(claim.block.opener)
-            if finding:
+            if finding := finding or self.detached(claim, matches):
                 yield finding
             elif claim.block.kind == "heading" and (claim.key, claim.scope) in titles:
                 continue
             elif len(copies) > 1 and self.lacks_a_copy(claim, len(copies), matches):
                 yield Finding("missing", claim.block.line, claim.text, "from one of the sections of this name")
-            elif claim.step or claim.block.kind == "heading":
+            elif claim.sequence or claim.block.kind == "heading":
                 titles.add((claim.key, claim.scope))
-                sequence = claim.step.group if claim.step else "headings"
+                sequence = claim.sequence or "headings"
                 later = [n for match in matches if (n := position[id(match)]) > reached.get(sequence, -1)]
                 if later:
                     reached[sequence] = min(later)
                 else:
                     yield Finding("order", claim.block.line, claim.text, "no longer follows what came before it")
+
+    def detached(self, claim: Claim, matches: list[Claim]) -> Finding | None:
+        """A finding if the words are still there, but no copy of them is tied to what they were tied to."""
+        faults = (self.untied(claim, match) for match in matches)
+        first = next(faults)
+        return Finding("moved", claim.block.line, claim.text, first) if first and all(faults) else None
+
+    def untied(self, claim: Claim, match: Claim) -> str:
+        new, old = self.conditions(match.block), self.conditions(claim.block)
+        if len(new) > len(old):
+            return f'now under "{new[-1]}"'
+        if claim.after and claim.after[0] in self.said and claim.after[0] not in match.after:
+            return "no longer follows the sentence that it refers to"
+        if lost := [name for name in claim.block.ids if name in self.ids and name not in match.block.ids]:
+            return f"no longer has the id {lost[0]}"
+        for number in _STEP.findall(claim.text):
+            meant, now = (side.get((c.scope, int(number))) for side, c in zip(self.steps, (claim, match), strict=True))
+            if meant and meant != now and meant in self.said:
+                return f"step {number} is now another step"
+        if (added := self.riders.get(match.key)) and claim.key not in self.ridden:
+            return f'now followed by "{added}"'
+        return ""
+
+    def conditions(self, block: Block) -> list[str]:
+        """The headings and lead-ins above the block that limit it, and that only one of the two texts has."""
+        headings = [title for title in block.scope if key(title) not in self.shared]
+        leads = [lead for lead in block.ancestors() if key(row_text(lead)) not in self.shared]
+        return [
+            *(title for title in headings if not is_general(title) and title != self.title),
+            *(lead.text for lead in leads if is_condition(lead)),
+        ]
+
+    @cached_property
+    def title(self) -> str:
+        """The result's title, if it has one above all else. It limits nothing."""
+        headings = [block for block in self.new.document.blocks if block.kind == "heading"]
+        return (
+            headings[0].text
+            if headings and [block.number for block in headings].count(1) == 1 == headings[0].number
+            else ""
+        )
+
+    @cached_property
+    def steps(self) -> list[dict[tuple[object, int], Words]]:
+        """For source and result, how each step starts, by scope and number."""
+        sides = (
+            [claim for claim in side.claims[::-1] if claim.step and not claim.implied] for side in (self.old, self.new)
+        )
+        return [{(claim.scope, claim.block.number): claim.key for claim in side} for side in sides]
+
+    @cached_property
+    def riders(self) -> dict[Words, str]:
+        """New sentences that take back part of the one before them, by that sentence."""
+        new = chain.from_iterable(self.fresh.values())
+        return {claim.after[0]: claim.text for claim in new if claim.after and _TAKES_BACK.search(claim.text)}
+
+    @cached_property
+    def ridden(self) -> set[Words]:
+        return {claim.after[0] for claim in self.old.claims if claim.after}
 
     def lacks_a_copy(self, claim: Claim, copies: int, matches: list[Claim]) -> bool:
         """Two sections of one name may be about different things, so each keeps its copy unless they were joined."""
@@ -124,9 +187,30 @@ class _Audit:
             if (other.key, self.where(other)) not in self.before:
                 above = [*other.block.scope[-1:], *(lead.text for lead in other.block.ancestors()[-1:])]
                 return [], Finding("moved", line, claim.text, f'now under "{" > ".join(above) or "no heading"}"')
+        if respelled := self.respelled(claim):
+            return respelled, None
         if claim.block.kind in _NAMES:
             return [], Finding("missing", line, claim.text, _NAMES[claim.block.kind])
         return self.compare(claim)
+
+    def respelled(self, claim: Claim) -> list[Claim]:
+        """The claims of a paragraph that is the same but for how it is typed, or of front matter with more fields."""
+        block = claim.block
+        if block.kind == "front":
+            return [c for c in self.new.claims[:1] if spelling.fields(block.text) <= spelling.fields(c.block.text)]
+        old, new = self.spellings
+        found = new.get(old[block], []) if block in old else []
+        if not found or not spelling.keeps_code(block.text, " ".join({c.block.text: 0 for c in found})):
+            return []
+        return found if any(self.where(other) == self.where(claim) for other in found) else []
+
+    @cached_property
+    def spellings(self) -> tuple[dict[Block, str], dict[str, list[Claim]]]:
+        new, claims = spelling.paragraphs(self.new.blocks), defaultdict(list)
+        for claim in self.new.claims:
+            if claim.block in new:
+                claims[new[claim.block]].append(claim)
+        return spelling.paragraphs(self.old.blocks), claims
 
     @cached_property
     def fresh(self) -> dict[Block, list[Claim]]:

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import Literal
 
 from tersely.skills import forms
-from tersely.skills.prose import IMPERATIVE, LITERAL, hide, implied_by, is_broken, sentences, split_guard, words
+from tersely.skills.prose import (
+    DEPENDENT,
+    EXPLAINS,
+    IMPERATIVE,
+    LITERAL,
+    hide,
+    implied_by,
+    is_broken,
+    sentences,
+    split_guard,
+    words,
+)
 from tersely.skills.scan import Block, Document, scan
 from tersely.skills.wording import canonical, cells
 
@@ -18,7 +30,17 @@ Type = Literal["interface", "workflow", "tool", "rule", "output", "evidence", "r
 Words = tuple[str, ...]
 
 _SEQUENCE = re.compile(
-    r"(?i)\b(?:steps?|workflow|procedure|sequence|in (?:this )?order|loop)\b|步骤|步驟|流程|手順|단계|절차"
+    r"(?i)\b(?:steps?|workflow|procedure|sequence|in (?:this )?order|loop|checklist)\b|步骤|步驟|流程|手順|단계|절차"
+)
+_BOX = re.compile(r"\[[ xX]\] |[☐☑□] ?")
+# A rule that holds at all times, or says itself when it does, as against an action whose place in a list is its time.
+_STANDING = re.compile(
+    r"(?i)^(?:use|keep|treat|follow|be|no)\b|\b(?:always|never|do not|don't|must|should|avoid|prefer|before|whenever|"
+    r"after (?:each|every)|(?:on|for|in) (?:each|every))\b"
+    r"|必须|必須|务必|不要|不得|禁止|必ず|常に|ないで|반드시|항상|지 마"
+)
+_RULES_TITLE = re.compile(
+    r"(?i)\b(?:rules|guidelines|conventions|principles|tips|learnings|lessons|preferences|style)\b|规则|規則|ルール|규칙"
 )
 _INTERFACE = re.compile(
     r"(?i)when (?:not )?to use|\btriggers?\b|\buse this skill\b|\bthis skill\b|何时使用|使用场景|使用時|사용 시점"
@@ -35,7 +57,8 @@ _SHOWN_UNDER_TITLE = re.compile(
 )
 _SHOWN_UNDER_LEAD = re.compile(
     r"(?i)\b(?:templates?|verbatim|exactly as|like this|(?:this|following|exact) (?:format|text|message|structure))\b"
-    r"|\b(?:say|print|reply|respond|output|examples?|bad|good|before|after)(?: with)?\W*$|模板|格式|形式|형식"
+    r"|\b(?:say|print|reply|respond|output|examples?|bad|good|before|after|with|append|paste|post|write|message|text|"
+    r"footer|signature)\W*$|模板|格式|形式|형식"
 )
 _FORMAT = re.compile(r"(?i)\b(?:format|structure|output|report)\b[^.]{0,30}[:：]$")
 _PLACEHOLDER = re.compile(r"(?:\*\*|: )\s*(?:\[[^\]]+\]|<[^>]+>|\{[^}]+\}|\.\.\.|…)\s*$")
@@ -88,6 +111,8 @@ class Claim:
     scope: tuple[Words, ...]
     context: tuple[Words, ...]  # the lead-ins and list items above it
     step: Block | None = None  # the step whose place in a sequence it takes
+    sequence: Hashable = None  # equal for claims that must keep their order
+    after: tuple[Words, ...] = ()  # if it leans on the sentence before it: that sentence, and what it implies
     implied: bool = False  # follows from another claim of the block
 
 
@@ -142,7 +167,8 @@ class Contract:
         if block.kind in ("break", "divider"):
             return []
         if block.kind in ("front", "code", "verbatim"):
-            return [Claim(block, block.text, (block.kind, block.text), scope, context)]
+            among = ("code", block.opener) if block.kind == "code" else None
+            return [Claim(block, block.text, (block.kind, block.text), scope, context, sequence=among)]
         if block.kind != "text":
             return [Claim(block, block.text, (block.kind, *key(row_text(block))), scope, context)]
         if forms.lifted_to(block.text):
@@ -154,12 +180,24 @@ class Contract:
             if all(number in steps for number in reference[1]):
                 texts = [steps[number].text for number in reference[1]]
         step = block if block.item == "step" else None
-        return [
-            Claim(block, text, said, place, context, step, implied)
-            for place in [(*scope, key(title)) for title in titles] or [scope]
-            for source in texts
-            for text, said, implied in _statements(source)
-        ]
+        sequence = block.group if _type(block) == "workflow" else block
+        claims = []
+        for place in [(*scope, key(title)) for title in titles] or [scope]:
+            before = self._last_sentence(block)
+            for forms_of_one in (sentence for source in texts for sentence in _statements(source)):
+                for number, (text, said, leans) in enumerate(forms_of_one):
+                    order = None if EXPLAINS.match(split_guard(text)[2]) else (sequence, place)
+                    claims.append(Claim(block, text, said, place, context, step, order, before * leans, number > 0))
+                before = tuple(said for _, said, _ in forms_of_one)
+        return claims
+
+    def _last_sentence(self, block: Block) -> tuple[Words, ...]:
+        """The end of the block's neighbour above, if the block leans on it."""
+        above = block.previous
+        if not above or above.kind != "text" or above.group != block.group or block.ids or block.item == "step":
+            return ()
+        said = _statements(above.text) if DEPENDENT.match(block.text) else []
+        return tuple(words for _, words, _ in said[-1]) if said else ()
 
 
 def row_text(block: Block) -> str:
@@ -167,13 +205,15 @@ def row_text(block: Block) -> str:
 
 
 @lru_cache(maxsize=1 << 15)
-def _statements(text: str) -> list[tuple[str, Words, bool]]:
+def _statements(text: str) -> list[list[tuple[str, Words, bool]]]:
+    """For each sentence, itself and then what it implies: the text, its key, and whether it leans on the one before."""
     found = []
     for rule in forms.spell_out(canonical(text)):
         guard, _, body = split_guard(rule)
-        for sentence in sentences(body):
-            for part in implied_by(sentence)[::-1]:
-                found.append((f"{guard}: {part}" if guard else part, key(guard) + key(part), part != sentence))
+        for number, sentence in enumerate(sentences(body)):
+            leans = bool(DEPENDENT.match(sentence if number else rule)) and not EXPLAINS.match(sentence)
+            parts = implied_by(sentence)[::-1]
+            found.append([(f"{guard}: {part}" if guard else part, key(guard) + key(part), leans) for part in parts])
     return found
 
 
@@ -185,7 +225,7 @@ def _type(block: Block) -> Type:
     if block.kind not in ("text", "row") or is_broken(block.text):
         return "residual"
     above = " ".join([*block.scope[-1:], *(lead.text[-80:] for lead in block.ancestors()[-1:])])
-    if block.item == "step" or (not block.ids and holds(_SEQUENCE, above)):
+    if block.item == "step" or (not block.ids and (holds(_SEQUENCE, above) or _BOX.match(block.text))):
         return "workflow"
     if block.quoted or holds(_EVIDENCE, above) or _EVIDENCE.match(block.text.lstrip("*")):
         return "evidence"
@@ -212,6 +252,12 @@ def _locked(block: Block) -> bool:
         return True
     code = block.kind == "text" and holds(_LOOKS_LIKE_CODE, LITERAL.sub("x", block.text))
     return code or holds(_PLACEHOLDER, block.text)
+
+
+def is_standing(block: Block) -> bool:
+    """Whether a rule would hold just the same higher up in its list."""
+    titled = block.scope and holds(_RULES_TITLE, block.scope[-1])
+    return bool(block.ids or titled or holds(_STANDING, hide(split_guard(canonical(block.text))[2])))
 
 
 def is_instruction(text: str) -> bool:

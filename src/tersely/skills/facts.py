@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache, partial
 from itertools import islice, pairwise
 
-from tersely.skills.prose import CJK, HIDDEN, LITERAL, QUOTATION, hide, sentences, split_guard
+from tersely.skills.prose import CJK, HIDDEN, LITERAL, PRAISES, QUOTATION, hide, sentences, split_guard
 from tersely.skills.wording import canonical
 
 _NAME = re.compile(
@@ -81,7 +81,7 @@ _POLES = [
 ]
 _REASON = re.compile(
     r"(?i)^(?:this|these|that|it) (?:\w+ ){0,2}"
-    r"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|is|makes?)\b.*"
+    rf"(?:ensures?|prevents?|avoids?|allows?|helps?|provides?|enables?|makes?|{PRAISES})\b.*"
     r"|\b(?:to (?:ensure|avoid|prevent|maintain)|ensuring|because|"
     r"as (?:they|it) (?:may|might|can)|so (?:that|the|it|they|users))\b[^.;]*"
 )

@@ -46,13 +46,16 @@ _CLOSES_GUARD = re.compile(r"(?:[时時前后後]|場合は?|ときは?|際は?|
 DEPENDENT = re.compile(
     r"(?i)\W*(?:this|that|these|those|it|its|they|their|then|next|finally|otherwise|else|instead|but|however|or|and|so|"
     r"also|except|exception|again|likewise|similarly|such|same|the same|afterwards?|in (?:that|this) case|"
-    r"if (?:so|not)|for example|e\.g)\b|\W*(?:否则|否則|然后|然後|但|这|這|此|その|これ|それ|ただし|次に|그|단,|이는)"
+    r"if (?:so|not)|for example|e\.g|on (?:failure|success|error)|only (?:on|if|when|in|for|after)|"
+    r"(?:\w+(?:'t)? ){0,3}(?:do|does|repeat|skip) (?:this|that|these|so|it)|"
+    r"(?:if|when|once|after|before|unless|until|while) "
+    r"(?:(?:[\w']+ ){0,4}(?:it|its|they|them|this|these|those)|that|done|finished|successful|any fails?))\b"
+    r"|\W*(?:如果(?:失败|失敗|成功|不)|失敗した|실패하면|실패한|否则|否則|然后|然後|但|这|這|此|その|これ|それ|ただし|次に|그|단,|이는)"
 )
-EXPLAINS = re.compile(r"This (?:\w+ )?(?:ensures|prevents|avoids|allows|helps|provides|is)\b")
+PRAISES = r"is (?:\w+ ){0,2}(?:critical|essential|important|crucial|efficient|effective|reliable|useful|because)"
+EXPLAINS = re.compile(rf"This (?:\w+ )?(?:ensures|prevents|avoids|allows|helps|provides|{PRAISES})\b")
 _MORE_EXPLANATION = re.compile(r",? (?=(?:and|for|with|where|by|in|across|during|rather than|making|ensuring) )")
-_REASON_OR_COMMAND = re.compile(
-    rf", (?=(?:because|making (?!sure)|which (?:makes|ensures) )[^,;:]*$)|; (?={IMPERATIVE.pattern[4:]})"
-)
+_REASON = re.compile(r", (?=(?:because|making (?!sure)|which (?:makes|ensures) )[^,;:]*$)")
 _LIMITS = re.compile(
     r"(?i)\b(?:only|unless|except|but|if|when|until|otherwise|instead|else|however|(?:for|in) (?:that|those|other))\b"
 )
@@ -129,10 +132,10 @@ def split_guard(text: str) -> tuple[str, str, str]:
 def implied_by(sentence: str) -> tuple[str, ...]:
     """The sentence's beginnings that follow from it, shortest first, and last the sentence itself.
 
-    What comes after such a beginning is a reason, a further command, or more of an explanation, and takes nothing back.
+    What comes after such a beginning is a reason, or more of an explanation, and takes nothing back.
     """
     shape = outline(sentence)
-    tail = _MORE_EXPLANATION if EXPLAINS.match(shape) else _REASON_OR_COMMAND
+    tail = _MORE_EXPLANATION if EXPLAINS.match(shape) else _REASON
     cuts = [match.start() for match in tail.finditer(shape[:600]) if not _LIMITS.search(shape, match.start())]
     return (*(sentence[:cut] for cut in cuts[-6:] if cut > 20), sentence)
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-from tersely.skills.prose import ENTRY_ID, hide
+from tersely.skills.prose import ENTRY_ID, IMPERATIVE, hide
 
 Kind = Literal["front", "heading", "text", "row", "divider", "break", "code", "verbatim"]
 
@@ -22,6 +22,10 @@ _IDS = re.compile(rf"(?:{ENTRY_ID} +)+")
 _OWN_LINE = re.compile(
     rf"{ENTRY_ID}|\*\*[^*]+(?::\*\*|\*\*:)|[^\s:]+(?: [^\s:]+){{0,2}}(?::\s|：)"
     r"|\(?\w{1,2}[.)] |[-+*•|<>#@\\=$!:]|[^\w\s`\"'“(\[]"
+)
+_SETS_SCOPE = re.compile(
+    r"^(?:These|Now for|The rest|From here)\b|\b(?:[Tt]he following|(?:rules|steps|[Ee]verything|all) below)\b"
+    r"|^(?:以下|下列|次の|다음은)"
 )
 _CJK_BREAK = re.compile(r"(?<=[\u3000-\u9fff，])\n(?=[\u3000-\u9fff])")
 _DANGLING = re.compile(r" \**(?:an?|the|and|or|of|in|to|for|with|from|by|as|at|is|are|if|when|than|not|—|->|→)$")
@@ -45,6 +49,7 @@ class Block:
     quoted: bool = False
     leads: bool = False  # other blocks stand under it
     index: int = 0
+    previous: Block | None = field(default=None, repr=False)
 
     @property
     def line(self) -> int:
@@ -114,8 +119,10 @@ def scan(text: str) -> Document:
 
 
 def is_label(text: str) -> bool:
-    """Whether a paragraph introduces what follows it, as `Never do this:` or a line in bold does."""
+    """Whether a paragraph introduces what follows it, as `Never do this:`, `These apply to CI.` or a title does."""
     bare = text.replace("*", "").rstrip("_ ")
+    if _SETS_SCOPE.search(bare[:200]):
+        return True
     return bare.endswith((":", "：")) or (len(bare) < 60 and not bare.endswith((".", "。", "!", "！")))
 
 
@@ -125,7 +132,7 @@ def _wraps(before: str, line: str, wrapped: bool) -> bool:
         return False
     width = len(before.encode("gb18030", "replace"))  # two columns for a wide character
     before, line = before.strip(), line.strip()
-    if width + len(line.split()[0] if line else "") < 56 or before[0] in "|<@":
+    if width + len(line.split()[0] if line else "") < 56 or before[:1] in "|<@":
         return False
     if line.lstrip("*_")[:1].islower() and before[-1] not in ".:" and not re.match(r"\w\)|\S+ ?[:=] ", line):
         return True
@@ -149,7 +156,7 @@ class _Scanner:
         self.items: list[Block | None] = []  # each open item's latest paragraph
         self.opening: Token | None = None
         self.header: Block | None = None
-        self.closers = Counter(re.findall(r"(?m)^\s*</([\w:.-]+)>\s*$", document.text))
+        self.closers = Counter(re.findall(r"(?m)^[^\S\n]*</([\w:.-]+)>[^\S\n]*$", document.text))
 
     def take(self, token: Token, content: str) -> None:
         start, end = token.map or (0, 0)
@@ -186,6 +193,7 @@ class _Scanner:
         self.fill(block.start)
         blocks = self.document.blocks
         block.index, block.quoted = len(blocks), self.quotes > 0
+        block.previous = blocks[-1] if blocks else None
         block.scope = tuple(title for _, title, _ in self.scopes)
         block.section = next((opener for level, _, opener in reversed(self.scopes) if level), None)
         block.opener = self.scopes[-1][2] if self.scopes else None
@@ -274,6 +282,12 @@ class _Scanner:
                 block.ids, block.text = tuple(ids[0].split()), block.text[ids.end() :]
             self.place(block, follows=first > 0)
 
+    def introduced(self, block: Block) -> bool:
+        """Whether the paragraph is what a colon just above it announced, and so no lead-in itself."""
+        label = self.label
+        follows = label and label is self.document.blocks[-1] and label.text.rstrip("*").endswith((":", "："))
+        return bool(follows) and not block.text.rstrip("*").endswith((":", "："))
+
     def place(self, block: Block, follows: bool) -> None:
         if self.items and self.opening:
             block.item = "step" if self.opening.info else "bullet"
@@ -286,10 +300,12 @@ class _Scanner:
             block.group = self.fresh_group()
             if is_label(block.text):
                 self.items[-1] = block
-        elif is_label(block.text) and not block.ids:
+        elif is_label(block.text) and not block.ids and not self.introduced(block):
             self.label, block.group, self.group = block, self.fresh_group(), self.fresh_group()
         else:
             if follows and not block.ids:  # lines of one paragraph belong together
                 self.document.blocks[-1].leads = True
+            if not (block.ids or follows or IMPERATIVE.match(block.text)):  # a statement may change the subject
+                self.group = self.fresh_group()
             block.parent, block.group = self.label, self.fresh_group() if follows and not block.ids else self.group
         self.add(block)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tersely.skills import forms
 from tersely.skills.candidates import exact
-from tersely.skills.contract import Contract, Words, is_instruction
+from tersely.skills.contract import Contract, Words, is_instruction, is_standing
 from tersely.skills.render import Candidate, merged_ids
 from tersely.skills.scan import Block
 
@@ -60,7 +60,7 @@ class Sections:
 def lifts(contract: Contract, blocks: list[Block]) -> Iterator[Candidate]:
     sections = Sections(contract)
     rules: dict[Block | None, dict[Words, Block]] = defaultdict(dict)
-    for block in filter(is_portable, blocks):
+    for block in filter(is_standing, filter(is_portable, blocks)):
         if block.scope == ((*block.section.scope, block.section.text) if block.section else ()):  # in no tag
             rules[block.section].setdefault(exact(block.text), block)
     for branches in list(sections.children.values()):
