@@ -63,6 +63,8 @@ AWKWARD = {
     "errors": ("make", lambda n: f"{path(n)}:{n}:1: error: expected ';'\n"),
     "prompts": ("ls\n", lambda n: f"{PROMPT}echo {name(n)}\n{name(n)}\n"),
     "empty-prompts": ("", lambda n: f"{PROMPT}\n"),
+    "like-prompts": ("ls\n", lambda n: f"{PROMPT}ls\n"),
+    "identical-in-a-file": ("cat data.txt", lambda n: "0, 0, 0, 0, 0, 0\n"),
     "paths": ("find src -type f", lambda n: path(n) + "\n"),
     "long-listing": ("ls -l", lambda n: f"-rw-r--r-- 1 root root {n * 37} Mar  1 10:{n % 60:02} {name(n)}.py\n"),
     "numbered": ("cat -n shop.py", lambda n: f"{n + 1:6}\t    total += {NOUNS[n % 5]}.price\n"),
