@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tersely import update_skill
 from tersely.errors import SkillError
 from tersely.skills.library.folder import zip_folder
 from tersely.skills.library.writing import undo_writes, write_copy, write_in_place
@@ -56,6 +57,8 @@ def test_a_reference_loses_what_the_skill_says_and_other_files_stay():
         {"SKILL.md": SKILL.replace("See [", "Give a subagent [")},
         {"SKILL.md": SKILL.replace("## Rules", "## Forwarding")},
         {"SKILL.md": SKILL.replace(RULE, "On Fridays:\n" + RULE)},
+        {"SKILL.md": SKILL.replace(RULE, "Production is different.\n\n" + RULE)},
+        {"SKILL.md": SKILL.replace("## Rules", "The rules below are for production.\n\n## Rules")},
         {"references/reply.md": REPLY.replace("# Replies", "# Replies\n## Bad advice")},
     ],
 )
@@ -178,3 +181,50 @@ def test_one_file_can_be_split_and_by_default_nothing_is_written(cli):
     assert set(contents(root)) == {"AGENTS.md", "references/examples.md"}
     undo_writes(root / "AGENTS.md")
     assert contents(root) == files
+
+
+@pytest.mark.parametrize(
+    ("title", "body"),
+    [
+        ("Sample size", "Use at least 30 rows."),
+        ("Writing examples", "Keep each one short."),
+        ("Rules for examples", "Keep each one short."),
+        ("If statements", "Use braces."),
+        ("When Claude should use it", "For mail."),
+        ("When this is used", "For mail."),
+        ("Troubleshooting", "See @help.md for details."),
+        ("Troubleshooting", "Repeat the steps above."),
+        ("Troubleshooting", "```sh\nsend $ARGUMENTS\n```"),
+    ],
+)
+def test_split_leaves_ordinary_rules_and_what_works_only_in_its_place(title, body):
+    files = {"CLAUDE.md": f"# Mail\n\n## {title}\n\n{body}\n\n```sh\n{LONG}```\n"}
+    assert zipped(files, split=True) == files
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        "Post the text of `reply.md` verbatim.",
+        "When someone asks a question that the list of common questions answers, copy\n[the reply](reply.md).",
+        "Use these as is:\n- reply.md",
+        "## Templates\n\n- [Reply](reply.md)",
+        "```sh\ncat reply.md\n```",
+    ],
+)
+def test_a_reference_that_is_copied_stays_byte_for_byte(naming):
+    assert zipped({"SKILL.md": f"# Mail\n\n{naming}\n", "reply.md": WORDY})["reply.md"] == WORDY
+
+
+def test_undo_of_a_folder_leaves_a_later_update_unless_forced():
+    files = {"SKILL.md": SKILL + WORDY, "references/reply.md": REPLY}
+    write_in_place(zip_folder(root := tree(files)))
+    update_skill(root / "SKILL.md", "- Be brief.")
+    updated = contents(root)
+    with pytest.raises(SkillError, match=r"SKILL\.md changed after"):
+        undo_writes(root)
+    assert contents(root) == updated
+    undo_writes(root, force=True)
+    assert contents(root) == files
+    undo_writes(root / "SKILL.md")
+    assert contents(root)["SKILL.md"] == updated["SKILL.md"]

@@ -14,8 +14,8 @@ SEED = """\
 
 ## Uploads
 
-- When an upload fails: retry 3 times.
 - Never skip the checksum.
+- When an upload fails: retry 3 times.
 
 ## Releases
 
@@ -51,17 +51,17 @@ def edit(path, old, new):
         ("- Never skip the checksum.", "absorb", "", ""),
         ("## Uploads\n- When an upload fails: report the cause.", "refine", "3 times.", "3 times. Report the cause."),
         (
-            "## Uploads\n- Sign each file in order to prove it.",
+            "## Uploads\n- Sign the file in order to prove it.",
             "extend",
-            "sum.\n",
-            "sum.\n- Sign each file to prove it.\n",
+            "times.\n",
+            "times.\n- Sign the file to prove it.\n",
         ),
         ("### Tips\n- Be kind.", "extend", "# Shipping\n", "# Shipping\n\n### Tips\n- Be kind.\n"),
         ("- Be kind to reviewers.", "extend", "# Shipping\n", "# Shipping\n\n- Be kind to reviewers.\n"),
         ("## Releases\n3. Upload the wheel.", "extend", "wheel.\n", "wheel.\n3. Upload the wheel.\n"),
         ("## Releases\nNever do this:\n- Reuse a tag.", "extend", "laptop.\n", "laptop.\n- Reuse a tag.\n"),
         ("## Releases\n- Publish from a laptop.", "extend", "wheel.\n", "wheel.\n\n- Publish from a laptop.\n"),
-        ("## Uploads\n### Big\n- Use parts.", "extend", "sum.\n", "sum.\n\n### Big\n- Use parts.\n"),
+        ("## Uploads\n### Big\n- Use parts.", "extend", "times.\n", "times.\n\n### Big\n- Use parts.\n"),
         (
             "## Docs\n- Never skip the checksum.",
             "extend",
@@ -107,7 +107,7 @@ def test_a_rule_that_reaches_every_branch_is_stated_once(skill):
             "[a-2] Be brief.",
             "## A\n[a-1] [a-2] Be brief.\n## B\n[b-1] Be kind.\n",
         ),
-        ("## A\n- x\n\n## B\n- y\n", "## A\n```\nopen", "## A\n- x\n\n## B\n- y\n\n## A\n```\nopen\n"),
+        ("## A\n- x\n\n## B\n- y\n", "## A\n```\nopen", "## A\n- x\n\n```\nopen\n```\n\n## B\n- y\n"),
         ("## A\n### R\n- x\n", "## B\n### R\n- y", "## A\n### R\n- x\n\n## B\n### R\n- y\n"),
         ("---\nname: a\n---\n- x\n", "---\nname: a\n---\n- y", "---\nname: a\n---\n- x\n- y\n"),
         (
@@ -161,10 +161,10 @@ def test_the_first_call_without_a_patch_only_records_the_skill(skill, home):
 
 def test_edits_in_the_file_are_integrated(skill):
     update_skill(skill)
-    edit(skill, "checksum.\n", "checksum.\n- Never skip the checksum.\n- When an upload fails: report the cause.\n")
+    edit(skill, "times.\n", "times.\n- When an upload fails: report the cause.\n- Never skip the checksum.\n")
     updated = update_skill(skill)
     assert updated.text == SEED.replace("3 times.", "3 times. Report the cause.")
-    assert actions(updated) == ["absorb", "refine"]
+    assert actions(updated) == ["refine", "absorb"]
 
 
 def test_what_a_person_deleted_or_changed_stays_so_through_a_repack(skill):
@@ -204,7 +204,7 @@ def test_a_bad_patch_is_refused(skill, patch):
 
 
 LONG = "## Uploads\n- A failed upload is something that you should retry a total of 3 times."
-ABSORB = {"edits": [{"units": [2, 4], "type": "rule", "text": "When an upload fails: retry 3 times."}]}
+ABSORB = {"edits": [{"units": [3, 4], "type": "rule", "text": "When an upload fails: retry 3 times."}]}
 
 
 def test_a_model_sees_the_patch_and_its_neighbours_once_and_then_audits(skill):
@@ -223,7 +223,7 @@ def test_a_model_sees_the_patch_and_its_neighbours_once_and_then_audits(skill):
 )
 def test_without_an_audited_edit_the_patch_goes_in_as_written(skill, answers):
     model = ScriptedModel(answers)
-    assert update_skill(skill, LONG, model=model).text == SEED.replace("sum.\n", f"sum.\n{LONG[11:]}\n")
+    assert update_skill(skill, LONG, model=model).text == SEED.replace("times.\n", f"times.\n{LONG[11:]}\n")
     assert len(model.prompts) == len(answers)
 
 

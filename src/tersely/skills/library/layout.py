@@ -10,14 +10,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tersely.errors import SkillError
-from tersely.skills.files import read_skill
+from tersely.skills.files import normalise, read_skill
 from tersely.skills.library.links import MARKDOWN, links
+from tersely.skills.scan import scan
 
 _ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-instructions.md")
 _NOT_SEARCHED = (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
 _FOR_PEOPLE = re.compile(r"(?i)(?:readme|licen[cs]e|changelog|notice|contributing|code_of_conduct|security)\b")
 # Such a file is copied or imitated, so its exact look may be the requirement.
 _SHOWN = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?)(?:[/_. -]|$)")
+_COPIED = re.compile(
+    r"(?i)\b(?:verbatim|word for word|as[ -]is|unchanged|unmodified|exact(?:ly)?|cop(?:y|ie[sd])|paste[sd]?|"
+    r"fill (?:in|out)|templates?|boilerplate|(?:text|contents?|wording) (?:of|in|from))\b"
+    r"|原样|原樣|复制|複製|模板|そのまま|テンプレート|그대로|템플릿"
+    r"|(?:^|[-*.:,] )(?:post|send|print|output|append|insert|publish|(?:reply|respond|answer) with|cat|cp)\b"
+)
 _HANDED_OVER = re.compile(r"(?i)\b(?:sub-?agents?|spawn\w*|dispatch\w*|delegat\w+|standalone|on its own)\b|子代理")
 _FOR_ANOTHER_AGENT = re.compile(r"(?i)(?:^|[/_-])(?:agents?|subagents?|commands?|prompts?)[/_.-]")
 _NAMED = re.compile(r"[\w./-]{1,300}(?:\.(?:md|mdc|markdown)\b|/(?![\w.]))", re.I)
@@ -108,6 +115,20 @@ class Library:
                 found |= exact or self.known[parts[-3:]] or self.known[owner, parts[-1]]
         return found - {source}
 
+    def named_with(self, words: re.Pattern[str], source: Path) -> set[Path]:
+        """The files that `source` names in a passage with such words, or under a lead-in or heading with them."""
+        found: set[Path] = set()
+        document = scan(normalise(self.texts[source] if self.leads_to.get(source) else ""))
+        for block in document.blocks:
+            if _NAMED.search(block.text):
+                around = [block.text, *block.scope[1:][-1:], *(lead.text for lead in block.ancestors())]
+                if not (block.item or block.kind == "row"):  # the lines of one paragraph may be several blocks
+                    near = document.blocks[max(0, block.index - 1) : block.index + 2]
+                    around += [b.text for b in near if not b.item and (b.end == block.start or b.start == block.end)]
+                if any(words.search(line) for text in around for line in text.split("\n")):
+                    found |= self.named_in(source, block.text)
+        return found
+
     def skill(self, entry: Path) -> Skill:
         if not has_references(entry):
             return Skill(entry)
@@ -116,15 +137,17 @@ class Library:
         for path in reached:
             reached += sorted(p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p not in reached)
         scripts = [path for path in self.owned[folder] if path.suffix in _SCRIPTS]
-        parsed = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
+        exact = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
+        exact |= {path for source in reached for path in self.named_with(_COPIED, source)}
         references = [
             path
             for path in reached
             if (path in self.texts or path in self.unreadable)
-            and not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or path in parsed)
+            and not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or path in exact)
         ]
         alone = [path for path in self.owned[folder] if (path in self.shared or is_entry(path)) and path != entry]
-        alone += [path for path in references if path in self.texts and self.stands_alone(path, reached)]
+        alone += [path for path in references if path in self.texts and self.stands_alone(path, folder)]
+        alone += [path for source in reached for path in self.named_with(_HANDED_OVER, source) if path != entry]
         seen = set(alone)
         for path in alone:  # what such a file leads to can be read without the entry too
             more = [p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p != entry and p not in seen]
@@ -132,14 +155,13 @@ class Library:
             seen.update(more)
         return Skill(entry, references, [path for path in references if path not in seen])
 
-    def stands_alone(self, path: Path, reached: list[Path]) -> bool:
+    def stands_alone(self, path: Path, folder: Path) -> bool:
         text = self.texts[path].lstrip("\ufeff")
-        lines = [line for other in reached for line in self.texts.get(other, "").split("\n") if path.name in line]
         real = Path(os.path.realpath(path))
         return bool(
             text.startswith("---")
-            or _FOR_ANOTHER_AGENT.search(path.relative_to(reached[0].parent).as_posix())
-            or any(map(_HANDED_OVER.search, [*lines, text[:500]]))
+            or _FOR_ANOTHER_AGENT.search(path.relative_to(folder).as_posix())
+            or _HANDED_OVER.search(text[:500])
             or real in self.aliased
             or real.parent in self.aliased
         )

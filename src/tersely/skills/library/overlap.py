@@ -8,8 +8,8 @@ from collections.abc import Collection
 from tersely.skills.candidates import movable
 from tersely.skills.contract import Contract, Words, key
 from tersely.skills.files import like, normalise
+from tersely.skills.library.conditions import conditions, holds_anywhere, is_general, sets_scope
 from tersely.skills.library.links import slug
-from tersely.skills.local import conditions, holds_anywhere, is_general
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block
@@ -55,6 +55,9 @@ class _Limits:
     def __init__(self, contract: Contract) -> None:
         top = Sections(contract).children[None]
         self.title = top[0].text if len(top) == 1 and top[0].number == 1 else None
+        self.sentences = [*filter(sets_scope, contract.blocks)]
 
     def of(self, block: Block) -> set[Words]:
-        return {key(title) for title in block.scope if title != self.title and not is_general(title)}
+        """Its headings, and each earlier sentence under them that speaks of what follows."""
+        said = [s.text for s in self.sentences if s.index < block.index and s.scope == block.scope[: len(s.scope)]]
+        return {key(text) for text in [*block.scope, *said] if text != self.title and not is_general(text)}

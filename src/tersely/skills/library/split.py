@@ -20,12 +20,23 @@ from tersely.tokens import count
 FOLDER = "references"
 _LEAST = 150  # tokens; reading a file costs the agent a turn, which less does not pay for
 
-_EXAMPLES = re.compile(r"(?i)^\W*(?:[\w-]+ ){0,2}(?:examples?|samples?)\b|(?:示例|範例|例子|使用例|예시|예제)(?:\W|$)")
+# The word must be what the title is about, as it is not in `Sample size` or `Writing examples`.
+_EXAMPLES = re.compile(
+    r"(?i)^[\W\d]*(?:(?!\w+ing )[\w-]+ (?:(?!for |of |with |on |about |by |in |to )[\w-]+ )?)?"
+    r"(?:examples?|(?<=code )samples?)(?: \d+| usage| sessions?)?(?:\W*$|[:：]| [-–—(])"
+    r"|(?:示例|範例|例子|使用例|예시|예제)\W*$"
+)
 _REQUIRED = re.compile(r"(?i)\b(?:templates?|formats?|required|mandatory|critical|must|always|important|never)\b")
 _GUARD = re.compile(r"(?i)\W*(?P<guard>(?:if|when|in case of) .+?)[.:?]*")
+# A title is a condition only if it says that something is so or happens; `If statements` names a subject.
+_HAPPENS = re.compile(
+    r"(?i)^\W*in case of |\b(?:is|are|was|were|has|have|gets?|goes|go|fails?|breaks?|hangs?|crash(?:es)?|occurs?|"
+    r"exists?|returns?|asks?|wants?|needs?|times out|cannot|\w+n['’]t|stuck|blocked|missing)\b"
+)
 # Guards that hold in most tasks, or that the section itself goes on to complete.
 _USUAL = re.compile(
-    r"(?i)\bwhen (?:not )?to\b|\b(?:this skill|done|finish\w*|complete\w*|start\w*|in doubt|invoked|working|coding|"
+    r"(?i)\bwhen (?:not )?to\b|\b(?:should|use[ds]?|appl(?:y|ies)|trigger\w*|activat\w+|ready|unsure|not sure)\b|"
+    r"\b(?:this skill|done|finish\w*|complete\w*|start\w*|in doubt|invoked|working|coding|"
     r"writing|editing|changing|committing|responding|you(?: are|'re) an?)\b|…|\.\.\."
 )
 _TROUBLE = re.compile(
@@ -33,9 +44,8 @@ _TROUBLE = re.compile(
     r"トラブルシューティング|문제 해결)\W*"
 )
 # What works only where it stands: imports, link definitions, footnotes, and words that point up or down the file.
-_ROOTED = re.compile(
-    r"(?m)^@\S|^ *\[[^\]]+\]:|\]\[|\[\^|\b(?:src|href)=|\]\(<|(?i:\b(?:see|as|shown|described) (?:above|below)\b)"
-)
+_ROOTED = re.compile(r"(?m)(?<![\w`])@[\w.~/]|^ *\[[^\]]+\]:|\]\[|\[\^|\b(?:src|href)=|\]\(<|(?i:\b(?:above|below)\b)")
+_FILLED_IN = re.compile(r"\$ARGUMENTS|\$\{CLAUDE_|(?<!\S)!`")  # by the host, and only in the file that it loads
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,7 @@ def _parts(contract: Contract, sections: Sections, heading: Block | None) -> Ite
         title = heading.text
         guard = _GUARD.fullmatch(title)
         when = ""
-        if guard and not _USUAL.search(title):
+        if guard and _HAPPENS.search(title) and not _USUAL.search(title):
             when = guard["guard"][0].upper() + guard["guard"][1:]
         elif _TROUBLE.fullmatch(title):
             when = "If something fails"
@@ -125,7 +135,8 @@ def _can_move(blocks: list[Block]) -> bool:
     tags = re.findall(r"(?m)^<(/?)([\w:.-]+)[^<>]*(?<!/)>$", prose)
     balanced = sorted(tag for closes, tag in tags if closes) == sorted(tag for closes, tag in tags if not closes)
     marked = any(block.ids or block.text.startswith("<!--") for block in blocks)  # other programs look for these
-    return balanced and not marked and not _ROOTED.search(prose)
+    filled = any(_FILLED_IN.search(block.text) for block in blocks)
+    return balanced and not (marked or filled or _ROOTED.search(prose))
 
 
 def _rebased(contract: Contract, blocks: list[Block], name: str) -> str:

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tersely.errors import SkillError
-from tersely.skills.files import History, StrPath, write_atomic
+from tersely.skills.files import History, StrPath, read_skill, write_atomic
 from tersely.skills.library.folder import Folder
 
 _RECORD = "folder.json"
@@ -30,6 +30,7 @@ def write_in_place(folder: Folder, home: StrPath | None = None) -> list[Path]:
         record = {
             "version": 1,
             "changed": {str(file.path): file.source for file in changed},
+            "written": {str(file.path): file.text for file in changed},
             "created": {str(file.path): file.text for file in created},
         }
         write_atomic(history.folder / _RECORD, json.dumps(record), private=True)
@@ -82,15 +83,22 @@ def undo_writes(path: StrPath, *, force: bool = False, home: StrPath | None = No
     """Reverse the last write of a file, or the last `write_in_place` of a folder. Returns the restored files."""
     history = History(path, home)
     record = history.folder / _RECORD
-    changed, created = _recorded(record)
+    changed, written, created = _recorded(record)
     if os.path.isdir(path):
         restored = [file for file, text in changed.items() if file.is_file() and file.read_bytes() != text.encode()]
         if not restored:
             raise SkillError(f"{path} has no change to undo")
+        later = [file for file in restored if file.read_bytes() != written[file].encode()]
+        if later and not force:
+            raise SkillError(f"{later[0]} changed after the folder was written; undo that first, or add --force")
+        for file in restored:
+            own = History(file, home)
+            with own.lock:
+                # A later change is written over, not stepped back through, so the file's own undo can bring it back.
+                own.write(read_skill(file) if file in later else own.undo(), changed[file])
     else:
         restored = [Path(os.path.abspath(path))]
-    for file in restored:
-        History(file, home).undo(force=force)
+        history.undo(force=force)
     # A file that was updated since needs another undo, and still links to what was split off.
     if changed and all(not file.is_file() or file.read_bytes() == text.encode() for file, text in changed.items()):
         for file, text in created.items():
@@ -103,10 +111,12 @@ def undo_writes(path: StrPath, *, force: bool = False, home: StrPath | None = No
 
 
 def _recorded(record: Path) -> list[dict[Path, str]]:
-    """The former text of each changed file, and the text of each created one."""
+    """The former and the new text of each changed file, and the text of each created one."""
     if not record.exists():
-        return [{}, {}]
+        return [{}, {}, {}]
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         if (stored := json.loads(record.read_bytes()))["version"] == 1:
-            return [{Path(path): str(text) for path, text in stored[part].items()} for part in ("changed", "created")]
+            parts = (stored[part] for part in ("changed", "written", "created"))
+            changed, written, created = ({Path(path): str(text) for path, text in part.items()} for part in parts)
+            return [changed, {path: written[path] for path in changed}, created]
     raise SkillError(f"{record} is damaged or from a later release; delete it, and undo each file by itself")

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 from typing import TYPE_CHECKING
 
 from tersely.skills import candidates, offline, pipeline
-from tersely.skills.contract import Contract
+from tersely.skills.contract import Contract, is_standing
 from tersely.skills.local import Excerpt, Local, parsed
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block
-from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements
+from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements, rival_steps, twins
 from tersely.skills.update.report import Outcome, UpdateReport, is_unit, trace
 from tersely.skills.update.sidecar import Sidecar, name
 from tersely.tokens import estimate
@@ -30,7 +30,7 @@ class Integration:
     ) -> None:
         self.draft, self.index, self.added, self.changed, self.report = draft, index, added, changed, report
         neighbours = self.neighbours = find_neighbours(draft, index, [*added, *changed])
-        report.notes = conflicts(draft, index, neighbours)
+        report.notes = conflicts(draft, index, neighbours) + rival_steps(draft, added)
         self.fixed = {*index.typed, *(text for note in report.notes for text in note.texts)}
         self.near = {*added, *(block for each in added for block in neighbours[each])}
         self.known = {block.text for block in draft.blocks}
@@ -45,21 +45,31 @@ class Integration:
         closed = (self.known - near) | self.fixed
         return Local(contract, lambda block: block.text in closed)
 
-    def absorb(self) -> None:
-        """Drop the new rules and table rows that the skill says already."""
-        free = set(self.movable)
+    def absorb(self, patch: list[Block]) -> None:
+        """Drop the new rules and table rows that the skill says already, or all of `patch` if it has the rest too."""
+        free, added = set(self.movable), set(self.added)
         alone = [block for block in self.added if block in free or (block.kind == "row" and not block.leads)]
-        self.absorbed = restatements(self.draft, {block: self.neighbours[block] for block in alone}, set(self.added))
+        found = restatements(self.draft, {block: self.neighbours[block] for block in alone}, added)
+        found |= twins(self.draft, [block for block in patch if block not in found and block.kind != "break"], added)
+        # Among new actions, one that the skill has already may be meant to be done again.
+        acting = {b.group for b in self.added if b.kind == "text" and b not in found and not is_standing(b)}
+        self.absorbed = {
+            b: old for b, old in found.items() if b.kind != "text" or b.group not in acting or is_standing(b)
+        }
         if not self.absorbed:
             return
-        removal = Candidate("share", dict.fromkeys(self.absorbed, "")).priced(self.draft.document)
+        gone = set(self.absorbed)
+        for block in self.added:  # a break that only set such rules apart goes with them
+            if block.kind == "break":
+                run = [*takewhile(lambda b: b in added and b.kind != "heading", self.draft.blocks[block.index + 1 :])]
+                gone |= {block} if run and gone.issuperset(run) else set()
+        removal = Candidate("share", dict.fromkeys(gone, "")).priced(self.draft.document)
         rest = parsed(render(self.draft.document, [removal]))
-        kept = [block for block in self.draft.blocks if block not in self.absorbed]
+        kept = [block for block in self.draft.blocks if block not in gone]
         if [block.text for block in kept] != [block.text for block in rest.blocks]:  # its neighbours would run together
             self.absorbed = {}
             return
         self.report.changes.append(Change.of(removal, self.draft.document))
-        added = set(self.added)
         self.new = [block for old, block in zip(kept, rest.blocks, strict=True) if old in added]
         self.contract = self.around(rest)
         self.movable = [block for old, block in zip(kept, rest.blocks, strict=True) if old in free]

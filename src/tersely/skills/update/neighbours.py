@@ -9,10 +9,11 @@ from itertools import starmap, takewhile
 from math import log
 
 from tersely.skills import facts, similar
-from tersely.skills.contract import Claim, Contract
-from tersely.skills.local import conditions, part_of
-from tersely.skills.prose import split_guard
-from tersely.skills.scan import Block
+from tersely.skills.contract import Claim, Contract, Words, key, row_text
+from tersely.skills.library.conditions import conditions, is_condition, is_paragraph, names_a_case
+from tersely.skills.local import part_of
+from tersely.skills.prose import DEPENDENT, split_guard
+from tersely.skills.scan import Block, is_label
 from tersely.skills.update.sidecar import Sidecar
 
 _NEAREST = 5
@@ -58,13 +59,34 @@ def conflicts(contract: Contract, index: Sidecar, neighbours: dict[Block, list[B
     pairs = {tuple(sorted([a, b], key=lambda block: block.index)) for a, near in neighbours.items() for b in near}
     for first, second in sorted(pairs, key=lambda pair: (pair[1].index, pair[0].index)):
         nested = all(a == b for a, b in zip(first.scope, second.scope, strict=False))
-        if nested and conditions(first) == conditions(second) and not first.item == second.item == "step":
+        if nested and _cases(first) == _cases(second) and not first.item == second.item == "step":
             alike = [
                 (a, b) for a, one in said[first] for b, two in said[second] if len(one ^ two) <= len(one & two) + 1
             ]
             if clash := next(filter(None, starmap(similar.contradiction, alike)), ""):
                 notes.append(similar.Note("conflict", (first.line, second.line), (first.text, second.text), clash))
     return notes
+
+
+def _cases(block: Block) -> list[Words]:
+    """Its conditions, but for a paragraph that may only describe the list: a doubtful conflict is worth a note."""
+    leads = filter(is_condition, block.ancestors())
+    return [key(b.text) for b in leads if not is_paragraph(b) or is_label(b.text) or names_a_case(b.text)]
+
+
+def rival_steps(contract: Contract, added: list[Block]) -> list[similar.Note]:
+    """For each new list of steps, the first that differs from an older step of the same number, in the same place."""
+    new = {block for block in added if block.item == "step"}
+    older = [block for block in contract.blocks if block.item == "step" and block not in new] if new else []
+    places = {(block.scope, conditions(block), block.number): block for block in older}
+    notes: dict[int, similar.Note] = {}
+    for step in sorted(new, key=lambda block: block.index):
+        other = places.get((step.scope, conditions(step), step.number))
+        if other and other.group != step.group and key(other.text) != key(step.text):
+            detail = f"two lists differ at step {step.number}"
+            note = similar.Note("conflict", (other.line, step.line), (other.text, step.text), detail)
+            notes.setdefault(step.group, note)
+    return list(notes.values())
 
 
 def restatements(
@@ -90,4 +112,29 @@ def restatements(
             if opens and set(block.ids) <= set(other.ids):
                 found[block] = other
                 break
+    return found
+
+
+def twins(contract: Contract, wanted: list[Block], new: Collection[Block]) -> dict[Block, Block]:
+    """For each of `wanted`, an older block that is the same, in the same place. Empty unless all have one."""
+
+    def identity(block: Block) -> object:
+        said = key(row_text(block)) if block.kind in ("text", "row") else block.text
+        return block.kind, said, block.number, conditions(block)
+
+    def follows_alike(block: Block, other: Block) -> bool:
+        before, theirs = contract.blocks[block.index - 1], contract.blocks[other.index - 1]
+        tied = DEPENDENT.match(block.text) or (before in wanted and block.item and before.group == block.group)
+        return not tied or identity(before) == identity(theirs)
+
+    older: dict[object, list[Block]] = defaultdict(list)
+    for block in contract.blocks:
+        if block not in new:
+            older[block.scope, block.kind, block.ids].append(block)
+    found = {}
+    for block in wanted:
+        same = (other for other in older[block.scope, block.kind, block.ids] if identity(other) == identity(block))
+        if not (twin := next((other for other in same if follows_alike(block, other)), None)):
+            return {}
+        found[block] = twin
     return found

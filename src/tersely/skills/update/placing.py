@@ -5,69 +5,28 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, takewhile
 
-from tersely.errors import SkillError
 from tersely.skills.candidates import is_pinned
-from tersely.skills.contract import Contract, Words, is_instruction, key, row_text
-from tersely.skills.local import holds_anywhere, is_condition, is_general, parsed, part_of, reading, subtree
-from tersely.skills.prose import DEPENDENT
-from tersely.skills.scan import Block, is_label
+from tersely.skills.contract import Contract, Words, key, row_text
+from tersely.skills.library.conditions import (
+    holds_anywhere,
+    is_general,
+    names_a_case,
+    sets_scope,
+    turns_meaning,
+)
+from tersely.skills.local import part_of, subtree
+from tersely.skills.prose import hide
+from tersely.skills.scan import Block
 from tersely.skills.scopes import Sections
-from tersely.skills.update.resent import align
+from tersely.skills.update.leads import above, may_precede, open_leads, stands_alone
+from tersely.skills.update.resent import Alignment, align
+from tersely.skills.wording import cells
 
-
-@dataclass
-class Draft:
-    """The skill with the patch in it, before anything is compressed."""
-
-    contract: Contract
-    added: list[Block]
-    kept: list[Block]  # the skill's own blocks, in their order
-    resent: dict[Block, Block] = field(
-        default_factory=dict
-    )  # blocks of the patch left out, and where the skill has each
-
-
-def place(skill: Contract, patch: Contract) -> Draft:
-    """If a patch would read differently in its place, or change how the skill reads, it is appended as it is."""
-    if not patch.blocks:
-        return Draft(skill, [], skill.blocks)
-    if (front := patch.blocks[0]).kind == "front" and re.search(r"(?m)^[\w-]+ ?[:=]", front.text):
-        if not skill.blocks or skill.blocks[0].text != front.text:
-            raise SkillError("the patch has front matter; edit that in the skill itself")
-        return place(skill, Contract("\n".join(patch.document.lines[front.end :])))
-    placer = _Placer(skill, patch)
-    placer.run()
-    draft = _drafted(skill, placer.inserts)
-    same = [reading(block) for block in draft.kept] == [reading(block) for block in skill.blocks]
-    if same and sorted(reading(block)[1:] for block in draft.added) == sorted(reading(b)[1:] for b in placer.placed):
-        draft.resent = placer.resent
-        return draft
-    end = skill.blocks[-1].end if skill.blocks else 0
-    return _drafted(skill, {end: ["", *patch.document.text.strip("\n").split("\n")]})
-
-
-def _drafted(skill: Contract, inserts: dict[int, list[str]]) -> Draft:
-    lines: list[str] = []
-    new: set[int] = set()
-    for number, line in enumerate([*skill.document.lines, None]):
-        if more := inserts.get(number):
-            new.update(range(len(lines), len(lines) + len(more)))
-            lines += [*more, *([""] if line is None or (line.strip() and not _continues(more[-1], line)) else [])]
-        if line is not None:
-            lines.append(line)
-    contract = parsed("\n".join(lines))
-    added, kept = ([block for block in contract.blocks if (block.start in new) == side] for side in (True, False))
-    return Draft(contract, added, kept)
-
-
-def _continues(before: str, line: str) -> bool:
-    """Whether `line` needs no blank line above it."""
-    listed = all(re.match(r"\s*(?:[-+*]|\d+[.)]) ", each) for each in (before, line))
-    return listed or ("|" in before and "|" in line) or bool(re.match(r"\s*</|#+ ", line))
+_STEP_NUMBER = re.compile(r"(?i)\bsteps? #?\d|步骤 ?\d|ステップ ?\d|\d ?단계")
 
 
 def _is_in(block: Block, section: Block | None) -> bool:
@@ -79,9 +38,12 @@ def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
     return all(key(title) in rest for title in part)
 
 
-class _Placer:
-    def __init__(self, skill: Contract, patch: Contract) -> None:
-        self.skill, self.patch = skill, patch
+class Placer:
+    """With `apart`, text joins no list or table, and stands after a thematic break at the end of its section."""
+
+    def __init__(self, skill: Contract, patch: Contract, *, apart: bool) -> None:
+        self.skill, self.patch, self.apart = skill, patch, apart
+        self.lines = list(skill.document.lines)  # with the steps renumbered that the patch renumbers
         self.sections, self.parts = Sections(skill), Sections(patch)
         self.inserts: dict[int, list[str]] = defaultdict(list)  # by the line that they go before
         self.last: dict[int, Block] = {}  # the block that ends each insert
@@ -117,9 +79,9 @@ class _Placer:
 
     def run(self) -> None:
         loose = self.parts.body[None]
-        apart = all(_stands_alone(block) for block in loose)
+        alone = all(stands_alone(block) for block in loose)
         homes: dict[Block | None, list[Block]] = defaultdict(list)
-        for blocks in [[block] for block in loose] if apart else [loose]:
+        for blocks in [[block] for block in loose] if alone else [loose]:
             homes[self.home_of(blocks)] += blocks
         for home, blocks in homes.items():
             self.into(home, blocks, None)
@@ -130,18 +92,25 @@ class _Placer:
             self.put(self.end_of(parent, blocks[0].number), blocks)
 
     def end_of(self, parent: Block | None, level: int) -> Block | None:
-        """The last place under `parent` where a new heading does not fall under just one of several others."""
+        """The last place under `parent` where a new heading falls under no other that would limit it."""
         children = self.sections.children[parent]
-        if len(children) == 1 and children[0].number < level:
+        if len(children) == 1 and children[0].number < level and self.limits_nothing(children[0]):
             return self.end_of(children[0], level)
         peers = list(takewhile(lambda child: child.number >= level, children))
         own = [*([parent] if parent else []), *self.sections.body[parent]]
         return self.tail([*own, *(subtree(self.sections, peers[-1]) if peers else [])])
 
+    def limits_nothing(self, heading: Block) -> bool:
+        """Whether a rule means under this heading what it means without: the skill's title, or `Rules`."""
+        title = heading.number == 1 and self.sections.children[None] == [heading]
+        return is_general(heading.text) or (title and not turns_meaning(heading.text))
+
     def section(self, heading: Block, parent: Block | None) -> None:
         titled = self.named[True, key(heading.text)]
         found = [block for block in titled if _is_in(block, parent) and _within(heading.scope, block.scope)]
-        found = [block for block in found if block.number == heading.number] or found
+        found = [block for block in found if block.number == heading.number] or [
+            block for block in found if block.section in (parent, None) or self.limits_nothing(block.section or block)
+        ]
         if nearest := [block for block in found if block.section is parent]:
             found = nearest
         children = self.parts.children[heading]
@@ -165,7 +134,9 @@ class _Placer:
                 if all(block in self.saying[said] for said in wanted) and holds_anywhere(block):
                     return block.section
         top = None
-        while len(below := self.sections.children[top]) == 1 and (not top or not self.sections.body[top]):
+        while len(below := self.sections.children[top]) == 1 and self.limits_nothing(below[0]):
+            if any(map(sets_scope, self.sections.body[top])):
+                return top
             top = below[0]
         return next((heading for heading in below if is_general(heading.text)), top)
 
@@ -174,22 +145,23 @@ class _Placer:
         body = self.sections.body[section]
         while blocks and blocks[-1].kind == "break":  # it only closed the section in the patch
             blocks = blocks[:-1]
-        if blocks and (aligned := align(body, blocks)):
+        if blocks and not self.apart and (aligned := align(body, blocks) or self.renumbered(body, blocks)):
             self.resent |= aligned.same
             for index, new in aligned.inserts:
                 self.put(self.skill.blocks[index - 1] if index else None, new)
             return
+        blocks = blocks if self.apart else self.join_table(body, blocks)
         rest: list[Block] = []
         for _, run in groupby(blocks, self.root):
             chunk = list(run)
-            if not self.joins(section, chunk):
+            if self.apart or not self.joins(section, chunk):
                 rest += chunk
         if not rest:
             return
         first, last = rest[0], self.tail([*([section] if section else []), *body])
         if first.item == "step" and first.number > 1 and all(b.item == "step" or b.parent for b in rest):
             steps = {block.group: block for block in body if block.item == "step" and block.prefix[0].isdigit()}
-            if len(ends := [step for step in steps.values() if step.number == first.number - 1]) == 1:
+            if len(ends := [s for s in steps.values() if s.number == first.number - 1]) == 1 and not self.apart:
                 self.put(self.last_under(ends[0]), rest)
                 self.placed[-len(rest) :] = [_beside(block, ends[0]) for block in rest]
                 return
@@ -199,13 +171,41 @@ class _Placer:
             # It would become part of the list that ends the section, so it keeps its own heading.
             self.new_sections.append((section.section, [heading, *rest]))
             return
-        if last and not _is_lead(first):
-            for block in reversed(body[: body.index(last) + 1] if last in body else []):
-                if block.kind == "break":
-                    break
-                if _is_lead(block) and is_condition(block):
-                    last = self.skill.blocks[block.index - 1] if block.index else None
-        self.put(last, rest)
+        own = body[: body.index(last) + 1] if last in body else []
+        leads = open_leads(own, first)
+        if leads and not self.apart and may_precede(self.skill, rest, own):
+            self.put(above(self.skill, leads[0], first), rest)
+        else:
+            self.put(last, rest, after_break=bool(leads or (own and self.apart)))
+
+    def renumbered(self, body: list[Block], blocks: list[Block]) -> Alignment | None:
+        """A list sent again with steps inserted takes the patch's numbers, unless the skill cites steps by number."""
+        if not any(block.item == "step" for block in blocks) or _STEP_NUMBER.search(self.skill.document.text):
+            return None
+        aligned = align(body, blocks, renumber=True)
+        for new, old in aligned.same.items() if aligned else ():
+            if old.item == "step":
+                self.lines[old.start] = re.sub(r"\d+", str(new.number), self.lines[old.start], count=1)
+        return aligned
+
+    def join_table(self, body: list[Block], blocks: list[Block]) -> list[Block]:
+        """Rows without a header go to the section's one table of their width. Returns the other blocks."""
+        rows = [*takewhile(lambda b: b.kind == "text" and not b.item and "|" in hide(b.text), blocks)]
+        lines = [self.patch.document.source(row).strip() for row in rows]
+        widths = {len(cells(line)) for line in lines}
+        headers = [b for b in body if b.kind == "row" and b.leads and {len(cells(b.text))} == widths]
+        if len(headers) != 1 or not _is_open(headers[0]) or any("\n" in line for line in lines):
+            return blocks
+        self.put_rows(headers[0], [replace(b, kind="row", text=line) for b, line in zip(rows, lines, strict=True)])
+        rest = blocks[len(rows) :]
+        for block in rest:  # read as text, the last row was their lead-in
+            block.parent = None if block.parent in rows else block.parent
+        return rest
+
+    def put_rows(self, header: Block, rows: list[Block]) -> None:
+        end = max(self.last_under(header).end, header.end + 1)  # it may have nothing but its divider
+        self.inserts[end][:0] = [header.prefix + row.text for row in rows]
+        self.placed += [replace(row, parent=header) for row in rows]
 
     def last_under(self, lead: Block) -> Block:
         return self.last_under(self.below[lead][-1]) if self.below[lead] else lead
@@ -218,7 +218,8 @@ class _Placer:
         shared = 0
         lead = None
         for block in chunk:
-            same = [b for b in self.named[False, key(row_text(block))] if b.section is section and b.parent is lead]
+            named = [b for b in self.named[False, key(row_text(block))] if b.section is section]
+            same = [b for b in named if b.parent is lead or (b.kind == "row" and not lead and _is_open(b))]
             if not block.leads or block.item == "step" or len(same) != 1:
                 break
             lead, shared = same[0], shared + 1
@@ -226,9 +227,13 @@ class _Placer:
                 shared += 1  # its divider
                 break
         items = chunk[shared:]
+        if lead and lead.kind == "row" and all(b.kind == "row" and not b.leads for b in items):
+            if joined := not self.pinned(self.last_under(lead)):
+                self.put_rows(lead, items)
+            return joined
         if not lead or not items or not (own := self.below[lead]):
             return False
-        fits = all(b.kind == items[0].kind and (b.kind == "row" or b.item == "bullet") for b in [*items, *own])
+        fits = all(block.item == "bullet" for block in [*items, *own])
         if fits := fits and own[0].prefix == items[0].prefix and not self.pinned(own[0]):
             self.put(self.last_under(lead), items)
         return fits
@@ -244,9 +249,12 @@ class _Placer:
                     break
         return next((block for block in reversed(blocks) if block.kind != "break"), None)
 
-    def put(self, after: Block | None, blocks: list[Block]) -> None:
+    def put(self, after: Block | None, blocks: list[Block], *, after_break: bool = False) -> None:
         line = after.end if after else 0
         before = self.last.get(line, after)
+        if after_break:
+            self.inserts[line] += ["", "---", ""]
+            before = None
         for block in blocks:
             follows = before is not None and before.index + 1 == block.index and before in self.placed[-1:]
             if before and (before.end < block.start if follows else not _same_list(before, block)):
@@ -262,17 +270,13 @@ def _beside(block: Block, step: Block) -> Block:
     return Block(block.kind, block.start, block.end, block.text, block.prefix, parent=parent)
 
 
-def _is_lead(block: Block) -> bool:
-    return block.kind == "text" and not block.prefix and not block.ids and is_label(block.text)
-
-
-def _stands_alone(block: Block) -> bool:
-    rule = block.ids or block.item == "bullet" or (not block.item and is_instruction(block.text))
-    return bool(rule) and block.kind == "text" and not (block.parent or block.leads or DEPENDENT.match(block.text))
+def _is_open(header: Block) -> bool:
+    """Whether a table can take a row that comes without the table's lead-in."""
+    return not any(names_a_case(lead.text) for lead in header.ancestors())
 
 
 def _same_list(before: Block, block: Block) -> bool:
     if block.kind == "row":
         return before.kind in ("row", "divider") and not block.leads
-    items = [above.item for above in [*before.ancestors(), before]]
+    items = [each.item for each in [*before.ancestors(), before]]
     return before.kind == block.kind == "text" and bool(block.item in items if block.item else block.ids and before.ids)

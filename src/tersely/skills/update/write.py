@@ -10,9 +10,9 @@ from tersely.skills import similar
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, StrPath, check_text, like, normalise, read_skill
 from tersely.skills.local import parsed
+from tersely.skills.update.draft import Draft, place
 from tersely.skills.update.edits import Edits, find_edits
 from tersely.skills.update.integrate import Integration
-from tersely.skills.update.placing import Draft, place
 from tersely.skills.update.report import Outcome, Updated, UpdateReport, is_unit
 from tersely.skills.update.sidecar import Sidecar, digest
 from tersely.tokens import count
@@ -110,7 +110,7 @@ def _updated(
         return source, index
 
     work = Integration(draft.contract, index, added, changed, report)
-    work.absorb()
+    work.absorb(draft.added)
     due = _due(index.of(work.contract) if work.absorbed else index, bool(model)) if work.new else ""
     report.repacked = "asked for" if repack else due
     result = work.repack(model) if report.repacked else work.locally(model)
