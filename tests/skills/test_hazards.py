@@ -11,6 +11,8 @@ STALE = "- When the cache is stale, "
 HAZARDS = {
     "two handlers": "# Rules\n- Lint.\n- If it fails, fix it all.\n- Migrate.\n- If it fails, restore the backup.\n",
     "one handler twice": "# Rules\n- Lint.\n- If it fails, stop there.\n- Ship.\n- If it fails, stop there.\n",
+    "outcomes": "# Rules\n- Lint.\n- If the command fails, fix it.\n- Ship.\n- If the command fails, stop.\n",
+    "values": "- Reply with **approved**.\n- **Do not merge**: a label.\n- The title must be: Do not merge yet.\n",
     "checklist": "# Rules\n- [ ] Always run the suite.\n- [ ] Rebase.\n- [ ] Always run the suite.\n",
     "plain actions": "- Run the full suite.\n- Rebase onto main.\n- Run the full suite.\n",
     "guarded actions": "- When you cut a tag, run tests.\n- Build.\n- When you cut a tag, send it to npm.\n",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import chain, pairwise
 
 from tersely.skills import forms
-from tersely.skills.contract import Contract, Words, holds, is_instruction, is_standing
+from tersely.skills.contract import Contract, Words, holds, is_action, is_instruction, is_standing
 from tersely.skills.prose import (
     DEPENDENT,
     EXPLAINS,
@@ -32,6 +32,7 @@ _POSITION = re.compile(
 )
 _REPEATS = re.compile(r"(?i)\b(?:above|below|again|once more)\b")
 _COUNTED = re.compile(r"(?i)\b(?:two|three|four|five|six|seven|eight|nine|ten|\d+) (?:\w+ )?\w+s\b")
+_IF = re.compile(r"\W*(?:(?:If|Unless|Once)\b|如果|若|もし|만약)")
 _CHOICE = re.compile(r"(?i)\b(?:one of|either|pick|choose|alternatives?|options?)\b|之一|任选|いずれか|중 하나")
 _NARROWS = re.compile(
     r"(?i)^(?:except|exception|but|however|unless)\b|\b(?:otherwise|else)\b|[;—] ?(?:except|but|if|when|unless)\b"
@@ -125,13 +126,20 @@ def movable(contract: Contract) -> list[Block]:
         if not block.ids:  # an entry with an id is written to be read alone
             if pinned(block) or _REPEATS.search(block.text):
                 continue
-            if DEPENDENT.match(block.text) or (after and after.group == block.group and DEPENDENT.match(after.text)):
+            if _leans(block) or (after and after.group == block.group and _leans(after)):
                 continue
             if not (block.item or is_instruction(block.text)) or len(words(block.text)) < 3:
                 continue
         if not wraps_a_literal(contract.document.source(block)) and not (typed(block) and _would_change(block)):
             found.append(block)
     return found
+
+
+def _leans(block: Block) -> bool:
+    """Whether the block refers to the one above it. After an action, any `If` may be about its outcome."""
+    above = block.previous
+    after_action = above and above.group == block.group and is_action(above.text)
+    return bool(DEPENDENT.match(block.text) or (after_action and _IF.match(block.text)))
 
 
 def _would_change(block: Block) -> bool:

@@ -19,6 +19,7 @@ from tersely.skills.prose import (
     hide,
     implied_by,
     is_broken,
+    opens_guard,
     sentences,
     split_guard,
     words,
@@ -252,6 +253,11 @@ def _locked(block: Block) -> bool:
         return True
     code = block.kind == "text" and holds(_LOOKS_LIKE_CODE, LITERAL.sub("x", block.text))
     return code or holds(_PLACEHOLDER, block.text)
+
+
+def is_action(text: str) -> bool:
+    """Whether the text may be something to do once, at its place in a list."""
+    return not opens_guard(text.lstrip("*")) and not holds(_STANDING, hide(canonical(text)))
 
 
 def is_standing(block: Block) -> bool:

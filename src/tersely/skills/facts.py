@@ -236,7 +236,10 @@ def _bad_cuts(source: str, result: str) -> Iterator[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(re.sub(r"n['’]t\b", " not", re.sub(r",(?= (?:and|or) )", "", text.lower())))[:600]
+    text = re.sub(r",(?= (?:and|or) )", "", text.lower())
+    for short, long in (r"n['’]t\b", " not"), (r"\b(it|there|that)['’]s\b", r"\1 is"), (r"['’]re\b", " are"):
+        text = re.sub(short, long, text)
+    return _TOKEN.findall(text)[:600]
 
 
 def _is_member(tokens: list[str], start: int, end: int) -> bool:

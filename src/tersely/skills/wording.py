@@ -14,6 +14,7 @@ _BOLD = re.compile(
 _ITALIC = re.compile(r"(?<![^\s(])\*([A-Za-z][\w'-]*(?: [\w'-]+){1,30})\*(?![^\s.,;:)])")
 _STRESS = re.compile(r"(?i)(?:do |must )?(?:not|no|never|only|don't)|不要?|禁止")
 _PLAIN_WORD = re.compile(r"[a-z-]{5,}|[A-Z]{3,}|`[^`]+`")
+_NAMES_IT = re.compile(r"(?i)\b(?:with|to|as|type|enter|say|click|press|reply|run|named|called|print) $")
 _STARTS_BLOCK = re.compile(r"\d+[.)](?:\s|$)|[-+*#>=|~<\[]|```")
 
 _START = r"(?:^|(?<=[.!?:] ))"
@@ -76,7 +77,8 @@ _SERIAL_COMMA = re.compile(
 )
 _CITES = re.compile(
     r"(?i)\b(?:errors?|exceptions?|warnings?|messages?|says?|prints?|fails? with|phrases?|words|write|replace|reply|"
-    r"search|grep|labell?ed|titled|called|named|click|avoid)\b[^.;]*$|(?:Error|Exception)\b[^.;]*$"
+    r"search|grep|labell?ed|titled|called|named|click|avoid|exactly)\b[^.;]*$|"
+    r"\b(?:be|is|reads?): $|(?:Error|Exception)\b[^.;]*$"
 )
 # Before `in order to`, these allow the reading "in sequence".
 _SEVERAL = re.compile(r"(?i)\b(?:\w+s|each|every\w*|all|and|both|them|these|keep|put|sort|set|list|queue)\b[^.,;]*$")
@@ -113,7 +115,10 @@ def strip_emphasis(text: str, *, everywhere: bool = False) -> str:
         opens = match.start() == 0 and bool(_STARTS_BLOCK.match(inner))
         starts = match.start() == 0 or text[: match.start()].endswith((". ", "。"))
         label = starts and (closed or bool(re.match(r"[:：.]| ?[—–(（→-]", after)))
-        needless = label or _PLAIN_WORD.fullmatch(inner)
+        named = _NAMES_IT.search(text[max(0, match.start() - 10) : match.start()])
+        needless = (
+            (closed or _reword(inner + ".") == inner + ".") if label else _PLAIN_WORD.fullmatch(inner) and not named
+        )
         return inner if everywhere or (needless and not (title or opens or _STRESS.fullmatch(inner))) else None
 
     if "*" in text:
