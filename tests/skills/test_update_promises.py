@@ -147,6 +147,8 @@ def test_a_kill_at_each_write_step_leaves_the_old_skill_or_the_new_one():
             break
         assert child.exitcode == -signal.SIGKILL
         left.append(skill.read_text())
+        assert update_skill(skill).text == left[-1]
+        assert not [*Path().glob(".tersely-*"), *History(skill).folder.glob(".tersely-*")]
         assert update_skill(skill, patch).text == new
         assert History(skill).undo() == SEED
     assert child.exitcode == 0

@@ -21,6 +21,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_BYTES = 2_000_000
 HISTORY = 50  # versions kept for each skill
+DRAFT = ".tersely-"  # how the name of a folder with an unfinished write starts
 _ENDING = re.compile(r"(\r\n|\r|\n)")
 
 
@@ -93,7 +94,7 @@ def write_atomic(path: StrPath, text: str, *, private: bool = False) -> None:
 
 
 def _draft_prefix(target: Path) -> str:
-    return f".tersely-{_digest(target.name)[:8]}-"
+    return f"{DRAFT}{_digest(target.name)[:8]}-"
 
 
 def _digest(text: str) -> str:
@@ -148,10 +149,15 @@ class History:
                 return before
         raise SkillError(f"{self.path} has no change to undo")
 
-    def _replace(self, text: str) -> None:
+    def sweep(self) -> None:
+        """Remove the drafts that a killed writer left, beside the skill and in its history."""
         target = Path(os.path.realpath(self.path))
-        for stale in target.parent.glob(_draft_prefix(target) + "*"):  # left by a writer that was killed
-            shutil.rmtree(stale, ignore_errors=True)
+        with self.lock:
+            for stale in [*target.parent.glob(_draft_prefix(target) + "*"), *self.folder.glob(DRAFT + "*")]:
+                shutil.rmtree(stale, ignore_errors=True)
+
+    def _replace(self, text: str) -> None:
+        self.sweep()
         write_atomic(self.path, text)
 
     def _versions(self) -> list[Path]:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from tersely.skills import forms
-from tersely.skills.contract import Contract, Unit, Words, key, row_text
+from tersely.skills.contract import Contract, Unit
 from tersely.skills.scan import Block, is_label
-from tersely.skills.scopes import Sections, is_portable
+from tersely.skills.scopes import Sections
 
 _GENERAL = re.compile(
     r"(?i)\W*(?:(?:general|core|key|hard) )?(?:general|rules|guidelines|instructions|principles|notes|learnings|"
@@ -55,8 +54,8 @@ class Excerpt(Contract):
     def edited(self, text: str) -> Contract:
         return Excerpt(self.whole.edited(text), self._hidden)
 
-    def rest(self) -> list[object]:
-        return [reading(block) for block in self.whole.blocks if block.text in self._hidden]
+    def rest(self) -> list[Block]:
+        return [block for block in self.whole.blocks if block.text in self._hidden]
 
 
 def part_of(contract: Contract, blocks: list[Block]) -> Contract:
@@ -85,21 +84,11 @@ def is_condition(lead: Block) -> bool:
     """Whether what stands under this block holds only there. `Follow these rules:` limits nothing."""
     if lead.prefix or lead.kind == "row":
         return True
-    return is_label(lead.text) and not _NEUTRAL.fullmatch(lead.text) and not forms.lifted_to(lead.text)
+    return is_label(lead.text) and not is_neutral(lead.text)
 
 
-def conditions(block: Block) -> tuple[Words, ...]:
-    return tuple(key(row_text(lead)) for lead in block.ancestors() if block.kind == "code" or is_condition(lead))
-
-
-def reading(block: Block) -> tuple[tuple[str, ...], str, str, tuple[Words, ...]]:
-    """A block with all that governs it, scope first."""
-    return block.scope, block.kind, block.text.rstrip(), conditions(block) if block.kind != "code" else ()
-
-
-def holds_anywhere(block: Block) -> bool:
-    """Whether a rule means the same under another heading."""
-    return not conditions(block) and is_portable(replace(block, parent=None))
+def is_neutral(text: str) -> bool:
+    return bool(_NEUTRAL.fullmatch(text) or forms.lifted_to(text))
 
 
 _EMPTY = Contract("")

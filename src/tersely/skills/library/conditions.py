@@ -5,19 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from tersely.skills import forms
 from tersely.skills.contract import Words, holds, key, row_text
-from tersely.skills.scan import Block, is_label
+from tersely.skills.local import is_condition, is_neutral
+from tersely.skills.scan import Block
 from tersely.skills.scopes import is_portable
 
-_GENERAL = re.compile(
-    r"(?i)\W*(?:(?:general|core|key|hard) )?(?:general|rules|guidelines|instructions|principles|notes|learnings|"
-    r"lessons(?: learned)?|规则|規則|ルール|규칙)\W*"
-)
-_NEUTRAL = re.compile(
-    r"(?i)\W*(?:(?:always )?follow|keep in mind|remember|(?:the |these |general |key |core )*"
-    r"(?:rules|guidelines|principles|notes))(?: (?:these|the following)(?: rules| guidelines| principles)?)?\W*"
-)
 _POINTS_ON = re.compile(
     r"(?i)\b(?:the following|what follows|below|from here|the rest of this|this section|now for)\b"
     r"|\b(?:these|they)(?: \w+)? (?:only )?(?:apply|hold|are (?:only|for))\b|以下|下列|다음|아래"
@@ -27,11 +19,6 @@ _POINTS = re.compile(r"(?i)\b(?:these|those|such|here)\b")
 _LIMITS = re.compile(
     r"(?i)^\W*(?:for|in|with|before|after|during)\b|\b(?:only|appl(?:y|ies)|if|when|unless|on|no|banned|\w+n['’]t)\b"
 )
-
-
-def is_general(title: str) -> bool:
-    """Whether a heading, such as `Rules`, names no case to which its section is limited."""
-    return bool(_GENERAL.fullmatch(title))
 
 
 def turns_meaning(title: str) -> bool:
@@ -50,21 +37,17 @@ def is_paragraph(block: Block) -> bool:
 def sets_scope(block: Block) -> bool:
     """Whether a sentence speaks of all that follows it, as `The rules below are for Windows.` does."""
     sentence = is_paragraph(block) and not block.text.rstrip("*_ ").endswith((":", "："))
-    return sentence and holds(_POINTS_ON, block.text) and not _NEUTRAL.fullmatch(block.text)
+    return sentence and holds(_POINTS_ON, block.text) and not is_neutral(block.text)
 
 
-def is_condition(lead: Block) -> bool:
-    """Whether what stands under this block may hold only there. `Follow these rules:` limits nothing."""
-    if lead.prefix or lead.kind == "row":
-        return True
-    if _NEUTRAL.fullmatch(lead.text) or forms.lifted_to(lead.text):
-        return False
+def may_govern(lead: Block) -> bool:
+    """Any paragraph may limit the list under it, colon or not, unless it only says what the skill is."""
     introduction = _INTRODUCES.match(lead.text) and not (holds(_POINTS, lead.text) or names_a_case(lead.text))
-    return not introduction or is_label(lead.text) or sets_scope(lead)
+    return is_condition(lead) or sets_scope(lead) or not (introduction or is_neutral(lead.text))
 
 
 def conditions(block: Block) -> tuple[Words, ...]:
-    return tuple(key(row_text(lead)) for lead in block.ancestors() if block.kind == "code" or is_condition(lead))
+    return tuple(key(row_text(lead)) for lead in block.ancestors() if block.kind == "code" or may_govern(lead))
 
 
 def reading(block: Block) -> tuple[tuple[str, ...], str, str, tuple[Words, ...]]:

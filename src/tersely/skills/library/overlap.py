@@ -8,8 +8,9 @@ from collections.abc import Collection
 from tersely.skills.candidates import movable
 from tersely.skills.contract import Contract, Words, key
 from tersely.skills.files import like, normalise
-from tersely.skills.library.conditions import conditions, holds_anywhere, is_general, sets_scope
+from tersely.skills.library.conditions import conditions, holds_anywhere, sets_scope
 from tersely.skills.library.links import slug
+from tersely.skills.local import is_general
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tersely.errors import SkillError
-from tersely.skills.files import History, StrPath, read_skill, write_atomic
+from tersely.skills.files import DRAFT, History, StrPath, read_skill, write_atomic
 from tersely.skills.library.folder import Folder
 
 _RECORD = "folder.json"
@@ -23,6 +23,8 @@ def write_in_place(folder: Folder, home: StrPath | None = None) -> list[Path]:
     for file in changed:
         if not os.access(file.path, os.W_OK):
             raise SkillError(f"{file.path} is read-only")
+    for path in (file.path for file in folder.files if any(file.path.parent.glob(f"{DRAFT}*"))):
+        History(path, home).sweep()
     if not changed:
         return []
     history = History(folder.root, home)
@@ -58,7 +60,7 @@ def write_copy(folder: Folder, target: StrPath) -> None:
     if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
         raise SkillError(f"{target} exists already; name a new or empty folder")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tersely-") as scratch:
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT) as scratch:
         draft = Path(scratch, "draft")
         texts = {file.path: file for file in folder.files if file.text != file.source}
         new = {draft / path.relative_to(folder.root): file for path, file in texts.items()}

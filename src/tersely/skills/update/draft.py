@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tersely.errors import SkillError
+from tersely.skills.candidates import movable
 from tersely.skills.contract import Contract
 from tersely.skills.library.conditions import reading
 from tersely.skills.local import parsed
@@ -21,9 +22,8 @@ class Draft:
     contract: Contract
     added: list[Block]
     kept: list[Block]  # the skill's own blocks, in their order
-    resent: dict[Block, Block] = field(
-        default_factory=dict
-    )  # blocks of the patch left out, and where the skill has each
+    resent: dict[Block, Block] = field(default_factory=dict)  # what was left out, and where the skill has each
+    unattached: set[Block] = field(default_factory=set)  # those of `added` that leaned on nothing in the patch
 
 
 def place(skill: Contract, patch: Contract) -> Draft:
@@ -42,6 +42,9 @@ def place(skill: Contract, patch: Contract) -> Draft:
         same = [*map(_reading, draft.kept)] == [*map(_reading, base.blocks)]
         if same and _readings(draft.added) == _readings(placer.placed):
             draft.resent = placer.resent
+            free = {block.text for block in movable(patch)}
+            free -= {text for text, copies in Counter(block.text for block in patch.blocks).items() if copies > 1}
+            draft.unattached = {block for block in draft.added if block.text in free}
             return draft
     raise SkillError(
         "the patch can't go in without changing how it or the skill reads; "

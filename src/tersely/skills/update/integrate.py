@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from tersely.skills import candidates, offline, pipeline
 from tersely.skills.contract import Contract, is_standing
+from tersely.skills.library.conditions import reading
 from tersely.skills.local import Excerpt, Local, parsed
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change
 from tersely.skills.scan import Block
+from tersely.skills.update.draft import Draft
 from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements, rival_steps, twins
 from tersely.skills.update.report import Outcome, UpdateReport, is_unit, trace
 from tersely.skills.update.sidecar import Sidecar, name
@@ -45,12 +47,14 @@ class Integration:
         closed = (self.known - near) | self.fixed
         return Local(contract, lambda block: block.text in closed)
 
-    def absorb(self, patch: list[Block]) -> None:
-        """Drop the new rules and table rows that the skill says already, or all of `patch` if it has the rest too."""
+    def absorb(self, draft: Draft) -> None:
+        """Drop the new rules and table rows that the skill says already, or all of the patch if it has the rest."""
         free, added = set(self.movable), set(self.added)
-        alone = [block for block in self.added if block in free or (block.kind == "row" and not block.leads)]
+        alone = [b for b in self.added if b in free or b in draft.unattached or (b.kind == "row" and not b.leads)]
         found = restatements(self.draft, {block: self.neighbours[block] for block in alone}, added)
-        found |= twins(self.draft, [block for block in patch if block not in found and block.kind != "break"], added)
+        found |= twins(
+            self.draft, [block for block in draft.added if block not in found and block.kind != "break"], added
+        )
         # Among new actions, one that the skill has already may be meant to be done again.
         acting = {b.group for b in self.added if b.kind == "text" and b not in found and not is_standing(b)}
         self.absorbed = {
@@ -102,7 +106,7 @@ class Integration:
         in_play |= {block.text for block in [*self.near, *(b for b in blocks if b.kind != "text" or b.leads)]}
         before, done = Excerpt(self.contract, self.known - in_play), len(self.report.changes)
         after = offline.apply(before, proposed, self.report)
-        if isinstance(after, Excerpt) and after.rest() == before.rest():
+        if isinstance(after, Excerpt) and [*map(reading, after.rest())] == [*map(reading, before.rest())]:
             return after.whole
         del self.report.changes[done:]
         return self.contract

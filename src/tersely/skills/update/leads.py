@@ -6,7 +6,7 @@ import re
 from itertools import takewhile
 
 from tersely.skills.contract import Contract, is_instruction, is_standing
-from tersely.skills.library.conditions import is_condition, is_paragraph, sets_scope
+from tersely.skills.library.conditions import is_paragraph, may_govern, sets_scope
 from tersely.skills.local import units_of
 from tersely.skills.prose import DEPENDENT
 from tersely.skills.scan import Block, is_label
@@ -25,7 +25,7 @@ def open_leads(body: list[Block], new: Block) -> list[Block]:
     listing = {block.parent for block in reach if block.item and new.item}
     found = [block for block in reach if is_paragraph(block) and (is_label(block.text) or block in listing)]
     found += [block for block in reach[-1:] if _would_lead(block, new)]
-    return sorted([*filter(is_condition, found), *filter(sets_scope, reach)], key=lambda block: block.index)
+    return sorted([*filter(may_govern, found), *filter(sets_scope, reach)], key=lambda block: block.index)
 
 
 def may_precede(skill: Contract, new: list[Block], passed: list[Block]) -> bool:
@@ -58,4 +58,4 @@ def stands_alone(block: Block) -> bool:
 
 
 def _would_lead(before: Block, new: Block) -> bool:
-    return is_paragraph(before) and is_condition(before) and bool(new.item or new.kind in ("row", "code"))
+    return is_paragraph(before) and may_govern(before) and bool(new.item or new.kind in ("row", "code"))

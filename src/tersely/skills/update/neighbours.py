@@ -10,10 +10,10 @@ from math import log
 
 from tersely.skills import facts, similar
 from tersely.skills.contract import Claim, Contract, Words, key, row_text
-from tersely.skills.library.conditions import conditions, is_condition, is_paragraph, names_a_case
-from tersely.skills.local import part_of
+from tersely.skills.library.conditions import conditions, names_a_case
+from tersely.skills.local import is_condition, part_of
 from tersely.skills.prose import DEPENDENT, split_guard
-from tersely.skills.scan import Block, is_label
+from tersely.skills.scan import Block
 from tersely.skills.update.sidecar import Sidecar
 
 _NEAREST = 5
@@ -70,8 +70,7 @@ def conflicts(contract: Contract, index: Sidecar, neighbours: dict[Block, list[B
 
 def _cases(block: Block) -> list[Words]:
     """Its conditions, but for a paragraph that may only describe the list: a doubtful conflict is worth a note."""
-    leads = filter(is_condition, block.ancestors())
-    return [key(b.text) for b in leads if not is_paragraph(b) or is_label(b.text) or names_a_case(b.text)]
+    return [key(lead.text) for lead in block.ancestors() if is_condition(lead) or names_a_case(lead.text)]
 
 
 def rival_steps(contract: Contract, added: list[Block]) -> list[similar.Note]:

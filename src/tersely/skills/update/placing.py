@@ -13,12 +13,11 @@ from tersely.skills.candidates import is_pinned
 from tersely.skills.contract import Contract, Words, key, row_text
 from tersely.skills.library.conditions import (
     holds_anywhere,
-    is_general,
     names_a_case,
     sets_scope,
     turns_meaning,
 )
-from tersely.skills.local import part_of, subtree
+from tersely.skills.local import is_general, part_of, subtree
 from tersely.skills.prose import hide
 from tersely.skills.scan import Block
 from tersely.skills.scopes import Sections

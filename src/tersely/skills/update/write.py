@@ -42,6 +42,7 @@ def update_skill(
     _read(path)  # a wrong path leaves nothing behind under the home folder
     history = History(path, home)
     with history.lock:
+        history.sweep()
         source = _read(path)
         stored = Sidecar.load(history.folder)
         report = UpdateReport(created=stored is None)
@@ -110,7 +111,7 @@ def _updated(
         return source, index
 
     work = Integration(draft.contract, index, added, changed, report)
-    work.absorb(draft.added)
+    work.absorb(draft)
     due = _due(index.of(work.contract) if work.absorbed else index, bool(model)) if work.new else ""
     report.repacked = "asked for" if repack else due
     result = work.repack(model) if report.repacked else work.locally(model)
