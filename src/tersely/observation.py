@@ -88,7 +88,8 @@ def compress(task: Task, new: Arrival) -> Observation:
     if delivery.text is None and new.baseline is not None:
         shown, keys = new.baseline, None
     else:
-        shown, keys = seen.text, keys_after(sheet, bool(delivery.text)) if len(seen.text) <= WINDOW_CHARS else ""
+        indexed = task.agent.pointers and len(seen.text) <= WINDOW_CHARS
+        shown, keys = seen.text, keys_after(sheet, bool(delivery.text)) if indexed else ""
     hidden = sheet.hidden() if seen.dropped else ""
     task.remember(shown, subject.text[:200] or " ", seen.id or "", hidden, keys)
     return seen
@@ -119,7 +120,7 @@ def _shorten(task: Task, new: Arrival, sheet: Sheet, seen: Observation) -> Deliv
     rules, agent = task.rules, task.agent
     if not rules.planned:
         rules.plan(task.description)
-    sheet.succeeded = new.exit_code == 0
+    sheet.succeeded, sheet.failed = new.exit_code == 0, bool(new.exit_code)
     sheet.written = [entry.text for entry in task.context.entries if not entry.label]
     condense(sheet, seen.diagnosed or not new.exit_code, task.context if agent.pointers else Context(), rules.apply)
     seen.uncovered, rules.uncovered = rules.uncovered, 0

@@ -21,6 +21,7 @@ def program(name, body):
 
 
 def start(*argv):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would pass on "ignore"
     return subprocess.Popen([*RUN, *argv], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
 
 

@@ -14,6 +14,10 @@ def rows(template):
     ("command", "template"),
     [
         ("make report", "Account {name} owes {n} dollars"),
+        ("make bench", "Sorting {n} items took {n}.3 ms"),
+        ("make check", "Testing {name}: got {n}, expected 22"),
+        ("./load", "Loaded {n} rows from {name}.csv"),
+        ("./check_env.sh", "checking whether {name} is reachable... no"),
         ("make lint", "src/{name}.py:1:8: F401 `os` imported but unused"),
         ("python score.py", "model_{name} | accuracy | {n}.5%"),
         ("./bench", "codec_{name} level 3 throughput {n}.4 MB/s"),
@@ -41,6 +45,8 @@ def test_results_stay(session, command, template):
         "tar -xOf logs.tar",
         "gcc -S -o - a.c",
         "uv pip show app",
+        "perl -ne 'print if /a/' app.log",
+        "python -c 'print(open(\"app.log\").read())'",
     ],
 )
 def test_queries_are_reads(session, command):
@@ -111,3 +117,55 @@ def test_a_files_content_is_not_taken_for_the_terminals_doing(session, command, 
 def test_a_diverted_recall_is_not_put_in_the_context(session, rest):
     id = session.observe("pip install .", logs.pip(), 0).id
     assert session.observe(f"tersely show {id} {rest}", "", 1).text == ""
+
+
+def test_labels_between_listings_stay_in_place(session):
+    output = "KEEP\n" + rows("src/{name}.py") + "DELETE\n" + rows("src/{name}.bak")
+    text = session.observe("echo KEEP; find src -name '*.py'; echo DELETE; find src -name '*.bak'", output, 0).text
+    assert [line.split()[-1] for line in text.splitlines()] == ["KEEP", "olivia.py", "DELETE", "olivia.bak"]
+
+
+def test_a_listing_after_an_archive_is_not_its_members(session):
+    assert "heidi.conf" in session.observe("tar xvf a.tar && find etc", rows("etc/{name}.conf") * 2, 0).text
+
+
+@pytest.mark.parametrize(
+    "news", ["Connection lost, 12 records gone", "Best model is xgboost", "Processing item 17 once more from disk"]
+)
+def test_a_one_off_line_in_a_log_stays(session, news):
+    usual = [f"2027-01-04 10:00:{n:02} INFO Processing item {n}\n" for n in range(60)]
+    text = session.observe("./job", "".join([*usual[:30], f"2027-01-04 10:00:30 INFO {news}\n", *usual[30:]]), 0).text
+    assert news in text
+    assert len(text.splitlines()) < 6
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Step {n}/200",
+        "{n}/200 done",
+        "INFO:root:Processing item {n}",
+        "web-1  | 2027-01-04 10:00:{n} INFO tick seq={n}",
+    ],
+)
+def test_counters_and_info_logs_do_go(session, template):
+    log = "".join(template.format(n=n) + "\n" for n in range(10, 90))
+    assert "omitted" in session.observe("./job", log + "finished\n", 0).text
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("./job", "start\nTypeError: bad " + "x, " * 9000 + "\nend\n"),
+        ("curl localhost", '{"a": [' + "1, " * 9000 + "1]}"),
+        ("cat a.txt", logs.table(2000)),
+    ],
+)
+def test_the_hosts_preview_stays_where_ours_would_be_worse(session, command, output):
+    assert session.observe(command, output, 1, baseline=output[:1000] + "\n" + output[-1000:]).text == output
+
+
+def test_an_error_in_the_hosts_preview_is_in_ours(session):
+    output = logs.table(2000) + "FATAL: db down\n" + logs.table(7, seed=3)
+    seen = session.observe("python a.py 2>&1 | grep -v DEBUG", output, 1, baseline=output[:1000] + output[-1000:])
+    assert "FATAL: db down" in seen.text != output

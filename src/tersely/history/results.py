@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 import re
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from tersely.recall import request_in
 from tersely.tokens import estimate
 
 _EXIT = re.compile(r"(?i)(?:exit[ _]?code|return[ _]?code|exited with (?:code|status))\W{0,4}?(-?\d{1,3})\b")
+_INPUTS = re.compile(r"(?<!\S)(?:\w+=|< *)\S+")  # variables and redirected input
 _EDGE = 160  # hosts report the status just before or after the output
 _DIGEST = re.compile(r"\[aged[^\n]* show \d+\]")
 _POINTER = re.compile(r"\[(?:\+\d+ lines?|lines \d+-\d+) (?:as (?!above)|likewise)")
@@ -31,7 +33,7 @@ _READERS = {"read", "read_file", "view", "view_file"}
 
 def outline(lines: list[str]) -> tuple[str, list[int]]:
     """The lines as a pointer compares them, blank ones aside, and where each stands."""
-    keys = keys_of([_RULED.sub(r"\1\1\1", without_escapes("\n".join(lines)))])
+    keys = [key.rstrip() for key in keys_of([_RULED.sub(r"\1\1\1", without_escapes("\n".join(lines)))])]
     return "\n".join(["", *filter(None, keys), ""]), [i for i, key in enumerate(keys) if key]
 
 
@@ -108,12 +110,13 @@ class Result:
         if command := self.command:
             if command.waits or "<<" in command.text:
                 return "" if command.waits else command.text, "", False
+            folders = [simple.words[-1] for simple in command.simples if simple.program == "cd"]
             if command.subject:  # the same tests, however their output was trimmed
-                folders = [simple.words for simple in command.simples if simple.program == "cd"]
-                return str([*folders, command.subject.words]), "", False
+                feeding = [s.words for s in command.simples if command.subject.piped and not s.piped]
+                return str([folders, feeding, _INPUTS.findall(command.text[:2000]), command.subject.words]), "", False
             first, *rest = [s for s in command.simples if s.program != "cd"] or command.simples
             views = first.program in ("cat", "nl", "sed", "head", "tail") and all(s.piped for s in rest)
-            file = first.words[-1] if views and command.shows_files else ""
+            file = posixpath.join(*folders, first.words[-1]) if views and command.shows_files else ""
             return command.text, file, bool(file) and first.program in ("cat", "nl") and not rest
         if not self.call.tool:
             return "", "", False

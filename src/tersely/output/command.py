@@ -27,7 +27,7 @@ _LISTERS = _words("ls find fd fdfind locate")
 _VIEWERS = _SEARCHERS | _words(
     "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff jq yq xxd od hexdump strings objdump readelf nm"
     " base64 column paste comm man sqlite3 psql mysql duckdb redis-cli journalctl dmesg curl http"
-    " gunzip bzcat xzcat zstdcat"
+    " Get-Content gunzip bzcat xzcat zstdcat"
 )
 _REPORTERS = _LISTERS | _words(
     "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
@@ -48,7 +48,7 @@ _QUESTIONS = _words(
     " inspect logs policy audit --help --version --list --collect-only --co --dry-run --just-print --listTests -list"
     " --fixtures --markers top stats history port events diff"
 )
-_ASKING = _words("log logs get describe view show list ls cat diff status query")  # of any other program
+_ASKING = _words("log logs logcat tail get describe view show list ls cat diff status query")  # of any other program
 _GROUPS = _words("compose image container network volume buildx pip env")  # the subcommand comes next
 _VALUED = _words("-C -c -f -n --git-dir --namespace --prefix")
 _RUNS = _words("run exec start eval -e")
@@ -85,12 +85,14 @@ class Command:
             self.kind = READ
         else:
             self.kind = WORK if WORK in kinds and SCRIPT not in kinds else SCRIPT
+        self.reports = "report" in kinds
         self.only_works = self.kind == WORK
         self.fetches = self.kind == READ and all(s.program == "curl" for s, role in roles if role == READ)
         self.searches = any(s.program in _SEARCHERS or s.words[:2] == ["git", "grep"] for s in self.simples)
         self.numbers = any(map(_numbers_lines, self.simples))
         self.lists = any(_lists_names(simple) for simple in self.simples)
-        self.sorts = any(map(_sorts, self.simples))
+        self.sorts = any(map(_sorts, self.simples)) or sum(not s.piped and _lists_names(s) for s in self.simples) > 1
+        self.several = sum(not simple.piped and simple.program != "cd" for simple in self.simples) > 1
         self.shows_files = any(role == READ and not s.piped and not _lists_names(s) for s, role in roles)
         self.waits = not self.simples or any(simple.program in ("sleep", "wait") for simple in self.simples)
         # Nothing new was started: an empty line, a control key or a pause.
@@ -114,12 +116,23 @@ def _role(simple: Simple) -> str:
     if program in _REPORTERS:
         return READ if "-exec" in arguments else "report"
     verbs = _verbs(arguments)
+    if arguments == ["--version"] or (program == "git" and verbs[:1] in (["status"], ["branch"])):
+        return "report"
+    if program in _INTERPRETERS and _prints_a_file(simple):
+        return READ
     if program == "git":
         return WORK if _GIT_WORK.intersection(verbs[:1]) and verbs[1:2] not in (["status"], ["foreach"]) else READ
     if program in _WORKERS:
         return _worker_role(simple, verbs)
     asks = program not in _INTERPRETERS and _ASKING.intersection(verbs[:2])
     return READ if asks or {"--help", "--version"}.intersection(arguments) else SCRIPT
+
+
+def _prints_a_file(simple: Simple) -> bool:
+    if simple.program in ("perl", "ruby") and set(_flags(simple)) & set("np"):
+        return True
+    code = " ".join(simple.words[2:]) if {"-c", "-e"}.intersection(simple.words[1:2]) else ""
+    return any(call in code for call in (".read()", ".read_text(", ".readlines(", "readFileSync("))
 
 
 def _verbs(arguments: list[str]) -> list[str]:
@@ -142,9 +155,9 @@ def _worker_role(simple: Simple, verbs: list[str]) -> str:
         return READ
     if program in ("tar", "unzip", "dpkg", "7z") and len(mode) < 6 and set(mode) & set("tlLsSOp"):
         return READ
-    if (program in ("make", "rsync") and "n" in flags) or (
-        program == "tar" and "O" in flags
-    ):  # a dry run, or to stdout
+    if (program in ("make", "rsync") and "n" in flags) or (program == "gradle" and "-m" in arguments):  # a dry run
+        return READ
+    if program == "tar" and "O" in flags:  # to standard output
         return READ
     if program in ("gcc", "g++", "cc", "c++", "clang", "clang++") and "-E" in arguments:
         return READ
@@ -165,7 +178,7 @@ def _shows_prints(option: str) -> bool:
 
 def _sorts(simple: Simple) -> bool:
     """Whether it orders lines by something other than their names."""
-    by_option = any(word.startswith("--") and "sort" in word for word in simple.words)
+    by_option = any(word.startswith(("--sort", "-printf")) for word in simple.words)
     return by_option or (simple.program in ("ls", "sort") and bool(set(_flags(simple)) & set("tSrnkhcuV")))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tersely.output.command import READ
 from tersely.output.fit import fit
 from tersely.output.render import render
 from tersely.output.sheet import Sheet
@@ -25,7 +26,9 @@ def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None)
         return Delivery(None, before, before)
     after, room = estimate(text), min(len(rival), limit or len(rival))
     if baseline is not None and (len(text) > room or not _is_less(after, before)):
-        fit(sheet, before * 8 // 10, room - len(recall))
+        only_reads = all(s.command.kind == READ and not s.command.subject for s in sheet.segments)
+        if only_reads or not fit(sheet, before * 8 // 10, room - len(recall), baseline):  # no line of a file is better
+            return Delivery(None, before, before)
         after = estimate(text := render(sheet, recall))
     if len(text) > room or not _is_less(after, before) or (rival.strip() and not text.strip()):
         return Delivery(None, before, before)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress, count
+
 from tersely.output.patterns import matcher
 from tersely.output.sheet import DIAGNOSTIC, EXPLANATION, Sheet
 
@@ -44,10 +46,11 @@ _SECTIONS = (
 TROUBLE = (
     r"(?i)\b(?:warn|err(?:or)?s?\b|fail|fatal|abort|cannot|can't|could ?n[o']t|unable|invalid|missing|denied"
     r"|refus|reject|deprecat|conflict|mismatch|unexpected|unknown|unsupported|not found|timed? ?out|corrupt"
-    r"|vulnerab|retry|wrong|bad\b|broken|crash|nan\b|exception|skipp)|⚠"
+    r"|vulnerab|retry|wrong|bad\b|broken|crash|nan\b|exception|skipp|lost\b|dropped|exceed|stopped"
+    r"|roll(?:ing|ed)? ?back|(?:status|code|HTTP\S*)\W{1,3}[45]\d\d\b)|⚠"
 )
 _PATTERNS = (*(heading for heading, _ in _SECTIONS), *_SHAPES)
-_BLOCK_LINES, _SECTION_LINES = 40, 2000
+_BLOCK_LINES, _SECTION_LINES, _BATCH_LINES = 40, 2000, 64
 _EXPLAINS = (
     b"|",
     b"...",
@@ -69,12 +72,10 @@ _PASSED = r"^\s*(?:[✓✔√] |--- PASS: |PASS )|^\S+::\S+ PASSED\b"  # a test'
 def protect(sheet: Sheet, before: list[bytes]) -> None:
     """Fill `sheet.guard`. `before` is the end of the same command's earlier output, where a report may have begun."""
     lines = before + sheet.probes
-    find = matcher(_PATTERNS)
-    if not find(b"\n".join(lines)):
+    if not (hits := _hits(lines)):
         return
     guard = bytearray(len(lines))
     shift = len(before)
-    hits = [(i, min(found)) for i, found in enumerate(map(find, lines)) if found]
     segments = iter(sheet.segments)
     segment = next(segments)
     reached = 0  # sections are scanned once, however many headings they hold
@@ -93,9 +94,9 @@ def protect(sheet: Sheet, before: list[bytes]) -> None:
             first = _block_start(lines, i, max(start, i - _BLOCK_LINES))
             guard[first:i] = bytes([EXPLANATION]) * (i - first)
         guard[i:end] = bytes([EXPLANATION]) * (end - i)
-    passed = matcher((_PASSED,))
-    if passed(b"\n".join(lines)):
-        for i in [i for i, level in enumerate(guard) if level and passed(lines[i])]:
+    passed, guarded = matcher((_PASSED,)), list(compress(count(), guard))
+    if passed(b"\n".join(map(lines.__getitem__, guarded))):
+        for i in [i for i in guarded if passed(lines[i])]:
             guard[i] = 0
     for i, _ in hits:
         guard[i] = DIAGNOSTIC
@@ -105,25 +106,34 @@ def protect(sheet: Sheet, before: list[bytes]) -> None:
         sheet.guard[i] = sheet.guard[i] or sheet.guard[i - 1]
 
 
+def _hits(lines: list[bytes]) -> list[tuple[int, int]]:
+    """Each diagnostic line and its first pattern. A call costs more than a line does, so batches are tried first."""
+    find, hits = matcher(_PATTERNS), []
+    for start in range(0, len(lines), _BATCH_LINES):
+        if find(b"\n".join(batch := lines[start : start + _BATCH_LINES])):
+            hits += [(i, min(found)) for i, found in enumerate(map(find, batch), start) if found]
+    return hits
+
+
 def _section_end(lines: list[bytes], heading: int, limit: int, closing: str) -> int:
     closes = matcher((closing,))
     end = next((i for i in range(heading + 1, limit) if closes(lines[i])), limit - 1)
     return _block_end(lines, end, limit) if b"Traceback" in lines[heading] else max(end, heading) + 1
 
 
-def _indent(line: bytes) -> int:
+def indent(line: bytes) -> int:
     return len(line) - len(line.lstrip())
 
 
 def _block_end(lines: list[bytes], at: int, limit: int) -> int:
     """Past the lines below a diagnostic that are indented under it, or that read as its notes."""
-    depth, end = _indent(lines[at]), at + 1
+    depth, end = indent(lines[at]), at + 1
     for i in range(at + 1, limit):
         text = lines[i].lstrip(b" \t0123456789")[:200]
         if not lines[i]:
             if i > end:
                 break
-        elif _indent(lines[i]) > depth or text[:8].lower().startswith(_EXPLAINS) or b": note: " in text:
+        elif indent(lines[i]) > depth or text[:8].lower().startswith(_EXPLAINS) or b": note: " in text:
             end = i + 1
         else:
             break

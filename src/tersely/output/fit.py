@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from tersely.output.command import READ
+from tersely.output.screen import without_escapes
 from tersely.output.sheet import DIAGNOSTIC, EXPLANATION, Sheet, Verdict
 from tersely.tokens import estimate
 
 _OVER = Verdict("limit", "past the host's limit")
 _MARKER_TOKENS, _MARKER_CHARS = 12, 36
-_EDGE_LINES = 5
+_EDGE_LINES, _START_CHARS = 5, 100
 
 
-def fit(sheet: Sheet, tokens: int, chars: int) -> None:
-    """Keep the most useful lines that fit in both budgets. Each gap names its lines, for `show --lines`."""
+def fit(sheet: Sheet, tokens: int, chars: int, baseline: str) -> bool:
+    """Keep the most useful lines that fit in both budgets. Each gap names its lines, for `show --lines`.
+
+    False if the host's `baseline` is better: it has a diagnostic that we lack, or the lines are too long for the room.
+    """
     left = [i for i, verdict in enumerate(sheet.gone) if verdict is None]
     chosen: set[int] = set()
     tokens, chars = tokens - 3 * _MARKER_TOKENS, chars - 3 * _MARKER_CHARS
-    misses = 0
-    for n in _by_worth(sheet, left):
+    misses, room = 0, tokens
+    errors = {sheet.lines[left[n]]: n for n in range(len(left))[::-1] if sheet.guard[left[n]] == DIAGNOSTIC}
+    starts = {line.strip()[:_START_CHARS] for line in without_escapes(baseline).splitlines()}
+    owed = sorted(n for line, n in errors.items() if line.strip()[:_START_CHARS] in starts)
+    for n in [*owed, *_by_worth(sheet, left, sorted(errors.values()))]:
         if n in chosen:
             continue
         i = left[n]
@@ -31,6 +37,8 @@ def fit(sheet: Sheet, tokens: int, chars: int) -> None:
             chosen.add(n)
         elif (misses := misses + 1) > 20:
             break
+    if not chosen.issuperset(owed) or (misses and tokens > room // 2):
+        return False
     # Groups and pointers lean on their neighbours, so what is left stands in its plain form.
     sheet.markers.clear()
     sheet.rewritten.clear()
@@ -42,18 +50,16 @@ def fit(sheet: Sheet, tokens: int, chars: int) -> None:
         elif start < i:
             sheet.drop(start, i, _OVER)
         start = i + 1
+    return True
 
 
-def _by_worth(sheet: Sheet, left: list[int]) -> list[int]:
+def _by_worth(sheet: Sheet, left: list[int], errors: list[int]) -> list[int]:
     """Positions in `left`. First and last diagnostics come before those in the middle, which often follow from them."""
     everything = list(range(len(left)))
-    if all(segment.command.kind == READ for segment in sheet.segments):
-        return everything[-2:] + everything
-    distinct = {sheet.lines[left[n]]: n for n in reversed(everything) if sheet.guard[left[n]] == DIAGNOSTIC}
     explanations = [n for n in everything if sheet.guard[left[n]] == EXPLANATION]
     return [
         *everything[::-1][:_EDGE_LINES],
-        *_from_both_ends(sorted(distinct.values())),
+        *_from_both_ends(errors),
         *explanations,
         *_from_both_ends(everything),
     ]

@@ -31,9 +31,9 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
             listings.recursive(sheet, left)
             left = [i for i in left if not sheet.gone[i]]
         listings.columns(sheet, left)
-        listings.paths(sheet, left, command.sorts)
+        listings.paths(sheet, left, command)
     elif command.lists:
-        listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], command.sorts)
+        listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], command)
     if command.searches:
         _hits(sheet, left, (_NUMBERED_HIT, _HIT), 2, command.numbers)
         if command.numbers:

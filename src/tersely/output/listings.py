@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from itertools import takewhile
 
+from tersely.output.command import Command
 from tersely.output.sheet import Sheet, Verdict
 
 _LONG_ROW = (
@@ -62,10 +63,12 @@ class _Folder:
         return self._content
 
 
-def paths(sheet: Sheet, left: list[int], ordered: bool) -> None:
+def paths(sheet: Sheet, left: list[int], command: Command) -> None:
     """Paths as a tree; if their order means something, only neighbours are joined. Names with spaces stay apart."""
     lines, is_name = sheet.lines, re.compile(_NAME).fullmatch
-    groups = {i: lines[i].rpartition("/")[0] if ordered else "" for i in left if is_name(lines[i])}
+    folders = {i: lines[i].rpartition("/")[0] for i in left if is_name(lines[i])}
+    # A bare word between the lists of several commands may be a label, so it ends a tree.
+    groups = folders if command.sorts else {i: "/" * bool(folder and command.several) for i, folder in folders.items()}
     for _, run in sheet.runs(left, groups):
         if len(run) > (1 if "/" in lines[run[0]] else 3):
             root = _Folder()
@@ -100,7 +103,9 @@ def recursive(sheet: Sheet, left: list[int]) -> None:
 def columns(sheet: Sheet, left: list[int]) -> None:
     """The padding between the columns that `ls` prints to a terminal."""
     is_row = re.compile(rf"{_NAME}(?:[ \t]{{2,}}{_NAME})+").fullmatch
-    sheet.rewritten.update({i: " ".join(sheet.lines[i].split()) for i in left if is_row(sheet.lines[i])})
+    rows = [i for i in left if is_row(sheet.lines[i])]
+    if len(rows) > max(1, len(left) // 2):  # or else these are names with spaces in them
+        sheet.rewritten.update({i: " ".join(sheet.lines[i].split()) for i in rows})
 
 
 def long_listing(sheet: Sheet, left: list[int]) -> None:

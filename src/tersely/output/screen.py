@@ -10,7 +10,7 @@ from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, Verdict
 _ESCAPE = r"(?:[⠀-⣿](?=\x1b\[1?G))?\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][AB0]|[=>78M])"
 _RULED = r"([=_*#─━═⎯█-])\1{9,}"
 _CURL_METER = r"|[\d .kMG]+(?: +[\d:-]{7,8}){3} +[\d.]+[kMG]? *|[#=O -]+(?:[\d.]+%)?"
-_RULES = {char * 10 for char in "=_*#-"}
+_RULES = tuple(char * 10 for char in "=_*#-")
 _BLANK, _REDRAWN = Verdict("screen", "blank padding"), Verdict("screen", "drawn over by the next line")
 
 
@@ -36,7 +36,7 @@ def tidy(sheet: Sheet, segment: Segment) -> None:
     untidy = [
         i
         for i, line in enumerate(lines[segment.start : segment.end], segment.start)
-        if line[-1:] in " \t" or line[:10] in _RULES or not line.isascii() or (redraws and ends[i][-1:] == "\r")
+        if line[-1:] in " \t" or line.startswith(_RULES) or not line.isascii() or (redraws and ends[i][-1:] == "\r")
     ]
     if segment.command.fetches:  # only curl's meter, and not the body
         untidy = [i for i in untidy if ends[i][-1:] == "\r" and re.fullmatch(_CURL_METER, lines[i])]

@@ -64,7 +64,7 @@ class Sheet:
         self.markers: dict[int, str] = {}  # bracketed notes, each printed before its line
         self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
         self.in_json = False  # a document has begun, perhaps in an earlier piece
-        self.succeeded = False  # the command is known to have ended well
+        self.succeeded = self.failed = False  # as far as the exit status tells
         self.written: list[str] = []  # the agent's own recent text: commands, edits and reasoning
         self.segments: list[Segment] = []
         self._probes: list[bytes] | None = None

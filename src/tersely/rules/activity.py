@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 
 from tersely.output.diagnostics import TROUBLE
@@ -13,8 +14,9 @@ if TYPE_CHECKING:
 
 # How far a rule is trusted.
 ACTIVITY = 0  # meters, info logs, "packing item 7"
-STEPS = 1  # and the steps of an install, a build or a test run
-PLAIN = 2  # and any other line with no values in it, for a rule whose author has read the lines
+PASSES = 1  # and passing tests and compiler calls
+STEPS = 2  # and the other steps of an install, a build or a test run
+PLAIN = 3  # and any other line with no values in it, for a rule whose author has read the lines
 
 _VERBS = (
     "process|download|upload|fetch|load|sav|cop(?:y|i)|mov|extract|unpack|pack|compil|build|link|install|generat|creat"
@@ -31,28 +33,37 @@ _SIGNS = {
     r"|^\s*In (?:file|function)|[;{]$|^\S+\.\w+:\d+:",
     "trouble": TROUBLE,
     "meter": r"\d%\s*\|[^\w|]*\||\[[=#>. -]{8,}\]\s*\d|\d\s*\[[=#>. -]{8,}\]|[█━]{4}.*\d[%/]"
-    r"|\d[%/].*\b(?:ETA|eta|it/s|s/it)\b|(?i:progress)\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)",
+    r"|\d[%/].*\b(?:ETA|eta|it/s|s/it)\b|(?i:progress)\W+\d[\d.]*\s*[%/]|\d\s*% (?:complete|done)"
+    r"|^\W*(?:[A-Za-z]+:? )?\d+ ?(?:/|of) ?\d+\W*(?:done|complete\w*)?$",
     "doing": rf"{_LEAD}(?:(?i:(?:{_VERBS})(?:ing|ed)|wrote|sent|built)\b"
-    r"(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d|\d+ [a-z]))|[A-Za-z][a-z]{2,}ing [a-z]+ #?\d)",
-    "log": rf"^\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO|DEBUG|TRACE|info|debug)\b"
+    r"(?:\.\.\.| +(?:[^\d\s-]|\d+ ?(?:/|of) ?\d))|[A-Za-z][a-z]{2,}ing [a-z]+ #?\d)",
+    "log": rf"^(?:[\w.-]+ +\| )?\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO?|DEBUG|DBG|TRACE|info|debug)\b"
+    r"|^(?:INFO|DEBUG):[\w.]+:|^I\d{4,8} \d\d:|^(?:time|ts)=\S+ level=(?:info|debug) "
     rf"|^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
-    "step": rf"{_LEAD}(?:[A-Za-z][a-z]{{2,}}ing:? |(?i:(?:{_VERBS})ed|using|get:\d+|hit:\d+) |[A-Z]{{2,6}} +\S+\.\w+$)"
-    r"|^\s*(?:[✓✔√]|ok|PASS|--- PASS:|=== RUN) |(?:\.\.\. ?ok|\sPASSED(?: +\[ *\d+%\])?|\s\.+ +\[ *\d+%\])$"
+    "step": rf"{_LEAD}(?:[A-Za-z][a-z]{{2,}}ing:? |(?i:(?:{_VERBS})ed|using|get:\d+|hit:\d+) |[A-Z]{{2,6}} +\S+\.\w+$)",
+    "pass": r"^\s*(?:[✓✔√]|ok|PASS|--- PASS:|=== RUN) |(?:\.\.\. ?ok|\sPASSED(?: +\[ *\d+%\])?|\s\.+ +\[ *\d+%\])$"
     r"|^\s*(?:libtool: |(?:\S*[/-])?(?:g?cc|[gc]\+\+|clang\S*|gfortran|ar|ranlib) .*(?: -[coI]|\.[oa]\b))"
     r"|already satisfied",
     "pair": r"[\w)] ?= ?[^\s=]",
     "metric": r"[a-z] ?[=:] *-?\d+\.\d+(?:e[-+]?\d+)?(?:$|[\s,\]])",
-    "value": r"(?:[^\Wd]|[^i]d|\)) ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])"  # other than an id
+    "value": r"[\w)] ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])|\b(?:took|got|expected|returned)\b|[a-z] \d[\d.]*%"
     r"|[\w)]: +(?:[-+$]?[\d.,]+%?(?:$|[ ,;])|[\[{('\"]|(?i:true|false|none|null)\b)|=> "
     r"|(?:^|\s)[-+$]?\d+\.\d+(?:e[-+]?\d+)?(?:$|[,;]|\s+(?:[^smkKMG]|[smkKMG][^\sesBi]))"
     r"|(?:^|\s)-?\d[\d.]*[\s,|]+-?\d[\d.]*(?:$|[\s,|])",
 }
+_COUNTER = rb"(?i)\b(?:\w*id|seq|n|i|idx|index|item|step|batch|size|part|shard|worker|port)=\d+\b(?!\.)"  # no result
 _PATTERNS = tuple(_SIGNS.values())
 
 
 def removable(lines: list[bytes], numbers: Iterable[int], trust: int) -> list[int]:
     find = matcher(_PATTERNS)
-    return [i for i in numbers if _trust_needed(*find(lines[i]) or ()) <= trust]
+    uncounted = re.compile(_COUNTER).sub
+    return [
+        i
+        for i in numbers
+        if _trust_needed(*find(line := lines[i]) or ()) <= trust
+        or (b"=" in line and _trust_needed(*find(uncounted(b"", line)) or ()) <= trust)
+    ]
 
 
 def shows(sign: str, line: bytes) -> bool:
@@ -66,8 +77,8 @@ def _trust_needed(*found: int) -> int:
         # A log names its requests and files as key=value.
         if "meter" in signs or ("value" not in signs and ("log" in signs or signs & {"doing", "pair"} == {"doing"})):
             return ACTIVITY
-        if "step" in signs:
-            return STEPS
+        if "pass" in signs:
+            return PASSES
         if "value" not in signs:
-            return PLAIN
+            return STEPS if "step" in signs else PLAIN
     return PLAIN + 1

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
-from itertools import filterfalse, pairwise
+from collections import Counter
+from itertools import filterfalse, pairwise, takewhile
 
 from tersely.output.command import READ, Command
+from tersely.output.diagnostics import indent
 from tersely.output.patterns import matcher, utf8
 from tersely.output.render import GAP
 from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.rules.activity import ACTIVITY, PLAIN, STEPS, removable, shows
+from tersely.rules.activity import ACTIVITY, PASSES, PLAIN, STEPS, removable, shows
 from tersely.rules.schema import Rule
 from tersely.tokens import estimate
 
+_TITLED_LINES = 1000
+_RARE = 10  # one in so many
+_A_PATH = b"src/app/main.conf"
 _GAP_TOKENS, _MARKER_TOKENS = 2, 18
 
 
@@ -60,6 +65,8 @@ class Selection:
     def add(self, rules: list[Rule]) -> None:
         for rule in sorted(applicable(rules, self.segment.command, self.text), key=lambda rule: not rule.bundled):
             find = matcher(rule.removing + rule.keep)
+            if self.segment.command.lists and find(_A_PATH):
+                continue  # it can't tell an archive's members from the listing that was asked for
             if rule.removing + rule.keep and find(self.text):
                 self._choose(rule)
 
@@ -72,7 +79,7 @@ class Selection:
         ending = (
             self.shown[-1:] if rule.bundled and self.sheet.succeeded and not self.sheet.guard[self.shown[-1]] else []
         )
-        hits = {i: max(found) for i in self.open + ending if (found := find(probes[i]))}
+        hits = {i: max(found) if found[1:] else found[0] for i in self.open + ending if (found := find(probes[i]))}
         first_title, first_keep = len(rule.strip + rule.blocks), len(rule.removing)
         self.kept.update(i for i, pattern in hits.items() if pattern >= first_keep)
         self.known |= rule.bundled and bool(hits)
@@ -80,7 +87,7 @@ class Selection:
             trust = self.trust(rule)
             hits = {i: hits[i] for i in removable(probes, hits, trust)}
             if trust == ACTIVITY:
-                hits = self._unasked(hits)
+                hits = self._usual(self._unasked(hits))
                 # The last line of each kind shows what went, and how far the script got.
                 last = find(probes[self.shown[-1]]) or ()
                 self.kept.update({pattern: i for i, pattern in hits.items() if pattern not in last}.values())
@@ -90,7 +97,8 @@ class Selection:
             self._under([i for i, pattern in hits.items() if len(rule.strip) <= pattern < first_title], hits)
         for i in self.shown[: rule.head] + self.shown[len(self.shown) - rule.tail :]:
             hits.pop(i, None)
-        self.chosen = {i: rule for i, pattern in hits.items() if pattern < first_title} | self.chosen
+        chosen = dict.fromkeys([i for i, pattern in hits.items() if pattern < first_title], rule)
+        self.chosen = chosen | self.chosen if self.chosen else chosen
         if rule.titles:
             self._titles = {
                 i: rule for i, pattern in hits.items() if first_title <= pattern < first_keep
@@ -100,12 +108,21 @@ class Selection:
         command = self.segment.command
         if rule.origin == "imported":
             return PLAIN
-        if self.known or not (command.only_works or command.workers.intersection(rule.programs)):
+        if self.known or command.reports or not (command.only_works or command.workers.intersection(rule.programs)):
             return ACTIVITY
+        if self.sheet.failed:
+            return PASSES
         return PLAIN if rule.origin == "model" and self.sheet.succeeded else STEPS
 
     def _warns(self, i: int) -> bool:
         return bool(self.sheet.guard[i]) or shows("trouble", self.probes[i])
+
+    def _usual(self, hits: dict[int, int]) -> dict[int, int]:
+        """A line with more or fewer words than its many neighbours has something else to say."""
+        shapes = [(pattern, len(self.probes[i].split())) for i, pattern in hits.items()]
+        counts, totals = Counter(shapes), Counter(hits.values())
+        rare = {shape for shape, count in counts.items() if count * _RARE < totals[shape[0]]}
+        return {i: shape[0] for i, shape in zip(hits, shapes, strict=True) if shape not in rare} if rare else hits
 
     def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
         """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
@@ -123,7 +140,7 @@ class Selection:
     def _under(self, headings: list[int], hits: dict[int, int]) -> None:
         position, probes = {i: n for n, i in enumerate(self.shown)}, self.probes
         for heading in headings:
-            depth = len(probes[heading]) - len(probes[heading].lstrip())
+            depth = indent(probes[heading])
             for n in range(position[heading] + 1, len(self.shown) - 1):
                 i = self.shown[n]
                 if self.sheet.guard[i] or probes[i][: depth + 1].strip():
@@ -131,14 +148,24 @@ class Selection:
                 hits.setdefault(i, 0)
 
     def removals(self) -> dict[int, Rule]:
-        going = {i: rule for i, rule in self.chosen.items() if i not in self.kept}
+        going = self.chosen.copy()
+        for i in self.kept.intersection(going) if self.kept else ():
+            del going[i]
         if going and len(going) == len(self.shown):
             del going[self.shown[-1]]
-        if self._titles:
-            for i, following in zip(self.shown[-2::-1], self.shown[::-1], strict=False):
-                if following in going and i in self._titles and i not in self.kept:
-                    going[i] = self._titles[i]
+        for n in [n for n, i in enumerate(self.shown) if i in self._titles][::-1] if self._titles else ():
+            if (i := self.shown[n]) not in self.kept and (under := self._titled(n)) and going.keys() >= set(under):
+                going[i] = self._titles[i]
         return going
+
+    def _titled(self, n: int) -> list[int]:
+        """The lines that a title stands for: those indented under it, or else the next and any note on a file."""
+        probes, shown = self.probes, self.shown[n : n + _TITLED_LINES]
+        depth = indent(probes[shown[0]])
+        if nested := list(takewhile(lambda i: indent(probes[i]) > depth, shown[1:])):
+            return nested
+        section = takewhile(lambda i: i not in self._titles, shown[1:])
+        return shown[1:2] + [i for i in section if re.match(rb"\S+\.\w+:\d+:", probes[i])]
 
     def apply(self) -> list[Rule]:
         """Remove the lines, if that pays for the marker. Returns the rules that fired."""
@@ -149,12 +176,11 @@ class Selection:
         if not gaps or (len(lines) < 3 * price and estimate(sheet.text_of(lines)) < price):
             return []
         verdicts = {rule: Verdict("rule", rule.label, rule.name) for rule in dict.fromkeys(going.values())}
-        fired: dict[Rule, int] = {}
-        rule = going[gaps[0][0]]
-        for i in lines:
-            rule = going.get(i, rule)
-            sheet.gone[i] = verdicts[rule]
-            fired[rule] = fired.get(rule, 0) + 1
+        gone, rule = sheet.gone, going[gaps[0][0]]
+        causes = [rule := going.get(i, rule) for i in lines]
+        for i, rule in zip(lines, causes, strict=True):
+            gone[i] = verdicts[rule]
+        fired = Counter(causes)
         sheet.markers.update(dict.fromkeys([gap[0] for gap in gaps], GAP))
         labels = list(dict.fromkeys(rule.label for rule in sorted(fired, key=lambda rule: -fired[rule])))
         what = " and ".join(labels) if len(labels) < 3 else f"{labels[0]} and other routine output"

@@ -6,17 +6,18 @@ import re
 from collections import Counter
 
 from tersely.output.patterns import literal
-from tersely.rules.activity import ACTIVITY, STEPS, removable
+from tersely.rules.activity import ACTIVITY, removable
 from tersely.rules.executor import Selection
 from tersely.rules.schema import Rule
 
-_MIN_LINES = {STEPS: 3, ACTIVITY: 5}  # of one template
-_SAMPLE, _TEMPLATES, _EDGE_TOKENS, _LEAD_TOKENS, _COUNTED_TOKENS = 2000, 12, 4, 6, 6
+_MIN_LINES = {True: 5, False: 3}  # of one template, for a script and for a worker
+_SAMPLE, _TEMPLATES, _EDGE_TOKENS, _LEAD_TOKENS, _COUNTED_TOKENS = 2000, 12, 4, 9, 6
 
 # Only plain words and punctuation become literals, so a rule can hold no path, address, number or key.
 _WORD = re.compile(r"[(\[]?(?:[A-Za-z][a-z]{1,17}|[A-Z]{2,10}|[gc]\+\+|[^\x00-\u2fff]{1,12})[)\]]?(?:[:,!]|\.{1,3})?")
 _MARK = re.compile(r"[^\w\s]{1,3}")
 _COUNTER = re.compile(r"(?:[A-Za-z]{1,8}[:#]|[\[(#])?\d[\d.,:/-]*%?[\]):,]?")
+_LEVELS = {"INFO", "INF", "DEBUG", "DBG", "TRACE"}  # they say nothing of a line's kind
 _ANY = r"\S+"
 
 
@@ -28,11 +29,15 @@ def mine(selection: Selection) -> Rule | None:
         tokens = probes[i][:2000].decode(errors="replace").split()
         if lead := _lead(tokens):
             groups.setdefault(lead, []).append(tokens)
-    common = sorted((rows for rows in groups.values() if len(rows) >= _MIN_LINES[trust]), key=len, reverse=True)
+    common = sorted(
+        (rows for rows in groups.values() if len(rows) >= _MIN_LINES[trust == ACTIVITY]), key=len, reverse=True
+    )
     if not common:
         return None
     patterns = sorted({_template(_usual(rows)) for rows in common[:_TEMPLATES]})
-    word = next((token for token in common[0][0] if _WORD.fullmatch(token)), "").strip("()[]:,.!")
+    word = next((token for token in common[0][0] if _WORD.fullmatch(token) and token not in _LEVELS), "").strip(
+        "()[]:,.!"
+    )
     label = f'"{word}…"' if word else "routine output"
     return Rule(label=label, programs=(command.name,), strip=tuple(patterns)).named(command.name)
 
@@ -54,10 +59,10 @@ def _shape(token: str) -> str:
 def _lead(tokens: list[str]) -> tuple[str, ...]:
     """A line's shape up to its first word, or the tick that test runners put before a pass."""
     for n, token in enumerate(tokens[:_LEAD_TOKENS]):
-        if _WORD.fullmatch(token) or token in "✓✔√":
+        if (_WORD.fullmatch(token) and token.strip("[]():").upper() not in _LEVELS) or token in "✓✔√":
             return tuple(map(_shape, tokens[: n + 1]))
-    first = _shape(tokens[0]) if tokens else ""
-    return (first,) if first[:1].isalpha() else ()
+    start = tuple(map(_shape, tokens[:3]))
+    return start if any(shape[:1].isalpha() or shape.strip("\\[]():") in _LEVELS for shape in start) else ()
 
 
 def _usual(rows: list[list[str]]) -> list[list[str]]:

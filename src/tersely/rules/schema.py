@@ -32,7 +32,7 @@ class Rule:
     strip: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # beats `strip`, in this rule and in every other
     blocks: tuple[str, ...] = ()  # strips a line and those indented under it
-    titles: tuple[str, ...] = ()  # strips a line only if the next one goes too
+    titles: tuple[str, ...] = ()  # strips a line only if all that it heads goes too
     head = 0
     tail = 0
     origin = "mined"  # bundled, mined, model, imported or shared
