@@ -40,10 +40,10 @@ _SIGNS = {
     "log": rf"^(?:[\w.-]+ +\| )?\W*[\d/:.,TZ+ -]*{_TIME}.{{0,60}}\b(?:INFO?|DEBUG|DBG|TRACE|info|debug)\b"
     r"|^(?:INFO|DEBUG):[\w.]+:|^I\d{4,8} \d\d:|^(?:time|ts)=\S+ level=(?:info|debug) "
     rf"|^\W*(?:INFO|DEBUG|TRACE)\b.{{0,30}}{_TIME}",
-    "step": rf"{_LEAD}(?:[A-Za-z][a-z]{{2,}}ing:? |(?i:(?:{_VERBS})ed|using|get:\d+|hit:\d+) |[A-Z]{{2,6}} +\S+\.\w+$)",
+    "step": rf"{_LEAD}(?:[A-Za-z][a-z]{{2,}}ing:? |(?i:(?:{_VERBS})ed|using|get:\d+|hit:\d+) )",
     "pass": r"^\s*(?:[✓✔√]|ok|PASS|--- PASS:|=== RUN) |(?:\.\.\. ?ok|\sPASSED(?: +\[ *\d+%\])?|\s\.+ +\[ *\d+%\])$"
     r"|^\s*(?:libtool: |(?:\S*[/-])?(?:g?cc|[gc]\+\+|clang\S*|gfortran|ar|ranlib) .*(?: -[coI]|\.[oa]\b))"
-    r"|already satisfied",
+    r"|^\s*[A-Z]{2,10}(?: \[M\])? +\S*[./]\w+\.[a-z]{1,3}$|^\s+[A-Z]{2,10} {2,}\S+\.[a-z]{1,3}$|already satisfied",
     "pair": r"[\w)] ?= ?[^\s=]",
     "metric": r"[a-z] ?[=:] *-?\d+\.\d+(?:e[-+]?\d+)?(?:$|[\s,\]])",
     "value": r"[\w)] ?= ?[-+$]?\d[\d.e-]*%?(?:$|[\s,;)])|\b(?:took|got|expected|returned)\b|[a-z] \d[\d.]*%"
