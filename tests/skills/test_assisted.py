@@ -106,6 +106,16 @@ def test_the_host_refuses(source, units, text):
     assert zip_skill(source, model=model).text == zip_skill(source).text
 
 
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [("Exports: fetch all orders, refunds and fees.", False), ("Exporting orders, refunds and fees: fetch all.", True)],
+)
+def test_what_a_guard_lists_may_not_move_into_the_command(text, passes):
+    source = "- When exporting the orders, refunds, and fees, you will want to fetch all of them.\n"
+    model = ScriptedModel(lambda prompt: CLEAN if "<source>" in prompt else edits(([0], text)))
+    assert (text in zip_skill(source, model=model).text) == passes
+
+
 def test_conflicting_rules_are_reported_and_both_kept():
     source = f"- {LONG}\n- Give up at once on a failed upload.\n"
     answer = edits(([0], SHORT), conflicts=[{"first": 0, "second": 1, "why": "retry or not"}])

@@ -177,15 +177,17 @@ class _Part:
                 proposals.append(self.host.check(blocks, edit.text))
         return proposals
 
-    def again(self, task: str, draft: list[Proposal], allowed: Iterable[Block], closing: str = "") -> list[Proposal]:
+    def again(self, task: str, draft: list[Proposal], allowed: Iterable[Block], budget: str = "") -> list[Proposal]:
         """The model's answer to a list of earlier proposals and their faults. If it fails, the earlier ones stand."""
-        listed = [
-            f"units {[block.index for block in proposal.blocks]}: {proposal.text}"
-            + (f"\n  refused: {'; '.join(proposal.faults)}" if proposal.faults else "")
-            for proposal in sorted(draft, key=lambda proposal: proposal.blocks[0].index)
-        ]
+        listed = []
+        for proposal in sorted(draft, key=lambda proposal: proposal.blocks[0].index):
+            listed.append(f"units {[block.index for block in proposal.blocks]}: {proposal.text}")
+            if budget and (size := len(proposal.text.split())) > 14:  # with only a total, a model skips most edits
+                listed.append(f"  target: {size * 7 // 10} words, from {size}")
+            if proposal.faults:
+                listed.append(f"  refused: {'; '.join(proposal.faults)}")
         with contextlib.suppress(ModelError):
-            return self.propose("\n".join([*listed, "", closing]), allowed, load_prompt(task))
+            return self.propose("\n".join([*listed, "", budget]), allowed, load_prompt(task))
         return []
 
     def revised(self, draft: list[Proposal]) -> list[Proposal]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -96,9 +97,9 @@ class _Audit:
             elif claim.sequence or claim.block.kind == "heading":
                 titles.add((claim.key, claim.scope))
                 sequence = claim.sequence or "headings"
-                later = [n for match in matches if (n := position[id(match)]) > reached.get(sequence, -1)]
-                if later:
-                    reached[sequence] = min(later)
+                later = bisect(matches, reached.get(sequence, -1), key=lambda match: position[id(match)])
+                if later < len(matches):
+                    reached[sequence] = position[id(matches[later])]
                 else:
                     yield Finding("order", claim.block.line, claim.text, "no longer follows what came before it")
 

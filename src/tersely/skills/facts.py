@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache, partial
 from itertools import islice, pairwise
 
-from tersely.skills.prose import CJK, HIDDEN, LITERAL, PRAISES, QUOTATION, hide, sentences, split_guard
+from tersely.skills.prose import CJK, HIDDEN, IMPERATIVE, LITERAL, PRAISES, QUOTATION, hide, sentences, split_guard
 from tersely.skills.wording import canonical
 
 _NAME = re.compile(
@@ -60,6 +60,10 @@ _GOVERNORS = [
 ]
 # `When parsing logs` names the work at hand, which a result may do without a conjunction.
 _TOPIC = re.compile(r"(?i)\W*when \w+ing\b")
+_GUARD_SERIES = re.compile(r"(?i)\b(?:if|when) [^.;:,]{1,100}, ([a-z]+),? (?:and|or) [a-z]+[,:]")
+_CONDITION = re.compile(
+    r"(?i)(?:^|(?<=[.;] ))[^.;:]{1,200}:|\b(?:if|when|for|on|while|once|after|before) [^.;:]{1,200}"
+)
 _CONDEMNS = r"\b(?:regressions?|wrong|bugs?|too|remov\w+|reject\w*)\b"
 _HEDGE = re.compile(
     r"(?i)\b(?:may|might|can|could|should|prefer\w*|consider|optional\w*|try|usually|often|typically|ideally)\b"
@@ -164,6 +168,7 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     topic = set(stems(guard)).difference(stems("tasks operations involving"))
     if len(have & topic) * 2 < len(topic):
         faults.append(f'guard "{guard}"')
+    faults += _guards_made_commands(required, result, context)
     faults += [f'item "{item}"' for item in _items(required) if stems(item) and have.isdisjoint(stems(item))]
     for sentence in sentences(required):
         for part in _ENUMERATOR.split(sentence):
@@ -183,6 +188,13 @@ def lost(source: str, result: str, context: str = "") -> list[str]:
     kinds = {fault.split()[0] for fault in faults}
     faults += [fault for fault in _bad_cuts(required, result) if fault.split()[0] not in kinds]
     return list(dict.fromkeys(faults))
+
+
+def _guards_made_commands(source: str, result: str, context: str) -> list[str]:
+    """`When syncing a, b and c, check each` is not `Sync: check a, b and c`, though it has the same words."""
+    conditions = set(stems(" ".join([context, *_CONDITION.findall(result)])))
+    listed = _GUARD_SERIES.finditer(hide(source))
+    return [f'guard "{m[0][:-1]}"' for m in listed if not IMPERATIVE.match(m[1]) and not conditions >= {*stems(m[1])}]
 
 
 def _if_kept(result: str, reason: re.Match[str]) -> str:
