@@ -57,6 +57,9 @@ def test_a_reference_loses_what_the_skill_says_and_other_files_stay():
         {"SKILL.md": SKILL.replace("See [", "Give a subagent [")},
         {"SKILL.md": SKILL.replace("## Rules", "## Forwarding")},
         {"SKILL.md": SKILL.replace(RULE, "On Fridays:\n" + RULE)},
+        {"SKILL.md": SKILL + "\nReplies are exempt.\n"},
+        {"references/reply.md": REPLY.replace(RULE, "## Safety\n" + RULE)},
+        {"references/reply.md": "<!-- DO NOT EDIT -->\n" + REPLY},
         {"SKILL.md": SKILL.replace(RULE, "Production is different.\n\n" + RULE)},
         {"SKILL.md": SKILL.replace("## Rules", "The rules below are for production.\n\n## Rules")},
         {"references/reply.md": REPLY.replace("# Replies", "# Replies\n## Bad advice")},
@@ -153,7 +156,7 @@ def test_a_rule_that_a_split_moves_out_stays_in_the_references():
     section = f"\n## If the server is down\n\n- Use the queue.\n{RULE}"
     files = {
         "SKILL.md": f"# Mail\n\nSee references/a.md.\n{section}\n```\n{LONG}```\n",
-        "references/a.md": f"# A\n{section}",
+        "references/a.md": f"# A\n{section}- Tell the user.\n",
     }
     assert RULE in zipped(files, split=True)["references/a.md"]
     assert RULE not in zipped(files)["references/a.md"]
@@ -192,6 +195,8 @@ def test_one_file_can_be_split_and_by_default_nothing_is_written(cli):
         ("If statements", "Use braces."),
         ("When Claude should use it", "For mail."),
         ("When this is used", "For mail."),
+        ("Examples", "Use this layout for each commit."),
+        ("Troubleshooting", "Never delete the queue."),
         ("Troubleshooting", "See @help.md for details."),
         ("Troubleshooting", "Repeat the steps above."),
         ("Troubleshooting", "```sh\nsend $ARGUMENTS\n```"),
@@ -207,6 +212,10 @@ def test_split_leaves_ordinary_rules_and_what_works_only_in_its_place(title, bod
     [
         "Post the text of `reply.md` verbatim.",
         "When someone asks a question that the list of common questions answers, copy\n[the reply](reply.md).",
+        "The notice is in reply.md.\n\nInclude it word for word.",
+        "Run `gh pr create --body-file reply.md`.",
+        "Compare the result with reply.md.",
+        "See [the rule](reply.md#L1).",
         "Use these as is:\n- reply.md",
         "## Templates\n\n- [Reply](reply.md)",
         "```sh\ncat reply.md\n```",
@@ -228,3 +237,9 @@ def test_undo_of_a_folder_leaves_a_later_update_unless_forced():
     assert contents(root) == files
     undo_writes(root / "SKILL.md")
     assert contents(root)["SKILL.md"] == updated["SKILL.md"]
+
+
+def test_an_action_stays_at_its_place_in_a_reference():
+    reply = "# Replies\n\n- Write the draft.\n- Run the spell check.\n- Send the draft.\n"
+    files = {"SKILL.md": SKILL + "- Run the spell check.\n", "references/reply.md": reply}
+    assert zipped(files) == files

@@ -72,11 +72,11 @@ def test_the_skill_says_all_that_it_was_told_and_nothing_else(series):
 
 
 @settings(max_examples=30)
-@given(st.lists(patches, min_size=1, max_size=5), st.booleans())
-def test_applying_a_patch_twice_equals_applying_it_once(series, forgetful):
+@given(st.lists(patches, min_size=1, max_size=5), st.booleans(), st.sampled_from(["", "\n## Web\n\n1. Build it.\n"]))
+def test_applying_a_patch_twice_equals_applying_it_once(series, forgetful, repeated_heading):
     with tempfile.TemporaryDirectory() as folder:
         skill = Path(folder, "SKILL.md")
-        skill.write_text(SEED)
+        skill.write_text(SEED + repeated_heading)
         for patch in series:
             once = update_skill(skill, patch, home=folder).text
             if forgetful:

@@ -65,7 +65,7 @@ def zip_folder(
     for source, text in library.texts.items():
         for link in links(text):
             linked[link.target(source)] |= {link.anchor.lower()} if link.anchor else set()
-    files = list(_without_overlap(library, linked, split))
+    files = list(_without_overlap(library, split))
     waiting = []
     for done, (file, zipped) in enumerate(_zip_each(files, model, neighbours, workers or Workers()), 1):
         progress(done, len(files))
@@ -84,7 +84,7 @@ def zip_folder(
     return Folder(library.root, files, [why for path, why in library.unreadable.items() if path in wanted])
 
 
-def _without_overlap(library: Library, linked: dict[Path, set[str]], splitting: bool) -> Iterator[File]:
+def _without_overlap(library: Library, splitting: bool) -> Iterator[File]:
     for skill in library.skills:
         entry = library.texts.get(skill.entry, "")
         if splitting:  # what moves out is no longer always loaded
@@ -93,7 +93,7 @@ def _without_overlap(library: Library, linked: dict[Path, set[str]], splitting: 
         for path in filter(library.texts.__contains__, [skill.entry, *skill.references]):
             file = File(path, path == skill.entry, library.texts[path], library.texts[path], Report())
             if loaded and path in skill.dependent:
-                file.text, file.report.changes = loaded.without_repeats(file.source, linked[path])
+                file.text, file.report.changes = loaded.without_repeats(file.source)
                 file.report.before = count(file.source) if file.report.changes else 0
             yield file
 

@@ -18,13 +18,20 @@ _ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-inst
 _NOT_SEARCHED = (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
 _FOR_PEOPLE = re.compile(r"(?i)(?:readme|licen[cs]e|changelog|notice|contributing|code_of_conduct|security)\b")
 # Such a file is copied or imitated, so its exact look may be the requirement.
-_SHOWN = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?)(?:[/_. -]|$)")
+_SHOWN = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?|expected)(?:[/_. -]|$)")
+# Words by which a file is quoted, compared or addressed by line, so that every character of it counts.
 _COPIED = re.compile(
     r"(?i)\b(?:verbatim|word for word|as[ -]is|unchanged|unmodified|exact(?:ly)?|cop(?:y|ie[sd])|paste[sd]?|"
-    r"fill (?:in|out)|templates?|boilerplate|(?:text|contents?|wording) (?:of|in|from))\b"
+    r"fill (?:in|out)|templates?|boilerplate|(?:text|contents?|wording) (?:of|in|from)|"
+    r"(?:format|layout|shape) of|(?:compare|diff|match)\b.{0,60}\b(?:with|against)|lines? \d+)\b|#L\d"
+    r"|`[\w./-]+ [^`]{0,200}\.md\b"  # the argument of a command
     r"|原样|原樣|复制|複製|模板|そのまま|テンプレート|그대로|템플릿"
     r"|(?:^|[-*.:,] )(?:post|send|print|output|append|insert|publish|(?:reply|respond|answer) with|cat|cp)\b"
 )
+_GENERATED = re.compile(
+    r"(?i)\b(?:do not|don't) (?:edit|modify) (?:this file|by hand)|(?-i:DO NOT EDIT)|auto-?generated"
+)
+_NAMES_IT_AGAIN = re.compile(r"(?i)\b(?:it|its|them|th(?:is|at) file)\b")
 _HANDED_OVER = re.compile(r"(?i)\b(?:sub-?agents?|spawn\w*|dispatch\w*|delegat\w+|standalone|on its own)\b|子代理")
 _FOR_ANOTHER_AGENT = re.compile(r"(?i)(?:^|[/_-])(?:agents?|subagents?|commands?|prompts?)[/_.-]")
 _NAMED = re.compile(r"[\w./-]{1,300}(?:\.(?:md|mdc|markdown)\b|/(?![\w.]))", re.I)
@@ -125,6 +132,7 @@ class Library:
                 if not (block.item or block.kind == "row"):  # the lines of one paragraph may be several blocks
                     near = document.blocks[max(0, block.index - 1) : block.index + 2]
                     around += [b.text for b in near if not b.item and (b.end == block.start or b.start == block.end)]
+                    around += [b.text for b in near[-1:] if b.kind == "text" and _NAMES_IT_AGAIN.search(b.text[:40])]
                 if any(words.search(line) for text in around for line in text.split("\n")):
                     found |= self.named_in(source, block.text)
         return found
@@ -139,6 +147,7 @@ class Library:
         scripts = [path for path in self.owned[folder] if path.suffix in _SCRIPTS]
         exact = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
         exact |= {path for source in reached for path in self.named_with(_COPIED, source)}
+        exact |= {path for path in reached if _GENERATED.search(self.texts.get(path, "")[:300])}
         references = [
             path
             for path in reached

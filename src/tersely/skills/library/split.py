@@ -11,7 +11,7 @@ from tersely.skills.contract import Contract
 from tersely.skills.files import like, normalise
 from tersely.skills.library.links import links, slug
 from tersely.skills.local import subtree
-from tersely.skills.prose import LITERAL
+from tersely.skills.prose import LITERAL, hide
 from tersely.skills.render import Candidate, render
 from tersely.skills.scan import Block
 from tersely.skills.scopes import Sections
@@ -27,6 +27,8 @@ _EXAMPLES = re.compile(
     r"|(?:示例|範例|例子|使用例|예시|예제)\W*$"
 )
 _REQUIRED = re.compile(r"(?i)\b(?:templates?|formats?|required|mandatory|critical|must|always|important|never)\b")
+_FOLLOW = re.compile(r"(?i)\W*(?:use|follow|match|copy|imitate) (?:this|these|the (?:same|following))\b")
+_NEVER = re.compile(r"(?i)\b(?:never|must not)\b|(?:^|[.:] )\W*(?:do not|don't)\b|禁止|不得|금지")
 _GUARD = re.compile(r"(?i)\W*(?P<guard>(?:if|when|in case of) .+?)[.:?]*")
 # A title is a condition only if it says that something is so or happens; `If statements` names a subject.
 _HAPPENS = re.compile(
@@ -90,7 +92,7 @@ def _parts(contract: Contract, sections: Sections, heading: Block | None) -> Ite
         when = ""
         if guard and _HAPPENS.search(title) and not _USUAL.search(title):
             when = guard["guard"][0].upper() + guard["guard"][1:]
-        elif _TROUBLE.fullmatch(title):
+        elif _TROUBLE.fullmatch(title) and not _forbids(blocks):
             when = "If something fails"
         elif _EXAMPLES.search(title) and not _commands(contract, blocks):
             when = "When you need an example of this"
@@ -127,7 +129,13 @@ def _example_tag(block: Block) -> Block | None:
 
 def _commands(contract: Contract, blocks: list[Block]) -> bool:
     """Whether a rule stands among the examples. It holds in tasks that need no example, so it must stay."""
-    return any(contract.units[block.index].modality.startswith("must") for block in blocks if not block.quoted)
+    said = [block for block in blocks if block.kind == "text" and not block.quoted]
+    return any(contract.units[b.index].modality.startswith("must") or _FOLLOW.match(b.text) for b in said)
+
+
+def _forbids(blocks: list[Block]) -> bool:
+    """A prohibition must be known before anything has failed."""
+    return any(_NEVER.search(hide(block.text)) for block in blocks if block.kind == "text")
 
 
 def _can_move(blocks: list[Block]) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import groupby, takewhile
 
 from tersely.skills.candidates import is_pinned
-from tersely.skills.contract import Contract, Words, key, row_text
+from tersely.skills.contract import Contract, Words, is_standing, key, row_text
 from tersely.skills.library.conditions import (
     holds_anywhere,
     names_a_case,
@@ -78,7 +78,7 @@ class Placer:
 
     def run(self) -> None:
         loose = self.parts.body[None]
-        alone = all(stands_alone(block) for block in loose)
+        alone = all(stands_alone(block) and is_standing(block) for block in loose)
         homes: dict[Block | None, list[Block]] = defaultdict(list)
         for blocks in [[block] for block in loose] if alone else [loose]:
             homes[self.home_of(blocks)] += blocks
