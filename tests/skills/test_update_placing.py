@@ -58,6 +58,7 @@ def test_a_rule_goes_above_a_paragraph_that_would_govern_it(rest):
         ("- [ ] Run the tests.\n- [ ] Rebase.\n", "- [ ] Run the tests.\n- [ ] Tag.\n", ""),
         ("- Run the tests.\n- Rebase on main.\n", "- Bump the version.\n- Run the tests.\n- Tag the commit.\n", ""),
         ("# Work\n", "- Run the tests.\n- Tag the commit.\n", "## Review\n- Run the tests.\n"),
+        (TABLE, "| fd | find |\n", "Read the manual.\n"),
         (TABLE, "| fd | find |\n", "\nRead the manual.\n"),
     ],
 )

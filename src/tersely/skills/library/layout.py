@@ -12,7 +12,7 @@ from pathlib import Path
 from tersely.errors import SkillError
 from tersely.skills.files import normalise, read_skill
 from tersely.skills.library.links import MARKDOWN, links
-from tersely.skills.scan import scan
+from tersely.skills.scan import Block, scan
 
 _ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-instructions.md")
 _NOT_SEARCHED = (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
@@ -22,7 +22,7 @@ _SHOWN = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|
 # Words by which a file is quoted, compared or addressed by line, so that every character of it counts.
 _COPIED = re.compile(
     r"(?i)\b(?:verbatim|word for word|as[ -]is|unchanged|unmodified|exact(?:ly)?|cop(?:y|ie[sd])|paste[sd]?|"
-    r"fill (?:in|out)|templates?|boilerplate|(?:text|contents?|wording) (?:of|in|from)|"
+    r"fill (?:in|out)|(?<![/-])templates?(?![/-])|boilerplate|(?:text|contents?|wording) (?:of|in|from)|"
     r"(?:format|layout|shape) of|(?:compare|diff|match)\b.{0,60}\b(?:with|against)|lines? \d+)\b|#L\d"
     r"|`[\w./-]+ [^`]{0,200}\.md\b"  # the argument of a command
     r"|原样|原樣|复制|複製|模板|そのまま|テンプレート|그대로|템플릿"
@@ -127,13 +127,15 @@ class Library:
         found: set[Path] = set()
         document = scan(normalise(self.texts[source] if self.leads_to.get(source) else ""))
         for block in document.blocks:
-            if _NAMED.search(block.text):
+            if block.kind == "code":  # a listing of many files says something else of each
+                found.update(*(self.named_in(source, line) for line in filter(words.search, block.text.split("\n"))))
+            elif _NAMED.search(block.text):
                 around = [block.text, *block.scope[1:][-1:], *(lead.text for lead in block.ancestors())]
                 if not (block.item or block.kind == "row"):  # the lines of one paragraph may be several blocks
                     near = document.blocks[max(0, block.index - 1) : block.index + 2]
-                    around += [b.text for b in near if not b.item and (b.end == block.start or b.start == block.end)]
+                    around += [b.text for b in near if b.kind == "text" and not b.item and _touch(b, block)]
                     around += [b.text for b in near[-1:] if b.kind == "text" and _NAMES_IT_AGAIN.search(b.text[:40])]
-                if any(words.search(line) for text in around for line in text.split("\n")):
+                if any(map(words.search, around)):
                     found |= self.named_in(source, block.text)
         return found
 
@@ -174,6 +176,10 @@ class Library:
             or real in self.aliased
             or real.parent in self.aliased
         )
+
+
+def _touch(a: Block, b: Block) -> bool:
+    return a.end == b.start or b.end == a.start
 
 
 def _walk(root: Path) -> list[Path]:

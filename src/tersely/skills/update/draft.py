@@ -74,10 +74,12 @@ def _closed(contract: Contract) -> Contract:
 def _drafted(placer: Placer) -> Draft:
     lines: list[str] = []
     new: set[int] = set()
+    rows = {block.start for block in placer.skill.blocks if block.kind == "row" and not block.leads}
     for number, line in enumerate([*placer.lines, None]):
         if more := placer.inserts.get(number):
             new.update(range(len(lines), len(lines) + len(more)))
-            lines += [*more, *([""] if line is None or (line.strip() and not _continues(more[-1], line)) else [])]
+            joined = line is not None and (not line.strip() or number in rows or _continues(more[-1], line))
+            lines += more if joined else [*more, ""]
         if line is not None:
             lines.append(line)
     contract = parsed("\n".join(lines))
@@ -88,4 +90,4 @@ def _drafted(placer: Placer) -> Draft:
 def _continues(before: str, line: str) -> bool:
     """Whether `line` needs no blank line above it."""
     listed = all(re.match(r"\s*(?:[-+*]|\d+[.)]) ", each) for each in (before, line))
-    return listed or ("|" in before and "|" in line) or bool(re.match(r"\s*</|#+ ", line))
+    return listed or bool(re.match(r"\s*</|#+ ", line))

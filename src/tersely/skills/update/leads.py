@@ -15,15 +15,19 @@ _POINTS_DOWN = re.compile(r"(?i)\b(?:this|these)\W*[:：]\W*$")
 _COMES_LATER = re.compile(r"(?i)\b(?:afterwards?|again|above|finally|lastly|at the end)\b")
 
 
-def open_leads(body: list[Block], new: Block) -> list[Block]:
-    """The paragraphs that would govern `new` at the end of `body`. A lead-in of its own ends the reach of most."""
+def open_leads(body: list[Block], blocks: list[Block]) -> list[Block]:
+    """The paragraphs that would govern `blocks` at the end of `body`. A lead-in of their own shuts out most."""
+    new = blocks[0]
     closed = {block.opener for block in body if block.kind == "verbatim" and block.text.startswith("</")}
     reach = [*takewhile(lambda block: block.kind != "break", reversed(body))][::-1]
     reach = [b for b in reach if b.opener not in closed or b.opener is b.section or b.text.startswith("</")]
-    if is_paragraph(new) and is_label(new.text) and new.leads:
+    if is_paragraph(new) and is_label(new.text) and len(blocks) > 1 and "|" not in new.text:
         return [*filter(sets_scope, reach)]
     listing = {block.parent for block in reach if block.item and new.item}
     found = [block for block in reach if is_paragraph(block) and (is_label(block.text) or block in listing)]
+    # A title without a colon is taken to head the tagged part below it, and no more.
+    tagged = max((block.index for block in reach if block.text.startswith("</")), default=0)
+    found = [block for block in found if block.index >= tagged or block.text.rstrip("*_").endswith((":", "："))]
     found += [block for block in reach[-1:] if _would_lead(block, new)]
     return sorted([*filter(may_govern, found), *filter(sets_scope, reach)], key=lambda block: block.index)
 

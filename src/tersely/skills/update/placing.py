@@ -171,7 +171,7 @@ class Placer:
             self.new_sections.append((section.section, [heading, *rest]))
             return
         own = body[: body.index(last) + 1] if last in body else []
-        leads = open_leads(own, first)
+        leads = open_leads(own, rest)
         if leads and not self.apart and may_precede(self.skill, rest, own):
             self.put(above(self.skill, leads[0], first), rest)
         else:
@@ -202,7 +202,8 @@ class Placer:
         return rest
 
     def put_rows(self, header: Block, rows: list[Block]) -> None:
-        end = max(self.last_under(header).end, header.end + 1)  # it may have nothing but its divider
+        # Markdown takes a sentence just below a table for a row, and a table may have nothing but its divider.
+        end = max([header.end + 1, *(row.end for row in self.below[header] if "|" in row.text)])
         self.inserts[end][:0] = [header.prefix + row.text for row in rows]
         self.placed += [replace(row, parent=header) for row in rows]
 
