@@ -116,3 +116,8 @@ def test_a_patch_that_an_open_comment_would_swallow_is_refused():
     with pytest.raises(SkillError, match="comment"):
         updated(seed := "## A\n<!-- to do\n", "## A\n" + RULE)
     assert Path("SKILL.md").read_text() == seed
+
+
+def test_a_table_whose_rows_the_section_has_is_not_left_empty():
+    seed = f"{TABLE}\n{TABLE.replace('rg', 'fd')}"
+    assert updated(seed, "- Use tabs.\n- Use pipes.\n- Use quotes.\n\n" + TABLE).text.count("Tool") == 2

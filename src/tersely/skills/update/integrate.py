@@ -63,6 +63,9 @@ class Integration:
         if not self.absorbed:
             return
         gone = set(self.absorbed)
+        for header in {row.parent for row in gone if row.kind == "row" and row.parent and row.parent.kind == "row"}:
+            if header in added and gone.issuperset(block for block in self.added if block.parent is header):
+                gone |= {header, self.draft.blocks[header.index + 1]}  # no table is left without rows
         for block in self.added:  # a break that only set such rules apart goes with them
             if block.kind == "break":
                 run = [*takewhile(lambda b: b in added and b.kind != "heading", self.draft.blocks[block.index + 1 :])]

@@ -118,7 +118,7 @@ def twins(contract: Contract, wanted: list[Block], new: Collection[Block]) -> di
     """For each of `wanted`, an older block that is the same, in the same place. Empty unless all have one."""
 
     def identity(block: Block) -> object:
-        said = key(row_text(block)) if block.kind in ("text", "row") else block.text
+        said = key(row_text(block)) if block.kind in ("text", "row") else block.text * (block.kind != "divider")
         return block.kind, said, block.number, conditions(block)
 
     def follows_alike(block: Block, other: Block) -> bool:
