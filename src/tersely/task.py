@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from tersely.feedback import Latest
 from tersely.output.context import Context, Entry
 from tersely.output.echo import Terminal
@@ -20,6 +22,9 @@ MAX_CHARS, MAX_LINES = 32_000_000, 2_500_000  # a longer output passes through
 def is_too_long(output: str) -> bool:
     """Time and memory go by the line as much as by the character."""
     return len(output) > MAX_CHARS or (len(output) > MAX_LINES and max(map(output.count, "\n\r")) > MAX_LINES)
+
+
+_ALIVE_SECONDS = 10  # between the signs of life of a task that has no state to save
 
 
 class Agent:
@@ -44,6 +49,7 @@ class Task:
         self.uncovered: list[str] = state.get("uncovered", [])  # outputs to ask the model about at the end
         self._context = None if agent.persists else Context()
         self._unsaved: list[Entry] = []
+        self._saved = 0.0
 
     @property
     def context(self) -> Context:
@@ -74,7 +80,9 @@ class Task:
             state |= {"rules": self.rules.state(), "uncovered": self.uncovered}
         sessions, key = self.store.sessions, self.agent.key
         with self.store.db.transaction():
-            sessions.save(key, state, open=open)
+            if state or not open or time.time() - self._saved > _ALIVE_SECONDS:
+                sessions.save(key, state, open=open)
+                self._saved = time.time()
             sessions.add_outcomes(key, self.rules.outcomes)
             if self._unsaved:
                 sessions.remember(key, self._unsaved, len(self._context.entries) if self._context else None)

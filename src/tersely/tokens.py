@@ -35,7 +35,7 @@ def _classes() -> bytes:
     return bytes(table)
 
 
-_SLICES, _SLICE_CHARS = 100, 1000  # of a long text, only a sample is counted
+_SAMPLE, _ROUGH_SAMPLE = (100, 1000), (6, 150)  # of a long text, only so many slices of so many characters count
 _CLASSES = _classes()
 # The vocabulary splits text where the class of character changes, so each pair of classes has a typical price.
 _PRICES = (
@@ -47,10 +47,11 @@ _PRICES = (
 )
 
 
-def estimate(text: str) -> int:
+def estimate(text: str, *, roughly: bool = False) -> int:
     """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
-    if len(text) > 2 * _SLICES * _SLICE_CHARS:
-        sample = "".join([text[i : i + _SLICE_CHARS] for i in range(0, len(text), len(text) // _SLICES)])
+    slices, chars = _ROUGH_SAMPLE if roughly else _SAMPLE
+    if len(text) > 2 * slices * chars:
+        sample = "".join([text[i : i + chars] for i in range(0, len(text), len(text) // slices)])
         return estimate(sample) * len(text) // len(sample)
     counted = (b"n" + text.encode(errors="replace").translate(_CLASSES)).count
     return round(sum([price * counted(pair) for pair, price in _PRICES]))

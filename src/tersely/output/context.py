@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 
 from tersely.output.command import READ
 from tersely.output.sheet import Segment, Sheet
@@ -60,48 +61,47 @@ def place_of(line: str) -> str:
 class Entry:
     """One text in the context."""
 
-    __slots__ = ("_index", "_keys", "_positions", "_stored", "hidden", "id", "label", "text")
-
     def __init__(self, text: str, label: str = "", id: str = "", hidden: str = "", keys: str | None = None) -> None:
         self.text = text
         self.label = label  # the command that printed it; empty for any other text
         self.id = id
         self.hidden = hidden  # what rules removed from it
         self._stored = keys
-        self._positions: dict[str, list[int]] | None = None
-        self._keys: list[str] | None = None
-        self._index: dict[str, int] | None = None
 
     @property
     def stored(self) -> str:
         """The keys as one text, with a flag before each that the agent was shown only a pointer for."""
-        if self._stored is None:
-            self._stored = "\n".join(keys_of([self.text]))
-        return self._stored
+        return _PLACE.sub("", self.text) if self._stored is None else self._stored
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
-        if self._keys is None:
-            self._keys = self.stored.replace(_POINTED, "").split("\n")
-        return self._keys
+        return self.stored.replace(_POINTED, "").split("\n")
 
-    def positions(self, key: str) -> list[int]:
-        if self._positions is None:
-            self._positions = {}
-            for n, line in enumerate(self.keys):
-                self._positions.setdefault(line, []).append(n)
-        return self._positions.get(key, [])
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.keys)
 
-    @property
-    def pointed(self) -> set[str]:
-        return {key[1:] for key in self.stored.split("\n") if key[:1] == _POINTED} if _POINTED in self.stored else set()
+    @cached_property
+    def shown(self) -> set[str]:
+        return set(self._stored.split("\n")) if self._stored and _POINTED in self._stored else self.distinct
 
-    @property
-    def index(self) -> dict[str, int]:
-        """Where each line first stands."""
-        if self._index is None:
-            self._index = dict(zip(reversed(self.keys), range(len(self.keys) - 1, -1, -1), strict=True))
-        return self._index
+    def positions(self, key: str, most: int) -> list[int]:
+        """The last places of a line, last first."""
+        latest, earlier = self._chain
+        places = [latest[key]]
+        while len(places) < most and places[-1] in earlier:
+            places.append(earlier[places[-1]])
+        return places
+
+    @cached_property
+    def _chain(self) -> tuple[dict[str, int], dict[int, int]]:
+        latest: dict[str, int] = {}
+        earlier: dict[int, int] = {}
+        for n, key in enumerate(self.keys):
+            if key in latest:
+                earlier[n] = latest[key]
+            latest[key] = n
+        return latest, earlier
 
 
 class Context:

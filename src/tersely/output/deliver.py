@@ -21,10 +21,13 @@ class Delivery:
 def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None) -> Delivery:
     """`baseline` is what the host shows in place of a long output, and `limit` is the length at which it cuts."""
     recall, rival = f"{program} show {ID}", sheet.original if baseline is None else baseline
-    text, before = render(sheet, recall), estimate(rival)
+    text = render(sheet, recall)
+    # Where no choice hangs on them, the counts only stand in until `stats` has made exact ones.
+    clear = text == rival or (baseline is None and len(text) < len(rival) // 2)
+    before = estimate(rival, roughly=clear)
     if text == rival:
         return Delivery(None, before, before)
-    after, room = estimate(text), min(len(rival), limit or len(rival))
+    after, room = estimate(text, roughly=clear), min(len(rival), limit or len(rival))
     if baseline is not None and (len(text) > room or not _is_less(after, before)):
         only_reads = all(s.command.kind == READ and not s.command.subject for s in sheet.segments)
         if only_reads or not fit(sheet, before * 8 // 10, room - len(recall), baseline):  # no line of a file is better

@@ -13,7 +13,7 @@ from tersely.tokens import estimate
 _DUPLICATE = Verdict("fold", "the same as the line before")
 _UNNAMED = "shown earlier"
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
-_CANDIDATES = 6
+_CANDIDATES = 5
 _LABEL_CHARS = 32
 _MAX_LINES = 50_000
 _READ_LINES, _READ_LINES_HERE = 3, 7  # a file is hard to follow with a pointer every few lines
@@ -49,7 +49,7 @@ class _Pointers:
         label = segment.command.text[:200]
         self._last_run = next((entry for entry in reversed(sources) if label and entry.label == label), None)
         self._here = Entry("", keys="")  # this output
-        self._here.keys[:] = self._keys
+        self._here.keys = self._keys
         self._above: dict[str, list[int]] = {}  # where each line that is already decided stands
         self._source: Entry | None = None  # of the last pointer
         self._offset = 0  # from a line here to its place in that source
@@ -61,19 +61,24 @@ class _Pointers:
         n = 0
         while n < len(keys):
             key = keys[n]
-            length = self._point(n) if key in places or key in above or self._source else 0
+            length = self._point(n) if key in places or key in above or self._in_step(n) else 0
             if len(key.strip()) >= _SEED_CHARS:
                 above.setdefault(key, []).append(n)
             n += length or 1
+
+    def _in_step(self, n: int) -> bool:
+        """Whether the last pointer's source has this line at the matching place."""
+        last, at = self._source, n + self._offset
+        return last is not None and last is not self._here and at < len(last.keys) and last.keys[at] == self._keys[n]
 
     def _point(self, n: int) -> int:
         """Replace the longest repeat that starts at line `n`. Returns how many lines it spans."""
         key, last = self._keys[n], self._source
         # The agent will look for the first line, so what follows has to hold wherever that line stands.
-        candidates = [(entry, entry.positions(key)) for entry in self._places.get(key, ())]
+        candidates = [(entry, entry.positions(key, _CANDIDATES)) for entry in self._places.get(key, ())]
         if key in self._above:
-            candidates.append((self._here, self._above[key]))
-        if last and last is not self._here and last.keys[n + self._offset : n + self._offset + 1] == [key]:
+            candidates.append((self._here, self._above[key][: -_CANDIDATES - 1 : -1]))
+        if last and self._in_step(n):
             candidates.insert(0, (last, [n + self._offset]))
         if not candidates:
             return 0
@@ -110,10 +115,10 @@ class _Pointers:
         return bool(self._sheet.guard[i]) or i in self._sheet.markers or unseen
 
     def _match(self, n: int, entry: Entry, places: list[int]) -> int:
-        """How far the lines from `n` are those at the first of the places, and at each of the last few."""
+        """How far the lines from `n` are those at each of the places, which come last first."""
         keys, theirs, lines, left = self._keys, entry.keys, self._sheet.lines, self._left
-        most = min(len(keys) - n, (n if entry is self._here else len(theirs)) - places[-1])
-        length, at, others = 1, places[0], places[max(1, len(places) - _CANDIDATES) :]
+        most = min(len(keys) - n, (n if entry is self._here else len(theirs)) - places[0])
+        length, at, others = 1, places[0], places[1:]
         while length < most and keys[n + length] == theirs[at + length] and not self._is_fixed(n + length, entry):
             if others and [other for other in others if theirs[other + length] != keys[n + length]]:
                 break
@@ -129,7 +134,7 @@ class _Pointers:
         """As much of a long line as tells it from the source's other lines."""
         if len(key) < _LONG_LINE or len(source.keys) > _QUOTE_SOURCE_LINES:
             return ""
-        alike = list(source.index)
+        alike = list(source.distinct)
         for end in range(_QUOTE_CHARS, min(len(key) // 2, 200), 8):
             if len(alike := [other for other in alike if other.startswith(key[:end])]) <= 1:
                 return key[:end].strip() if key[:end].isprintable() else ""
@@ -156,17 +161,20 @@ def _places(keys: list[str], entries: list[Entry]) -> tuple[dict[str, list[Entry
 
     The agent takes a name to mean the latest text that it fits, so an older text of the same name is left out.
     """
-    wanted = set(keys)
+    wanted = {key for key in set(keys) if len(key.strip()) >= _SEED_CHARS} if entries else set()
     places: dict[str, dict[str, Entry]] = {}
     visible: set[str] = set()
+    met: dict[str, int] = {}
     for entry in reversed(entries):
-        index = entry.index
-        if common := {key for key in index.keys() & wanted if len(key.strip()) >= _SEED_CHARS}:
-            visible |= common - entry.pointed
+        if common := wanted & entry.distinct:
+            visible |= common & entry.shown
             name = _name(entry)
             for key in common:
                 if len(found := places.setdefault(key, {})) < (1 if name == _UNNAMED else _CANDIDATES):
                     found.setdefault(name, entry)
+                met[key] = met.get(key, 0) + 1
+                if met[key] >= _CANDIDATES and key in visible:
+                    wanted.remove(key)
     return {key: list(found.values()) for key, found in places.items()}, visible
 
 

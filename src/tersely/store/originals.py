@@ -25,7 +25,8 @@ _DAMAGED = "a stored output is damaged"
 
 
 def pack(text: str) -> bytes:
-    return zlib.compress(text.encode(errors="surrogatepass"), 1)
+    packer = zlib.compressobj(1, memLevel=8 if len(text) > 4000 else 3)  # setting up a large table takes 30 µs
+    return packer.compress(text.encode(errors="surrogatepass")) + packer.flush()
 
 
 def unpack(data: bytes) -> str:
