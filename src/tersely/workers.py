@@ -109,7 +109,7 @@ def _connect(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise WorkerError("--cluster needs Dask; install tersely with its extra, tersely[dask]") from None
+        raise WorkerError("--cluster needs Dask; in tersely's folder, pip install '.[dask]'") from None
 
     def installed() -> str:  # nested, so that it is sent by value and runs where tersely is missing
         try:

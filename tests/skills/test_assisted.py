@@ -6,7 +6,7 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import zip_skill
-from tersely.errors import ModelError
+from tersely.errors import AnswerPending, ModelError
 from tersely.skills import audit_skill
 
 LONG = "When an upload fails, you will want to retry the upload a total of 3 times, and never skip the checksum."
@@ -167,3 +167,9 @@ def test_a_model_judges_rewordings_but_cannot_excuse_a_lost_fact():
     assert {found.kind for found in audit_skill(LONG, SHORT)} == {"reworded"}
     assert audit_skill(LONG, SHORT, model=ScriptedModel([CLEAN])) == []
     assert audit_skill(LONG, SHORT.replace("3", "some"), model=ScriptedModel([CLEAN]))
+
+
+def test_a_model_can_be_named_by_its_spec(tmp_path):
+    with pytest.raises(AnswerPending):
+        zip_skill(f"# Rules\n\n- {LONG}\n", model=f"ask:{tmp_path}")
+    assert list(tmp_path.glob("*.request.md"))

@@ -63,7 +63,7 @@ def _init(args: argparse.Namespace) -> int:
     for finding in caveats(plan):
         print(f"Note: {finding.text}.")
     if not args.dry_run:
-        print(f"tersely is in {name} from its next start." if changes else f"tersely was already in {name}.")
+        print(f"tersely is registered with {name}; restart it." if changes else f"tersely was already in {name}.")
     return 0
 
 
@@ -99,5 +99,6 @@ def _doctor(args: argparse.Namespace) -> int:
 
 def _enrol(args: argparse.Namespace) -> int:
     skills = actions.enrol(args.paths, remove=args.remove)
+    print("".join(f"removed {path}\n" for path in args.paths if args.remove), end="")
     print("\n".join(f"enrolled {skill}" for skill in skills) or "No skill is enrolled.")
     return 0

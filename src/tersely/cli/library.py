@@ -142,7 +142,9 @@ def zip_many(args: argparse.Namespace, neighbours: Neighbours | None) -> int:
     sys.stdout.flush()
     lines = list(_folder_lines(folder))
     if changed and (in_place or not args.output):
-        lines.append("Written; `tersely skill undo` reverses it." if in_place else "Nothing written; add --write.")
+        lines.append(
+            "Written; `tersely skill undo` with this path reverses it." if in_place else "Nothing written; add --write."
+        )
     print("\n".join(lines), file=sys.stderr)
     return 0
 

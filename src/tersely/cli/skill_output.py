@@ -10,6 +10,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
+from tersely.report.words import visible
 from tersely.skills import Report
 
 
@@ -44,7 +45,7 @@ def print_diff(path: str, old: str, new: str) -> None:
         return
     console = Console(soft_wrap=True)
     for hunk in re.split(r"(?m)^(?=@@)", "".join(line.rstrip("\r\n") + "\n" for line in lines)):
-        rows = [_printable(row) for row in hunk.split("\n")[:-1]]
+        rows = [visible(row) for row in hunk.split("\n")[:-1]]
         other = {a: {word for row in rows if row[:1] == b for word in row[1:].split()} for a, b in ("-+", "+-")}
         for row in rows:
             shown = Text(row, {"-": "red", "+": "green", "@": "cyan"}.get(row[:1], ""))
@@ -54,12 +55,8 @@ def print_diff(path: str, old: str, new: str) -> None:
             console.print(shown)
 
 
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
-
-
 def excerpt(text: str, width: int = 110) -> str:
-    line = " ".join(_printable(text).split())
+    line = visible(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 3] + "..."
 
 

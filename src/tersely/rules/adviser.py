@@ -84,7 +84,7 @@ class ModelAdviser:
             return None
         return Rule(**proposal.model_dump(), programs=[command.name], origin="model").named(command.name)
 
-    def repair(self, rule: Rule, fallback: Rule, removed: list[str], wanted: list[str]) -> Rule | None:
+    def repair(self, rule: Rule, removed: list[str], wanted: list[str]) -> Rule | None:
         data = {"strip": rule.removing, "asked_for": _sample(wanted), "removed": _sample(removed)}
         repair = self._ask("rule_repair", data, Repair)
         if repair is None or not repair.keep or refusal(heir := replacement(rule, repair.keep), []):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
         def plan(self, task: str, rules: list[Rule]) -> list[Rule] | None: ...
         def propose(self, selection: Selection) -> Rule | None: ...
-        def repair(self, rule: Rule, fallback: Rule, removed: list[str], wanted: list[str]) -> Rule | None: ...
+        def repair(self, rule: Rule, removed: list[str], wanted: list[str]) -> Rule | None: ...
 
 
 TOP = 30
@@ -133,8 +133,7 @@ class TaskRules:
             return
         from tersely.rules.repair import conservative
 
-        heir = conservative(rule, removed, wanted)
-        heir = (self._adviser and self._adviser.repair(rule, heir, removed, wanted)) or heir
+        heir = (self._adviser and self._adviser.repair(rule, removed, wanted)) or conservative(rule, removed, wanted)
         if heir.name != name:
             self._active[heir.name] = heir
             self._report(heir, uses=0)

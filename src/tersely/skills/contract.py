@@ -270,3 +270,8 @@ def is_instruction(text: str) -> bool:
     """Whether the text tells the reader what to do, and so means the same wherever it stands in its scope."""
     body = split_guard(canonical(text))[2]
     return bool(IMPERATIVE.match(body)) or any(pattern.search(hide(body)) for pattern in (_MUST, _MUST_NOT, _SHOULD))
+
+
+def wording_of(block: Block) -> object:
+    """What a block says, in a form that two copies of it share."""
+    return key(row_text(block)) if block.kind in ("text", "row") else block.text * (block.kind != "divider")

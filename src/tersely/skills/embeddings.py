@@ -22,7 +22,7 @@ def load(folder: str = "") -> Neighbours:
         from onnxruntime import InferenceSession
         from tokenizers import Tokenizer
     except ImportError:
-        raise SkillError("embeddings need an extra: pip install 'tersely[embeddings]'") from None
+        raise SkillError("embeddings need an extra: in tersely's folder, pip install '.[embeddings]'") from None
     try:
         paths = [str(Path(folder, name)) if folder else hf_hub_download(MODEL, name) for name in _FILES]
         tokenizer, session = Tokenizer.from_file(paths[0]), InferenceSession(paths[1])

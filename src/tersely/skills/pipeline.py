@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from tersely.skills import offline, similar
@@ -15,19 +16,29 @@ if TYPE_CHECKING:
     from tersely.models import Model
 
 
-def zip_skill(markdown: str, *, model: Model | None = None, neighbours: similar.Neighbours | None = None) -> Zipped:
+def zip_skill(
+    markdown: str, *, model: Model | str | None = None, neighbours: similar.Neighbours | None = None
+) -> Zipped:
     """A shorter skill with the same requirements. Without a model, only provable changes are made.
 
     `neighbours` adds pairs that are close in meaning to those found by their words; see `embeddings.load`.
     """
     check_text(markdown)
     report = Report(before=count(markdown))
-    contract = compress(Contract(normalise(markdown)), report, model, neighbours)
+    contract = compress(Contract(normalise(markdown)), report, opened(model), neighbours)
     text = like(markdown, contract.document.text)
     if not report.changes or count(text) >= report.before:
         text, report.changes = markdown, []
     report.after = count(text)
     return Zipped(text, report)
+
+
+def opened(model: Model | str | None, home: str | os.PathLike[str] | None = None) -> Model | None:
+    if not isinstance(model, str):
+        return model
+    from tersely.models import open_model
+
+    return open_model(model, home=home)
 
 
 def compress(

@@ -18,7 +18,7 @@ _TURNS_MEANING = re.compile(
     r"(?i)\b(?:don'?ts?|not|never|avoid|bad|wrong|anti|mistakes?|pitfalls?|dislikes?|forbidden|deprecated|old|"
     r"red flags?|options?|exceptions?)\b|[❌✗🚫]|禁止|不要|错误|錯誤|避け|금지"
 )
-_STEP_NUMBER = re.compile(r"(?i)\bsteps? #?\d|步骤 ?\d|ステップ ?\d|\d ?단계")
+STEP_NUMBER = re.compile(r"(?i)\bsteps? #?\d|步骤 ?\d|ステップ ?\d|\d ?단계")
 _LOCAL = re.compile(r"(?i)\b(?:above|below|here|this|these)\b")
 
 
@@ -98,7 +98,7 @@ def procedures(contract: Contract) -> Iterator[Candidate]:
     """A run of steps that an earlier section has too becomes a reference to it. No step's number changes."""
     texts = [block.text for block in contract.blocks if block.kind == "text"]
     references = [found for text in texts if (found := forms.referred_steps(text))]
-    if sum(bool(_STEP_NUMBER.search(text)) for text in texts) > len(references):
+    if sum(bool(STEP_NUMBER.search(text)) for text in texts) > len(references):
         return  # the skill points to steps by number, so each must stay where a reader will look for it
     targets = Counter(title for title, _ in references)
     seen: dict[tuple[Words, Words], tuple[str, int]] = {}

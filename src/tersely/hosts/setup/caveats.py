@@ -40,7 +40,8 @@ def caveats(plan: Plan) -> Iterator[Finding]:
             yield Finding("warning", "Gemini takes no allow rule from a project; allow `tersely show` when it asks")
         if launch.program() != "tersely":
             yield Finding(
-                "warning", "tersely is not on the PATH, so a recall can't be piped or pass 2,000 lines or 64 KB"
+                "warning",
+                "tersely is not on the PATH for good (use pipx), so a recall can't be piped or pass 64 KB",
             )
         if obstacle := gemini.obstacle(str(Path.cwd())):
             yield Finding("warning", f"in this folder every result passes through unchanged: {obstacle}")

@@ -9,7 +9,7 @@ from itertools import starmap, takewhile
 from math import log
 
 from tersely.skills import facts, similar
-from tersely.skills.contract import Claim, Contract, Words, key, row_text
+from tersely.skills.contract import Claim, Contract, Words, key, wording_of
 from tersely.skills.library.conditions import conditions, names_a_case
 from tersely.skills.local import is_condition, part_of
 from tersely.skills.prose import DEPENDENT, split_guard
@@ -118,8 +118,7 @@ def twins(contract: Contract, wanted: list[Block], new: Collection[Block]) -> di
     """For each of `wanted`, an older block that is the same, in the same place. Empty unless all have one."""
 
     def identity(block: Block) -> object:
-        said = key(row_text(block)) if block.kind in ("text", "row") else block.text * (block.kind != "divider")
-        return block.kind, said, block.number, conditions(block)
+        return block.kind, wording_of(block), block.number, conditions(block)
 
     def follows_alike(block: Block, other: Block) -> bool:
         before, theirs = contract.blocks[block.index - 1], contract.blocks[other.index - 1]

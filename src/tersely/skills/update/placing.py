@@ -20,12 +20,10 @@ from tersely.skills.library.conditions import (
 from tersely.skills.local import is_general, part_of, subtree
 from tersely.skills.prose import hide
 from tersely.skills.scan import Block
-from tersely.skills.scopes import Sections
+from tersely.skills.scopes import STEP_NUMBER, Sections
 from tersely.skills.update.leads import above, may_precede, open_leads, stands_alone
 from tersely.skills.update.resent import Alignment, align
 from tersely.skills.wording import cells
-
-_STEP_NUMBER = re.compile(r"(?i)\bsteps? #?\d|步骤 ?\d|ステップ ?\d|\d ?단계")
 
 
 def _is_in(block: Block, section: Block | None) -> bool:
@@ -179,7 +177,7 @@ class Placer:
 
     def renumbered(self, body: list[Block], blocks: list[Block]) -> Alignment | None:
         """A list sent again with steps inserted takes the patch's numbers, unless the skill cites steps by number."""
-        if not any(block.item == "step" for block in blocks) or _STEP_NUMBER.search(self.skill.document.text):
+        if not any(block.item == "step" for block in blocks) or STEP_NUMBER.search(self.skill.document.text):
             return None
         aligned = align(body, blocks, renumber=True)
         for new, old in aligned.same.items() if aligned else ():

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from tersely.skills import facts
-from tersely.skills.contract import is_standing, key, row_text
+from tersely.skills.contract import is_standing, wording_of
 from tersely.skills.library.conditions import conditions, is_paragraph
 from tersely.skills.prose import DEPENDENT
 from tersely.skills.scan import Block
@@ -83,5 +83,4 @@ def _list_end(section: list[Block], position: int, new: Block) -> int:
 
 
 def _identity(block: Block, renumber: bool) -> object:
-    said = key(row_text(block)) if block.kind in ("text", "row") else block.text * (block.kind != "divider")
-    return block.kind, said, conditions(block), block.item == "step" if renumber else block.number
+    return block.kind, wording_of(block), conditions(block), block.item == "step" if renumber else block.number

@@ -10,6 +10,7 @@ from tersely.skills import similar
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, StrPath, check_text, like, normalise, read_skill
 from tersely.skills.local import parsed
+from tersely.skills.pipeline import opened
 from tersely.skills.update.draft import Draft, place
 from tersely.skills.update.edits import Edits, find_edits
 from tersely.skills.update.integrate import Integration
@@ -30,7 +31,7 @@ def update_skill(
     path: StrPath,
     patch_text: str | None = None,
     *,
-    model: Model | None = None,
+    model: Model | str | None = None,
     repack: bool = False,
     home: StrPath | None = None,
 ) -> Updated:
@@ -46,7 +47,7 @@ def update_skill(
         source = _read(path)
         stored = Sidecar.load(history.folder)
         report = UpdateReport(created=stored is None)
-        text, sidecar = _updated(source, stored, patch, model, repack, report)
+        text, sidecar = _updated(source, stored, patch, opened(model, home), repack, report)
         if text != source:
             check_text(text, f"{path} with the patch")
             # The skill goes first. If the sidecar never follows, the next update takes the new text for an edit.
