@@ -17,6 +17,8 @@ from tersely.settings import Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tersely.hosts.events import Event, Host, Json, Result
     from tersely.session import Session
 
@@ -35,12 +37,16 @@ def main(host: str, *options: str) -> int:
         home = settings.home
         if settings.off or ("--project" in options and registered_for_user(host)):
             return 0
-        program = next((word.partition("=")[2] for word in options if word.startswith("--program=")), "tersely")
+        program = program_among(options)
         if reply := _answer(host, json.loads(data.decode("utf-8-sig", "replace")), settings, program):
             sys.stdout.write(json.dumps(reply))
     except Exception as fault:
         _record(host, fault, home)
     return 0
+
+
+def program_among(words: Sequence[str]) -> str:
+    return next((word.partition("=")[2] for word in words if word.startswith("--program=")), "tersely")
 
 
 def registered_for_user(name: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from tersely.errors import HostError
 from tersely.hosts.events import read_text, strings
-from tersely.hosts.hook import FAULT_FILE
+from tersely.hosts.hook import FAULT_FILE, program_among
 from tersely.hosts.setup.launch import shell_argv
 
 _COMMAND = "pip install -r requirements.txt"
@@ -41,8 +41,7 @@ def probe(host: str, hook: str | list[str]) -> None:
 
 
 def program_in(hook: str | list[str]) -> str:
-    words = hook if isinstance(hook, list) else shlex.split(hook)
-    return next((word.partition("=")[2] for word in words if word.startswith("--program=")), "tersely")
+    return program_among(hook if isinstance(hook, list) else shlex.split(hook))
 
 
 def _run(argv: str | list[str], stdin: str, folder: Path, env: dict[str, str]) -> str:
