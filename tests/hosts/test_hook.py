@@ -322,7 +322,7 @@ def test_a_shell_command_counts_only_if_it_wrote_the_skill(shown, skill, command
 
 
 def test_a_file_that_is_not_enrolled_is_never_touched(hook, cli, skill):
-    assert cli("enrol", "--remove", skill).stdout == "No skill is enrolled.\n"
+    assert cli("enrol", "--remove", skill).stdout == f"removed {skill}\nNo skill is enrolled.\n"
     assert hook("claude", shell_payload("claude", "", "") | EDITS["claude"]) == {}
     assert skill.read_text() == SKILL + RESTATED + NEW_RULE
     assert "not enrolled" in cli("enrol", "--remove", skill).stderr
