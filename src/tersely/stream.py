@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _PIECE_BYTES = 2**20
+_LINGER_WAITS = 3  # of a tenth of a second
 _PROMPT_SECONDS = 0.3  # of quiet after half a line, which may be a question
 # Of quiet, and of holding at most. Installs and builds pause often, and each piece pays for a marker of its own.
 _PATIENCE = {True: (2.0, 20.0), False: (0.5, 3.0)}
@@ -46,17 +47,21 @@ class Stream:
         start_new_thread(read, ())
         quiet, longest = _PATIENCE[command_of(self._command).only_works]
         since = heard = time.monotonic()
+        quiet_after_end = 0
         while True:
             try:
                 if not (chunk := chunks.get(timeout=0.1)):
                     return True
                 taken.release()
+                quiet_after_end = 0
                 heard = time.monotonic()
                 since = since if self._held else heard
                 self._held += chunk
             except Empty:
-                if ended():
+                # Its last words may still be on their way from the reader, so the quiet has to outlast its end.
+                if quiet_after_end >= _LINGER_WAITS:
                     return False
+                quiet_after_end += ended()
             now, drawing = time.monotonic(), b"\r" in self._held[-300:].rpartition(b"\n")[2]
             if now - heard >= (quiet if drawing or self._held.endswith(b"\n") else _PROMPT_SECONDS):
                 self._print(len(self._held))
