@@ -129,8 +129,8 @@ def age(steps: int, calls: int) -> Job:
 
 def on_runs(feature: str, count: int) -> Job:
     from tersely.runs import learn, read_runs, replay
-    from tersely.settings import Settings
-    from tersely.workers import open_workers
+    from tersely.support.settings import Settings
+    from tersely.support.workers import open_workers
 
     path, opened = write("runs.jsonl", inputs.recorded_runs(count)), store()
     function = {"replay": replay.replay, "learn": partial(learn.learn, max_rounds=2)}[feature]

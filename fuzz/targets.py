@@ -13,15 +13,15 @@ from pathlib import Path
 from unittest import mock
 
 from tersely import Session, TerselyError, update_skill, zip_skill
-from tersely.hosts import hook as hook_module
-from tersely.hosts.events import HOSTS
+from tersely.hosts.hooks import hook as hook_module
+from tersely.hosts.hooks.events import HOSTS
 from tersely.rules import curation
 from tersely.rules.files import read_rules, write_rules
 from tersely.rules.schema import Rule
 from tersely.runs import read_runs
 from tersely.skills import audit_skill
 from tersely.store import Store
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 STEP, FIELD = "\x1e", "\x1f"
 _SAMPLE = "".join(f"Collecting part{n}\n  Downloading part{n}.whl\n" for n in range(20)) + "error: no disk\nDone\n"

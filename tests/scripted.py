@@ -4,8 +4,8 @@ import json
 
 from pydantic import BaseModel
 
-from tersely.errors import ModelError
 from tersely.models import Model, Reply
+from tersely.support.errors import ModelError
 
 
 class ScriptedModel(Model):

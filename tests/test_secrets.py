@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tersely.secrets import has_secret, mask
+from tersely.support.secrets import has_secret, mask
 
 RANDOM = "q7Zk2Lm9Xw4Rt8Bn3Vc6Hy1Jd5Fs0GpAe7Ui"
 

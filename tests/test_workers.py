@@ -4,8 +4,8 @@ from itertools import count, islice
 
 import pytest
 
-from tersely import workers
-from tersely.workers import WorkerError, open_workers
+from tersely.support import workers
+from tersely.support.workers import WorkerError, open_workers
 
 
 @pytest.fixture(params=["inline", "cores", pytest.param("cluster", marks=pytest.mark.services)])

@@ -6,15 +6,15 @@ __all__ = ["Observation", "Session", "TerselyError", "update_skill", "zip_skill"
 # Modules on the hook's path spell this out: importing `typing` costs a tenth of the hook's time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tersely.errors import TerselyError
-    from tersely.observation import Observation
     from tersely.session import Session
+    from tersely.session.observation import Observation
     from tersely.skills import update_skill, zip_skill
+    from tersely.support.errors import TerselyError
 
 _HOMES = {
-    "Observation": "observation",
+    "Observation": "session.observation",
     "Session": "session",
-    "TerselyError": "errors",
+    "TerselyError": "support.errors",
     "update_skill": "skills",
     "zip_skill": "skills",
 }

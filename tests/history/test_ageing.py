@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from tersely import Session
-from tersely.settings import Settings
+from tersely.support.settings import Settings
 
 FAILURE = "collected 9 items\n" + "".join(f"checked shelf {i} of the shop and found it in order\n" for i in range(40))
 FAILURE += "E   KeyError: 'unit_price'\nFAILED tests/test_cart.py::test_total\n1 failed, 8 passed in 0.2s\n"

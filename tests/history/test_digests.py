@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tersely.settings import Settings
+from tersely.support.settings import Settings
 
 WRAPS = {
     "plain": str,

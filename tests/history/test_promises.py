@@ -7,10 +7,10 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tersely.history.names import names
-from tersely.settings import Settings
+from tersely.session.ageing.names import names
 from tersely.store import Store
-from tersely.tokens import estimate
+from tersely.support.settings import Settings
+from tersely.support.tokens import estimate
 
 STYLES = st.sampled_from(["chat", "responses", "anthropic"])
 PRICES = st.sampled_from(["0.1,1.25", "0.5,1", "1,1"])

@@ -25,7 +25,7 @@ from hosts.samples import (
 )
 
 from tersely.cli import main
-from tersely.hosts.events import HOSTS
+from tersely.hosts.hooks.events import HOSTS
 
 PIP = "pip install -r requirements.txt"
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tersely.cli import main
-from tersely.hosts.events import HOSTS
+from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.setup import jsontext
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}

@@ -9,7 +9,7 @@ import pytest
 from hosts.rig import Call
 from hosts.samples import DONE, chatter, log, recall_command, source
 
-from tersely import tokens
+from tersely.support import tokens
 
 pytestmark = pytest.mark.hosts
 

@@ -6,7 +6,7 @@ import pytest
 from hosts.drivers import DRIVERS
 from hosts.python_drivers import PYTHON_DRIVERS
 
-from tersely import tokens
+from tersely.support import tokens
 
 pytestmark = pytest.mark.hosts
 

@@ -5,8 +5,8 @@ import pytest
 from filelock import FileLock
 from pydantic import BaseModel
 
-from tersely.errors import ModelError
 from tersely.models import open_model
+from tersely.support.errors import ModelError
 
 
 class Seen(BaseModel):

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 from pydantic import BaseModel
 
-from tersely.errors import ModelError
 from tersely.models import open_model
+from tersely.support.errors import ModelError
 
 
 class Count(BaseModel):

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from scripted import ScriptedModel
 
 from tersely.cli.options import add_model_options, model_from
-from tersely.errors import AnswerPending, ModelError
 from tersely.models import ask_folder, open_model
 from tersely.models.cache import Cache
+from tersely.support.errors import AnswerPending, ModelError
 
 
 class Audit(BaseModel):

@@ -4,7 +4,8 @@ import logs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tersely import Session, tokens
+from tersely import Session
+from tersely.support import tokens
 
 COMMANDS = ["pip install .", "make", "pytest -v", "./tool", "python x.py", "", "ls -laR", "grep -rn a .", "find ."]
 READERS = ["cat a.py", "sed -n 1,99p a.py", "git diff", "curl localhost"]

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 import pytest
 from runs.tasks import chatter
 
-from tersely import Session, tokens
+from tersely import Session
 from tersely.cli import main
 from tersely.report.savings import Scope, read_savings
 from tersely.store import Store
+from tersely.support import tokens
 
 LOG = chatter("数据")
 

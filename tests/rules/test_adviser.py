@@ -9,7 +9,7 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import Session
-from tersely.errors import ModelError
+from tersely.support.errors import ModelError
 
 LOG = logs.packer(120)
 GOOD = {

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pytest
 
 from tersely import Session
-from tersely.recall import removals
 from tersely.rules.shipped import bundled_rules
+from tersely.session.recall import removals
 from tersely.store import Store
 
 STAYS, GOES, EITHER = " ", "-", "?"

@@ -2,8 +2,8 @@
 
 from runs.recordings import jsonl
 
-from tersely.settings import Settings
 from tersely.store import Store
+from tersely.support.settings import Settings
 
 
 def chatter(name="shard", lines=80):

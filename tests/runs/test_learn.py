@@ -8,13 +8,13 @@ from scripted import ScriptedModel
 
 from tersely import Session
 from tersely.cli import main
-from tersely.errors import ModelError, TerselyError
 from tersely.report.savings import Scope, read_savings
 from tersely.runs import read_runs
 from tersely.runs.learn import learn, retention
-from tersely.settings import Settings
 from tersely.store import Store
-from tersely.workers import Workers
+from tersely.support.errors import ModelError, TerselyError
+from tersely.support.settings import Settings
+from tersely.support.workers import Workers
 
 PROPOSAL = {"label": "indexing", "strip": [r"^Indexing \S+ into "], "keep": [], "head": 0, "tail": 0}
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from runs import recordings as rec
 from runs.recordings import FAILURE, SHELL_STEPS, TASK, THOUGHT, jsonl
 
-from tersely.errors import RunFormatError
 from tersely.runs import SHELL, Skipped, files, read_runs
+from tersely.support.errors import RunFormatError
 
 EVENTS = {name: getattr(rec, name)() for name in ("claude", "codex", "pi", "openhands", "openhands_sdk")}
 DOCUMENTS = {

@@ -3,12 +3,13 @@ import os
 import pytest
 from runs.tasks import chatter, learned, save, step, task
 
-from tersely import Session, tokens
+from tersely import Session
 from tersely.cli import main
 from tersely.runs import Run, Step
 from tersely.runs.measures import Bill
 from tersely.runs.trial import masked_runs
-from tersely.workers import Workers
+from tersely.support import tokens
+from tersely.support.workers import Workers
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 

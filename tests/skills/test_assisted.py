@@ -6,8 +6,8 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import zip_skill
-from tersely.errors import AnswerPending, ModelError
 from tersely.skills import audit_skill
+from tersely.support.errors import AnswerPending, ModelError
 
 LONG = "When an upload fails, you will want to retry the upload a total of 3 times, and never skip the checksum."
 SHORT = "If upload fails, retry 3 times; never skip checksum."

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tersely import zip_skill
-from tersely.errors import SkillError
 from tersely.skills.files import MAX_BYTES, History, read_skill
+from tersely.support.errors import SkillError
 
 RULE = "- Never commit generated files → ever."
 SOURCE, ZIPPED = f"# Rules\n\n{RULE}\n- Be brief.\n{RULE}\n", f"# Rules\n\n{RULE}\n- Be brief.\n"

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from tersely import update_skill
-from tersely.errors import SkillError
 from tersely.skills.library.folder import zip_folder
 from tersely.skills.library.writing import undo_writes, write_copy, write_in_place
-from tersely.workers import Workers
+from tersely.support.errors import SkillError
+from tersely.support.workers import Workers
 
 RULE = "- Never send a message without a subject.\n"
 FRONT = "---\nname: mail\ndescription: Send mail.\n---\n"

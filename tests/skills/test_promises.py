@@ -11,7 +11,7 @@ from tersely.skills import audit_skill
 from tersely.skills.render import Candidate
 from tersely.skills.scan import scan
 from tersely.skills.select import select
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 GUARDS = ["", "", "When the cache is cold, ", "For nightly builds: ", "For release builds: ", "**Warning:** "]
 RULES = [

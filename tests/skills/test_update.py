@@ -7,7 +7,7 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import update_skill
-from tersely.errors import ModelError, SkillError
+from tersely.support.errors import ModelError, SkillError
 
 SEED = """\
 # Shipping

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from tersely import update_skill
-from tersely.errors import SkillError
 from tersely.skills.files import History
 from tersely.skills.update.sidecar import FILE
+from tersely.support.errors import SkillError
 
 RULE = "- Never commit secrets.\n"
 TABLE = "| Tool | Use |\n|---|---|\n| rg | search |\n"

@@ -14,9 +14,9 @@ from runs.tasks import chatter
 
 from tersely import Session
 from tersely.rules.schema import Rule
-from tersely.settings import Settings
-from tersely.store.postgres import connect
-from tersely.store.shared import SharedPool
+from tersely.support.settings import Settings
+from tersely.team.postgres import connect
+from tersely.team.shared import SharedPool
 
 COMMAND = "indexer --all"
 OUTPUT = chatter()

@@ -9,9 +9,9 @@ import pytest
 from store.helpers import COMMAND, OUTPUT, one_task, uses
 
 from tersely import Session
-from tersely.errors import StoreError
 from tersely.store import database
 from tersely.store.migrations import MIGRATIONS
+from tersely.support.errors import StoreError
 
 
 def test_it_is_made_on_first_use_and_only_its_owner_can_read_it(home):

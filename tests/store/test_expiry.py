@@ -6,9 +6,9 @@ import pytest
 from store.helpers import COMMAND, OUTPUT, one_task, uses
 
 from tersely import Session
-from tersely.errors import RecallError
 from tersely.report.savings import Scope, read_savings
 from tersely.store import originals
+from tersely.support.errors import RecallError
 
 
 def kept(store):

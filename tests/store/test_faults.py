@@ -26,9 +26,9 @@ from store.helpers import (
 
 from tersely import Session
 from tersely.cli import main
-from tersely.errors import TerselyError
-from tersely.recall import Request
+from tersely.session.recall import Request
 from tersely.store import Store
+from tersely.support.errors import TerselyError
 
 WAYS = ["api", "run", "filter", "hook"]
 ERROR = "error: the catalogue has no room for shard_79.dat\n"

@@ -6,7 +6,7 @@ import pytest
 from store.helpers import eventually, fork, one_task, server_stopped, server_uses, uses
 
 from tersely.store import Store
-from tersely.store.sync import sync
+from tersely.team.sync import sync
 
 
 def agent(home, pool, tasks):

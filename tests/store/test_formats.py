@@ -10,7 +10,7 @@ from runs.tasks import chatter
 from store.helpers import COMMAND, outcome, server_uses, uses, write_back
 
 from tersely import Session
-from tersely.store.sync import sync
+from tersely.team.sync import sync
 
 HERE = Path(__file__).parent
 

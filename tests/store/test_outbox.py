@@ -9,10 +9,10 @@ import pytest
 from hosts.samples import shell_payload
 from store.helpers import COMMAND, OUTPUT, marker_ids, one_task, outcome, rule, write_back
 
-from tersely import detached
-from tersely.errors import StoreError
 from tersely.store.outbox import PAUSE_SECONDS
-from tersely.store.sync import sync
+from tersely.support import detached
+from tersely.support.errors import StoreError
+from tersely.team.sync import sync
 
 
 @pytest.fixture

@@ -21,11 +21,11 @@ from store.helpers import (
 )
 
 from tersely import Session
-from tersely.errors import StoreError
-from tersely.settings import Settings
 from tersely.store.outbox import Outbox
-from tersely.store.postgres import connect
-from tersely.store.sync import sync
+from tersely.support.errors import StoreError
+from tersely.support.settings import Settings
+from tersely.team.postgres import connect
+from tersely.team.sync import sync
 
 pytestmark = pytest.mark.services
 

@@ -7,7 +7,7 @@ import os
 import sys
 
 from tersely import __version__
-from tersely.errors import TerselyError
+from tersely.support.errors import TerselyError
 
 # Each module has `add_<command>(parser)`, which adds the arguments and sets `handler`: arguments -> exit status.
 COMMANDS = {
@@ -41,7 +41,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _main(argv: list[str]) -> int:
     if len(argv) > 1 and argv[0] == "hook" and not argv[1].startswith("-"):
-        from tersely.hosts.hook import main as hook  # runs after every tool call, so it skips argparse
+        from tersely.hosts.hooks.hook import main as hook  # runs after every tool call, so it skips argparse
 
         return hook(*argv[1:])
     try:

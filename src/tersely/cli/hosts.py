@@ -6,13 +6,13 @@ import argparse
 import difflib
 import json
 
-from tersely.hosts import hook
-from tersely.hosts.events import HOSTS
+from tersely.hosts.hooks import hook
+from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.setup import actions, doctor
 from tersely.hosts.setup.caveats import caveats
 from tersely.hosts.setup.changes import Change, backup_path
 from tersely.hosts.setup.plan import NAMES, plan_for
-from tersely.secrets import mask
+from tersely.support.secrets import mask
 
 
 def _add_target(parser: argparse.ArgumentParser) -> None:

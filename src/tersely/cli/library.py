@@ -18,13 +18,13 @@ from rich.progress import Progress
 from tersely import skills
 from tersely.cli.options import add_model_options, add_worker_options, model_from, positive
 from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, summary
-from tersely.errors import ModelError, SkillError
 from tersely.report.words import counted
 from tersely.skills.files import MAX_BYTES
 from tersely.skills.library import check, writing
 from tersely.skills.library.folder import Folder, zip_folder
 from tersely.skills.similar import Neighbours
-from tersely.workers import Workers, open_workers
+from tersely.support.errors import ModelError, SkillError
+from tersely.support.workers import Workers, open_workers
 
 _MODEL_CALLS = 4  # at once, unless --jobs says otherwise
 

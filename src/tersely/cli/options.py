@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from tersely.models import SPEC_FORMS, Model, ask_folder, open_model
-from tersely.settings import Settings
+from tersely.support.settings import Settings
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import sys
 
-from tersely.errors import SettingsError, TerselyError
-from tersely.recall import Request, project_of
+from tersely.cli.stream import Stream
 from tersely.session import Session
-from tersely.settings import Settings
+from tersely.session.recall import Request, project_of
 from tersely.store import Store
-from tersely.stream import Stream
+from tersely.support.errors import SettingsError, TerselyError
+from tersely.support.settings import Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _leave(session: Session, named: bool) -> None:
 def _run(args: Namespace) -> int:
     import shlex
 
-    from tersely import process
+    from tersely.cli import process
 
     argv = args.argv[1:] if args.argv[:1] == ["--"] else args.argv
     if not argv:
@@ -118,7 +118,7 @@ def _has_bad_surrogate(text: str) -> bool:
 
 
 def _why(args: Namespace) -> int:
-    from tersely.recall import removals
+    from tersely.session.recall import removals
 
     store = Store(Settings().home)
     store.originals.get(args.id, project_of())

@@ -9,11 +9,11 @@ from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import positive
-from tersely.recall import project_of
 from tersely.report.savings import Scope, read_savings
-from tersely.settings import Settings
+from tersely.session.recall import project_of
 from tersely.store import Store
 from tersely.store.database import FILE
+from tersely.support.settings import Settings
 
 
 def add_stats(parser: argparse.ArgumentParser) -> None:

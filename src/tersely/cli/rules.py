@@ -9,14 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tersely.errors import RuleError
 from tersely.report.words import counted, visible
 from tersely.rules import curation
 from tersely.rules.files import read_rules, write_rules
 from tersely.rules.schema import Rule
-from tersely.settings import Settings
 from tersely.store import Store
 from tersely.store.pool import Pool
+from tersely.support.errors import RuleError
+from tersely.support.settings import Settings
 
 
 def add_rules(parser: ArgumentParser) -> None:
@@ -151,7 +151,7 @@ def _import(args: Namespace) -> int:
 
 
 def _sync(args: Namespace) -> int:
-    from tersely.store.sync import sync
+    from tersely.team.sync import sync
 
     settings = Settings()
     print(sync(Store(settings.home, settings.pool)))

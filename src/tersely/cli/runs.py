@@ -14,17 +14,17 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from tersely.cli.options import add_model_options, add_worker_options, model_from, positive
 from tersely.cli.report import existing_store
-from tersely.errors import RunFormatError
 from tersely.report.tables import print_replay, print_rounds
 from tersely.report.words import counted, visible
 from tersely.runs import Run, Skipped, read_runs
 from tersely.runs.learn import MAX_ROUNDS, Lesson, learn
 from tersely.runs.replay import replay
 from tersely.runs.trial import BATCH
-from tersely.secrets import mask
-from tersely.settings import Settings
 from tersely.store import Store
-from tersely.workers import open_workers
+from tersely.support.errors import RunFormatError
+from tersely.support.secrets import mask
+from tersely.support.settings import Settings
+from tersely.support.workers import open_workers
 
 
 def add_replay(parser: argparse.ArgumentParser) -> None:

@@ -13,11 +13,11 @@ from tersely import skills
 from tersely.cli import library
 from tersely.cli.options import add_model_options, model_from
 from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, summary
-from tersely.errors import ModelError
 from tersely.skills import Report, audit_skill, zip_skill
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, normalise, read_skill, write_atomic
 from tersely.skills.similar import Neighbours
+from tersely.support.errors import ModelError
 
 _SHOWN_NOTES = 10
 

@@ -10,10 +10,10 @@ from typing import Any
 from minisweagent.agents import default, interactive
 from minisweagent.models.utils.content_string import get_content_string
 
-from tersely import tokens
-from tersely.hosts.events import answered, strings
+from tersely.hosts.hooks.events import answered, strings
 from tersely.hosts.turns import Turn, digests, shell_turn
 from tersely.session import Session
+from tersely.support import tokens
 
 Json = dict[str, Any]
 

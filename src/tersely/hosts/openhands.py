@@ -14,7 +14,7 @@ from openhands.tools.terminal import TerminalObservation
 from openhands.tools.terminal.constants import MAX_CMD_OUTPUT_SIZE
 from pydantic import Field, PrivateAttr
 
-from tersely.hosts.events import answered
+from tersely.hosts.hooks.events import answered
 from tersely.hosts.turns import Turn, digests
 from tersely.session import Session
 

@@ -9,7 +9,7 @@ import sys
 
 if sys.argv[0] == "-c":
     gc.disable()
-    from tersely.hosts.hook import main
+    from tersely.hosts.hooks.hook import main
 
     status = main(*sys.argv[1:])
     sys.stdout.flush()

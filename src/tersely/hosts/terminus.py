@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from harbor.agents.terminus_2 import terminus_2
 from pydantic import Field
 
-from tersely.errors import TerselyError
 from tersely.hosts.turns import Turn, digests, shell_turn
 from tersely.session import Session
+from tersely.support.errors import TerselyError
 
 T = TypeVar("T")
 

@@ -6,15 +6,15 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from tersely.errors import ModelError
 from tersely.models.cache import Cache
 from tersely.models.command import Command
 from tersely.models.endpoint import Endpoint
 from tersely.models.folder import Folder
 from tersely.models.model import Model, Usage
 from tersely.models.transport import Reply, Request, Transport
-from tersely.secrets import mask
-from tersely.settings import Settings
+from tersely.support.errors import ModelError
+from tersely.support.secrets import mask
+from tersely.support.settings import Settings
 
 __all__ = ["Model", "Reply", "Request", "Transport", "Usage", "ask_folder", "load_prompt", "open_model"]
 

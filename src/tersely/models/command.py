@@ -13,9 +13,9 @@ import time
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
-from tersely.errors import ModelError
 from tersely.models.transport import MAX_REPLY_BYTES, Reply, Request
-from tersely.secrets import mask
+from tersely.support.errors import ModelError
+from tersely.support.secrets import mask
 
 
 class Command:

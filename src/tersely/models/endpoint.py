@@ -9,9 +9,9 @@ import time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from tersely.errors import ModelError
 from tersely.models.transport import MAX_REPLY_BYTES, Busy, Reply, Request
-from tersely.secrets import MASK
+from tersely.support.errors import ModelError
+from tersely.support.secrets import MASK
 
 if TYPE_CHECKING:
     from openai import APIStatusError

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tersely.errors import AnswerPending, ModelError
 from tersely.models.cache import write_private
 from tersely.models.transport import MAX_REPLY_BYTES, Reply, Request
+from tersely.support.errors import AnswerPending, ModelError
 
 _HEADER = """\
 # A request from tersely

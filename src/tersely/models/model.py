@@ -7,12 +7,12 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
-from tersely import tokens
-from tersely.errors import ModelError
 from tersely.models.answers import parse_answer
 from tersely.models.cache import Cache
 from tersely.models.transport import Busy, Reply, Request, Transport
-from tersely.secrets import mask
+from tersely.support import tokens
+from tersely.support.errors import ModelError
+from tersely.support.secrets import mask
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tersely.errors import ModelError
+from tersely.support.errors import ModelError
 
 MAX_REPLY_BYTES = 4_000_000
 

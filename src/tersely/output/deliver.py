@@ -6,7 +6,7 @@ from tersely.output.command import READ
 from tersely.output.fit import fit
 from tersely.output.render import render
 from tersely.output.sheet import Sheet
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 ID = "\0" * 6  # stands for the id until the original is stored; text with a NUL is never compressed
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tersely.output.screen import without_escapes
 from tersely.output.sheet import DIAGNOSTIC, EXPLANATION, Sheet, Verdict
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 _OVER = Verdict("limit", "past the host's limit")
 _MARKER_TOKENS, _MARKER_CHARS = 12, 36

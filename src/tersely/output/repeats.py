@@ -8,7 +8,7 @@ from operator import eq
 from tersely.output.command import READ
 from tersely.output.context import Context, Entry, keys_in, place_of
 from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 _DUPLICATE = Verdict("fold", "the same as the line before")
 _UNNAMED = "shown earlier"

@@ -13,9 +13,9 @@ from tersely.report.plots import timeline
 from tersely.report.samples import MAX_LINES, recent_samples
 from tersely.report.savings import Scope, read_savings
 from tersely.report.words import counted, percent, rounded, visible
-from tersely.secrets import mask
 from tersely.store import Store
 from tersely.store.rounds import SETTLED, load_curve
+from tersely.support.secrets import mask
 
 
 def render_page(store: Store, scope: Scope, outputs: int = 0) -> str:

@@ -7,14 +7,14 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from tersely import tokens
-from tersely.errors import RecallError, StoreError
 from tersely.output.screen import without_escapes
 from tersely.output.sheet import split_lines
 from tersely.report.savings import Scope
-from tersely.secrets import MASK, mask
 from tersely.store import Store
 from tersely.store.originals import Output, Part
+from tersely.support import tokens
+from tersely.support.errors import RecallError, StoreError
+from tersely.support.secrets import MASK, mask
 
 MAX_LINES = 2000  # of each side
 _LINE_CHARS = 500

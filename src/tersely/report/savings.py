@@ -9,11 +9,11 @@ from datetime import date, datetime, time, timedelta
 from functools import cache
 from typing import Any
 
-from tersely import tokens
-from tersely.errors import StoreError
-from tersely.secrets import mask
 from tersely.store import Store
 from tersely.store.events import MODEL, OUTPUT, RECALL
+from tersely.support import tokens
+from tersely.support.errors import StoreError
+from tersely.support.secrets import mask
 
 _BATCH = 200  # rows a transaction, so that a hook never waits long for the lock
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tersely.errors import RuleError
 from tersely.output.command import command_of
 from tersely.output.echo import Terminal
 from tersely.output.pipeline import read_screen
 from tersely.rules.executor import Selection
-from tersely.rules.gate import refusal
+from tersely.rules.learning.gate import refusal
 from tersely.rules.schema import Rule
+from tersely.support.errors import RuleError
 
 if TYPE_CHECKING:
     from tersely.store.pool import Pool

@@ -13,7 +13,7 @@ from tersely.output.render import GAP
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.rules.activity import ACTIVITY, PASSES, PLAIN, STEPS, removable, shows
 from tersely.rules.schema import Rule
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 _TITLED_LINES = 1000
 _RARE = 10  # one in so many

@@ -8,9 +8,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from tersely.errors import RuleError
 from tersely.output.patterns import literal
 from tersely.rules.schema import DEFINITION, START_CONFIDENCE, Rule, checked
+from tersely.support.errors import RuleError
 
 MAX_BYTES = 16 * 2**20
 _FROM_TACO = {

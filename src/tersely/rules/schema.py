@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import zlib
 
-from tersely.errors import RuleError
 from tersely.output.patterns import compiled, matcher
+from tersely.support.errors import RuleError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

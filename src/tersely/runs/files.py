@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from tersely.errors import RunFormatError
 from tersely.runs.formats import FORMATS, Format
 from tersely.runs.records import Run, Transcript
+from tersely.support.errors import RunFormatError
 
 MAX_ROW_CHARS = 256_000_000  # of a line, or of a file that is one JSON document
 _ROWS_TO_RECOGNISE = 200

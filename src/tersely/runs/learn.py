@@ -11,17 +11,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from tersely.errors import AnswerPending, ModelError
 from tersely.models import Model
-from tersely.recall import project_of
 from tersely.runs.records import Run
 from tersely.runs.tally import LISTED, saved
 from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
-from tersely.settings import Settings
+from tersely.session.recall import project_of
 from tersely.store import Store
 from tersely.store.events import MODEL
 from tersely.store.rounds import Round, save_curve
-from tersely.workers import WorkerError, Workers
+from tersely.support.errors import AnswerPending, ModelError
+from tersely.support.settings import Settings
+from tersely.support.workers import WorkerError, Workers
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tersely.history.names import names
+from tersely.session.ageing.names import names
 
 OUTPUT_PRICE = 5.0  # of a token that the model writes, where a plain input token costs 1
 

@@ -9,16 +9,16 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from tersely.rules.evolution import UNCOVERED_CHARS
+from tersely.rules.learning.evolution import UNCOVERED_CHARS
 from tersely.runs.measures import Bill, Evidence
 from tersely.runs.records import SHELL, Run, Step
 from tersely.runs.tally import Loss, Tally, Uncovered
 from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
 from tersely.session import Session
-from tersely.settings import Settings
 from tersely.store import Store
-from tersely.tokens import count
-from tersely.workers import Workers
+from tersely.support.settings import Settings
+from tersely.support.tokens import count
+from tersely.support.workers import Workers
 
 _RECALL_TOKENS = 60  # what an agent writes to ask for an original
 _COMMAND_CHARS = 70

@@ -13,14 +13,14 @@ from typing import Any, TypeVar
 from tersely import Observation
 from tersely.models import Model
 from tersely.output.command import command_of
-from tersely.recall import request_in
 from tersely.runs.records import SHELL, Run, Step
-from tersely.secrets import mask
 from tersely.session import Session
-from tersely.settings import Settings
+from tersely.session.recall import request_in
 from tersely.store import Store
 from tersely.store.rounds import freeze, thaw
-from tersely.workers import Workers
+from tersely.support.secrets import mask
+from tersely.support.settings import Settings
+from tersely.support.workers import Workers
 
 BATCH = 4
 

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from tersely.errors import AnswerPending, ModelError
 from tersely.models import Model, load_prompt
 from tersely.skills import similar
 from tersely.skills.audit import Finding
@@ -20,7 +19,8 @@ from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change, Refusal, Report
 from tersely.skills.scan import Block
 from tersely.skills.select import select
-from tersely.tokens import count
+from tersely.support.errors import AnswerPending, ModelError
+from tersely.support.tokens import count
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from tersely.errors import SkillError
 from tersely.skills.similar import Neighbours
+from tersely.support.errors import SkillError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _FILES = ("tokenizer.json", "onnx/model.onnx")

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tersely.errors import SkillError
-from tersely.settings import Settings
+from tersely.support.errors import SkillError
+from tersely.support.settings import Settings
 
 StrPath = str | os.PathLike[str]
 

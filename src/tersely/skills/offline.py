@@ -10,7 +10,7 @@ from tersely.skills.contract import Contract
 from tersely.skills.render import Candidate, render
 from tersely.skills.report import Change, Refusal, Report
 from tersely.skills.select import select
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 
 def structural(contract: Contract) -> list[Candidate]:

@@ -10,7 +10,7 @@ from tersely.skills.audit import Finding, audit
 from tersely.skills.contract import Contract
 from tersely.skills.files import check_text, like, normalise
 from tersely.skills.report import Report, Zipped
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 if TYPE_CHECKING:
     from tersely.models import Model

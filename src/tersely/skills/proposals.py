@@ -11,7 +11,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from tersely.secrets import MASK, has_secret
 from tersely.skills import facts, forms
 from tersely.skills.candidates import is_pinned, wraps_a_literal
 from tersely.skills.contract import Contract
@@ -21,6 +20,7 @@ from tersely.skills.scan import Block, is_label, scan
 from tersely.skills.scopes import Sections, is_portable
 from tersely.skills.similar import contradiction
 from tersely.skills.wording import cells
+from tersely.support.secrets import MASK, has_secret
 
 _MOST_UNITS = 40
 

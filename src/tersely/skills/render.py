@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tersely.skills.scan import Block, Document
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 Operation = Literal["share", "lift", "procedure", "exception", "wording"]
 OPERATIONS: tuple[Operation, ...] = ("share", "lift", "procedure", "exception", "wording")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 
-from tersely.settings import Settings
 from tersely.store.database import Database
 from tersely.store.events import Events
 from tersely.store.originals import Originals
 from tersely.store.outbox import Outbox
 from tersely.store.pool import Pool
 from tersely.store.sessions import Sessions
+from tersely.support.settings import Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Store:
     def sync_briefly(self) -> None:
         """For the end of a task, after which a container may vanish. What is left goes to the background."""
         if self.outbox.grew and not self.outbox.failed_lately():
-            from tersely.store.sync import sync
+            from tersely.team.sync import sync
 
             sync(self, _BRIEF_SECONDS)
 

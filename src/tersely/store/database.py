@@ -6,8 +6,8 @@ import os
 import sqlite3
 import time
 
-from tersely.errors import StoreError
 from tersely.store.migrations import MIGRATIONS
+from tersely.support.errors import StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

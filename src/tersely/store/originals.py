@@ -7,8 +7,8 @@ import os
 import time
 import zlib
 
-from tersely.errors import RecallError, StoreError
 from tersely.store.database import Database
+from tersely.support.errors import RecallError, StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

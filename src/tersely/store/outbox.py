@@ -6,8 +6,8 @@ import json
 import os
 import time
 
-from tersely.errors import StoreError
 from tersely.store.database import Database
+from tersely.support.errors import StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ class Outbox:
                     return
                 start = max(now, planned + PAUSE_SECONDS) if planned <= now else now  # the clock may have gone back
                 self._db.set_setting("sync_planned", str(start))
-            from tersely.detached import start_detached
+            from tersely.support.detached import start_detached
 
             # Other users can read a process's arguments, but not its environment.
-            start_detached("tersely.store.sync", os.path.dirname(self._db.path), str(start), TERSELY_POOL=self.url)
+            start_detached("tersely.team.sync", os.path.dirname(self._db.path), str(start), TERSELY_POOL=self.url)
         except (StoreError, OSError):
             return  # nothing is lost, and the next write-back or sweep tries again

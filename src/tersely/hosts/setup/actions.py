@@ -6,13 +6,13 @@ import json
 import os
 from pathlib import Path
 
-from tersely.errors import HostError
-from tersely.hosts import enrolled
+from tersely.hosts.hooks import enrolled
 from tersely.hosts.setup import changes
 from tersely.hosts.setup.changes import Change
 from tersely.hosts.setup.plan import Plan, plan_for
 from tersely.hosts.setup.probe import probe
-from tersely.settings import Settings
+from tersely.support.errors import HostError
+from tersely.support.settings import Settings
 
 
 def install(plan: Plan, *, allow: bool, dry_run: bool) -> list[Change]:

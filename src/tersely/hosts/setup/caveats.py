@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tersely.hosts import codex, gemini
-from tersely.hosts.events import host_module, read_text
+from tersely.hosts.hooks import codex, gemini
+from tersely.hosts.hooks.events import host_module, read_text
 from tersely.hosts.setup import changes, jsontext, launch
 from tersely.hosts.setup.plan import Plan
 

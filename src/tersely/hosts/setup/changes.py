@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tersely.errors import HostError
 from tersely.hosts.setup import jsontext
 from tersely.hosts.setup.jsontext import Keys
 from tersely.hosts.setup.plan import RULE_KEYS, SIGNATURE, Plan
-from tersely.settings import Settings
 from tersely.skills.files import write_atomic
+from tersely.support.errors import HostError
+from tersely.support.settings import Settings
 
 _EMPTY = "{}\n"
 

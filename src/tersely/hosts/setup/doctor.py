@@ -8,16 +8,16 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from tersely.errors import HostError, TerselyError
-from tersely.hosts.enrolled import enrolled
-from tersely.hosts.events import read_text
-from tersely.hosts.hook import FAULT_FILE, starts_hook
+from tersely.hosts.hooks.enrolled import enrolled
+from tersely.hosts.hooks.events import read_text
+from tersely.hosts.hooks.hook import FAULT_FILE, starts_hook
 from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.caveats import Finding, caveats
 from tersely.hosts.setup.plan import NAMES, SIGNATURE, Plan, argv_in, plan_for
 from tersely.hosts.setup.probe import probe, program_in
-from tersely.settings import Settings
 from tersely.store import Store, database
+from tersely.support.errors import HostError, TerselyError
+from tersely.support.settings import Settings
 
 
 def examine(hosts: list[str]) -> Iterator[tuple[str, Finding]]:

@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from tersely.errors import HostError
-from tersely.hosts.events import read_text, strings
-from tersely.hosts.hook import FAULT_FILE, program_among
+from tersely.hosts.hooks.events import read_text, strings
+from tersely.hosts.hooks.hook import FAULT_FILE, program_among
 from tersely.hosts.setup.launch import shell_argv
+from tersely.support.errors import HostError
 
 _COMMAND = "pip install -r requirements.txt"
 _ERROR = "ERROR: No matching distribution found for absent==1.0"

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tersely.errors import SkillError
 from tersely.skills import similar
 from tersely.skills.contract import Contract
 from tersely.skills.files import StrPath, normalise
@@ -16,7 +15,8 @@ from tersely.skills.library.folder import File, zip_folder
 from tersely.skills.library.frontmatter import format_faults
 from tersely.skills.library.layout import Library, has_references, is_entry
 from tersely.skills.library.links import broken
-from tersely.workers import Workers
+from tersely.support.errors import SkillError
+from tersely.support.workers import Workers
 
 Kind = Literal["budget", "redundancy", "conflict", "link", "format"]
 KINDS: tuple[Kind, ...] = ("budget", "redundancy", "conflict", "link", "format")

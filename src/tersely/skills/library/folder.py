@@ -11,8 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tersely.errors import AnswerPending
-from tersely.secrets import has_secret
 from tersely.skills import similar
 from tersely.skills.files import StrPath
 from tersely.skills.library.layout import Library
@@ -21,8 +19,10 @@ from tersely.skills.library.overlap import Loaded
 from tersely.skills.library.split import Moved, split
 from tersely.skills.pipeline import zip_skill
 from tersely.skills.report import Refusal, Report, Zipped
-from tersely.tokens import count
-from tersely.workers import Workers
+from tersely.support.errors import AnswerPending
+from tersely.support.secrets import has_secret
+from tersely.support.tokens import count
+from tersely.support.workers import Workers
 
 if TYPE_CHECKING:
     from tersely.models import Model

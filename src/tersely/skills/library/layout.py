@@ -9,10 +9,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tersely.errors import SkillError
 from tersely.skills.files import normalise, read_skill
 from tersely.skills.library.links import MARKDOWN, links
 from tersely.skills.scan import Block, scan
+from tersely.support.errors import SkillError
 
 _ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-instructions.md")
 _NOT_SEARCHED = (".git", ".hg", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")

@@ -15,7 +15,7 @@ from tersely.skills.prose import LITERAL, hide
 from tersely.skills.render import Candidate, render
 from tersely.skills.scan import Block
 from tersely.skills.scopes import Sections
-from tersely.tokens import count
+from tersely.support.tokens import count
 
 FOLDER = "references"
 _LEAST = 150  # tokens; reading a file costs the agent a turn, which less does not pay for

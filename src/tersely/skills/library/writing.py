@@ -9,9 +9,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tersely.errors import SkillError
 from tersely.skills.files import DRAFT, History, StrPath, read_skill, write_atomic
 from tersely.skills.library.folder import Folder
+from tersely.support.errors import SkillError
 
 _RECORD = "folder.json"
 

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tersely.errors import SkillError
 from tersely.skills.candidates import movable
 from tersely.skills.contract import Contract
 from tersely.skills.library.conditions import reading
 from tersely.skills.local import parsed
 from tersely.skills.scan import Block
 from tersely.skills.update.placing import Placer
+from tersely.support.errors import SkillError
 
 
 @dataclass

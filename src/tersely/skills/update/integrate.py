@@ -16,7 +16,7 @@ from tersely.skills.update.draft import Draft
 from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements, rival_steps, twins
 from tersely.skills.update.report import Outcome, UpdateReport, is_unit, trace
 from tersely.skills.update.sidecar import Sidecar, name
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 if TYPE_CHECKING:
     from tersely.models import Model

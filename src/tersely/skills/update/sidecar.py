@@ -15,7 +15,7 @@ from tersely.skills.contract import Contract, Type
 from tersely.skills.files import write_atomic
 from tersely.skills.local import units_of
 from tersely.skills.scan import Block
-from tersely.tokens import estimate
+from tersely.support.tokens import estimate
 
 FILE = "sidecar.json"
 

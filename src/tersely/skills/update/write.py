@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tersely.errors import SkillError
 from tersely.skills import similar
 from tersely.skills.contract import Contract
 from tersely.skills.files import History, StrPath, check_text, like, normalise, read_skill
@@ -16,7 +15,8 @@ from tersely.skills.update.edits import Edits, find_edits
 from tersely.skills.update.integrate import Integration
 from tersely.skills.update.report import Outcome, Updated, UpdateReport, is_unit
 from tersely.skills.update.sidecar import Sidecar, digest
-from tersely.tokens import count
+from tersely.support.errors import SkillError
+from tersely.support.tokens import count
 
 if TYPE_CHECKING:
     from tersely.models import Model

@@ -1,5 +1,0 @@
-"""Old tool results become digests, in rare steps that pay for the prompt cache that they break."""
-
-from tersely.history.ageing import Ageing
-
-__all__ = ["Ageing"]

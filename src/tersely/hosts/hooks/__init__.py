@@ -1,0 +1,1 @@
+"""What each host's hook events mean, and how it takes a reply."""

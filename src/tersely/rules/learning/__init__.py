@@ -1,0 +1,1 @@
+"""How rules are proposed, tried, ranked and repaired."""

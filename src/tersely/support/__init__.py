@@ -1,0 +1,1 @@
+"""What every other part may use: settings, errors, tokens, secrets, files and workers."""

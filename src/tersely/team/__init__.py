@@ -1,0 +1,1 @@
+"""The pool that a team shares."""
