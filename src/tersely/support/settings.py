@@ -13,7 +13,7 @@ from tersely.support.errors import SettingsError
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 _CHOICES = {"evolve": ("full", "task", "pool", "off"), "critical": ("lines", "whole")}
-NAMES = ("off", "model", "pool", "bundled_rules", "evolve", "critical", "cache_prices")
+NAMES = ("off", "model", "pool", "bundled_rules", "evolve", "critical", "cache_prices", "age")
 
 
 class Settings:
@@ -23,6 +23,7 @@ class Settings:
     bundled_rules = True
     evolve = "full"
     critical = "lines"
+    age = False
     cache_prices = (0.1, 1.25)  # of a cached token read and written, where a plain input token costs 1
 
     def __init__(self, home: str | os.PathLike[str] | None = None, **overrides: object) -> None:
@@ -59,7 +60,7 @@ def _parse(name: str, value: object) -> object:
         if word not in _CHOICES[name]:
             raise ValueError("one of " + ", ".join(_CHOICES[name]))
         return word
-    if name in ("off", "bundled_rules"):
+    if name in ("off", "bundled_rules", "age"):
         if word not in _SWITCH:
             raise ValueError("1 or 0")
         return _SWITCH[word]
