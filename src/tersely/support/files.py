@@ -1,0 +1,99 @@
+"""Writing a file so that a crash leaves the old content or the new, never half."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from tersely.support.errors import TerselyError
+
+StrPath = str | os.PathLike[str]
+
+DRAFT = ".tersely-"  # how the name of an unfinished write starts
+
+
+class WriteError(TerselyError):
+    """The path is not a file that may be written. Nothing was changed."""
+
+
+def write_atomic(path: StrPath, content: str | bytes, *, private: bool = False) -> None:
+    """Replace the file's content, or create it. Text is written as UTF-8, with its line endings as they are.
+
+    An existing file keeps its mode, its owner and its links. A new one gets the permissions of any new file in that
+    folder, or with `private` those of its owner alone.
+    """
+    target = Path(os.path.realpath(path))
+    check_writable(path)
+    if not target.parent.is_dir():
+        raise WriteError(f"the folder of {path} does not exist")
+    data = content.encode() if isinstance(content, str) else content
+    exists = target.exists()
+    draft = target.with_name(_draft_prefix(target) + secrets.token_hex(4))
+    try:
+        # The draft of an existing file starts private, since that file may be.
+        _create(draft, data, mode=0o600 if private or exists else 0o666)
+        if exists and target.stat().st_nlink > 1:
+            _overwrite(target, data, private=private)
+            return
+        if exists and not private:
+            _copy_permissions(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise WriteError if something is at `path` that `write_atomic` may not replace."""
+    if not os.path.exists(path):
+        return
+    if not os.path.isfile(path):
+        raise WriteError(f"{path} is not a file")
+    if not os.access(path, os.W_OK):
+        raise WriteError(f"{path} is read-only")
+
+
+def remove_drafts(path: StrPath) -> None:
+    """Delete what killed writers of this file left beside it. The caller must keep other writers out."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(_draft_prefix(target) + "*"):
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f"{DRAFT}{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}-"
+
+
+def _create(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _overwrite(target: Path, data: bytes, *, private: bool) -> None:
+    """Write in place, since a rename would part the file from its other names.
+
+    This alone is not atomic. The finished draft lies beside the file meanwhile, so a crash loses nothing.
+    """
+    if private:
+        target.chmod(0o600)
+    with open(target, "r+b") as file:
+        file.write(data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _copy_permissions(source: Path, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        status = source.stat()
+        with contextlib.suppress(OSError):  # only root may give a file away
+            os.chown(draft, status.st_uid, status.st_gid)
+    shutil.copymode(source, draft)
