@@ -1,0 +1,212 @@
+"""The odd one out among recurring lines. It is found by comparison, so no list of trouble words is needed."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from tersely.output.recurring import MIN_LINES, Family, Recurrence, messages
+
+
+class Oddity(Enum):
+    RARE_WORD = "a rare word where its neighbours agree"
+    ZERO_OR_NEGATIVE = "a number that is zero or negative, unlike its neighbours'"
+    FAR_NUMBER = "a number far from its neighbours'"
+    UNFINISHED = "a start that has no end"
+
+
+_MINORITY = 0.2  # the most of a column that can differ while the rest still agrees
+_MAX_USUAL_WORDS = 4  # GET, POST and PUT are all usual
+_MAX_RARE_FORMS = 4  # with more, the lines end in free text, such as the names of tests
+_LEAD_FIELDS = 8
+_FAR = 6  # times the spread of the usual numbers
+_MEASURE = re.compile(r"([-+]?\d{1,18}(?:\.(\d{1,18}))?(?:[eE][-+]?\d{1,2})?)(?:[^\d.]\D{0,7}|\.)?")  # 12, -0.5, 9ms
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*(?:[eE][-+]\d+)?")
+_FIRST_WORD = re.compile(r"[A-Za-z]+|[^\W\d_]{1,2}")  # two letters are about a word in a script with no spaces
+_PUNCTUATION = ".:!"
+
+
+def odd_lines(lines: Sequence[str]) -> dict[int, Oddity]:
+    """The lines that differ from others of their kind, by index, each with the way in which it differs."""
+    return odd_among(Recurrence(lines)) if len(lines) >= MIN_LINES else {}
+
+
+def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
+    """`odd_lines`, for lines that are already cut into fields."""
+    if not recurrence.families:
+        return {}
+    families = list(recurrence.families)
+    for family in recurrence.families:
+        families += [message for message in messages(family) if message is not family]
+    odd = dict.fromkeys(_strays(recurrence, families), Oddity.RARE_WORD)
+    mentions = _Mentions(recurrence)
+    for family in families:
+        odd.update(dict.fromkeys(_with_rare_words(family), Oddity.RARE_WORD))
+        for column, counts in zip(family.columns, family.counts, strict=True):
+            if len(counts) == 1:
+                continue
+            if numbers := _odd_numbers(counts):
+                rows = zip(family.numbers, column, strict=True)
+                odd.update({number: numbers[value] for number, value in rows if value in numbers})
+            if len(counts) >= MIN_LINES:
+                for number in mentions.unfinished(family.numbers, column):
+                    odd.setdefault(number, Oddity.UNFINISHED)
+    return dict(sorted(odd.items()))
+
+
+def _few(total: int) -> int:
+    """How many of so many lines can be exceptions, where the sign is too weak to trust for a larger share."""
+    return min(max(3, total // 30), int(total * _MINORITY))
+
+
+def _with_rare_words(family: Family) -> Iterator[int]:
+    """Lines with a rare word. One that shares no word with its family must at least stand in the midst of it."""
+    differences: Counter[int] = Counter()
+    agreeing = 0
+    for column, counts in zip(family.columns, family.counts, strict=True):
+        if len(counts) == 1:
+            agreeing += 1
+        elif rare := _rare_values(counts):
+            agreeing += 1
+            differences.update(number for number, value in zip(family.numbers, column, strict=True) if value in rare)
+    members = set(family.numbers) if differences else set()
+    for number, count in differences.items():
+        if agreeing == 1 or count < agreeing or {number - 1, number + 1} <= members:
+            yield number
+
+
+def _rare_values(counts: Counter[str]) -> set[str]:
+    """Values that are rare as they stand, or else in their form, their first word or their last."""
+    total = counts.total()
+    commonest = max(counts, key=counts.__getitem__)
+    measure = _MEASURE.fullmatch(commonest)
+    # A bare integer may be a status. Times and sizes always jitter, and are judged as numbers.
+    is_word = not measure or commonest.strip(_PUNCTUATION).isdecimal()
+    if is_word and (rare := _minority(counts, int(total * _MINORITY), _MAX_USUAL_WORDS)):
+        return rare
+    rare = set()
+    for view in (_form,) if measure else (_form, _first_word, _last_word):
+        rare |= _rare_by(view, counts)
+    return rare
+
+
+def _rare_by(view: Callable[[str], str], counts: Counter[str]) -> set[str]:
+    total = counts.total()
+    allowed = int(total * _MINORITY) if view is _form else _few(total)
+    seen: Counter[str] = Counter()
+    values = defaultdict(list)
+    for value, count in counts.items():
+        aspect = view(value)
+        seen[aspect] += count
+        values[aspect].append(value)
+        if len(seen) > allowed + 1:
+            return set()
+    return {value for aspect in _minority(seen, allowed, 1) for value in values[aspect]}
+
+
+def _minority(counts: Counter[str], allowed: int, usual: int) -> set[str]:
+    """The rare words, if they add up to no more than `allowed` beside at most so many `usual` ones."""
+    top = max(counts.values())
+    if top < MIN_LINES - 1:
+        return set()
+    rare = {word for word, count in counts.items() if count * (MIN_LINES - 1) <= top}
+    if len(counts) - len(rare) > usual or sum(counts[word] for word in rare) > allowed:
+        return set()
+    return rare
+
+
+def _form(value: str) -> str:
+    return _NUMBER.sub("0", value)
+
+
+def _first_word(value: str) -> str:
+    word = _FIRST_WORD.search(value)
+    return word[0] if word else ""
+
+
+def _last_word(value: str) -> str:
+    return _first_word(value[::-1])
+
+
+def _odd_numbers(counts: Counter[str]) -> dict[str, Oddity]:
+    """The values of a column of numbers that are zero, negative or far off, while the others are not."""
+    total = counts.total()
+    measures = {value: found for value in counts if (found := _MEASURE.fullmatch(value))}
+    sizes = {value: float(found[1]) for value, found in measures.items()}
+    ordered = sorted(size for value, size in sizes.items() for _ in range(counts[value]))
+    if len(ordered) < max(MIN_LINES, total * (1 - _MINORITY)):
+        return {}
+    margin = max(1, len(ordered) // 10)
+    low = ordered[margin]
+    high = ordered[-1 - margin]
+    last_digit = 10.0 ** -max(len(found[2] or "") for found in measures.values())
+    reach = _FAR * max(high - low, 5 * last_digit)
+    odd = {value: Oddity.FAR_NUMBER for value, size in sizes.items() if not low - reach <= size <= high + reach}
+    if ordered[0] >= 0 and list(sizes.values()) == sorted(sizes.values()) and len(sizes) >= MIN_LINES:
+        return odd  # a count has to start somewhere
+    odd.update({value: Oddity.FAR_NUMBER for value, size in sizes.items() if 0 < size * _FAR**2 < low})
+    negative = [value for value, size in sizes.items() if size < 0]
+    zero = [value for value, size in sizes.items() if size == 0]
+    for below in (negative, negative + zero):
+        if sum(counts[value] for value in below) <= total * _MINORITY:
+            odd.update(dict.fromkeys(below, Oddity.ZERO_OR_NEGATIVE))
+    return odd
+
+
+def _strays(recurrence: Recurrence, families: list[Family]) -> Iterator[int]:
+    """Lines that begin like a family's but go on differently, such as one with a remark at its end."""
+    leads = {lead for family in families if (lead := _lead(family))}
+    by_lead: dict[_Lead, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    words_at: dict[int, dict[str, _Lead]] = defaultdict(dict)
+    for lead in leads:
+        words_at[lead.place][lead.word] = lead
+    for place, words in words_at.items():
+        for number, fields in enumerate(recurrence.fields):
+            if place < len(fields.values) and fields.values[place] in words:
+                by_lead[words[fields.values[place]]][fields.punctuation].append(number)
+    for forms in by_lead.values():
+        sizes = Counter({form: len(numbers) for form, numbers in forms.items()})
+        rare = _minority(sizes, int(sizes.total() * _MINORITY), _MAX_USUAL_WORDS)
+        if len(rare) <= _MAX_RARE_FORMS:
+            yield from (number for form in rare for number in forms[form])
+
+
+class _Lead(NamedTuple):
+    place: int
+    word: str
+
+
+def _lead(family: Family) -> _Lead | None:
+    """The first word that a family agrees on."""
+    for place, counts in enumerate(family.counts[:_LEAD_FIELDS]):
+        word = max(counts, key=counts.__getitem__)
+        if counts[word] >= len(family.rows) * (1 - _MINORITY) and not _MEASURE.match(word):
+            return _Lead(place, word)
+    return None
+
+
+class _Mentions:
+    """The first and the last line on which each word stands."""
+
+    def __init__(self, recurrence: Recurrence) -> None:
+        self._first: dict[str, int] = {}
+        self._last: dict[str, int] = {}
+        last = {value: number for number, fields in enumerate(recurrence.fields) for value in fields.values}
+        backwards = reversed(list(enumerate(recurrence.fields)))
+        first = {value: number for number, fields in backwards for value in fields.values}
+        for value, number in first.items():
+            word = value.strip(_PUNCTUATION)
+            self._first[word] = min(number, self._first.get(word, number))
+            self._last[word] = max(last[value], self._last.get(word, number))
+
+    def unfinished(self, numbers: list[int], column: Sequence[str]) -> list[int]:
+        """The lines that bring in a name that never returns, in a column whose names nearly all do."""
+        words = [value.strip(_PUNCTUATION) for value in column]
+        starts = {number: word for number, word in zip(numbers, words, strict=True) if self._first[word] == number}
+        open_ended = [number for number, word in starts.items() if self._last[word] == number]
+        # Where a few values come round again and again, as timings do, a new one starts nothing.
+        names_things = len(starts) >= max(MIN_LINES, len(numbers) // 4)
+        return open_ended if names_things and len(open_ended) <= len(starts) * _MINORITY else []
