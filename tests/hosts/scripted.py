@@ -119,21 +119,38 @@ def _responses(step, number, body):
 
 
 def _messages(step, number, body):
-    if isinstance(step, Call):
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.name, "input": {}}
-        delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}, "tool_use"
-    else:
-        block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}, "end_turn"
+    calls = step if isinstance(step, list) else [step] * isinstance(step, Call)
+    blocks = [
+        {"type": "tool_use", "id": f"toolu_{number}_{place}", "name": call.name, "input": call.arguments}
+        for place, call in enumerate(calls)
+    ]
     usage = {"input_tokens": getattr(step, "used", 10), "output_tokens": 1}
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body["model"], "content": []}
+    return message_events(blocks or [{"type": "text", "text": step}], usage, number, body["model"])
+
+
+def message_events(blocks, usage, number, model):
+    """Anthropic's stream for a whole reply."""
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
+    events = [{"type": "message_start", "message": message | {"usage": usage}}]
+    for index, block in enumerate(blocks):
+        empty, deltas = _in_pieces(block)
+        events.append({"type": "content_block_start", "index": index, "content_block": block | empty})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    stop = "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"
     return [
-        {"type": "message_start", "message": message | {"usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+        *events,
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
         {"type": "message_stop"},
     ]
+
+
+def _in_pieces(block):
+    """The fields that are empty when a block starts, and the deltas that fill them."""
+    if block["type"] == "tool_use":
+        return {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+    fields = ("thinking", "signature") if block["type"] == "thinking" else ("text",)
+    return dict.fromkeys(fields, ""), [{"type": f"{field}_delta", field: block[field]} for field in fields]
 
 
 def _gemini(step, number, body):
