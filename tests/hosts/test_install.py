@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tersely.cli import main
+from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import HOSTS
-from tersely.hosts.setup import jsontext
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}

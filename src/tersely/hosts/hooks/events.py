@@ -85,7 +85,7 @@ def answered(seen: Observation, output: str) -> bool:
 
 
 def host_module(name: str) -> Host:
-    module: Host = __import__(f"tersely.hosts.hooks.{name}", fromlist=["read"])
+    module: Host = __import__(f"tersely.hosts.hooks.host_{name}", fromlist=["read"])
     return module
 
 

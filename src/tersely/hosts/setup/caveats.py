@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tersely.hosts.hooks import codex, gemini
+from tersely.hosts.hooks import host_codex as codex
+from tersely.hosts.hooks import host_gemini as gemini
+from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import host_module, read_text
-from tersely.hosts.setup import changes, jsontext, launch
+from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.plan import Plan
 
 _CODE_MODE = re.compile(r"gpt-(5\.[6-9]|[6-9]|daybreak)|codex-auto")  # as of the catalog in Codex 0.177

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tersely.hosts.setup import jsontext
-from tersely.hosts.setup.jsontext import Keys
+from tersely.hosts.hooks import jsontext
+from tersely.hosts.hooks.jsontext import Keys
 from tersely.hosts.setup.plan import RULE_KEYS, SIGNATURE, Plan
-from tersely.skills.files import write_atomic
 from tersely.support.errors import HostError
+from tersely.support.files import write_atomic
 from tersely.support.settings import Settings
 
 _EMPTY = "{}\n"

@@ -64,7 +64,7 @@ def plan_for(host: str, *, project: bool, program: str | None = None) -> Plan:
         return plan
     # The hook holds paths of this machine, so in a project it goes where Claude Code keeps what is not shared.
     plan.settings = folder / ("settings.local.json" if host == "claude" and project else module.HOOKS)
-    for event in import_module(f"tersely.hosts.hooks.{host}").EVENTS:
+    for event in import_module(f"tersely.hosts.hooks.host_{host}").EVENTS:
         seconds = 3 if (host, event) == ("codex", "SessionEnd") else _SECONDS  # the most it allows
         hook = {"type": "command", "command": plan.command, "timeout": seconds * (1000 if host == "gemini" else 1)}
         plan.hooks[event] = {"name": "tersely", **hook} if host == "gemini" else hook

@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from tersely.hosts.hooks import claude
+from tersely.hosts.hooks import host_claude as claude
 from tersely.hosts.hooks.events import Result, read_common, specific_output, strings
 
 TYPE_CHECKING = False
