@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 MIN_LINES = 5  # fewer lines than this are a coincidence
-CLOCK = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+CLOCK = r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 
 _MAX_CHARS = 2000
 _SEPARATORS = r"\s,;=()\[\]{}<>\"'|，；：（）、。「」【】"
