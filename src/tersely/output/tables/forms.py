@@ -6,8 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 
 from tersely.output.prefixes import without_prefix
 from tersely.output.recurring import MIN_LINES, Family, Fields
@@ -107,7 +106,7 @@ def form_of(family: Family, lines: Sequence[str], *, counted: bool = False) -> F
     """
     clock = log_clock(family, lines)
     gaps = [_gap(variants) for variants in zip(*(row.gaps for row in family.rows), strict=True)]
-    fixed_text = " ".join([*gaps, *(commonprefix(column) for column in family.columns)])
+    fixed_text = " ".join([*gaps, *(_shared_start(column) for column in family.columns)])
     if notation.SLOT in fixed_text or notation.RANGE in fixed_text:
         return None
     bars = _bars(family)
@@ -154,12 +153,17 @@ def _gap(variants: Sequence[str]) -> str:
 
 def _shared_ends(values: list[str]) -> tuple[str, str]:
     """What all values begin and end with. Something of each is always left between."""
-    start = _HEAD.match(commonprefix([value[:-1] for value in values]))
+    start = _HEAD.match(_shared_start([value[:-1] for value in values]))
     head = start[0] if start else ""
     rests = [value[len(head) :] for value in values]
-    ending = commonprefix([rest[:0:-1] for rest in rests])[::-1]
+    ending = _shared_start([rest[:0:-1] for rest in rests])[::-1]
     unit = _WITH_UNIT.fullmatch(rests[0])
     if unit and ending.endswith(unit[1]) and all(map(_WITH_UNIT.fullmatch, rests)):
         return head, unit[1]
     end = _TAIL.search(ending)
     return head, end[0] if end and notation.RANGE not in end[0] else ""
+
+
+def _shared_start(values: Sequence[str]) -> str:
+    pairs = zip(min(values), max(values), strict=False)
+    return "".join(ours for ours, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -1,0 +1,20 @@
+"""Failures, known by their shape, with the lines that explain them, and grouped by cause."""
+
+from tersely.output.diagnostics.finding import Diagnostic, find_diagnostics
+from tersely.output.diagnostics.grouping import Cycle, SameCause, SameMessage, group_by_cause
+from tersely.output.diagnostics.shapes import Shape, bundled_shapes
+from tersely.output.diagnostics.sheets import TROUBLE, indent, protect
+
+__all__ = [
+    "TROUBLE",
+    "Cycle",
+    "Diagnostic",
+    "SameCause",
+    "SameMessage",
+    "Shape",
+    "bundled_shapes",
+    "find_diagnostics",
+    "group_by_cause",
+    "indent",
+    "protect",
+]
