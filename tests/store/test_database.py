@@ -9,8 +9,7 @@ import pytest
 from store.helpers import COMMAND, OUTPUT, one_task, uses
 
 from tersely import Session
-from tersely.store import database
-from tersely.store.migrations import MIGRATIONS
+from tersely.store import migrations
 from tersely.support.errors import StoreError
 
 
@@ -53,9 +52,10 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(home, cli):
 
 def test_a_migration_happens_whole_or_not_at_all(home, stores, monkeypatch):
     id = one_task(home)[1].id
-    step = "ALTER TABLE outputs ADD COLUMN extra TEXT"
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, f"{step}; DROP TABLE missing"))
+    step = ["ALTER TABLE outputs ADD COLUMN extra TEXT", "DROP TABLE missing"]
+    monkeypatch.setattr(migrations, "FORMAT", migrations.FORMAT + 1)
+    monkeypatch.setattr(migrations, "statements", lambda _: step)
     with pytest.raises(StoreError, match="missing"):
         stores(home)
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, step))
+    step.pop()
     assert stores(home).db.execute("SELECT id, extra FROM outputs") == [(int(id), None)]

@@ -36,7 +36,7 @@ def test_a_format_1_store_recalls_resumes_and_writes_back(old):
 
 
 def test_a_format_1_store_ends_up_with_the_schema_of_a_new_one(old, stores, tmp_path):
-    query = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    query = "SELECT name, replace(sql, ' ', '') FROM sqlite_master ORDER BY name"
     assert old.db.execute(query) == stores(tmp_path / "new").db.execute(query)
 
 

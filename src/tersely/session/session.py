@@ -166,7 +166,7 @@ class Session:
                 from tersely.session.ageing import Ageing
 
                 where = {"project": task.agent.project, "session": task.agent.key, "program": task.agent.program}
-                self._ageing = Ageing(task.store, prices=self.settings.cache_prices, **where)
+                self._ageing = Ageing(task.store, prices=self.settings.cache_prices or (0.1, 1.25), **where)
             aged: list[Any] = self._ageing.age(messages)
             if self._ageing.rewrote:
                 task.forget()

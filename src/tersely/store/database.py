@@ -1,21 +1,22 @@
-"""The SQLite file: owner-only, safe under parallel callers, and migrated when it is opened."""
+"""The SQLite file: owner-only, safe under parallel threads and processes, and migrated when it is opened."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
+import threading
 import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
-from tersely.store.migrations import MIGRATIONS
+from tersely.store import migrations
+from tersely.store.disks import is_local
 from tersely.support.errors import StoreError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from typing import Any
-
 FILE = "store.db"
-_BUSY_SECONDS = 10.0
+_BUSY_SECONDS = 5.0
 _FAILURES = sqlite3.Error, UnicodeDecodeError  # SQLite's message may quote damaged bytes
 _UNWRITABLE = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
 _RETURNED_PAGES = 2000  # at a time
@@ -23,8 +24,11 @@ _RETURNED_PAGES = 2000  # at a time
 
 class Database:
     def __init__(self, home: str | None) -> None:
+        self._home = home
         self.path = os.path.join(home, FILE) if home else ":memory:"
-        self._depth = 0
+        self._lock = threading.RLock()  # held for a whole transaction, since the threads share one connection
+        self._in_transaction = False
+        self._unwritable: Exception | None = None
         try:
             if home and not os.path.exists(self.path):
                 os.makedirs(home, mode=0o700, exist_ok=True)
@@ -33,86 +37,51 @@ class Database:
         except (OSError, *_FAILURES) as error:
             raise self._error(error) from None
 
-    def _open(self) -> None:
-        options: dict[str, Any] = {"timeout": _BUSY_SECONDS, "isolation_level": None, "check_same_thread": False}
-        self._connection = sqlite3.connect(self.path, **options)
-        self._unwritable: Exception | None = None
-        try:
-            version = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in _UNWRITABLE:
-                raise
-            # A sandbox or a full disk may leave no way to make the write-ahead log's files. `show` has to work still.
-            self._connection.close()
-            self._unwritable = error
-            from pathlib import Path
-
-            self._connection = sqlite3.connect(f"{Path(self.path).as_uri()}?immutable=1", uri=True, **options)
-            version = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        self._connection.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000"
-        )
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{self.path} was written by a newer tersely (format {version}); upgrade tersely")
-        if version < len(MIGRATIONS):
-            if self._unwritable:
-                raise self._unwritable
-            self._migrate()
-
-    def _migrate(self) -> None:
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                self._connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:  # SQLite doesn't wait for this lock by itself
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-        with self.transaction():
-            for migration in MIGRATIONS[self.execute("PRAGMA user_version")[0][0] :]:
-                for statement in migration.split(";"):
-                    self.execute(statement)
-            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
-        try:
-            if self._unwritable and not self._depth:  # there may be room by now, and others may have written
-                self._connection.close()
-                self._open()
-            return list(self._connection.execute(query, values))
-        except _FAILURES as error:
-            raise self._error(self._unwritable or error) from None
+        """Run one statement, and return its rows."""
+        with self._lock:
+            try:
+                if self._unwritable and not self._in_transaction:  # there may be room by now, and newer data
+                    self._connection.close()
+                    self._open()
+                return list(self._connection.execute(query, values))
+            except _FAILURES as error:
+                raise self._error(self._unwritable or error) from None
 
     def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():
             for values in rows:
                 self.execute(query, values)
 
+    def insert(self, query: str, values: Sequence[object]) -> int:
+        """Run an INSERT, and return the new row's number."""
+        with self._lock:
+            self.execute(query, values)
+            return int(self.execute("SELECT last_insert_rowid()")[0][0])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and alone among all threads and processes. An inner one joins the outer."""
+        with self._lock:
+            if self._in_transaction:
+                yield
+                return
+            self.execute("BEGIN IMMEDIATE")
+            self._in_transaction = True
+            try:
+                yield
+                self.execute("COMMIT")
+            finally:
+                self._in_transaction = False
+                self._connection.rollback()
+
     def shrink(self) -> bool:
         """Give some free pages back to the file system. True if more are left."""
         with self.transaction():
-            for _ in range(min(free := self.execute("PRAGMA freelist_count")[0][0], _RETURNED_PAGES)):
+            free: int = self.execute("PRAGMA freelist_count")[0][0]
+            for _ in range(min(free, _RETURNED_PAGES)):
                 self.execute("PRAGMA incremental_vacuum(1)")  # Python stops this statement after one page anyway
-        return bool(free > _RETURNED_PAGES)
-
-    def transaction(self) -> Database:
-        """For `with`: all or nothing, and alone. An inner one joins the outer."""
-        return self
-
-    def __enter__(self) -> None:
-        if not self._depth:
-            self.execute("BEGIN IMMEDIATE")
-        self._depth += 1
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._depth -= 1
-        if not self._depth:
-            try:
-                if kind is None:
-                    self.execute("COMMIT")
-            finally:
-                self._connection.rollback()
+        return free > _RETURNED_PAGES
 
     def setting(self, name: str) -> str:
         rows = self.execute("SELECT value FROM settings WHERE name = ?", (name,))
@@ -122,10 +91,69 @@ class Database:
         self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
 
     def close(self) -> None:
-        self._connection.close()
+        with self._lock:
+            self._connection.close()
+
+    def _open(self) -> None:
+        self._unwritable = None
+        try:
+            found = self._connect(self.path)
+        except sqlite3.OperationalError as error:
+            if _code(error) not in _UNWRITABLE:
+                raise
+            # A sandbox or a full disk may leave no way to make the write-ahead log's files. `show` has to work still.
+            self._unwritable = error
+            found = self._connect(f"{Path(self.path).as_uri()}?immutable=1", uri=True)
+        if found > migrations.FORMAT:
+            raise StoreError(f"{self.path} was written by a newer tersely (format {found}); upgrade tersely")
+        if found < migrations.FORMAT:
+            if self._unwritable:
+                raise self._unwritable
+            self._choose_journal()
+            self._migrate()
+
+    def _connect(self, target: str, *, uri: bool = False) -> int:
+        """Open the connection, and return the file's format."""
+        self._connection = sqlite3.connect(
+            target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri
+        )
+        found = self._format()
+        self._connection.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000"
+        )
+        return found
+
+    def _format(self) -> int:
+        return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
+
+    def _choose_journal(self) -> None:
+        journal = "WAL" if self._home and is_local(self._home) else "DELETE"
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = {journal}")
+                return
+            except sqlite3.OperationalError as error:  # SQLite doesn't wait for this lock by itself
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            for step in range(self._format() + 1, migrations.FORMAT + 1):  # another process may have been first
+                for statement in migrations.statements(step):
+                    self.execute(statement)
+            self.execute(f"PRAGMA user_version = {migrations.FORMAT}")
 
     def _error(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = _code(error)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, UnicodeError):
             return StoreError(f"{self.path} is damaged; move it away and tersely will start a new one")
-        return StoreError(f"{self.path}: {error}" + "; is the disk full?" * (code == sqlite3.SQLITE_IOERR))
+        if code == sqlite3.SQLITE_IOERR:
+            return StoreError(f"{self.path}: {error}; is the disk full?")
+        return StoreError(f"{self.path}: {error}")
+
+
+def _code(error: Exception) -> int:
+    """SQLite's primary result code, or 0 for another kind of error."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -33,7 +33,7 @@ class Sessions:
 
     def save(self, key: str, state: dict[str, Any], *, open: bool = True) -> None:
         self._db.execute(
-            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", (key, time.time(), open, json.dumps(state))
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, 0)", (key, time.time(), open, json.dumps(state))
         )
 
     def context(self, key: str) -> list[Entry]:

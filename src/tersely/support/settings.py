@@ -5,96 +5,124 @@ Nothing is read from the project folder, so a cloned repository can't change wha
 
 from __future__ import annotations
 
-import json
 import os
-from contextlib import suppress
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from tersely.support.errors import SettingsError
 
-_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
-_CHOICES = {"evolve": ("full", "task", "pool", "off"), "critical": ("lines", "whole")}
-NAMES = ("off", "model", "pool", "bundled_rules", "evolve", "critical", "cache_prices", "age")
+
+def _switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word in ("1", "true", "yes", "on"):
+        return True
+    if word in ("0", "false", "no", "off"):
+        return False
+    raise ValueError("1 or 0")
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("a string")
+    return value.strip()
+
+
+def _one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return word
+
+    return parse
+
+
+def _prices(value: object) -> tuple[float, float]:
+    number = r"\s*(\d+\.?\d*|\.\d+)\s*"
+    found = re.fullmatch(f"{number},{number}", str(value).strip().strip("[]()"))
+    if not found:
+        raise ValueError("two numbers, the prices of a cache read and a cache write, such as 0.1,1.25")
+    return float(found[1]), float(found[2])
+
+
+_PARSERS: dict[str, Callable[[object], object]] = {
+    "off": _switch,
+    "age": _switch,
+    "model": _text,
+    "pool": _text,
+    "bundled_rules": _switch,
+    "evolve": _one_of("full", "task", "pool", "off"),
+    "critical": _one_of("lines", "whole"),
+    "cache_prices": _prices,
+}
+NAMES = tuple(_PARSERS)
+_MAY_HOLD_A_PASSWORD = ("pool", "model")
 
 
 class Settings:
     off = False
+    age = False
     model = ""
     pool = ""
     bundled_rules = True
     evolve = "full"
     critical = "lines"
-    age = False
-    cache_prices = (0.1, 1.25)  # of a cached token read and written, where a plain input token costs 1
+    cache_prices: tuple[float, float] | None = None  # of a cached token read and written; a plain one costs 1
 
-    def __init__(self, home: str | os.PathLike[str] | None = None, **overrides: object) -> None:
-        self.home = os.path.abspath(os.path.expanduser(home or os.environ.get("TERSELY_HOME") or "~/.tersely"))
-        path = os.path.join(self.home, "config.toml")
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, env: Mapping[str, str] | None = None, **overrides: object
+    ) -> None:
+        """`env` stands for the environment, where a process works for another."""
+        env = os.environ if env is None else env
+        self.home = home_folder(env, home)
+        path = Path(self.home, "config.toml")
         for name, value in _read(path).items():
-            self._set(name, value, path)
+            self._set(name, value, str(path))
         for name in NAMES:
-            if value := os.environ.get(variable := f"TERSELY_{name.upper()}", "").strip():
-                self._set(name, value, variable)
+            variable = f"TERSELY_{name.upper()}"
+            if env.get(variable, "").strip():
+                self._set(name, env[variable], variable)
         for name, value in overrides.items():
             self._set(name, value, "Settings()")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and vars(self) == vars(other)
 
     @classmethod
     def switched_off(cls) -> Settings:
         """For going on when the real settings can't be read."""
         settings = cls.__new__(cls)
-        settings.home, settings.off = "", True
+        settings.home = ""
+        settings.off = True
         return settings
 
     def _set(self, name: str, value: object, source: str) -> None:
         if name not in NAMES:
             raise SettingsError(f"{source}: unknown setting {name!r}; the settings are {', '.join(NAMES)}")
         try:
-            setattr(self, name, _parse(name, value))
+            setattr(self, name, _PARSERS[name](value))
         except ValueError as error:
-            given = "" if name in ("pool", "model") else f", not {value!r}"  # these may hold a password
+            given = "" if name in _MAY_HOLD_A_PASSWORD else f", not {value!r}"
             raise SettingsError(f"{source}: {name} must be {error}{given}") from None
 
 
-def _parse(name: str, value: object) -> object:
-    word = str(value).strip().lower()
-    if name in _CHOICES:
-        if word not in _CHOICES[name]:
-            raise ValueError("one of " + ", ".join(_CHOICES[name]))
-        return word
-    if name in ("off", "bundled_rules", "age"):
-        if word not in _SWITCH:
-            raise ValueError("1 or 0")
-        return _SWITCH[word]
-    if name == "cache_prices":
-        prices = [part.strip() for part in word.strip("[]()").split(",")]
-        if len(prices) != 2 or not all(price.replace(".", "", 1).isdecimal() for price in prices):
-            raise ValueError("two numbers, the prices of a cache read and a cache write, such as 0.1,1.25")
-        return float(prices[0]), float(prices[1])
-    if not isinstance(value, str):
-        raise ValueError("a string")
-    return value.strip()
+def home_folder(env: Mapping[str, str], given: str | os.PathLike[str] | None = None) -> str:
+    """The state folder, as a process with this environment finds it."""
+    path = Path(given or env.get("TERSELY_HOME") or "~/.tersely")
+    user = env.get("USERPROFILE" if os.name == "nt" else "HOME")
+    if user and path.parts[:1] == ("~",):
+        path = Path(user, *path.parts[1:])
+    return os.path.abspath(path.expanduser())
 
 
-def _read(path: str) -> dict[str, object]:
+def _read(path: Path) -> dict[str, object]:
     if not os.path.isfile(path):
         return {}
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            return _parsed(file.read(), os.path.join(os.path.dirname(path), "config.cache"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from None
-
-
-def _parsed(text: str, cache: str) -> dict[str, object]:
-    """Loading the TOML parser would double the time of an idle hook, so the last result is kept with its text."""
-    with suppress(OSError, ValueError, TypeError), open(cache, "rb") as file:
-        source, values = json.load(file)
-        if source == text:
-            return dict(values)
-    import tomllib
-
-    values = tomllib.loads(text)
-    with suppress(OSError, TypeError), open(os.open(cache, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(json.dumps([text, values]).encode())
-    return dict(values)
