@@ -1,39 +1,123 @@
-"""The ledger behind `stats`: counts of tokens, and no text."""
+"""Writes the ledger behind `stats`: counts of tokens, and no text. store/ledger.py reads it."""
 
 from __future__ import annotations
 
+import os
 import time
+from dataclasses import astuple, dataclass
 
 from tersely.store.database import Database
 
-OUTPUT, RECALL, MODEL = "output", "recall", "model"
-_DETAILED_DAYS, _KEPT_DAYS = 31, 730
-_INSERT = "INSERT INTO events (time, project, program, kind, before, after, part, count)"
+OUTPUT = "output"  # a tool's result, at first sight
+RECALL = "recall"  # an original that was given back
+MODEL = "model"  # what a model spent on writing rules
+AGED = "aged"  # old results that became digests
+CACHE_BROKEN = "cache broken"  # that rewrite came while the prompt cache was warm
+COMPACTED = "compacted"  # the host dropped its history
+
+DETAILED_DAYS = 31
+_KEPT_DAYS = 730
+_DAY = 86400
+_INSERT = "INSERT INTO events (time, project, program, kind, before, after, part, count, session)"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The tokens of one model call, as its provider counts them."""
+
+    fresh: int = 0  # input that was neither read from the cache nor written to it
+    read: int = 0
+    written: int = 0
+    output: int = 0
+
+    @property
+    def input(self) -> int:
+        return self.fresh + self.read + self.written
 
 
 class Events:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, project: str, program: str, kind: str, before: int, after: int, part: int | None = None) -> None:
-        """`before` is what the agent would have read without us. With `part`, the counts are estimates of its texts."""
+    def add(
+        self,
+        project: str,
+        program: str,
+        kind: str,
+        before: int,
+        after: int,
+        part: int | None = None,
+        *,
+        session: str = "",
+    ) -> None:
+        """Book an event. `before` is what the agent would have read without us.
+
+        With `part`, the counts are estimates of that stored part's texts, and `stats` later makes them exact.
+        """
+        values = (time.time(), project, program, kind, before, after, part, session)
+        self._db.execute(f"{_INSERT} VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?)", values)
+
+    def aged(self, project: str, session: str, before: int, after: int, *, warm: bool) -> None:
+        """Book a rewrite of the history, in which `before` tokens became `after`."""
+        with self._db.transaction():
+            self.add(project, "", AGED, before, after, session=session)
+            if warm:
+                self.add(project, "", CACHE_BROKEN, 0, 0, session=session)
+
+    def compacted(self, project: str, session: str) -> None:
+        """Book the host's own compaction, after which earlier savings no longer count."""
+        self.add(project, "", COMPACTED, 0, 0, session=session)
+
+    def call(
+        self,
+        project: str,
+        session: str,
+        model: str,
+        *,
+        tokens: int,
+        idle: float | None = None,
+        cache_ttl: float | None = None,
+    ) -> None:
+        """Book a model call that is about to be made, with a history of `tokens`."""
         self._db.execute(
-            f"{_INSERT} VALUES (?, ?, ?, ?, ?, ?, ?, 1)", (time.time(), project, program, kind, before, after, part)
+            "INSERT INTO calls (time, project, session, model, tokens, idle, cache_ttl) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (time.time(), project, session, model, tokens, idle, cache_ttl),
         )
 
+    def usage(self, project: str, session: str, model: str, usage: Usage) -> None:
+        """Book the provider's counts for the call that has just ended, whether or not `call` announced it."""
+        with self._db.transaction():
+            latest = "SELECT max(n) FROM calls WHERE session = ?"
+            announced = self._db.execute(f"SELECT n FROM calls WHERE n = ({latest}) AND fresh IS NULL", (session,))
+            if not announced:
+                self.call(project, session, model, tokens=0)
+            self._db.execute(
+                f"""UPDATE calls SET fresh = ?, read = ?, written = ?, output = ?,
+                model = coalesce(nullif(?, ''), model) WHERE n = ({latest})""",
+                (*astuple(usage), model, session),
+            )
+
+    def transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
+        """Note the file in which the host records this session's calls and their usage."""
+        values = (session, os.fspath(path), project, time.time())
+        self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, '')", values)
+
     def expire(self, now: float) -> None:
-        """Fold old rows into one for each local day, project, program and kind, which leaves the sums as they are."""
-        span = float(self._db.setting("folded") or 0), now - _DETAILED_DAYS * 86400
-        if 0 <= span[1] - span[0] < 86400:
+        """Fold old events into one for each local day, project, program and kind, and let old calls go."""
+        start = float(self._db.setting("folded") or 0)
+        end = now - DETAILED_DAYS * _DAY
+        if 0 <= end - start < _DAY:
             return
         last = self._db.execute("SELECT max(n) FROM events")[0][0]
         # Counts that are still estimates stay apart, under a part that doesn't exist.
         self._db.execute(
-            f"""{_INSERT} SELECT min(time), project, program, kind, sum(before), sum(after), min(part) * 0, sum(count)
-            FROM events WHERE time BETWEEN ? AND ?
+            f"""{_INSERT} SELECT min(time), project, program, kind, sum(before), sum(after), min(part) * 0,
+            sum(count), '' FROM events WHERE time BETWEEN ? AND ?
             GROUP BY date(time, 'unixepoch', 'localtime'), project, program, kind, part IS NULL""",
-            span,
+            (start, end),
         )
-        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (*span, last))
-        self._db.execute("DELETE FROM events WHERE time < ?", (now - _KEPT_DAYS * 86400,))
-        self._db.set_setting("folded", str(span[1]))
+        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (start, end, last))
+        self._db.execute("DELETE FROM events WHERE time < ?", (now - _KEPT_DAYS * _DAY,))
+        for table in ("calls", "transcripts", "summaries"):
+            self._db.execute(f"DELETE FROM {table} WHERE time < ?", (end,))
+        self._db.set_setting("folded", str(end))
