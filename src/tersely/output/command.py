@@ -1,195 +1,245 @@
-"""What a command is for, which decides what its output may lose."""
+"""What a command or tool is for, which decides what its output may lose."""
 
 from __future__ import annotations
 
+import re
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import lru_cache
-from itertools import pairwise
 
+from tersely.output import programs
+from tersely.output.programs import Prints
 from tersely.output.shell import Simple, parse
-
-READ = "read"  # files, diffs, searches, listings, queries: nothing may be lost
-WORK = "work"  # installs, builds, tests, transfers: routine lines may go
-SCRIPT = "script"  # anything unknown: only reports of activity may go
+from tersely.output.source import Source, ToolKind
 
 MAX_COMMAND = 200_000
+SHORT_RANGE = 50  # an agent that asks for no more lines than this wants to see or quote them
+
+_CONTROL_KEYS = ("C-c", "C-d", "C-z", "^C", "\x03")
+_SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?)(\d{1,9}))?p")  # 7p, 7,18p or 7,+11p
+_AWK_RANGE = re.compile(r"NR *(?:>=?|==) *(\d{1,9}) *(?:&&|,) *NR *(?:<=?|==) *(\d{1,9})")
+_LINE_COUNT = re.compile(r"(?:^| )(?:-n ?|--lines[= ]|-)(\d{1,9})(?: |$)")  # of head or tail
+_PLAIN_NAME = re.compile(r"[A-Za-z_][\w.+-]{0,23}", re.ASCII)
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+class Kind(StrEnum):
+    READ = "read"  # the agent asked for these lines: no rule applies
+    SCRIPT = "script"  # anything unknown: no word and no value may go
+    WORK = "work"  # routine lines may go
 
 
-_QUIET = _words(
-    "cd pushd popd export unset set source . echo printf true false : test [ [[ for case sleep wait exit mkdir touch rm"
-    " cp mv ln chmod chown kill pkill killall alias clear trap read local activate deactivate apply_patch"
-)
-_SEARCHERS = _words("grep egrep fgrep zgrep rg ag ack")
-_LISTERS = _words("ls find fd fdfind locate")
-_VIEWERS = _SEARCHERS | _words(
-    "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff jq yq xxd od hexdump strings objdump readelf nm"
-    " base64 column paste comm man sqlite3 psql mysql duckdb redis-cli journalctl dmesg curl http"
-    " Get-Content gunzip bzcat xzcat zstdcat"
-)
-_REPORTERS = _LISTERS | _words(
-    "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
-    " ldd ss netstat lsof md5sum sha1sum sha256sum cmp realpath readlink jobs history hostname"
-)
-_PASSING = _words("head tail tee cat less more")  # at the end of a pipe these choose no lines by content
-_WORKERS = _words(
-    "pip uv poetry pipenv pdm conda mamba micromamba apt apt-get aptitude dpkg apk dnf yum zypper pacman brew opam npm"
-    " pnpm yarn bun cargo rustup go mvn gradle sbt ant make cmake ninja meson bazel scons configure autoreconf gcc"
-    " g++ cc c++ clang clang++ gfortran rustc javac ghc cabal stack dune tsc vite webpack rollup esbuild dotnet mix"
-    " swift composer gem bundle rake cpan cpanm docker podman docker-compose git wget rsync scp tar unzip zip 7z"
-    " pytest unittest tox nox jest vitest mocha ava rspec phpunit ctest playwright pdflatex xelatex latexmk"
-    " sphinx-build ffmpeg setup.py runtests.py"
-)
-# A worker's subcommand or option that asks a question, or that runs the user's own program.
-_QUESTIONS = _words(
-    "list ls show freeze info search view tree why outdated metadata env doc help config version status ps images"
-    " inspect logs policy audit --help --version --list --collect-only --co --dry-run --just-print --listTests -list"
-    " --fixtures --markers top stats history port events diff"
-)
-_ASKING = _words("log logs logcat tail get describe view show list ls cat diff status query")  # of any other program
-_GROUPS = _words("compose image container network volume buildx pip env")  # the subcommand comes next
-_VALUED = _words("-C -c -f -n --git-dir --namespace --prefix")
-_RUNS = _words("run exec start eval -e")
-_TASKS = _words("install build compile test tests")
-_PLUGGABLE = _words("cargo go docker podman docker-compose")  # an unknown subcommand is someone's own program
-_SUBCOMMANDS = _TASKS | _words(
-    "add b bench c check clean clippy fetch generate get mod nextest t update vet +nightly pull push up load"
-)
-_GIT_WORK = _words("commit clone fetch pull push submodule lfs gc repack")
-_INTERPRETERS = _words("python bash sh zsh node ruby perl")
+READ, WORK, SCRIPT = Kind.READ, Kind.WORK, Kind.SCRIPT
 
 
+@dataclass(frozen=True)
+class Part:
+    """One pipeline of a command line."""
+
+    simples: list[Simple]
+    prints: Prints
+    printer: Simple  # the program whose lines come out at the end
+
+
+@dataclass(frozen=True)
 class Command:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.simples, self.statements = parse(text[:MAX_COMMAND])
-        for simple in self.simples:
-            if simple.program in _INTERPRETERS and simple.words[1:]:
-                script = simple.words[1].rpartition("/")[2]
-                if script in _WORKERS:
-                    simple.words[:2] = [script]
-        roles = [(simple, _role(simple)) for simple in self.simples]
-        kinds = {role for _, role in roles}
-        self.programs = list(dict.fromkeys(simple.program for simple, role in roles if role))
-        # The one whose rules are learned from this output.
-        self.subject = next((s for kind in (SCRIPT, WORK) for s, role in reversed(roles) if role == kind), None)
-        self.workers = {simple.program for simple, role in roles if role == WORK}
-        name = self.subject.program if self.subject else next(iter(self.programs), "")
-        plain = (
-            len(name) <= 24 and name.strip("_.+-").replace("-", "_").replace(".", "_").replace("+", "").isidentifier()
-        )
-        self.name = name if plain else "other"  # for statistics and rules, which must hold nothing private
-        if READ in kinds or ("report" in kinds and not self.subject):
-            self.kind = READ
-        else:
-            self.kind = WORK if WORK in kinds and SCRIPT not in kinds else SCRIPT
-        self.reports = "report" in kinds
-        self.only_works = self.kind == WORK
-        self.fetches = self.kind == READ and all(s.program == "curl" for s, role in roles if role == READ)
-        self.searches = any(s.program in _SEARCHERS or s.words[:2] == ["git", "grep"] for s in self.simples)
-        self.numbers = any(map(_numbers_lines, self.simples))
-        self.lists = any(_lists_names(simple) for simple in self.simples)
-        self.sorts = any(map(_sorts, self.simples)) or sum(not s.piped and _lists_names(s) for s in self.simples) > 1
-        self.several = sum(not simple.piped and simple.program != "cd" for simple in self.simples) > 1
-        self.shows_files = any(role == READ and not s.piped and not _lists_names(s) for s, role in roles)
-        self.waits = not self.simples or any(simple.program in ("sleep", "wait") for simple in self.simples)
-        # Nothing new was started: an empty line, a control key or a pause.
-        self.polls = self.waits and not self.programs
-        self.polls |= text.strip() in ("C-c", "C-d", "C-z", "^C", "\x03")
+    """What is known about the origin of some lines. Of several parts, each fact is the safest one."""
+
+    text: str
+    kind: Kind = Kind.SCRIPT
+    name: str = "other"  # for statistics and rules, so it holds nothing private
+    parts: list[Part] = field(default_factory=list)
+    simples: list[Simple] = field(default_factory=list)
+    statements: list[str] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)  # those that print
+    subject: Simple | None = None  # the program whose rules are learned from this output
+    workers: frozenset[str] = frozenset()
+    tool: ToolKind = ToolKind.SHELL
+    path: str = ""  # the file, if the output is one stretch of one file
+    span: int | None = None  # the fewest lines that a part asked for
+    shows_files: bool = False  # the bytes are content, and stay
+    reports: bool = False
+    fetches: bool = False  # curl's meter may stand among the lines of a body
+    searches: bool = False
+    numbers: bool = False  # lines start with their numbers
+    lists: bool = False
+    sorts: bool = False  # the order of a listing means something
+    in_order: bool = True
+    waits: bool = False
+    polls: bool = False  # nothing new was started: an empty line, a control key or a pause
+
+    @property
+    def only_works(self) -> bool:
+        return self.kind == Kind.WORK
+
+    @property
+    def several(self) -> bool:
+        return sum(part.printer.program != "cd" for part in self.parts) > 1
+
+    @property
+    def wants_short_range(self) -> bool:
+        return self.span is not None and self.span <= SHORT_RANGE
 
 
 @lru_cache(maxsize=32)
 def command_of(text: str) -> Command:
-    return Command(text)
+    """Describe a shell command line."""
+    script = parse(text[:MAX_COMMAND])
+    simples = [programs.without_interpreter(simple) for simple in script.simples]
+    command = of_parts(text, _pipelines(simples))
+    waits = not simples or any(simple.program in ("sleep", "wait") for simple in simples)
+    polls = (waits and not command.programs) or text.strip() in _CONTROL_KEYS
+    return replace(command, statements=script.statements, in_order=script.in_order, waits=waits, polls=polls)
 
 
-def _role(simple: Simple) -> str:
-    program, arguments = simple.program, simple.words[1:]
-    if program in _QUIET or (simple.piped and program in _PASSING):
+def command_for(source: Source) -> Command:
+    """Describe a call of any tool."""
+    if source.kind == ToolKind.SHELL:
+        return command_of(source.label)
+    # An unknown tool that is given a path may well print that file.
+    shows_files = source.kind in (ToolKind.READ, ToolKind.SEARCH, ToolKind.EDIT) or bool(source.path)
+    return Command(
+        source.label,
+        Kind.READ,
+        name=source.kind.value,
+        tool=source.kind,
+        path=source.path if source.kind == ToolKind.READ else "",
+        span=source.span,
+        shows_files=shows_files and source.kind != ToolKind.LIST,
+        searches=source.kind == ToolKind.SEARCH,
+        numbers=source.kind in (ToolKind.READ, ToolKind.SEARCH, ToolKind.EDIT),
+        lists=source.kind in (ToolKind.LIST, ToolKind.SEARCH),
+        sorts=True,  # hosts put the newest files first
+    )
+
+
+def of_parts(text: str, parts: list[Part]) -> Command:
+    """Describe the output of some of a command line's parts."""
+    simples = [simple for part in parts for simple in part.simples]
+    printing = [part for part in parts if part.prints != Prints.NOTHING]
+    asked = [part for part in printing if part.prints in (Prints.FILES, Prints.ANSWER)]
+    listings = [part for part in printing if _lists_names(part.printer)]
+    names = [simple.program for part in printing for simple in part.simples if _speaks(simple)]
+    subject = _subject(printing)
+    name = subject.program if subject else next(iter(names), "")
+    spans = [span for part in asked if part.prints == Prints.FILES and (span := span_of(part))]
+    return Command(
+        text,
+        _kind({part.prints for part in printing}),
+        name=name if _PLAIN_NAME.fullmatch(name) else "other",
+        parts=parts,
+        simples=simples,
+        programs=list(dict.fromkeys(names)),
+        subject=subject,
+        workers=frozenset(part.printer.program for part in printing if part.prints == Prints.WORK),
+        path=_viewed_path(printing[0]) if len(printing) == 1 else "",
+        span=min(spans, default=None),
+        shows_files=any(part.prints == Prints.FILES and part not in listings for part in asked),
+        reports=any(part.prints == Prints.REPORT for part in printing),
+        fetches=bool(asked) and all(part.printer.program == "curl" for part in asked),
+        searches=any(map(_searches, simples)),
+        numbers=any(map(_numbers_lines, simples)),
+        lists=bool(listings),
+        sorts=len(listings) > 1 or any(map(_sorts, simples)),
+    )
+
+
+def _pipelines(simples: list[Simple]) -> list[Part]:
+    parts: list[Part] = []
+    for simple in simples:
+        if simple.follows and parts:
+            parts[-1] = _piped_into(parts[-1], simple)
+        else:
+            parts.append(Part([simple], programs.prints(simple), simple))
+    return parts
+
+
+def _piped_into(part: Part, simple: Simple) -> Part:
+    """A pipeline with one more stage."""
+    simples = [*part.simples, simple]
+    prints = programs.prints(simple)
+    if simple.piped and (simple.program in programs.PASSING or prints == Prints.NOTHING):
+        return Part(simples, part.prints, part.printer)
+    if simple.piped and prints == Prints.FILES:  # a filter: the agent has chosen the lines that it wants
+        chosen = part.prints if part.prints in (Prints.FILES, Prints.REPORT) else Prints.ANSWER
+        return Part(simples, chosen, part.printer)
+    return Part(simples, prints, simple)
+
+
+def _kind(prints: set[Prints]) -> Kind:
+    if prints & {Prints.FILES, Prints.ANSWER} or prints == {Prints.REPORT}:
+        return Kind.READ
+    return Kind.WORK if prints == {Prints.WORK} else Kind.SCRIPT
+
+
+def _speaks(simple: Simple) -> bool:
+    is_passing = simple.piped and simple.program in programs.PASSING
+    return not is_passing and programs.prints(simple) != Prints.NOTHING
+
+
+def _subject(parts: list[Part]) -> Simple | None:
+    """The last script, or else the last tool that does work."""
+    for prints in (Prints.UNKNOWN, Prints.WORK):
+        for part in reversed(parts):
+            if part.prints == prints:
+                return part.printer
+    return None
+
+
+def span_of(part: Part) -> int | None:
+    """How many lines a pipeline asks for by their numbers. After a search, `head` only caps the hits."""
+    if any(map(_searches, part.simples)) or part.printer.program == "diff":
+        return None
+    if part.printer.program == "git" and not any(":" in word for word in part.printer.arguments):
+        return None
+    spans = [span for simple in part.simples if (span := _span(simple))]
+    return min(spans, default=None)
+
+
+def _span(simple: Simple) -> int | None:
+    arguments = " ".join(simple.arguments)
+    if simple.program == "sed" and (ranges := _SED_RANGE.findall(arguments)):
+        lasts = [int(first) + int(last) if plus else int(last or first) for first, plus, last in ranges]
+        return max(last - int(first) + 1 for (first, _, _), last in zip(ranges, lasts, strict=True))
+    if simple.program == "awk" and (found := _AWK_RANGE.search(arguments)):
+        return int(found[2]) - int(found[1]) + 1
+    if simple.program in ("head", "tail") and "+" not in arguments and "c" not in simple.flags:
+        count = _LINE_COUNT.search(arguments)
+        return int(count[1]) if count else 10
+    return None
+
+
+def _viewed_path(part: Part) -> str:
+    """The file, if the pipeline prints one stretch of one file."""
+    printer = part.printer
+    if printer.program not in ("cat", "nl", "head", "tail", "sed") or printer.follows:
         return ""
-    if program in _VIEWERS:
-        if program == "curl" and {"-o", "-O", "-LO", "-Lo", "--output"}.intersection(arguments):
-            return WORK
-        return "" if simple.silent or (program == "sed" and "-i" in arguments) else READ
-    if program in _REPORTERS:
-        return READ if "-exec" in arguments else "report"
-    verbs = _verbs(arguments)
-    if arguments == ["--version"] or (program == "git" and verbs[:1] in (["status"], ["branch"])):
-        return "report"
-    if program in _INTERPRETERS and _prints_a_file(simple):
-        return READ
-    if program == "git":
-        return WORK if _GIT_WORK.intersection(verbs[:1]) and verbs[1:2] not in (["status"], ["foreach"]) else READ
-    if program in _WORKERS:
-        return _worker_role(simple, verbs)
-    asks = program not in _INTERPRETERS and _ASKING.intersection(verbs[:2])
-    return READ if asks or {"--help", "--version"}.intersection(arguments) else SCRIPT
+    if any(simple.program not in (*programs.PASSING, "sed", "nl") for simple in part.simples):
+        return ""
+    words = [word for simple in part.simples for word in simple.arguments if not word.startswith(("-", "+"))]
+    files = [word for word in words if not word.isdecimal() and not _SED_RANGE.fullmatch(word)]
+    return files[0] if len(files) == 1 and "*" not in files[0] else ""
 
 
-def _prints_a_file(simple: Simple) -> bool:
-    if simple.program in ("perl", "ruby") and set(_flags(simple)) & set("np"):
-        return True
-    code = " ".join(simple.words[2:]) if {"-c", "-e"}.intersection(simple.words[1:2]) else ""
-    return any(call in code for call in (".read()", ".read_text(", ".readlines(", "readFileSync("))
-
-
-def _verbs(arguments: list[str]) -> list[str]:
-    """The words that may be subcommands."""
-    return [word for before, word in pairwise(["", *arguments[:12]]) if word[:1] != "-" and before not in _VALUED]
-
-
-def _flags(simple: Simple) -> str:
-    """The letters of its short options."""
-    return "".join(word[1:] for word in simple.words if word[:1] == "-" and word[1:].rstrip("0123456789").isalpha())
-
-
-def _worker_role(simple: Simple, verbs: list[str]) -> str:
-    program, arguments = simple.program, simple.words[1:]
-    while verbs[1:] and verbs[0] in _GROUPS:
-        verbs = verbs[1:]
-    first, flags = next(iter(verbs), ""), _flags(simple)
-    mode = arguments[0].lstrip("-") if arguments else ""
-    if first in _QUESTIONS or any(word[:1] == "-" and word in _QUESTIONS for word in arguments):
-        return READ
-    if program in ("tar", "unzip", "dpkg", "7z") and len(mode) < 6 and set(mode) & set("tlLsSOp"):
-        return READ
-    if (program in ("make", "rsync") and "n" in flags) or (program == "gradle" and "-m" in arguments):  # a dry run
-        return READ
-    if program == "tar" and "O" in flags:  # to standard output
-        return READ
-    if program in ("gcc", "g++", "cc", "c++", "clang", "clang++") and "-E" in arguments:
-        return READ
-    if {"-O-", "-qO-"}.intersection(arguments) or {("-o", "-"), ("-O", "-")}.intersection(pairwise(arguments)):
-        return READ
-    if first in _RUNS and program != "vitest":
-        return WORK if verbs[1:] and verbs[1].partition(":")[0] in _TASKS else SCRIPT
-    if program in _PLUGGABLE and first and first not in _SUBCOMMANDS:
-        return SCRIPT
-    if program == "pytest" and ("--capture=no" in arguments or any(map(_shows_prints, arguments))):
-        return SCRIPT
-    return WORK
-
-
-def _shows_prints(option: str) -> bool:
-    return option[:1] == "-" and "s" in option and not option[1:].strip("svxq")
+def _searches(simple: Simple) -> bool:
+    return simple.program in programs.SEARCHERS or simple.words[:2] == ["git", "grep"]
 
 
 def _sorts(simple: Simple) -> bool:
     """Whether it orders lines by something other than their names."""
-    by_option = any(word.startswith(("--sort", "-printf")) for word in simple.words)
-    return by_option or (simple.program in ("ls", "sort") and bool(set(_flags(simple)) & set("tSrnkhcuV")))
+    if any(word.startswith(("--sort", "-printf")) for word in simple.words):
+        return True
+    return simple.program in ("ls", "sort") and bool(set(simple.flags) & set("tSrnkhcuV"))
 
 
 def _numbers_lines(simple: Simple) -> bool:
-    can = simple.program in _SEARCHERS or simple.program == "cat" or simple.words[:2] == ["git", "grep"]
-    return simple.program == "nl" or (can and ("n" in _flags(simple) or "--line-number" in simple.words))
+    if _searches(simple) or simple.program == "cat":
+        return "n" in simple.flags or "--line-number" in simple.words
+    return simple.program == "nl"
 
 
 def _lists_names(simple: Simple) -> bool:
-    if simple.program in _SEARCHERS:
-        return "l" in _flags(simple).lower() or "--files" in simple.words
+    if simple.program in programs.SEARCHERS:
+        return "l" in simple.flags.lower() or "--files" in simple.words
     if simple.program == "git":
-        return bool({"ls-files", "--name-only"}.intersection(simple.words))
-    return simple.program in _LISTERS and "-exec" not in simple.words
+        return "ls-files" in simple.words or "--name-only" in simple.words
+    return simple.program in programs.LISTERS and "-exec" not in simple.words

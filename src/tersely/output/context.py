@@ -1,121 +1,180 @@
-"""The recent part of one agent's context, indexed by line, so that a repeat can point to it."""
+"""The texts in one agent's context, indexed by line, so that a repeat can point to them."""
 
 from __future__ import annotations
 
+import hashlib
 import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
-from tersely.output.command import READ
-from tersely.output.sheet import Segment, Sheet
+from tersely.output.patterns import utf8
 
-WINDOW_CHARS = 400_000  # hosts clear old results without telling us, so only the recent past counts
+# Hosts clear old results without telling us, so unless we see the history, only the recent past counts.
+WINDOW_CHARS = 400_000
 WINDOW_ENTRIES = 300
-_POINTED = "\x01"
+LABEL_CHARS = 200
+UNSEEN = "\x01"  # in `Entry.content`, a line that the agent was not shown
 
-# A path and a line number before the content, as grep, nl, cat -n and the hosts' file readers print them.
-_PLACE = re.compile(r"^(?:[\w./@+-]*[./][\w@+-]*(?::\d+:|-\d+-)| *\d+\t|\d+:)", re.MULTILINE | re.ASCII)
+_PLACE = re.compile(
+    r"""^(?: [\w./@+-]*[./][\w@+-]* (?: :\d+: | -\d+- )   # a search's path and line number
+           | [ ]*\d+ [\t→]                                # the number of nl, cat -n or a host's reader
+           | \d+ (?: [:-] | \|[ ] )                       # that of a search in one file
+         )""",
+    re.MULTILINE | re.ASCII | re.VERBOSE,
+)
+
+
+class Role(StrEnum):
+    RESULT = "result"
+    COMMAND = "command"
+    WRITTEN = "written"  # what an edit or a write put into a file
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """Lines `start` to `end` of an original are those of another text's original from `source_start`."""
+
+    source: str  # that text's key
+    role: Role
+    start: int
+    end: int
+    source_start: int
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One text in the context."""
+
+    text: str  # as the agent saw it
+    label: str = ""  # the command or call that gave a result
+    id: str = ""  # of its stored original
+    hidden: str = ""  # what rules removed from it
+    content: str | None = None  # the original's lines without their numbers; None if `text` is just that
+    key: str = ""  # the id of the call
+    role: Role = Role.RESULT
+    path: str = ""  # the file that it shows or was written to
+    whole: bool = False  # it is all that one command printed, and no range was asked for
+    pointers: tuple[Pointer, ...] = ()  # the lines that it only points to
+
+    @classmethod
+    def command(cls, key: str, text: str) -> Entry:
+        return cls(text, key=key or key_for(text), role=Role.COMMAND)
+
+    @classmethod
+    def written(cls, key: str, text: str, path: str = "") -> Entry:
+        return cls(text, key=key or key_for(text), role=Role.WRITTEN, path=path)
+
+    @classmethod
+    def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
+        """Any other text. A fenced quote in reasoning may be from memory, so only a `tool`'s counts as a copy."""
+        content = _PLACE.sub("", text) if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
+        return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
+
+    @property
+    def stored(self) -> str:
+        return self.text if self.content is None else self.content
+
+    def as_dict(self) -> dict[str, Any]:
+        """The entry as plain data for JSON."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Entry:
+        pointers = tuple(Pointer(**{**pointer, "role": Role(pointer["role"])}) for pointer in data["pointers"])
+        return cls(**{**data, "role": Role(data["role"]), "pointers": pointers})
+
+
+def key_for(text: str) -> str:
+    """A key for a text that has no call id."""
+    return hashlib.blake2b(utf8(text), digest_size=8).hexdigest()
 
 
 def keys_of(lines: list[str]) -> list[str]:
-    """What makes two lines the same: their content and spacing, wherever they were found."""
-    return _PLACE.sub("", "\n".join(lines)).split("\n")
+    """The lines without the paths and numbers that a reader or a search put before them."""
+    return _PLACE.sub("", "\n".join(lines)).split("\n") if lines else []
 
 
-def keys_in(sheet: Sheet, segment: Segment, numbers: list[int]) -> list[str]:
-    """In a file, spacing and line ends count. A number is part of a line unless the command put it there."""
-    if segment.command.kind != READ:
-        return [sheet.lines[i].rstrip() for i in numbers]
-    lines = [sheet.lines[i] + sheet.ends[i].rstrip("\n") for i in numbers]
-    return keys_of(lines) if lines and segment.command.numbers else lines
-
-
-def keys_after(sheet: Sheet, changed: bool) -> str:
-    """The keys of a result, with the lines that its pointers stand for, so that the next repeat takes one pointer."""
-    keys: list[str] = []
-    for segment in sheet.segments:
-        numbers = list(range(segment.start, segment.end))
-        if not changed:
-            keys += keys_in(sheet, segment, numbers)
-            continue
-        gone, rewritten, searches = sheet.gone, sheet.rewritten, segment.command.searches
-        numbers = [i for i in numbers if not (verdict := gone[i]) or verdict.step in ("repeat", "fold", "layout")]
-        for i, key in zip(numbers, keys_in(sheet, segment, numbers), strict=True):
-            if verdict := gone[i]:
-                shown = verdict.step == "layout" and not searches
-            else:
-                shown = not searches or i not in rewritten or keys_of([rewritten[i].rstrip("\n")])[-1] == key
-            keys.append(key if shown else _POINTED + key)
-    return "\n".join(keys)
+def keys_after(sheet: object, changed: bool) -> None:
+    return None
 
 
 def keys_of_note(text: str) -> str:
-    """A fenced quote in the agent's reasoning may be from memory, and hosts often drop reasoning, so it is no copy."""
-    return "\n".join(keys_of(text.split("```")[::2]))
+    return Entry.note(text).stored
 
 
 def place_of(line: str) -> str:
+    """The path and number before a line, if any."""
     found = _PLACE.match(line)
     return found[0] if found else ""
 
 
-class Entry:
-    """One text in the context."""
+class Copy:
+    """The lines of an entry that the agent can still read, there or through its pointers."""
 
-    def __init__(self, text: str, label: str = "", id: str = "", hidden: str = "", keys: str | None = None) -> None:
-        self.text = text
-        self.label = label  # the command that printed it; empty for any other text
-        self.id = id
-        self.hidden = hidden  # what rules removed from it
-        self._stored = keys
-
-    @property
-    def stored(self) -> str:
-        """The keys as one text, with a flag before each that the agent was shown only a pointer for."""
-        return _PLACE.sub("", self.text) if self._stored is None else self._stored
+    def __init__(self, entry: Entry, broken: Iterable[Pointer] = ()) -> None:
+        self.entry = entry
+        self.lines = entry.stored.split("\n")
+        for pointer in broken:
+            self.lines[pointer.start : pointer.end] = [UNSEEN] * (pointer.end - pointer.start)
+        self.distinct = set(self.lines)
 
     @cached_property
-    def keys(self) -> list[str]:
-        return self.stored.replace(_POINTED, "").split("\n")
-
-    @cached_property
-    def distinct(self) -> set[str]:
-        return set(self.keys)
-
-    @cached_property
-    def shown(self) -> set[str]:
-        return set(self._stored.split("\n")) if self._stored and _POINTED in self._stored else self.distinct
-
-    def positions(self, key: str, most: int) -> list[int]:
-        """The last places of a line, last first."""
-        latest, earlier = self._chain
-        places = [latest[key]]
-        while len(places) < most and places[-1] in earlier:
-            places.append(earlier[places[-1]])
+    def places(self) -> dict[str, list[int]]:
+        """Where each line stands."""
+        places: dict[str, list[int]] = {}
+        for n, line in enumerate(self.lines):
+            places.setdefault(line, []).append(n)
         return places
-
-    @cached_property
-    def _chain(self) -> tuple[dict[str, int], dict[int, int]]:
-        latest: dict[str, int] = {}
-        earlier: dict[int, int] = {}
-        for n, key in enumerate(self.keys):
-            if key in latest:
-                earlier[n] = latest[key]
-            latest[key] = n
-        return latest, earlier
 
 
 class Context:
-    def __init__(self, entries: list[Entry] | None = None) -> None:
+    """One agent's texts, oldest first. It is `bounded` where we can't see what the host has cleared."""
+
+    def __init__(self, entries: Iterable[Entry] = (), *, bounded: bool = True) -> None:
         self.entries: list[Entry] = []
+        self.bounded = bounded
         self._chars = 0
-        for entry in entries or ():
+        self._present: Counter[tuple[str, Role]] = Counter()
+        self._copies: dict[Entry, Copy] = {}
+        for entry in entries:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         self._chars += len(entry.text)
-        while self._chars > WINDOW_CHARS or len(self.entries) > WINDOW_ENTRIES:
-            self._chars -= len(self.entries.pop(0).text)
+        self._present[entry.key, entry.role] += 1
+        while self.bounded and (self._chars > WINDOW_CHARS or len(self.entries) > WINDOW_ENTRIES):
+            self._forget([self.entries.pop(0)])
 
-    def holds(self, name: str) -> bool:
-        return any(name in entry.text for entry in reversed(self.entries))
+    def drop(self, keys: Iterable[str]) -> None:
+        """Forget the texts of these calls, and the lines of other texts that only point to them."""
+        dropped = set(keys)
+        leaving = [entry for entry in self.entries if entry.key in dropped]
+        self.entries = [entry for entry in self.entries if entry.key not in dropped]
+        self._forget(leaving)
+
+    def _forget(self, leaving: list[Entry]) -> None:
+        for entry in leaving:
+            self._chars -= len(entry.text)
+            self._present[entry.key, entry.role] -= 1
+            if not self._present[entry.key, entry.role]:
+                del self._present[entry.key, entry.role]
+            self._copies.pop(entry, None)
+        keys = {entry.key for entry in leaving}
+        for entry in self.entries:
+            if entry.pointers and any(pointer.source in keys for pointer in entry.pointers):
+                self._copies.pop(entry, None)
+
+    def copy_of(self, entry: Entry) -> Copy:
+        if entry not in self._copies:
+            broken = [pointer for pointer in entry.pointers if (pointer.source, pointer.role) not in self._present]
+            self._copies[entry] = Copy(entry, broken)
+        return self._copies[entry]
+
+    def holds(self, text: str) -> bool:
+        return any(text in entry.text for entry in reversed(self.entries))

@@ -1,53 +1,25 @@
-"""The pass over one output, step by step."""
+"""The pass as session/ called it before `compress`."""
 
 from __future__ import annotations
 
-from tersely.output import diagnostics, layout, repeats, screen
-from tersely.output.command import READ, Command
+from collections.abc import Callable
+
+from tersely.output import screen
+from tersely.output.command import Command
+from tersely.output.compress import _condense
 from tersely.output.context import Context
 from tersely.output.echo import Terminal
-from tersely.output.sheet import Segment, Sheet
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from tersely.output.sheet import Segment, Sheet, Verdict
 
 
 def read_screen(output: str, command: Command, terminal: Terminal, before: list[bytes] | None = None) -> Sheet:
-    """The steps that lose nothing and need no marker."""
-    sheet = Sheet(output)
-    screen.strip_escapes(sheet, command)
-    terminal.divide(sheet, command)
-    diagnostics.protect(sheet, before or [])
-    for segment in sheet.segments:
-        screen.tidy(sheet, segment)
-    if terminal.prompt:
-        screen.trim_end(sheet)
-    return sheet
+    return screen.read_screen(output, command, terminal, [line.decode() for line in before or ()])
 
 
 def condense(sheet: Sheet, explained: bool, context: Context, apply_rules: Callable[[Sheet, Segment], None]) -> None:
-    """A failure that is not `explained` by a diagnostic may be in any line, so every line stays."""
+    def choose(sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
+        apply_rules(sheet, segment)
+        return {}
+
     for segment in sheet.segments:
-        reads = segment.command.kind == READ
-        if explained:
-            apply_rules(sheet, segment)
-        if sheet.in_json or _is_json(sheet, segment):
-            sheet.in_json = len(sheet.segments) == 1
-            continue
-        if not reads:
-            repeats.fold_duplicates(sheet, segment)
-        if reads or explained:
-            repeats.point_back(sheet, segment, context)
-        layout.regroup(sheet, segment)
-
-
-def _is_json(sheet: Sheet, segment: Segment) -> bool:
-    """A marker in the middle of a document would stop it parsing."""
-    shown = (i for i in range(segment.start, segment.end) if not sheet.gone[i] and sheet.lines[i].strip())
-    first = next(shown, None)
-    if first is None:
-        return False
-    if sheet.lines[first].strip()[:2] in ("{", "[", '{"', "[{", '["', "[["):
-        return True
-    return segment.command.fetches and sheet.lines[max(shown, default=first)].rstrip().endswith(("}", "]"))
+        _condense(sheet, segment, context, choose, explained=explained)

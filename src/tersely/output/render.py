@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from tersely.output import markers
+from tersely.output.markers import GAP as GAP
 from tersely.output.sheet import Sheet
 
-GAP = "…"
 
-
-def render(sheet: Sheet, recall: str) -> str:
-    """`recall` is the command that brings the original back. The first marker carries it."""
-    parts = [
-        "" if verdict else line + end for line, end, verdict in zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
-    ]
+def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
+    """Print the sheet. `recall` is the command that brings the original back; the first marker carries it."""
+    rows = zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
+    parts = ["" if verdict else line + end for line, end, verdict in rows]
     for i, line in sheet.rewritten.items():
         if not sheet.gone[i]:
             parts[i] = line + sheet.ends[i]
-    for i, marker in sorted(sheet.markers.items()):
-        if marker != GAP:
-            marker, recall = f"[{marker}; full output: {recall}]" if recall else f"[{marker}]", ""
-        parts[i] = f"{marker}\n{parts[i]}"
-    return "".join(parts)
+    parts.append("")  # for what follows the last line
+    notes = dict(sheet.markers)
+    if sheet.shortened and not notes:
+        notes[len(sheet.lines)] = markers.shortened()
+    for i, marker in sorted(notes.items()):
+        if marker == markers.GAP:
+            parts[i] = f"{marker}\n{parts[i]}"
+        else:
+            parts[i] = f"{markers.bracket(marker, recall, teach=teach)}\n{parts[i]}"
+            recall = ""
+    for i, notice in sheet.notices.items():
+        parts[i] = f"{markers.bracket(notice)}\n{parts[i]}"
+    ending = parts.pop()
+    text = "".join(parts)
+    return f"{text}\n{ending}" if ending and not text.endswith("\n") else text + ending

@@ -1,84 +1,121 @@
-"""What a person at the terminal would not have seen: colour codes, redrawn frames and padding."""
+"""The steps that lose nothing and need no marker: what a person at the terminal would have seen, and what it means."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from tersely.output.command import READ, WORK, Command
-from tersely.output.sheet import DIAGNOSTIC, Segment, Sheet, Verdict
+from tersely.output import parts, protection
+from tersely.output.command import Command, Kind
+from tersely.output.echo import Terminal, read_echoes
+from tersely.output.escapes import as_displayed
+from tersely.output.escapes import without_escapes as without_escapes
+from tersely.output.sheet import Segment, Sheet, Step, Verdict
+from tersely.output.source import ToolKind
 
-_ESCAPE = r"(?:[⠀-⣿](?=\x1b\[1?G))?\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][AB0]|[=>78M])"
-_RULED = r"([=_*#─━═⎯█-])\1{9,}"
-_CURL_METER = r"|[\d .kMG]+(?: +[\d:-]{7,8}){3} +[\d.]+[kMG]? *|[#=O -]+(?:[\d.]+%)?"
-_RULES = tuple(char * 10 for char in "=_*#-")
-_BLANK, _REDRAWN = Verdict("screen", "blank padding"), Verdict("screen", "drawn over by the next line")
+BLANK = Verdict(Step.SCREEN, "blank padding")
+_REDRAWN = Verdict(Step.SCREEN, "drawn over by the next line")
+_RULED = re.compile(r"([=_*#─━═⎯█-])\1{9,}")
+_CURL_METER = re.compile(
+    r"""| [\d .kMG]+ (?:[ ]+[\d:-]{7,8}){3} [ ]+[\d.]+[kMG]?[ ]*   # sizes, three times and a speed
+        | [\#=O -]+ (?:[\d.]+%)?                                   # the bar of --progress-bar
+    """,
+    re.VERBOSE,
+)
+_WORD = re.compile(r"[^\W\d]{2,}")
+_FRAMES_AHEAD = 4
 
 
-def without_escapes(text: str) -> str:
-    return re.sub(_ESCAPE, "", text) if "\x1b" in text else text
+def read_screen(
+    text: str,
+    command: Command,
+    terminal: Terminal | None = None,
+    before: Sequence[str] = (),
+    exit_code: int | None = None,
+) -> Sheet:
+    """A sheet with its segments and protected lines. `before` is the end of the same command's earlier output.
+
+    The `terminal` is brought up to date with the prompts that this screen shows.
+    """
+    terminal = terminal or Terminal()
+    sheet = Sheet(text)
+    sheet.succeeded = exit_code == 0
+    sheet.failed = bool(exit_code)
+    if "\x1b" in text:
+        sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
+    if command.tool != ToolKind.SHELL:
+        sheet.segments = [Segment(0, len(sheet.lines), command)]
+    else:
+        segments = read_echoes(sheet, command, terminal)
+        sheet.segments = [part for segment in segments for part in parts.divide(sheet, segment)]
+    protection.protect(sheet, before)
+    for segment in sheet.segments:
+        if "\r" in text:
+            _drop_redrawn(sheet, segment)
+        if segment.command.kind == Kind.WORK:
+            _drop_padding(sheet, segment)
+    if terminal.prompt and command.tool == ToolKind.SHELL:
+        _trim_end(sheet)
+    return sheet
 
 
-def strip_escapes(sheet: Sheet, command: Command) -> None:
-    """An escape code in a file or a diff is content. Not in a log, nor where git, grep or a terminal has added it."""
-    if "\x1b" not in sheet.original:
+def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
+    command = segment.command
+    if command.kind == Kind.READ and not command.fetches:
         return
-    coloured = "color" in command.text or ".log" in command.text or re.search(r"\x1b(?:\[m|\[\?|\])", sheet.original)
-    if coloured or command.subject or not command.shows_files:
-        sheet.lines = without_escapes("\n".join(sheet.lines)).split("\n")
-
-
-def tidy(sheet: Sheet, segment: Segment) -> None:
-    """Spacing is content in a file, so what the agent asked to read keeps it."""
-    if segment.command.kind == READ and not segment.command.fetches:
-        return
-    lines, gone, ends = sheet.lines, sheet.gone, sheet.ends
-    works, redraws = segment.command.kind == WORK, sheet.has_returns
-    untidy = [
-        i
-        for i, line in enumerate(lines[segment.start : segment.end], segment.start)
-        if line[-1:] in " \t" or line.startswith(_RULES) or not line.isascii() or (redraws and ends[i][-1:] == "\r")
-    ]
-    if segment.command.fetches:  # only curl's meter, and not the body
-        untidy = [i for i in untidy if ends[i][-1:] == "\r" and re.fullmatch(_CURL_METER, lines[i])]
-    after_blank, last = True, segment.start - 1
-    for i in untidy:
-        after_blank, last = after_blank and (i == last + 1 or all(gone[last + 1 : i])), i
-        if gone[i]:
+    for i in sheet.left(segment):
+        if not sheet.ends[i].endswith("\r") or sheet.protected[i]:
             continue
-        if not (line := lines[i].rstrip(" \t")):
-            if after_blank or ends[i][-1:] == "\r":
-                gone[i] = _BLANK
-            after_blank = True
-        elif ends[i][-1:] == "\r" and not sheet.guard[i] and _is_redrawn(sheet, i, segment.end):
-            gone[i] = _REDRAWN
-        else:
-            after_blank = False
-            if segment.command.kind != READ:
-                lines[i] = _shorten_rules(line, works) if len(line) > 20 and sheet.guard[i] != DIAGNOSTIC else line
+        if command.fetches and not _CURL_METER.fullmatch(sheet.lines[i]):
+            continue  # a line of the body
+        if not sheet.lines[i].strip():
+            sheet.gone[i] = BLANK
+        elif _is_redrawn(sheet.lines[i], sheet.lines[i + 1 : min(i + _FRAMES_AHEAD, segment.end)], command.kind):
+            sheet.gone[i] = _REDRAWN
 
 
-def _shorten_rules(line: str, works: bool) -> str:
-    """A script may be drawing a maze or a bar chart, so there only a line across the screen is decoration."""
-    if works or re.fullmatch(r"([=_─━═⎯-])\1{9,}+(?:[ \[][^|│]{1,100}?[ \]]\1+)?", line):
-        return re.sub(_RULED, r"\1\1\1", line)
-    return line
-
-
-def _is_redrawn(sheet: Sheet, at: int, end: int) -> bool:
+def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
     """Text with bare carriage returns as line ends is not a redraw, so the next frame has to look like this one."""
-    line = sheet.lines[at]
-    following = next((text for text in sheet.lines[at + 1 : min(at + 4, end)] if text.strip()), "")
+    following = next(filter(str.strip, below), "")
     if not following:
         return False
-    if "%" in line and ("%" in following or line.lstrip()[0].isdigit()):
+    if "--:--" in line or ("%" in line and ("%" in following or line.lstrip()[0].isdigit())):
         return True
-    words, next_words = re.findall(r"[^\W\d]{2,}", line), re.findall(r"[^\W\d]{2,}", following)
-    return ("," not in line and bool(words) and words[:2] == next_words[:2]) or "--:--" in line
+    words = _WORD.findall(line)
+    next_words = _WORD.findall(following)
+    if "," in line or not words:
+        return False
+    return words[:2] == next_words[:2] if kind == Kind.WORK else words == next_words[: len(words)]
 
 
-def trim_end(sheet: Sheet) -> None:
-    """The empty rows at the bottom of a terminal's screen."""
+def trim(sheet: Sheet, segment: Segment) -> None:
+    """Shorten a tool's ruled lines and trailing spaces, unless a failure or a diff may be about just those."""
+    lines = sheet.lines
+    text = sheet.text_of(range(segment.start, segment.end))
+    if "\n@@ " in text:
+        return
+    for i in range(segment.start, segment.end):
+        line = lines[i]
+        if sheet.protected[i] or line.lstrip()[:2] in ("- ", "+ ", "> ", "< "):
+            continue
+        if len(line) > 20 and (line.startswith(("==", "--", "__", "**", "##")) or not line.isascii()):
+            line = _RULED.sub(r"\1\1\1", line)
+        lines[i] = line.rstrip(" \t")
+
+
+def _drop_padding(sheet: Sheet, segment: Segment) -> None:
+    """Keep one of each run of empty lines, and none at the start."""
+    after_blank = True
+    for i in sheet.left(segment):
+        is_blank = not sheet.lines[i]
+        if is_blank and after_blank and not sheet.protected[i]:
+            sheet.gone[i] = BLANK
+        after_blank = is_blank
+
+
+def _trim_end(sheet: Sheet) -> None:
+    """Drop the empty rows at the bottom of a terminal's screen."""
     for i in range(len(sheet.lines) - 1, 0, -1):
         if sheet.lines[i].strip():
             break
-        sheet.gone[i] = sheet.gone[i] or _BLANK
+        sheet.gone[i] = sheet.gone[i] or BLANK

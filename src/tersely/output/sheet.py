@@ -3,25 +3,83 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
+from tersely.output.command import Command
+from tersely.output.odd import odd_lines
 from tersely.output.patterns import utf8
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tersely.output.command import Command
+    from tersely.output.diagnostics import Diagnostic
 
-DIAGNOSTIC, EXPLANATION = 2, 1  # the levels of `Sheet.guard`
-
-_HIDDEN_LINES, _HIDDEN_CHARS = 2000, 50_000
+_HIDDEN_LINES = 2000
+_HIDDEN_CHARS = 50_000
+_UNWRAPPED_BYTES = 2000
 _BREAK = re.compile(r"(\r*+\n|\r++)")
+
+
+class Protection(IntEnum):
+    NONE = 0
+    EXPLANATION = 1  # a line that belongs to an error
+    ERROR = 2
+
+
+DIAGNOSTIC, EXPLANATION = Protection.ERROR, Protection.EXPLANATION
+
+
+class Step(StrEnum):
+    SCREEN = "screen"
+    ECHO = "echo"
+    RULE = "rule"
+    REPEAT = "repeat"  # of earlier text
+    FOLD = "fold"  # of this output's own text
+    GROUP = "group"  # diagnostics with one cause
+    TABLE = "table"
+    JSON = "json"
+    LAYOUT = "layout"
+    LIMIT = "limit"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Why a line is gone."""
+
+    step: Step
+    reason: str
+    rule: str = ""
+    counted: bool = False  # the reason names what each line is, as "passed tests" does
+
+
+class Span(NamedTuple):
+    """Neighbouring lines that are gone for one reason."""
+
+    start: int
+    end: int
+    step: str
+    reason: str
+    rule: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The lines that one command printed. A compound command or a terminal's screen can hold several."""
+
+    start: int
+    end: int
+    command: Command
 
 
 def split_lines(text: str) -> tuple[list[str], list[str]]:
     """Lines and what ends each. Stored verdicts count lines this way, so it must not change."""
     if "\r" in text:
         parts = _BREAK.split(text)
-        lines, ends = parts[::2], parts[1::2]
+        lines = parts[::2]
+        ends = parts[1::2]
     else:
         lines = text.split("\n")
         ends = ["\n"] * (len(lines) - 1)
@@ -32,92 +90,126 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
     return lines, ends
 
 
-class Verdict:
-    """Why lines are gone. Lines that share one Verdict share one marker."""
-
-    __slots__ = ("reason", "rule", "step")
-
-    def __init__(self, step: str, reason: str, rule: str = "") -> None:
-        self.step = step  # screen, echo, rule, repeat (of earlier text), fold (of this output's), layout or limit
-        self.reason = reason
-        self.rule = rule
-
-
-class Segment:
-    """The lines that one command printed. A terminal's screen can hold several."""
-
-    __slots__ = ("command", "end", "start")
-
-    def __init__(self, start: int, end: int, command: Command) -> None:
-        self.start, self.end, self.command = start, end, command
-
-
 class Sheet:
+    """Steps write their decisions here, and `render` reads them once."""
+
     def __init__(self, original: str) -> None:
         self.original = original
         self.lines, self.ends = split_lines(original)  # `lines` becomes what a screen would show
-        self.gone: list[Verdict | None] = [None] * len(self.lines)
-        self.guard = bytearray(len(self.lines))  # nonzero for lines that no rule may remove
-        self.diagnosed = False  # whether any line is guarded
-        self.has_returns = "\r" in original
-        self.rewritten: dict[int, str] = {}  # the same content in another form
-        self.markers: dict[int, str] = {}  # bracketed notes, each printed before its line
-        self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
-        self.in_json = False  # a document has begun, perhaps in an earlier piece
-        self.succeeded = self.failed = False  # as far as the exit status tells
-        self.written: list[str] = []  # the agent's own recent text: commands, edits and reasoning
         self.segments: list[Segment] = []
-        self._probes: list[bytes] | None = None
-        self._unwrapped: list[bytes] | None = None
+        self.gone: list[Verdict | None] = [None] * len(self.lines)
+        self.protected = bytearray(len(self.lines))  # a Protection for each line
+        self.rewritten: dict[int, str] = {}  # the same content in another form
+        self.markers: dict[int, str] = {}  # what stands for lines that are gone, printed before the first of them
+        self.notices: dict[int, str] = {}  # what is no longer in a file, printed before the line that follows
+        self.diagnostics: list[Diagnostic] = []
+        self.quoted: set[int] = set()  # lines by which the agent finds the place of a pointer
+        self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
+        self.shortened = False  # a table gives clocks or meters as a range
+        self.succeeded = False  # as far as the exit status tells
+        self.failed = False
+        self.written: list[str] = []  # the agent's own recent text
+        self.in_json = False
+        self._odd: dict[int, frozenset[int]] = {}
+
+    @property
+    def diagnosed(self) -> bool:
+        return any(self.protected)
+
+    @diagnosed.setter
+    def diagnosed(self, _: bool) -> None: ...
+
+    @property
+    def guard(self) -> bytearray:
+        return self.protected
+
+    @guard.setter
+    def guard(self, value: bytearray) -> None:
+        self.protected = value
 
     @property
     def probes(self) -> list[bytes]:
-        """Each line as patterns see it."""
-        if self._probes is None:
-            self._probes = list(map(bytes.rstrip, utf8("\n".join(self.lines)).split(b"\n")))[: len(self.lines)]
-        return self._probes
+        return self.encoded
+
+    @cached_property
+    def encoded(self) -> list[bytes]:
+        """Each line as patterns see it: UTF-8, with no trailing space."""
+        lines = utf8("\n".join(self.lines)).split(b"\n")
+        return list(map(bytes.rstrip, lines))[: len(self.lines)]
 
     def unwrapped(self) -> list[bytes]:
-        """The probes, each with the rest of its line joined on."""
-        if not self.wrapped:
-            return self.probes
-        if self._unwrapped is None:
-            self._unwrapped = whole = self.probes.copy()
-            for i in sorted(self.wrapped, reverse=True):
-                whole[i - 1] += whole[i][:2000]
-        return self._unwrapped
+        """The encoded lines, each with the rest of its line joined on."""
+        return self._unwrapped if self.wrapped else self.encoded
+
+    @cached_property
+    def _unwrapped(self) -> list[bytes]:
+        whole = self.encoded.copy()
+        for i in sorted(self.wrapped, reverse=True):
+            whole[i - 1] += whole[i][:_UNWRAPPED_BYTES]
+        return whole
+
+    def odd(self, segment: Segment) -> frozenset[int]:
+        """The lines that stand out from their neighbours, which no rule or limit may remove."""
+        if segment.start not in self._odd:
+            shown = [i for i in self.left(segment) if i not in self.wrapped]
+            found = odd_lines([self.lines[i] for i in shown])
+            self._odd[segment.start] = frozenset(shown[n] for n in found)
+        return self._odd[segment.start]
 
     def left(self, segment: Segment) -> list[int]:
+        """The lines that are not gone."""
         gone = self.gone
         return [i for i in range(segment.start, segment.end) if gone[i] is None]
 
-    def drop(self, start: int, end: int, verdict: Verdict) -> None:
-        self.gone[start:end] = [verdict] * (end - start)
+    def stretches(self, segment: Segment) -> list[list[int]]:
+        """The lines that no step has changed yet, in runs that no marker or rewritten line interrupts."""
+        stretches: list[list[int]] = [[]]
+        for i in range(segment.start, segment.end):
+            if stretches[-1] and (i in self.markers or i in self.rewritten or i in self.notices):
+                stretches.append([])
+            if self.gone[i] is None and i not in self.rewritten:
+                stretches[-1].append(i)
+        return [stretch for stretch in stretches if stretch]
 
-    def text_of(self, numbers: list[int]) -> str:
+    def runs(self, numbers: list[int], group_of: Mapping[int, str]) -> list[tuple[str, list[int]]]:
+        """Each group's name with its neighbouring lines, of those that are still as they were."""
+        runs: list[tuple[str, list[int]]] = []
+        for i in numbers:
+            if i not in group_of or i in self.rewritten or i in self.wrapped:
+                continue
+            if runs and runs[-1][0] == group_of[i] and runs[-1][1][-1] == i - 1 and i not in self.notices:
+                runs[-1][1].append(i)
+            else:
+                runs.append((group_of[i], [i]))
+        return runs
+
+    def drop(self, numbers: Iterable[int], verdict: Verdict) -> None:
+        for i in numbers:
+            self.gone[i] = verdict
+
+    def join(self, numbers: list[int], text: str, verdict: Verdict) -> None:
+        """Print `text` in place of these lines."""
+        self.rewritten[numbers[0]] = text
+        self.drop(numbers[1:], verdict)
+
+    def text_of(self, numbers: Iterable[int]) -> str:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
 
-    def runs(self, numbers: list[int], group_of: dict[int, str]) -> list[tuple[str, list[int]]]:
-        """Neighbouring lines of one group that are still as they were."""
-        chosen = [i for i in numbers if i in group_of and i not in self.rewritten and i not in self.wrapped]
-        runs = groupby(enumerate(chosen), lambda pair: (pair[1] - pair[0], group_of[pair[1]]))
-        return [(group, [i for _, i in run]) for (_, group), run in runs]
-
     def steps(self) -> set[str]:
-        return {verdict.step for verdict in set(self.gone) if verdict}
+        return {span.step for span in self.spans()}
 
     def hidden(self) -> str:
         """The last of the lines that rules removed."""
         pairs = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
         return "\n".join([line for line, verdict in pairs if verdict and verdict.rule])[-_HIDDEN_CHARS:]
 
-    def spans(self) -> list[tuple[int, int, str, str, str]]:
-        """Each run of lines that one verdict removed: its first line, the one past its last, and the verdict."""
-        spans, start = [], 0
-        current: Verdict | None = None
-        for i, verdict in enumerate([*self.gone, None]):
-            if verdict is not current:
-                if current:
-                    spans.append((start, i, current.step, current.reason, current.rule))
-                start, current = i, verdict
+    def spans(self) -> list[Span]:
+        """Each run of lines that one verdict removed."""
+        spans = []
+        start = 0
+        for verdict, run in groupby(self.gone):
+            end = start + len(list(run))
+            if verdict:
+                spans.append(Span(start, end, str(verdict.step), verdict.reason, verdict.rule))
+            start = end
         return spans

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field, replace
 
 _TOKEN = re.compile(
-    r"""[ \t]++|\\\r?\n|\#[^\n]*+"""
-    r"""|(?P<heredoc><<(?!<)-?[ \t]*+\\?["']?(?P<delimiter>[\w.-]++)["']?)"""
-    r"""|(?P<redirect>(?:\d|&)?(?:>>?\|?|<<<|<)&?(?!\())"""
-    r"""|(?P<operator>&&|\|[|&]?|[;&\n()])"""
-    r"""|(?P<word>(?:[^\s;&|()<>'"\\$]++|'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|\$\((?:[^()]|\([^()]*+\))*+\)|[$'"])++)""",
-    re.DOTALL,
+    r"""
+      [ \t]++ | \\\r?\n | \#[^\n]*+                          # spacing, a continued line, a comment
+    | (?P<heredoc> <<(?!<)-?[ \t]*+\\?["']? (?P<delimiter>[\w.-]++) ["']? )
+    | (?P<redirect> (?:\d|&)? (?:>>?\|?|<<<|<) &? (?!\() )
+    | (?P<operator> && | \|[|&]? | [;&\n()] )
+    | (?P<word> (?: [^\s;&|()<>'"\\$]++
+                  | '[^']*+' | "(?:[^"\\]|\\.)*+" | \\.      # quoted text
+                  | \$\( (?:[^()]|\([^()]*+\))*+ \)          # a substitution, with one more inside it
+                  | [$'"]                                    # a variable's sign, or a quote that never closes
+                )++ )
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 _KEYWORDS = {"if", "then", "else", "elif", "fi", "do", "done", "while", "until", "!", "{", "}", "esac"}
+_TO_A_FILE = (">", ">>", "1>", "&>", "&>>")
 # Programs that run another one, with those of their options that take a value.
 _WRAPPERS = {
     "sudo": "-u -g -C", "doas": "-u", "env": "-u -C", "time": "-f -o", "timeout": "-k -s", "nice": "-n", "nohup": "",
@@ -22,67 +30,102 @@ _WRAPPERS = {
     "pnpm exec": "", "pnpm dlx": "", "npm exec": "", "python -m": "", "coverage run": "",
 }  # fmt: skip
 _ALIASES = {"gmake": "make", "mvnw": "mvn", "gradlew": "gradle", "py.test": "pytest", "pypy": "python"}
-_REMOTE_OPTIONS = {True: "-i -l -o -p -F -J", False: "-e -u -w --env --user --workdir"}  # those that take a value
+_VERSIONED = ("python", "pypy", "pip", "gcc", "g++", "clang", "clang++")  # as in python3.12 or gcc-13
+_SSH_VALUED = ("-i", "-l", "-o", "-p", "-F", "-J")
+_EXEC_VALUED = ("-e", "-u", "-w", "--env", "--user", "--workdir")
 _MAX_DEPTH = 3
 
 
+@dataclass(frozen=True)
 class Simple:
-    """One program with its arguments, wrappers peeled."""
+    """One program with its arguments, without the wrappers that start it."""
 
-    __slots__ = ("piped", "silent", "words")
-
-    def __init__(self, words: list[str], piped: bool, silent: bool) -> None:
-        self.words = words
-        self.piped = piped  # reads the output of the one before
-        self.silent = silent  # its standard output goes to a file
+    words: list[str]
+    follows: bool = False  # it stands after a pipe
+    piped: bool = False  # and reads that pipe as text, which under xargs it does not
+    silent: bool = False  # its standard output goes to a file
 
     @property
     def program(self) -> str:
         return self.words[0]
 
+    @property
+    def arguments(self) -> list[str]:
+        return self.words[1:]
 
-def parse(line: str, depth: int = 0) -> tuple[list[Simple], list[str]]:
-    """The simple commands in order, and the text of each statement as it was typed, heredoc included."""
-    simples: list[Simple] = []
-    statements: list[str] = []
-    words: list[str] = []
+    @property
+    def flags(self) -> str:
+        """The letters of its short options."""
+        options = [word[1:] for word in self.arguments if word.startswith("-")]
+        return "".join(option for option in options if option.rstrip("0123456789").isalpha())
+
+
+@dataclass
+class Script:
+    """A parsed command line."""
+
+    simples: list[Simple] = field(default_factory=list)
+    statements: list[str] = field(default_factory=list)  # each as it was typed, with its heredocs
+    in_order: bool = True  # no loop or background job, so the parts print one after the other
+
+
+def parse(line: str, depth: int = 0) -> Script:
+    """Split a command line into its simple commands and its statements."""
+    script = Script()
+    current = Simple([])
     heredocs: list[str] = []
-    piped = silent = target = False
-    position = begun = 0
+    after_redirect = False
+    position = 0
+    statement_start = 0
     line += "\n"
     while match := _TOKEN.search(line, position):
-        position, token = match.end(), match[0]
+        position = match.end()
+        token = match[0]
         if match["word"]:
-            if not target:
-                words.append(token[1:-1] if token[0] in "'\"" and token[-1] == token[0] else token)
-            target = False
+            if not after_redirect:
+                current.words.append(_unquoted(token))
+            after_redirect = False
         elif match["heredoc"]:
             heredocs.append(match["delimiter"])
         elif match["redirect"]:
-            target = True
-            silent |= token in (">", ">>", "1>", "&>", "&>>")
+            after_redirect = True
+            if token in _TO_A_FILE:
+                current = replace(current, silent=True)
         elif match["operator"]:
-            if token == "\n" and not words and piped:
-                continue
-            simples += _peel(words, piped, silent, depth)
-            words, piped, silent = [], token in ("|", "|&"), False
+            if token == "\n" and current.follows and not current.words:
+                continue  # the pipe goes on in the next line
+            inner = _unwrap(current, depth)
+            script.simples += inner.simples
+            if token == "&" or current.words[:1] == ["do"] or not inner.in_order:
+                script.in_order = False
+            is_pipe = token in ("|", "|&")
+            current = Simple([], follows=is_pipe, piped=is_pipe)
             if token == "\n":
                 position = _past_heredocs(line, position, heredocs)
-                statements.append(line[begun:position].strip())
-                heredocs, begun = [], position
-    return simples, [statement for statement in statements if statement]
+                if statement := line[statement_start:position].strip():
+                    script.statements.append(statement)
+                heredocs = []
+                statement_start = position
+    return script
+
+
+def _unquoted(word: str) -> str:
+    return word[1:-1] if word[0] in "'\"" and word[-1] == word[0] else word
 
 
 def _past_heredocs(line: str, position: int, delimiters: list[str]) -> int:
     for delimiter in delimiters:
         while position < len(line):
-            start, position = position, line.index("\n", position) + 1
+            start = position
+            position = line.index("\n", position) + 1
             if line[start:position].strip() == delimiter:
                 break
     return position
 
 
-def _peel(words: list[str], piped: bool, silent: bool, depth: int) -> list[Simple]:
+def _unwrap(simple: Simple, depth: int) -> Script:
+    """What really runs, behind keywords, assignments and wrappers such as `sudo`."""
+    words = simple.words
     at = 0
     while at < len(words):
         name, assigned, _ = words[at].partition("=")
@@ -90,45 +133,56 @@ def _peel(words: list[str], piped: bool, silent: bool, depth: int) -> list[Simpl
             at += 1
             continue
         program = _program(words[at])
-        pair = f"{program} {words[at + 1]}" if at + 1 < len(words) else ""
-        if pair not in _WRAPPERS and program not in _WRAPPERS:
-            rest = words[at + 1 :]
-            if (
-                program in ("bash", "sh", "zsh")
-                and rest[1:]
-                and re.fullmatch("-[a-z]*c", rest[0])
-                and depth < _MAX_DEPTH
-            ):
-                return parse(rest[1], depth + 1)[0]
-            if (remote := _remote(program, rest)) and depth < _MAX_DEPTH:
-                return parse(remote[0], depth + 1)[0] if len(remote) == 1 else _peel(remote, piped, silent, depth + 1)
-            return [Simple([program, *rest], piped, silent)]
+        pair = " ".join([program, *words[at + 1 : at + 2]])
         wrapper = pair if pair in _WRAPPERS else program
-        piped = piped and wrapper != "xargs"  # which turns its input into arguments
+        if wrapper not in _WRAPPERS:
+            return _look_inside(replace(simple, words=[program, *words[at + 1 :]]), depth)
+        if wrapper == "xargs":
+            simple = replace(simple, piped=False)
         at += len(wrapper.split())
-        while at < len(words) and (words[at][:1] == "-" or words[at][:1].isdigit()):
+        while at < len(words) and (words[at].startswith("-") or words[at][:1].isdigit()):
             at += 2 if words[at] in _WRAPPERS[wrapper].split() else 1
         if at >= len(words):
-            return [Simple([program], piped, silent)]
+            return Script([replace(simple, words=[program])])
+    return Script()
+
+
+def _look_inside(simple: Simple, depth: int) -> Script:
+    """The command that a shell, `ssh` or a container is given, or else the simple command itself."""
+    inner = _handed_over(simple) if depth < _MAX_DEPTH else []
+    if len(inner) == 1:
+        return parse(inner[0], depth + 1)
+    if inner:
+        return _unwrap(replace(simple, words=inner), depth + 1)
+    return Script([simple])
+
+
+def _handed_over(simple: Simple) -> list[str]:
+    words = simple.arguments
+    if simple.program in ("bash", "sh", "zsh") and words and re.fullmatch("-[a-z]*c", words[0]):
+        return words[1:2]
+    if simple.program in ("pwsh", "powershell"):
+        starts = [n for n, word in enumerate(words) if word.lower() in ("-c", "-command")]
+        return words[starts[0] + 1 :] if starts else []
+    if simple.program == "ssh":
+        return _past_target(words, _SSH_VALUED)
+    if simple.program in ("docker", "podman", "kubectl", "docker-compose") and "exec" in words[:4]:
+        words = words[words.index("exec") + 1 :]
+        return words[words.index("--") + 1 :] if "--" in words[:8] else _past_target(words, _EXEC_VALUED)
     return []
 
 
-def _remote(program: str, words: list[str]) -> list[str]:
-    """What `ssh HOST`, `docker exec BOX` and their kin are to run."""
-    if program in ("docker", "podman", "kubectl", "docker-compose") and "exec" in words[:4]:
-        words = words[words.index("exec") + 1 :]
-    elif program != "ssh":
-        return []
-    if "--" in words[:8] and program != "ssh":
-        return words[words.index("--") + 1 :]
+def _past_target(words: list[str], valued: tuple[str, ...]) -> list[str]:
+    """The words after the options and the name of a machine or container."""
     at = 0
-    while at < len(words) and words[at][:1] == "-":
-        at += 2 if words[at] in _REMOTE_OPTIONS[program == "ssh"].split() else 1
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in valued else 1
     return words[at + 1 :]
 
 
 def _program(word: str) -> str:
     name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
-    if (stem := name.rstrip("0123456789.-")) in ("python", "pypy", "pip", "gcc", "g++", "clang", "clang++"):
+    stem = name.rstrip("0123456789.-")
+    if stem in _VERSIONED:
         name = stem
     return _ALIASES.get(name, name)

@@ -1,0 +1,204 @@
+"""The pass over one tool result. It reads its arguments, changes none of them, and stores nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from tersely.output import compact, grouping, layout, markers
+from tersely.output.command import Command, Kind, command_for, command_of
+from tersely.output.context import LABEL_CHARS, UNSEEN, WINDOW_CHARS, Context, Entry, Pointer, Role, key_for, keys_of
+from tersely.output.deliver import ID, Delivery, deliver
+from tersely.output.echo import Terminal
+from tersely.output.omissions import Chooser, no_rules, omit
+from tersely.output.pointers import point_back
+from tersely.output.repeats import keys_in
+from tersely.output.screen import read_screen, trim
+from tersely.output.sheet import Segment, Sheet, Span, Step
+from tersely.output.source import Source, ToolKind
+from tersely.support.tokens import estimate
+
+_CARRIED_LINES = 200
+_ANY_ID = "999999"
+
+
+@dataclass(frozen=True)
+class Carry:
+    """What one piece of a stream hands to the next."""
+
+    tail: tuple[str, ...] = ()  # a traceback may go on
+    diagnosed: bool = False
+    in_json: bool = False
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A tool result, and what is known about its way to the agent."""
+
+    text: str
+    source: Source
+    key: str = ""  # the id of the call
+    exit_code: int | None = None
+    baseline: str | None = None  # what the host would show, where that is less than the text
+    limit: int | None = None  # the length at which the host cuts
+    fits: Callable[[str], bool] | None = None  # whether the host can take a given replacement
+    program: str = "tersely"  # how markers spell our command
+    carry: Carry | None = None  # from the piece before
+    untouched: bool = False  # only read and index it
+    pointers: bool = True
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """The outcome of a pass. The text and the entry take the id under which the caller has stored the original."""
+
+    arrival: Arrival
+    command: Command  # for a poll, the command that it waits for
+    carry: Carry
+    terminal: Terminal
+    sheet: Sheet
+    delivery: Delivery
+    pointers: list[Pointer] = field(default_factory=list)
+
+    @property
+    def changed(self) -> bool:
+        return self.delivery.text is not None
+
+    @property
+    def before(self) -> int:
+        """The estimated tokens of what the agent would have read."""
+        return self.delivery.before
+
+    @property
+    def after(self) -> int:
+        return self.delivery.after
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return self.sheet.spans() if self.changed else []
+
+    @property
+    def fired(self) -> list[str]:
+        """The names of the rules that removed lines."""
+        return list(dict.fromkeys(span.rule for span in self.spans if span.rule))
+
+    @property
+    def dropped(self) -> bool:
+        return any(span.step == Step.RULE for span in self.spans)
+
+    @property
+    def pointed(self) -> bool:
+        return bool(self.pointers)
+
+    @property
+    def diagnosed(self) -> bool:
+        """Whether this output, or an earlier piece of it, shows a failure."""
+        return self.carry.diagnosed
+
+    def text(self, id: str = "") -> str:
+        """What the agent should read."""
+        return self.arrival.text if self.delivery.text is None else self.delivery.text.replace(ID, id)
+
+    def entry(self, id: str = "") -> Entry | None:
+        """What enters the context. None if nothing does, or if we can't tell how much of it the host keeps."""
+        arrival = self.arrival
+        is_baseline = not self.changed and arrival.baseline is not None
+        text = (arrival.baseline or "") if is_baseline else self.text(id)
+        if not text or len(text) > (arrival.limit or len(text)):
+            return None
+        indexed = arrival.pointers and len(text) <= WINDOW_CHARS and not is_baseline
+        content = "\n".join(self._readable()) if indexed else ""
+        return Entry(
+            text,
+            label=self.command.text[:LABEL_CHARS] or " ",
+            id=id,
+            hidden=self.sheet.hidden() if self.dropped else "",
+            content=None if content == text else content,
+            key=arrival.key or key_for(f"{self.command.text}\n{text}"),
+            path=self.command.path,
+            whole=len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry,
+            pointers=tuple(self.pointers),
+        )
+
+    def _readable(self) -> list[str]:
+        """The original's lines, less those that the agent can't read from this result."""
+        sheet = self.sheet
+        keys = [UNSEEN] * len(sheet.lines)
+        for segment in sheet.segments:
+            keys[segment.start : segment.end] = keys_in(sheet, segment)
+        if not self.changed:
+            return keys
+        searches = any(segment.command.searches for segment in sheet.segments)
+        for span in self.spans:
+            if span.step in (Step.REPEAT, Step.FOLD) or (span.step == Step.LAYOUT and not searches):
+                continue
+            joined_to = span.start - 1
+            if span.step in (Step.TABLE, Step.JSON, Step.GROUP) and joined_to in sheet.rewritten:
+                keys[joined_to] = UNSEEN
+            keys[span.start : span.end] = [key and UNSEEN for key in keys[span.start : span.end]]
+        if searches:
+            for i, text in sheet.rewritten.items():
+                if not sheet.gone[i] and keys_of([text.rstrip("\n")])[-1] != keys[i]:
+                    keys[i] = UNSEEN
+        return keys
+
+
+def compress(
+    arrival: Arrival, context: Context | None = None, choose: Chooser = no_rules, terminal: Terminal | None = None
+) -> Compressed:
+    """Decide what the agent reads in place of a tool result. `choose` gives the rules' verdicts on a segment."""
+    context = context or Context()
+    terminal = replace(terminal) if terminal else Terminal()
+    command = command_for(arrival.source)
+    earlier = arrival.carry or Carry()
+    text = "" if "\0" in arrival.text else arrival.text
+    sheet = read_screen(text, command, terminal, earlier.tail, arrival.exit_code)
+    sheet.in_json = earlier.in_json
+    diagnosed = sheet.diagnosed or earlier.diagnosed
+    fits = arrival.fits or (lambda _: True)
+    pointers: list[Pointer] = []
+    if arrival.untouched or not sheet.lines or not fits(""):
+        size = estimate(arrival.text if arrival.baseline is None else arrival.baseline, roughly=True)
+        delivery = Delivery(None, size, size)
+    else:
+        sheet.written = [entry.text for entry in context.entries if entry.role != Role.RESULT]
+        sources = context if arrival.pointers else Context()
+        for segment in sheet.segments:
+            pointers += _condense(sheet, segment, sources, choose, explained=diagnosed or not sheet.failed)
+        teach = any(verdict and verdict.rule for verdict in sheet.gone) and not context.holds(markers.LESSON)
+        delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=teach)
+        if delivery.text is not None and not fits(delivery.text.replace(ID, _ANY_ID)):
+            delivery = Delivery(None, delivery.before, delivery.before)
+    standing = [pointer for pointer in pointers if delivery.text is not None and _stands(pointer, sheet)]
+    carry = Carry((*earlier.tail, *sheet.lines[-_CARRIED_LINES:])[-_CARRIED_LINES:], diagnosed, sheet.in_json)
+    subject = command_of(terminal.running) if command.polls else command
+    return Compressed(arrival, subject, carry, terminal, sheet, delivery, standing)
+
+
+def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser, *, explained: bool) -> list[Pointer]:
+    """Run the steps on one segment. A failure that no diagnostic has `explained` may be in any line, so none goes."""
+    command = segment.command
+    if explained and command.tool == ToolKind.SHELL:
+        omit(sheet, segment, choose)
+    if command.kind == Kind.WORK:
+        trim(sheet, segment)
+    is_document = sheet.in_json or compact.is_document(sheet, segment)
+    if is_document and not command.shows_files:
+        sheet.in_json = len(sheet.segments) == 1
+        compact.compact(sheet, segment)
+        return []
+    if not command.shows_files:
+        grouping.group_diagnostics(sheet, segment)
+    pointers = point_back(sheet, segment, context) if explained or command.kind == Kind.READ else []
+    layout.regroup(sheet, segment)
+    if not command.shows_files:
+        compact.compact(sheet, segment)
+        grouping.tabulate(sheet, segment)
+    return pointers
+
+
+def _stands(pointer: Pointer, sheet: Sheet) -> bool:
+    """Whether a pointer has outlived the limit step."""
+    verdict = sheet.gone[pointer.start]
+    return verdict is not None and verdict.step == Step.REPEAT

@@ -1,0 +1,104 @@
+"""`ls -l` with the usual values stated once. A row is `size name`, then in brackets whatever is unusual."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tersely.output import markers
+from tersely.output.sheet import Sheet
+
+_ROW = re.compile(
+    r"""(?P<mode>[-dlcbps][-rwxsStT]{9}[.+@]?) [ ]+ (?P<links>\d+) [ ]+ (?P<owner>\S+[ ]+\S+)
+        [ ]+ (?P<size>\d[\d.,]*[BKMGT]?)
+        [ ]+ (?P<date>(?:\w{3}[ ][ \d]\d | [ \d]?\d[ ]\w{3} | \d{4}-\d\d-\d\d) [ ]+ [\d:]{4,5})
+        [ ] (?P<name>.+)""",
+    re.VERBOSE,
+)
+_LEAST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class _Row:
+    mode: str
+    links: str
+    owner: str
+    size: str
+    date: str
+    name: str
+
+    @property
+    def is_folder(self) -> bool:
+        return self.mode.startswith("d")
+
+
+@dataclass(frozen=True)
+class _Usual:
+    owner: str
+    date: str  # empty if the dates differ too much, and are a column
+    file_mode: str
+    folder_mode: str
+    folder_size: str
+
+
+def regroup(sheet: Sheet, left: list[int]) -> None:
+    """Rewrite each run of long rows."""
+    rows = {i: _row(found) for i in left if (found := _ROW.fullmatch(sheet.lines[i]))}
+    for _, run in sheet.runs(left, dict.fromkeys(rows, "")):
+        if len(run) >= _LEAST_ROWS:
+            usual = _usual([rows[i] for i in run])
+            sheet.rewritten.update({i: _short(rows[i], usual) for i in run})
+            sheet.rewritten[run[0]] = f"{_heading(usual)}\n{sheet.rewritten[run[0]]}"
+
+
+def _row(found: re.Match[str]) -> _Row:
+    owner = ":".join(found["owner"].split())
+    return _Row(found["mode"], found["links"], owner, found["size"], " ".join(found["date"].split()), found["name"])
+
+
+def _commonest(values: Iterable[str]) -> str:
+    return next((value for value, _ in Counter(values).most_common(1)), "")
+
+
+def _usual(rows: list[_Row]) -> _Usual:
+    dates = [row.date for row in rows]
+    date = _commonest(dates)
+    folders = [row for row in rows if row.is_folder]
+    return _Usual(
+        owner=_commonest(row.owner for row in rows),
+        date=date if 3 * dates.count(date) >= len(rows) and dates.count(date) > 1 else "",
+        file_mode=_commonest(row.mode for row in rows if not row.is_folder),
+        folder_mode=_commonest(row.mode for row in folders),
+        folder_size=_commonest(row.size for row in folders),
+    )
+
+
+def _heading(usual: _Usual) -> str:
+    values = [usual.owner, usual.date, usual.file_mode]
+    if usual.folder_mode:
+        values.append(f"folders/ {usual.folder_mode} {usual.folder_size}")
+    columns = ["size", "name"] if usual.date else ["size", "date", "name"]
+    return markers.listing(columns, list(filter(None, values)))
+
+
+def _short(row: _Row, usual: _Usual) -> str:
+    columns = []
+    if not row.is_folder or row.size != usual.folder_size:
+        columns.append(row.size)
+    if not usual.date:
+        columns.append(row.date)
+    columns.append(row.name.rstrip("/") + "/" if row.is_folder else row.name)
+    notes = []
+    if row.mode != (usual.folder_mode if row.is_folder else usual.file_mode):
+        notes.append(row.mode)
+    if row.links != ("2" if row.is_folder else "1"):
+        notes.append(f"{row.links} links")
+    if row.owner != usual.owner:
+        notes.append(row.owner)
+    if usual.date and row.date != usual.date:
+        notes.append(row.date)
+    if notes:
+        columns.append(f"({', '.join(notes)})")
+    return " ".join(columns)

@@ -1,0 +1,142 @@
+"""Every word that tersely puts into a result. Only `found_in` ever reads them back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tersely.output.context import Entry, Role
+from tersely.output.sheet import Verdict
+
+GAP = "…"
+LESSON = "add --grep RE or --lines A:B for part"
+UNNAMED = "shown earlier"
+ABOVE = "above"
+
+_LABEL_CHARS = 40
+_QUOTED_LINES = 3
+_QUOTE_CHARS = 100
+_OURS = re.compile(
+    r"""^[ \t]*(?:\d+[\t:])?\[(?:
+          [^\n]*\bshow[ ]\d{6,}                                      # any marker with a recall
+        | (?:\+\d+[ ]lines?|lines[ ]\d+-\d+)[ ](?:omitted|as[ ](?:above|there|in[ ][^\n]+|shown[ ]earlier))(?::[^\n]*)?
+        | \d+[ ]lines?[ ]removed[ ]here:[^\n]+
+        )\][ \t\r]*$""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def found_in(text: str) -> bool:
+    """Whether a line of this text is a marker that stands for other lines, so that it must not go into a file."""
+    return "[" in text and bool(_OURS.search(text))
+
+
+def recall(program: str, id: str) -> str:
+    """The command that brings an original back."""
+    return f"{program} show {id}"
+
+
+def bracket(text: str, recall: str = "", *, teach: bool = False) -> str:
+    """A marker as it is printed. With `teach`, it also says how to recall only a part."""
+    if not recall:
+        return text if text == GAP else f"[{text}]"
+    return f"[{text}; full output ({LESSON}): {recall}]" if teach else f"[{text}; full output: {recall}]"
+
+
+def aged(about: str, program: str, id: str) -> str:
+    """The heading of a digest, which stands for an old result or an old edit."""
+    return f"[aged: {about}; {recall(program, id)}]"
+
+
+def _lines(count: int) -> str:
+    return "1 line" if count == 1 else f"{count} lines"
+
+
+def omitted(counts: Mapping[Verdict, int], *, gaps: int) -> str:
+    """What rules removed, the commonest first."""
+    by_reason: dict[str, int] = {}
+    for verdict, count in counts.items():
+        by_reason[verdict.reason] = by_reason.get(verdict.reason, 0) + count
+    counted = {verdict.reason for verdict in counts if verdict.counted}
+    reasons = sorted(by_reason, key=lambda reason: -by_reason[reason])
+    kinds = [
+        f"{by_reason[reason]} {reason}" if reason in counted else f"{_lines(by_reason[reason])} of {reason}"
+        for reason in reasons
+    ]
+    what = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} and {kinds[-1]}"
+    return f"{what} omitted" if gaps == 1 else f"{what} omitted here and at each {GAP}"
+
+
+def cut(start: int, end: int) -> str:
+    """Lines that went for the host's limit, numbered as `show --lines` takes them."""
+    return f"lines {start + 1}-{end} omitted"
+
+
+def shortened() -> str:
+    return "clocks and meters are given as ranges"
+
+
+def name_of(source: Entry) -> str:
+    """How a pointer calls its source: by command or file, never by position, as parallel calls have no order."""
+    file = source.path.replace("\\", "/").rpartition("/")[2]
+    if source.role == Role.WRITTEN:
+        return f"in what you wrote to {file}" if _is_plain(file) else "in your earlier edit"
+    if _is_plain(file):
+        return f"in the earlier read of {file}"
+    label = _short(source.text if source.role == Role.COMMAND else source.label)
+    if not _is_plain(label):
+        return UNNAMED
+    return f"in your command `{label}`" if source.role == Role.COMMAND else f"in earlier `{label}`"
+
+
+def _short(command: str) -> str:
+    label = command.strip().partition("\n")[0].rpartition("&& ")[2]
+    if len(label) <= _LABEL_CHARS:
+        return label
+    head = _LABEL_CHARS // 3
+    return f"{label[:head]}…{label[head - _LABEL_CHARS :]}"
+
+
+def _is_plain(name: str) -> bool:
+    return bool(name) and name.isprintable()
+
+
+def pointer(count: int, numbers: range | None, where: str, quote: str = "") -> str:
+    """Lines that are the same as those `where`; an empty `where` goes on in the last pointer's source."""
+    what = f"lines {numbers[0]}-{numbers[-1]}" if numbers else f"+{_lines(count)}"
+    marker = f"{what} as {where or 'there'}"
+    return f"{marker}: {quote}…" if quote else marker
+
+
+def same_as(where: str) -> str:
+    """The reason that `why` gives for a pointer."""
+    return f"the same as {where}"
+
+
+def removed(lines: Sequence[str]) -> str:
+    """Lines that an earlier copy had at this place."""
+    texts = [line.strip() for line in lines if line.strip()]
+    quotes = [f"`{text}`" if len(text) <= _QUOTE_CHARS else f"`{text[:_QUOTE_CHARS]}…`" for text in texts]
+    shown = ", ".join(quotes) if len(quotes) <= _QUOTED_LINES else f"from {quotes[0]} to {quotes[-1]}"
+    return f"{_lines(len(lines))} removed here: {shown or 'blank'}"
+
+
+def places(count: int, where: str) -> str:
+    return f"  [the same at {count} more: {where}]"
+
+
+def same_cause(count: int, name: str) -> str:
+    return f"+{_lines(count)} as in {name} above"
+
+
+def cycle(period: int, times: int) -> str:
+    return f"the {'line' if period == 1 else _lines(period)} above, {times} more times"
+
+
+def root(folder: str) -> str:
+    return f"[paths are under {folder}]"
+
+
+def listing(columns: Sequence[str], usual: Sequence[str]) -> str:
+    """The heading of a rewritten `ls -l`."""
+    return f"[{', '.join(columns)}; unless noted: {', '.join(usual)}]"

@@ -1,0 +1,231 @@
+"""What one program prints. Only a known worker may lose lines, so a gap in these lists costs tokens and no more."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import pairwise
+
+from tersely.output.shell import Simple
+
+
+class Prints(Enum):
+    NOTHING = auto()  # or a word or two
+    FILES = auto()  # files, diffs or search hits
+    REPORT = auto()  # a listing or a status
+    ANSWER = auto()  # a log, a query's result or an HTTP body
+    WORK = auto()  # the steps of an install, build, test run, transfer or deployment
+    UNKNOWN = auto()
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SEARCHERS = _words("grep egrep fgrep zgrep rg ag ack Select-String")
+LISTERS = _words("ls find fd fdfind locate")
+PASSING = _words("head tail tee cat less more")  # after a pipe, these choose no lines by their content
+_QUIET = _words(
+    "cd pushd popd export unset set source . echo printf true false : test [ [[ for case sleep wait exit mkdir touch rm"
+    " cp mv ln chmod chown kill pkill killall alias clear trap read local activate deactivate apply_patch yes"
+)
+_VIEWERS = SEARCHERS | _words(
+    "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff xxd od hexdump base64 column paste comm man"
+    " Get-Content gunzip bzcat xzcat zstdcat"
+)
+_ANSWERERS = _words("jq yq strings objdump readelf nm sqlite3 psql mysql duckdb redis-cli journalctl dmesg http")
+_REPORTERS = LISTERS | _words(
+    "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
+    " ldd ss netstat lsof md5sum sha1sum sha256sum cmp realpath readlink jobs history hostname"
+)
+_INTERPRETERS = _words("python bash sh zsh node ruby perl php java pwsh powershell Rscript deno")
+_COMPILERS = _words("gcc g++ cc c++ clang clang++ gfortran")
+# These do work whatever their arguments are, unless an option asks a question.
+_WORKERS = _COMPILERS | _words(
+    "dpkg pacman mvn ant make cmake ninja scons configure autoreconf rustc javac ghc tsc vite webpack rollup esbuild"
+    " cpan cpanm wget rsync scp tar unzip zip 7z pytest unittest tox nox jest vitest mocha ava rspec phpunit pest ctest"
+    " pdflatex xelatex latexmk sphinx-build ffmpeg setup.py runtests.py ansible-playbook gradle sbt"
+)
+# These do work when they are given one of the subcommands below.
+_MANAGERS = _words(
+    "pip uv poetry pipenv pdm conda mamba micromamba apt apt-get aptitude apk dnf yum zypper brew opam npm pnpm yarn"
+    " bun cargo rustup go meson bazel cabal stack dune dotnet mix swift composer gem bundle rake docker podman"
+    " docker-compose playwright terraform tofu helm"
+)
+_VERBS = _words("install reinstall uninstall build rebuild compile test tests deploy")  # these mean work in any program
+_SUBCOMMANDS = _VERBS | _words(
+    "add remove purge autoremove update upgrade dist-upgrade sync lock ci i download wheel create init setup restore"
+    " require publish pack b c t bench check clean clippy nextest fetch generate get mod vet pull push up down load"
+    " plan apply destroy deps.get build-dep groupinstall toolchain target component default"
+)
+_QUESTIONS = _words(
+    "list ls show freeze info search view tree why outdated metadata doc help config version status ps images inspect"
+    " log logs logcat tail describe cat query policy audit top stats history port events diff"
+)
+_ASKING_OPTIONS = _words(
+    "--help --version --list --collect-only --co --dry-run --dryrun --just-print --listTests -list --fixtures --markers"
+    " --list-tests --list-tasks --list-hosts --log --log-failed"
+)
+_GROUPS = _words("compose image container buildx pip env tool artisan")  # the subcommand comes next
+_VALUED = _words(
+    "-C -c -f -n -p -F --git-dir --namespace --prefix --file --project-name --profile --env-file --context --filter"
+    " --workspace --dir --cwd --manifest-path"
+)
+_GIT_WORK = _words("commit clone fetch pull push gc repack")
+_GIT_QUIET = _words("add checkout switch restore reset rm mv init apply")
+_FILE_READS = (".read()", ".read_text(", ".readlines(", "readFileSync(")
+_LOG_FILE = re.compile(r"\.log(?:\.\d+)?$")
+_ENTRY_POINTS = _words("manage.py artisan")  # scripts that frameworks write, which take a verb like any tool
+
+
+def without_interpreter(simple: Simple) -> Simple:
+    """`python setup.py build` as `setup.py build`, for the scripts that are tools."""
+    if simple.program in _INTERPRETERS and simple.arguments:
+        script = simple.arguments[0].rpartition("/")[2]
+        if script in _WORKERS or script in _ENTRY_POINTS:
+            return replace(simple, words=[script, *simple.arguments[1:]])
+    return simple
+
+
+def is_tool(simple: Simple) -> bool:
+    """Whether it is a known tool, which prints its own steps even when it goes on to run the user's program."""
+    return simple.program in _WORKERS or simple.program in _MANAGERS
+
+
+def operands(simple: Simple) -> list[str]:
+    """The first arguments that are neither options nor their values."""
+    pairs = pairwise(["", *simple.arguments[:16]])
+    return [word for before, word in pairs if not word.startswith(("-", "+")) and before not in _VALUED]
+
+
+def prints(simple: Simple) -> Prints:
+    """What a simple command prints."""
+    program = simple.program
+    if program in _QUIET:
+        return Prints.UNKNOWN if program in ("rm", "cp", "mv") and "v" in simple.flags else Prints.NOTHING
+    if program in _VIEWERS:
+        return _viewer_prints(simple)
+    if program == "curl" and ("--output" in simple.words or set(simple.flags) & set("oO")):
+        return Prints.WORK
+    if program == "curl" or program in _ANSWERERS:
+        return Prints.NOTHING if simple.silent else Prints.ANSWER
+    if program in _REPORTERS:
+        return Prints.FILES if "-exec" in simple.words else Prints.REPORT
+    if simple.arguments == ["--version"]:
+        return Prints.REPORT
+    if program == "git":
+        return _git_prints(simple)
+    if program in _INTERPRETERS:
+        return Prints.FILES if _prints_a_file(simple) else Prints.UNKNOWN
+    if _ASKING_OPTIONS.intersection(simple.arguments):
+        return Prints.ANSWER
+    if program in _WORKERS:
+        return _worker_prints(simple)
+    return _subcommand_prints(simple)
+
+
+def _viewer_prints(simple: Simple) -> Prints:
+    if simple.silent or (simple.program == "sed" and "-i" in simple.words):
+        return Prints.NOTHING
+    files = [word for word in simple.arguments if not word.startswith(("-", "+")) and not word.isdecimal()]
+    if simple.program in ("cat", "head", "tail") and files and all(map(_LOG_FILE.search, files)):
+        return Prints.ANSWER
+    return Prints.FILES
+
+
+def _git_prints(simple: Simple) -> Prints:
+    verb, detail, *_ = [*operands(simple), "", ""]
+    if verb in ("status", "branch", "rev-parse", "ls-files") or (verb, detail) == ("submodule", "status"):
+        return Prints.REPORT
+    if "--dry-run" in simple.words:
+        return Prints.FILES
+    if verb in _GIT_WORK or (verb in ("submodule", "lfs") and detail in _SUBCOMMANDS):
+        return Prints.WORK
+    if verb in _GIT_QUIET or (verb == "stash" and detail not in ("list", "show")):
+        return Prints.UNKNOWN if set(simple.flags) & set("nvp") else Prints.NOTHING
+    return Prints.FILES
+
+
+def _prints_a_file(simple: Simple) -> bool:
+    if simple.program in ("perl", "ruby") and set(simple.flags) & set("np"):
+        return True
+    code = " ".join(simple.arguments[1:]) if simple.arguments[:1] in (["-c"], ["-e"]) else ""
+    return any(call in code for call in _FILE_READS)
+
+
+def _worker_prints(simple: Simple) -> Prints:
+    program = simple.program
+    if _writes_to_output(simple):
+        return Prints.FILES
+    if _only_looks(simple):
+        return Prints.ANSWER
+    if program == "pytest" and any(map(_shows_prints, simple.arguments)):
+        return Prints.UNKNOWN
+    if program in ("make", "gradle", "sbt") and "run" in operands(simple):
+        return Prints.UNKNOWN
+    return Prints.WORK
+
+
+def _writes_to_output(simple: Simple) -> bool:
+    """Whether a tool sends a file's content to standard output."""
+    arguments = simple.arguments
+    if simple.program == "tar":
+        return "O" in simple.flags + _mode(simple) or "--to-stdout" in arguments
+    if simple.program == "unzip":
+        return bool(set(simple.flags) & set("pc"))
+    if simple.program in _COMPILERS and "-E" in arguments:
+        return True
+    return bool({"-O-", "-qO-"}.intersection(arguments) or {("-o", "-"), ("-O", "-")}.intersection(pairwise(arguments)))
+
+
+def _only_looks(simple: Simple) -> bool:
+    """Whether a tool lists what there is, or what it would do."""
+    if simple.program in ("tar", "unzip", "dpkg", "7z"):
+        return bool(set(_mode(simple)) & set("tlLsS"))
+    if simple.program in ("make", "rsync"):
+        return "n" in simple.flags
+    if simple.program == "gradle":
+        return "-m" in simple.arguments
+    return bool(_QUESTIONS.intersection(operands(simple)[:1]))
+
+
+def _mode(simple: Simple) -> str:
+    """The letters that an archiver takes first, with or without a dash."""
+    letters = simple.arguments[0].lstrip("-") if simple.arguments else ""
+    return letters if len(letters) < 6 and letters.isalpha() else ""
+
+
+def _shows_prints(option: str) -> bool:
+    is_short_s = option.startswith("-") and "s" in option and not option[1:].strip("svxq")
+    return is_short_s or option == "--capture=no"
+
+
+def _subcommand_prints(simple: Simple) -> Prints:
+    """What a package manager, a task runner or an unknown program prints, by its verb."""
+    words = operands(simple)
+    while len(words) > 1 and words[0] in _GROUPS:
+        words = words[1:]
+    verb, detail, *_ = [*words, "", ""]
+    is_script = "." in simple.program and simple.program not in _ENTRY_POINTS
+    if _watches(simple, verb, detail):
+        return Prints.WORK
+    if verb in _QUESTIONS:
+        return Prints.ANSWER
+    if verb == "run" and simple.program not in ("docker", "podman", "docker-compose", "go", "cargo", "dotnet"):
+        return Prints.WORK if detail.partition(":")[0] in _VERBS and not is_script else Prints.UNKNOWN
+    if simple.program in _MANAGERS:
+        if verb == "up" and "d" not in simple.flags:  # the services' own logs follow
+            return Prints.UNKNOWN
+        is_bare_install = not verb and simple.program in ("yarn", "bundle")
+        return Prints.WORK if verb.partition(":")[0] in _SUBCOMMANDS or is_bare_install else Prints.UNKNOWN
+    if verb == "get" or detail in _QUESTIONS:
+        return Prints.ANSWER
+    return Prints.WORK if verb.partition(":")[0] in _VERBS and not is_script else Prints.UNKNOWN
+
+
+def _watches(simple: Simple, verb: str, detail: str) -> bool:
+    """Whether it waits for a deployment or a CI job, and prints its progress."""
+    if simple.program == "kubectl":
+        return (verb, detail) == ("rollout", "status")
+    return simple.program == "gh" and (detail == "watch" or "--watch" in simple.words)
