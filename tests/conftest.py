@@ -7,6 +7,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tersely.hosts import residents
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -14,15 +16,34 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch, request):
     """The state folder. The user's home is its parent, and the working folder is an empty project."""
     user = tmp_path_factory.mktemp("user")
-    for name in [name for name in os.environ if name.startswith(("TERSELY_", "XDG_"))]:
+    for name in [name for name in os.environ if name.startswith(("TERSELY_", "XDG_", "CODEX_", "CLAUDE_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("USERPROFILE", str(user))
+    monkeypatch.setenv("TERSELY_RESIDENT", "0")
+    monkeypatch.setenv("TERSELY_WAIT", "60")  # on a busy machine a hook would pass its result through
     monkeypatch.chdir(tmp_path_factory.mktemp("project"))
-    return user / ".tersely"
+    os.mkdir(".git")  # or a repository above the temporary folder would count as the project
+    folders = [user, request.getfixturevalue("tmp_path")] if "tmp_path" in request.fixturenames else [user]
+    yield user / ".tersely"
+    for folder in folders:
+        stop_residents(folder)
+
+
+def stop_residents(folder):
+    """Also those that a process with a cleared environment started."""
+    for parent, _, files in os.walk(folder):
+        if os.path.basename(parent) == "resident" and files:
+            residents.stop(os.path.dirname(parent))
+
+
+@pytest.fixture
+def resident(monkeypatch):
+    """Let hooks, `run` and `filter` start a resident, as they do for users."""
+    monkeypatch.delenv("TERSELY_RESIDENT")
 
 
 @pytest.fixture

@@ -1,22 +1,27 @@
 """Start one of our modules as a process that the caller's host neither waits for nor ends."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys
-from _thread import start_new_thread
+import threading
+from collections.abc import Mapping
+
+# On Windows: no console, and out of reach of the Ctrl-C that the host gets.
+_WINDOWS_FLAGS = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
-def start_detached(module: str, *arguments: str, **variables: str) -> None:
+def start_detached(module: str, *arguments: str, env: Mapping[str, str] | None = None, **variables: str) -> None:
+    """Run `python -m module` with `env`, which is ours by default, and `variables`. Paths must be absolute."""
+    isolation = "-EP" if sys.flags.ignore_environment else "-P"  # so that it imports the tersely that we did
     quiet = subprocess.DEVNULL  # a host waits until the pipes that it gave us are closed
     child = subprocess.Popen(
-        [sys.executable, "-EP", "-m", module, *arguments],
+        [sys.executable, isolation, "-m", module, *arguments],
         stdin=quiet,
         stdout=quiet,
         stderr=quiet,
-        env=os.environ | variables,
+        cwd=os.path.abspath(os.sep),  # a folder in use can't be unmounted, or on Windows removed
+        env={**(os.environ if env is None else env), **variables},
         start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        creationflags=_WINDOWS_FLAGS,
     )
-    start_new_thread(child.wait, ())  # so that a caller that lives long collects no zombies
+    threading.Thread(target=child.wait, daemon=True).start()  # so that a caller that lives long collects no zombies

@@ -1,0 +1,122 @@
+"""Where the resident of one home folder and one installation listens, and how to call it.
+
+Every hook loads this, so it imports only what costs nothing: `_socket` in place of `socket`, and no dataclasses.
+"""
+
+import _socket
+import os
+import sys
+import time
+import zlib
+
+import tersely
+
+FOLDER = "resident"
+
+
+def installation() -> str:
+    """Names this copy of tersely on this machine. It changes when the copy is upgraded or installed again."""
+    file = os.stat(tersely.__file__)
+    stamp = f"{file.st_ino}-{file.st_size}-{file.st_mtime_ns}"
+    return ascii([tersely.__version__, tersely.__file__, stamp, sys.prefix, sys.hexversion, _socket.gethostname()])
+
+
+def is_private(folder: str) -> bool:
+    """Whether the folder is ours alone. A link is not, since it may be another user's."""
+    if sys.platform == "win32":
+        return True  # a folder has the rights of the profile that holds it
+    found = os.lstat(folder)
+    return found.st_uid == os.geteuid() and not found.st_mode & 0o077
+
+
+class Place:
+    """The files through which clients find the resident of `home`."""
+
+    def __init__(self, home: str) -> None:
+        self.home = home
+        self.identity = installation() + ascii(home)
+        self.name = f"{zlib.crc32(self.identity.encode()):08x}"
+        self.folder = os.path.join(home, FOLDER)
+        self.address_file = os.path.join(self.folder, f"{self.name}.address")
+        self.claim_file = os.path.join(self.folder, f"{self.name}.starting")  # so that parallel hooks start only one
+
+
+class Address:
+    """A Unix socket in a private folder, or a loopback port where there are no such sockets.
+
+    Anyone can reach a port, or take it over later. So there the client first sends `key`, and the resident answers
+    with `proof`. Both are new for each resident.
+    """
+
+    def __init__(self, pid: str, key: str, proof: str, where: str) -> None:
+        self.pid = pid
+        self.key = key
+        self.proof = proof
+        self.where = where
+        self.is_port = where.isdecimal()
+
+    def __bytes__(self) -> bytes:
+        return os.fsencode("\n".join([self.pid, self.key, self.proof, self.where]))
+
+    @staticmethod
+    def read(path: str) -> "Address":
+        if not is_private(os.path.dirname(path)):
+            raise PermissionError("the resident's folder is not private")
+        with open(path, "rb") as file:
+            fields = os.fsdecode(file.read()).split("\n", 3)
+        if len(fields) != 4:
+            raise ConnectionRefusedError("the resident's address is damaged")
+        return Address(*fields)
+
+    def call(self, route: str, body: bytes, seconds: float) -> bytes:
+        """The body of the reply to one POST. Raises TimeoutError after `seconds`, and OSError for other failures."""
+        deadline = time.monotonic() + seconds
+        connection = _socket.socket(_socket.AF_INET if self.is_port else _socket.AF_UNIX)
+        try:
+            _allow(connection, deadline)
+            self._connect(connection)
+            head = f"POST /{route} HTTP/1.1\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n"
+            _allow(connection, deadline)
+            connection.sendall(head.encode() + body)
+            return _body_of(_read_to_end(connection, deadline))
+        finally:
+            connection.close()
+
+    def _connect(self, connection: _socket.socket) -> None:
+        if not self.is_port:
+            if not is_private(os.path.dirname(self.where)):  # a temporary folder may have been cleared and made again
+                raise ConnectionRefusedError("the socket's folder is not private")
+            connection.connect(self.where)
+            return
+        seconds = connection.gettimeout()
+        connection.settimeout(0.3)  # Windows takes two seconds to admit that a port is closed
+        try:
+            connection.connect(("127.0.0.1", int(self.where)))
+        except TimeoutError:
+            raise ConnectionRefusedError("nothing listens at the resident's port") from None
+        connection.settimeout(seconds)
+        connection.sendall(f"{self.key}\n".encode())
+        if connection.recv(len(self.proof)) != self.proof.encode():
+            raise ConnectionRefusedError("another program listens at the resident's port")
+
+
+def _allow(connection: _socket.socket, deadline: float) -> None:
+    connection.settimeout(max(deadline - time.monotonic(), 0.001))
+
+
+def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
+    chunks = []
+    while True:
+        _allow(connection, deadline)
+        chunk = connection.recv(2**16)
+        if not chunk:
+            return b"".join(chunks)
+        chunks.append(chunk)
+
+
+def _body_of(response: bytes) -> bytes:
+    head, _, body = response.partition(b"\r\n\r\n")
+    lines = head.split(b"\r\n")
+    if lines[0] != b"HTTP/1.1 200 OK" or b"Content-Length: %d" % len(body) not in lines:
+        raise ConnectionAbortedError("the resident gave no whole answer")
+    return body

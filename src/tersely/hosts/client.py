@@ -1,0 +1,163 @@
+"""The tiny client behind every hook, `run` and `filter`.
+
+It hands a job to the resident, which it starts if need be. Failing that it does the job itself, through the same code.
+If neither is done in time there is no reply, and the caller keeps the original. This module alone is tuned for
+start-up: what only the rare paths need is imported there.
+"""
+
+import marshal
+import os
+import sys
+import time
+
+from tersely.hosts.address import Address, Place, is_private
+
+MAX_BODY = 128 * 2**20
+_WAIT_SECONDS = 1.6  # leaves room, within two seconds, for starting Python and for the probe
+_PATIENT_SECONDS = 10.0  # for a whole history
+_SECONDS_PER_BYTE = 1e-6
+_PROBE_SECONDS = 0.15
+_START_SHARE = 0.6  # of the wait, for a resident that is starting
+_RESTART_SECONDS = 30  # between tries, where a resident can't start
+
+
+def hook(host: str, *options: str) -> int:
+    """`tersely hook HOST`: one event on standard input, and at most one reply on standard output.
+
+    Whatever goes wrong, it prints nothing and returns 0, so that the host keeps its own result.
+    """
+    try:
+        if "--address" in options:
+            reply = _directions([host, *(option for option in options if option != "--address")])
+        else:
+            reply = ask("hook", [host, *options], sys.stdin.buffer.read()) or b"{}"
+            if reply == b"{}":
+                return 0
+            if reply.startswith(b"tersely: "):  # the command is misspelt
+                print(reply.decode(), file=sys.stderr, flush=True)
+                return 1  # hosts take 2 to mean "hide the result"
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            output.write(reply)
+    except Exception:
+        return 0
+    return 0
+
+
+def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
+    """The reply to a job of `hosts/jobs.py`, or None if there is none in time."""
+    if len(body) > MAX_BODY:
+        return None
+    place = Place(home_folder())
+    message = _head(place, arguments, dict(os.environ)) + body
+    deadline = time.monotonic() + allowance(len(body), patient="--patient" in arguments)
+    try:
+        return _call(place, route, message, deadline)
+    except TimeoutError:
+        _dismiss_if_frozen(place)
+        return None
+    except OSError:
+        seconds = deadline - time.monotonic()
+    from tersely.hosts.jobs import do_alone
+
+    return do_alone(route, message, place.home, seconds)
+
+
+def allowance(size: int, *, patient: bool = False) -> float:
+    """The seconds that a job of `size` bytes may take."""
+    return max(_wait(), _PATIENT_SECONDS if patient else 0) + size * _SECONDS_PER_BYTE
+
+
+def _directions(arguments: list[str]) -> bytes:
+    """For a plugin: the resident's socket, and the head to put before each payload. `{}` says to run the command."""
+    import json
+
+    place = Place(home_folder())
+    try:
+        _call(place, "status", b"", time.monotonic() + _wait())
+        address = Address.read(place.address_file)
+    except TimeoutError:
+        _dismiss_if_frozen(place)
+        return b"{}"
+    except OSError:
+        return b"{}"
+    if address.is_port:
+        return b"{}"
+    # A host may log what its plugins send, so the head holds only our settings and the names of folders.
+    env = {name: value for name, value in os.environ.items() if _is_setting(name)}
+    return json.dumps({"socket": address.where, "head": _head(place, arguments, env).decode()}).encode()
+
+
+def _is_setting(name: str) -> bool:
+    if name.startswith("TERSELY_"):
+        return not name.endswith("_KEY")
+    return name.endswith(("HOME", "_DIR", "USERPROFILE"))
+
+
+def home_folder() -> str:
+    return os.path.abspath(os.path.expanduser(os.environ.get("TERSELY_HOME") or "~/.tersely"))
+
+
+def _wait() -> float:
+    given = os.environ.get("TERSELY_WAIT", "")
+    return float(given) if given.replace(".", "", 1).isdecimal() else _WAIT_SECONDS
+
+
+def _head(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
+    """One line that says who is asking. Both ends are one installation, so `marshal` will do, and needs no import."""
+    env["TERSELY_HOME"] = place.home
+    fields = {"identity": place.identity, "arguments": arguments, "cwd": os.getcwd(), "env": env}
+    return marshal.dumps(fields).hex().encode() + b"\n"
+
+
+def _call(place: Place, route: str, message: bytes, deadline: float) -> bytes:
+    if os.environ.get("TERSELY_RESIDENT") == "0":
+        raise ConnectionRefusedError("the resident is switched off")
+    try:
+        return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
+    except (FileNotFoundError, ConnectionRefusedError):
+        _start(place)
+    return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
+
+
+def _start(place: Place) -> None:
+    """Start a resident unless another client has just done so, and give it a moment to come up."""
+    os.makedirs(place.home, 0o700, exist_ok=True)
+    os.makedirs(place.folder, 0o700, exist_ok=True)
+    if not is_private(place.folder):
+        raise PermissionError("the resident's folder is not private")
+    if _claim(place):
+        from tersely.support.detached import start_detached
+
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
+        start_detached("tersely.server.resident", place.home, env=env, MALLOC_ARENA_MAX="2")  # or one for each thread
+    patience = min(_wait() * _START_SHARE, _RESTART_SECONDS / 2)
+    while (age := _age(place.claim_file)) is not None and age < patience:  # the resident removes it when it listens
+        time.sleep(0.01)
+
+
+def _claim(place: Place) -> bool:
+    try:
+        if (_age(place.claim_file) or 0) > _RESTART_SECONDS:
+            os.unlink(place.claim_file)
+        os.close(os.open(place.claim_file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except (FileExistsError, FileNotFoundError):
+        return False
+    return True
+
+
+def _age(path: str) -> float | None:
+    try:
+        return abs(time.time() - os.path.getmtime(path))  # the clock may have been set back
+    except FileNotFoundError:
+        return None
+
+
+def _dismiss_if_frozen(place: Place) -> None:
+    """Take the address from a resident that answers nothing at all, so that the next client starts another."""
+    try:
+        try:
+            Address.read(place.address_file).call("status", b"", _PROBE_SECONDS)
+        except TimeoutError:
+            os.unlink(place.address_file)
+    except OSError:
+        return

@@ -1,0 +1,73 @@
+"""A small log of the resident's life and of faults. It holds no output, no command and no credential."""
+
+import contextlib
+import logging
+import os
+import traceback
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import IO, Any
+
+from tersely.support.errors import TerselyError
+from tersely.support.secrets import mask
+
+FILE = "tersely.log"
+_MAX_BYTES = 64 * 2**10  # and one older file of that size
+
+log = logging.getLogger("tersely")
+
+
+def describe(fault: BaseException) -> str:
+    """The kind and the place of a fault. A foreign message may quote output, so only ours and the system's are kept."""
+    if isinstance(fault, TerselyError):
+        return mask(str(fault))
+    if isinstance(fault, OSError) and fault.errno:
+        return f"{type(fault).__name__}: {os.strerror(fault.errno)}"
+    frames = traceback.extract_tb(fault.__traceback__)
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return type(fault).__name__ + place
+
+
+class _Handler(RotatingFileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        text = record.getMessage()
+        if record.exc_info and record.exc_info[1]:
+            text += f": {describe(record.exc_info[1])}"
+        when = logging.Formatter().formatTime(record, "%Y-%m-%d %H:%M:%S")
+        return " ".join([when, record.levelname.lower(), *text.split()])
+
+    def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
+        with contextlib.suppress(OSError):
+            self.close_file()
+
+    def close_file(self) -> None:
+        """Several processes share the file, and any of them may rotate it."""
+        stream: IO[str] | None = self.stream
+        self.stream = None  # type: ignore[assignment]
+        if stream:
+            stream.close()
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A log that can't be written is no reason to print anything."""
+
+    def _open(self) -> Any:
+        os.makedirs(os.path.dirname(self.baseFilename), 0o700, exist_ok=True)
+        descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        return open(descriptor, "a", encoding="utf-8", errors="replace")
+
+
+def keep_log(home: str) -> None:
+    """Send what the package logs to the file in `home`, and nowhere else."""
+    log.handlers = [_Handler(os.path.join(home, FILE), maxBytes=_MAX_BYTES, backupCount=1, delay=True)]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def last_fault(home: str) -> str | None:
+    """The newest line about a fault, for `doctor`."""
+    try:
+        lines = Path(home, FILE).read_text(encoding="utf-8", errors="replace").splitlines()
+    except OSError:
+        return None
+    return next((line for line in reversed(lines) if line.split()[2:3] in (["warning"], ["error"])), None)
