@@ -17,6 +17,9 @@ PLANTS = [
     ("جدول {name} نجح", "جدول {name} فشل", Oddity.RARE_WORD),
     ("Removing build/{name}.o", "Removing src/main.c", Oddity.RARE_WORD),
     ("GET /{name} 200 {n}ms", "GET /{name} 204 {n}ms", Oddity.RARE_WORD),
+    ("用户{name}甲同步成功了啊", "用户{name}甲同步失败了啊", Oddity.RARE_WORD),
+    ("{name} charged ${n}.00", "{name} charged $0.00", Oddity.ZERO_OR_NEGATIVE),
+    ("{name} rows:{n}", "{name} rows:0", Oddity.ZERO_OR_NEGATIVE),
     ("{name} loss=0.{n}", "{name} loss=nan", Oddity.RARE_WORD),
     ("{name} took {n}ms", "{name} took 41s", Oddity.RARE_WORD),
     ("{name} took {n}ms", "{name} took 9400ms", Oddity.FAR_NUMBER),
@@ -52,6 +55,18 @@ def test_each_of_two_messages_with_the_same_punctuation_has_its_own_odd_one():
 def test_a_start_with_no_end(end):
     lines = [f"job {name} started" for name in NAMES] + [end.format(name) for name in NAMES if name != "oak"]
     assert odd_lines(lines) == {NAMES.index("oak"): Oddity.UNFINISHED}
+
+
+def test_a_line_of_another_form_in_the_midst_of_a_run():
+    lines = [f"{name}.py::test_sum PASSED" for name in NAMES]
+    lines[5] = "hazel.py::test_sum XFAIL (no database)"
+    assert list(odd_lines(lines)) == [5]
+
+
+def test_a_status_seen_once_among_several_usual_ones():
+    lines = [f"GET /items {(200, 200, 200, 200, 200, 304, 201, 302)[i % 8]}" for i in range(80)]
+    lines[30] = "GET /items 404"
+    assert list(odd_lines(lines)) == [30]
 
 
 def test_many_lines_with_the_same_remark_are_still_odd():

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from tersely.output.recurring import MIN_LINES, Family, Recurrence, messages
@@ -18,14 +19,21 @@ class Oddity(Enum):
     UNFINISHED = "a start that has no end"
 
 
-_MINORITY = 0.2  # the most of a column that can differ while the rest still agrees
+_MINORITY = 0.25  # the most of a column that can differ while the rest still agrees
+_MAX_UNFINISHED = 0.2
 _MAX_USUAL_WORDS = 4  # GET, POST and PUT are all usual
+_MAX_STATUSES = 6  # where so few words fill a column, in whatever shares, one that is seldom seen is odd
 _MAX_RARE_FORMS = 4  # with more, the lines end in free text, such as the names of tests
 _LEAD_FIELDS = 8
+_MAX_INTERRUPTION = 2  # lines
 _FAR = 6  # times the spread of the usual numbers
-_MEASURE = re.compile(r"([-+]?\d{1,18}(?:\.(\d{1,18}))?(?:[eE][-+]?\d{1,2})?)(?:[^\d.]\D{0,7}|\.)?")  # 12, -0.5, 9ms
+_MEASURE = re.compile(
+    r"(?:[$€£¥₹]|[^\d:]{1,40}:)?"  # a currency or a key
+    r"([-+]?\d{1,18}(?:\.(\d{1,18}))?(?:[eE][-+]?\d{1,2})?)"  # the number, and its decimals
+    r"(?:[^\d.]\D{0,7}|\.)?"  # a unit, or the end of a sentence
+)
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*(?:[eE][-+]\d+)?")
-_FIRST_WORD = re.compile(r"[A-Za-z]+|[^\W\d_]{1,2}")  # two letters are about a word in a script with no spaces
+_WORD = re.compile(r"[^\W\d_]+")
 _PUNCTUATION = ".:!"
 
 
@@ -42,6 +50,7 @@ def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
     for family in recurrence.families:
         families += [message for message in messages(family) if message is not family]
     odd = dict.fromkeys(_strays(recurrence, families), Oddity.RARE_WORD)
+    odd.update(dict.fromkeys(_interruptions(recurrence), Oddity.RARE_WORD))
     mentions = _Mentions(recurrence)
     for family in families:
         odd.update(dict.fromkeys(_with_rare_words(family), Oddity.RARE_WORD))
@@ -79,7 +88,7 @@ def _with_rare_words(family: Family) -> Iterator[int]:
 
 
 def _rare_values(counts: Counter[str]) -> set[str]:
-    """Values that are rare as they stand, or else in their form, their first word or their last."""
+    """Values that are rare as they stand, or else in their form or in a part."""
     total = counts.total()
     commonest = max(counts, key=counts.__getitem__)
     measure = _MEASURE.fullmatch(commonest)
@@ -87,24 +96,37 @@ def _rare_values(counts: Counter[str]) -> set[str]:
     is_word = not measure or commonest.strip(_PUNCTUATION).isdecimal()
     if is_word and (rare := _minority(counts, int(total * _MINORITY), _MAX_USUAL_WORDS)):
         return rare
-    rare = set()
-    for view in (_form,) if measure else (_form, _first_word, _last_word):
-        rare |= _rare_by(view, counts)
-    return rare
+    seldom = {value for value, count in counts.items() if count < MIN_LINES - 1}
+    if is_word and seldom and len(counts) - len(seldom) <= _MAX_STATUSES and len(seldom) <= _few(total) // 2:
+        return seldom
+    rare = _with_rare_forms(counts)
+    return rare if measure else rare | _lacking_a_word(counts)
 
 
-def _rare_by(view: Callable[[str], str], counts: Counter[str]) -> set[str]:
-    total = counts.total()
-    allowed = int(total * _MINORITY) if view is _form else _few(total)
+def _with_rare_forms(counts: Counter[str]) -> set[str]:
+    """Values that are rare apart from their numbers, as `41s` is among `12ms` and `9ms`."""
+    forms = dict(zip(counts, _NUMBER.sub("0", "\n".join(counts)).split("\n"), strict=True))
     seen: Counter[str] = Counter()
-    values = defaultdict(list)
-    for value, count in counts.items():
-        aspect = view(value)
-        seen[aspect] += count
-        values[aspect].append(value)
-        if len(seen) > allowed + 1:
-            return set()
-    return {value for aspect in _minority(seen, allowed, 1) for value in values[aspect]}
+    for value, form in forms.items():
+        seen[form] += counts[value]
+    rare = _minority(seen, int(counts.total() * _MINORITY), usual=1)
+    return {value for value, form in forms.items() if form in rare}
+
+
+def _lacking_a_word(counts: Counter[str]) -> set[str]:
+    """Values without a word that nearly all others hold, such as their folder or their extension."""
+    total = counts.total()
+    words = {value: _words_in(value) for value in counts}
+    holders = Counter(word for value in counts.elements() for word in words[value])
+    usual = {word for word, count in holders.items() if count >= total - _few(total)}
+    return {value for value in counts if not usual <= words[value]}
+
+
+def _words_in(value: str) -> set[str]:
+    """Its words. Where a script may put no space between them, any two letters in a row count as one."""
+    if value.isascii():
+        return set(_WORD.findall(value))
+    return {word[at : at + 2] for word in _WORD.findall(value) for at in range(max(1, len(word) - 1))}
 
 
 def _minority(counts: Counter[str], allowed: int, usual: int) -> set[str]:
@@ -112,23 +134,10 @@ def _minority(counts: Counter[str], allowed: int, usual: int) -> set[str]:
     top = max(counts.values())
     if top < MIN_LINES - 1:
         return set()
-    rare = {word for word, count in counts.items() if count * (MIN_LINES - 1) <= top}
+    rare = {word for word, count in counts.items() if count <= (count + top) * _MINORITY}
     if len(counts) - len(rare) > usual or sum(counts[word] for word in rare) > allowed:
         return set()
     return rare
-
-
-def _form(value: str) -> str:
-    return _NUMBER.sub("0", value)
-
-
-def _first_word(value: str) -> str:
-    word = _FIRST_WORD.search(value)
-    return word[0] if word else ""
-
-
-def _last_word(value: str) -> str:
-    return _first_word(value[::-1])
 
 
 def _odd_numbers(counts: Counter[str]) -> dict[str, Oddity]:
@@ -174,6 +183,16 @@ def _strays(recurrence: Recurrence, families: list[Family]) -> Iterator[int]:
             yield from (number for form in rare for number in forms[form])
 
 
+def _interruptions(recurrence: Recurrence) -> Iterator[int]:
+    """Lines of no family that stand in the midst of one, where hardly any other line does."""
+    members = {number for family in recurrence.families for number in family.numbers}
+    for family in recurrence.families:
+        gaps = [range(above + 1, below) for above, below in pairwise(family.numbers) if below > above + 1]
+        if len(gaps) <= _few(len(family.numbers)):
+            between = [number for gap in gaps if len(gap) <= _MAX_INTERRUPTION for number in gap]
+            yield from (number for number in between if number not in members and recurrence.fields[number].values)
+
+
 class _Lead(NamedTuple):
     place: int
     word: str
@@ -209,4 +228,4 @@ class _Mentions:
         open_ended = [number for number, word in starts.items() if self._last[word] == number]
         # Where a few values come round again and again, as timings do, a new one starts nothing.
         names_things = len(starts) >= max(MIN_LINES, len(numbers) // 4)
-        return open_ended if names_things and len(open_ended) <= len(starts) * _MINORITY else []
+        return open_ended if names_things and len(open_ended) <= len(starts) * _MAX_UNFINISHED else []

@@ -16,7 +16,8 @@ _SEPARATORS = r"\s,;=()\[\]{}<>\"'|，；：（）、。「」【】"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han put no space around a word
 _FIELD = re.compile(rf"({CLOCK}(?![^{_SEPARATORS}])|[^{_SEPARATORS}{_UNSPACED}]+|[{_UNSPACED}]+)")
 _MAX_KINDS = 12  # of message that one run of punctuation may be split into
-_SPLIT_COLUMNS, _SPLIT_DEPTH = 8, 2
+_SPLIT_COLUMNS = 8
+_SPLIT_DEPTH = 2
 
 
 @dataclass(slots=True)

@@ -14,7 +14,9 @@ _CLOCK = re.compile(CLOCK)
 _TIME_OF_DAY = re.compile(r"(\d\d):(\d\d):(\d\d(?:[.,]\d+)?)")
 _COUNT = re.compile(r"([^\w.-]?|[^\d]*[/:])([0-9]{1,15})(/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})")  # 7, #7, jobs/7, 7/90, 7%
 _ELAPSED = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,4})m)?([0-9]{1,6})s")  # 1m10s
-_PAUSE_SECONDS, _PAUSE_FACTOR = 5, 20
+_GLANCE = 8  # values that rule out most columns
+_PAUSE_SECONDS = 5
+_PAUSE_FACTOR = 20  # times the usual wait
 
 
 def is_clock(column: Sequence[str]) -> bool:
@@ -46,6 +48,8 @@ def _seconds(clock: str) -> float:
 
 def counter_range(column: Sequence[str]) -> str | None:
     """A column that moves in even steps as a range, from which every value follows. None for any other column."""
+    if len(column) > _GLANCE and not counter_range(column[:_GLANCE]):
+        return None
     return _count_range(column) or _elapsed_range(column)
 
 
