@@ -13,7 +13,7 @@ from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.echo import Terminal
 from tersely.output.omissions import Chooser, no_rules, omit
 from tersely.output.pointers import point_back
-from tersely.output.repeats import keys_in
+from tersely.output.repeats import keys_in, numbering_in
 from tersely.output.screen import read_screen, trim
 from tersely.output.sheet import Segment, Sheet, Span, Step
 from tersely.output.source import Source, ToolKind
@@ -119,6 +119,7 @@ class Compressed:
             path=self.command.path,
             whole=len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry,
             pointers=tuple(self.pointers),
+            numbering=tuple(run for segment in self.sheet.segments for run in numbering_in(self.sheet, segment)),
         )
 
     def _readable(self) -> list[str]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tersely.output.patterns import utf8
 
@@ -20,9 +21,8 @@ LABEL_CHARS = 200
 UNSEEN = "\x01"  # in `Entry.content`, a line that the agent was not shown
 
 _PLACE = re.compile(
-    r"""^(?: [\w./@+-]*[./][\w@+-]* (?: :\d+: | -\d+- )   # a search's path and line number
-           | [ ]*\d+ [\t→]                                # the number of nl, cat -n or a host's reader
-           | \d+ (?: [:-] | \|[ ] )                       # that of a search in one file
+    r"""^(?: ([\w./@+-]*[./][\w@+-]*) (?: :(\d{1,9}): | -(\d{1,9})- )   # a search's path and line number
+           | [ ]*(\d{1,9}) (?: [\t→:-] | \|[ ] )                       # the number alone, as nl or a reader prints it
          )""",
     re.MULTILINE | re.ASCII | re.VERBOSE,
 )
@@ -46,6 +46,13 @@ class Pointer:
     source_start: int
 
 
+class NumberedRun(NamedTuple):
+    """From line `start` on, lines count up from `number`, or have no numbers."""
+
+    start: int
+    number: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     """One text in the context."""
@@ -60,6 +67,7 @@ class Entry:
     path: str = ""  # the file that it shows or was written to
     whole: bool = False  # it is all that one command printed, and no range was asked for
     pointers: tuple[Pointer, ...] = ()  # the lines that it only points to
+    numbering: tuple[NumberedRun, ...] = ()
 
     @classmethod
     def command(cls, key: str, text: str) -> Entry:
@@ -81,12 +89,13 @@ class Entry:
 
     def as_dict(self) -> dict[str, Any]:
         """The entry as plain data for JSON."""
-        return asdict(self)
+        return {**vars(self), "pointers": [dict(vars(pointer)) for pointer in self.pointers]}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Entry:
         pointers = tuple(Pointer(**{**pointer, "role": Role(pointer["role"])}) for pointer in data["pointers"])
-        return cls(**{**data, "role": Role(data["role"]), "pointers": pointers})
+        numbering = tuple(NumberedRun(*run) for run in data.get("numbering", ()))
+        return cls(**{**data, "role": Role(data["role"]), "pointers": pointers, "numbering": numbering})
 
 
 def key_for(text: str) -> str:
@@ -107,10 +116,29 @@ def keys_of_note(text: str) -> str:
     return Entry.note(text).stored
 
 
-def place_of(line: str) -> str:
-    """The path and number before a line, if any."""
-    found = _PLACE.match(line)
-    return found[0] if found else ""
+def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
+    """The stretches of lines that are numbered one after the other. `start` is the index of the first line."""
+    runs: list[NumberedRun] = []
+    expected = None
+    for i, found in enumerate(map(_PLACE.match, lines), start):
+        if not found:
+            if expected:
+                runs.append(NumberedRun(i, None))
+            expected = None
+            continue
+        file = (found[1] or "").rpartition("/")[2]
+        number = int(found[found.lastindex or 0])
+        if (file, number) != expected:
+            runs.append(NumberedRun(i, number))
+        expected = (file, number + 1)
+    return runs
+
+
+def number_at(runs: Sequence[NumberedRun], i: int) -> int | None:
+    """The number that line `i` was printed with."""
+    at = bisect_right(runs, i, key=lambda run: run.start)
+    number = runs[at - 1].number if at else None
+    return None if number is None else number + i - runs[at - 1].start
 
 
 class Copy:

@@ -19,7 +19,8 @@ _QUOTE_CHARS = 100
 _OURS = re.compile(
     r"""^[ \t]*(?:\d+[\t:])?\[(?:
           [^\n]*\bshow[ ]\d{6,}                                      # any marker with a recall
-        | (?:\+\d+[ ]lines?|lines[ ]\d+-\d+)[ ](?:omitted|as[ ](?:above|there|in[ ][^\n]+|shown[ ]earlier))(?::[^\n]*)?
+        | (?:\+\d+[ ]lines?|lines[ ]\d+-\d+)[ ]
+          (?:omitted|as[ ](?:above|there|in[ ][^\n]+|shown[ ]earlier))(?:[:,][^\n]*)?
         | \d+[ ]lines?[ ]removed[ ]here:[^\n]+
         )\][ \t\r]*$""",
     re.MULTILINE | re.VERBOSE,
@@ -53,16 +54,17 @@ def _lines(count: int) -> str:
 
 
 def omitted(counts: Mapping[Verdict, int], *, gaps: int) -> str:
-    """What rules removed, the commonest first."""
+    """What rules removed, the commonest first. Lines with no reason of their own belong to a counted one."""
     by_reason: dict[str, int] = {}
     for verdict, count in counts.items():
         by_reason[verdict.reason] = by_reason.get(verdict.reason, 0) + count
     counted = {verdict.reason for verdict in counts if verdict.counted}
-    reasons = sorted(by_reason, key=lambda reason: -by_reason[reason])
+    reasons = sorted(filter(None, by_reason), key=lambda reason: -by_reason[reason])
     kinds = [
         f"{by_reason[reason]} {reason}" if reason in counted else f"{_lines(by_reason[reason])} of {reason}"
         for reason in reasons
     ]
+    kinds = kinds or [_lines(sum(counts.values()))]
     what = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} and {kinds[-1]}"
     return f"{what} omitted" if gaps == 1 else f"{what} omitted here and at each {GAP}"
 
@@ -101,10 +103,15 @@ def _is_plain(name: str) -> bool:
     return bool(name) and name.isprintable()
 
 
-def pointer(count: int, numbers: range | None, where: str, quote: str = "") -> str:
-    """Lines that are the same as those `where`; an empty `where` goes on in the last pointer's source."""
-    what = f"lines {numbers[0]}-{numbers[-1]}" if numbers else f"+{_lines(count)}"
+def pointer(count: int, where: str, number: int | None, source_number: int | None, quote: str = "") -> str:
+    """Lines that are the same as those `where`; an empty `where` goes on in the last pointer's source.
+
+    `number` is that of the first of them. If the source has it under another, the marker says so.
+    """
+    what = f"+{_lines(count)}" if number is None else f"lines {number}-{number + count - 1}"
     marker = f"{what} as {where or 'there'}"
+    if number is not None and source_number not in (None, number):
+        marker += f", from line {source_number}"
     return f"{marker}: {quote}…" if quote else marker
 
 

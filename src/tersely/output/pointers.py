@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from tersely.output import markers
 from tersely.output.command import Command, Kind
-from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role
-from tersely.output.repeats import Finder, Repeat, place_in
+from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role, number_at
+from tersely.output.repeats import Finder, Repeat
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 from tersely.support.tokens import estimate
 
@@ -45,7 +45,7 @@ def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer
     notices = _removals(segment, finder.keys, [planned.repeat for planned in plan])
     plan = [_with_last_line(planned) if planned.repeat.end in notices else planned for planned in plan]
     plan = [planned for planned in plan if planned.lines]
-    added = [*notices.values(), *(_marker(sheet, command, planned) for planned in plan)]
+    added = [*notices.values(), *(_marker(finder, planned) for planned in plan)]
     going = [i for planned in plan for i in planned.lines]
     if estimate(sheet.text_of(going)) - estimate("\n".join(added)) < _LEAST_TOKENS:
         return []
@@ -55,7 +55,7 @@ def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer
         copy = planned.repeat.copy
         where = markers.name_of(copy.entry) if copy else markers.ABOVE
         sheet.drop(planned.lines, Verdict(Step.REPEAT if copy else Step.FOLD, markers.same_as(where)))
-        sheet.markers[planned.first] = _marker(sheet, command, planned)
+        sheet.markers[planned.first] = _marker(finder, planned)
         sheet.quoted.add(planned.repeat.start)
         if copy is None:
             sheet.quoted.update(range(planned.repeat.source_start, planned.repeat.source_end))
@@ -73,7 +73,7 @@ def _plan(sheet: Sheet, segment: Segment, finder: Finder) -> list[_Planned]:
         if repeat and _is_long_enough(repeat, segment.command):
             planned = _worded(repeat, last, segment.command, finder.keys[i])
         finder.pass_over(i)
-        if planned and _pays(sheet, segment.command, planned):
+        if planned and _pays(sheet, planned, _marker(finder, planned)):
             plan.append(planned)
             i = planned.repeat.end
         else:
@@ -119,19 +119,20 @@ def _quote(line: str, copy: Copy) -> str:
     return ""
 
 
-def _pays(sheet: Sheet, command: Command, planned: _Planned) -> bool:
+def _pays(sheet: Sheet, planned: _Planned, marker: str) -> bool:
     text = sheet.text_of(planned.lines)
     if len(text) < 24:
         return False
-    price = len(_marker(sheet, command, planned)) // 4 + 4
+    price = len(marker) // 4 + 4
     return len(text) > 12 * price or estimate(text) > price * 1.2
 
 
-def _marker(sheet: Sheet, command: Command, planned: _Planned) -> str:
-    count = len(planned.lines)
-    place = place_in(sheet.lines[planned.first]) if command.numbers else None
-    numbers = range(place.number, place.number + count) if place else None
-    return markers.pointer(count, numbers, planned.where, planned.quote)
+def _marker(finder: Finder, planned: _Planned) -> str:
+    repeat = planned.repeat
+    numbering = repeat.copy.entry.numbering if repeat.copy else finder.numbering
+    number = number_at(finder.numbering, planned.first)
+    source_number = number_at(numbering, repeat.source_start + planned.first - repeat.start)
+    return markers.pointer(len(planned.lines), planned.where, number, source_number, planned.quote)
 
 
 def _with_last_line(planned: _Planned) -> _Planned:

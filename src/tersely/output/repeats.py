@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 from tersely.output import markers
 from tersely.output.command import Kind
-from tersely.output.context import UNSEEN, Context, Copy, keys_of, place_of
+from tersely.output.context import UNSEEN, Context, Copy, NumberedRun, keys_of, numbered_runs
 from tersely.output.sheet import Segment, Sheet
 
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
@@ -28,17 +30,11 @@ class Repeat:
         return self.source_start + self.end - self.start
 
 
-@dataclass(frozen=True)
-class Place:
-    path: str
-    number: int
-
-
-def place_in(line: str) -> Place | None:
-    """The file and the number of a numbered line."""
-    place = place_of(line).removesuffix("| ").rstrip(":-\t→")
-    path = place.rstrip("0123456789")
-    return Place(path.strip()[:-1], int(place[len(path) :][-9:])) if place else None
+def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
+    """How the segment's lines are numbered, if the command numbers them."""
+    if not segment.command.numbers:
+        return []
+    return [*numbered_runs(sheet.lines[segment.start : segment.end], segment.start), NumberedRun(segment.end, None)]
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
@@ -64,6 +60,10 @@ class Finder:
                 self._open[i] = _FIXED
         self._copies = _copies_of({key for key in self._open if _is_seed(key)}, context)
         self._above: dict[str, list[int]] = {}
+
+    @cached_property
+    def numbering(self) -> list[NumberedRun]:
+        return numbering_in(self._sheet, self._segment)
 
     def may_find(self) -> bool:
         seeds = [key for key in self._open if len(key) >= _SEED_CHARS]
@@ -92,27 +92,20 @@ class Finder:
         """The agent will look for the first line, so what follows has to hold at each of its `places`."""
         ours = self._open
         theirs = copy.lines if copy else ours
-        most = min(self._segment.end - start, (len(theirs) if copy else start) - places[-1])
+        most = min(self._room_from(start), (len(theirs) if copy else start) - places[-1])
         for at in places:
             length = 1
             while length < most and _FIXED != ours[start + length] == theirs[at + length]:
                 length += 1
             most = length
-        if self._segment.command.numbers:
-            most = self._consecutive(start, most)
         while most > 1 and not ours[start + most - 1].strip():
             most -= 1
         return Repeat(start, start + most, copy, places[-1])
 
-    def _consecutive(self, start: int, most: int) -> int:
+    def _room_from(self, start: int) -> int:
         """How many lines are numbered one after the other, or not at all: a marker gives their numbers as a range."""
-        lines = self._sheet.lines
-        first = place_in(lines[start])
-        for length in range(1, most):
-            expected = first and Place(first.path, first.number + length)
-            if place_in(lines[start + length]) != expected:
-                return length
-        return most
+        following = bisect_right(self.numbering, start, key=lambda run: run.start)
+        return (self.numbering[following].start if self.numbering else self._segment.end) - start
 
 
 def _is_seed(key: str) -> bool:
