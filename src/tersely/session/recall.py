@@ -2,119 +2,124 @@
 
 from __future__ import annotations
 
-import os
-import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from tersely.output.command import Command
 from tersely.output.patterns import compiled, utf8
-from tersely.output.screen import without_escapes
+from tersely.output.escapes import without_escapes
 from tersely.output.sheet import split_lines
+from tersely.rules.task import Complaint
+from tersely.session.projects import is_within, project_of
+from tersely.store.originals import Output, Part
 from tersely.support.errors import RecallError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from tersely.store.originals import Part
-
-_TRACED_LINES = 5000
+_TRACED_LINES = 5000  # of each rule
+_NO_LAST_LINE = 10**15
 
 
-def project_of(folder: str | os.PathLike[str] | None = None) -> str:
-    """The repository that the folder is in, or else the folder itself."""
-    start = here = os.path.realpath(folder or os.getcwd())
-    while not os.path.exists(os.path.join(here, ".git")):
-        if (parent := os.path.dirname(here)) == here:
-            return utf8(start).decode()
-        here = parent
-    return utf8(here).decode()
+@dataclass(frozen=True)
+class _Page:
+    """The lines of one part of an output."""
+
+    part: Part
+    lines: list[str]
+    ends: list[str]
+    before: int  # how many lines the earlier parts have
+
+
+class Removal(NamedTuple):
+    number: int  # counted from 1
+    step: str
+    reason: str
+    rule: str
+    text: str
 
 
 class Request:
-    def __init__(self, id: str, lines: str | None = None, grep: str | None = None) -> None:
+    def __init__(self, id: str, lines: str | None = None, grep: str | None = None, conversation: str = "") -> None:
+        """`conversation` is the host's id for the one that asks, whose own outputs it may read from any folder."""
         self.id = id
         self.partial = lines is not None or grep is not None
-        self._first, self._last = _line_range(lines or ":")
+        self._conversation = conversation
+        self._numbers = _line_range(lines or ":")
         try:
-            self._search = compiled(grep).search if grep else None
+            self._pattern = compiled(grep) if grep else None
         except ValueError as error:
             raise RecallError(f"--grep {grep!r} is not a valid pattern: {error}") from None
-        self.removed: dict[str, list[str]] = {}  # by rule; complete once `read` has been exhausted
-        self.wanted: dict[str, list[str]] = {}
 
-    def read(self, parts: Iterator[Part]) -> Iterator[str]:
+    def check(self, output: Output, project: str, session: str = "") -> None:
+        """Raise unless the output was made in this project, or by the session or conversation that asks."""
+        is_own = output.session == session or (self._conversation and self._conversation in output.session)
+        # An earlier release took a worktree for a project of its own.
+        if not (is_own or is_within(project, output.project) or project == project_of(output.project)):
+            raise RecallError(f"output {self.id} belongs to another project; run this where that output was made")
+
+    def read(self, parts: Iterable[Part]) -> Iterator[str]:
         """The text that was asked for, piece by piece. Search hits come with their line numbers."""
-        before = 0
-        for part in parts:
-            lines, ends = split_lines(part.original)
-            chosen = range(max(self._first - 1 - before, 0), min(self._last - before, len(lines)))
-            if search := self._search:
-                hits = [i for i in chosen if search(utf8(without_escapes(lines[i])).decode())]
-                yield "".join(f"{before + i + 1}:{lines[i]}\n" for i in hits)
+        if not self.partial:
+            yield from (part.original for part in parts)
+            return
+        for page in _pages(parts):
+            if self._pattern:
+                yield "".join(f"{page.before + i + 1}:{page.lines[i]}\n" for i in self._chosen(page))
             else:
-                yield "".join(lines[i] + ends[i] for i in chosen) if self.partial else part.original
-            asked = set(hits) if search else chosen
-            for start, end, _, _, rule in part.spans:
-                if rule and len(removed := self.removed.setdefault(rule, [])) < _TRACED_LINES:
-                    texts = {i: without_escapes(lines[i]) for i in range(start, end) if lines[i].strip()}
-                    removed += texts.values()
-                    if self.partial:
-                        self.wanted.setdefault(rule, []).extend(text for i, text in texts.items() if i in asked)
-            before += len(lines) - (ends[-1:] == [""])
+                yield "".join(page.lines[i] + page.ends[i] for i in self._chosen(page))
 
-    def blamed(self) -> list[tuple[str, list[str], list[str]]]:
-        """Each rule at fault, what it removed, and which of that was asked for, where the request tells."""
-        rules = [rule for rule, lines in self.removed.items() if lines and (self.wanted.get(rule) or not self.partial)]
-        return [(rule, self.removed[rule], self.wanted.get(rule, [])) for rule in rules]
+    def complaints(self, parts: Iterable[Part]) -> list[Complaint]:
+        """One for each rule that had removed a line which was asked for."""
+        removed: dict[str, list[str]] = {}
+        wanted: dict[str, list[str]] = {}
+        for page in _pages(part for part in parts if self.partial or part.spans):
+            asked = set(self._chosen(page)) if self.partial else set()
+            for span in (span for span in page.part.spans if span.rule):
+                for i in range(span.start, span.end):
+                    if page.lines[i].strip():
+                        _trace(removed, span.rule, page.lines[i])
+                        if i in asked:
+                            _trace(wanted, span.rule, page.lines[i])
+        blamed = wanted if self.partial else removed
+        return [Complaint(rule, removed[rule], wanted.get(rule, [])) for rule in blamed]
 
-
-def _line_range(text: str) -> tuple[int, int]:
-    first, separator, last = text.replace("-", ":").partition(":")
-    last = last if separator else first
-    if not all(part.isascii() and part.isdecimal() and len(part) < 15 and int(part) for part in (first, last) if part):
-        raise RecallError(f"--lines takes A:B, counted from 1, not {text!r}")
-    if first and last and int(first) > int(last):
-        raise RecallError(f"--lines {text} ends before it starts")
-    return int(first or 1), int(last or 10**15)
-
-
-def request_in(command: Command) -> list[str] | None:
-    """The arguments of the `tersely show` that the command runs, however it spells the program."""
-    for simple in command.simples:
-        if simple.program == "tersely" and simple.words[1:2] == ["show"]:
-            return simple.words[2:]
-    return None
+    def _chosen(self, page: _Page) -> Iterable[int]:
+        start = max(self._numbers.start - 1 - page.before, 0)
+        stop = min(self._numbers.stop - 1 - page.before, len(page.lines))
+        if not self._pattern:
+            return range(start, stop)
+        return [i for i in range(start, stop) if self._pattern.search(utf8(without_escapes(page.lines[i])).decode())]
 
 
-def parse_request(arguments: list[str]) -> Request:
-    options: dict[str, str] = {}
-    ids = []
-    words = iter(arguments)
-    for word in words:
-        name, assigned, value = word.partition("=")
-        if name in ("--lines", "--grep"):
-            options[name[2:]] = value if assigned else next(words, "")
-        else:
-            ids.append(word)
-    if len(ids) != 1:
-        raise RecallError("usage: tersely show ID [--lines A:B] [--grep RE]")
-    return Request(ids[0], **options)
+def removals(parts: Iterable[Part]) -> Iterator[Removal]:
+    """Each line that an output lost, with the reason."""
+    for page in _pages(parts):
+        for span in page.part.spans:
+            for i in range(span.start, span.end):
+                yield Removal(page.before + i + 1, span.step, span.reason, span.rule, without_escapes(page.lines[i]))
 
 
-def ran(command: Command, output: str, exit_code: int | None) -> bool:
-    """Whether the shell found our program, and it found the original."""
-    missing = re.search(
-        r"(?m)tersely.*(?:not found|No such file|not recognized)|not found: tersely|^tersely: ", output[:2000]
-    )
-    diverted = any(simple.piped or simple.silent for simple in command.simples)  # then no output is an answer too
-    return not missing and (diverted or (bool(output.strip()) and not exit_code))
-
-
-def removals(parts: Iterator[Part]) -> Iterator[tuple[int, str, str, str, str]]:
-    """Each removed line: its number, the step, the reason, the rule and its text."""
+def _pages(parts: Iterable[Part]) -> Iterator[_Page]:
     before = 0
     for part in parts:
         lines, ends = split_lines(part.original)
-        for start, end, step, reason, rule in part.spans:
-            yield from ((before + i + 1, step, reason, rule, without_escapes(lines[i])) for i in range(start, end))
-        before += len(lines) - (ends[-1:] == [""])
+        yield _Page(part, lines, ends, before)
+        before += len(lines) - ends.count("")  # a last line with no end goes on in the next part
+
+
+def _trace(by_rule: dict[str, list[str]], rule: str, line: str) -> None:
+    lines = by_rule.setdefault(rule, [])
+    if len(lines) < _TRACED_LINES:
+        lines.append(without_escapes(line))
+
+
+def _line_range(text: str) -> range:
+    """The line numbers that `A:B`, `A-B`, `A:`, `:B` or `A` names."""
+    first, separator, last = text.replace("-", ":").partition(":")
+    if not separator:
+        last = first
+    for number in filter(None, (first, last)):
+        if not (number.isascii() and number.isdecimal() and len(number) < 15 and int(number)):
+            raise RecallError(f"--lines takes A:B, counted from 1, not {text!r}")
+    numbers = range(int(first or 1), int(last or _NO_LAST_LINE) + 1)
+    if not numbers:
+        raise RecallError(f"--lines {text} ends before it starts")
+    return numbers

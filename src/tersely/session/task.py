@@ -3,89 +3,138 @@
 from __future__ import annotations
 
 import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from tersely.output.context import Context, Entry
+from tersely.output.context import Context, Entry, Role
 from tersely.output.echo import Terminal
-from tersely.rules.learning.evolution import TaskRules
+from tersely.rules.task import RulesState, TaskRules
 from tersely.session.feedback import Latest
-from tersely.store.events import MODEL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tersely.rules.learning.adviser import ModelAdviser
-    from tersely.store import Store
-    from tersely.support.settings import Settings
-
-MAX_CHARS, MAX_LINES = 32_000_000, 2_500_000  # a longer output passes through
-
-
-def is_too_long(output: str) -> bool:
-    """Time and memory go by the line as much as by the character."""
-    return len(output) > MAX_CHARS or (len(output) > MAX_LINES and max(map(output.count, "\n\r")) > MAX_LINES)
-
+from tersely.store import Store
+from tersely.support.settings import Settings
 
 _ALIVE_SECONDS = 10  # between the signs of life of a task that has no state to save
+_DESCRIPTION_CHARS = 20_000
+_RUNNING_PROCESSES = 20
+_RECALLED_IDS = 100
+_SHORTEST_PART = 40  # a shorter text may stand inside another by chance
 
 
+@dataclass(frozen=True)
 class Agent:
     """Who reads the results, and through what kind of host."""
 
-    def __init__(self, key: str, persists: bool, project: str, program: str, limit: int | None, pointers: bool) -> None:
-        self.key, self.project = key, project
-        self.persists = persists  # its task goes on in other processes, so all of the state is saved
-        self.program = program  # how markers spell our command
-        self.limit, self.pointers = limit, pointers
+    key: str
+    project: str
+    persists: bool  # its task goes on in other processes, so all of its state is saved
+    program: str = "tersely"  # how markers spell our command
+    limit: int | None = None
+    pointers: bool = True
+    private: bool = False
+
+
+@dataclass
+class State:
+    """What a task keeps from one result to the next, beside its context and its rules."""
+
+    description: str = ""
+    terminal: Terminal = field(default_factory=Terminal)
+    latest: Latest = field(default_factory=Latest)
+    running: dict[str, str] = field(default_factory=dict)  # the command of each process that a poll may wait for
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> State:
+        if "state" not in saved:  # format 1, of which only the description outlasts the context
+            return cls(saved.get("task", ""))
+        state = saved["state"]
+        return cls(state["description"], Terminal(**state["terminal"]), Latest(**state["latest"]), state["running"])
+
+    def describe(self, description: str) -> None:
+        self.description = description[:_DESCRIPTION_CHARS]
+
+    def started(self, process: str, command: str) -> None:
+        self.running[process] = command
+        self.running = dict(list(self.running.items())[-_RUNNING_PROCESSES:])
 
 
 class Task:
-    def __init__(self, store: Store, agent: Agent, settings: Settings, adviser: ModelAdviser | None) -> None:
-        self.store, self.agent, self.adviser = store, agent, adviser
-        state = store.sessions.state(agent.key) if agent.persists else {}
-        self.description: str = state.get("task", "")
-        self.terminal = Terminal(state.get("terminal"))
-        self.latest = Latest(state.get("latest"))
-        self.rules = TaskRules(store.pool, settings, adviser, state.get("rules"))
-        self.asks_later = bool(settings.model) and not adviser
-        self.uncovered: list[str] = state.get("uncovered", [])  # outputs to ask the model about at the end
-        self._context = None if agent.persists else Context()
-        self._unsaved: list[Entry] = []
-        self._saved = 0.0
+    def __init__(self, store: Store, agent: Agent, settings: Settings) -> None:
+        self.store = store
+        self.agent = agent
+        self.settings = settings
+        self.recalled: deque[str] = deque(maxlen=_RECALLED_IDS)
+        self._revision = store.sessions.revision(agent.key) if agent.persists else 0
+        saved = store.sessions.state(agent.key) if agent.persists else {}
+        self.state = State.load(saved)
+        rules_state = RulesState.load(saved.get("rules"))
+        self.rules = TaskRules(store, settings, key=agent.key, project=agent.project, state=rules_state)
+        self.rules.plan(self.state.description)
+        entries = store.sessions.entries(agent.key) if agent.persists else []
+        self.context = Context(map(Entry.from_dict, entries))
+        self._added: list[Entry] = []  # since the last save
+        self._dropped: set[str] = set()
+        self._saved_at = 0.0
 
-    @property
-    def context(self) -> Context:
-        if self._context is None:
-            self._context = Context([*self.store.sessions.context(self.agent.key), *self._unsaved])
-        return self._context
+    def is_stale(self) -> bool:
+        """Whether another process has saved this task since we loaded it."""
+        return self.agent.persists and self.store.sessions.revision(self.agent.key) != self._revision
 
-    def remember(self, text: str, label: str = "", id: str = "", hidden: str = "", keys: str | None = None) -> None:
-        """Index text that has entered the agent's context."""
-        if not text or len(text) > (self.agent.limit or MAX_CHARS):  # we can't tell what the host kept of it
-            return
-        entry = Entry(text, label, id, hidden, keys)
-        if self._context is not None:
-            self._context.add(entry)
-        if self.agent.persists:
-            self._unsaved.append(entry)
+    def add(self, entry: Entry) -> None:
+        """Index a text that has entered the agent's context."""
+        self.context.add(entry)
+        self._added.append(entry)
+
+    def drop(self, keys: Iterable[str]) -> None:
+        """These texts have left the agent's context."""
+        dropped = set(keys)
+        self.context.drop(dropped)
+        self._added = [entry for entry in self._added if entry.key not in dropped]
+        self._dropped |= dropped
 
     def forget(self) -> None:
-        self._context, self._unsaved = Context(), []
-        self.terminal.prompt, self.latest = "", Latest()
-        if self.agent.persists:
-            self.store.sessions.remember(self.agent.key, [], 0)
+        """Any earlier text may have left the agent's context."""
+        self.context = Context(bounded=self.context.bounded)
+        self._added = []
+        self.state.terminal = Terminal(running=self.state.terminal.running)
+        self.state.latest = Latest()
 
-    def save(self, *, open: bool = True) -> None:
-        state: dict[str, object] = {}
-        if self.agent.persists and open:
-            state = {"task": self.description[:20_000], "terminal": vars(self.terminal), "latest": vars(self.latest)}
-            state |= {"rules": self.rules.state(), "uncovered": self.uncovered}
-        sessions, key = self.store.sessions, self.agent.key
+    def unbound(self) -> None:
+        """The caller shows us the real history, so the context need not be limited to the recent past."""
+        self.context.bounded = False
+
+    def delivered(self, text: str) -> Entry | None:
+        """The latest result of ours that the text is, or holds."""
+        for entry in reversed(self.context.entries):
+            is_held = len(entry.text) >= _SHORTEST_PART and entry.text.strip() in text
+            if entry.role is Role.RESULT and (is_held or entry.text == text):
+                return entry
+        return None
+
+    def save(self) -> None:
+        """Commit what has changed."""
         with self.store.db.transaction():
-            if state or not open or time.time() - self._saved > _ALIVE_SECONDS:
-                sessions.save(key, state, open=open)
-                self._saved = time.time()
-            sessions.add_outcomes(key, self.rules.outcomes)
-            if self._unsaved:
-                sessions.remember(key, self._unsaved, len(self._context.entries) if self._context else None)
-            if self.adviser and (tokens := self.adviser.take_tokens()):
-                self.store.events.add(self.agent.project, "", MODEL, 0, tokens)
-        self.rules.outcomes, self._unsaved = [], []
+            if self.agent.persists:
+                self._save_context()
+                saved = {"state": asdict(self.state), "rules": self.rules.state.dump()}
+                self._revision = self.store.sessions.save(self.agent.key, saved)
+            elif abs(time.time() - self._saved_at) > _ALIVE_SECONDS:
+                self.store.sessions.save(self.agent.key, {})
+                self._saved_at = time.time()
+            self.rules.save()
+        self._added = []
+        self._dropped = set()
+
+    def end(self) -> None:
+        """Commit what the task owes the pool, and leave nothing to resume."""
+        with self.store.db.transaction():
+            self.store.sessions.keep_entries(self.agent.key, 0)
+            self.store.sessions.save(self.agent.key, {}, open=False)
+            self.rules.save()
+
+    def _save_context(self) -> None:
+        sessions = self.store.sessions
+        sessions.drop_entries(self.agent.key, self._dropped)
+        sessions.add_entries(self.agent.key, [entry.as_dict() for entry in self._added])
+        sessions.keep_entries(self.agent.key, len(self.context.entries))

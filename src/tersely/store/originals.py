@@ -3,126 +3,139 @@
 from __future__ import annotations
 
 import json
-import os
 import time
-import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from tersely.store.database import Database
+from tersely.store.packing import DAMAGED, pack, unpack
 from tersely.support.errors import RecallError, StoreError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    Span = tuple[int, int, str, str, str]  # first line, past the last, step, reason, rule
 
 MAX_DAYS = 30
 MAX_BYTES = 512 * 2**20
-_EXPIRED_OUTPUTS, _EXPIRED_BYTES = 1000, 8 * 2**20  # in one sweep
+_OUTPUTS_A_SWEEP = 1000
+_BYTES_A_SWEEP = 8 * 2**20
 # A session is in use until it closes, or until a week passes with no sign of it. Its ids outlive it by an hour.
 _IN_USE = "SELECT key FROM sessions WHERE seen > ? - CASE WHEN open THEN 7 * 86400 ELSE 3600 END"
-_DAMAGED = "a stored output is damaged"
+_OUTPUTS = "SELECT id, time, project, session, program, command, exit_code FROM outputs"
 
 
-def pack(text: str) -> bytes:
-    packer = zlib.compressobj(1, memLevel=8 if len(text) > 4000 else 3)  # setting up a large table takes 30 µs
-    return packer.compress(text.encode(errors="surrogatepass")) + packer.flush()
+class Span(NamedTuple):
+    """A run of lines that one verdict removed. It is stored as a JSON list, in this order."""
+
+    start: int
+    end: int  # past the last line
+    step: str
+    reason: str
+    rule: str
 
 
-def unpack(data: bytes) -> str:
-    try:
-        return zlib.decompress(data).decode(errors="surrogatepass")
-    except (zlib.error, UnicodeDecodeError, TypeError):
-        raise StoreError(_DAMAGED) from None
-
-
+@dataclass(frozen=True)
 class Output:
-    def __init__(
-        self, id: int, time: float, project: str, session: str, program: str, command: bytes, code: int | None
-    ):
-        self.id, self.time, self.project, self.session = str(id), time, project, session
-        self.program, self.command, self.exit_code = program, unpack(command), code
+    id: str
+    time: float
+    project: str
+    session: str
+    program: str
+    command: str
+    exit_code: int | None
 
 
+@dataclass(frozen=True)
 class Part:
     """An output has one part, unless `run` or `filter` printed it piece by piece."""
 
-    def __init__(self, verdicts: str, original: bytes, shown: bytes, baseline: bytes | None) -> None:
-        try:
-            self.spans: list[Span] = [tuple(span) for span in json.loads(verdicts)]
-        except (ValueError, TypeError):
-            raise StoreError(_DAMAGED) from None
-        self.original = unpack(original)
-        self.shown = unpack(shown) or self.original  # an unchanged output is stored once
-        self.baseline = self.original if baseline is None else unpack(baseline)
+    original: str
+    shown: str
+    baseline: str  # what the host would have shown
+    spans: list[Span]
 
 
 class Originals:
-    _OUTPUT = "SELECT id, time, project, session, program, command, exit_code FROM outputs"
-
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def begin(self, project: str, session: str, program: str, command: str, exit_code: int | None) -> str:
+        """Make an output with no parts yet, and return its id."""
         query = "INSERT INTO outputs (time, project, session, program, command, exit_code) VALUES (?, ?, ?, ?, ?, ?)"
-        self._db.execute(query, (time.time(), project, session, program, pack(command), exit_code))
-        return str(self._db.execute("SELECT last_insert_rowid()")[0][0])
+        return str(self._db.insert(query, (time.time(), project, session, program, pack(command), exit_code)))
 
-    def append(self, id: str, original: str, shown: str, spans: list[Span], baseline: str | None = None) -> int:
-        """Returns the part's number."""
+    def append(
+        self,
+        id: str,
+        original: str,
+        shown: str,
+        spans: Sequence[tuple[int, int, str, str, str]],
+        baseline: str | None = None,
+    ) -> int:
+        """Add a part, and return its number. `shown` is empty for a part that was shown as it is."""
         blobs = [pack(original), pack(shown), None if baseline is None else pack(baseline)]
         verdicts = json.dumps(spans, separators=(",", ":"))
         size = len(verdicts) + sum(len(blob or b"") for blob in blobs)
         with self._db.transaction():
             self._db.execute("UPDATE outputs SET bytes = bytes + ? WHERE id = ?", (size, id))
-            self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
-            return int(self._db.execute("SELECT last_insert_rowid()")[0][0])
+            return self._db.insert("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
 
-    def get(self, id: str, project: str | None = None) -> Output:
-        """With `project`, only an output of that project, or of one that holds it."""
-        rows = self._db.execute(f"{self._OUTPUT} WHERE id = ?", (id,)) if id.isascii() and id.isdecimal() else []
-        if not rows:
+    def get(self, id: str) -> Output:
+        found = self._outputs("WHERE id = ?", id) if id.isascii() and id.isdecimal() else []
+        if not found:
             raise RecallError(f"no output has the id {id[:40]!r}; it may have expired, so run the command again")
-        output = Output(*rows[0])
-        inside = project and project.startswith(output.project + os.sep) and output.project != os.path.expanduser("~")
-        if project and project != output.project and not inside:
-            raise RecallError(f"output {id} belongs to another project; run this where that output was made")
-        return output
+        return found[0]
+
+    def recent(self, count: int, program: str | None = None, max_bytes: int = MAX_BYTES) -> list[Output]:
+        """The latest outputs, newest first."""
+        if program is None:
+            return self._outputs("WHERE bytes <= ? ORDER BY id DESC LIMIT ?", max_bytes, count)
+        return self._outputs("WHERE bytes <= ? AND program = ? ORDER BY id DESC LIMIT ?", max_bytes, program, count)
 
     def parts(self, id: str) -> Iterator[Part]:
-        """All of them or an error, so that a piece of an output is never taken for the whole."""
+        """All of an output's parts or an error, so that a piece is never taken for the whole."""
         size = "length(verdicts) + length(original) + length(shown) + coalesce(length(baseline), 0)"
         query = f"SELECT n, bytes, {size} FROM outputs LEFT JOIN parts ON output = id WHERE id = ? ORDER BY n"
         rows = self._db.execute(query, (id,))
-        if rows and rows[0][1] != sum(size or 0 for _, _, size in rows):
-            raise StoreError(_DAMAGED)
-        for n, total, _ in rows:
-            if part := self.part(n):
+        stored_bytes = sum(size or 0 for _, _, size in rows)
+        for number, expected_bytes, _ in rows:
+            if stored_bytes != expected_bytes:
+                raise StoreError(DAMAGED)
+            if part := self.part(number):
                 yield part
-            elif total:
+            elif expected_bytes:
                 raise StoreError(f"output {id} expired while it was being read")
 
-    def part(self, n: int) -> Part | None:
-        rows = self._db.execute("SELECT verdicts, original, shown, baseline FROM parts WHERE n = ?", (n,))
-        return Part(*rows[0]) if rows else None
-
-    def recent(self, count: int, program: str | None = None, max_bytes: int = MAX_BYTES) -> list[Output]:
-        where, values = ("", ()) if program is None else ("AND program = ?", (program,))
-        query = f"{self._OUTPUT} WHERE bytes <= ? {where} ORDER BY id DESC LIMIT ?"
-        return [Output(*row) for row in self._db.execute(query, (max_bytes, *values, count))]
+    def part(self, number: int) -> Part | None:
+        rows = self._db.execute("SELECT verdicts, original, shown, baseline FROM parts WHERE n = ?", (number,))
+        if not rows:
+            return None
+        verdicts, packed, shown, baseline = rows[0]
+        try:
+            spans = [Span(*span) for span in json.loads(verdicts)]
+        except (ValueError, TypeError):
+            raise StoreError(DAMAGED) from None
+        original = unpack(packed)
+        return Part(original, unpack(shown) or original, original if baseline is None else unpack(baseline), spans)
 
     def expire(self, now: float) -> bool:
-        """Remove a part of what is too old or too much, as an agent is waiting. True if more is left."""
+        """Remove some of what is too old or too much; only some, as an agent is waiting. True if more is left."""
         excess = self._db.execute("SELECT total(bytes) FROM outputs")[0][0] - MAX_BYTES
+        oldest = now - MAX_DAYS * 86400
         query = f"""SELECT id, time, bytes FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR ?)
             ORDER BY id LIMIT ?"""
-        oldest, removed = now - MAX_DAYS * 86400, 0
-        rows = self._db.execute(query, (now, oldest, excess > 0, _EXPIRED_OUTPUTS))
+        rows = self._db.execute(query, (now, oldest, excess > 0, _OUTPUTS_A_SWEEP))
+        removed = 0
         for id, made, size in rows:
-            if removed > _EXPIRED_BYTES:
+            if removed > _BYTES_A_SWEEP:
                 return True
             if made >= oldest and removed >= excess:
                 return False
             self._db.execute("DELETE FROM outputs WHERE id = ?", (id,))
             removed += size
-        return len(rows) == _EXPIRED_OUTPUTS
+        return len(rows) == _OUTPUTS_A_SWEEP
+
+    def _outputs(self, condition: str, *values: object) -> list[Output]:
+        return [
+            Output(str(id), made, project, session, program, unpack(command), exit_code)
+            for id, made, project, session, program, command, exit_code in self._db.execute(
+                f"{_OUTPUTS} {condition}", values
+            )
+        ]

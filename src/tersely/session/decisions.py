@@ -1,0 +1,86 @@
+"""A result is decided once. Seen again, after a retry, a restart or a fork, it gives the same bytes."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from tersely.output.context import Entry
+from tersely.session.observation import Observation, Sighting
+from tersely.session.task import Task
+from tersely.store.decisions import Identity
+
+
+@dataclass(frozen=True)
+class Decision:
+    text: str | None  # None where the result stayed as it was
+    id: str | None
+    program: str
+    notice: str
+    dropped: bool
+    diagnosed: bool
+    sources: dict[str, list[str]]  # by the key of each text that it points to: the digests of its entries
+    agent_program: str  # how its markers spell our command
+
+    def observation(self, sighting: Sighting) -> Observation:
+        text = sighting.text if self.text is None else self.text
+        sources = frozenset(self.sources)
+        return Observation(text, self.id, self.program, self.notice, sources, self.dropped, self.diagnosed)
+
+
+def record(task: Task, sighting: Sighting, seen: Observation) -> None:
+    """Store what a result became. Only one with a call id can be told from a second run of the same command."""
+    if not sighting.call.id or sighting.after:
+        return
+    text = None if seen.text == sighting.text else seen.text
+    sources = _digests_by_key(task.context.entries, seen.sources)
+    decision = Decision(
+        text, seen.id, seen.program, seen.notice, seen.dropped, seen.diagnosed, sources, task.agent.program
+    )
+    _store(task, sighting, decision)
+
+
+def earlier(task: Task, sighting: Sighting) -> Observation | None:
+    """What the result became when it was first seen, if it was."""
+    if not sighting.call.id or sighting.after:
+        return None
+    identity = _identity(task, sighting)
+    if own := task.store.decisions.own(identity):
+        return Decision(**own).observation(sighting)
+    if sighting.inherits and not task.agent.private:
+        for fields in task.store.decisions.of_project(identity):
+            decision = Decision(**fields)
+            if _holds_here(task, decision):
+                _store(task, sighting, decision)
+                return decision.observation(sighting)
+    return None
+
+
+def _holds_here(task: Task, decision: Decision) -> bool:
+    """Whether this agent can follow another session's markers: call ids alone may coincide."""
+    here = _digests_by_key(task.context.entries, decision.sources)
+    return decision.agent_program == task.agent.program and here == decision.sources
+
+
+def _store(task: Task, sighting: Sighting, decision: Decision) -> None:
+    identity = _identity(task, sighting)
+    sent = identity.content if decision.text is None else _digest(decision.text)
+    task.store.decisions.add(identity, sent, decision.id, asdict(decision))
+
+
+def _identity(task: Task, sighting: Sighting) -> Identity:
+    return Identity(task.agent.project, task.agent.key, _digest(sighting.call.id), _digest(sighting.text))
+
+
+def _digests_by_key(entries: list[Entry], keys: Iterable[str]) -> dict[str, list[str]]:
+    digests: dict[str, set[str]] = {key: set() for key in keys}
+    if digests:
+        for entry in entries:
+            if entry.key in digests:
+                digests[entry.key].add(_digest(entry.text))
+    return {key: sorted(found) for key, found in digests.items()}
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()

@@ -1,0 +1,219 @@
+"""First sight of one result: feedback, the pure pass, and then the commit."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from tersely.messages.tools import Kind, unwrap
+from tersely.output import markers
+from tersely.output.command import Command, command_of
+from tersely.output.compress import Arrival, Compressed, compress
+from tersely.output.context import Entry, Role
+from tersely.output.patterns import literal
+from tersely.output.source import Source, ToolKind
+from tersely.session import decisions, feedback, showing
+from tersely.session.feedback import Latest, Repeat
+from tersely.session.observation import Observation, Sighting, is_too_long
+from tersely.session.recall import Request
+from tersely.session.task import Task
+from tersely.store.events import OUTPUT, RECALL
+from tersely.support.tokens import count, estimate
+
+_MARKER_WRITTEN = (
+    "tersely: the text that you just wrote holds a marker from a shortened tool result. It stands for lines that were "
+    "left out and is not part of any file. Unless you meant to write it, put the real lines in its place."
+)
+
+
+def see(task: Task, sighting: Sighting) -> Observation:
+    """What the agent should read in place of a result. All that it leads to is committed before this returns."""
+    if is_too_long(sighting.text):
+        return Observation(sighting.text)
+    if known := decisions.earlier(task, sighting):
+        _index_again(task, sighting, known)
+        return known
+    if sighting.untouched:
+        _index(task, sighting)
+        return Observation(sighting.text)
+    command = command_of(sighting.tool.command) if sighting.tool.kind is Kind.SHELL else None
+    arguments = showing.arguments_in(command) if command and not sighting.after else None
+    if command and arguments:
+        seen = showing.answer(task, sighting, command, arguments)
+        with task.store.db.transaction():
+            decisions.record(task, sighting, seen)
+            task.save()
+        return seen
+    return _shorten(task, sighting, command)
+
+
+def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observation:
+    key = sighting.call.id or os.urandom(8).hex()
+    latest = Latest.of(sighting.call, command, sighting.wrapped.body)
+    if sighting.after:
+        again = sighting.after.again
+    else:
+        again = _listen(task, sighting, command, latest)
+        _index_call(task, sighting, key)
+    is_ours = command is not None and (feedback.switches_off(command) or "tersely" in command.programs)
+    arrival = _arrival(task, sighting, key, untouched=again or is_ours)
+    compressed = compress(arrival, task.context, task.rules.apply, task.state.terminal)
+    with task.store.db.transaction():
+        seen = _commit(task, sighting, arrival, compressed, again=again)
+        _advance(task, sighting, compressed, seen, latest)
+        decisions.record(task, sighting, seen)
+        task.save()
+    return seen
+
+
+def _listen(task: Task, sighting: Sighting, command: Command | None, new: Latest) -> bool:
+    """Take complaints from the call. True if the agent is asking again to see everything."""
+    latest = task.state.latest
+    repeat = Repeat.NO if sighting.tool.polls else latest.repeated_by(new, command)
+    if repeat is Repeat.COMPLAINT:
+        showing.complain(task, Request(latest.id))
+    if command:
+        for id, name in feedback.hindsight(command, task.context, task.state.description).items():
+            showing.complain(task, Request(id, grep=literal(name)))
+    return repeat is not Repeat.NO
+
+
+def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Arrival:
+    """The result as the pass takes it: out of its host's frame."""
+    wrapped = sighting.wrapped
+    frame_chars = len(wrapped.head) + len(wrapped.tail)
+    limit = sighting.limit or task.agent.limit
+    baseline = sighting.baseline
+    if baseline is not None and frame_chars:
+        baseline = unwrap(sighting.call, baseline).body
+    return Arrival(
+        wrapped.body,
+        _source(task, sighting),
+        key=key,
+        exit_code=sighting.exit_code,
+        baseline=baseline,
+        limit=limit and max(limit - frame_chars, 1),
+        fits=sighting.accepts,
+        program=task.agent.program,
+        carry=sighting.after.carry if sighting.after else None,
+        untouched=untouched or not sighting.accepts(""),
+        pointers=task.agent.pointers,
+    )
+
+
+def _source(task: Task, sighting: Sighting) -> Source:
+    tool = sighting.tool
+    if tool.polls:
+        waited_for = task.state.running.get(tool.polls)
+        return Source.shell(waited_for) if waited_for else Source(ToolKind.OTHER, tool.label)
+    if tool.kind is Kind.SHELL:
+        return Source.shell(tool.command)
+    span = tool.last_line - (tool.first_line or 1) + 1 if tool.last_line else None
+    return Source(ToolKind(tool.kind), tool.label, tool.path, span)
+
+
+def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compressed, *, again: bool) -> Observation:
+    """Store the original and book the saving. Only then does the result get its id."""
+    agent = task.agent
+    originals = task.store.originals
+    is_shell = arrival.source.kind is ToolKind.SHELL
+    program = compressed.command.name if is_shell else sighting.call.name
+    id = sighting.after.id if sighting.after else None
+    text = sighting.text
+    part = None
+    if compressed.changed or sighting.wants_id:
+        id = id or originals.begin(agent.project, agent.key, program, arrival.source.label, sighting.exit_code)
+        if compressed.changed:
+            body = compressed.text(id)
+            text = sighting.wrapped.wrap(body)
+            part = originals.append(id, arrival.text, body, compressed.spans, arrival.baseline)
+        else:
+            originals.append(id, arrival.text, "", [])
+    seen = Observation(
+        text,
+        id,
+        program,
+        notice=_notice(sighting),
+        sources=frozenset(pointer.source for pointer in compressed.pointers),
+        dropped=compressed.dropped,
+        diagnosed=compressed.diagnosed,
+        again=again,
+        uncovered=task.rules.credit(compressed.fired),
+        carry=compressed.carry,
+    )
+    is_cut_by_host = arrival.baseline is None and len(arrival.text) > (arrival.limit or len(arrival.text))
+    _book(task, sighting, compressed, seen, None if is_cut_by_host else part)
+    return seen
+
+
+def _book(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:
+    """Write the ledger. With a `part`, `stats` later counts that part's texts exactly."""
+    before = compressed.before
+    after = compressed.after
+    if sighting.framed and (compressed.changed or seen.again):
+        before = count(sighting.framed(sighting.text))
+        after = count(sighting.framed(seen.text))
+        part = None
+    if seen.again:  # a retry is what an earlier saving cost
+        before = 0
+        after = after or estimate(seen.text)
+    kind = RECALL if seen.again else OUTPUT
+    task.store.events.add(task.agent.project, seen.program, kind, before, after, part, session=task.agent.key)
+
+
+def _advance(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, new: Latest) -> None:
+    """Bring the task's state up to this result."""
+    state = task.state
+    state.terminal = compressed.terminal
+    if sighting.wrapped.process and not sighting.tool.polls:
+        state.started(sighting.wrapped.process, sighting.tool.command)
+    if entry := compressed.entry(seen.id or ""):
+        task.add(entry)
+    if seen.again:  # so that a third try gets everything too
+        state.latest = replace(state.latest, time=new.time, reasoned=False)
+        return
+    # An output that comes in pieces is known by its first, as a retry has to be recognised from that.
+    latest = state.latest if sighting.after else new
+    state.latest = replace(
+        latest,
+        id=seen.id or "",
+        time=new.time,
+        dropped=latest.dropped or compressed.dropped,
+        pointed=latest.pointed or compressed.pointed,
+    )
+
+
+def _index_call(task: Task, sighting: Sighting, key: str) -> None:
+    """Index the texts that the agent itself put into the call."""
+    tool = sighting.tool
+    if tool.command:
+        task.add(Entry.command(key, tool.command))
+    for text in tool.written:
+        task.add(Entry.written(key, text, tool.path))
+
+
+def _index(task: Task, sighting: Sighting) -> None:
+    """Index a call and its result as they are."""
+    key = sighting.call.id
+    _index_call(task, sighting, key)
+    arrival = _arrival(task, sighting, key, untouched=True)
+    if entry := compress(arrival, task.context, task.rules.apply, task.state.terminal).entry(""):
+        task.add(entry)
+
+
+def _index_again(task: Task, sighting: Sighting, seen: Observation) -> None:
+    """A result that is delivered anew is in the context again."""
+    key = sighting.call.id
+    if not any(entry.key == key and entry.role is Role.RESULT for entry in reversed(task.context.entries)):
+        task.drop([key])
+        wrapped = unwrap(sighting.call, seen.text)
+        _index(task, sighting if seen.text == sighting.text else replace(sighting, wrapped=wrapped, baseline=None))
+
+
+def _notice(sighting: Sighting) -> str:
+    """A warning, if the call has put one of our markers into a file."""
+    tool = sighting.tool
+    writes_by_shell = any(sign in tool.command for sign in (">", "tee ", "<<"))
+    written = "\n".join([*tool.written, tool.command if writes_by_shell else ""])
+    is_new = markers.found_in(written) and not any(map(markers.found_in, tool.quoted))
+    return _MARKER_WRITTEN if is_new else ""
