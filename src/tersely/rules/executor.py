@@ -1,200 +1,198 @@
-"""Apply rules to one command's lines. Keep beats strip, a line that matches neither stays, and diagnostics stay."""
+"""Choose the lines that rules remove from one command's output.
+
+Keep beats strip, and a line that matches neither stays. So do diagnostics, the odd one out, a step that never ended,
+the heading of whatever stays, and the versions of what a failure names.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from itertools import filterfalse, pairwise, takewhile
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import pairwise, takewhile
 
-from tersely.output.command import READ, Command
-from tersely.output.diagnostics import indent
-from tersely.output.patterns import matcher, utf8
-from tersely.output.render import GAP
-from tersely.output.sheet import Segment, Sheet, Verdict
-from tersely.rules.activity import ACTIVITY, PASSES, PLAIN, STEPS, removable, shows
-from tersely.rules.schema import Rule
-from tersely.support.tokens import estimate
+from tersely.output.patterns import matcher
+from tersely.output.sheet import Protection, Segment, Sheet, Step, Verdict
+from tersely.rules.outline import Outline
+from tersely.rules.routine import Look, look_of
+from tersely.rules.schema import Origin, Rule
+from tersely.rules.triggers import applicable, in_command
 
-_TITLED_LINES = 1000
-_RARE = 10  # one in so many
-_A_PATH = b"src/app/main.conf"
-_GAP_TOKENS, _MARKER_TOKENS = 2, 18
-
-
-def applicable(rules: list[Rule], command: Command, text: bytes) -> list[Rule]:
-    if command.kind == READ:  # curl's meter is not part of the body that was asked for
-        return [rule for rule in rules if command.fetches and rule.bundled and "curl" in rule.programs]
-    programs = {"*", *command.programs}
-    signed = [rule for rule in rules if rule.signature and rule.bundled]
-    found = matcher(tuple(rule.signature for rule in signed))(text) if signed else None
-    recognised = [signed[n] for n in found or ()]
-    # Other people's signatures are tried singly, as they may be too large to run together.
-    recognised += [rule for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)]
-    return [
-        rule
-        for rule in rules
-        if (rule in recognised or (not programs.isdisjoint(rule.programs) and _triggers(rule, command)))
-        and not (rule.unless and _found_in(rule.unless, command, ("*",)))
-    ]
+_PICKED_LINES = 12  # up to so many results are an answer to a command that picks its tests
+_NAMED_LINES = 4  # a name that more lines have is a project's or a registry's, and no suspect
+_LINE_BYTES = 500
+_NAME = re.compile(rb"[A-Za-z][\w.+-]*\w")
+# A name and then its version or pin: `serde v1.0`, `numpy<1.25`, `libssl3 (3.0.2)`, `left-pad@1.3`, `six-1.16`.
+_VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]*?)(?::\w+)?(?: \(?v?|[<>=~!]=?|[@-])\d+\.\d")
+_CUT_SHORT = (r"^\W*(?:Killed|Terminated|Aborted|Segmentation fault|KeyboardInterrupt|\^C)|(?i:timed out)",)
 
 
-def _triggers(rule: Rule, command: Command) -> bool:
-    return not rule.trigger or _found_in(rule.trigger, command, rule.programs)
+class Role(Enum):
+    """The list of a rule that a line's pattern is in. A later role beats an earlier one."""
+
+    STRIP = auto()
+    BLOCK = auto()
+    TITLE = auto()
+    START = auto()
+    UPDATE = auto()
+    SETUP = auto()
+    KEEP = auto()
 
 
-def _found_in(pattern: str, command: Command, programs: tuple[str, ...]) -> bool:
-    simples = [simple for simple in command.simples if "*" in programs or simple.program in programs]
-    return bool(matcher((pattern,))(utf8("\n".join(" ".join(simple.words) for simple in simples))))
+@lru_cache(maxsize=256)
+def _roles(rule: Rule) -> list[Role]:
+    """The role of each pattern of `rule.removing + rule.keep`."""
+    lists = (rule.strip, rule.blocks, rule.titles, rule.starts, rule.updates, rule.setup, rule.keep)
+    return [role for role, patterns in zip(Role, lists, strict=True) for _ in patterns]
 
 
 class Selection:
-    """The lines of one segment that rules would remove. Nothing changes before `apply`."""
+    """The lines of one segment that rules would remove. It changes nothing in the sheet."""
 
     def __init__(self, sheet: Sheet, segment: Segment) -> None:
-        self.sheet, self.segment = sheet, segment
-        probes, guard, wrapped = sheet.probes, sheet.guard, sheet.wrapped
-        self.shown = [i for i in sheet.left(segment) if probes[i] and i not in wrapped]
-        self.probes = sheet.unwrapped()
-        self.text = b"\n".join([self.probes[i] for i in self.shown])
-        self.open = [i for i in self.shown[:-1] if not guard[i]]  # the tool's last words stay, unless all went well
-        self.kept: set[int] = set()
-        self.known = False  # whether a bundled rule knows this tool, and so has left some lines on purpose
-        self.chosen: dict[int, Rule] = {}
+        self._sheet = sheet
+        self._segment = segment
+        self.lines = sheet.unwrapped()
+        self.shown = [i for i in sheet.left(segment) if self.lines[i] and i not in sheet.wrapped]
+        self.protected = [i for i in self.shown if sheet.protected[i]]
+        self.failing = sheet.failed or bool(self.protected)
+        self._text = b"\n".join([self.lines[i] for i in self.shown])
+        self._open = [i for i in self.shown[:-1] if not sheet.protected[i]]  # the last line is the tool's verdict
+        self._kept: set[int] = set()
+        self._reserved: set[int] = set()
+        self._chosen: dict[int, Rule] = {}
         self._titles: dict[int, Rule] = {}
+        self._starts: dict[int, Rule] = {}
+        self._outline = Outline(self.lines, self.shown)
 
-    def add(self, rules: list[Rule]) -> None:
-        for rule in sorted(applicable(rules, self.segment.command, self.text), key=lambda rule: not rule.bundled):
-            find = matcher(rule.removing + rule.keep)
-            if self.segment.command.lists and find(_A_PATH):
-                continue  # it can't tell an archive's members from the listing that was asked for
-            if rule.removing + rule.keep and find(self.text):
+    def add(self, rules: Sequence[Rule]) -> None:
+        """Try the rules that concern the command. Where two would remove a line, a bundled one gets the credit."""
+        rules = applicable(rules, self._segment.command, self._text)
+        for rule in sorted(rules, key=lambda rule: not rule.bundled):
+            patterns = rule.removing + rule.keep
+            if patterns and matcher(patterns)(self._text):
                 self._choose(rule)
 
+    def reserve(self, disabled: Sequence[Rule]) -> None:
+        """Keep learning away from the lines of rules that a person switched off, or it would undo that."""
+        for rule in applicable(disabled, self._segment.command, self._text) if disabled else ():
+            if rule.removing:
+                self._reserved.update(self._hits(rule))
+
     def uncovered(self) -> list[int]:
-        decided = self.kept.union(self.chosen, self._titles)
-        return list(filterfalse(decided.__contains__, self.open))
+        """The lines that no rule has anything to say about."""
+        decided = self._kept.union(self._chosen, self._titles, self._starts, self._reserved)
+        return [i for i in self._open if i not in decided]
 
-    def _choose(self, rule: Rule) -> None:
-        probes, find = self.probes, matcher(rule.removing + rule.keep)
-        ending = (
-            self.shown[-1:] if rule.bundled and self.sheet.succeeded and not self.sheet.guard[self.shown[-1]] else []
-        )
-        hits = {i: max(found) if found[1:] else found[0] for i in self.open + ending if (found := find(probes[i]))}
-        first_title, first_keep = len(rule.strip + rule.blocks), len(rule.removing)
-        self.kept.update(i for i, pattern in hits.items() if pattern >= first_keep)
-        self.known |= rule.bundled and bool(hits)
-        if not rule.bundled:
-            trust = self.trust(rule)
-            hits = {i: hits[i] for i in removable(probes, hits, trust)}
-            if trust == ACTIVITY:
-                hits = self._usual(self._unasked(hits))
-                # The last line of each kind shows what went, and how far the script got.
-                last = find(probes[self.shown[-1]]) or ()
-                self.kept.update({pattern: i for i, pattern in hits.items() if pattern not in last}.values())
-            # The line above a warning often says what the warning is about.
-            self.kept.update(i for i, j in pairwise(self.shown) if j not in hits and i in hits and self._warns(j))
-        if rule.blocks:
-            self._under([i for i, pattern in hits.items() if len(rule.strip) <= pattern < first_title], hits)
-        for i in self.shown[: rule.head] + self.shown[len(self.shown) - rule.tail :]:
-            hits.pop(i, None)
-        chosen = dict.fromkeys([i for i, pattern in hits.items() if pattern < first_title], rule)
-        self.chosen = chosen | self.chosen if self.chosen else chosen
-        if rule.titles:
-            self._titles = {
-                i: rule for i, pattern in hits.items() if first_title <= pattern < first_keep
-            } | self._titles
-
-    def trust(self, rule: Rule) -> int:
-        command = self.segment.command
-        if rule.origin == "imported":
-            return PLAIN
-        if self.known or command.reports or not (command.only_works or command.workers.intersection(rule.programs)):
-            return ACTIVITY
-        if self.sheet.failed:
-            return PASSES
-        return PLAIN if rule.origin == "model" and self.sheet.succeeded else STEPS
-
-    def _warns(self, i: int) -> bool:
-        return bool(self.sheet.guard[i]) or shows("trouble", self.probes[i])
-
-    def _usual(self, hits: dict[int, int]) -> dict[int, int]:
-        """A line with more or fewer words than its many neighbours has something else to say."""
-        shapes = [(pattern, len(self.probes[i].split())) for i, pattern in hits.items()]
-        counts, totals = Counter(shapes), Counter(hits.values())
-        rare = {shape for shape, count in counts.items() if count * _RARE < totals[shape[0]]}
-        return {i: shape[0] for i, shape in zip(hits, shapes, strict=True) if shape not in rare} if rare else hits
-
-    def _unasked(self, hits: dict[int, int]) -> dict[int, int]:
-        """The agent wants to read what it wrote a print statement for, unless that is a progress meter."""
-        if not self.sheet.written:
-            return hits
-        samples = {pattern: self.probes[i] for i, pattern in hits.items()}
-        asked = {pattern for pattern, line in samples.items() if not shows("meter", line) and self._quotes(line)}
-        return {i: pattern for i, pattern in hits.items() if pattern not in asked} if asked else hits
-
-    def _quotes(self, line: bytes) -> bool:
-        word = re.search(r"[^\W\d]{3,}", line[:200].decode(errors="replace"))
-        quoted = word and re.compile(rf"""["'`](?:\\n|[^\w\n]){{0,8}}{word[0]}\b""").search
-        return bool(word and quoted and any(word[0] in text and quoted(text) for text in self.sheet.written))
-
-    def _under(self, headings: list[int], hits: dict[int, int]) -> None:
-        position, probes = {i: n for n, i in enumerate(self.shown)}, self.probes
-        for heading in headings:
-            depth = indent(probes[heading])
-            for n in range(position[heading] + 1, len(self.shown) - 1):
-                i = self.shown[n]
-                if self.sheet.guard[i] or probes[i][: depth + 1].strip():
-                    break
-                hits.setdefault(i, 0)
+    def errors(self) -> list[int]:
+        return [i for i in self.protected if self._sheet.protected[i] == Protection.ERROR]
 
     def removals(self) -> dict[int, Rule]:
-        going = self.chosen.copy()
-        for i in self.kept.intersection(going) if self.kept else ():
-            del going[i]
-        if going and len(going) == len(self.shown):
+        """Each line that goes, with the rule that removes it."""
+        if not (self._chosen or self._starts):
+            return {}
+        staying = self._kept.union(self._sheet.odd(self._segment), self._suspects())
+        going = {i: rule for i, rule in self._chosen.items() if i not in staying}
+        if len(going) == len(self.shown):
             del going[self.shown[-1]]
-        for n in [n for n, i in enumerate(self.shown) if i in self._titles][::-1] if self._titles else ():
-            if (i := self.shown[n]) not in self.kept and (under := self._titled(n)) and going.keys() >= set(under):
-                going[i] = self._titles[i]
+        self._spare_headings(going)
+        for i in self._outline.idle_headings(self._titles, self._starts, set(going), staying):
+            going[i] = self._starts.get(i) or self._titles[i]
         return going
 
-    def _titled(self, n: int) -> list[int]:
-        """The lines that a title stands for: those indented under it, or else the next and any note on a file."""
-        probes, shown = self.probes, self.shown[n : n + _TITLED_LINES]
-        depth = indent(probes[shown[0]])
-        if nested := list(takewhile(lambda i: indent(probes[i]) > depth, shown[1:])):
-            return nested
-        section = takewhile(lambda i: i not in self._titles, shown[1:])
-        return shown[1:2] + [i for i in section if re.match(rb"\S+\.\w+:\d+:", probes[i])]
+    def verdicts(self) -> dict[int, Verdict]:
+        """The removals, with the words for their marker."""
+        lines_by_rule: dict[str, list[int]] = {}
+        going = self.removals()
+        for i, rule in going.items():
+            lines_by_rule.setdefault(rule.name, []).append(i)
+        verdicts: dict[int, Verdict] = {}
+        for lines in lines_by_rule.values():
+            verdicts |= self._worded(going[lines[0]], lines)
+        return verdicts
 
-    def apply(self) -> list[Rule]:
-        """Remove the lines, if that pays for the marker. Returns the rules that fired."""
-        sheet, going = self.sheet, self.removals()
-        gaps = self._gaps(going) if going else []
-        lines = [i for gap in gaps for i in gap]
-        price = _GAP_TOKENS * len(gaps) + _MARKER_TOKENS
-        if not gaps or (len(lines) < 3 * price and estimate(sheet.text_of(lines)) < price):
-            return []
-        verdicts = {rule: Verdict("rule", rule.label, rule.name) for rule in dict.fromkeys(going.values())}
-        gone, rule = sheet.gone, going[gaps[0][0]]
-        causes = [rule := going.get(i, rule) for i in lines]
-        for i, rule in zip(lines, causes, strict=True):
-            gone[i] = verdicts[rule]
-        fired = Counter(causes)
-        sheet.markers.update(dict.fromkeys([gap[0] for gap in gaps], GAP))
-        labels = list(dict.fromkeys(rule.label for rule in sorted(fired, key=lambda rule: -fired[rule])))
-        what = " and ".join(labels) if len(labels) < 3 else f"{labels[0]} and other routine output"
-        where = f" here and at each {GAP}" if len(gaps) > 1 else ""
-        sheet.markers[gaps[0][0]] = f"{len(lines)} line{'s' * (len(lines) > 1)} of {what} omitted{where}"
-        return list(fired)
+    def _worded(self, rule: Rule, lines: list[int]) -> dict[int, Verdict]:
+        """Count units, such as passed tests, where the rule knows them by their lines."""
+        is_unit = matcher((rule.counts,))
+        units = [i for i in lines if is_unit(self.lines[i])] if rule.unit else []
+        if not units:
+            return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
+        counted = Verdict(Step.RULE, rule.unit if len(units) == 1 else f"{rule.unit}s", rule.name, counted=True)
+        return dict.fromkeys(lines, Verdict(Step.RULE, "", rule.name)) | dict.fromkeys(units, counted)
 
-    def _gaps(self, going: dict[int, Rule]) -> list[list[int]]:
-        """Runs of lines that go, with their wrapped ends and the blank lines between them."""
-        sheet, probes = self.sheet, self.sheet.probes
-        gaps: list[list[int]] = [[]]
-        for i in sheet.left(self.segment):
-            if i in going or (gaps[-1] and (not probes[i] or i in sheet.wrapped) and not sheet.guard[i]):
-                gaps[-1].append(i)
-            elif gaps[-1]:
-                gaps.append([])
-        return [gap for gap in gaps if len(gap) > 2 or (gap and sum([len(probes[i]) for i in gap]) > 16)]
+    def _choose(self, rule: Rule) -> None:
+        hits = self._hits(rule)
+        if self._asked_for(rule, hits):
+            self._kept.update(hits)
+            return
+        edges = {*self.shown[: rule.head], *self.shown[len(self.shown) - rule.tail :]}
+        latest = self._outline.latest([i for i, role in hits.items() if role is Role.UPDATE])
+        for i, role in hits.items():
+            if role is Role.KEEP or (role is Role.SETUP and self.failing) or i in edges or i in latest:
+                self._kept.add(i)
+            elif role is Role.TITLE:
+                self._titles.setdefault(i, rule)
+            elif role is Role.START:
+                self._starts.setdefault(i, rule)
+            else:
+                self._chosen.setdefault(i, rule)
+
+    def _hits(self, rule: Rule) -> dict[int, Role]:
+        """The lines that the rule describes, and may decide about."""
+        find = matcher(rule.removing + rule.keep)
+        roles = _roles(rule)
+        candidates = self._open
+        if rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.shown[-1]]:
+            candidates = [*candidates, self.shown[-1]]
+        hits = {i: roles[max(found)] for i in candidates if (found := find(self.lines[i]))}
+        for heading in [i for i, role in hits.items() if role is Role.BLOCK]:
+            block = takewhile(self._is_open, self._outline.nested(heading))
+            hits |= {i: Role.STRIP for i in block if i not in hits}
+        if rule.bundled:
+            return hits
+        if rule.origin is not Origin.IMPORTED:
+            hits = {i: role for i, role in hits.items() if i not in self._reserved}
+        furthest = self._furthest_look(rule)
+        return {i: role for i, role in hits.items() if role is Role.KEEP or look_of(self.lines[i]) <= furthest}
+
+    def _furthest_look(self, rule: Rule) -> Look:
+        """A rule whose author has read the lines may take plain ones too."""
+        read = rule.origin is Origin.IMPORTED or (rule.origin is Origin.MODEL and self._sheet.succeeded)
+        return Look.PLAIN if read else Look.ROUTINE
+
+    def _asked_for(self, rule: Rule, hits: dict[int, Role]) -> bool:
+        """Whether the command asks for these very lines, as `make V=1` or a test's name does."""
+        command = self._segment.command
+        if in_command(rule.unless, command):
+            return True
+        results = [i for i, role in hits.items() if role is Role.STRIP]
+        return len(results) <= _PICKED_LINES and in_command(rule.picks, command)
+
+    def _is_open(self, i: int) -> bool:
+        return not self._sheet.protected[i] and i != self.shown[-1]
+
+    def _suspects(self) -> set[int]:
+        """In a failure: where the run was cut short, and the versions of what its diagnostics name."""
+        if not self.failing:
+            return set()
+        suspects: set[int] = set()
+        cut_short = matcher(_CUT_SHORT)
+        if cut_short(self._text):
+            suspects = {
+                i for i, below in pairwise(self.shown) if below not in self._chosen and cut_short(self.lines[below])
+            }
+        named = {name.lower() for i in self.protected for name in _NAME.findall(self.lines[i][:_LINE_BYTES])}
+        versioned: dict[bytes, list[int]] = {}
+        for i in [*self._chosen, *self._titles, *self._starts] if named else ():
+            found = _VERSIONED.search(self.lines[i][:_LINE_BYTES])
+            if found and found[1].lower() in named:
+                versioned.setdefault(found[1].lower(), []).append(i)
+        return suspects.union(min(lines) for lines in versioned.values() if len(lines) <= _NAMED_LINES)
+
+    def _spare_headings(self, going: dict[int, Rule]) -> None:
+        """An untested rule can't know its titles, so the line above anything unknown stays, to say what that is of."""
+        unknown = {*self.uncovered(), *self.protected}
+        for i, below in pairwise(self.shown):
+            if below in unknown and i in going and not going[i].bundled:
+                del going[i]

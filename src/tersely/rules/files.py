@@ -8,8 +8,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from tersely.output.patterns import literal
-from tersely.rules.schema import DEFINITION, START_CONFIDENCE, Rule, checked
+from tersely.rules.schema import DEFINITION, REMOVING, START_CONFIDENCE, Origin, Rule, checked
 from tersely.support.errors import RuleError
 
 MAX_BYTES = 16 * 2**20
@@ -67,7 +69,8 @@ def _rule(fields: Any, source: str) -> Rule:
     if not isinstance(fields, dict):
         return checked(fields, source)
     fields = _from_taco(fields, source) if "rule_id" in fields else fields
-    confidence, uses = fields.pop("confidence", START_CONFIDENCE), fields.pop("uses", 0)
+    confidence = fields.pop("confidence", START_CONFIDENCE)
+    uses = fields.pop("uses", 0)
     rule = checked(fields, source)
     if (
         type(confidence) not in (int, float)
@@ -76,7 +79,7 @@ def _rule(fields: Any, source: str) -> Rule:
         or not 0 <= uses < 1e15
     ):
         raise RuleError(f"{source}: rule {rule.name!r}: confidence must be from 0 to 1, and uses a whole number")
-    return rule.changed(confidence=float(confidence), uses=uses, origin="imported")
+    return rule.changed(confidence=float(confidence), uses=uses, origin=Origin.IMPORTED)
 
 
 def write_rules(rules: list[Rule], form: str) -> str:
@@ -86,14 +89,12 @@ def write_rules(rules: list[Rule], form: str) -> str:
         return json.dumps({"general": [_to_taco(rule) for rule in rules if rule.strip]}, indent=2) + "\n"
     if form == "json":
         return json.dumps({"rule": tables}, indent=2) + "\n"
-    import tomlkit
-
     return tomlkit.dumps({"rule": tables})
 
 
 def _table(rule: Rule) -> dict[str, Any]:
     if rule.bundled and rule.parent:  # the other machine has the rest, and a keep pattern binds every rule
-        rule = rule.changed(strip=(), blocks=(), titles=())
+        rule = rule.changed(**dict.fromkeys(REMOVING, ()))
     fields = {name: value for name, value in rule.definition().items() if name in DEFINITION}
     return {**fields, "confidence": round(rule.confidence, 4), "uses": rule.uses}
 

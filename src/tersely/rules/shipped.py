@@ -1,28 +1,20 @@
-"""The bundled rules, as files. A store keeps a copy, because a hook has no time to parse TOML."""
+"""The bundled rules, read from their files once in each process."""
 
 from __future__ import annotations
 
-import os
-import zlib
+import tomllib
+from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
-from tersely.rules.schema import Rule, checked
-
-_FOLDER = os.path.join(os.path.dirname(__file__), "bundled")
-
-
-def stamp() -> str:
-    """Changes whenever the files do."""
-    files = sorted((file.name, (info := file.stat()).st_size, info.st_mtime_ns) for file in os.scandir(_FOLDER))
-    return str(zlib.crc32(repr(files).encode()))
+from tersely.rules.schema import Origin, Rule
 
 
 @cache
-def bundled_rules() -> tuple[Rule, ...]:
-    import tomllib
-
-    rules: list[Rule] = []
-    for name in sorted(os.listdir(_FOLDER)):
-        with open(os.path.join(_FOLDER, name), "rb") as file:
-            rules += (checked(fields, name).changed(origin="bundled") for fields in tomllib.load(file)["rule"])
-    return tuple(rules)
+def bundled_rules() -> Mapping[str, Rule]:
+    """By name. The tests validate them, so loading compiles no pattern."""
+    rules = {}
+    for path in sorted(Path(__file__).with_name("bundled").glob("*.toml")):
+        for fields in tomllib.loads(path.read_text(encoding="utf-8"))["rule"]:
+            rules[fields["name"]] = Rule(**fields, origin=Origin.BUNDLED)
+    return rules

@@ -1,70 +1,91 @@
-"""The one check that every proposed or imported rule has to pass."""
+"""The one check that every proposed, imported or shared rule has to pass."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
-from tersely.output.patterns import matcher
-from tersely.output.sheet import DIAGNOSTIC, Sheet
-from tersely.rules.executor import Selection
-from tersely.rules.schema import DEFINITION, Rule, checked
+from tersely.output.command import command_of
+from tersely.output.patterns import matcher, utf8
+from tersely.output.screen import read_screen
+from tersely.output.sheet import Protection
+from tersely.rules.learning.notes import Uncovered
+from tersely.rules.schema import Rule, validate
+from tersely.store import Store
 from tersely.support.errors import RuleError
 from tersely.support.secrets import has_secret
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
+_SAMPLES = 3
+_SAMPLE_BYTES = 20_000
 # Lines that no sound rule describes. They catch patterns that are far wider than the output that prompted them.
 _CANARIES = (
-    b"ValueError: invalid literal for int() with base 10: 'x'",
-    b"lib/queue.c:41:9: error: expected ';' before 'return'",
-    b"FAILED tests/test_queue.py::test_order - assert 2 == 3",
-    b"Segmentation fault (core dumped)",
-    b"The quick brown fox jumps over the lazy dog",
-    b"    return total / len(items)",
-    b"north   1204   37.5   0.92",
+    "ValueError: invalid literal for int() with base 10: 'x'",
+    "lib/queue.c:41:9: error: expected ';' before 'return'",
+    "FAILED tests/test_queue.py::test_order - assert 2 == 3",
+    "Segmentation fault (core dumped)",
+    "The quick brown fox jumps over the lazy dog",
+    "    return total / len(items)",
+    "north   1204   37.5   0.92",
 )
-_PRIVATE = (
-    r"/(?:home|Users)/\w|\w@[a-z0-9-]+\.[a-z]|://[a-z0-9-]+\.[a-z]|\b\d{1,3}(?:\.\d{1,3}){3}\b"
-    r"|\b(?=[a-f]*\d)[0-9a-f]{12}|\.(?:internal|corp|lan)\b"
+_PRIVATE = re.compile(
+    r"""/(?:home|Users)/\w                  # a home folder
+    | (?:\w@|://)[a-z0-9-]+\.[a-z]          # a mail address or a URL
+    | \b\d{1,3}(?:\.\d{1,3}){3}\b           # an IP address
+    | \b(?=[a-f]*\d)[0-9a-f]{12}            # a hash or an id
+    | \.(?:internal|corp|lan)\b             # an inside host
+    """,
+    re.VERBOSE,
 )
+_COMMON_USERS = ("root", "user", "home", "app", "build", "runner")
 
 
-def refusal(rule: Rule, stored: Iterable[Sheet], prompting: Selection | None = None) -> str:
-    """Why the rule may not be used; empty if it may. `stored` are earlier outputs of the same programs."""
+def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
+    """Why the rule may not be used; empty if it may. `diagnostics` are from earlier outputs of its programs."""
     try:
-        checked({name: value for name, value in rule.definition().items() if name in DEFINITION}, "the proposal")
+        validate(rule, "the proposal")
     except RuleError as error:
         return str(error)
     if _is_private(rule):
         return "it holds a secret, an address or a user's name"
     if not rule.removing:
         return "" if rule.keep and not prompting else "it removes nothing"
-    if _strips(rule, _CANARIES):
+    if strips(rule, _CANARIES):
         return "its patterns are so wide that they match errors, code or results"
-    if prompting:
-        trial = Selection(prompting.sheet, prompting.segment)
-        trial.add([rule])
-        if not trial.removals().keys() & prompting.uncovered():
-            return "it removes nothing from the output that prompted it"
-    for sheet in [prompting.sheet, *stored] if prompting else stored:
-        if _strips(rule, [line for line, level in zip(sheet.probes, sheet.guard, strict=True) if level == DIAGNOSTIC]):
-            return "it matches a diagnostic line"
+    if prompting and not strips(rule, prompting.lines):
+        return "it removes nothing from the output that prompted it"
+    if strips(rule, diagnostics) or (prompting and strips(rule, prompting.diagnostics)):
+        return "it matches a diagnostic line"
     return ""
 
 
-def _strips(rule: Rule, lines: Iterable[bytes]) -> bool:
+def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
+    """The error lines in the latest stored outputs of the programs; with none or "*", of any program."""
+    lines = []
+    for program in list(programs) or ["*"]:
+        for output in store.originals.recent(_SAMPLES, None if program == "*" else program, _SAMPLE_BYTES):
+            for part in store.originals.parts(output.id):
+                sheet = read_screen(part.original, command_of(output.command))
+                lines += [line for i, line in enumerate(sheet.lines) if sheet.protected[i] == Protection.ERROR]
+    return lines
+
+
+def strips(rule: Rule, lines: Iterable[str]) -> bool:
+    """Whether the rule's patterns would remove any of the lines."""
     find = matcher(rule.removing + rule.keep)
-    return any(found and max(found) < len(rule.removing) for found in map(find, lines))
+    matches = (find(utf8(line.rstrip())) for line in lines)
+    return any(found and max(found) < len(rule.removing) for found in matches)
 
 
 def _is_private(rule: Rule) -> bool:
-    parts = (rule.label, rule.trigger, rule.unless, rule.signature, *rule.programs, *rule.removing, *rule.keep)
-    # The words of a pattern, without its syntax.
-    text = re.sub(r"\\s[+*]?", " ", "\n".join(parts))
-    text = re.sub(r"\\[A-Za-z][+*]?|\[[^\]\n]*\][+*]|\(\?[:a-z]+|\.[*+]", "…", text).replace("\\", "")
+    single = (rule.label, rule.unit, rule.counts, rule.trigger, rule.unless, rule.picks, rule.signature)
+    text = _without_syntax("\n".join([*single, *rule.programs, *rule.removing, *rule.keep]))
     user = os.path.basename(os.path.expanduser("~"))
-    is_named = user not in ("root", "user", "home", "app", "build", "runner") and user in re.findall(r"[\w.-]+", text)
-    return is_named or has_secret(text) or bool(re.search(_PRIVATE, text))
+    names_user = user not in _COMMON_USERS and user in re.findall(r"[\w.-]+", text)
+    return names_user or has_secret(text) or bool(_PRIVATE.search(text))
+
+
+def _without_syntax(patterns: str) -> str:
+    """The words of patterns, with their classes and wildcards as an ellipsis."""
+    spaced = re.sub(r"\\s[+*]?", " ", patterns)
+    return re.sub(r"\\[A-Za-z][+*]?|\[[^\]\n]*\][+*]|\(\?[:a-z]+|\.[*+]", "…", spaced).replace("\\", "")

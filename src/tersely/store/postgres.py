@@ -36,7 +36,8 @@ _CONNECT_SECONDS = 10
 
 class Postgres:
     def __init__(self, connection: Connection[Any], seconds: float) -> None:
-        self._connection, self._inside = connection, False
+        self._connection = connection
+        self._inside = False
         # The server gives up on a client that hangs while it holds the lock, and on work that nobody waits for.
         # These last for one transaction, as a pooler may hand the connection to someone else after it.
         self._begin = f"""SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = tersely;
@@ -60,7 +61,8 @@ class Postgres:
         self._inside = True
         try:
             with self._connection.transaction():
-                self._connection.execute(self._begin + f"; SELECT pg_advisory_xact_lock({_LOCK})" * alone)
+                lock = f"; SELECT pg_advisory_xact_lock({_LOCK})" if alone else ""
+                self._connection.execute(self._begin + lock)
                 yield
         finally:
             self._inside = False
@@ -88,7 +90,8 @@ def connect(url: str, seconds: float) -> Iterator[Postgres]:
         import psycopg
     except ImportError:
         raise StoreError("a shared pool needs psycopg: install tersely with its `postgres` extra") from None
-    password, deadline = _password_in(url), time.monotonic() + seconds
+    password = _password_in(url)
+    deadline = time.monotonic() + seconds
     patience = math.ceil(min(seconds, _CONNECT_SECONDS))
     options: dict[str, Any] = {"client_encoding": "utf8", "fallback_application_name": "tersely"}
     try:

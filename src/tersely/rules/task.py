@@ -1,0 +1,252 @@
+"""One task's rules: chosen at its start, added to and narrowed as it goes, and reported at its end.
+
+`apply` and `complain` run while an agent waits, so they only take notes. Learning comes afterwards, in three steps:
+`take_study`, the study's `propose`, which needs no lock, and `adopt`.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tersely.output.command import Kind as CommandKind
+from tersely.output.sheet import Segment, Sheet, Verdict
+from tersely.rules import backoff
+from tersely.rules.executor import Selection
+from tersely.rules.learning.gate import refusal, stored_diagnostics, strips
+from tersely.rules.learning.notes import Complaint, Kind, Proposals, Uncovered
+from tersely.rules.learning.repair import replacement
+from tersely.rules.learning.study import Adviser, Case, Study
+from tersely.rules.pool import BackOff, Outcome, Pool
+from tersely.rules.schema import Rule
+from tersely.rules.triggers import takes_rules
+from tersely.store import Store
+from tersely.support.settings import Settings
+
+__all__ = ["Complaint", "RulesState", "TaskRules"]
+
+TOP = 30
+MIN_CONFIDENCE = 0.3
+REWARD = 1.05
+UNCOVERED_CHARS = 500  # the miner is cheap, so it starts far below the 3,000 that a model is asked about
+_RULES_A_PROGRAM = 24
+_NOTED_OUTPUTS = 5  # that wait for a study, or for a model
+_NOTED_LINES = 2000
+_NOTED_DIAGNOSTICS = 200
+
+
+@dataclass
+class RulesState:
+    """What a task's rules need in its next process."""
+
+    planned: bool = False  # whether the task has chosen its rules from the pool
+    advised: bool = False  # whether a model has had its chance to
+    active: dict[str, Rule] = field(default_factory=dict)  # learned rules, with this task's confidence
+    confidence: dict[str, float] = field(default_factory=dict)  # of the bundled rules that have fired
+    back_offs: list[BackOff] = field(default_factory=list)  # those that the pool doesn't take
+    for_model: list[Uncovered] = field(default_factory=list)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "active": [{**rule.definition(), "confidence": rule.confidence} for rule in self.active.values()],
+            "back_offs": [asdict(back_off) for back_off in self.back_offs],
+            "for_model": [asdict(output) for output in self.for_model],
+        }
+
+    @classmethod
+    def load(cls, data: Mapping[str, Any] | None) -> RulesState:
+        data = data or {}
+        rules = [Rule(**fields) for fields in data.get("active", ())]
+        return cls(
+            planned=data.get("planned", False),
+            advised=data.get("advised", False),
+            active={rule.name: rule for rule in rules if not rule.bundled},
+            confidence=dict(data.get("confidence", {})),
+            back_offs=[BackOff(**fields) for fields in data.get("back_offs", ())],
+            for_model=[Uncovered(**fields) for fields in data.get("for_model", ())],
+        )
+
+
+class TaskRules:
+    def __init__(
+        self, store: Store, settings: Settings, *, key: str, project: str, state: RulesState | None = None
+    ) -> None:
+        self.state = state or RulesState()
+        self._pool = Pool(store)
+        self._settings = settings
+        self._key = key
+        self._project = project
+        self._uses_pool = settings.evolve in ("full", "pool")
+        self._learns = settings.evolve in ("full", "task")
+        self._writes_back = settings.evolve == "full"
+        self._task = ""
+        self._complaints: list[Complaint] = []
+        self._outputs: list[Uncovered] = []
+        self._outcomes: list[Outcome] = []
+        self.uncovered = 0  # characters that no rule has covered since the last `credit`
+
+    def plan(self, task: str) -> None:
+        """Name the task. Its rules are chosen when an output first needs them."""
+        if self._task and task != self._task:
+            self.state.planned = self.state.advised = False
+        self._task = task
+
+    def apply(self, sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
+        """The lines of the segment that go. What no rule covers is noted for the next study."""
+        command = segment.command
+        if segment.end - segment.start < 2 or not takes_rules(command):
+            return {}
+        if self._settings.critical == "whole" and any(sheet.protected):
+            return {}
+        selection = Selection(sheet, segment)
+        given_back = backoff.GivenBack([*self.state.back_offs, *self._pool.back_offs(self._project)])
+        disabled = self._pool.disabled()
+        if self._settings.bundled_rules:
+            selection.add(self._usable(self._pool.bundled(), given_back))
+        if command.kind is CommandKind.WORK:
+            selection.reserve(disabled)
+            off = {rule.name for rule in disabled}
+            learned = [rule for rule in self._learned([*command.programs, command.name]) if rule.name not in off]
+            selection.add(self._usable(learned, given_back))
+            self._note(selection, segment)
+        return selection.verdicts()
+
+    def credit(self, fired: Iterable[str]) -> int:
+        """Reward the rules whose removals were delivered. Returns the output's uncovered characters."""
+        for name in fired:
+            if rule := self._rule(name):
+                confidence = min(1.0, self.state.confidence.get(name, rule.confidence) * REWARD)
+                if rule.bundled:
+                    self.state.confidence[name] = confidence
+                else:
+                    self.state.active[name] = rule.changed(confidence=confidence)
+                self._report(Outcome(rule, confidence, uses=1))
+        uncovered = self.uncovered
+        self.uncovered = 0
+        return uncovered
+
+    def complain(self, complaint: Complaint) -> None:
+        """Note the complaint. Its rule rests until a study has found what to give back."""
+        if complaint.removed:
+            self._complaints.append(complaint)
+
+    def take_study(self, *, closing: bool = False) -> Study | None:
+        """The notes so far; None if there is nothing to learn from. At the task's end, a model's backlog too."""
+        waited = self.state.for_model if closing else []
+        if not (self._complaints or self._outputs or waited):
+            return None
+        cases = [case for case in map(self._case, self._complaints) if case]
+        plans = self._uses_pool and bool(self._task.strip()) and not self.state.advised and not closing
+        candidates = self._pool.top(TOP) if plans else []
+        study = Study(self._task, candidates, cases, self._outputs, waited, model_later=bool(self._settings.model))
+        self.state.advised = True
+        self._complaints = []
+        self._outputs = []
+        if closing:
+            self.state.for_model = []
+        return study
+
+    def adopt(self, proposals: Proposals) -> None:
+        """Put a study's proposals to use."""
+        for rule in proposals.planned or ():
+            self.state.active[rule.name] = rule
+        for name, kinds in proposals.kinds.items():
+            if complained := self._rule(name):
+                self._back_off(complained, kinds)
+        for rule in proposals.rules:
+            self._admit(rule)
+        self.state.for_model = [*self.state.for_model, *proposals.for_model][-_NOTED_OUTPUTS:]
+
+    def learn(self, adviser: Adviser | None = None, *, closing: bool = False) -> None:
+        """All three steps, for a caller that nobody waits for."""
+        if study := self.take_study(closing=closing):
+            self.adopt(study.propose(adviser))
+
+    def save(self) -> None:
+        """Store what the task owes the pool, so that it is written back even if the task never closes."""
+        if self._outcomes:
+            self._pool.owed.add(self._key, [outcome.row() for outcome in self._outcomes])
+            self._outcomes = []
+
+    def _rule(self, name: str) -> Rule | None:
+        return self.state.active.get(name) or self._pool.get(name)
+
+    def _learned(self, programs: list[str]) -> list[Rule]:
+        """The task's active rules, and the rest of the pool's for these programs."""
+        if not self._uses_pool:
+            return list(self.state.active.values())
+        if not self.state.planned:
+            self.state.planned = True
+            suited = _suited(self._pool.top(TOP), self._task)
+            self.state.active = {rule.name: rule for rule in suited} | self.state.active
+        found = {rule.name: rule for rule in self._pool.top(_RULES_A_PROGRAM, programs)}
+        return list((found | self.state.active).values())
+
+    def _usable(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
+        resting = {complaint.rule for complaint in self._complaints}
+        trusted = (rule for rule in rules if rule.confidence >= MIN_CONFIDENCE or rule.bundled or rule.parent)
+        return [given_back.narrow(rule.keeping(rule.removing) if rule.name in resting else rule) for rule in trusted]
+
+    def _note(self, selection: Selection, segment: Segment) -> None:
+        uncovered = selection.uncovered()
+        characters = sum(len(selection.lines[i]) for i in uncovered)
+        self.uncovered += characters
+        command = segment.command
+        if not self._learns or characters < UNCOVERED_CHARS:
+            return
+        screen = b"\n".join(selection.lines[segment.start : segment.end]).decode(errors="replace").split("\n")
+        step = math.ceil(len(uncovered) / _NOTED_LINES)
+        numbers = [i - segment.start for i in uncovered[::step]]
+        diagnostics = [screen[i - segment.start] for i in selection.errors()[:_NOTED_DIAGNOSTICS]]
+        output = Uncovered(command.name, command.text, screen, numbers, diagnostics)
+        self._outputs = [*self._outputs, output][-_NOTED_OUTPUTS:]
+
+    def _case(self, complaint: Complaint) -> Case | None:
+        rule = self._rule(complaint.rule)
+        if rule is None:
+            return None
+        earlier = [*self.state.back_offs, *self._pool.back_off_rows.of_rule(rule.name)]
+        recurs = any(each.rule == rule.name and each.project == self._project for each in earlier)
+        return Case(rule, complaint, recurs)
+
+    def _back_off(self, rule: Rule, kinds: list[Kind]) -> None:
+        rows = self._pool.back_off_rows
+        if self._writes_back and self._pool.lasts:
+            everywhere = [kind for kind in kinds if backoff.record(rows, rule.name, self._project, kind, time.time())]
+        else:
+            self.state.back_offs += [BackOff(rule.name, self._project, kind.keep, kind.example, 1, 0) for kind in kinds]
+            everywhere = [kind for kind in kinds if kind.general]  # a replayed run has no project to hold it for
+        keep = [kind.keep for kind in everywhere if kind.keep not in rule.keep]
+        new = replacement(rule, keep)
+        replaces = bool(keep) and rule.in_use and not refusal(Rule(new.name, programs=("*",), keep=new.keep))
+        if replaces:
+            self._report(Outcome(new, rule.confidence))
+        self._report(Outcome(rule, rule.confidence, replaced_by=new.name if replaces else "", complaints=1))
+
+    def _admit(self, rule: Rule) -> None:
+        """Take a proposal, unless the pool knows better or it would have removed an error from an earlier output."""
+        known = self._pool.get(rule.name) if self._uses_pool else None
+        if rule.name in self.state.active or (known and not known.in_use):
+            return
+        if known or not strips(rule, stored_diagnostics(self._pool.store, rule.programs)):
+            self.state.active[rule.name] = rule = known or rule
+            self._report(Outcome(rule, rule.confidence))
+
+    def _report(self, outcome: Outcome) -> None:
+        if self._writes_back:
+            self._outcomes.append(outcome)
+
+
+def _suited(rules: list[Rule], task: str) -> list[Rule]:
+    """The rules that share a word with the task; all, if it has none."""
+    words = _stems(task)
+    return [rule for rule in rules if not words or words & _stems(f"{rule.label} {' '.join(rule.programs)}")]
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall("[a-z]{2,}", text[:20_000].lower())} - {"and", "the", "like", "of"}

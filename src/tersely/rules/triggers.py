@@ -1,0 +1,54 @@
+"""Which rules concern a command's output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tersely.output.command import Command, Kind
+from tersely.output.patterns import matcher, utf8
+from tersely.rules.schema import Rule
+
+
+def takes_rules(command: Command) -> bool:
+    """Whether any rule may concern it. What a script or a reader prints is all content."""
+    return bool(command.workers) or command.fetches
+
+
+def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rule]:
+    """The rules whose program and trigger the command has, or whose signature the output has."""
+    if command.kind is Kind.WORK:
+        signed = _signed(rules, text)
+        return [rule for rule in rules if rule.name in signed or _triggered(rule, command)]
+    if command.fetches:  # curl's meter is no part of the body that was asked for
+        return [rule for rule in rules if rule.bundled and "curl" in rule.programs]
+    # A working tool's lines are mixed with others'. Only a tested rule that recognises its tool can tell them apart.
+    tested = [rule for rule in rules if rule.bundled]
+    if command.kind is Kind.READ:  # the file may be some other run's log
+        tested = [rule for rule in tested if command.workers.intersection(rule.programs)]
+    signed = _signed(tested, text)
+    return [rule for rule in tested if rule.name in signed]
+
+
+def in_command(pattern: str, command: Command) -> bool:
+    """Whether the pattern is in the command as typed, or in one of its programs' words."""
+    return bool(pattern) and _found(pattern, [command.text, *(" ".join(simple.words) for simple in command.simples)])
+
+
+def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
+    ours = [rule for rule in rules if rule.signature and rule.bundled]
+    found = matcher(tuple(rule.signature for rule in ours))(text) if ours else None
+    # Other people's signatures are tried singly, as they may be too large to run together.
+    others = [rule for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)]
+    return {ours[n].name for n in found or ()} | {rule.name for rule in others}
+
+
+def _triggered(rule: Rule, command: Command) -> bool:
+    any_program = "*" in rule.programs
+    if not any_program and {command.name, *command.programs}.isdisjoint(rule.programs):
+        return False
+    calls = [" ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs]
+    return not rule.trigger or _found(rule.trigger, calls)
+
+
+def _found(pattern: str, lines: list[str]) -> bool:
+    return bool(matcher((pattern,))(utf8("\n".join(lines))))

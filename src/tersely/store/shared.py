@@ -1,0 +1,53 @@
+"""The tables of a team's pool: each write-back counts once, and each machine can ask what has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tersely.store.outbox import KEPT_DAYS
+from tersely.store.pool import RuleRows
+
+
+@dataclass(frozen=True)
+class ServerRow:
+    """A rule's row on the server. Nothing in it is trusted."""
+
+    version: int
+    name: str
+    definition: str
+    confidence: float
+    uses: int
+    replaced_by: str
+
+
+class SharedRows(RuleRows):
+    def identity(self) -> str:
+        return str(self.db.execute("SELECT id FROM pool")[0][0])
+
+    def is_writable(self) -> bool:
+        """Whether this role may write back. A standby, or a role that may only read, can still fetch."""
+        query = """SELECT current_setting('transaction_read_only') = 'off'
+            AND has_table_privilege('rules', 'INSERT') AND has_table_privilege('rules', 'UPDATE')
+            AND has_table_privilege('receipts', 'INSERT')"""
+        return bool(self.db.execute(query)[0][0])
+
+    def acknowledge(self, ids: Iterable[str]) -> set[str]:
+        """Record the tasks' ids, and return those that are new. A sender that got no answer sends again."""
+        self.db.execute(f"DELETE FROM receipts WHERE time < now() - interval '{3 * KEPT_DAYS} days'")
+        query = "INSERT INTO receipts (id) SELECT unnest(?::text[]) ON CONFLICT DO NOTHING RETURNING id"
+        return {id for (id,) in self.db.execute(query, (list(ids),))}
+
+    def mark_changed(self, names: list[str]) -> None:
+        """Writers take turns, so versions rise in the order of commits. The clock keeps them rising after a restore."""
+        self.db.execute(
+            """UPDATE rules SET version = changed.n
+            + (SELECT greatest(max(version), (extract(epoch FROM now()) * 1e6)::bigint) FROM rules)
+            FROM unnest(?::text[]) WITH ORDINALITY AS changed (name, n) WHERE rules.name = changed.name""",
+            (names,),
+        )
+
+    def changes(self, after: int, count: int) -> list[ServerRow]:
+        query = """SELECT version, name, left(rule, 200000), confidence, uses, replaced_by FROM rules
+            WHERE version > ? ORDER BY version LIMIT ?"""
+        return [ServerRow(*row) for row in self.db.execute(query, (after, count))]

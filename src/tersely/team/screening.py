@@ -1,0 +1,82 @@
+"""What may leave this machine for the shared pool, and what may come in from it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
+
+from tersely.rules.learning.gate import refusal, stored_diagnostics
+from tersely.rules.pool import Outcome, Pool, as_shipped
+from tersely.rules.schema import Origin, Rule, checked, validate
+from tersely.rules.shipped import bundled_rules
+from tersely.store.shared import ServerRow
+from tersely.support.errors import RuleError
+from tersely.support.secrets import has_secret
+
+_MAX_USES = 2**53
+
+
+def outgoing(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The outcomes without the rules that the gate would refuse, however they came into this machine's pool."""
+    return [outcome for outcome in outcomes if _may_leave(outcome.rule)]
+
+
+def _may_leave(rule: Rule) -> bool:
+    if has_secret(f"{rule.name}\n{rule.parent}"):
+        return False
+    return not (_added_fault(rule) if rule.bundled else refusal(rule))
+
+
+def _added_fault(rule: Rule) -> str:
+    """Why the gate would refuse the patterns that a replacement adds to its bundled rule."""
+    shipped = bundled_rules().get(rule.stem, Rule())
+    added = tuple(pattern for pattern in rule.keep if pattern not in shipped.keep) if rule.parent else ()
+    return refusal(Rule(rule.name, programs=("*",), keep=added)) if added else ""
+
+
+class Incoming:
+    """Checks the server's rows against this machine's rules and stored outputs."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._diagnostics = cache(partial(stored_diagnostics, pool.store))  # a first sync brings many rules a program
+
+    def admit(self, row: ServerRow) -> Rule:
+        """The rule with the server's scores. A definition that this machine already has stays. Raises RuleError."""
+        if not (0 <= row.confidence <= 1 and 0 <= row.uses <= _MAX_USES):
+            raise RuleError("its scores are out of range")
+        rule = self._pool.get(_name(row.name)) or self._defined(row)
+        replaced_by = row.replaced_by and _name(row.replaced_by)
+        return rule.changed(confidence=row.confidence, uses=row.uses, replaced_by=replaced_by)
+
+    def _defined(self, row: ServerRow) -> Rule:
+        try:
+            fields: dict[str, Any] = {**json.loads(row.definition), "name": row.name}
+        except (ValueError, TypeError, RecursionError):
+            raise RuleError("it is not a JSON object") from None
+        origin = fields.pop("origin", "")
+        parent = fields.pop("parent", "")
+        parent = _name(parent) if parent else ""
+        if origin == Origin.BUNDLED:
+            return _replacement(checked({**fields, "programs": ["*"]}, "the pool").changed(parent=parent))
+        rule = checked(fields, "the pool")
+        if reason := refusal(rule, self._diagnostics(rule.programs)):
+            raise RuleError(reason)
+        return rule.changed(origin=Origin.SHARED, parent=parent)
+
+
+def _replacement(claimed: Rule) -> Rule:
+    """For a bundled rule, the server's word counts only for more lines to keep. The rest comes from our own copy."""
+    rule = as_shipped(claimed) if claimed.parent else None
+    if rule is None:
+        raise RuleError("it claims to be bundled, and this release has no such rule")
+    if reason := _added_fault(rule):
+        raise RuleError(reason)
+    validate(rule, "the pool")  # together the patterns may be too large
+    return rule
+
+
+def _name(text: object) -> str:
+    return checked({"name": text, "programs": ["*"]}, "the pool").name
