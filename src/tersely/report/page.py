@@ -13,6 +13,7 @@ from tersely.report.plots import timeline
 from tersely.report.samples import MAX_LINES, recent_samples
 from tersely.report.savings import Scope, read_savings
 from tersely.report.words import counted, percent, rounded, visible
+from tersely.rules.pool import Pool
 from tersely.store import Store
 from tersely.store.rounds import SETTLED, load_curve
 from tersely.support.secrets import mask
@@ -30,7 +31,7 @@ def render_page(store: Store, scope: Scope, outputs: int = 0) -> str:
     )
     pages.filters |= {"counted": counted, "percent": percent, "rounded": rounded, "mask": mask}
     pages.filters |= {"commas": "{:,}".format, "moment": _moment, "folder": _folder}
-    savings, rules = read_savings(store, scope), store.pool.all()
+    savings, rules = read_savings(store, scope), Pool(store).all()
     return pages.get_template("page.html").render(
         version=__version__,
         now=datetime.now().timestamp(),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tersely.models import Model
+from tersely.rules.pool import Pool
 from tersely.runs.records import Run
 from tersely.runs.tally import LISTED, saved
 from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
@@ -22,6 +22,7 @@ from tersely.store.rounds import Round, save_curve
 from tersely.support.errors import AnswerPending, ModelError
 from tersely.support.settings import Settings
 from tersely.support.workers import WorkerError, Workers
+from tersely.team.upkeep import sync_briefly
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -103,14 +104,10 @@ def learn(
         finally:
             if lesson.model_tokens:
                 store.events.add(project_of(), "", MODEL, 0, lesson.model_tokens)
-        store.pool.seed()
-        key = f"learn:{os.urandom(8).hex()}"
         for outcomes in results:  # as tasks, not as a new pool, so that what live agents wrote meanwhile stays
-            with store.db.transaction():
-                store.sessions.add_outcomes(key, outcomes)
-                store.write_back(key)
+            Pool(store).write_back(outcomes)
     save_curve(store, lesson.runs, lesson.rounds)
-    store.sync_briefly()
+    sync_briefly(store)
     return lesson
 
 
@@ -130,7 +127,7 @@ def _round(
         for played, outcomes in batch:
             results.add(outcomes)
             before, after = before + played.before, after + played.after
-            complaints += sum(bool(outcome["replaced_by"]) for outcome in outcomes)
+            complaints += sum(outcome.complaints for outcome in outcomes)
             pending += played.pending
             lesson.add(played)
             advance(lesson)

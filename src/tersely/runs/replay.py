@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from tersely.rules.learning.evolution import UNCOVERED_CHARS
+from tersely.rules.task import UNCOVERED_CHARS
 from tersely.runs.measures import Bill, Evidence
 from tersely.runs.records import SHELL, Run, Step
 from tersely.runs.tally import Loss, Tally, Uncovered

@@ -8,11 +8,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tersely import Observation
 from tersely.models import Model
 from tersely.output.command import command_of
+from tersely.rules.pool import Outcome, Pool
 from tersely.runs.records import SHELL, Run, Step
 from tersely.session import Session
 from tersely.session.recall import request_in
@@ -24,7 +25,7 @@ from tersely.support.workers import Workers
 
 BATCH = 4
 
-Outcomes = list[dict[str, Any]]
+Outcomes = list[Outcome]
 Result = TypeVar("Result")
 
 
@@ -48,10 +49,9 @@ class Trial:
         self.settings = copy.copy(settings)
         self.settings.off, self.settings.model, self.settings.pool = False, "", ""
         self._store = Store(None)
-        self.pool = self._store.pool
-        for rule in store.pool.all():
+        self.pool = Pool(self._store)
+        for rule in Pool(store).all():
             self.pool.put(rule)
-        self.pool.seed()
 
     def close(self) -> None:
         self._store.close()
