@@ -79,6 +79,9 @@ class Keeper:
                     self._store = None
 
     def _open_store(self) -> Store:
+        if self._store and self._owns_store and self._store.db.is_gone():
+            self._store.close()
+            self._store = self._task = self._file_lock = None
         self._store = self._store or Store(self._settings.home, self._settings.pool)
         return self._store
 

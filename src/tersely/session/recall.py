@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tersely.output.patterns import compiled, utf8
+from tersely.output.command import Command
 from tersely.output.escapes import without_escapes
+from tersely.output.patterns import compiled, utf8
 from tersely.output.sheet import split_lines
 from tersely.rules.task import Complaint
 from tersely.session.projects import is_within, project_of
@@ -87,6 +88,14 @@ class Request:
         if not self._pattern:
             return range(start, stop)
         return [i for i in range(start, stop) if self._pattern.search(utf8(without_escapes(page.lines[i])).decode())]
+
+
+def request_in(command: Command) -> list[str] | None:
+    """The arguments of the `tersely show` that the command runs, however it spells the program."""
+    for simple in command.simples:
+        if simple.program == "tersely" and simple.words[1:2] == ["show"]:
+            return list(simple.words[2:])
+    return None
 
 
 def removals(parts: Iterable[Part]) -> Iterator[Removal]:

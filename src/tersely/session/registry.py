@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from dataclasses import dataclass, field
 
 from tersely.session.projects import project_of
 from tersely.session.session import Session
-from tersely.store.database import FILE
 from tersely.support.settings import Settings
 
 KEPT_SESSIONS = 6  # in memory; any other is read from the store when its turn comes
@@ -26,7 +24,6 @@ class _Terms:
     pointers: bool
     program: str
     limit: int | None
-    home_file: int  # the inode of the store, since the user may delete the home folder at any time
 
 
 @dataclass
@@ -61,7 +58,7 @@ class Sessions:
     ) -> Iterator[Session]:
         """The session of this key, to one thread at a time. Each of its methods commits before it returns."""
         with self._seat((settings.home, key)) as seat, seat.lock:
-            terms = _Terms(settings, project_of(project), pointers, program, limit, _inode(settings.home))
+            terms = _Terms(settings, project_of(project), pointers, program, limit)
             if seat.session is None or seat.terms != terms:
                 seat.vacate()
                 seat.session = Session(
@@ -94,10 +91,3 @@ class Sessions:
                 spare = [self._seats.pop(each) for each in older if not self._seats[each].users]
             for each in spare:
                 each.vacate()
-
-
-def _inode(home: str) -> int:
-    try:
-        return os.stat(os.path.join(home, FILE)).st_ino
-    except OSError:
-        return 0

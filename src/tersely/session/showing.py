@@ -49,14 +49,6 @@ def charge(task: Task, id: str, tokens: int) -> None:
     task.store.events.add(task.agent.project, program, RECALL, 0, tokens, session=task.agent.key)
 
 
-def arguments_in(command: Command) -> list[str] | None:
-    """The arguments of the `tersely show` that the command runs, however it spells the program."""
-    for simple in command.simples:
-        if simple.program == "tersely" and simple.words[1:2] == ["show"]:
-            return list(simple.words[2:])
-    return None
-
-
 def answer(task: Task, sighting: Sighting, command: Command, arguments: list[str]) -> Observation:
     """The shell's own output where it ran us, and otherwise what we would have printed."""
     has_run = _has_run(command, sighting)

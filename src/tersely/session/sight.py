@@ -15,7 +15,7 @@ from tersely.output.source import Source, ToolKind
 from tersely.session import decisions, feedback, showing
 from tersely.session.feedback import Latest, Repeat
 from tersely.session.observation import Observation, Sighting, is_too_long
-from tersely.session.recall import Request
+from tersely.session.recall import Request, request_in
 from tersely.session.task import Task
 from tersely.store.events import OUTPUT, RECALL
 from tersely.support.tokens import count, estimate
@@ -37,7 +37,7 @@ def see(task: Task, sighting: Sighting) -> Observation:
         _index(task, sighting)
         return Observation(sighting.text)
     command = command_of(sighting.tool.command) if sighting.tool.kind is Kind.SHELL else None
-    arguments = showing.arguments_in(command) if command and not sighting.after else None
+    arguments = request_in(command) if command and not sighting.after else None
     if command and arguments:
         seen = showing.answer(task, sighting, command, arguments)
         with task.store.db.transaction():
@@ -96,7 +96,7 @@ def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Ar
         fits=sighting.accepts,
         program=task.agent.program,
         carry=sighting.after.carry if sighting.after else None,
-        untouched=untouched or not sighting.accepts(""),
+        untouched=untouched,
         pointers=task.agent.pointers,
     )
 

@@ -34,8 +34,16 @@ class Database:
                 os.makedirs(home, mode=0o700, exist_ok=True)
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite's own files copy this mode
             self._open()
+            self._file = os.stat(self.path) if home else None
         except (OSError, *_FAILURES) as error:
             raise self._error(error) from None
+
+    def is_gone(self) -> bool:
+        """Whether the file that we hold open has been deleted or moved away, as the user may do at any time."""
+        try:
+            return self._file is not None and not os.path.samestat(self._file, os.stat(self.path))
+        except FileNotFoundError:
+            return True
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         """Run one statement, and return its rows."""
