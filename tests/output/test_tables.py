@@ -135,7 +135,8 @@ def test_lines_in_which_only_a_counter_moves_become_one(lines, text):
 
 def test_a_skipped_number_shows():
     lines = [f"applied migration {i} to the primary database" for i in range(1, 40) if i != 17]
-    assert expanded(shown(lines)) == lines != shown(lines)
+    assert expanded(shown(lines)) == lines
+    assert "; 16; 18; " in shown(lines)[1]
 
 
 def test_a_time_that_is_data_is_listed():

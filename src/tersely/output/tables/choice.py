@@ -34,8 +34,12 @@ def tabulate(lines: Sequence[str], whole: Container[int] = ()) -> list[Table]:
     """The tables that save tokens, in order. Odd lines, and those whose index is in `whole`, stay as they are."""
     if len(lines) < MIN_LINES or any(line.startswith(notation.ROWS) for line in lines):
         return []
-    families = _candidates(lines, whole)
-    tables = [table for family in families for table in _counted_runs(family, lines)]
+    recurrence = Recurrence(lines)
+    families = _candidates(recurrence, lines, whole)
+    counters = {family.rows[0].punctuation: ranges.counters(family.columns) for family in recurrence.families}
+    tables: list[Table] = []
+    for family in families:
+        tables += _counted_runs(family, lines, counters[family.rows[0].punctuation])
     taken = {number for table in tables for number in range(table.start, table.end)}
     for stretch in _stretches(families, taken):
         table = _listed(stretch, lines)
@@ -44,9 +48,8 @@ def tabulate(lines: Sequence[str], whole: Container[int] = ()) -> list[Table]:
     return sorted(tables, key=lambda table: table.start)
 
 
-def _candidates(lines: Sequence[str], whole: Container[int]) -> list[Family]:
+def _candidates(recurrence: Recurrence, lines: Sequence[str], whole: Container[int]) -> list[Family]:
     """The recurring messages that have enough in common, without the lines that must stay whole."""
-    recurrence = Recurrence(lines)
     found = [part for family in recurrence.families for one in messages(family) for part in evenly_spaced(one)]
     odd = odd_among(recurrence) if found else {}
     candidates = []
@@ -63,13 +66,13 @@ def _candidates(lines: Sequence[str], whole: Container[int]) -> list[Family]:
     return candidates
 
 
-def _counted_runs(family: Family, lines: Sequence[str]) -> Iterator[Table]:
+def _counted_runs(family: Family, lines: Sequence[str], counters: set[int]) -> Iterator[Table]:
     """One-line tables for unbroken runs in which only clocks and counters move."""
     for _, run in groupby(range(len(family.numbers)), lambda place: family.numbers[place] - place):
         places = list(run)
         if len(places) < MIN_LINES:
             continue
-        form = form_of(family.only(places), lines, counted=True)
+        form = form_of(family.only(places), lines, counters)
         if not form:
             continue
         if notation.RANGE in form.template:

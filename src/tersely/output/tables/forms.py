@@ -99,10 +99,11 @@ def _has_letters(value: str) -> bool:
     return any(map(str.isalpha, value))
 
 
-def form_of(family: Family, lines: Sequence[str], *, counted: bool = False) -> Form | None:
+def form_of(family: Family, lines: Sequence[str], counters: set[int] | None = None) -> Form | None:
     """The form of a family's lines, or None if it would be ambiguous.
 
-    With `counted`, every column must be fixed or a range. Otherwise a counter is listed, since it names its row.
+    Given the columns that are `counters`, each column must be fixed or a range. Otherwise a counter is listed, since
+    it names its row.
     """
     clock = log_clock(family, lines)
     gaps = [_gap(variants) for variants in zip(*(row.gaps for row in family.rows), strict=True)]
@@ -119,8 +120,8 @@ def form_of(family: Family, lines: Sequence[str], *, counted: bool = False) -> F
             parts.append(ranges.clock_range(column))
         elif at in bars:
             parts.append(notation.BAR)
-        elif counted:
-            counter = ranges.counter_range(column)
+        elif counters is not None:
+            counter = ranges.counter_range(column) if at in counters else None
             if not counter:
                 return None
             parts.append(counter)

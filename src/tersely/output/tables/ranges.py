@@ -11,6 +11,7 @@ from tersely.output.recurring import CLOCK
 from tersely.output.tables import notation
 
 _CLOCK = re.compile(CLOCK)
+_DIGIT = re.compile(r"[0-9]")
 _TIME_OF_DAY = re.compile(r"(\d\d):(\d\d):(\d\d(?:[.,]\d+)?)")
 _COUNT = re.compile(r"([^\w.-]?|[^\d]*[/:])([0-9]{1,15})(/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})")  # 7, #7, jobs/7, 7/90, 7%
 _ELAPSED = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,4})m)?([0-9]{1,6})s")  # 1m10s
@@ -44,6 +45,11 @@ def pauses(column: Sequence[str]) -> set[int]:
 def _seconds(clock: str) -> float:
     hours, minutes, seconds = _TIME_OF_DAY.findall(clock)[0]
     return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+
+
+def counters(columns: Sequence[Sequence[str]]) -> set[int]:
+    """The columns whose numbers move evenly from first to last. One that skips or starts again is no counter."""
+    return {at for at, column in enumerate(columns) if counter_range(list(filter(_DIGIT.search, column)))}
 
 
 def counter_range(column: Sequence[str]) -> str | None:
