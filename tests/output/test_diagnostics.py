@@ -12,11 +12,12 @@ RELEASED = """
 python-traceback pytest-report unittest-report jest-report vitest-report mocha-report deno-report cargo-test-report
 rspec-report minitest-report phpunit-report dotnet-test-report googletest-report gradle-report pip-conflict
 tex-error go-panic rust-panic sanitizer-report terraform-error exception java-uncaught cause javascript-uncaught
-ruby-exception perl-die assertion python-frame at-frame goroutine pytest-explanation pytest-internal go-test-failure
-go-test-json ninja-failure capital-word capital-word-after-rule word-and-colon word-and-colon-translated word-first
-word-after-program word-in-brackets log-level cross exclamation count-of-failures junit-count cannot step-failed
-unknown-name signal killed no-command system-error sanitizer linker make cmake ctest go-compiler eslint lint-code
-ruff glog tap npm pnpm pip-check apt dpkg curl wget unzip git-conflict github-actions
+ruby-exception perl-die assertion python-frame at-frame goroutine pytest-explanation pytest-internal pytest-stopped
+go-test-failure go-test-json ninja-failure capital-word capital-word-after-rule word-and-colon
+word-and-colon-translated word-first word-after-program word-in-brackets log-level cross exclamation
+count-of-failures junit-count cannot step-failed unknown-name signal killed no-command system-error sanitizer linker
+make cmake ctest go-compiler eslint lint-code ruff glog tap npm pnpm pip-check apt dpkg curl wget unzip git-conflict
+github-actions
 """
 PREFIXES = [
     "test\tRun the tests\t2026-05-02T10:00:00.0007919Z ",

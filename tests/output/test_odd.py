@@ -20,6 +20,7 @@ PLANTS = [
     ("用户{name}甲同步成功了啊", "用户{name}甲同步失败了啊", Oddity.RARE_WORD),
     ("{name} charged ${n}.00", "{name} charged $0.00", Oddity.ZERO_OR_NEGATIVE),
     ("{name} rows:{n}", "{name} rows:0", Oddity.ZERO_OR_NEGATIVE),
+    ("{name} is {n} MB", "{name} is 41 B", Oddity.RARE_WORD),
     ("{name} loss=0.{n}", "{name} loss=nan", Oddity.RARE_WORD),
     ("{name} took {n}ms", "{name} took 41s", Oddity.RARE_WORD),
     ("{name} took {n}ms", "{name} took 9400ms", Oddity.FAR_NUMBER),
@@ -69,6 +70,12 @@ def test_a_status_seen_once_among_several_usual_ones():
     assert list(odd_lines(lines)) == [30]
 
 
+def test_a_second_usual_kind_does_not_hide_the_odd_one():
+    lines = [f"fetched part{i}" + (" (cached)" if i % 6 == 0 else "") for i in range(90)]
+    lines[-1] += " but the checksum differs"
+    assert list(odd_lines(lines)) == [89]
+
+
 def test_many_lines_with_the_same_remark_are_still_odd():
     lines = [f"extracting: part{i}.csv" + ("  bad CRC (should be 1)" if i % 25 == 3 else "") for i in range(200)]
     assert list(odd_lines(lines)) == list(range(3, 200, 25))
@@ -82,6 +89,8 @@ def test_many_lines_with_the_same_remark_are_still_odd():
         [f"step {i} of 40" for i in range(40)],
         [f"{('GET', 'POST', 'PUT')[i % 3]} /items" for i in range(40)],
         [f"ok case{i} (0.0{i % 9 // 8}s)" for i in range(40)],
+        [f"got part{i} ({3 + i * i * 7 % 900} {'MB' if i == 9 else 'kB'})" for i in range(40)],
+        [f"got part{i} for {'all' if i % 6 == 0 else 'amd64'}" for i in range(90)],
         [f"weight {(i * 37 % 41 - 20) / 10 or 0.1}" for i in range(40)],
     ],
 )

@@ -32,6 +32,7 @@ _MEASURE = re.compile(
     r"([-+]?\d{1,18}(?:\.(\d{1,18}))?(?:[eE][-+]?\d{1,2})?)"  # the number, and its decimals
     r"(?:[^\d.]\D{0,7}|\.)?"  # a unit, or the end of a sentence
 )
+_BYTES = re.compile(r"(?:[kKMGT]i?)?B(?:/s)?|bytes")
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*(?:[eE][-+]\d+)?")
 _WORD = re.compile(r"[^\W\d_]+")
 _PUNCTUATION = ".:!"
@@ -66,8 +67,13 @@ def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
     return dict(sorted(odd.items()))
 
 
+def _rare(total: int) -> int:
+    """How many of so many lines can differ and still be exceptions, not a second usual kind."""
+    return min(max(5, total // 10), int(total * _MINORITY))
+
+
 def _few(total: int) -> int:
-    """How many of so many lines can be exceptions, where the sign is too weak to trust for a larger share."""
+    """Like `_rare`, for a sign that is too weak to trust for so large a share."""
     return min(max(3, total // 30), int(total * _MINORITY))
 
 
@@ -75,16 +81,25 @@ def _with_rare_words(family: Family) -> Iterator[int]:
     """Lines with a rare word. One that shares no word with its family must at least stand in the midst of it."""
     differences: Counter[int] = Counter()
     agreeing = 0
-    for column, counts in zip(family.columns, family.counts, strict=True):
+    for at, (column, counts) in enumerate(zip(family.columns, family.counts, strict=True)):
         if len(counts) == 1:
             agreeing += 1
-        elif rare := _rare_values(counts):
+        elif not _scales_a_size(family, at) and (rare := _rare_values(counts)):
             agreeing += 1
             differences.update(number for number, value in zip(family.numbers, column, strict=True) if value in rare)
     members = set(family.numbers) if differences else set()
     for number, count in differences.items():
         if agreeing == 1 or count < agreeing or {number - 1, number + 1} <= members:
             yield number
+
+
+def _scales_a_size(family: Family, at: int) -> bool:
+    """Whether a column holds the units of sizes that range so widely that another unit is no surprise."""
+    if at == 0 or not all(map(_BYTES.fullmatch, family.counts[at])):
+        return False
+    sizes = sorted(float(found[1]) for value in family.columns[at - 1] if (found := _MEASURE.fullmatch(value)))
+    margin = len(sizes) // 10 + 1
+    return len(sizes) >= MIN_LINES and sizes[-1 - margin] > _FAR * sizes[margin]
 
 
 def _rare_values(counts: Counter[str]) -> set[str]:
@@ -94,7 +109,7 @@ def _rare_values(counts: Counter[str]) -> set[str]:
     measure = _MEASURE.fullmatch(commonest)
     # A bare integer may be a status. Times and sizes always jitter, and are judged as numbers.
     is_word = not measure or commonest.strip(_PUNCTUATION).isdecimal()
-    if is_word and (rare := _minority(counts, int(total * _MINORITY), _MAX_USUAL_WORDS)):
+    if is_word and (rare := _minority(counts, _rare(total), _MAX_USUAL_WORDS)):
         return rare
     seldom = {value for value, count in counts.items() if count < MIN_LINES - 1}
     if is_word and seldom and len(counts) - len(seldom) <= _MAX_STATUSES and len(seldom) <= _few(total) // 2:
@@ -109,7 +124,7 @@ def _with_rare_forms(counts: Counter[str]) -> set[str]:
     seen: Counter[str] = Counter()
     for value, form in forms.items():
         seen[form] += counts[value]
-    rare = _minority(seen, int(counts.total() * _MINORITY), usual=1)
+    rare = _minority(seen, _rare(counts.total()), usual=1)
     return {value for value, form in forms.items() if form in rare}
 
 
@@ -134,7 +149,7 @@ def _minority(counts: Counter[str], allowed: int, usual: int) -> set[str]:
     top = max(counts.values())
     if top < MIN_LINES - 1:
         return set()
-    rare = {word for word, count in counts.items() if count <= (count + top) * _MINORITY}
+    rare = {word for word, count in counts.items() if count <= min(allowed, (count + top) * _MINORITY)}
     if len(counts) - len(rare) > usual or sum(counts[word] for word in rare) > allowed:
         return set()
     return rare
@@ -178,7 +193,7 @@ def _strays(recurrence: Recurrence, families: list[Family]) -> Iterator[int]:
                 by_lead[words[fields.values[place]]][fields.punctuation].append(number)
     for forms in by_lead.values():
         sizes = Counter({form: len(numbers) for form, numbers in forms.items()})
-        rare = _minority(sizes, int(sizes.total() * _MINORITY), _MAX_USUAL_WORDS)
+        rare = _minority(sizes, _rare(sizes.total()), _MAX_USUAL_WORDS)
         if len(rare) <= _MAX_RARE_FORMS:
             yield from (number for form in rare for number in forms[form])
 
