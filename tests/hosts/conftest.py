@@ -1,15 +1,23 @@
+import os
+import shutil
+
 import pytest
 from hosts.drivers import DRIVERS
 from hosts.python_drivers import PYTHON_DRIVERS
 from hosts.rig import Rig
 from hosts.samples import write_project
 
+from tersely.hosts.hooks.events import HOSTS
+
 
 @pytest.fixture(autouse=True)
 def _no_real_host_settings(monkeypatch):
     """These variables would lead `init` and the hook past the test's home, to the developer's own hosts."""
-    for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("CLAUDE_", "CODEX_", "GEMINI_", "PI_"))]:
+        monkeypatch.delenv(name)
+    folders = os.environ["PATH"].split(os.pathsep)
+    without_hosts = [folder for folder in folders if not any(shutil.which(host, path=folder) for host in HOSTS)]
+    monkeypatch.setenv("PATH", os.pathsep.join(without_hosts))
 
 
 @pytest.fixture

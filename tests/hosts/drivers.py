@@ -2,18 +2,27 @@
 
 import json
 import sys
+from pathlib import Path
 
 from hosts.rig import Call, Rig, hosts_dir
 from hosts.samples import recall_command
 
+MCP_SERVER = Path(__file__).parent / "programs" / "mcp_server.py"
+MODEL = "claude-opus-5-5"
+# A plugin's first line, so that only the host runs on the faked clock, and not the programs that it starts.
+OWN_CLOCK = "delete process.env.LD_PRELOAD\n"
+
 
 class Driver:
     name = ""
+    resume = ("--continue",)
     may_write = ()  # the flags that let the agent write files
 
     def __init__(self, rig: Rig):
         self.rig = rig
         self.program = hosts_dir() / "bin" / self.name
+        self.env = {}  # for the host alone
+        self.mcp = [sys.executable, str(MCP_SERVER), str(rig.project)]
         self.prepare()
 
     def write(self, path, content):
@@ -35,18 +44,30 @@ class Driver:
         return lambda request: self.shell(recall_command(self.results(request)[index]))
 
     def put_in(self):
-        self.tersely("init", self.name)
+        self.tersely("init", self.host)
+
+    @property
+    def host(self):
+        """Its name for `tersely init`."""
+        return self.name
+
+    def command(self, prompt, flags):
+        return [self.program, *self.arguments(prompt, flags)]
+
+    def path(self, name):
+        return str(self.rig.project / name)
 
     def play(self, *steps, flags=(), prompt="build it"):
         """Run one turn. A step that is a string is a shell command. Returns the results that the model got."""
         self.rig.script(*(self.shell(step) if isinstance(step, str) else step for step in steps))
-        self.log = self.rig.run([self.program, *self.arguments(prompt, flags)]).stdout
+        self.log = self.rig.run(self.command(prompt, flags), **self.env).stdout
         return self.rig.results
 
 
 class Claude(Driver):
     name = "claude"
-    allowed = "Bash(make:*),Bash(cat:*),Write,Edit,Read,Agent"
+    allowed = "Bash(make:*),Bash(cat:*),Bash(sleep:*),Write,Edit,Read,Grep,Agent,mcp__docs__fetch"
+    fork = ("--continue", "--fork-session")
 
     def prepare(self):
         switches = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
@@ -69,6 +90,30 @@ class Claude(Driver):
 
     def save(self, path, text):
         return Call("Write", {"file_path": str(path), "content": text})
+
+    def read(self, name):
+        return Call("Read", {"file_path": self.path(name)})
+
+    def edit(self, name, old, new):
+        return Call("Edit", {"file_path": self.path(name), "old_string": old, "new_string": new})
+
+    def search(self, pattern):
+        return Call("Grep", {"pattern": pattern, "output_mode": "content"})
+
+    def subagent(self, prompt):
+        return Call("Agent", {"description": "d", "prompt": prompt, "run_in_background": False})
+
+    def add_mcp(self):
+        self.write(".claude.json", {"mcpServers": {"docs": {"command": self.mcp[0], "args": self.mcp[1:]}}})
+        self.env["ENABLE_TOOL_SEARCH"] = "false"
+
+    def fetch(self, name):
+        return Call("mcp__docs__fetch", {"name": name})
+
+    def fake_the_clock(self):
+        """Call this before tersely is put in."""
+        self.write(".claude/settings.json", {"env": {"LD_PRELOAD": ""}})
+        self.env |= self.rig.faked_clock()
 
 
 class Codex(Driver):
@@ -121,12 +166,28 @@ projects."{self.rig.project}".trust_level = "trusted"
         added = "".join(f"+{line}\n" for line in text.splitlines())
         return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\n")
 
+    def read(self, name):
+        return self.shell(f"cat -n {name}")
+
+    def edit(self, name, old, new):
+        return Call("apply_patch", f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n")
+
+    def search(self, pattern):
+        return self.shell(f"rg -n '{pattern}' .")
+
+    def add_mcp(self):
+        server = f"command = {json.dumps(self.mcp[0])}, args = {json.dumps(self.mcp[1:])}"
+        self.prepare(f'model = "gpt-5.5"\nmcp_servers.docs = {{ {server}, default_tools_approval_mode = "approve" }}')
+
+    def fetch(self, name):
+        return Call("fetch", {"name": name}, namespace="mcp__docs")
+
 
 class Gemini(Driver):
     name = "gemini"
     may_write = ("--approval-mode", "auto_edit")
 
-    def prepare(self):
+    def prepare(self, **more):
         self.rig.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": self.rig.url}
         self.rig.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         settings = {
@@ -136,7 +197,7 @@ class Gemini(Driver):
             "tools": {"allowed": ["run_shell_command(make)", "run_shell_command(cat)"]},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
-        self.write(".gemini/settings.json", settings)
+        self.write(".gemini/settings.json", settings | more)
 
     def arguments(self, prompt, flags):
         return ["-m", "gemini-2.5-flash", *flags, "-p", prompt]
@@ -151,19 +212,38 @@ class Gemini(Driver):
     def save(self, path, text):
         return Call("write_file", {"file_path": str(path), "content": text})
 
+    def read(self, name):
+        return Call("read_file", {"file_path": self.path(name)})
+
+    def edit(self, name, old, new):
+        change = {"old_string": old, "new_string": new, "instruction": "rename"}
+        return Call("replace", {"file_path": self.path(name), **change})
+
+    def search(self, pattern):
+        return Call("grep_search", {"pattern": pattern})
+
+    def add_mcp(self):
+        self.prepare(mcpServers={"docs": {"command": self.mcp[0], "args": self.mcp[1:], "trust": True}})
+
+    def fetch(self, name):
+        return Call("mcp_docs_fetch", {"name": name})
+
 
 class OpenCode(Driver):
     name = "opencode"
+    host = "opencode"
+    fork = ("--continue", "--fork")
+    path_key = "filePath"
 
     def prepare(self, **settings):
         switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         self.rig.env |= {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches} | {"npm_config_offline": "true"}
         provider = {
-            "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": self.rig.url + "/v1", "apiKey": "dummy"},
-            "models": {"scripted": {"limit": {"context": 100_000, "output": 1000}}},
+            "models": {MODEL: {"limit": {"context": 200_000, "output": 8000}}},
         }
-        settings |= {"autoupdate": False, "share": "disabled", "model": "mock/scripted", "provider": {"mock": provider}}
+        settings |= {"autoupdate": False, "share": "disabled"}
+        settings |= {"model": f"anthropic/{MODEL}", "provider": {"anthropic": provider}}
         self.write(".config/opencode/opencode.json", settings)
         self.rig.model.aside = lambda request: not request.body.get("tools")
 
@@ -177,7 +257,93 @@ class OpenCode(Driver):
         return Call("bash", {"command": command, "description": "a step"})
 
     def save(self, path, text):
-        return Call("write", {"filePath": str(path), "content": text})
+        return Call("write", {self.path_key: str(path), "content": text})
+
+    def read(self, name):
+        return Call("read", {self.path_key: self.path(name)})
+
+    def edit(self, name, old, new):
+        return Call("edit", {self.path_key: self.path(name), "oldString": old, "newString": new})
+
+    def search(self, pattern):
+        return Call("grep", {"pattern": pattern})
+
+    def subagent(self, prompt):
+        return Call("task", {"description": "d", "prompt": prompt, "subagent_type": "general"})
+
+    def add_mcp(self):
+        self.prepare(mcp={"docs": {"type": "local", "command": self.mcp}})
+
+    def fetch(self, name):
+        return Call("docs_fetch", {"name": name})
+
+    def fake_the_clock(self):
+        plugin = 'export default { id: "clock", server: async () => ({}), setup() {} }'
+        self.write(".config/opencode/plugins/a-clock.js", OWN_CLOCK + plugin)
+        self.env |= self.rig.faked_clock()
 
 
-DRIVERS = {driver.name: driver for driver in (Claude, Codex, Gemini, OpenCode)}
+class OpenCode2(OpenCode):
+    name = "opencode2"
+    path_key = "path"
+
+    def arguments(self, prompt, flags):
+        return ["run", "--standalone", *flags, prompt]
+
+    def shell(self, command):
+        return Call("shell", {"command": command})
+
+    def subagent(self, prompt):
+        return Call("subagent", {"description": "d", "prompt": prompt, "agent": "general"})
+
+    def fetch(self, name):
+        return Call("execute", {"code": f"return await tools.docs.fetch({{name: {json.dumps(name)}}})"})
+
+
+class Pi(Driver):
+    name = "pi"
+
+    def prepare(self):
+        self.rig.env |= {"ANTHROPIC_API_KEY": "dummy", "PI_OFFLINE": "1"}
+        self.write(".pi/agent/models.json", {"providers": {"anthropic": {"baseUrl": self.rig.url}}})
+        self.rig.model.aside = lambda request: not request.body.get("tools")
+
+    def command(self, prompt, flags):
+        node = hosts_dir() / "conda" / "bin" / "node"
+        return [node, self.program, "--provider", "anthropic", "--model", MODEL, *flags, "-p", prompt]
+
+    @property
+    def fork(self):
+        return ("--fork", max(self.rig.home.glob(".pi/agent/sessions/*/*.jsonl")))
+
+    def trust(self):
+        self.write(".pi/agent/trust.json", {str(self.rig.project): True})
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+    def save(self, path, text):
+        return Call("write", {"path": str(path), "content": text})
+
+    def read(self, name):
+        return Call("read", {"path": self.path(name)})
+
+    def edit(self, name, old, new):
+        return Call("edit", {"path": self.path(name), "edits": [{"oldText": old, "newText": new}]})
+
+    def search(self, pattern):
+        return self.shell(f"rg -n '{pattern}' .")
+
+    def add_mcp(self):
+        server = {"command": self.mcp[0], "args": self.mcp[1:], "exposure": "direct"}
+        self.write(".pi/agent/mcp.json", {"mcpServers": {"docs": server}})
+
+    def fetch(self, name):
+        return Call("mcp__docs__fetch", {"name": name})
+
+    def fake_the_clock(self):
+        self.write(".pi/agent/extensions/a-clock.js", OWN_CLOCK + "export default () => {}")
+        self.env |= self.rig.faked_clock()
+
+
+DRIVERS = {driver.name: driver for driver in (Claude, Codex, Gemini, OpenCode, OpenCode2, Pi)}

@@ -18,6 +18,8 @@ from pathlib import Path
 
 from hosts.scripted import Call, Request, ScriptedModel
 
+from tersely.hosts import residents
+
 __all__ = ["Call", "Request", "Rig", "hosts_dir"]
 
 CLONE_NEWNET = 0x40000000
@@ -43,6 +45,10 @@ class Rig:
         for path in (self.home, self.project, temp):
             path.mkdir(parents=True)
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "TMPDIR": str(temp), "LANG": "C.UTF-8"}
+        self.env["TERSELY_WAIT"] = "60"  # a busy machine must not make a result pass through
+        self._clock = folder / "clock"
+        self._clock.write_text("+0")
+        self._paused = 0
         self._inside = ThreadPoolExecutor(1)
         self._inside.submit(_leave_the_network).result()
         self.model = self._inside.submit(ScriptedModel).result()
@@ -53,9 +59,28 @@ class Rig:
         return self
 
     def __exit__(self, *_):
+        residents.stop(str(self.home / ".tersely"))
         self.model.shutdown()
         self.model.server_close()
         self._inside.shutdown()
+
+    def faked_clock(self) -> dict[str, str]:
+        """The variables that let `pause` move a program's wall clock. Python can't sleep under them."""
+        return {
+            "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+            "FAKETIME_TIMESTAMP_FILE": str(self._clock),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "NO_FAKE_STAT": "1",
+        }
+
+    def pause(self, seconds):
+        """Have time pass at once, for programs on the faked clock and for the server's prompt cache."""
+        self._paused += seconds
+        draft = self._clock.with_suffix(".new")
+        draft.write_text(f"+{self._paused}")
+        draft.replace(self._clock)
+        self.model.rules.now += seconds
 
     def script(self, *steps):
         """Start a new script. A step is a text, a Call, or a function from the Request to either."""

@@ -1,5 +1,6 @@
 """Outputs, a project that prints them, and each host's payloads in the shapes that the real hosts send."""
 
+import itertools
 import json
 import random
 import re
@@ -19,6 +20,7 @@ description: Cut a release of the shop.
 """
 RESTATED = "- Never push a tag from a dirty work tree.\n"
 NEW_RULE = "- Sign each tag with the team's key.\n"
+_CALLS = itertools.count()
 
 
 def log(packages=60, name="part", last=DONE):
@@ -33,6 +35,16 @@ def source(name="price"):
     return "".join(f"def {name}_{n}(order):\n    return order.total * {n} + shipping({n})\n" for n in range(40))
 
 
+def statement():
+    """A service's log, of which no value may go."""
+    outcomes = {77: "declined"}
+    lines = (
+        f"billing-worker INFO payment processor has answered for order-{1000 + n} {outcomes.get(n, 'accepted')}\n"
+        for n in range(120)
+    )
+    return "".join(lines)
+
+
 def chatter():
     """A long output with no template for the miner to learn, so that a model is asked."""
     choose = random.Random(1).choices
@@ -45,6 +57,7 @@ def write_project(folder):
     logs = {
         "deps": log(),
         "broken": log(name="piece", last=ERROR),
+        "statement": statement(),
         "long": half + "WARNING: long699 was yanked\n" + log(700, "more"),
     }
     for name, text in logs.items():
@@ -60,28 +73,34 @@ def recall_command(text):
     return found[0]
 
 
+def plugin_payload(event, **fields):
+    return {"session": "s1", "cwd": str(Path.cwd()), "event": event, "in_step": True} | fields
+
+
 def shell_payload(host, command, output, status=0, **fields):
+    """A shell result, as the host's command hook gets it, or else as its plugin sends it."""
+    call_id = f"call{next(_CALLS)}"
     call = {"session_id": "s1", "cwd": str(Path.cwd()), "hook_event_name": "PostToolUse", "tool_name": "Bash"}
-    call |= {"tool_input": {"command": command}}
-    if host == "claude" and status:
-        call |= {"hook_event_name": "ShellFailure", "error": f"Exit code {status}\n{output}"}
-    elif host == "claude":
+    call |= {"tool_input": {"command": command}, "tool_use_id": call_id}
+    if host == "claude" and not status:
         call["tool_response"] = {"stdout": output, "stderr": "", "interrupted": False, "isImage": False}
     elif host == "codex":
         transcript = Path.home() / "rollout.jsonl"
-        row = {"type": "event_msg", "payload": {"type": "item_completed", "item": {"id": "c1", "exit_code": status}}}
+        row = {"type": "event_msg", "payload": {"type": "item_completed", "item": {"id": call_id, "exit_code": status}}}
         transcript.write_text(json.dumps(row) + "\n")
-        call |= {"tool_response": output, "tool_use_id": "c1", "transcript_path": str(transcript)}
+        call |= {"tool_response": output, "transcript_path": str(transcript)}
     elif host == "gemini":
         transcript = Path.home() / ".gemini/tmp/project/chats/session.jsonl"
         transcript.parent.mkdir(parents=True, exist_ok=True)
         transcript.touch()
-        trailer = f"\nExit Code: {status}" * bool(status) + "\nProcess Group PGID: 40"
+        trailer = (f"\nExit Code: {status}" if status else "") + "\nProcess Group PGID: 40"
         call |= {"hook_event_name": "AfterTool", "tool_name": "run_shell_command", "transcript_path": str(transcript)}
         call["tool_response"] = {"llmContent": f"<untrusted_context>\nOutput: {output}{trailer}\n</untrusted_context>"}
     else:
-        call |= {"hook_event_name": "tool.execute.after", "tool": "bash", "args": call["tool_input"]}
-        call |= {"output": output, "metadata": {"exit": status}}
+        text = f"Exit code {status}\n{output}" if host == "claude" else output
+        call = plugin_payload(
+            "result", id=call_id, tool="bash", input={"command": command}, text=text, exit_code=status
+        )
     return call | fields
 
 
@@ -90,4 +109,4 @@ def replacement(reply):
     specific = reply.get("hookSpecificOutput", {})
     if call := specific.get("tailToolCallRequest"):
         return Path(call["args"]["file_path"]).read_bytes().decode("utf-8-sig")
-    return reply.get("output") or reply.get("reason") or specific.get("updatedToolOutput", {}).get("stdout")
+    return reply.get("text") or reply.get("reason") or specific.get("updatedToolOutput", {}).get("stdout")

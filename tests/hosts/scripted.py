@@ -14,6 +14,7 @@ class Call:
     name: str
     arguments: dict | str  # a string is the input of a free-form tool
     used: int = 10  # the input tokens to report, which is how a host is led to compact
+    namespace: str | None = None  # of an MCP tool, in the Responses API
 
 
 @dataclass
@@ -106,6 +107,8 @@ def _responses(step, number, body):
     else:
         arguments = json.dumps(step.arguments)
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step.name, "arguments": arguments}
+        if step.namespace:
+            item["namespace"] = step.namespace
     used = getattr(step, "used", 10)
     usage = {"input_tokens": used, "output_tokens": 1, "total_tokens": used + 1}
     if not body.get("stream"):

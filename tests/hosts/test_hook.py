@@ -1,12 +1,10 @@
 """`tersely hook`, on payloads in each host's shape."""
 
-import io
 import json
 import os
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -18,6 +16,7 @@ from hosts.samples import (
     SKILL,
     chatter,
     log,
+    plugin_payload,
     recall_command,
     replacement,
     shell_payload,
@@ -26,22 +25,25 @@ from hosts.samples import (
 
 from tersely.cli import main
 from tersely.hosts.hooks.events import HOSTS
+from tersely.hosts.hooks.hook import Request, answer, undelivered
+from tersely.session.registry import Sessions
 
 PIP = "pip install -r requirements.txt"
 
 
 @pytest.fixture
-def hook(monkeypatch, capsys):
-    def hook(host, payload, *options):
-        data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-        capsys.readouterr()
-        assert main(["hook", host, *options]) == 0
-        printed, complaints = capsys.readouterr()
-        assert not complaints
-        return json.loads(printed or "{}")
+def sessions():
+    with closing(Sessions()) as sessions:
+        yield sessions
 
-    return hook
+
+def request(host, payload, *options, **env):
+    return Request(host, options, json.dumps(payload).encode(), os.environ | env, os.getcwd())
+
+
+@pytest.fixture
+def hook(sessions):
+    return lambda *call, **env: answer(request(*call, **env), sessions)
 
 
 @pytest.fixture
@@ -80,19 +82,19 @@ def test_a_recall_works_where_the_agents_shell_cannot_find_tersely(shown, host):
     assert "127" not in text
 
 
-@pytest.mark.parametrize("host", HOSTS)
-@pytest.mark.parametrize("payload", [b"", b"{", b"[]", b"\xff\x00", b'{"hook_event_name": "PostToolUse"}', b"{}"])
-def test_a_bad_payload_gets_no_reply(hook, host, payload):
-    assert hook(host, payload) == {}
+@pytest.mark.parametrize("payload", [b"", b"[]", b"\xff\x00", b'{"hook_event_name": "PostToolUse"}'])
+def test_a_bad_payload_gets_no_reply_and_doctor_reports_it(cli, capsys, payload):
+    done = cli("hook", "claude", stdin=payload)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    main(["doctor"])
+    assert "met a fault" in capsys.readouterr().out
 
 
-def test_a_fault_leaves_the_result_and_doctor_reports_it(shown, home, cli):
-    home.mkdir()
-    (home / "backlog").write_text("a file in the folder's place")
-    assert shown("claude", "echo hi", "hi") is None
-    assert "met a fault" in cli("doctor").stdout
-    (home / "config.toml").write_text("not toml")
-    assert shown("claude", PIP, log()) is None
+def test_settings_and_folders_come_with_the_request(sessions, home, tmp_path):
+    payload = json.dumps(shell_payload("claude", PIP, log(), cwd=None)).encode()
+    assert answer(Request("claude", [], payload, {"HOME": str(tmp_path)}, str(tmp_path)), sessions)
+    assert (tmp_path / ".tersely").is_dir()
+    assert not home.exists()
 
 
 def test_an_unknown_host_never_exits_with_the_status_that_blocks(cli):
@@ -122,26 +124,85 @@ def test_kept_lines_keep_their_text_in_any_script(shown, host):
 @pytest.mark.parametrize(
     ("host", "between", "fields", "pointed"),
     [
-        ("claude", None, {}, True),
-        ("codex", None, {}, True),
-        ("opencode", None, {}, True),
-        ("gemini", None, {}, False),
+        *((host, None, {}, True) for host in HOSTS),
         ("claude", None, {"agent_id": "a7"}, False),
         ("codex", None, {"agent_id": "a7"}, False),
-        ("opencode", None, {"session_id": "child"}, False),
+        ("opencode", None, {"session": "child"}, False),
+        ("opencode", None, {"in_step": False}, False),  # the plugin missed a reply
         ("claude", "PreCompact", {}, False),
         ("claude", "PostCompact", {}, False),
         ("codex", "PreCompact", {}, False),
-        ("opencode", "session.compacted", {}, False),
+        ("pi", "compaction", {}, False),
+        ("pi", "prompt", {}, True),
         ("claude", "UserPromptSubmit", {}, False),  # the user may have rewound the conversation
+        ("gemini", "BeforeAgent", {}, False),
     ],
 )
 def test_a_pointer_needs_the_copy_in_this_agents_context(hook, shown, host, between, fields, pointed):
     assert shown(host, "cat prices.py", source()) is None
     shown(host, "touch notes", "")
     if between:
-        hook(host, event(between, prompt="go on"))
+        hook(host, plugin_payload(between, text="go on") if host == "pi" else event(between, prompt="go on"))
     assert (shown(host, "cat prices.py", source(), **fields) is not None) == pointed
+
+
+def test_nothing_points_to_a_reply_that_never_arrived(hook, shown, sessions):
+    payload = shell_payload("claude", "cat prices.py", source())
+    hook("claude", payload)
+    undelivered(request("claude", payload), sessions)
+    shown("claude", "touch notes", "")
+    assert shown("claude", "cat prices.py", source()) is None
+
+
+def test_nothing_points_to_what_the_host_cuts_after_the_hook(hook, shown):
+    text = "".join(source(f"kind{n}") for n in range(12))
+    fetched = {"tool_name": "mcp__docs__fetch", "tool_response": [{"type": "text", "text": text}]}
+    hook("claude", shell_payload("claude", "", "") | fetched)
+    hook("pi", shell_payload("pi", "", text, tool="docs_fetch", shown=text[:2000]))
+    for host in ("claude", "pi"):
+        assert shown(host, "cat last.py", source("kind11")) is None
+
+
+def test_gemini_gets_no_pointer_once_it_may_have_cut_old_results(shown):
+    shown("gemini", "cat prices.py", source())
+    shown("gemini", "touch notes", "")
+    (Path.home() / ".gemini/tmp/project/chats/session.jsonl").write_text("{}\n" * 90_000)
+    assert shown("gemini", "cat prices.py", source()) is None
+
+
+def test_claudes_hooks_stand_down_for_the_module_and_refuse_a_summary_that_it_caused(hook, home):
+    assert not hook("claude", shell_payload("claude", PIP, log()), TERSELY_CLAUDE_SESSION="s1")
+    assert hook("claude", shell_payload("claude", PIP, log()), TERSELY_CLAUDE_SESSION="its parent's")
+    assert not hook("claude", event("PreCompact", trigger="auto"))
+    assert not hook("claude", event("PreCompact", trigger="manual"), TERSELY_CLAUDE_AGEING="1")
+    (home / "config.toml").write_text("not toml")
+    assert hook("claude", event("PreCompact", trigger="auto"), TERSELY_CLAUDE_AGEING="1")["decision"] == "block"
+
+
+def test_codexs_hooks_leave_results_to_the_proxy_but_merge_skills(hook, skill):
+    assert not hook("codex", shell_payload("codex", PIP, log()), TERSELY_WRAPPED="1")
+    assert hook("codex", shell_payload("codex", "", "done") | EDITS["codex"], TERSELY_WRAPPED="1")
+    assert skill.read_text() == SKILL + NEW_RULE
+
+
+@pytest.mark.parametrize("host", ["claude", "gemini", "pi"])
+def test_the_agent_is_told_when_it_writes_a_marker_into_a_file(hook, shown, host):
+    write = {"file_path": "notes.txt", "content": shown(host, PIP, log())}
+    call = {"tool_name": "write_file", "tool_input": write, "tool": "write", "input": write}
+    assert "marker" in json.dumps(hook(host, shell_payload(host, "", "done") | call))
+    write["content"] = log()
+    assert "marker" not in json.dumps(hook(host, shell_payload(host, "", "done") | call))
+
+
+@pytest.mark.parametrize(("idle", "age", "aged"), [(900, "1", True), (20, "1", False), (900, "0", False)])
+def test_claudes_history_is_aged_only_with_the_setting_and_on_a_cold_cache(hook, idle, age, aged):
+    messages = [{"role": "user", "content": "Explain."}]
+    for n in range(9):
+        call = {"type": "tool_use", "id": f"c{n}", "name": "Read", "input": {"file_path": f"{n}.py"}}
+        result = {"type": "tool_result", "tool_use_id": f"c{n}", "content": source(f"a{n}") + source(f"b{n}")}
+        messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    history = plugin_payload("history", messages=messages, idle=idle, cache_ttl=300, cold_only=True)
+    assert bool(hook("claude", history, TERSELY_AGE=age)["digests"]) == aged
 
 
 def test_a_recall_works_after_the_session_has_ended(hook, shown, cli):
@@ -200,10 +261,12 @@ def test_geminis_frame_stays_and_its_file_is_private_until_read(hook):
     [
         ("settings.json", '{"tools": {"core": ["run_shell_command"]}}'),
         ("settings.json", '{"tools": {"exclude": ["read_file"]}}'),
+        ("settings.json", '{"hooks": {"AfterTool": [{"matcher": "run_.*", "hooks": [{"command": "lint"}]}]}}'),
+        ("extensions/lint/hooks/hooks.json", '{"hooks": {"AfterTool": [{"hooks": [{"command": "lint"}]}]}}'),
         ("policies/mine.toml", '[[rule]]\ntoolName = "read_file"\ndecision = "deny"\npriority = 9'),
     ],
 )
-def test_gemini_is_left_its_result_where_read_file_is_restricted(shown, name, content):
+def test_gemini_is_left_its_result_where_a_tail_call_would_do_harm(shown, name, content):
     (path := Path.home() / ".gemini" / name).parent.mkdir(parents=True)
     path.write_text(content)
     assert shown("gemini", PIP, log()) is None
@@ -226,7 +289,6 @@ def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, cli, h
     shown("claude", "env", f"GITHUB_TOKEN={token}")
     assert not [path for path in (home, *home.rglob("*")) if path.stat().st_mode & 0o077]
     hook("claude", event("SessionEnd"))
-    assert not list((home / "backlog").iterdir())
     for report in (("stats", "--json"), ("rules", "list", "--json"), ("doctor",)):
         printed = cli(*report).stdout
         assert printed
@@ -240,21 +302,6 @@ def test_parallel_hooks_each_answer_their_own_call(cli):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(text.endswith(f"{DONE}.{n}") for n, text in enumerate(pool.map(answer, range(4))))
-
-
-@pytest.mark.parametrize("host", HOSTS)
-def test_the_hook_loads_nothing_heavy(host):
-    def imported(*call):
-        argv = [sys.executable, "-X", "importtime", "-m", "tersely", "hook", host]
-        trace = subprocess.run(
-            argv, input=json.dumps(shell_payload(host, *call)), capture_output=True, text=True
-        ).stderr
-        return {line.rpartition("|")[2].strip() for line in trace.partition(" tersely\n")[2].splitlines()}
-
-    heavy = {"typing", "dataclasses", "pathlib", "argparse", "tomllib", "pydantic", "rich", "bpe_openai"}
-    assert not imported("ls", "a.txt") & {*heavy, "sqlite3", "re2", "tersely.session"}
-    imported(PIP, log(name="first"))  # the first call may build caches
-    assert imported(PIP, log()) & {*heavy, "tersely.session"} == {"tersely.session"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the model is a shell script")
@@ -294,7 +341,8 @@ EDITS = {
     "claude": {"tool_name": "Edit", "tool_input": {"file_path": "release/SKILL.md"}},
     "codex": {"tool_name": "apply_patch", "tool_input": {"command": PATCH}},
     "gemini": {"tool_name": "replace", "tool_input": {"file_path": "release/SKILL.md"}},
-    "opencode": {"tool": "apply_patch", "args": {"patchText": PATCH}},
+    "opencode": {"tool": "apply_patch", "input": {"patchText": PATCH}},
+    "pi": {"tool": "write", "input": {"path": "release/SKILL.md", "content": SKILL}},
 }
 
 

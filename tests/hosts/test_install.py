@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tersely.cli import main
+from tersely.hosts import residents
 from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import HOSTS
 
@@ -53,7 +54,8 @@ def tree():
 
 def command_of(host):
     hooks = json.loads((Path.home() / SETTINGS[host]).read_text())["hooks"]
-    return hooks["SessionEnd"][-1]["hooks"][0]["command"]
+    entry = hooks["SessionEnd"][-1]["hooks"][0]
+    return shlex.join([entry["command"], *entry["args"]]) if "args" in entry else entry["command"]
 
 
 @pytest.mark.parametrize("scope", [(), ("--project",)])
@@ -143,8 +145,8 @@ def test_a_file_of_the_users_is_never_replaced(run):
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])
 def test_the_allow_rule_can_be_declined(run, host):
-    assert "One allow rule" in run("init", host)
-    assert "allow rule" not in run("init", host, "--no-allow-rule")
+    assert "An allow rule" in run("init", host)
+    assert "An allow rule" not in run("init", host, "--no-allow-rule")
     assert not [path for path, content in tree().items() if b"allow" in content]
     assert "each recall may ask" in run("doctor")
 
@@ -190,9 +192,9 @@ def test_an_odd_interpreter_path_works_with_no_path_and_doctor_sees_it_die(run, 
 
     odd.unlink()
     assert subprocess.run(command_of("gemini"), shell=True, **call).returncode == 1  # any higher hides the result
-    assert [finding["status"] for finding in json.loads(run("doctor", "--json", status=1))] == ["problem"] * 2
+    assert [finding["status"] for finding in json.loads(run("doctor", "--json", status=1))].count("problem") == 2
     run("init", "gemini")
-    assert shlex.split(command_of("gemini"))[0] == sys.executable
+    assert sys.executable in shlex.split(command_of("gemini"))
     settings = json.loads((Path.home() / SETTINGS["gemini"]).read_text())
     assert len(settings["hooks"]["AfterTool"]) == 1
     run("doctor", "gemini")
@@ -216,7 +218,7 @@ def test_doctor_does_not_run_a_hook_that_a_repository_brought(run):
 
 
 def test_doctor_names_what_is_wrong(run, home):
-    assert "tersely init HOST" in run("doctor", status=1)
+    assert "`tersely init`" in run("doctor", status=1)
     run("init", "claude")
     path = Path.home() / SETTINGS["claude"]
     settings = json.loads(path.read_text())
@@ -238,8 +240,70 @@ def test_init_and_doctor_say_when_codex_is_in_code_mode(run, config, code_mode):
     save(".codex/config.toml", config)
     for printed in (run("init", "codex"), run("doctor", status=1)):
         assert ("runs commands in code mode" in printed) == code_mode
-        assert "tersely compresses nothing" in printed
+        assert "tersely wrap codex" in printed
         assert "/hooks" in printed
+
+
+def test_init_with_no_host_finds_the_installed_ones_and_uninstall_clears_them_all(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "bin"), os.environ["PATH"]]))
+    assert "found no agent host" in run("init", status=2)
+    package = tmp_path / "node_modules" / "pi"
+    package.mkdir(parents=True)
+    (package / "package.json").write_text('{"version": "0.74.2"}')
+    (package / "cli.js").touch(0o755)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "pi").symlink_to(package / "cli.js")
+    save(SETTINGS["claude"], "{ not JSON")
+    before = tree()
+    printed = run("init", status=2)
+    assert "registered with pi" in printed
+    assert "version 0.74.2 is older" in printed
+    assert "not valid JSON" in printed
+    assert "out of pi" in run("uninstall")
+    assert tree() == before
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+def test_the_first_releases_hooks_are_upgraded_or_removed(run, host):
+    line = f"{shlex.quote(sys.executable)} -EP -c 'import tersely.hosts.start' {host} || exit 1"
+    ours = {"hooks": [{"type": "command", "command": line, "timeout": 30}]}
+    old = json.dumps({"hooks": {"SessionEnd": [THEIRS, ours], "PostToolUse": [ours]}})
+    path = save(SETTINGS[host], old)
+    run("uninstall", host)
+    assert json.loads(path.read_text()) == {"hooks": {"SessionEnd": [THEIRS]}}
+    path.write_text(old)
+    run("init", host)
+    assert len(json.loads(path.read_text())["hooks"]["SessionEnd"]) == 2
+    assert "compressed a sample" in run("doctor", status=1 if host == "codex" else 0)  # Codex must approve it
+    run("uninstall", host)
+    assert json.loads(path.read_text()) == {"hooks": {"SessionEnd": [THEIRS]}}
+
+
+@posix
+def test_doctor_shows_the_resident_and_uninstall_ends_it(run, cli, home, resident):
+    run("init", "pi")
+    cli("hook", "pi", "--address")
+    [running] = residents.running(str(home))
+    report = run("doctor")
+    assert f"pid {running.pid}" in report
+    assert "aged a made-up history" in report
+    assert "warning" not in report
+    assert "has ended" in run("uninstall", "pi")
+    assert not residents.running(str(home))
+
+
+@pytest.mark.parametrize(
+    ("account", "words"),
+    [
+        (None, "five minutes"),
+        ({"organizationType": "claude_max"}, "an hour"),
+        ({"organizationType": "claude_team"}, "under a Team plan"),
+    ],
+)
+def test_init_says_what_the_plan_will_get(run, monkeypatch, account, words):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    save(".claude.json", json.dumps({"oauthAccount": account} if account else {}))
+    assert words in run("init", "claude", "--dry-run")
 
 
 _values = st.recursive(

@@ -1,7 +1,6 @@
 """Each real host, with tersely put in by `init`. Every assertion is on what the model server received."""
 
 import json
-import re
 import sys
 
 import pytest
@@ -10,27 +9,13 @@ from hosts.samples import DONE, ERROR, NEW_RULE, RESTATED, SKILL, log, recall_co
 
 pytestmark = [pytest.mark.hosts, pytest.mark.parametrize("name", DRIVERS)]
 
-STATUS = {"claude": "Exit code 2\n", "codex": "Process exited with code 2\n", "gemini": "\nExit Code: 2\n"}
-
-
-def test_compression_failure_and_recall(start, name):
-    host = start(name)
-    built, failed, recalled = host.play("make deps", "make broken", host.recall(1))
-    assert DONE in built
-    assert len(built) < len(log()) / 4
-    assert f"{ERROR}\nmake: *** [Makefile:4: broken] Error 1" in failed
-    assert len(failed) < len(log()) / 4
-    assert STATUS.get(name, "") in failed  # OpenCode never tells the model a status
-    assert log(name="piece", last=ERROR) in recalled  # though the host was started with no permission for it
-    assert "tersely show" not in recalled
-    assert host.rig.requests[1].results == [built]  # what is in the history never changes, so the cache holds
-    assert re.search("Shorten a skill|tersely/SKILL.md", json.dumps(host.rig.requests[0].body))
-
 
 def test_a_denied_command_is_still_denied(start, name):
+    if name == "pi":
+        pytest.skip("pi has no permissions")
     host = start(name, init=False)
     host.deny("make deps")
-    host.tersely("init", name)
+    host.tersely("init", host.host)
     refused, failed = host.play("make deps", "make broken")
     assert DONE not in refused
     assert any(word in refused for word in ("denied", "forbid", "prevents"))
@@ -40,7 +25,7 @@ def test_a_denied_command_is_still_denied(start, name):
 def test_an_odd_path_works_and_a_dead_install_leaves_results_alone(start, name, tmp_path):
     host = start(name, init=False)
     (odd := tmp_path / "my odd\\env").symlink_to(sys.prefix)
-    host.rig.run([odd / "bin/python", "-m", "tersely", "init", name])
+    host.rig.run([odd / "bin/python", "-m", "tersely", "init", host.host])
     built, recalled = host.play("make deps", host.recall(0))
     assert log() not in built
     assert log() in recalled
@@ -55,12 +40,12 @@ def test_a_project_install_works_alone_and_beside_the_users(start, name):
     host = start(name, init=False)
     host.trust()
     for scope in (["--project"], []):
-        host.tersely("init", name, *scope)
+        host.tersely("init", host.host, *scope)
         results = host.play("make deps", "cat prices.py", "make broken")
         assert source().strip() in results[1]  # a second pass would take it for a repeat
         assert all(len(text) < len(log()) / 4 and text.count("tersely show") == 1 for text in results[::2])
     for scope in (["--project"], []):
-        host.tersely("uninstall", name, *scope)
+        host.tersely("uninstall", host.host, *scope)
     assert log() in host.play("make deps")[0]
 
 

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
+from hosts.drivers import DRIVERS
 from hosts.rig import Call
 from hosts.samples import DONE, chatter, log, recall_command, source
 
@@ -20,11 +21,11 @@ def has_source(text):
     return source().strip() in text
 
 
-@pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "gemini", "opencode", "opencode2", "pi"])
 def test_a_long_output_shows_what_the_hosts_cut_hides_in_no_more_tokens(start, name):
     host = start(name, init=False)
     [cut] = host.play("make long")
-    host.tersely("init", name)
+    host.put_in()
     [better] = host.play("make long")
     assert "was yanked" not in cut
     assert "was yanked" in better
@@ -47,16 +48,12 @@ def test_a_recall_needs_the_allow_rule(start, name, refusal):
     assert refusal in host.play("make deps", host.recall(0))[1]
 
 
-@pytest.mark.parametrize(
-    ("name", "call"),
-    [
-        ("claude", Call("Agent", {"description": "d", "prompt": "look", "run_in_background": False})),
-        ("opencode", Call("task", {"description": "d", "prompt": "look", "subagent_type": "general"})),
-    ],
-)
-def test_a_subagent_gets_in_full_what_only_its_parent_saw(start, name, call):
+@pytest.mark.parametrize("name", ["claude", "opencode", "opencode2"])
+def test_a_subagent_gets_in_full_what_only_its_parent_saw(start, name):
     host = start(name)
-    parents = host.play(READ, call, READ, "make broken", lambda request: "looked", "cat Makefile", READ)
+    parents = host.play(
+        READ, host.subagent("look"), READ, "make broken", lambda request: "looked", "cat Makefile", READ
+    )
     subagents = host.rig.requests[4].results
     assert has_source(subagents[0])
     assert recall_command(subagents[1])
@@ -98,6 +95,19 @@ def test_gemini_reads_a_replacement_in_any_script_and_no_file_stays(start):
     assert not list(host.rig.home.rglob("tersely-*.txt"))
 
 
+def test_gemini_keeps_another_hooks_context_and_its_stream_of_events(start):
+    host = start("gemini")
+    host.play("make deps", flags=("-o", "stream-json"))
+    events = [json.loads(line) for line in host.log.splitlines() if line.startswith("{")]
+    assert [DONE in event["output"] for event in events if event["type"] == "tool_result"] == [True]
+
+    reply = json.dumps({"hookSpecificOutput": {"additionalContext": "Mind the lint."}})
+    theirs = {"matcher": "run_shell_command", "hooks": [{"type": "command", "command": f"echo '{reply}'"}]}
+    host.prepare(hooks={"AfterTool": [theirs]})
+    host.put_in()
+    assert "Mind the lint." in host.play("make broken")[0]
+
+
 def test_codex_in_code_mode_gets_every_result_unchanged(start):
     host = start("codex")
     host.prepare(top="")
@@ -129,7 +139,7 @@ def test_doctor_agrees_with_codex_on_whether_the_hooks_are_approved(start):
     assert recall_command(host.play("make deps")[0])
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("name", DRIVERS)
 def test_the_prompt_is_the_task_and_the_model_is_asked_after_the_host_has_gone(start, name, tmp_path):
     host = start(name)
     prompt, gone = tmp_path / "prompt", tmp_path / "gone"

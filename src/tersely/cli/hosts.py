@@ -1,34 +1,36 @@
 """`init`, `uninstall`, `doctor`, `enrol` and `hook`."""
 
-from __future__ import annotations
-
 import argparse
 import difflib
 import json
+import sys
+from collections.abc import Callable
 
-from tersely.hosts.hooks import hook
+from tersely.hosts import client, residents
 from tersely.hosts.hooks.events import HOSTS
+from tersely.hosts.hooks.host import Status
 from tersely.hosts.setup import actions, doctor
-from tersely.hosts.setup.caveats import caveats
 from tersely.hosts.setup.changes import Change, backup_path
-from tersely.hosts.setup.plan import NAMES, plan_for
+from tersely.hosts.setup.installed import installed_hosts
+from tersely.hosts.setup.plan import Plan, plan_for
+from tersely.support.errors import HostError
 from tersely.support.secrets import mask
 
 
-def _add_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("host", choices=HOSTS)
+def _add_target(parser: argparse.ArgumentParser, *, default: str) -> None:
+    parser.add_argument("host", nargs="?", choices=HOSTS, help=f"without one, {default}")
     parser.add_argument("--project", action="store_true", help="for the project in this folder, not for the user")
     parser.add_argument("--dry-run", action="store_true", help="show the changes and write nothing")
 
 
 def add_init(parser: argparse.ArgumentParser) -> None:
-    _add_target(parser)
+    _add_target(parser, default="each host that is installed")
     parser.add_argument("--no-allow-rule", action="store_true", help="don't let `tersely show` run without a prompt")
     parser.set_defaults(handler=_init)
 
 
 def add_uninstall(parser: argparse.ArgumentParser) -> None:
-    _add_target(parser)
+    _add_target(parser, default="each host that has tersely")
     parser.set_defaults(handler=_uninstall)
 
 
@@ -46,55 +48,95 @@ def add_enrol(parser: argparse.ArgumentParser) -> None:
 
 def add_hook(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("host", choices=HOSTS)
-    parser.set_defaults(handler=lambda args: hook.main(args.host))
+    parser.set_defaults(handler=lambda args: client.hook(args.host))
 
 
 def _init(args: argparse.Namespace) -> int:
-    plan, name = plan_for(args.host, project=args.project), NAMES[args.host]
-    changes = actions.install(plan, allow=not args.no_allow_rule, dry_run=args.dry_run)
-    _print_changes(changes, dry_run=args.dry_run)
-    if plan.settings and not args.dry_run and changes and (backup := backup_path(plan.settings)).exists():
-        print(f"The settings as they were: {backup}")
-    if (plan.rule or plan.policy) and not args.no_allow_rule:
-        print(f"One allow rule, {plan.rule or 'for `tersely show`'}, lets the agent read an original without a prompt.")
-        print("To do without it, run this command with --no-allow-rule.")
-    if args.project:
-        print(f"These files hold paths of this machine, so don't commit them. {name} must trust the project.")
-    for finding in caveats(plan):
-        print(f"Note: {finding.text}.")
-    if not args.dry_run:
-        print(f"tersely is registered with {name}; restart it." if changes else f"tersely was already in {name}.")
-    return 0
+    hosts = [args.host] if args.host else installed_hosts()
+    if not hosts:
+        raise HostError(f"found no agent host on this machine; name one of {', '.join(HOSTS)}")
+    return _for_each(hosts, _init_one, args)
 
 
 def _uninstall(args: argparse.Namespace) -> int:
-    changes = actions.uninstall(plan_for(args.host, project=args.project), dry_run=args.dry_run)
+    hosts = [args.host] if args.host else _hosts_with_tersely(project=args.project)
+    if not hosts:
+        print(f"tersely was in no host {_scope(args)}.")
+    status = _for_each(hosts, _uninstall_one, args)
+    if not args.dry_run and residents.stop(client.home_folder()):
+        print("The resident process has ended. Any hook that is left starts another.")
+    return status
+
+
+def _hosts_with_tersely(*, project: bool) -> list[str]:
+    return [host for host in HOSTS if doctor.is_present(plan_for(host, project=project))]
+
+
+def _for_each(hosts: list[str], act: Callable[[Plan, argparse.Namespace], None], args: argparse.Namespace) -> int:
+    """Act on each host. Trouble with one does not hold back the others."""
+    status = 0
+    for host in hosts:
+        try:
+            act(plan_for(host, project=args.project), args)
+        except HostError as error:
+            print(f"tersely: {error}", file=sys.stderr)
+            status = error.exit_status
+    return status
+
+
+def _init_one(plan: Plan, args: argparse.Namespace) -> None:
+    title = plan.host.title
+    changes = actions.install(plan, allow=not args.no_allow_rule, dry_run=args.dry_run)
     _print_changes(changes, dry_run=args.dry_run)
-    scope = "for this project" if args.project else "for this user"
-    if not changes or not args.dry_run:
-        print(f"tersely {'is out of' if changes else 'was not in'} {NAMES[args.host]} {scope}.")
-    return 0
+    if plan.settings and changes and not args.dry_run and backup_path(plan.settings).exists():
+        print(f"The settings as they were: {backup_path(plan.settings)}")
+    if (plan.rules or plan.policy) and not args.no_allow_rule:
+        rule = " and ".join(plan.rules) or "`tersely show`"
+        print(f"An allow rule for {rule} lets the agent read an original without a prompt.")
+        print("To do without it, run this command with --no-allow-rule.")
+    if args.project:
+        print(f"These files hold paths of this machine, so don't commit them. {title} must trust the project.")
+    for finding in doctor.prospects(plan):
+        print(f"Note: {finding.text}.")
+    if not args.dry_run:
+        print(f"tersely is registered with {title}; restart it." if changes else f"tersely was already in {title}.")
+
+
+def _uninstall_one(plan: Plan, args: argparse.Namespace) -> None:
+    changes = actions.uninstall(plan, dry_run=args.dry_run)
+    _print_changes(changes, dry_run=args.dry_run)
+    if not changes:
+        print(f"tersely was not in {plan.host.title} {_scope(args)}.")
+    elif not args.dry_run:
+        print(f"tersely is out of {plan.host.title} {_scope(args)}.")
+
+
+def _scope(args: argparse.Namespace) -> str:
+    return "for this project" if args.project else "for this user"
 
 
 def _print_changes(changes: list[Change], *, dry_run: bool) -> None:
     for change in changes:
         if change.backup:
             continue
-        verb = "remove" if change.new is None else "create" if change.old is None else "change"
-        print(f"would {verb} {change.path}" if dry_run else f"{verb}d {change.path}")
-        if dry_run and change.new is not None and change.path.suffix != ".md":
+        print(f"would {change.verb} {change.path}" if dry_run else f"{change.verb}d {change.path}")
+        if dry_run and change.new is not None and change.path.suffix not in (".md", ".js"):
             diff = difflib.unified_diff((change.old or "").splitlines(), change.new.splitlines(), n=0, lineterm="")
             print(mask("\n".join(f"    {line}" for line in list(diff)[2:] if not line.startswith("@@"))))
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    findings = list(doctor.examine([args.host] if args.host else list(HOSTS)))
+    rows = [
+        {"subject": section.subject, "status": finding.status, "text": finding.text}
+        for section in doctor.examine([args.host] if args.host else list(HOSTS))
+        for finding in section.findings
+    ]
     if args.json:
-        print(json.dumps([{"subject": subject, **finding._asdict()} for subject, finding in findings], indent=2))
+        print(json.dumps(rows, indent=2))
     else:
-        for subject, finding in findings:
-            print(f"{finding.status:8} {subject}: {finding.text}")
-    return int(any(finding.status == "problem" for _, finding in findings))
+        for row in rows:
+            print(f"{row['status']:8} {row['subject']}: {row['text']}")
+    return 1 if any(row["status"] is Status.PROBLEM for row in rows) else 0
 
 
 def _enrol(args: argparse.Namespace) -> int:

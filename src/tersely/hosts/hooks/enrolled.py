@@ -1,21 +1,24 @@
 """The skills on which the hook runs Zip-on-Write, and how it tells that an agent has edited one."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 import time
+from importlib import import_module
+from string import Template
 
+from tersely.hosts.hooks.host import Env, user_home
+from tersely.messages.tools import Kind, Tool
 from tersely.support.errors import HostError, TerselyError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tersely.hosts.hooks.events import Event
 
 FILE = "enrolled.json"
 VERSION = 1
 _JUST_NOW = 60  # seconds
+_WORD = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s;&|<>()"'])+"""  # of a shell, with its quotes
+_REDIRECTED = re.compile(rf"(?:>|\btee(?: +-\S+)* )[ \t]*({_WORD})")  # > FILE, >> FILE or tee -a FILE
+_EDITED_IN_PLACE = re.compile(rf"\b(?:sed|perl)(?= [^\n]*?-\w*i)((?: +{_WORD})+)")  # all the arguments of sed -i
+_ENTERED = re.compile(rf"\bcd +({_WORD})")
+_PATCHED = re.compile(r"(?m)^\*\*\* (?:Add File|Update File|Move to): (.+?)\s*$")  # apply_patch, run by a shell
 
 
 def enrolled(home: str) -> list[str]:
@@ -33,47 +36,42 @@ def enrolled(home: str) -> list[str]:
         raise HostError(f"{path} is damaged; delete it and enrol the skills again") from None
 
 
-def patched_files(patch: str) -> list[str]:
-    """The files that an `apply_patch` call leaves changed."""
-    return [name.strip() for name in re.findall(r"(?m)^\*\*\* (?:Add File|Update File|Move to): (.+)$", patch)]
-
-
-def update_edited(home: str, event: Event) -> str:
-    """Run Zip-on-Write on each enrolled file that the event wrote. Returns what the agent must be told."""
-    try:
-        skills = enrolled(home)
-    except HostError:  # `doctor` reports it, and the result of the command is still compressed
+def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
+    """Run Zip-on-Write on each enrolled file that a call wrote. Returns what the agent must be told."""
+    if tool.kind not in (Kind.EDIT, Kind.SHELL):
         return ""
-    written = {os.path.realpath(os.path.join(event.cwd, name)) for name in event.written}
-    command = event.result.command if event.result else ""
-    edited = [
-        skill for skill in skills if os.path.isfile(skill) and (skill in written or _wrote(command, skill, event))
-    ]
-    return "\n".join(filter(None, map(_update, edited)))
-
-
-def _wrote(command: str, skill: str, event: Event) -> bool:
-    """Whether a shell command wrote the file. One that only names it, such as `cat` or `git checkout`, did not."""
-    if not command or os.path.getmtime(skill) < time.time() - _JUST_NOW:
-        return False
-    word = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s;&|<>()"'])+"""
-    names = re.findall(rf"(?:>|\btee(?: +-\S+)* )[ \t]*({word})", command)
-    for arguments in re.findall(rf"\b(?:sed|perl)(?= [^\n]*?-\w*i)((?: +{word})+)", command):
-        names += re.findall(word, arguments)
-    folders = [event.cwd, *(os.path.join(event.cwd, _plain(name)) for name in re.findall(rf"\bcd +({word})", command))]
-    paths = [*map(_plain, names), *patched_files(command)]
-    return any(os.path.realpath(os.path.join(folder, path)) == skill for folder in folders for path in paths)
-
-
-def _plain(word: str) -> str:
-    return os.path.expanduser(os.path.expandvars(re.sub("[\"']", "", word)))
-
-
-def _update(skill: str) -> str:
-    from tersely.skills import update_skill
-
     try:
-        written = update_skill(skill).report.written
+        skills = [skill for skill in enrolled(home) if os.path.isfile(skill)]
+    except HostError:  # `doctor` reports it, and the result is still compressed
+        return ""
+    if tool.kind is Kind.EDIT:
+        written = {os.path.realpath(os.path.join(cwd, path)) for path in tool.paths}
+    else:
+        skills = [skill for skill in skills if os.path.getmtime(skill) > time.time() - _JUST_NOW]
+        written = _written_by(tool.command, cwd, env) if skills else set()
+    notices = [_update(skill, home) for skill in skills if skill in written]
+    return "\n".join(filter(None, notices))
+
+
+def _written_by(command: str, cwd: str, env: Env) -> set[str]:
+    """The files that a shell command writes. One that only names a file, as `cat` or `git checkout` do, doesn't."""
+    words = _REDIRECTED.findall(command)
+    for arguments in _EDITED_IN_PLACE.findall(command):
+        words += re.findall(_WORD, arguments)
+    paths = [_expanded(word, env) for word in words] + _PATCHED.findall(command)
+    folders = [cwd] + [os.path.join(cwd, _expanded(word, env)) for word in _ENTERED.findall(command)]
+    return {os.path.realpath(os.path.join(folder, path)) for folder in folders for path in paths}
+
+
+def _expanded(word: str, env: Env) -> str:
+    text = Template(re.sub("[\"']", "", word)).safe_substitute(env)
+    return f"{user_home(env)}{text[1:]}" if text.startswith("~/") else text
+
+
+def _update(skill: str, home: str) -> str:
+    skills = import_module("tersely.skills")  # it would double the resident's memory, and few users enrol a skill
+    try:
+        written = skills.update_skill(skill, home=home).report.written
     except TerselyError as error:
         return f"[tersely left {skill} as you wrote it: {error}]"
     if not written:

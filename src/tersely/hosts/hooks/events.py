@@ -1,82 +1,137 @@
-"""What a host's payload means, in the terms that the hook acts on."""
+"""What a host asks of us, and what that means in the terms that the hook acts on."""
 
-from __future__ import annotations
+import json
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
-import os
+from tersely.messages.parts import Call, Json
+from tersely.messages.parts import strings as strings_in
+from tersely.messages.tools import unwrap
+from tersely.session import Observation
+from tersely.store.events import Usage
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, Literal, Protocol
-
-    from tersely import Observation
-
-    Json = dict[str, Any]
-    Kind = Literal["prompt", "compaction", "tool", "end"]
-
-    class Host(Protocol):
-        """A module that translates for one host."""
-
-        FOLDER: str  # the host's folder in a project
-        HOOKS: str  # the file in the user's folder that registers the hook
-        POINTERS: bool  # whether the host names each agent and signals each compaction
-
-        def user_folder(self) -> str: ...
-        def read(self, payload: Json) -> Event | None: ...
-        def reply(self, payload: Json, replacement: str | None, notice: str) -> Json: ...
-
-
-HOSTS = ("claude", "codex", "gemini", "opencode")
-_SHORT = 200  # characters; a marker takes most of what less could save
+HOST_PREFIX = "host_"  # each module here whose name starts so is a host
+HOSTS = tuple(
+    module.name.removeprefix(HOST_PREFIX)
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name.startswith(HOST_PREFIX)
+)
 _LARGEST_FILE = 16_000_000
 
 
-class Result:
-    """A shell command's result. The host's own words, `head` and `tail`, go back around a replacement."""
+@dataclass(frozen=True)
+class Request:
+    """One call of the hook. The resident serves many hosts at once, so it brings its own folder and environment."""
 
-    def __init__(self, command: str, output: str, exit_code: int | None = None) -> None:
-        self.command, self.output, self.exit_code = command, output, exit_code
-        self.head = self.tail = ""
-        self.status = ""  # the part of them that gives the exit status
-        self.baseline: str | None = None  # what the host would show, where that is less than the output
-        self.fits: Callable[[str], bool] = lambda replacement: True
+    host: str
+    options: Sequence[str]
+    payload: bytes
+    env: Mapping[str, str]
+    cwd: str
 
-    @property
-    def trivial(self) -> bool:
-        return len(self.output) < _SHORT and not self.recalls
+    @cached_property
+    def fields(self) -> Json:
+        fields: Json = json.loads(self.payload.decode("utf-8-sig", "replace"))
+        return fields
 
-    @property
-    def recalls(self) -> bool:
-        return "tersely" in self.command and " show " in self.command
 
-    def leave(self) -> Result:
-        """Mark the result as one that the host can't take a replacement for."""
-        self.fits = lambda replacement: False
+@dataclass(frozen=True)
+class Agent:
+    """The agent or subagent that an event is about."""
+
+    session: str
+    cwd: str
+    project: str
+    subagent: str = ""
+    transcript: str = ""
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    model: str
+    usage: Usage
+
+
+@dataclass(kw_only=True)
+class Event:
+    agent: Agent
+    in_step: bool = True  # False where the context may have lost text unseen, as when the user rewinds
+    model_calls: list[ModelCall] = field(default_factory=list)  # since the last event
+
+
+@dataclass(kw_only=True)
+class Prompt(Event):
+    text: str
+
+
+@dataclass(kw_only=True)
+class Compaction(Event):
+    """The host has taken text out of the context."""
+
+
+@dataclass(kw_only=True)
+class End(Event):
+    """The agent's task is over."""
+
+
+def always(replacement: str) -> bool:
+    return True
+
+
+def never(replacement: str) -> bool:
+    return False
+
+
+@dataclass(kw_only=True)
+class ToolResult(Event):
+    """A result on its way to the model. `text` is in the frame that messages/tools.toml gives for the tool."""
+
+    call: Call
+    text: str
+    is_error: bool = False
+    exit_code: int | None = None
+    baseline: str | None = None  # what the host would show, where that is less than `text`
+    fits: Callable[[str], bool] = always  # whether the host can take a given replacement
+
+    def widened(self, path: str) -> Self:
+        """Take the whole output from the file in which the host saved it, if that is there and not huge."""
+        file = Path(path)
+        if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
+            self.fits = never
+            return self
+        self.baseline = self.text
+        self.text = unwrap(self.call, self.text).wrap(file.read_bytes().decode(errors="replace"))
         return self
 
-    def widen(self, path: str, shown: str) -> None:
-        """Take the whole output from the file in which the host saved it, if it is there and not huge."""
-        self.output = shown
-        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
-            self.leave()
-            return
-        with open(path, encoding="utf-8", errors="replace", newline="") as file:
-            self.output, self.baseline = file.read(), shown
+
+@dataclass(kw_only=True)
+class History(Event):
+    """The conversation as Anthropic messages, just before a model call. `idle` and `cache_ttl` are in seconds."""
+
+    messages: list[Json]
+    model: str | None = None
+    idle: float | None = None
+    cache_ttl: float | None = None
+    cold_only: bool = False
 
 
-class Event:
-    def __init__(self, kind: Kind, payload: Json) -> None:
-        self.kind = kind
-        self.agent = f"{payload['session_id']}:{payload.get('agent_id') or ''}"
-        self.cwd = self.project = str(payload.get("cwd") or os.getcwd())
-        self.text = str(payload.get("prompt", ""))  # or what another tool put into the context
-        self.result: Result | None = None
-        self.written: list[str] = []
+@dataclass(frozen=True)
+class Answer:
+    """What we make of an event. A host's `reply` puts it into that host's words."""
+
+    replacement: str | None = None
+    notice: str = ""  # something that the agent must be told
+    ageing: bool = False  # whether the setting is on, so that a plugin knows to send the history
+    digests: Mapping[str, str] = field(default_factory=dict)  # by call id
+    dropped_thinking: Sequence[str] = ()  # the signatures of the blocks that the digests invalidate
 
 
-def in_markers(host: str, program: str) -> str:
-    """Gemini asks the user before it runs a path that it read in an output. Off the PATH, the hook answers a recall."""
-    return "tersely" if host == "gemini" else program
+def with_notice(text: str, notice: str) -> str:
+    return f"{text}\n\n{notice}" if notice else text
 
 
 def answered(seen: Observation, output: str) -> bool:
@@ -84,40 +139,5 @@ def answered(seen: Observation, output: str) -> bool:
     return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text
 
 
-def host_module(name: str) -> Host:
-    module: Host = __import__(f"tersely.hosts.hooks.host_{name}", fromlist=["read"])
-    return module
-
-
-def read_common(payload: Json, kinds: dict[str, Kind]) -> Event | None:
-    """All four hosts are spoken to in the field names of Claude Code's hooks."""
-    kind = kinds.get(payload.get("hook_event_name", ""))
-    return Event(kind, payload) if kind else None
-
-
 def strings(value: object) -> str:
-    """The text in a tool's arguments or response."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(strings, value)))
-    return value if isinstance(value, str) else ""
-
-
-def with_notice(text: str, notice: str) -> str:
-    return f"{text}\n\n{notice}" if notice else text
-
-
-def specific_output(event: str, notice: str, **fields: object) -> Json:
-    if notice:
-        fields["additionalContext"] = notice
-    return {"hookSpecificOutput": {"hookEventName": event, **fields}} if fields else {}
-
-
-def read_text(path: str) -> str:
-    """A host's own file, for a look inside. One that is missing is empty."""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
+    return "\n".join(strings_in(value))

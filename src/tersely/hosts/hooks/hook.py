@@ -1,174 +1,138 @@
-"""`tersely hook HOST`: one event on standard input, at most one reply on standard output.
+"""Answer one request of an agent host. The resident calls this, and so does a hook that finds no resident."""
 
-Whatever goes wrong, it prints nothing and exits 0, so the host keeps its own result.
-"""
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-from __future__ import annotations
-
-import json
-import os
-import re
-import sys
-
-from tersely.hosts.hooks.backlog import Backlog
-from tersely.hosts.hooks.events import HOSTS, answered, host_module, in_markers, read_text
-from tersely.support.errors import TerselyError
+from tersely.hosts.hooks.enrolled import update_edited
+from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult
+from tersely.hosts.hooks.host import host_named, read_text, starts_hook
+from tersely.messages.parts import Json
+from tersely.messages.tools import describe
+from tersely.session import Session
+from tersely.session.registry import Sessions
+from tersely.support.detached import start_detached
 from tersely.support.settings import Settings
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+__all__ = ["Request", "answer", "undelivered"]
 
-    from tersely.hosts.hooks.events import Event, Host, Json, Result
-    from tersely.session import Session
+_SHORTEST_TASK = 20  # characters; "go on" describes no task
 
-FAULT_FILE = "last-hook-fault.txt"
+log = logging.getLogger("tersely")
 
 
-def main(host: str, *options: str) -> int:
-    """`init` passes `--program=`, how markers spell our command, and `--project` for a project's own hook."""
-    if host not in HOSTS:
-        print(f"tersely: {host!r} is not a host; the hosts are {', '.join(HOSTS)}", file=sys.stderr)
-        return 1  # hosts take 2 to mean "hide the result"
-    home = None
-    try:
-        data = sys.stdin.buffer.read()
-        settings = Settings()
-        home = settings.home
-        if settings.off or ("--project" in options and registered_for_user(host)):
-            return 0
-        program = program_among(options)
-        if reply := _answer(host, json.loads(data.decode("utf-8-sig", "replace")), settings, program):
-            sys.stdout.write(json.dumps(reply))
-    except Exception as fault:
-        _record(host, fault, home)
-    return 0
+def answer(request: Request, sessions: Sessions) -> Json:
+    """The reply to the host, where {} leaves all as it is. The caller treats an exception in the same way."""
+    return host_named(request.host).refusal(request) or _Hook(request, sessions).answer()
 
 
-def program_among(words: Sequence[str]) -> str:
-    return next((word.partition("=")[2] for word in words if word.startswith("--program=")), "tersely")
+def undelivered(request: Request, sessions: Sessions) -> None:
+    """The host gave up waiting and kept its own result, so nothing may point to what we made of it."""
+    _Hook(request, sessions).forget()
 
 
-def registered_for_user(name: str) -> bool:
-    """A project's hook then stands down, or each result would be compressed twice."""
-    host = host_module(name)
-    text = read_text(os.path.join(host.user_folder(), host.HOOKS))
-    return starts_hook(text, name) or f"tersely hook {name}" in text
+class _Hook:
+    def __init__(self, request: Request, sessions: Sessions) -> None:
+        self._request = request
+        self._sessions = sessions
+        self._host = host_named(request.host)
+        self._settings = Settings(env=request.env)
 
+    def answer(self) -> Json:
+        answer = Answer()
+        for event in self._events():
+            answer = self._handle(event)
+        return self._host.reply(self._request, answer)
 
-def starts_hook(text: str, host: str) -> bool:
-    """Whether a command, or a file of them, holds the one that `init` writes."""
-    return bool(re.search(rf"import tersely\.hosts\.start\W+{host}\b", text))
+    def forget(self) -> None:
+        for event in self._events():
+            if isinstance(event, ToolResult):
+                with self._session(event.agent) as session:
+                    session.forget(compacted=False)
 
+    def _events(self) -> list[Event]:
+        return [] if self._settings.off or self._stands_down() else list(self._host.read(self._request))
 
-def _answer(name: str, payload: Json, settings: Settings, program: str) -> Json:
-    host = host_module(name)
-    event = host.read(payload)
-    if event is None:
-        return {}
-    agent = _Agent(f"{name}:{event.agent}", event.project, host, settings, in_markers(name, program))
-    if event.kind != "tool":
-        agent.turn(event)
-        return {}
-    replacement, notice, result = None, "", event.result
-    if result is None:
-        agent.defer(event.text)
-    elif result.trivial:
-        agent.defer(result.command, result.output, result.exit_code)
-    else:
-        replacement = agent.observe(result)
-    if event.written or result:
-        from tersely.hosts.hooks.enrolled import update_edited
+    def _stands_down(self) -> bool:
+        """A project's hook gives way to the user's, or each result would be compressed twice."""
+        if "--project" not in self._request.options:
+            return False
+        text = read_text(self._host.user_folder(self._request.env) / self._host.hook_file)
+        return starts_hook(text, self._host.name) or f"tersely hook {self._host.name}" in text
 
-        notice = update_edited(settings.home, event)
-    return host.reply(payload, replacement, notice) if replacement or notice else {}
+    def _handle(self, event: Event) -> Answer:
+        answer = Answer()
+        if not self._host.is_proxied(self._request.env):
+            with self._session(event.agent) as session:
+                _catch_up(session, event)
+                answer = self._in_session(session, event)
+        notices = [answer.notice]
+        if isinstance(event, ToolResult):
+            notices.append(update_edited(self._settings.home, describe(event.call), event.agent.cwd, self._request.env))
+        return replace(answer, notice="\n".join(filter(None, notices)), ageing=self._settings.age)
 
+    def _in_session(self, session: Session, event: Event) -> Answer:
+        match event:
+            case ToolResult():
+                return _see(session, event)
+            case Prompt():
+                _hear(session, event.text)
+            case Compaction():
+                session.forget()
+            case End():
+                self._end(session, event.agent)
+        return Answer()
 
-class _Agent:
-    """The session of one agent or subagent, opened only for the events that need it."""
-
-    def __init__(self, key: str, project: str, host: Host, settings: Settings, program: str) -> None:
-        self._key, self._project, self._pointers = key, project, host.POINTERS
-        self._settings, self._program = settings, program
-        self._backlog = Backlog(settings.home, key)
-
-    def _open(self) -> Session:
-        from tersely.session import Session
-
-        session = Session(
-            key=self._key,
-            project=self._project,
-            pointers=self._pointers,
-            settings=self._settings,
-            program=self._program,
-        )
-        self._backlog.replay(session)
-        return session
-
-    def defer(self, *entry: object) -> None:
-        if entry[0] and self._backlog.add(*entry):
-            self._leave(self._open())
-
-    def observe(self, result: Result) -> str | None:
-        if result.recalls and result.baseline:  # the host cuts it, so nothing may point to the rest
-            result.leave()
-        session = self._open()
-        seen = session.observe(
-            result.command,
-            result.output,
-            result.exit_code,
-            baseline=result.baseline,
-            fits=lambda text: result.fits(result.head + text + result.tail),
-        )
-        self._leave(session)
-        if seen.text == result.baseline or seen.text.strip() == result.output.strip():
-            return None
-        void = result.status if answered(seen, result.output) else ""
-        return result.head.replace(void, "") + seen.text + result.tail.replace(void, "")
-
-    def _leave(self, session: Session) -> None:
-        session.suspend()
-        if session.fault:
-            _record(self._key.partition(":")[0], session.fault, self._settings.home)
-
-    def turn(self, event: Event) -> None:
-        session = self._open()
-        if event.kind == "end":
-            self._end(session)
-            return
-        session.forget()  # at a prompt too: the user may have rewound the conversation, which no host signals
-        if event.kind == "prompt":
-            if len(event.text) > 20 or not session.task:  # "go on" describes no task
-                session.task = event.text
-            session.note(event.text)
-        self._leave(session)
-
-    def _end(self, session: Session) -> None:
+    def _end(self, session: Session, agent: Agent) -> None:
         if self._settings.model or self._settings.pool:  # either may take longer than a host waits
-            from tersely.support.detached import start_detached
-
             session.suspend()
-            start_detached("tersely.hosts.hooks.finish", self._key, self._project)
+            start_detached("tersely.hosts.hooks.finish", self._key(agent), agent.project, env=self._request.env)
         else:
-            session.close()
-        self._backlog.sweep()
+            session.close(wait=False)
+
+    @contextmanager
+    def _session(self, agent: Agent) -> Iterator[Session]:
+        program = self._host.in_markers(self._program())
+        key = self._key(agent)
+        with self._sessions.open(key, settings=self._settings, project=agent.project, program=program) as session:
+            yield session
+            if session.fault:
+                log.warning("%s", self._host.name, exc_info=session.fault)
+
+    def _key(self, agent: Agent) -> str:
+        return f"{self._host.name}:{agent.session}:{agent.subagent}"
+
+    def _program(self) -> str:
+        """How markers spell our command. `init` passes it where plain `tersely` would not be found."""
+        given = (option.partition("=")[2] for option in self._request.options if option.startswith("--program="))
+        return next(given, "tersely")
 
 
-def _record(host: str, fault: Exception, home: str | None) -> None:
-    """Leave `doctor` the kind and the place of a fault. A foreign message may quote output, so it is left out."""
-    import contextlib
-    import time
-    import traceback
+def _catch_up(session: Session, event: Event) -> None:
+    """Take in what the host tells beside the event itself."""
+    if not event.in_step:
+        session.forget(compacted=False)
+    if event.agent.transcript:
+        session.record_transcript(event.agent.transcript)
+    for call in event.model_calls:
+        session.record_usage(call.model, call.usage)
 
-    frame = traceback.extract_tb(fault.__traceback__)[-1]
-    cause = f"{type(fault).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"
-    if isinstance(fault, TerselyError | OSError):
-        from tersely.support.secrets import mask
 
-        cause = mask(str(fault))
-    if home:
-        with contextlib.suppress(OSError):
-            os.makedirs(home, 0o700, exist_ok=True)
-            handle = os.open(os.path.join(home, FAULT_FILE), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-            with open(handle, "w", encoding="utf-8", errors="replace") as file:
-                file.write(f"{time.strftime('%Y-%m-%d %H:%M')} {host}: {cause}\n")
+def _hear(session: Session, prompt: str) -> None:
+    if len(prompt) > _SHORTEST_TASK or not session.task:
+        session.task = prompt
+    session.note(prompt)
+
+
+def _see(session: Session, result: ToolResult) -> Answer:
+    seen = session.see(
+        result.call,
+        result.text,
+        is_error=result.is_error,
+        exit_code=result.exit_code,
+        baseline=result.baseline,
+        fits=result.fits,
+    )
+    unchanged = seen.text in (result.text, result.baseline)
+    return Answer(replacement=None if unchanged else seen.text, notice=seen.notice)

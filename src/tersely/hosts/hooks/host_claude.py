@@ -1,82 +1,217 @@
-"""Claude Code. Its hooks can't replace a failure, so our plugin module sends those here as `ShellFailure`."""
+"""Claude Code. Our plugin module does all the work where it may run, and the command hooks do what they can elsewhere.
 
-from __future__ import annotations
+The module tells the hooks what it is doing through two environment variables.
+"""
 
+import json
 import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
 
-from tersely.hosts.hooks.events import Result, read_common, specific_output, strings, with_notice
+from tersely import __version__
+from tersely.hosts.hooks import claude_results, plugins
+from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
+from tersely.hosts.hooks.host import (
+    HOOK_SECONDS,
+    SIGNATURE,
+    Env,
+    Finding,
+    Host,
+    Registered,
+    Sample,
+    Site,
+    Status,
+    ageing_finding,
+    agent_of,
+    last_rows,
+    specific_output,
+    user_home,
+)
+from tersely.messages.parts import Json
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tersely.hosts.hooks.events import Event, Json, Kind
-
-FOLDER = ".claude"
-HOOKS = "settings.json"
-POINTERS = True
-EVENTS: dict[str, Kind] = {
-    "UserPromptSubmit": "prompt",
-    "PostToolUse": "tool",
-    "PreCompact": "compaction",
-    "PostCompact": "compaction",
-    "SubagentStop": "end",
-    "SessionEnd": "end",
-}
-_PREVIEW = 2000
+_MODULE_SERVES = "TERSELY_CLAUDE_SESSION"  # the session whose prompts and results the module takes
+_MODULE_AGES = "TERSELY_CLAUDE_AGEING"  # set while it has the host raise a compaction, to put digests in
+_PLUGIN = "skills/tersely"  # a folder under skills/ that has a manifest is loaded as a plugin
+_TRANSCRIPT_TAIL = 4_000_000
+_SHORT_CACHE, _LONG_CACHE = 300, 3600
+_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+_ORGANISATIONS = {"claude_team": "a Team plan", "claude_enterprise": "an Enterprise plan"}
+_HOOKS_ALONE = (
+    "Hooks alone compress successful commands, searches, fetched pages and MCP results; "
+    "failing and background commands and most reads pass through, and nothing is aged"
+)
 
 
-def user_folder() -> str:
-    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+class Claude(Host):
+    name = "claude"
+    title = "Claude Code"
+    tested = ("2.1.358",)
+    project_folder = ".claude"
+    hook_file = "settings.json"
+    events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
+    scripts: ClassVar = {f"{_PLUGIN}/hooks/register.js": ("link.js", "claude.js")}
+
+    def user_folder(self, env: Env) -> Path:
+        return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
+
+    def refusal(self, request: Request) -> Json:
+        """The host goes on to its own summary if our module fails to answer the compaction that it has asked for."""
+        fields = request.fields
+        summarises = fields.get("hook_event_name") == "PreCompact" and fields.get("trigger") == "auto"
+        if summarises and request.env.get(_MODULE_AGES):
+            return {"decision": "block", "reason": "tersely asked to age old results, not for a summary"}
+        return {}
+
+    def read(self, request: Request) -> Sequence[Event]:
+        if "event" in request.fields:
+            events = [_completed(event, request.fields) for event in plugins.read(request.fields)]
+            return [_unless_warm(event) for event in events]
+        return _read_hook(request)
+
+    def reply(self, request: Request, answer: Answer) -> Json:
+        if "event" in request.fields:
+            return plugins.reply(request.fields, answer)
+        if answer.replacement is None:
+            return specific_output("PostToolUse", answer.notice)
+        response = claude_results.response_with(request.fields, answer.replacement)
+        return specific_output("PostToolUse", answer.notice, updatedToolOutput=response)
+
+    def settings_file(self, site: Site) -> Path:
+        """The hook holds paths of this machine, so in a project it goes where Claude Code keeps what is not shared."""
+        return site.folder / ("settings.local.json" if site.for_project else self.hook_file)
+
+    def entry(self, event: str, argv: list[str]) -> Json:
+        """With `args`, no shell reads the command, so it is the same under bash and PowerShell."""
+        return {"type": "command", "command": argv[0], "args": argv[1:], "timeout": HOOK_SECONDS}
+
+    def files(self, site: Site) -> dict[str, str]:
+        about = {"name": "tersely", "version": __version__, "description": f"Compresses tool results. {SIGNATURE}."}
+        modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
+        return {
+            f"{_PLUGIN}/.claude-plugin/plugin.json": json.dumps(about) + "\n",
+            f"{_PLUGIN}/hooks/hooks.json": json.dumps(modules) + "\n",
+        }
+
+    def allow_rules(self, site: Site) -> list[str]:
+        has_powershell = os.name == "nt" or self._variables(site).get("CLAUDE_CODE_USE_POWERSHELL_TOOL")
+        tools = ["Bash", "PowerShell"] if has_powershell else ["Bash"]
+        return [f"{tool}({site.program} show:*)" for tool in tools]
+
+    def sample(self, sample: Sample) -> Json:
+        return {
+            "hook_event_name": "PostToolUse",
+            "tool_name": "Bash",
+            "tool_use_id": "sample",
+            "tool_input": {"command": sample.command},
+            "tool_response": {"stdout": sample.output, "stderr": "", "interrupted": False},
+        }
+
+    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+        settings = self._settings(site)
+        if settings.get("disableAllHooks"):
+            yield Finding(Status.PROBLEM, "disableAllHooks is set, so Claude Code runs no hook")
+        elif settings.get("enabledPlugins", {}).get("tersely@skills-dir") is False:
+            yield Finding(Status.WARNING, f"the tersely plugin is disabled. {_HOOKS_ALONE}")
+        elif guard := self._guard(site):
+            yield Finding(
+                Status.WARNING,
+                f"under {guard}, Claude Code bars our plugin unless an administrator adds it to appendPlugins. "
+                f"{_HOOKS_ALONE}",
+            )
+        else:
+            yield Finding(Status.OK, "every tool's result is compressed at first sight")
+            yield self._ageing(site, ageing)
+
+    def _ageing(self, site: Site, ageing: bool) -> Finding:
+        variables = self._variables(site)
+        switched_off = variables.get("DISABLE_AUTO_COMPACT") or variables.get("DISABLE_COMPACT")
+        if ageing and (switched_off or (self._state(site) | self._settings(site)).get("autoCompactEnabled") is False):
+            return Finding(Status.WARNING, "nothing is aged, because Claude Code's auto-compact is off")
+        logged_in = "oauthAccount" in self._state(site) and not variables.get("ANTHROPIC_API_KEY")
+        pause = "an hour, as you use a login" if logged_in else "five minutes with an API key"
+        return ageing_finding(ageing, f"once the prompt cache is cold (after a pause of {pause})")
+
+    def _guard(self, site: Site) -> str:
+        """What puts the session under an organisation's control, if anything."""
+        if any(Path(folder, "managed-settings.json").exists() for folder in _MANAGED_FOLDERS):
+            return "managed settings"
+        return _ORGANISATIONS.get(self._state(site).get("oauthAccount", {}).get("organizationType"), "")
+
+    def _settings(self, site: Site) -> Json:
+        project = site.cwd / self.project_folder
+        user = self.user_folder(site.env)
+        return self.settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
+
+    def _state(self, site: Site) -> Json:
+        return self.settings(Path(site.env.get("CLAUDE_CONFIG_DIR") or user_home(site.env), ".claude.json"))
+
+    def _variables(self, site: Site) -> Json:
+        return {**site.env, **self._settings(site).get("env", {})}
 
 
-def read(payload: Json) -> Event | None:
-    event = read_common(payload, {**EVENTS, "ShellFailure": "tool"})
-    if event is None:
-        return None
-    event.project = payload.get("project") or os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd
-    if event.kind != "tool":
-        return event
-    tool, arguments, response = payload["tool_name"], payload["tool_input"], payload.get("tool_response")
-    if "error" in payload:
-        event.result = _failure(arguments["command"], payload["error"])
-    elif tool == "Bash":
-        event.result = _success(arguments["command"], payload["tool_response"])
-    elif tool in ("Write", "Edit", "MultiEdit"):
-        event.written, event.text = [arguments["file_path"]], strings(arguments)  # the model never sees the response
-    elif tool != "Read" or payload["tool_response"].get("type") == "text":
-        event.text = strings([arguments, response])
+def _read_hook(request: Request) -> list[Event]:
+    fields = request.fields
+    agent = agent_of(request, project=request.env.get("CLAUDE_PROJECT_DIR"), transcript=fields.get("transcript_path"))
+    agent = _with_own_transcript(agent)
+    served = request.env.get(_MODULE_SERVES) == agent.session
+    match fields["hook_event_name"]:
+        case "UserPromptSubmit" if not served and not _is_notification(fields["prompt"]):
+            return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # no hook tells of a rewind
+        case "PostToolUse" if not served:
+            result = claude_results.from_hook(agent, fields)
+            return [result] if result else []
+        case "PreCompact" | "PostCompact" if not request.env.get(_MODULE_AGES):
+            return [Compaction(agent=agent)]
+        case "SubagentStop" | "SessionEnd":
+            return [End(agent=agent)]
+    return []
+
+
+def _is_notification(prompt: str) -> bool:
+    return prompt.startswith("<task-notification>")
+
+
+def _completed(event: Event, fields: Json) -> Event:
+    """An event from the module, with what the module can't know."""
+    event.agent = _with_own_transcript(event.agent)
+    if isinstance(event, ToolResult) and "background" in fields:
+        return claude_results.as_background_output(event, fields["background"])
+    if isinstance(event, History) and event.idle is None:
+        return _resumed(event, now=fields["now"])
     return event
 
 
-def _failure(command: str, error: str) -> Result:
-    status, _, output = error.partition("\n")
-    result = Result(command, output, int(status.removeprefix("Exit code ")))
-    result.head = result.status = status + "\n"
-    return result
+def _unless_warm(event: Event) -> Event:
+    """A history can be rewritten only whole here, which never pays on a warm cache."""
+    if isinstance(event, History) and (event.idle or 0) < (event.cache_ttl or _LONG_CACHE):
+        return Event(agent=event.agent, in_step=event.in_step)
+    return event
 
 
-def _success(command: str, response: Json) -> Result:
-    # Some statuses, such as 1 from grep, count as success and come with an interpretation.
-    result = Result(command, response["stdout"], None if response.get("returnCodeInterpretation") else 0)
-    if path := response.get("persistedOutputPath"):
-        result.widen(path, _preview(result.output, path, response.get("persistedOutputSize", 0)))
-    return result.leave() if any(map(response.get, ("isImage", "interrupted", "backgroundTaskId"))) else result
+def _with_own_transcript(agent: Agent) -> Agent:
+    if not agent.subagent or not agent.transcript:
+        return agent
+    name = re.sub(r"[^\w-]", "", agent.subagent)
+    return replace(agent, transcript=str(Path(agent.transcript).with_suffix("") / "subagents" / f"agent-{name}.jsonl"))
 
 
-def _preview(output: str, path: str, size: int) -> str:
-    """What Claude Code shows of an output that it has saved to a file."""
-    end = output.rfind("\n", _PREVIEW // 2, _PREVIEW)
-    amount = f"{size / 1024:.1f}KB" if size < 1024**2 else f"{size / 1024**2:.1f}MB"
-    return (
-        f"<persisted-output>\nOutput too large ({amount}). Full output saved to: {path}\n\n"
-        f"Preview (first 2KB):\n{output[: end if end > 0 else _PREVIEW]}\n...\n</persisted-output>"
-    )
+def _resumed(history: History, *, now: float) -> History:
+    """After a resume only the transcript tells of the cache. In doubt, it counts as warm."""
+    rows = last_rows(history.agent.transcript, _TRANSCRIPT_TAIL) if os.path.isfile(history.agent.transcript) else []
+    candidates = (json.loads(row) for row in rows if b'"usage"' in row)
+    replies = [row for row in candidates if row.get("type") == "assistant"]
+    if not replies:
+        return history
+    latest = max(datetime.fromisoformat(row["timestamp"]) for row in replies)
+    writes = [row["message"]["usage"].get("cache_creation") or {} for row in replies]
+    short = any(write.get("ephemeral_5m_input_tokens") for write in writes)
+    long = any(write.get("ephemeral_1h_input_tokens") for write in writes)
+    cache_ttl = _SHORT_CACHE if short and not long else _LONG_CACHE
+    return replace(history, idle=now - latest.timestamp(), cache_ttl=cache_ttl)
 
 
-def reply(payload: Json, replacement: str | None, notice: str) -> Json:
-    if "error" in payload:
-        return {"output": with_notice(replacement or payload["error"], notice)}
-    if replacement is None:
-        return specific_output("PostToolUse", notice)
-    # With the `persisted` keys the host would frame the replacement as its own preview.
-    kept = {key: value for key, value in payload["tool_response"].items() if not key.startswith("persisted")}
-    return specific_output("PostToolUse", notice, updatedToolOutput={**kept, "stdout": replacement})
+HOST = Claude()

@@ -1,6 +1,4 @@
-"""Prove that a hook works: run it on a made-up failing install, in a scratch home, and recall the original."""
-
-from __future__ import annotations
+"""Prove each route into a host: run it on a made-up failing install, in a scratch home, and recall the original."""
 
 import json
 import os
@@ -9,73 +7,121 @@ import shlex
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-from tersely.hosts.hooks.events import read_text, strings
-from tersely.hosts.hooks.hook import FAULT_FILE, program_among
-from tersely.hosts.setup.launch import shell_argv
+from tersely.hosts import residents
+from tersely.hosts.hooks.host import Host, Sample, read_text
+from tersely.hosts.log import last_fault
+from tersely.hosts.setup.launch import in_shell
+from tersely.messages.parts import Json, strings
 from tersely.support.errors import HostError
 
 _COMMAND = "pip install -r requirements.txt"
 _ERROR = "ERROR: No matching distribution found for absent==1.0"
 _OUTPUT = "".join(f"Using cached part{n}-1.{n}-py3-none-any.whl ({n + 10} kB)\n" for n in range(60)) + _ERROR
+_RECALL = re.compile(r"tersely\S* show (\w+)")
+_HOST_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR")
+_SECONDS = 60
+_OLD_RESULTS = 12
 
 
-def probe(host: str, hook: str | list[str]) -> None:
-    """Raises HostError unless `hook`, a shell command or a plugin's arguments, does its job."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
-        project, home = folder / "project", folder / "state"
-        project.mkdir()
-        env = {name: value for name, value in os.environ.items() if not name.startswith(("TERSELY_", "CLAUDE_PROJECT"))}
-        env |= dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"), str(folder))
-        env["TERSELY_HOME"] = str(home)
-        payload = {"session_id": "probe", "cwd": str(project), **_payload(host, folder, plugin=isinstance(hook, list))}
-        reply = _run(hook if isinstance(hook, list) else shell_argv(host, hook), json.dumps(payload), project, env)
-        shown = _replacement(reply) + "".join(read_text(str(file)) for file in folder.glob("tersely-*.txt"))
-        recall = re.search(r"tersely\S* show (\w+)", shown)
-        if _ERROR not in shown or not recall or len(shown) >= len(_OUTPUT):
-            raise HostError(f"the hook compressed nothing. {read_text(str(home / FAULT_FILE))}".strip())
-        if _OUTPUT not in _run(shell_argv("claude", f"{program_in(hook)} show {recall[1]}"), "", project, env):
-            raise HostError(f"`{program_in(hook)} show` did not return the original")
+class Probe:
+    """Each check raises HostError if its route fails. `program` is how the hook's markers spell our command."""
+
+    def __init__(self, host: Host, program: str, *, with_resident: bool = False) -> None:
+        self._host = host
+        self._program = program
+        self._scratch = tempfile.TemporaryDirectory()
+        self._folder = Path(self._scratch.name).resolve()
+        self._project = self._folder / "project"
+        self._project.mkdir()
+        self._home = str(self._folder / "state")
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
+        self._env |= dict.fromkeys(_HOST_FOLDERS, str(self._folder))
+        self._env |= {"TERSELY_HOME": self._home, "TERSELY_AGE": "1", "TERSELY_WAIT": str(_SECONDS / 2)}
+        self._env["CLAUDE_PROJECT_DIR"] = str(self._project)
+        if not with_resident:
+            self._env["TERSELY_RESIDENT"] = "0"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        residents.stop(self._home)
+        self._scratch.cleanup()
+
+    def command_hook(self, entry: Json) -> None:
+        """An entry in the host's settings compresses a result."""
+        argv = [entry["command"], *entry["args"]] if "args" in entry else in_shell(entry["command"])
+        payload = self._host.sample(Sample(_COMMAND, _OUTPUT, self._folder))
+        reply = self._ask(argv, {"session_id": "hook", **payload})
+        tail_calls = [read_text(file) for file in self._folder.glob("tersely-*.txt")]
+        self._check_compressed("\n".join([*strings(reply), *tail_calls]))
+
+    def plugin(self, argv: list[str]) -> None:
+        """The command that a plugin starts compresses a result."""
+        call = {"id": "sample", "tool": "bash", "input": {"command": _COMMAND}}
+        reply = self._ask(argv, {"session": "plugin", "event": "result", "text": _OUTPUT, "exit_code": 1, **call})
+        self._check_compressed(reply.get("text", ""))
+
+    def ageing(self, argv: list[str]) -> None:
+        """The same command ages a history whose cache is cold."""
+        files = {f"read{n}": _source_file(n) for n in range(_OLD_RESULTS)}
+        messages: list[Json] = [{"role": "user", "content": "Explain this code."}]
+        for call_id, text in files.items():
+            call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"path": f"{call_id}.py"}}
+            result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+            messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+        cache = {"idle": 86_400, "cache_ttl": 300, "cold_only": True}
+        reply = self._ask(argv, {"session": "ageing", "event": "history", "messages": messages, **cache})
+        if not reply.get("digests"):
+            raise self._failure("the hook aged nothing")
+        call_id, digest = next(iter(reply["digests"].items()))
+        self._check_recall(digest, files[call_id])
+
+    def resident_served(self) -> bool:
+        return bool(residents.running(self._home))
+
+    def _check_compressed(self, shown: str) -> None:
+        if _ERROR not in shown or len(shown) >= len(_OUTPUT):
+            raise self._failure("the hook compressed nothing")
+        self._check_recall(shown, _OUTPUT)
+
+    def _check_recall(self, shown: str, original: str) -> None:
+        recall = _RECALL.search(shown)
+        if not recall or original not in self._run([*shlex.split(self._program), "show", recall[1]], ""):
+            raise HostError(f"`{self._program} show` did not return the original")
+
+    def _failure(self, what: str) -> HostError:
+        fault = last_fault(self._home)
+        return HostError(f"{what} ({fault})" if fault else what)
+
+    def _ask(self, argv: list[str], payload: Json) -> Json:
+        printed = self._run(argv, json.dumps({"cwd": str(self._project), **payload}))
+        try:
+            reply: Json = json.loads(printed or "{}")
+        except ValueError:
+            raise HostError(f"the hook printed more than its reply: {printed[:200]!r}") from None
+        return reply
+
+    def _run(self, argv: list[str], stdin: str) -> str:
+        try:
+            done = subprocess.run(
+                argv,
+                input=stdin,
+                cwd=self._project,
+                env=self._env,
+                capture_output=True,
+                timeout=_SECONDS,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise HostError(f"the hook can't run: {error}") from None
+        if done.returncode:
+            raise HostError(f"`{shlex.join(argv)}` exited with status {done.returncode}: {done.stderr.strip()[-300:]}")
+        return done.stdout
 
 
-def program_in(hook: str | list[str]) -> str:
-    return program_among(hook if isinstance(hook, list) else shlex.split(hook))
-
-
-def _run(argv: str | list[str], stdin: str, folder: Path, env: dict[str, str]) -> str:
-    try:
-        done = subprocess.run(
-            argv, input=stdin, cwd=folder, env=env, capture_output=True, timeout=60, encoding="utf-8", errors="replace"
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise HostError(f"the hook can't run: {error}") from None
-    if done.returncode:
-        raise HostError(f"`{argv[-1]}` exited with status {done.returncode}: {done.stderr.strip()[-300:]}")
-    return done.stdout
-
-
-def _replacement(reply: str) -> str:
-    try:
-        return strings(json.loads(reply or "{}"))
-    except ValueError:
-        raise HostError(f"the hook printed more than its reply: {reply[:200]!r}") from None
-
-
-def _payload(host: str, folder: Path, *, plugin: bool) -> dict[str, Any]:
-    call = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {"command": _COMMAND}}
-    if host == "claude" and plugin:
-        return call | {"hook_event_name": "ShellFailure", "error": f"Exit code 1\n{_OUTPUT}"}
-    if host == "claude":
-        return call | {"tool_response": {"stdout": _OUTPUT, "stderr": "", "interrupted": False}}
-    if host == "codex":
-        row = {"payload": {"type": "item_completed", "item": {"id": "call", "exit_code": 1}}}
-        (transcript := folder / "transcript.jsonl").write_text(json.dumps(row) + "\n", encoding="utf-8")
-        return call | {"tool_response": _OUTPUT, "tool_use_id": "call", "transcript_path": str(transcript)}
-    if host == "gemini":
-        response = {"llmContent": f"<untrusted_context>\nOutput: {_OUTPUT}\nExit Code: 1\n</untrusted_context>"}
-        call |= {"hook_event_name": "AfterTool", "tool_name": "run_shell_command"}
-        return call | {"tool_response": response, "transcript_path": str(folder / "chats" / "session.jsonl")}
-    result = {"tool": "bash", "args": {"command": _COMMAND}, "output": _OUTPUT, "metadata": {"exit": 1}}
-    return {"hook_event_name": "tool.execute.after", **result}
+def _source_file(number: int) -> str:
+    return "".join(f"def price_{number}_{n}(order):\n    return order.total * {number}{n}\n" for n in range(150))

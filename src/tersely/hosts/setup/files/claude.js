@@ -1,28 +1,206 @@
-// Written by `tersely init`. A hook can't replace a failing command's result, so this hands it to `tersely hook claude`.
-const HOOK = []
+// Claude Code raises `session.compact` when its context passes a threshold, and a module may answer with messages of
+// its own. So to age old results we lower the threshold for one request. Three things keep the host from making its
+// own summary instead: we arm only with the digests in hand, any fault answers `skip`, and our PreCompact hook refuses.
+const STEPS_APART = 4 // the host ends a run that compacts again and again within three steps
 
-const commands = new Map()
+const calls = new Map() // by id, until the result is stored
+const background = new Map() // each background command, by the file that it prints to
+let serving = false // under an organisation's guard no prompt reaches us, and the command hooks do the work
+let lastPrompt // the id of its row
+let armed // the digests, while the threshold is lowered
+let stepsSinceAgeing = STEPS_APART
+
+function transport($) {
+  return {
+    wait: () => $.env.get("TERSELY_WAIT"),
+    run: async (argv, stdin, ms) => (await $.process.run(argv, { stdin, timeoutMs: Math.ceil(ms) })).stdout,
+    post: async (socketPath, body, ms) => {
+      const init = { method: "POST", socketPath, body, timeoutMs: Math.ceil(ms) }
+      const response = await $.http.fetch("http://tersely/hook", init)
+      if (!response.ok) throw new Error("refused")
+      return response.text
+    },
+  }
+}
+
+async function agentOf($, subagent) {
+  const [session, cwd, project, info] = await Promise.all([
+    $.session.id(),
+    $.session.cwd(),
+    $.session.root(),
+    $.session.info(),
+  ])
+  return { session, subagent, cwd, project, transcript: info.transcriptPath }
+}
+
+async function onPrompt($, prompt) {
+  const agent = await agentOf($)
+  await $.env.set("TERSELY_CLAUDE_SESSION", agent.session)
+  serving = true
+  const rewound = !lastPrompt || "deny" in (await $.session.messages({ after: lastPrompt }))
+  if (rewound) inStep.delete(keyOf(agent))
+  if (prompt.origin?.kind !== "task-notification") await ask(transport($), agent, { event: "prompt", text: prompt.text })
+  if (!prompt.turnId) await armIfCold($, agent)
+}
+
+async function seen($, row, result) {
+  const call = calls.get(result.tool_use_id)
+  calls.delete(result.tool_use_id)
+  const original = textOf(result.content)
+  if (!call || original === undefined) return result
+  const isShell = call.tool === "Bash" || call.tool === "PowerShell"
+  // No command hook can replace a failure, so we take those even where the hooks do the rest.
+  if (!call.served && !(isShell && result.is_error)) return result
+  const { interrupted, returnCodeInterpretation, backgroundOutputPath, persistedOutputPath } = call.record ?? {}
+  if (backgroundOutputPath) background.set(backgroundOutputPath, call.input.command)
+  const succeeded = isShell && !result.is_error && !interrupted && !returnCodeInterpretation && !backgroundOutputPath
+  const { text } = await ask(transport($), await agentOf($, row.agentId), {
+    event: "result",
+    id: result.tool_use_id,
+    tool: call.tool,
+    input: call.input,
+    text: original,
+    is_error: result.is_error,
+    exit_code: succeeded ? 0 : undefined,
+    saved_at: isShell ? persistedOutputPath : undefined,
+    background: background.get(wholeFileReadBy(call)),
+  })
+  return text ? { ...result, content: text } : result
+}
+
+function wholeFileReadBy({ tool, input }) {
+  if (tool === "Read" && input.offset === undefined && input.limit === undefined) return input.file_path
+  if (tool === "Bash") return /^cat "?([^"]+)"?$/.exec(input.command)?.[1]
+}
+
+async function armIfCold($, agent) {
+  const cache = (await $.session.usage()).promptCache // none before a resumed session's first reply
+  if (!ageing || armed || cache?.isWarm || (cache && !cache.expiresAt) || !(await mayCompact($))) return
+  const { messages, attached } = await history($)
+  if (!attached.size) return
+  const cache_ttl = cache && (cache.ttl === "1h" ? 3600 : 300)
+  const now = (await $.clock.now()) / 1000
+  const idle = cache && cache_ttl + now - cache.expiresAt / 1000
+  const request = { event: "history", messages, model: await $.session.model(), now, idle, cache_ttl, cold_only: true }
+  const reply = await ask(transport($), agent, request)
+  const digests = new Map(Object.entries(reply.digests ?? {}).map(([id, text]) => [id, text + attached.get(id)]))
+  if (!digests.size || armed) return
+  const threshold = await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
+  armed = { digests, dropsThinking: reply.dropped_thinking.length > 0, threshold }
+  await $.env.set("TERSELY_CLAUDE_AGEING", "1")
+  await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "1")
+}
+
+// The threshold holds for the whole process, so a subagent at work would trip it too.
+async function mayCompact($) {
+  if ((await $.env.get("DISABLE_AUTO_COMPACT")) || (await $.env.get("DISABLE_COMPACT"))) return false
+  const settings = await $.settings.read()
+  if (settings.autoCompactEnabled === false || settings.disableAllHooks) return false
+  return (await $.agent.list()).every(({ status }) => !["pending", "running", "waiting"].includes(status))
+}
+
+// The conversation, and for each result what the host has attached behind it, such as a folder's CLAUDE.md or a queued
+// prompt. A rebuilt row loses that, so we put it behind the digest.
+async function history($) {
+  const rows = (await $.session.messages()).flatMap((row) => row.toolResults ?? [])
+  const own = new Map(rows.map((result) => [result.tool_use_id, result.text]))
+  const attached = new Map()
+  const messages = (await $.session.messages({ as: "api" })).map((message) => {
+    const isPlain = message.content.every((part) => part.type === "tool_result" || part.type === "text")
+    const reminders = message.content.filter((part) => part.text?.startsWith("<system-reminder>"))
+    const last = message.content.findLast((part) => part.type === "tool_result")
+    const content = message.content.map((part) => {
+      if (part.type !== "tool_result") return part
+      const text = own.get(part.tool_use_id)
+      const whole = textOf(part.content)
+      // A result that we can't rebuild goes as media, which is never aged.
+      if (!isPlain || text === undefined || !whole?.includes(text.trim())) return { ...part, content: [{ type: "image" }] }
+      const behind = [whole.replace(text.trim(), "").trim(), ...(part === last ? reminders.map(({ text }) => text) : [])]
+      attached.set(part.tool_use_id, behind.map((text) => text && `\n\n${text}`).join(""))
+      return { ...part, content: text }
+    })
+    return { ...message, content }
+  })
+  return { messages, attached }
+}
+
+async function restoreThreshold($) {
+  await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", armed.threshold)
+}
+
+async function disarm($) {
+  if (!armed) return
+  await restoreThreshold($)
+  await $.env.set("TERSELY_CLAUDE_AGEING", undefined)
+  armed = undefined
+}
+
+function aged(rows, { digests, dropsThinking }) {
+  const isAged = (row) => row.toolResults?.some((result) => digests.has(result.tool_use_id))
+  const isThinking = (row) => row.role === "assistant" && !row.text && !row.toolUses.length
+  const first = rows.findIndex(isAged)
+  if (first < 0) return { skip: "tersely found nothing to age" }
+  const rebuilt = ({ role, text, toolResults }) => ({
+    role,
+    text,
+    toolUses: [],
+    toolResults: toolResults.map(({ tool_use_id, isError, text }) => ({
+      tool_use_id,
+      isError,
+      text: digests.get(tool_use_id) ?? text,
+    })),
+  })
+  const kept = rows.filter((row, index) => index < first || !dropsThinking || !isThinking(row))
+  return { messages: kept.map((row) => (isAged(row) ? rebuilt(row) : row)) }
+}
 
 export function register(on) {
-  on("tool.call", { tool: "Bash" }, ($, call, next) => {
-    commands.set(call.tool_use_id, call.command)
-    return next(call)
+  on("prompt.submit", async ($, prompt, next) => {
+    await onPrompt($, prompt).catch(() => {})
+    return next(prompt)
+  })
+
+  on("tool.call", async ($, event, next) => {
+    const { tool, tool_use_id, agentId, ...input } = event
+    const call = { tool, input, agentId, served: serving }
+    calls.set(tool_use_id, call)
+    const outcome = await next(event)
+    call.record = outcome?.result
+    return outcome
+  })
+
+  on("session.append", { door: "prompt" }, ($, row, next) => {
+    if (!row.agentId) lastPrompt = row.uuid
+    return next(row)
   })
 
   on("session.append", { door: "tool-result" }, async ($, row, next) => {
-    const blocks = [...row.message.content]
-    for (const [index, block] of blocks.entries()) {
-      const command = commands.get(block.tool_use_id)
-      // A refusal is an error too, but has no exit code.
-      if (!commands.delete(block.tool_use_id) || !block.is_error || !/^Exit code \d+\n/.test(block.content)) continue
-      try {
-        const where = { session_id: await $.session.id(), cwd: await $.session.cwd(), project: await $.session.root() }
-        const call = { agent_id: row.agentId, tool_name: "Bash", tool_input: { command }, error: block.content }
-        const stdin = JSON.stringify({ hook_event_name: "ShellFailure", ...where, ...call })
-        const { output } = JSON.parse((await $.process.run(HOOK, { stdin })).stdout)
-        if (output) blocks[index] = { ...block, content: output }
-      } catch {} // no reply: the original stays
+    const isNew = row.message.content.some((part) => calls.has(part.tool_use_id)) // a compaction stores old ones again
+    const content = []
+    for (const part of row.message.content) content.push(await seen($, row, part).catch(() => part))
+    const changed = content.some((part, index) => part !== row.message.content[index])
+    const stored = await next(changed ? { ...row, message: { ...row.message, content } } : row)
+    // A long command, or a question to the user, may outlast the cache too.
+    const stepIsDone = isNew && !row.agentId && [...calls.values()].every((call) => call.agentId)
+    if (serving && stepIsDone && stepsSinceAgeing >= STEPS_APART) await armIfCold($, await agentOf($)).catch(() => {})
+    return stored
+  })
+
+  on("session.compact", async ($, event, next) => {
+    if (!armed || event.trigger === "manual") return next(event)
+    if (event.agentId || event.trigger !== "auto") return { skip: "tersely is ageing the main conversation" }
+    await restoreThreshold($)
+    stepsSinceAgeing = 0
+    return aged(event.messages, armed)
+  }).catch(($, event, next) => (armed && !next.called ? { skip: "tersely could not age the results" } : next(event)))
+
+  // The request is on its way, so the moment has passed, whether or not the host took it.
+  on("turn.step", async function* ($, step, next) {
+    if (!step.agentId) {
+      stepsSinceAgeing += 1
+      for (const [id, call] of calls) if (!call.agentId) calls.delete(id) // a script's own calls get no result
+      await disarm($)
     }
-    return next({ ...row, message: { ...row.message, content: blocks } })
+    return yield* next(step)
   })
 }

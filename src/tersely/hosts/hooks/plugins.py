@@ -1,0 +1,99 @@
+"""What our JavaScript plugins say, which is the same for every host, and how we answer. setup/files has their end.
+
+Each payload has `event`, `session` and `cwd`, and may have `subagent`, `project`, `transcript`, `in_step` and `usage`.
+
+| `event` | More fields | Reply |
+| --- | --- | --- |
+| prompt | text | |
+| result | id, tool, input, text, is_error, exit_code, saved_at, shown | text |
+| history | messages, model, idle, cache_ttl, cold_only | digests, dropped_thinking |
+| compaction | | |
+| end | others: the `end` payloads of more sessions | |
+
+Each reply also has `ageing`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tersely.hosts.hooks.events import (
+    Agent,
+    Answer,
+    Compaction,
+    End,
+    Event,
+    History,
+    ModelCall,
+    Prompt,
+    Request,
+    ToolResult,
+    with_notice,
+)
+from tersely.hosts.hooks.host import Finding, Host, Registered, Site, Status, ageing_finding
+from tersely.messages.parts import Call, Json
+from tersely.store.events import Usage
+
+
+class PluginHost(Host):
+    """A host that we reach through a plugin alone."""
+
+    def read(self, request: Request) -> Sequence[Event]:
+        return read(request.fields)
+
+    def reply(self, request: Request, answer: Answer) -> Json:
+        return reply(request.fields, answer)
+
+    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+        yield Finding(Status.OK, "every tool's result is compressed at first sight")
+        yield ageing_finding(ageing, "after a pause, or when a rewrite pays")
+
+
+def read(fields: Json) -> list[Event]:
+    agent = Agent(
+        session=fields["session"],
+        cwd=fields["cwd"],
+        project=fields.get("project") or fields["cwd"],
+        subagent=fields.get("subagent") or "",
+        transcript=fields.get("transcript") or "",
+    )
+    calls = [ModelCall(call["model"], Usage(**call["tokens"])) for call in fields.get("usage", [])]
+    common: dict[str, Any] = {"agent": agent, "in_step": fields.get("in_step", False), "model_calls": calls}
+    match fields["event"]:
+        case "prompt":
+            return [Prompt(text=fields["text"], **common)]
+        case "result":
+            return [_result(fields, common)]
+        case "history":
+            names = ("messages", "model", "idle", "cache_ttl", "cold_only")
+            return [History(**{name: fields[name] for name in names if name in fields}, **common)]
+        case "compaction":
+            return [Compaction(**common)]
+        case "end":
+            others = [event for other in fields.get("others", []) for event in read(other)]
+            return [End(**common), *others]
+    return []
+
+
+def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
+    arguments = fields["input"] if isinstance(fields["input"], dict) else {"input": fields["input"]}
+    result = ToolResult(
+        call=Call(fields["id"], fields["tool"], arguments),
+        text=fields["text"],
+        is_error=bool(fields.get("is_error")),
+        exit_code=fields.get("exit_code"),
+        **common,
+    )
+    if fields.get("saved_at"):  # the host has cut the text, and saved the whole
+        return result.widened(fields["saved_at"])
+    return replace(result, baseline=fields.get("shown"))  # or it is about to cut it to this
+
+
+def reply(fields: Json, answer: Answer) -> Json:
+    words: Json = {"ageing": answer.ageing}
+    if fields["event"] == "result" and (answer.replacement or answer.notice):
+        words["text"] = with_notice(answer.replacement or fields["text"], answer.notice)
+    if fields["event"] == "history":
+        words["digests"] = dict(answer.digests)
+        words["dropped_thinking"] = list(answer.dropped_thinking)
+    return words

@@ -1,0 +1,95 @@
+// For hosts that run plugins under Node or Bun, and that show them the history before each model call.
+import { execFile } from "node:child_process"
+import { request } from "node:http"
+
+const io = {
+  wait: () => process.env.TERSELY_WAIT,
+
+  run: ([program, ...words], stdin, ms) =>
+    new Promise((resolve, reject) => {
+      const options = { timeout: Math.ceil(ms), maxBuffer: 2 ** 27, windowsHide: true }
+      const child = execFile(program, words, options, (error, reply) => (error ? reject(error) : resolve(reply)))
+      child.stdin.on("error", () => {})
+      child.stdin.end(stdin)
+    }),
+
+  post: (socketPath, body, ms) => {
+    let timer
+    return new Promise((resolve, reject) => {
+      const headers = { "Content-Length": Buffer.byteLength(body) }
+      const call = request({ socketPath, path: "/hook", method: "POST", headers }, (response) => {
+        const chunks = []
+        response.on("data", (chunk) => chunks.push(chunk))
+        response.on("error", reject)
+        response.on("end", () => (response.statusCode === 200 ? resolve(Buffer.concat(chunks).toString()) : reject()))
+      })
+      timer = setTimeout(() => reject(call.destroy()), ms)
+      call.on("error", reject)
+      call.end(body)
+    }).finally(() => clearTimeout(timer))
+  },
+}
+
+// A handler that can't throw. An exception would end the run, or take a result's place.
+const safely =
+  (handler) =>
+  async (...values) => {
+    try {
+      return await handler(...values)
+    } catch {}
+  }
+
+// Anthropic's blocks, into which each plugin turns its host's history.
+const block = {
+  text: (text) => ({ type: "text", text }),
+  thinking: (thinking, signature) => (signature ? { type: "thinking", thinking, signature } : []),
+  call: (id, name, input) => ({ type: "tool_use", id, name, input }),
+  result: (tool_use_id, content, is_error) => ({ type: "tool_result", tool_use_id, content, is_error }),
+  other: () => ({ type: "image" }),
+}
+
+// One session of the host. `agent` is how tersely knows it.
+class Conversation {
+  constructor(agent) {
+    this.agent = agent
+    this.marks = new Set() // what we know to be in the context
+    this.usage = [] // of the model calls since the last event
+    this.edits = { digests: new Map(), droppedThinking: new Set() }
+  }
+
+  ask(fields) {
+    return ask(io, this.agent, { ...fields, usage: this.usage.splice(0) })
+  }
+
+  // The text to show in a result's place, if there is one.
+  async see(result) {
+    if (result.text === undefined) return
+    return (await this.ask({ event: "result", ...result })).text
+  }
+
+  // Before a model call. `marks` name each message and result, so a compaction, a pruning or a rewind shows as a loss.
+  async follow(marks) {
+    const present = new Set(marks)
+    const lost = [...this.marks].some((mark) => !present.has(mark))
+    this.marks = present
+    if (lost) await this.ask({ event: "compaction" })
+  }
+
+  // The edits to make to this request. After a fault they are the last ones, so that the prompt cache holds.
+  async age(history) {
+    if (!ageing) return this.edits
+    const { messages, ...cache } = await history()
+    const filled = messages.filter((message) => message.content.length)
+    const reply = await this.ask({ event: "history", messages: filled, ...cache })
+    if (reply.digests)
+      this.edits = { digests: new Map(Object.entries(reply.digests)), droppedThinking: new Set(reply.dropped_thinking) }
+    return this.edits
+  }
+
+  static async end(conversations) {
+    const ends = conversations.map(({ agent, usage }) => ({ ...agent, event: "end", usage }))
+    if (ends.length) await ask(io, ends[0], { event: "end", others: ends.slice(1) })
+  }
+}
+
+const secondsSince = (ms) => (ms ? Math.max(0, Date.now() - ms) / 1000 : undefined)

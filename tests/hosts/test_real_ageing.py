@@ -1,0 +1,187 @@
+"""Ageing in each real host, against a server that checks signed thinking and keeps a prompt cache."""
+
+import itertools
+import json
+import os
+import signal
+
+import pytest
+from hosts.anthropic_rules import enforce
+from hosts.samples import ERROR, log, recall_command, source
+
+from tersely.hosts import residents
+
+pytestmark = pytest.mark.hosts
+
+AGEING_HOSTS = ("claude", "opencode", "opencode2", "pi")
+FILES = [f"part{n}.py" for n in range(9)]
+HOURS = 2 * 3600
+
+
+@pytest.fixture
+def ageing(start):
+    """`ageing("pi")` gives a host with the `age` setting, a clock that the test moves, and some files to read."""
+
+    def ageing(name):
+        host = start(name, init=False)
+        host.rules = enforce(host.rig.model)
+        host.write(".tersely/config.toml", "age = true")
+        host.fake_the_clock()
+        host.put_in()
+        host.seen = []
+        for file in FILES:
+            (host.rig.project / file).write_text("".join(source(f"{file[:-3]}_{kind}") for kind in "abc"))
+        return host
+
+    return ageing
+
+
+def play(host, *steps, **options):
+    results = host.play(*steps, **options)
+    host.seen += host.rig.requests
+    return results
+
+
+def blocks(request):
+    """What a request holds, in order, without its cache marks."""
+    contents = (message["content"] for message in request.body["messages"])
+    parts = [part for content in contents for part in ([{"text": content}] if isinstance(content, str) else content)]
+    return [{key: value for key, value in part.items() if key not in ("cache_control", "type")} for part in parts]
+
+
+def rewrites(requests):
+    """The indexes of the requests that don't start with the one before."""
+    pairs = itertools.pairwise(map(blocks, requests))
+    return [index for index, (before, after) in enumerate(pairs, 1) if after[: len(before)] != before]
+
+
+def is_aged(text):
+    return "[aged" in text
+
+
+def after_a_pause(host, step):
+    def pause(request):
+        host.rig.pause(HOURS)
+        return step
+
+    return pause
+
+
+def kill_resident(host):
+    for resident in residents.running(str(host.rig.home / ".tersely")):
+        os.kill(resident.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("name", AGEING_HOSTS)
+def test_a_pause_ages_once_and_the_digests_survive_a_resume_and_a_fork(ageing, name):
+    host = ageing(name)
+    whole = play(host, *map(host.read, FILES))
+    play(host, "cat Makefile", flags=host.resume)
+    assert rewrites(host.seen) == []
+    paused_at = len(host.seen)
+
+    host.rig.pause(HOURS)
+    results = play(host, "make deps", host.read(FILES[0]), flags=host.resume)
+    assert sum(map(is_aged, results)) >= 5
+    assert results[-1] == whole[0]  # nothing points to what has gone
+    assert source("part1_c").splitlines()[-1] in host.tersely("show", recall_command(results[1]).split()[-1]).stdout
+
+    play(host, host.edit(FILES[0], "def part0_a_1(", "def renamed("), flags=host.resume)
+    assert "def renamed(" in (host.rig.project / FILES[0]).read_text()
+    assert play(host, "cat Makefile", flags=host.fork)[: len(results)] == results
+    assert rewrites(host.seen) == [paused_at]
+    assert host.rules.rejections == []
+
+
+@pytest.mark.parametrize("name", ["claude", "opencode", "opencode2"])
+def test_a_pause_in_a_turn_with_parallel_subagents_ages_only_the_parent(ageing, name):
+    host = ageing(name)
+
+    def in_subagent(request):
+        return "look around" in json.dumps(request.body["messages"][0])
+
+    def subagent(request):
+        if not request.results:
+            return host.read(FILES[0])
+        return "looked" if len(request.results) > 1 else after_a_pause(host, host.shell("make broken"))(request)
+
+    parent = [*map(host.read, FILES), [host.subagent(f"look around {side}") for side in "ab"]]
+    parent += [host.shell("make deps"), "done"]
+    results = play(host, *[lambda request: subagent(request) if in_subagent(request) else parent.pop(0)] * 18)
+    own = [request for request in host.seen if not in_subagent(request)]
+    theirs = [request.results for request in host.seen if in_subagent(request) and len(request.results) == 2]
+    assert len(theirs) == 2
+    assert all("part0_c_39" in read and ERROR in failed and recall_command(failed) for read, failed in theirs)
+    assert sum(map(is_aged, results)) >= 5
+    assert rewrites(own) == [len(FILES) + 1]
+    assert host.rules.rejections == []
+
+
+@pytest.mark.parametrize("name", AGEING_HOSTS)
+def test_the_hosts_own_compaction_still_works_after_ageing(ageing, name):
+    host = ageing(name)
+    host.write(".pi/agent/settings.json", {"compaction": {"keepRecentTokens": 10}})
+    full = host.shell("cat Makefile")
+    full.used = 990_000
+    steps = [*map(host.read, FILES), after_a_pause(host, host.read("prices.py")), "make deps", "cat deps.log", full]
+    summary = ["<summary>I read the parts.</summary>"] if name in ("claude", "opencode2") else []
+    results = play(host, *steps, *(lambda request, text=text: text for text in summary), host.read("prices.py"))
+    assert any(is_aged(text) for request in host.seen for text in request.results)
+    assert len(results) < 4
+    assert "price_39" in results[-1]
+
+
+@pytest.mark.parametrize("name", [*AGEING_HOSTS, "codex", "gemini"])
+def test_a_killed_resident_and_then_a_broken_store_cost_no_result(start, ageing, name):
+    host = ageing(name) if name in AGEING_HOSTS else start(name)
+
+    def killing(request):
+        kill_resident(host)
+        return host.shell("make broken")
+
+    def breaking(request):
+        kill_resident(host)
+        host.write(".tersely/config.toml", "not toml")
+        if name in AGEING_HOSTS:
+            host.rig.pause(HOURS)
+        return host.shell("cat deps.log")
+
+    built, failed, *_, whole = host.play("make deps", killing, "cat Makefile", "cat prices.py", breaking)
+    assert recall_command(built)
+    assert ERROR in failed
+    assert recall_command(failed)
+    assert log() in whole
+    assert len(host.rig.requests) == 6  # so no summary was asked for
+
+
+@pytest.mark.parametrize(
+    ("working", "broken"),
+    [
+        ("  return aged(event.messages, armed)", "  throw new Error('broken')"),
+        ('if (!armed || event.trigger === "manual") return next(event)', "return next(event)"),
+    ],
+    ids=["the handler throws", "the handler is passed over"],
+)
+def test_claude_makes_no_summary_when_our_handler_fails(ageing, working, broken):
+    host = ageing("claude")
+    module = host.rig.home / ".claude/skills/tersely/hooks/register.js"
+    assert working in module.read_text()
+    module.write_text(module.read_text().replace(working, broken))
+    results = play(host, *map(host.read, FILES), after_a_pause(host, host.shell("make deps")), "cat Makefile")
+    assert "aged" in json.dumps(json.loads(host.tersely("stats", "--json").stdout))
+    assert len(results) == len(FILES) + 2
+    assert rewrites(host.seen) == []
+
+
+def test_claude_keeps_a_folders_instructions_and_ages_turn_after_turn(ageing):
+    host = ageing("claude")
+    (host.rig.project / "shop").mkdir()
+    (host.rig.project / "shop/CLAUDE.md").write_text("Never round a price.")
+    (host.rig.project / "shop/cart.py").write_text(source("cart") * 3)
+    play(host, host.read("shop/cart.py"), *map(host.read, FILES[:4]))
+    for file in FILES[4:]:
+        host.rig.pause(HOURS)
+        results = play(host, host.read(file), flags=host.resume)
+    assert is_aged(results[0])
+    assert json.dumps(host.seen[-1].body).count("Never round a price.") == 1
+    assert host.rules.rejections == []

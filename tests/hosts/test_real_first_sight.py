@@ -1,0 +1,138 @@
+"""Every kind of tool result in each real host. Every assertion is on what the model server received."""
+
+import json
+import re
+
+import pytest
+from hosts.drivers import DRIVERS
+from hosts.rig import Call, hosts_dir
+from hosts.samples import DONE, ERROR, log, recall_command, source, statement
+
+pytestmark = pytest.mark.hosts
+
+STATUS = {
+    "claude": "Exit code 2\n",
+    "codex": "Process exited with code 2\n",
+    "gemini": "\nExit Code: 2\n",
+    "opencode": "",  # it never tells the model a status
+    "opencode2": "\nExited with code 2",
+    "pi": "\nCommand exited with code 2",
+}
+OLD, NEW = "def price_20(order):", "def cost_20(order):"  # line 41
+
+
+def original(host, text):
+    return host.tersely("show", recall_command(text).split()[-1]).stdout
+
+
+def payments(text):
+    """The line number and the order of each search hit."""
+    return re.findall(r"(\d+)[:\t ].*?(order-\d+)", text)
+
+
+@pytest.mark.parametrize("name", DRIVERS)
+def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(start, name):
+    host = start(name, init=False)
+    host.add_mcp()
+    host.put_in()
+    read = host.read("prices.py")
+    search = host.search("price_.*order")
+    steps = [read, "make deps", read, host.edit("prices.py", OLD, NEW), read, search, "make broken", search]
+    steps += [host.fetch("statement.log"), host.recall(6)]
+    first, built, again, _, changed, hits, failed, hits_again, fetched, recalled = host.play(
+        *steps, flags=host.may_write
+    )
+
+    assert "price_39" in first
+    assert len(again) < len(first) / 4
+    assert NEW in (host.rig.project / "prices.py").read_text()
+    assert len(changed) < len(first) / 2
+    assert re.search(rf"(?m)^ *(41[\t:] ?)?{re.escape(NEW)}", changed)
+    assert source().replace(OLD, NEW).strip() in re.sub(r"(?m)^ *\d+(\t|: )", "", original(host, changed))
+
+    assert re.search(r"\b79\b.*price_39", hits) or "79" in hits
+    assert len(hits_again) < len(source()) / 4
+    assert re.search(r"\b79\b.*price_39", original(host, hits_again))
+
+    assert len(fetched) < len(statement()) * 0.75
+    assert "order-1077 declined" in fetched
+
+    assert DONE in built
+    assert len(built) < len(log()) / 4
+    assert f"{ERROR}\nmake: *** [Makefile:4: broken] Error 1" in failed
+    assert STATUS[name] in failed
+    assert len(failed) < len(log()) / 4
+    assert log(name="piece", last=ERROR) in recalled  # though the host was started with no permission for it
+    assert host.rig.requests[2].results == [first, built]  # the history never changes, so the cache holds
+    assert re.search("Shorten a skill|tersely/SKILL.md", json.dumps(host.rig.requests[0].body))
+
+
+def test_claudes_background_output_is_compressed_as_its_commands(start):
+    host = start("claude")
+
+    def read_output(request):
+        return Call("Read", {"file_path": re.search(r"\S+\.output", request.results[0])[0]})
+
+    *_, output = host.play(Call("Bash", {"command": "make broken", "run_in_background": True}), "sleep 2", read_output)
+    assert ERROR in output
+    assert "exited with code 2" in output
+    assert len(output) < len(log()) / 4
+    assert log(name="piece", last=ERROR) in original(host, output)
+
+
+def test_opencode_2s_background_output_is_compressed_and_stays_so(start):
+    host = start("opencode2")
+
+    def notification():
+        texts = [
+            part.get("text", "") for message in host.rig.requests[-1].body["messages"] for part in message["content"]
+        ]
+        return next(text for text in texts if text.startswith("<shell id="))
+
+    host.play(Call("shell", {"command": "make broken", "background": True}), "sleep 2", "cat Makefile")
+    output = notification()
+    assert ERROR in output
+    assert len(output) < len(log()) / 4
+    assert log(name="piece", last=ERROR) in original(host, output)
+    host.play(flags=host.fork)
+    assert notification() == output
+
+
+def test_a_scripts_own_call_is_left_to_the_script_and_nothing_points_to_it(start):
+    host = start("opencode2", init=False)
+    host.add_mcp()
+    host.put_in()
+    script = 'const text = await tools.docs.fetch({name: "prices.py"}); return text.split("\\n").length'
+    _, counted, read = host.play("sleep 2", Call("execute", {"code": script}), "cat prices.py")
+    assert counted.strip() == "81"
+    assert source().strip() in read
+
+
+def test_claudes_hooks_alone_compress_what_they_can_with_no_false_line_number(start):
+    host = start("claude", init=False)
+    host.add_mcp()
+    host.write(".claude/settings.json", {"enabledPlugins": {"tersely@skills-dir": False}})
+    host.put_in()
+    read = host.read("prices.py")
+    steps = [read, "make deps", read, host.edit("prices.py", OLD, NEW), read, host.fetch("statement.log")]
+    first, built, again, _, changed, fetched, failed = host.play(*steps, "make broken")
+    assert recall_command(built)
+    assert len(again) < len(first) / 4
+    assert changed.startswith(first.replace(OLD, NEW))
+    assert len(fetched) < len(statement()) * 0.75
+    assert log(name="piece", last=ERROR) in failed
+    assert "Hooks alone" in host.tersely("doctor").stdout
+
+
+def test_claudes_powershell_tool_is_compressed_and_recalls(start):
+    host = start("claude", init=False)
+    host.rig.env["CLAUDE_CODE_USE_POWERSHELL_TOOL"] = "1"
+    host.rig.env["PATH"] += f":{hosts_dir() / 'conda' / 'bin'}"
+    host.allowed = "PowerShell(make:*)"
+    host.shell = lambda command: Call("PowerShell", {"command": command})
+    host.put_in()
+    built, failed, recalled = host.play("make deps", "make broken", host.recall(1))
+    assert len(built) < len(log()) / 4
+    assert ERROR in failed
+    assert len(failed) < len(log()) / 4
+    assert log(name="piece", last=ERROR) in recalled
