@@ -13,7 +13,7 @@ from tersely.output.shell import Simple, parse
 from tersely.output.source import Source, ToolKind
 
 MAX_COMMAND = 200_000
-SHORT_RANGE = 50  # an agent that asks for no more lines than this wants to see or quote them
+SHORT_RANGE = 40  # an agent that asks for no more lines than this wants to see or quote them
 
 _CONTROL_KEYS = ("C-c", "C-d", "C-z", "^C", "\x03")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?)(\d{1,9}))?p")  # 7p, 7,18p or 7,+11p
@@ -130,7 +130,7 @@ def of_parts(text: str, parts: list[Part]) -> Command:
         simples=simples,
         programs=list(dict.fromkeys(names)),
         subject=subject,
-        workers=frozenset(part.printer.program for part in printing if part.prints == Prints.WORK),
+        workers=frozenset(part.printer.program for part in printing if _does_work(part)),
         path=_viewed_path(printing[0]) if len(printing) == 1 else "",
         span=min(spans, default=None),
         shows_files=any(part.prints == Prints.FILES and part not in listings for part in asked),
@@ -171,6 +171,11 @@ def _kind(prints: set[Prints]) -> Kind:
     return Kind.WORK if prints == {Prints.WORK} else Kind.SCRIPT
 
 
+def _does_work(part: Part) -> bool:
+    """`cargo run` prints its own steps too, before the user's program starts."""
+    return part.prints == Prints.WORK or (part.prints == Prints.UNKNOWN and programs.is_tool(part.printer))
+
+
 def _speaks(simple: Simple) -> bool:
     is_passing = simple.piped and simple.program in programs.PASSING
     return not is_passing and programs.prints(simple) != Prints.NOTHING
@@ -199,7 +204,7 @@ def _span(simple: Simple) -> int | None:
     arguments = " ".join(simple.arguments)
     if simple.program == "sed" and (ranges := _SED_RANGE.findall(arguments)):
         lasts = [int(first) + int(last) if plus else int(last or first) for first, plus, last in ranges]
-        return max(last - int(first) + 1 for (first, _, _), last in zip(ranges, lasts, strict=True))
+        return sum(last - int(first) + 1 for (first, _, _), last in zip(ranges, lasts, strict=True))
     if simple.program == "awk" and (found := _AWK_RANGE.search(arguments)):
         return int(found[2]) - int(found[1]) + 1
     if simple.program in ("head", "tail") and "+" not in arguments and "c" not in simple.flags:

@@ -36,7 +36,7 @@ def compact(sheet: Sheet, segment: Segment) -> None:
     for stretch in sheet.stretches(segment):
         run: dict[int, str] = {}
         for i in stretch:
-            found = None if i in sheet.wrapped else _LINE.fullmatch(sheet.lines[i])
+            found = None if i in sheet.wrapped or i in sheet.quoted else _LINE.fullmatch(sheet.lines[i])
             if found:
                 run[i] = _packed(found)
             elif run:

@@ -53,6 +53,7 @@ _MANAGERS = _words(
     " bun cargo rustup go meson bazel cabal stack dune dotnet mix swift composer gem bundle rake docker podman"
     " docker-compose playwright terraform tofu helm"
 )
+_RUNNERS = _words("cargo go dotnet npm pnpm yarn make gradle sbt pytest")
 _VERBS = _words("install reinstall uninstall build rebuild compile test tests deploy")  # these mean work in any program
 _SUBCOMMANDS = _VERBS | _words(
     "add remove purge autoremove update upgrade dist-upgrade sync lock ci i download wheel create init setup restore"
@@ -80,7 +81,11 @@ _ENTRY_POINTS = _words("manage.py artisan")  # scripts that frameworks write, wh
 
 
 def without_interpreter(simple: Simple) -> Simple:
-    """`python setup.py build` as `setup.py build`, for the scripts that are tools."""
+    """`python setup.py build` as `setup.py build`, and `pnpm vitest` as `vitest`."""
+    if simple.program in ("pnpm", "yarn") and (words := operands(simple)):
+        tool = words[1] if words[0] == "exec" and len(words) > 1 else words[0]
+        if tool in _WORKERS:
+            return replace(simple, words=simple.words[simple.words.index(tool) :])
     if simple.program in _INTERPRETERS and simple.arguments:
         script = simple.arguments[0].rpartition("/")[2]
         if script in _WORKERS or script in _ENTRY_POINTS:
@@ -90,7 +95,7 @@ def without_interpreter(simple: Simple) -> Simple:
 
 def is_tool(simple: Simple) -> bool:
     """Whether it is a known tool, which prints its own steps even when it goes on to run the user's program."""
-    return simple.program in _WORKERS or simple.program in _MANAGERS
+    return simple.program in _RUNNERS
 
 
 def operands(simple: Simple) -> list[str]:
@@ -213,15 +218,20 @@ def _subcommand_prints(simple: Simple) -> Prints:
     if verb in _QUESTIONS:
         return Prints.ANSWER
     if verb == "run" and simple.program not in ("docker", "podman", "docker-compose", "go", "cargo", "dotnet"):
-        return Prints.WORK if detail.partition(":")[0] in _VERBS and not is_script else Prints.UNKNOWN
+        return Prints.WORK if _is_task(detail) and not is_script else Prints.UNKNOWN
     if simple.program in _MANAGERS:
         if verb == "up" and "d" not in simple.flags:  # the services' own logs follow
             return Prints.UNKNOWN
         is_bare_install = not verb and simple.program in ("yarn", "bundle")
-        return Prints.WORK if verb.partition(":")[0] in _SUBCOMMANDS or is_bare_install else Prints.UNKNOWN
+        return Prints.WORK if verb in _SUBCOMMANDS or _is_task(verb) or is_bare_install else Prints.UNKNOWN
     if verb == "get" or detail in _QUESTIONS:
         return Prints.ANSWER
-    return Prints.WORK if verb.partition(":")[0] in _VERBS and not is_script else Prints.UNKNOWN
+    return Prints.WORK if _is_task(verb) and not is_script else Prints.UNKNOWN
+
+
+def _is_task(name: str) -> bool:
+    """Whether a task's name starts with a verb of work, as `test:unit` and `buildDocs` do."""
+    return re.split(r"[:A-Z-]", name, maxsplit=1)[0] in _VERBS
 
 
 def _watches(simple: Simple, verb: str, detail: str) -> bool:
