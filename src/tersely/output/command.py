@@ -28,7 +28,7 @@ class Kind(StrEnum):
     WORK = "work"  # routine lines may go
 
 
-READ, WORK, SCRIPT = Kind.READ, Kind.WORK, Kind.SCRIPT
+READ = Kind.READ
 
 
 @dataclass(frozen=True)

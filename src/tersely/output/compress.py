@@ -14,7 +14,7 @@ from tersely.output.echo import Terminal
 from tersely.output.omissions import Chooser, no_rules, omit
 from tersely.output.pointers import point_back
 from tersely.output.repeats import keys_in, numbering_in
-from tersely.output.screen import read_screen, trim
+from tersely.output.screen import read_screen, shorten_bars, trim
 from tersely.output.sheet import Segment, Sheet, Span, Step
 from tersely.output.source import Source, ToolKind
 from tersely.support.tokens import estimate
@@ -184,6 +184,8 @@ def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser,
         omit(sheet, segment, choose)
     if command.kind == Kind.WORK:
         trim(sheet, segment)
+    if command.kind != Kind.READ:
+        shorten_bars(sheet, segment)
     is_document = sheet.in_json or compact.is_document(sheet, segment)
     if is_document and not command.shows_files:
         sheet.in_json = len(sheet.segments) == 1
@@ -195,7 +197,8 @@ def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser,
     layout.regroup(sheet, segment)
     if not command.shows_files:
         compact.compact(sheet, segment)
-        grouping.tabulate(sheet, segment)
+        if not command.lists or command.subject:  # a name is easier to find in a list than in a table
+            grouping.tabulate(sheet, segment)
     return pointers
 
 

@@ -83,10 +83,6 @@ class Entry:
         content = _PLACE.sub("", text) if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
         return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
 
-    @property
-    def stored(self) -> str:
-        return self.text if self.content is None else self.content
-
     def as_dict(self) -> dict[str, Any]:
         """The entry as plain data for JSON."""
         return {**vars(self), "pointers": [dict(vars(pointer)) for pointer in self.pointers]}
@@ -106,14 +102,6 @@ def key_for(text: str) -> str:
 def keys_of(lines: list[str]) -> list[str]:
     """The lines without the paths and numbers that a reader or a search put before them."""
     return _PLACE.sub("", "\n".join(lines)).split("\n") if lines else []
-
-
-def keys_after(sheet: object, changed: bool) -> None:
-    return None
-
-
-def keys_of_note(text: str) -> str:
-    return Entry.note(text).stored
 
 
 def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
@@ -146,7 +134,7 @@ class Copy:
 
     def __init__(self, entry: Entry, broken: Iterable[Pointer] = ()) -> None:
         self.entry = entry
-        self.lines = entry.stored.split("\n")
+        self.lines = (entry.text if entry.content is None else entry.content).split("\n")
         for pointer in broken:
             self.lines[pointer.start : pointer.end] = [UNSEEN] * (pointer.end - pointer.start)
         self.distinct = set(self.lines)

@@ -33,12 +33,6 @@ class Terminal:
     running: str = ""  # the command that a poll waits for
     width: int = 0
 
-    def __post_init__(self) -> None:
-        state: object = self.prompt
-        if not isinstance(state, str):  # as session/ calls it until it has switched
-            self.prompt = ""
-            vars(self).update(state or {})  # type: ignore[call-overload]
-
 
 @dataclass(frozen=True)
 class _Echo:
@@ -96,7 +90,8 @@ class _Reader:
         if terminal.prompt:
             self._find_wraps()
             for segment in segments:
-                if "\n" in segment.command.text.strip() and not segment.command.shows_files:
+                is_multiline = "\n" in segment.command.text.strip() or "\n" in command.text.strip()
+                if is_multiline and not segment.command.shows_files:
                     self._drop_broken_echo(segment)
         return segments
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from tersely.output import hits, listings, long_listing
 from tersely.output.command import Kind
+from tersely.output.repeats import numbering_in
 from tersely.output.sheet import Segment, Sheet
 from tersely.output.source import ToolKind
 
@@ -18,7 +20,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     command = segment.command
     left = [i for i in sheet.left(segment) if i not in sheet.rewritten]
     if command.kind == Kind.READ and command.numbers:
-        sheet.rewritten.update({i: sheet.lines[i].lstrip(" ") for i in left if _PADDED_NUMBER.match(sheet.lines[i])})
+        _unpad_numbers(sheet, segment)
     if not command.searches or command.subject:  # among a search's hits, a line that looks like an error is just a hit
         left = [i for i in left if not sheet.protected[i]]
     if len(left) < 2:
@@ -32,6 +34,17 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
         hits.group_hits(sheet, left, numbered=command.numbers)
     elif command.kind != Kind.READ and len(left) < _MAX_NOTES:
         hits.group_notes(sheet, left)
+
+
+def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
+    """Drop the spaces before line numbers. A number that doesn't count on from its neighbour is content."""
+    lines = sheet.lines
+    if not any(_PADDED_NUMBER.match(lines[i]) for i in range(segment.start, segment.end)):
+        return
+    for run, following in pairwise(numbering_in(sheet, segment)):
+        if run.number is not None and following.start - run.start > 1:
+            padded = [i for i in range(run.start, following.start) if _PADDED_NUMBER.match(lines[i])]
+            sheet.rewritten.update({i: lines[i].lstrip(" ") for i in padded})
 
 
 def _regroup_names(sheet: Sheet, segment: Segment, left: list[int]) -> None:

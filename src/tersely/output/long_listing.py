@@ -41,6 +41,7 @@ class _Usual:
     file_mode: str
     folder_mode: str
     folder_size: str
+    folder_links: str
 
 
 def regroup(sheet: Sheet, left: list[int]) -> None:
@@ -72,13 +73,14 @@ def _usual(rows: list[_Row]) -> _Usual:
         file_mode=_commonest(row.mode for row in rows if not row.is_folder),
         folder_mode=_commonest(row.mode for row in folders),
         folder_size=_commonest(row.size for row in folders),
+        folder_links=_commonest(row.links for row in folders),
     )
 
 
 def _heading(usual: _Usual) -> str:
     values = [usual.owner, usual.date, usual.file_mode]
     if usual.folder_mode:
-        values.append(f"folders/ {usual.folder_mode} {usual.folder_size}")
+        values.append(f"folders/ {usual.folder_mode} {usual.folder_links} {usual.folder_size}")
     columns = ["size", "name"] if usual.date else ["size", "date", "name"]
     return markers.listing(columns, list(filter(None, values)))
 
@@ -93,8 +95,8 @@ def _short(row: _Row, usual: _Usual) -> str:
     notes = []
     if row.mode != (usual.folder_mode if row.is_folder else usual.file_mode):
         notes.append(row.mode)
-    if row.links != ("2" if row.is_folder else "1"):
-        notes.append(f"{row.links} links")
+    if row.links != (usual.folder_links if row.is_folder else "1"):
+        notes.append(f"links {row.links}")
     if row.owner != usual.owner:
         notes.append(row.owner)
     if usual.date and row.date != usual.date:

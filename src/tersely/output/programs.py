@@ -46,19 +46,20 @@ _WORKERS = _COMPILERS | _words(
     "dpkg pacman mvn ant make cmake ninja scons configure autoreconf rustc javac ghc tsc vite webpack rollup esbuild"
     " cpan cpanm wget rsync scp tar unzip zip 7z pytest unittest tox nox jest vitest mocha ava rspec phpunit pest ctest"
     " pdflatex xelatex latexmk sphinx-build ffmpeg setup.py runtests.py ansible-playbook gradle sbt"
+    " mvnd paratest gotestsum nose2 lualatex add-apt-repository pyproject-build"
 )
 # These do work when they are given one of the subcommands below.
 _MANAGERS = _words(
     "pip uv poetry pipenv pdm conda mamba micromamba apt apt-get aptitude apk dnf yum zypper brew opam npm pnpm yarn"
     " bun cargo rustup go meson bazel cabal stack dune dotnet mix swift composer gem bundle rake docker podman"
-    " docker-compose playwright terraform tofu helm"
+    " docker-compose playwright terraform tofu terragrunt helm buildah microdnf"
 )
 _RUNNERS = _words("cargo go dotnet npm pnpm yarn make gradle sbt pytest")
 _VERBS = _words("install reinstall uninstall build rebuild compile test tests deploy")  # these mean work in any program
 _SUBCOMMANDS = _VERBS | _words(
     "add remove purge autoremove update upgrade dist-upgrade sync lock ci i download wheel create init setup restore"
     " require publish pack b c t bench check clean clippy nextest fetch generate get mod vet pull push up down load"
-    " plan apply destroy deps.get build-dep groupinstall toolchain target component default"
+    " plan apply destroy bud deps.get build-dep groupinstall toolchain target component default"
 )
 _QUESTIONS = _words(
     "list ls show freeze info search view tree why outdated metadata doc help config version status ps images inspect"
@@ -77,7 +78,7 @@ _GIT_WORK = _words("commit clone fetch pull push gc repack")
 _GIT_QUIET = _words("add checkout switch restore reset rm mv init apply")
 _FILE_READS = (".read()", ".read_text(", ".readlines(", "readFileSync(")
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$")
-_ENTRY_POINTS = _words("manage.py artisan")  # scripts that frameworks write, which take a verb like any tool
+_ENTRY_POINTS = _words("manage.py artisan django-admin.py")  # scripts that frameworks write, which take a verb like any tool
 
 
 def without_interpreter(simple: Simple) -> Simple:
@@ -121,6 +122,8 @@ def prints(simple: Simple) -> Prints:
         return Prints.REPORT
     if program == "git":
         return _git_prints(simple)
+    if _has_work_mode(simple):
+        return Prints.WORK
     if program in _INTERPRETERS:
         return Prints.FILES if _prints_a_file(simple) else Prints.UNKNOWN
     if _ASKING_OPTIONS.intersection(simple.arguments):
@@ -128,6 +131,15 @@ def prints(simple: Simple) -> Prints:
     if program in _WORKERS:
         return _worker_prints(simple)
     return _subcommand_prints(simple)
+
+
+def _has_work_mode(simple: Simple) -> bool:
+    """Whether an interpreter is run as a test runner or installer."""
+    if simple.program in ("node", "tsx"):
+        return "--test" in simple.arguments
+    if simple.program == "deno":
+        return simple.arguments[:1] in (["test"], ["check"], ["install"])
+    return simple.words[:3] == ["R", "CMD", "INSTALL"]
 
 
 def _viewer_prints(simple: Simple) -> Prints:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tersely.output import markers
-from tersely.output.markers import GAP as GAP
 from tersely.output.sheet import Sheet
 
 

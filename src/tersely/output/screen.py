@@ -22,6 +22,7 @@ _CURL_METER = re.compile(
     """,
     re.VERBOSE,
 )
+_BAR = re.compile(r"%\|[█▏▎▍▌▋▊▉# ]{16,}\|")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _FRAMES_AHEAD = 4
 
@@ -101,6 +102,14 @@ def trim(sheet: Sheet, segment: Segment) -> None:
         if len(line) > 20 and (line.startswith(("==", "--", "__", "**", "##")) or not line.isascii()):
             line = _RULED.sub(r"\1\1\1", line)
         lines[i] = line.rstrip(" \t")
+
+
+def shorten_bars(sheet: Sheet, segment: Segment) -> None:
+    """A progress bar only draws the percentage before it."""
+    if "%|" in sheet.original:
+        for i in sheet.left(segment):
+            if not sheet.protected[i]:
+                sheet.lines[i] = _BAR.sub("%|…|", sheet.lines[i])
 
 
 def _drop_padding(sheet: Sheet, segment: Segment) -> None:

@@ -116,21 +116,6 @@ class Sheet:
     def diagnosed(self) -> bool:
         return any(self.protected)
 
-    @diagnosed.setter
-    def diagnosed(self, _: bool) -> None: ...
-
-    @property
-    def guard(self) -> bytearray:
-        return self.protected
-
-    @guard.setter
-    def guard(self, value: bytearray) -> None:
-        self.protected = value
-
-    @property
-    def probes(self) -> list[bytes]:
-        return self.encoded
-
     @cached_property
     def encoded(self) -> list[bytes]:
         """Each line as patterns see it: UTF-8, with no trailing space."""
@@ -194,9 +179,6 @@ class Sheet:
 
     def text_of(self, numbers: Iterable[int]) -> str:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
-
-    def steps(self) -> set[str]:
-        return {span.step for span in self.spans()}
 
     def hidden(self) -> str:
         """The last of the lines that rules removed."""

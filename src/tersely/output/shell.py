@@ -139,6 +139,8 @@ def _unwrap(simple: Simple, depth: int) -> Script:
             return _look_inside(replace(simple, words=[program, *words[at + 1 :]]), depth)
         if wrapper == "xargs":
             simple = replace(simple, piped=False)
+        if wrapper == "python -m" and words[at + 2 : at + 3] == ["build"]:
+            return Script([replace(simple, words=["pyproject-build", *words[at + 3 :]])])
         at += len(wrapper.split())
         while at < len(words) and (words[at].startswith("-") or words[at][:1].isdigit()):
             at += 2 if words[at] in _WRAPPERS[wrapper].split() else 1
