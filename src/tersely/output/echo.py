@@ -41,6 +41,7 @@ class _Echo:
     typed: str
     prompt: str = ""
     output: str = ""  # before the prompt on its line, where the last command printed no final newline
+    is_typed: bool = True  # False where we never saw these keys, so that they may be a background job's output
 
 
 def read_echoes(sheet: Sheet, command: Command, terminal: Terminal) -> list[Segment]:
@@ -81,7 +82,9 @@ class _Reader:
             last_shown = self._shorten(echo, last_shown)
             start = echo.end
             following = command_of(echo.typed)
-            if not following.polls or not echo.typed:
+            if not echo.is_typed:  # either command may have printed what follows
+                current = command_of(f"{current.text[:_RUNNING_CHARS]}\n{echo.typed}")
+            elif not following.polls or not echo.typed:
                 current = following
         if start == 0 and not command.polls and (command.programs or not terminal.prompt):
             current = command  # no echo: there is no terminal, or the keys went to a running program
@@ -114,6 +117,8 @@ class _Reader:
 
     def _quote(self, echo: _Echo) -> str:
         """As much of the typed command as tells the agent whose output follows."""
+        if not echo.is_typed:
+            return echo.typed
         first_line = echo.typed.partition("\n")[0]
         following = "".join(self.sheet.lines[echo.end : echo.end + 1]).strip()
         printed_nothing = echo.prompt and following.startswith(echo.prompt)
@@ -173,7 +178,7 @@ class _Reader:
             echo = self._follow(i, at + len(_squeeze(rest)), rest)
             return _Echo(i, echo.end, echo.typed, prompt, output)
         if prompt == known or (after_prompt and not rest):
-            return _Echo(i, i + 1, rest, prompt, output)
+            return _Echo(i, i + 1, rest, prompt, output, is_typed=not rest)
         return None
 
     def _bare_echo(self, i: int, statement: str) -> _Echo:

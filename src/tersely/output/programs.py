@@ -78,7 +78,9 @@ _GIT_WORK = _words("commit clone fetch pull push gc repack")
 _GIT_QUIET = _words("add checkout switch restore reset rm mv init apply")
 _FILE_READS = (".read()", ".read_text(", ".readlines(", "readFileSync(")
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$")
-_ENTRY_POINTS = _words("manage.py artisan django-admin.py")  # scripts that frameworks write, which take a verb like any tool
+_ENTRY_POINTS = _words(
+    "manage.py artisan django-admin.py"
+)  # scripts that frameworks write, which take a verb like any tool
 
 
 def without_interpreter(simple: Simple) -> Simple:
@@ -108,6 +110,8 @@ def operands(simple: Simple) -> list[str]:
 def prints(simple: Simple) -> Prints:
     """What a simple command prints."""
     program = simple.program
+    if program == "eval" and simple.arguments[:1] and simple.arguments[0].startswith("$("):
+        return Prints.NOTHING  # it sets up the environment
     if program in _QUIET:
         return Prints.UNKNOWN if program in ("rm", "cp", "mv") and "v" in simple.flags else Prints.NOTHING
     if program in _VIEWERS:
