@@ -11,7 +11,7 @@ from typing import Self
 from tersely.messages.parts import Call, Json
 from tersely.messages.parts import strings as strings_in
 from tersely.messages.tools import unwrap
-from tersely.session import Observation
+from tersely.session.observation import Observation
 from tersely.store.events import Usage
 
 HOST_PREFIX = "host_"  # each module here whose name starts so is a host

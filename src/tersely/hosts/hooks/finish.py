@@ -2,7 +2,7 @@
 
 import sys
 
-from tersely.session import Session
+from tersely.session.session import Session
 
 if __name__ == "__main__":
     Session(key=sys.argv[1], project=sys.argv[2]).close()

@@ -10,8 +10,8 @@ from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, Pr
 from tersely.hosts.hooks.host import host_named, read_text, starts_hook
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
-from tersely.session import Session
 from tersely.session.registry import Sessions
+from tersely.session.session import Session
 from tersely.support.detached import start_detached
 from tersely.support.settings import Settings
 
