@@ -79,11 +79,15 @@ def test_a_question_shows_before_it_is_answered():
 
 
 def test_a_late_failure_with_no_diagnostic_brings_the_lines_back(cli):
-    with start(program("packer", f"print({logs.packer()!r}, end='', flush=True); input(); sys.exit(1)")) as running:
-        assert b"omitted" in running.stdout.readline()
-        rest = running.communicate(b"\n", 30)[0].decode()
+    pip = program("pip", f"print({logs.pip()!r}, end='', flush=True); sys.stdin.read(); sys.exit(1)")
+    with start(pip, "install", ".") as running:
+        first = running.stdout.readline()
+        running.stdin.close()
+        rest = running.stdout.read().decode()
+    assert b"omitted" in first
     assert "failed with no clear error" in rest
-    assert "Packing asset 7/60" in rest
+    assert "package7" in rest
+    assert len(first) + len(rest) <= len(logs.pip())
 
 
 def test_a_traceback_stays_whole_across_a_pause(cli):
@@ -105,13 +109,17 @@ def test_a_background_job_neither_holds_run_up_nor_loses_its_output():
 def test_a_script_needs_no_first_line_and_gains_no_locale(cli):
     Path("plain").write_text('echo "[$LC_CTYPE]"\n')
     Path("plain").chmod(0o755)
-    assert cli("run", "--", "./plain", env={"HOME": os.environ["HOME"], "PATH": os.defpath}).stdout == "[]\n"
+    bare = {name: os.environ[name] for name in ("HOME", "PATH", "TERSELY_RESIDENT")}
+    assert cli("run", "--", "./plain", env=bare).stdout == "[]\n"
+    for given in ("C", "POSIX", "C.UTF-8"):
+        env = bare | {"LC_CTYPE": given, "LANG": "C.UTF-8", "PYTHONUTF8": "1"}
+        assert cli("run", "--", "./plain", env=env).stdout == f"[{given}]\n"
 
 
 def test_a_retry_of_a_command_that_pauses_gets_everything(cli):
     tool = program("packer", f"for _ in 'ab': print({logs.packer()!r}, end='', flush=True); time.sleep(1)")
     first, second = (cli("run", "--session", "mine", "--", tool).stdout for _ in range(2))
-    assert "omitted" in first
+    assert first.count("Packing asset") < 10
     assert second.count("Packing asset") == 120
 
 
@@ -141,7 +149,7 @@ def test_pointers_need_a_session(cli):
         return [cli("filter", "--command", f"head -{n} a.py", *options, stdin=logs.source()).stdout for n in (98, 99)]
 
     assert twice() == [logs.source()] * 2
-    assert "as in the last output" in twice("--session", "mine")[1]
+    assert "as in the earlier read of a.py" in twice("--session", "mine")[1]
 
 
 def test_why_gives_each_removed_line_its_reason(cli):
@@ -190,7 +198,7 @@ def test_a_cloned_repository_cannot_bring_rules_or_settings(cli):
         folder.mkdir(exist_ok=True)
         (folder / "config.toml").write_text("off = true")
         (folder / "rules.toml").write_text('[[rule]]\nname = "hide"\nprograms = ["*"]\nstrip = ["^finding"]')
-    findings = "".join(f"finding {n}: weak cipher\n" for n in range(30))
+    findings = "finding 1: weak cipher\nfinding 2: open port\n"
     shown = cli("filter", "--command", "pip install .", stdin=logs.pip() + findings).stdout
     assert "omitted" in shown
     assert findings in shown

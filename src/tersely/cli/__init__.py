@@ -1,24 +1,26 @@
 """The `tersely` command. Only the module that serves the chosen command is imported."""
 
-from __future__ import annotations
-
-import gc
+import io
 import os
 import sys
 
 from tersely import __version__
+from tersely.cli.descriptors import WholeWriter
+from tersely.hosts.client import hook
 from tersely.support.errors import TerselyError
 
 # Each module has `add_<command>(parser)`, which adds the arguments and sets `handler`: arguments -> exit status.
 COMMANDS = {
     "run": ("output", "run a command and print its compressed output"),
     "filter": ("output", "compress standard input"),
-    "show": ("output", "print the original of a compressed output"),
-    "why": ("output", "list each removed line with its reason"),
+    "show": ("recall", "print the original of a compressed output"),
+    "why": ("recall", "list each removed line with its reason"),
     "rules": ("rules", "list, test, disable, export and import rules"),
     "replay": ("runs", "show what recorded runs would have saved"),
     "learn": ("runs", "evolve rules from recorded runs"),
     "skill": ("skills", "compress, update, audit and check skill files"),
+    "context": ("context", "show what a host loads into every call"),
+    "wrap": ("wrap", "run Codex through a proxy on loopback, which compresses its tool results"),
     "init": ("hosts", "put tersely into an agent host"),
     "uninstall": ("hosts", "take tersely out of an agent host"),
     "doctor": ("hosts", "check that the installation works"),
@@ -30,22 +32,12 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    if argv is not None:
-        return _main(argv)
-    # A hook lives for milliseconds, and the collector's passes at start and at exit would take a fifth of them.
-    gc.set_threshold(50_000)
-    status = _main(sys.argv[1:])
-    gc.freeze()
-    return status
-
-
-def _main(argv: list[str]) -> int:
-    if len(argv) > 1 and argv[0] == "hook" and not argv[1].startswith("-"):
-        from tersely.hosts.hooks.hook import main as hook  # runs after every tool call, so it skips argparse
-
-        return hook(*argv[1:])
+    words = sys.argv[1:] if argv is None else argv
+    if len(words) > 1 and words[0] == "hook" and not words[1].startswith("-"):
+        return hook(*words[1:])  # runs after every tool call, so it skips argparse
     try:
-        status = _dispatch(argv)
+        _set_up_streams(replace=argv is None)
+        status = _dispatch(words)
         sys.stdout.flush()
         return status
     except TerselyError as error:
@@ -61,14 +53,26 @@ def _main(argv: list[str]) -> int:
         return 130
 
 
+def _set_up_streams(replace: bool) -> None:
+    """Give a closed stream somewhere to go, and have standard output write the same bytes anywhere, and all of them."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # the next file to be opened would take its number
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if replace and not sys.stdout.isatty():
+        whole = io.BufferedWriter(WholeWriter(1, "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(whole, "utf-8", line_buffering=sys.stdout.write_through)
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
+
+
 def _dispatch(argv: list[str]) -> int:
     import argparse
-    import io
     from functools import partial
     from importlib import import_module
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes under any locale
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     layout = partial(argparse.HelpFormatter, width=100)  # asking for the terminal's width loads five more modules
     parser = argparse.ArgumentParser(
         "tersely", description="Cut what AI agents pay for context.", formatter_class=layout

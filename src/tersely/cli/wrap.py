@@ -1,0 +1,52 @@
+"""`wrap`."""
+
+import os
+import shutil
+from argparse import ArgumentParser, Namespace
+
+from tersely.cli import child
+from tersely.hosts.log import keep_log, log
+from tersely.hosts.setup.launch import program
+from tersely.server.codex import Codex
+from tersely.server.proxy import Proxy
+from tersely.server.rewrite import Rewriter
+from tersely.support.errors import HostError
+from tersely.support.settings import Settings
+
+
+def add_wrap(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] codex [--upstream URL] [-- ARGS...]"
+    hosts = parser.add_subparsers(metavar="HOST", required=True, prog="tersely wrap")
+    codex = hosts.add_parser("codex", help="the one host that needs it", usage="%(prog)s [--upstream URL] [-- ARGS...]")
+    codex.add_argument("--upstream", metavar="URL", help="the provider's base URL; by default, the one that Codex uses")
+    codex.add_argument("arguments", metavar="ARGS", nargs="...", help="for Codex")
+    codex.set_defaults(handler=_wrap_codex)
+
+
+def _wrap_codex(args: Namespace) -> int:
+    executable = shutil.which("codex")
+    if not executable:
+        raise HostError("codex is not on the PATH")
+    settings = Settings()
+    keep_log(settings.home)
+    codex = Codex(args.arguments[1:] if args.arguments[:1] == ["--"] else args.arguments, os.environ, args.upstream)
+    rewriter = Rewriter(settings, codex.folder, program())
+    with Proxy(codex.upstream, rewriter) as proxy, child.Signals() as signals:
+        running = child.start([executable, *codex.arguments(proxy.url)], _variables())
+        signals.forward_to(running)
+        status = running.wait()
+    try:
+        rewriter.close()
+    except Exception:
+        log.warning("wrap could not end its sessions", exc_info=True)
+    return child.end_as(status)
+
+
+def _variables() -> dict[str, str]:
+    """Our hooks leave results to the proxy, and a proxy of the user's must not be asked for our address."""
+    variables = {"TERSELY_WRAPPED": "1"}
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+        direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+        if direct != "*":
+            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
+    return variables

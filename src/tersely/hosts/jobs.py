@@ -1,0 +1,110 @@
+"""The jobs that a client hands over. The resident does them, or else the client itself, through this same code."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from tersely.hosts.hooks import hook
+from tersely.hosts.hooks.events import HOSTS
+from tersely.hosts.log import keep_log, log
+from tersely.hosts.pieces import Pieces
+from tersely.session.registry import Sessions
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`hook` takes the host and its options, and an event. `output` takes the arguments of `Pieces`, and an output."""
+
+    route: str
+    identity: str  # of the client's installation and home folder
+    arguments: list[str]
+    cwd: str
+    env: dict[str, str]
+    body: bytes
+
+    @classmethod
+    def read(cls, route: str, message: bytes) -> Self:
+        if route not in ("hook", "output"):
+            raise ValueError("no such job")
+        head, _, body = message.partition(b"\n")
+        try:
+            return cls(route=route, body=body, **marshal.loads(bytes.fromhex(head.decode())))
+        except (EOFError, TypeError):
+            raise ValueError("the head of the job is damaged") from None
+
+    def do(self, sessions: Sessions) -> bytes:
+        """The reply. After a fault it is `{}`, which leaves the original in place."""
+        try:
+            return self._answer_hook(sessions) if self.route == "hook" else self._compress_output(sessions)
+        except Exception:
+            log.warning("%s", self.arguments[0] if self.route == "hook" else "run or filter", exc_info=True)
+            return b"{}"
+
+    def undo(self, sessions: Sessions) -> None:
+        """The reply never arrived, so nothing may point to it."""
+        try:
+            log.warning("a reply came too late, so the original passed through")
+            if self.route == "hook":
+                hook.undelivered(self._request(), sessions)
+            else:
+                self._pieces(sessions).undelivered()
+        except Exception:
+            log.warning("forgetting a reply", exc_info=True)
+
+    def _answer_hook(self, sessions: Sessions) -> bytes:
+        request = self._request()
+        if request.host not in HOSTS:
+            return f"tersely: {request.host!a} is not a host; the hosts are {', '.join(HOSTS)}".encode()
+        return json.dumps(hook.answer(request, sessions)).encode()
+
+    def _request(self) -> hook.Request:
+        host, *options = self.arguments
+        return hook.Request(host=host, options=options, payload=self.body, env=self.env, cwd=self.cwd)
+
+    def _compress_output(self, sessions: Sessions) -> bytes:
+        status = self.arguments[3]
+        pieces = self._pieces(sessions)
+        shown = pieces.compress(self.body.decode(errors="surrogateescape"), int(status) if status else None)
+        pieces.close()
+        return json.dumps({"text": shown, "warning": pieces.warning}).encode()
+
+    def _pieces(self, sessions: Sessions) -> Pieces:
+        command, name, call_id, _ = self.arguments
+        return Pieces(sessions, command, name, call_id, cwd=self.cwd, env=self.env)
+
+
+def do_alone(route: str, message: bytes, home: str, seconds: float) -> bytes | None:
+    """Do a job with no resident. None if that takes longer than `seconds`, as it does when the store is locked."""
+    keep_log(home)
+    deadline = time.monotonic() + seconds
+    sessions = Sessions()
+    reply = in_time(lambda: Job.read(route, message).do(sessions), seconds)
+    if reply is not None:
+        in_time(sessions.close, deadline - time.monotonic())
+    return reply
+
+
+def in_time(work: Callable[[], T], seconds: float) -> T | None:
+    """The result of `work`, or None if it fails or is late. Late work ends with the process, and commits nothing."""
+    results: list[T] = []
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+        except Exception:
+            log.warning("working without the resident", exc_info=True)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if thread.is_alive():
+        log.warning("no answer in time, so the original passed through; is the store locked?")
+    return results[0] if results else None

@@ -1,0 +1,209 @@
+"""The loopback proxy of `tersely wrap codex`. It changes tool results on their way up, and nothing on the way down.
+
+Credentials pass through in their headers, and are never read, stored or logged.
+"""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import socket
+import ssl
+import threading
+import urllib.request
+import weakref
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Any, Self, TypeVar
+
+import aiohttp
+import truststore
+from aiohttp import web
+from multidict import CIMultiDict, CIMultiDictProxy
+from yarl import URL
+
+from tersely.hosts.client import allowance
+from tersely.hosts.log import log
+from tersely.server.codex import Upstream
+from tersely.server.family import Family
+from tersely.server.rewrite import MAX_BODY, LastEvent, Rewriter, TooLarge
+
+T = TypeVar("T")
+
+# These describe one connection, and so don't pass from one to the next.
+_HOP_HEADERS = {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "transfer-encoding"}
+_OWN_HEADERS = {"host", "content-length", "expect"}
+_REJECTED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class Proxy:
+    """Serves on a thread of its own while in `with`. `url` is the base URL to give to the child."""
+
+    def __init__(self, upstream: Upstream, rewriter: Rewriter) -> None:
+        self._upstream = upstream
+        self._rewriter = rewriter
+        self._family = Family()
+        self._admitted: weakref.WeakSet[object] = weakref.WeakSet()  # connections
+        self._workers = ThreadPoolExecutor(64)
+        self._loop = asyncio.new_event_loop()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._port = self._listener.getsockname()[1]
+        # The random part keeps out a web page in a browser that the child opened. The end is not a login's own
+        # `/backend-api/codex`, under which Codex looks up its workspace and may choose another address.
+        self._prefix = f"/{secrets.token_hex(8)}/v1"
+        self.url = f"http://127.0.0.1:{self._port}{self._prefix}"
+        self._via = {url: _outbound_proxy(url) for url in (upstream.url, upstream.login_url)}
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._wait_for(self._start())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wait_for(self._stop())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._workers.shutdown()
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _start(self) -> None:
+        self._client = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trust()),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),  # how long a reply may take is Codex's affair
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            auto_decompress=False,
+            max_line_size=2**16,
+            max_field_size=2**16,
+        )
+        server = web.Server(
+            self._handle,
+            handler_cancellation=True,  # when Codex hangs up, so do we, and the provider stops working
+            auto_decompress=False,
+            access_log=None,
+            logger=log,
+            max_field_size=2**20,
+        )
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.SockSite(self._runner, self._listener).start()
+
+    async def _stop(self) -> None:
+        await self._runner.cleanup()
+        await self._client.close()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if not await self._admits(request):
+            return _error(HTTPStatus.FORBIDDEN, "this proxy serves only the Codex that it started")
+        if "Upgrade" in request.headers:  # a WebSocket carries only new items; Codex falls back to HTTP at once
+            return _error(HTTPStatus.UPGRADE_REQUIRED, "the proxy takes HTTP requests only")
+        try:
+            original = await _read(request)
+            body = await self._rewritten(request, original)
+        except TooLarge:
+            advice = "compact the conversation, or run Codex without wrap"
+            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {MAX_BODY >> 20} MB; {advice}")
+        try:
+            reply = await self._send(request, body)
+            if reply.status in _REJECTED and body is not original:
+                reply.close()
+                reply = await self._send(request, original)
+                if reply.ok:
+                    self._rewriter.stand_down(request.headers)
+        except (aiohttp.ClientError, OSError) as error:
+            host = self._upstream.for_request(request.headers).host
+            return _error(HTTPStatus.BAD_GATEWAY, f"no answer from {host} ({type(error).__name__})")
+        async with reply:
+            return await self._relay(request, reply)
+
+    async def _admits(self, request: web.BaseRequest) -> bool:
+        connection = request.transport
+        if connection is None or not request.raw_path.startswith(f"{self._prefix}/"):
+            return False
+        if connection not in self._admitted:
+            their_port = connection.get_extra_info("peername")[1]
+            if not await self._loop.run_in_executor(self._workers, self._family.owns, their_port, self._port):
+                log.warning("wrap refused a connection that was not its child's")
+                return False
+            self._admitted.add(connection)
+        return True
+
+    async def _rewritten(self, request: web.BaseRequest, body: bytes) -> bytes:
+        if request.method != "POST" or not request.path.endswith(("/responses", "/responses/compact")):
+            return body
+        work = self._loop.run_in_executor(self._workers, self._rewriter.rewrite, body, request.headers)
+        try:
+            return await asyncio.wait_for(work, allowance(len(body), patient=True))
+        except TimeoutError:
+            log.warning("wrap had no answer in time, and forwarded a request as it came")
+            return body
+
+    async def _send(self, request: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
+        base = self._upstream.for_request(request.headers)
+        rest = request.raw_path.removeprefix(self._prefix)  # starts with a slash, so the host stays the upstream's
+        return await self._client.request(
+            request.method,
+            URL(str(base).rstrip("/") + rest, encoded=True),
+            headers=_passed_on(request.headers, _HOP_HEADERS | _OWN_HEADERS),
+            data=body or None,
+            allow_redirects=False,
+            proxy=self._via[base],
+        )
+
+    async def _relay(self, request: web.BaseRequest, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+        headers = _passed_on(reply.headers, _HOP_HEADERS)
+        response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
+        last = LastEvent()
+        try:
+            await response.prepare(request)
+            async for chunk in reply.content.iter_any():
+                last.feed(chunk)
+                await response.write(chunk)
+        except (aiohttp.ClientError, OSError):
+            if request.transport:  # a reply that broke off must not look complete
+                request.transport.close()
+        finally:
+            if last.line:
+                self._workers.submit(self._rewriter.record_usage, request.headers, last.line)
+        return response
+
+
+async def _read(request: web.BaseRequest) -> bytes:
+    if (request.content_length or 0) > MAX_BODY:
+        raise TooLarge
+    body = bytearray()
+    async for chunk in request.content.iter_any():
+        body += chunk
+        if len(body) > MAX_BODY:
+            raise TooLarge
+    return bytes(body)
+
+
+def _passed_on(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in left_out)
+
+
+def _error(status: HTTPStatus, message: str) -> web.Response:
+    """In the provider's own shape, which Codex shows to the user."""
+    return web.json_response({"error": {"message": f"tersely: {message}", "type": "tersely_proxy"}}, status=status)
+
+
+def _trust() -> ssl.SSLContext:
+    """The certificates that Codex itself would trust."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    bundle = os.environ.get("CODEX_CA_CERTIFICATE") or os.environ.get("SSL_CERT_FILE")
+    if bundle:
+        with contextlib.suppress(OSError):  # Codex reports a bad one
+            context.load_verify_locations(bundle)
+    return context
+
+
+def _outbound_proxy(url: URL) -> str | None:
+    """The user's HTTPS_PROXY or the like. aiohttp's own `trust_env` would also add logins from `.netrc`."""
+    if urllib.request.proxy_bypass(url.host or ""):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"

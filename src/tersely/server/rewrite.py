@@ -1,0 +1,131 @@
+"""What the proxy does to the body of a Responses request, and what it reads from the reply."""
+
+import contextlib
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import zstandard
+from pydantic_core import from_json, to_json
+
+from tersely.hosts.log import log
+from tersely.session import Session
+from tersely.session.registry import Sessions
+from tersely.store.events import Usage
+from tersely.support.settings import Settings
+
+MAX_BODY = 128 * 2**20  # as sent, and again once unpacked
+_COMPLETED = b'"response.completed"'
+
+
+class TooLarge(Exception):
+    """The unpacked body is past `MAX_BODY`."""
+
+
+class Rewriter:
+    """Each method may be called on any thread."""
+
+    def __init__(self, settings: Settings, project: str, program: str) -> None:
+        self._settings = settings
+        self._project = project
+        self._program = program
+        self._sessions = Sessions()
+        self._models: dict[str, str] = {}  # the last one of each thread
+        self._refused: set[str] = set()  # threads in which the provider took a request only as it came
+
+    def rewrite(self, body: bytes, headers: Mapping[str, str]) -> bytes:
+        """The body to send, in the encoding that it came in. After any fault it is `body` itself."""
+        try:
+            return self._rewrite(body, headers)
+        except TooLarge:
+            raise
+        except Exception:
+            log.warning("wrap forwarded a request as it came", exc_info=True)
+            return body
+
+    def stand_down(self, headers: Mapping[str, str]) -> None:
+        log.warning("the provider refused a compressed request and took the original; that thread now passes through")
+        self._refused.add(_thread_of(headers))
+
+    def record_usage(self, headers: Mapping[str, str], event: bytes) -> None:
+        """Book what the provider counted, from the `data:` line that ends a reply."""
+        thread = _thread_of(headers)
+        try:
+            usage = from_json(event.removeprefix(b"data:"))["response"].get("usage")
+            if usage and thread in self._models:
+                with self._open(thread) as session:
+                    session.record_usage(self._models[thread], _usage(usage))
+        except Exception:
+            log.warning("wrap could not read a reply's usage", exc_info=True)
+
+    def close(self) -> None:
+        """End each thread's task. A resumed one goes on from the store."""
+        for thread in self._models:
+            with self._open(thread) as session:
+                session.close()
+        self._sessions.close()
+
+    def _rewrite(self, body: bytes, headers: Mapping[str, str]) -> bytes:
+        thread = _thread_of(headers)
+        encoding = headers.get("content-encoding", "identity")
+        if self._settings.off or not thread or thread in self._refused or encoding not in ("identity", "zstd"):
+            return body
+        request = from_json(_unpack(body) if encoding == "zstd" else body)
+        history = request.get("input")
+        if not isinstance(history, list) or request.get("previous_response_id"):  # the provider holds the rest
+            return body
+        model = self._models[thread] = request.get("model", "")
+        with self._open(thread) as session:
+            prepared = session.prepare(history, model=model or None, age=self._settings.age)
+            if session.fault:
+                raise session.fault
+        if prepared == history:
+            return body
+        changed = to_json(request | {"input": prepared})
+        return zstandard.compress(changed, 1) if encoding == "zstd" else changed
+
+    def _open(self, thread: str) -> contextlib.AbstractContextManager[Session]:
+        key = f"codex:{thread}"
+        return self._sessions.open(key, settings=self._settings, project=self._project, program=self._program)
+
+
+class LastEvent:
+    """Picks the event with the usage out of a stream, and keeps nothing else."""
+
+    def __init__(self) -> None:
+        self.line = b""
+        self._unfinished = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self._unfinished += chunk
+        if b"\n" not in chunk:
+            if len(self._unfinished) > MAX_BODY:
+                self._unfinished.clear()
+            return
+        *lines, self._unfinished = self._unfinished.split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and _COMPLETED in line[:100]:
+                self.line = bytes(line)
+
+
+def _thread_of(headers: Mapping[str, str]) -> str:
+    """Each subagent has a thread of its own."""
+    return headers.get("thread-id") or headers.get("session-id") or headers.get("session_id") or ""
+
+
+def _unpack(body: bytes) -> bytes:
+    reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+    unpacked = io.BytesIO()
+    while chunk := reader.read(2**20):
+        unpacked.write(chunk)
+        if unpacked.tell() > MAX_BODY:
+            raise TooLarge
+    return unpacked.getvalue()
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    details = usage.get("input_tokens_details") or {}
+    read = details.get("cached_tokens", 0)
+    written = details.get("cache_write_tokens", 0)
+    fresh = usage["input_tokens"] - read - written
+    return Usage(fresh=fresh, read=read, written=written, output=usage["output_tokens"])
