@@ -1,16 +1,9 @@
-"""What `init` registers: `python -c "import tersely.hosts.start" HOST` is `tersely hook HOST`, but quicker.
+"""What `init` registers: `python -c "import tersely.hosts.start" HOST` is `tersely hook HOST`, without `runpy`."""
 
-The process lives for milliseconds, so it does without `runpy`, garbage collection and the interpreter's teardown.
-"""
-
-import gc
 import os
 import sys
 
-if sys.argv[0] == "-c":
-    gc.disable()
-    from tersely.hosts.hooks.hook import main
+from tersely.hosts.client import hook
 
-    status = main(*sys.argv[1:])
-    sys.stdout.flush()
-    os._exit(status)
+if sys.argv[0] == "-c":
+    os._exit(hook(*sys.argv[1:]))  # the reply is flushed, and the interpreter's teardown would only add time
