@@ -17,7 +17,8 @@ from tersely.messages.parts import Call
 _TABLE = tomllib.loads(files("tersely.messages").joinpath("tools.toml").read_text(encoding="utf-8"))
 _ROWS = {name: row for row in _TABLE["tools"] for name in row["names"]}
 _LASTING_FILE = re.compile(_TABLE["lasting"]["files"])
-_LASTING_RESULT = re.compile(_TABLE["lasting"]["results"])
+_ANSWER = re.compile(_TABLE["lasting"]["answers"])
+_REMINDER = re.compile(_TABLE["lasting"]["reminders"])
 
 _LABEL_CHARS = 200
 _TAIL_CHARS = 2000  # a tail is looked for only this far from the end
@@ -115,7 +116,13 @@ def holds_instructions(path: str) -> bool:
 
 def speaks_for_user(text: str) -> bool:
     """Whether a result is a person's answer to the call, in place of the tool's."""
-    return bool(_LASTING_RESULT.match(text))
+    return bool(_ANSWER.match(text))
+
+
+def reminders_in(text: str) -> str:
+    """The instructions that the host has put behind a result, if any."""
+    found = _REMINDER.search(text) if "<system-" in text else None
+    return text[found.start() :].strip() if found else ""
 
 
 def _row(call: Call) -> Mapping[str, Any]:

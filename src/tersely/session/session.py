@@ -16,6 +16,7 @@ from tersely.session import showing, sight
 from tersely.session.keeper import Keeper
 from tersely.session.lessons import Lessons
 from tersely.session.observation import MAX_CHARS, Observation, Sighting
+from tersely.session.prepare import Options, Prepared, Preparer
 from tersely.session.projects import project_of
 from tersely.session.recall import Request, removals
 from tersely.session.task import Agent, Task
@@ -56,6 +57,7 @@ class Session:
         self._keeper = Keeper(agent, self.settings, store)
         self._new_description = task  # until the task has it
         self._transcript = ""
+        self._preparer = Preparer()
         # A keyed session's process may end at any time, so it consults the configured model only when it closes.
         self._lessons = Lessons(self._adviser(model or ("" if key else self.settings.model)))
 
@@ -167,8 +169,26 @@ class Session:
 
         self._safely(work)
 
-    def age(self, messages: list[Any]) -> list[Any]:
-        return messages
+    def prepare(self, messages: list[Any], **options: Any) -> list[Any]:
+        """The messages to send: new results shortened, and old ones aged when that is free or pays.
+
+        Call it before each model call. The options are the fields of `Options`.
+        """
+        return self.revise(messages, Options(**options)).messages
+
+    def age(self, messages: list[Any], **options: Any) -> list[Any]:
+        """`prepare` for a history whose results have been through `observe` or `see`."""
+        return self.revise(messages, Options(**options, first_sight=False)).messages
+
+    def revise(self, messages: list[Any], options: Options) -> Prepared:
+        """`prepare`, with each change as a record."""
+        if not isinstance(messages, list):
+            raise TypeError("the messages have to be a list")
+        prepared = self._safely(lambda task: self._preparer.prepare(task, messages, options))
+        if prepared is None:
+            return self._preparer.after_fault(messages, options)
+        self.fault = prepared.fault or self.fault
+        return prepared
 
     def recall(self, id: str | None, lines: str | None = None, grep: str | None = None) -> str:
         """The original, or the part asked for. It counts as a complaint about the rules that removed those lines."""

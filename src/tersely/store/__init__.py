@@ -5,6 +5,7 @@ from __future__ import annotations
 from tersely.store.database import Database
 from tersely.store.decisions import Decisions
 from tersely.store.events import Events
+from tersely.store.history import Histories
 from tersely.store.originals import Originals
 from tersely.store.outbox import Outbox
 from tersely.store.sessions import Sessions
@@ -25,6 +26,7 @@ class Store:
         self.db = Database(home)
         self.originals = Originals(self.db)
         self.decisions = Decisions(self.db)
+        self.histories = Histories(self.db)
         self.sessions = Sessions(self.db)
         self.events = Events(self.db)
         self.outbox = Outbox(self.db, pool if home and pool else "")
@@ -38,6 +40,7 @@ class Store:
         with self.db.transaction():
             self.sessions.expire(now)
             self.decisions.expire(now)
+            self.histories.expire(now)
             self.events.expire(now)
             more_outputs = self.originals.expire(now)
             more_pages = self.db.shrink()

@@ -8,10 +8,11 @@ from tersely.messages.codecs.anthropic import Anthropic
 from tersely.messages.codecs.base import Codec, Drop, Edit, NewText, Note, plain
 from tersely.messages.codecs.chat import Chat
 from tersely.messages.codecs.gemini import Gemini
+from tersely.messages.codecs.marks import marks_in, with_mark
 from tersely.messages.codecs.responses import Responses
 from tersely.messages.parts import Message
 
-__all__ = ["Codec", "Drop", "Edit", "NewText", "Note", "codec_for", "decode", "plain"]
+__all__ = ["Codec", "Drop", "Edit", "NewText", "Note", "codec_for", "decode", "marks_in", "plain", "with_mark"]
 
 _CODECS: tuple[Codec, ...] = (Gemini(), Responses(), Chat(), Anthropic())  # the last takes whatever is left
 

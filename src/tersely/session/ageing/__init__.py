@@ -1,5 +1,1 @@
-"""Old tool results become digests, in rare steps that pay for the prompt cache that they break."""
-
-from tersely.session.ageing.ageing import Ageing
-
-__all__ = ["Ageing"]
+"""Old tool results become digests when a rewrite of the history is free, or pays for the cache that it breaks."""

@@ -1,79 +1,136 @@
-"""The few lines that stand for an aged result."""
+"""The few lines that stand for an aged result, or for an old edit and its result."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
+from dataclasses import dataclass
 
-from tersely.session.ageing.names import is_name, words
-from tersely.session.ageing.results import Result
+from tersely.messages import tools
+from tersely.messages.tools import Kind
+from tersely.output import markers
+from tersely.session.ageing.facts import Facts
+from tersely.session.ageing.names import names
 
-_ERROR_LINES, _LINE_CHARS, _NAME_CHARS = 3, 160, 60
-_NAMES, _LOG_NAMES = 300, 30  # the agent asked for a file or a script's results, but not for the log of a build
-_SERIES, _SAMPLES = 8, 3
+_ERROR_LINES = 3
+_LINE_CHARS = 160
+_LABEL_CHARS = 80
+_NAME_CHARS = 60
+_NAMES = 400
+_LOG_NAMES = 30  # the agent asked for a file or a script's results, but not for the log of a build
+_SERIES = 8  # more names than this that differ only in digits are data
+_SAMPLES = 3
 _FRAME = re.compile(r'File "|at |Traceback')
-# Our own markers, and the numbers of listed lines, say nothing once the lines are gone.
-_APPARATUS = re.compile(r" show \d+\]|\[lines \d+-\d+|^ *\d+[\t→]", re.MULTILINE)
-_FOLDER = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")
+_HEXADECIMAL = re.compile(r"(?:0x)?[\da-f]+")
+_PATH = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")  # a folder, and a file in it
 
 
-def header(result: Result, recall: str) -> str:
-    ran = result.command.name if result.command else result.call.tool[-40:]
-    facts = ["aged " + (ran if ran.isprintable() and ran != "other" else "")]
-    if result.exit_code or (result.exit_code == 0 and result.runs):
-        facts.append(f"exit {result.exit_code}")
-    elif result.failed:
-        facts.append("failed")
-    if result.superseded:
-        facts.append("superseded")
-    return f"[{', '.join(map(str.strip, facts))}; {recall}]"
+@dataclass(frozen=True)
+class Digest:
+    about: str  # which file or command, and how it ended
+    lines: list[str]
+
+    def text(self, program: str, id: str) -> str:
+        return "\n".join([markers.aged(self.about, program, id), *self.lines])
 
 
-def body(result: Result, known: set[str], caution: int) -> str:
-    """`known` holds the words that stay elsewhere in the history; those of this digest are added to it."""
-    lines = [] if result.superseded else _outcome(result)  # a later run of the same thing says it better
-    known.update(words("\n".join(lines)))
-    if names := _names(result, known, caution):
-        known.update(names)
-        lines.append("mentions " + " ".join(_with_folders(names, result)))
-    return "".join("\n" + line for line in lines)
+def of_result(facts: Facts, known: set[str], *, superseded: bool) -> Digest:
+    """`known` holds the names that stay elsewhere in the history. Those of this digest are added to it."""
+    lines = [] if superseded else _outcome_lines(facts)  # the later run says it better
+    known.update(names("\n".join(lines)))
+    lines += _mentions(facts, facts.result_names, known)
+    if reminders := tools.reminders_in(facts.exchange.result.text):
+        lines.append(reminders)
+    about = [_what(facts), _outcome(facts), "superseded" if superseded else ""]
+    return Digest(", ".join(filter(None, about)), lines)
 
 
-def _outcome(result: Result) -> list[str]:
+def of_exchange(facts: Facts, known: set[str]) -> Digest:
+    """A note is sent as the user's text, so it holds names from a command's output but none of its sentences."""
+    exchange = facts.exchange
+    tool = exchange.tool
+    if exchange.command:
+        opening, *rest = tool.command.strip().split("\n")
+        about = f"you ran `{_cut(opening, _LABEL_CHARS)}`" + (f" and {len(rest)} more lines" if rest else "")
+        lines = []
+    else:  # an editor says in its first line whether it made the edit
+        lines = [_cut(line, _LINE_CHARS) for line in facts.lines[:1] if line]
+        unnamed = [path for path in tool.paths if path not in "".join(lines)]
+        about = " ".join(["your", exchange.call.name, *unnamed])
+    known.update(names(" ".join([about, *lines])))
+    lines += _mentions(facts, list(dict.fromkeys(facts.call_names + facts.result_names)), known)
+    return Digest(", ".join(filter(None, [about, _outcome(facts)])), lines)
+
+
+def _what(facts: Facts) -> str:
+    exchange = facts.exchange
+    if facts.views and len(facts.files) == 1 and not facts.runs:
+        (file,) = facts.files
+        return f"{file} lines {facts.line_range}" if facts.line_range else file
+    name = exchange.command.name if exchange.command else exchange.call.name
+    return _cut(name, _NAME_CHARS) if name.isprintable() and name not in ("", "other") else "output"
+
+
+def _outcome(facts: Facts) -> str:
+    """A pipeline's status is its last command's, so a zero is stated only where nothing speaks against it."""
+    exchange = facts.exchange
+    code = exchange.wrapped.exit_code
+    if code:
+        return f"exit {code}"
+    if exchange.refused:
+        return "failed"
+    if facts.errors:
+        return "with errors"
+    piped = exchange.command and any(simple.piped for simple in exchange.command.simples)
+    return "exit 0" if code == 0 and facts.runs and not piped else ""
+
+
+def _outcome_lines(facts: Facts) -> list[str]:
     """The first and last errors, and the line on which a run ended."""
-    errors = list(dict.fromkeys(line for line in result.errors if not _FRAME.match(line)))
-    lines = errors if len(errors) <= _ERROR_LINES else [*errors[: _ERROR_LINES - 1], errors[-1]]
-    if result.is_error or (result.command and result.runs):
-        printed = result.observed.shown if result.observed else result.plain
-        ending = map(str.strip, reversed(printed[-2000:].splitlines()))
-        # Not a host's tag, a marker or a prompt.
-        lines += [line for line in ending if " " in line and line[0] not in "<[" and line[-1] not in "$#"][:1]
-    return [line if len(line) <= _LINE_CHARS else line[:_LINE_CHARS] + "…" for line in dict.fromkeys(lines)]
+    lines = [line for line in facts.errors if not _FRAME.match(line)]
+    if len(lines) > _ERROR_LINES:
+        lines = [*lines[: _ERROR_LINES - 1], lines[-1]]
+    if facts.exchange.refused or (facts.runs and not facts.views):
+        lines += [line for line in map(str.strip, reversed(facts.lines[-20:])) if _says_something(line)][:1]
+    return [_cut(line, _LINE_CHARS) for line in dict.fromkeys(lines)]
 
 
-def _names(result: Result, known: set[str], caution: int) -> list[str]:
-    """Names that the history would otherwise lose, in the order of the text. Of too many, the most repeated."""
-    counts = Counter(words(_APPARATUS.sub(" ", result.plain)))
-    fresh = [word for word in counts if word not in known and len(word) <= _NAME_CHARS and is_name(word)]
-    # Series such as `row17`, `0x4005d0` or `0.031s` are data. A few show the form, and the rest can be recalled.
-    series: dict[str, list[str]] = {}
-    for word in fresh:
-        form = "0" if re.fullmatch(r"(?:0x)?[\da-f]+", word) else re.sub(r"\d+", "0", word)
-        series.setdefault(form, []).append(word)
-    longest = _SERIES * (1 + caution)
-    chosen = [word for alike in series.values() for word in (alike if len(alike) <= longest else alike[:_SAMPLES])]
-    most = _LOG_NAMES if result.command and result.command.only_works and not result.failed else _NAMES
-    best = set(sorted(chosen, key=lambda word: -counts[word])[: most * (1 + caution)])
-    return [word for word in fresh if word in best]
+def _says_something(line: str) -> bool:
+    """Not a prompt, a rule or one of our markers."""
+    return any(map(str.isalnum, line)) and line[-1] not in "$#" and not markers.found_in(line)
 
 
-def _with_folders(names: list[str], result: Result) -> list[str]:
+def _cut(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[:chars] + "…"
+
+
+def _mentions(facts: Facts, found: list[str], known: set[str]) -> list[str]:
+    """A line with the names that the history would otherwise lose."""
+    command = facts.exchange.command
+    most = _LOG_NAMES if command and command.only_works and not facts.failed else _NAMES
+    fresh = _without_data([name for name in found if name not in known and len(name) <= _NAME_CHARS])[:most]
+    known.update(fresh)
+    lists = facts.exchange.tool.kind in (Kind.LIST, Kind.SEARCH) or (command and (command.lists or command.searches))
+    if lists:
+        fresh = _with_folders(fresh, facts.exchange.wrapped.body)
+    return ["mentions " + " ".join(fresh)] if fresh else []
+
+
+def _without_data(found: list[str]) -> list[str]:
+    """Of a series such as `row17` or `0x4005d0`, a few show the form, and the rest can be recalled."""
+    series = defaultdict(list)
+    for name in found:
+        series["0" if _HEXADECIMAL.fullmatch(name) else re.sub(r"\d+", "0", name)].append(name)
+    data = {name for alike in series.values() if len(alike) > _SERIES for name in alike[_SAMPLES:]}
+    return [name for name in found if name not in data]
+
+
+def _with_folders(found: list[str], text: str) -> list[str]:
     """A file that a listing or search found is of no use without its folder, given wherever the folder changes."""
-    if not (result.command and (result.command.lists or result.command.searches)):
-        return names
-    folders = {file: folder for folder, file in reversed(_FOLDER.findall(result.plain))}
-    placed, last = [], ""
-    for name in names:
+    folders = {file: folder for folder, file in reversed(_PATH.findall(text))}
+    placed = []
+    last = ""
+    for name in found:
         folder = folders.get(name, last)
         placed.append(name if folder == last else folder + name)
         last = folder

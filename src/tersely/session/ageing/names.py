@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import re
 
-from tersely.output.screen import without_escapes
+from tersely.output.escapes import without_escapes
 
-_WORD = re.compile(r"\w[\w-]*+(?:\.\d\w*+)*+(?:\.[A-Za-z][a-z]*+(?![\w(]))?")
-_UNGUESSABLE = re.compile(r"[^\W_][_.]+[^\W_]|[a-z][A-Z]|[^\W\d_]\d|\d[^\W\d_]{2}|\d{4}")
-
-
-def words(text: str) -> list[str]:
-    """In order. A file keeps its extension, a version its parts and an object its field."""
-    return _WORD.findall(without_escapes(text))
-
-
-def is_name(word: str) -> bool:
-    return len(word) > 3 and bool(_UNGUESSABLE.search(word))
+_WORD = re.compile(
+    r"""(?x) \w[\w-]*+
+    (?:\.\d\w*+)*+                    # the parts of a version
+    (?:\.[A-Za-z][a-z]*+(?![\w(]))?   # a file's extension or an object's field, but no method"""
+)
+_UNGUESSABLE = re.compile(
+    r"""(?x) [^\W_][_.]+[^\W_]        # snake_case, cart.py
+    | [a-z][A-Z]                      # camelCase
+    | [^\W\d_]\d | \d[^\W\d_]{2}      # utf8, 3fa9c
+    | \d{4}"""
+)
 
 
 def names(text: str) -> set[str]:
-    """Words that one has to have read to type them: identifiers, file names, versions, hashes and long numbers."""
-    return set(filter(is_name, set(words(text))))
+    return set(names_in_order(text))
+
+
+def names_in_order(text: str) -> list[str]:
+    """Identifiers, file names, versions, hashes and long numbers, once each, in the order of the text."""
+    distinct = dict.fromkeys(without_escapes(text).split())
+    words = dict.fromkeys(_WORD.findall(" ".join([chunk for chunk in distinct if not _is_prose(chunk)])))
+    return [word for word in words if len(word) > 3 and _UNGUESSABLE.search(word)]
+
+
+def _is_prose(chunk: str) -> bool:
+    return chunk.isalpha() and chunk.islower()

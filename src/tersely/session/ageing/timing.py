@@ -1,60 +1,79 @@
-"""Whether to rewrite the history now, and from where.
+"""Whether to rewrite a history whose cache is warm, and from where.
 
-A rewrite makes the provider store everything after the first changed message again, at the write price instead of
-the read price. In return each later call reads less. Prices are in plain input tokens.
+A rewrite makes the provider store again everything after the last entry that it can still find, at the write price
+in place of the read price. In return each later call reads less. Prices are in plain input tokens.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
+from tersely.messages.prices import Prices
+from tersely.session.history.account import Account
+
+LEAST_GAIN = 1000  # tokens; even a free rewrite costs the model its reasoning
+_HORIZON = 30  # calls still to come, at least
+_HORIZON_SHARE = 0.75  # or this share of the calls so far
 _PATIENCE = 0.75
-_HORIZON = 30, 0.75  # calls still to come: at least this many, or this share of the calls so far
-_RISK = 0.10  # should the run end at once, it has cost at most this share more than it would have
+_RISK = 0.03  # should the session end at once, it has cost at most this share more than it would have untouched
+_UNSEEN = 2000  # tokens of the caller's own that may be rebuilt too, when no entry is found in the messages
+_PAUSE_SHARE = 1.0
 
 
-class Candidate(NamedTuple):
-    number: int  # of the result
-    start: int  # tokens before it
-    gain: int  # tokens that its digest saves
-    idle: int  # calls that have read it since it could have aged
+@dataclass(frozen=True)
+class Offer:
+    """One result that could age."""
+
+    at: int  # the first message that would change
+    gain: int  # tokens
+    waited: int  # calls that have read it since it could have aged
 
 
-class Budget:
-    """Keeps the account of one history."""
+@dataclass(frozen=True)
+class Terms:
+    prices: Prices
+    account: Account
+    cached: int  # the tokens of this request that the provider holds
+    young: int  # those of them that are too young to age
+    resumes_at: Callable[[int], int]
 
-    def __init__(self, prices: tuple[float, float], bill: float = 0, lead: float = 0) -> None:
-        self._read, self._write = prices
-        self._premium = max(self._write - self._read, 0)
-        self.bill = bill  # what the calls so far would have cost without ageing
-        self.lead = lead  # how much less they did cost
-        self._whole = 0  # tokens that the last call would have read
+    def cost(self, at: int, gain: int) -> float:
+        """Of writing again what is left after the entry that the provider would find."""
+        found = self.resumes_at(at)
+        rebuilt = self.cached - found - gain + (0 if found else _UNSEEN)
+        return max(self.prices.write - self.prices.read, 0) * max(rebuilt, 0)
 
-    def open(self, sizes: list[int]) -> None:
-        """A history that we meet midway has already paid for calls of about these sizes."""
-        self.bill = self.bill or self._read * sum(sizes[:-1]) + self._premium * sizes[-1]
 
-    def choose(
-        self, candidates: list[Candidate], cached: int, recent: int, steps: int, caution: int
-    ) -> list[Candidate]:
-        """The last few candidates, or none. Of the `cached` tokens, the last `recent` are too young to age."""
-        horizon = max(_HORIZON[0], _HORIZON[1] * steps) / (1 + caution / 2)
-        best, first, gain, wasted = 0.0, len(candidates), 0, 0.0
-        for n in range(len(candidates) - 1, -1, -1):
-            candidate = candidates[n]
-            gain += candidate.gain
-            wasted += self._read * candidate.gain * candidate.idle
-            cost = self._premium * max(cached - candidate.start - gain, 0)
-            profit = self._read * gain * horizon - cost
-            # Each rewrite pays for the young results again, so wait until waiting has cost as much.
-            due = wasted >= _PATIENCE * min(self._premium * recent, cost)
-            if profit > best and due and cost - self._read * gain <= max(self.lead + _RISK * self.bill, 0):
-                best, first = profit, n
-        return candidates[first:]
+def first_worth_ageing(offers: list[Offer], terms: Terms) -> int | None:
+    """The number of the offer from which a rewrite gives the best expected profit, if it is time for one."""
+    read = terms.prices.read
+    account = terms.account
+    horizon = _calls_to_come(account)
+    affordable = account.saved + _RISK * account.bill
+    overhead = (terms.prices.write - read) * terms.young
+    best = None
+    best_profit = 0.0
+    gain = 0
+    wasted = 0.0
+    for n in reversed(range(len(offers))):
+        gain += offers[n].gain
+        wasted += read * offers[n].gain * offers[n].waited
+        if gain < LEAST_GAIN:
+            continue
+        cost = terms.cost(offers[n].at, gain)
+        profit = read * gain * horizon - cost
+        # Each rewrite pays for the young results again, so wait until waiting has cost about as much.
+        due = wasted >= _PATIENCE * min(overhead, cost)
+        if profit > best_profit and due and cost - read * gain <= affordable:
+            best = n
+            best_profit = profit
+    return best
 
-    def charge(self, size: int, cached: int, whole: int) -> None:
-        """One call read `size` tokens, where it would have read `whole`."""
-        fresh, self._whole = max(whole - self._whole, 0) if self._whole else size - cached, whole
-        untouched = self._read * (whole - fresh) + self._write * fresh
-        self.bill += untouched
-        self.lead += untouched - self._read * cached - self._write * (size - cached)
+
+def _calls_to_come(account: Account) -> float:
+    """Before the session ends, or pauses for so long that the same rewrite is free."""
+    calls = max(_HORIZON, _HORIZON_SHARE * account.calls)
+    if account.pauses:
+        calls = min(calls, _PAUSE_SHARE * account.calls / account.pauses)
+    return calls / (1 + len(account.recalled) / 2)

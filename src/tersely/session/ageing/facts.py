@@ -1,0 +1,112 @@
+"""What ageing has to know of an exchange: how it ended, which files it shows or changes, and the names in it."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import cached_property
+
+from tersely.messages import tools
+from tersely.messages.tools import Kind
+from tersely.output.diagnostics import find_diagnostics
+from tersely.output.escapes import without_escapes
+from tersely.session.ageing.names import names_in_order
+from tersely.session.history.exchange import Exchange
+
+_FILE = re.compile(r"[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,7}\b|\b(?:Makefile|Dockerfile)\b")  # a name, without its folder
+_WRITES = re.compile(
+    r"(?<![\d&>=-])>>?\s*(?!/dev/|/tmp/\S+\.log)[\w./'\"~$]|\b(?:sed|perl) -\w*i|\btee |\bapply_patch\b"
+)
+_NUMBERED = re.compile(r"^ *(\d+)(?:[\t→]|[:|] )", re.MULTILINE)  # a line as file readers number it
+_REMARKS = ("description", "timeout", "security_risk")  # arguments that don't change what a call does
+_LONG_SCRIPT = 120  # tokens of a command, from which it is worth folding like an edit
+_NOTICE_CHARS = 300
+_SEARCHED_CHARS = 300  # of a command, for the files that it works on
+
+
+def files_in(text: str) -> set[str]:
+    return set(_FILE.findall(text))
+
+
+class Facts:
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+        tool = exchange.tool
+        command = exchange.command
+        opening = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
+        self.runs = bool(command and (command.subject or command.polls))  # it does more than read
+        self.views = tool.kind is Kind.READ or bool(command and command.shows_files and not command.searches)
+        self.edits = tool.kind is Kind.EDIT or bool(_WRITES.search(opening))
+        self.files = {re.split(r"[/\\]", path)[-1] for path in tool.paths} | files_in(opening)
+        self.foldable = tool.kind is Kind.EDIT or (tool.kind is Kind.SHELL and exchange.call_size > _LONG_SCRIPT)
+        self.foldable &= not (exchange.result.has_media or tools.reminders_in(exchange.result.text))
+        self.lasting = (
+            tool.lasting
+            or tools.speaks_for_user(exchange.result.text)
+            or (self.views and any(map(tools.holds_instructions, self.files)))
+        )
+        self.subject = self._subject()
+        self.path = tool.path if len(tool.paths) == 1 and (self.views or self.edits) else ""
+        # A read that failed, or that the host answered with a short notice, puts nothing out of date.
+        answered = not exchange.refused and len(exchange.result.text) > _NOTICE_CHARS
+        self.replaces_earlier = bool(self.subject) and (self.runs or answered)
+        self.whole_file = bool(self.path) and tool.kind is Kind.READ and not (tool.first_line or tool.last_line)
+        self._names_by_text: dict[str, list[str]] = {}
+        self.digest_size: int | None = None  # known once a digest has been drafted
+
+    def _subject(self) -> str:
+        """What a later call has in common with this one if it makes this one's result out of date."""
+        exchange = self.exchange
+        command = exchange.command
+        if self.edits or (command and command.polls) or exchange.tool.polls:
+            return ""
+        if command and command.subject and "<<" not in command.text:  # the same run, however it was trimmed
+            return str([simple.words for simple in command.simples if not simple.piped or simple is command.subject])
+        if command:
+            return command.text
+        if exchange.tool.kind is Kind.OTHER:  # it may act, or give something new each time
+            return ""
+        arguments = {key: value for key, value in exchange.call.arguments.items() if key not in _REMARKS}
+        return exchange.call.name + json.dumps(arguments, sort_keys=True, default=str)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return without_escapes(self.exchange.wrapped.body).splitlines()
+
+    @cached_property
+    def errors(self) -> list[str]:
+        """Only what ran something can fail by its words: a file may speak of errors all it likes."""
+        if not (self.runs or self.exchange.refused):
+            return []
+        found = find_diagnostics(self.lines, shows_source=self.views)
+        return list(dict.fromkeys(self.lines[diagnostic.line].strip() for diagnostic in found))
+
+    @cached_property
+    def failed(self) -> bool:
+        return self.exchange.refused or bool(self.errors)
+
+    @cached_property
+    def line_range(self) -> str:
+        """The lines of the file that a view showed, where its numbers or its arguments tell."""
+        tool = self.exchange.tool
+        if numbers := _NUMBERED.findall(self.exchange.wrapped.body):
+            return f"{numbers[0]}-{numbers[-1]}"
+        return f"{tool.first_line}-{tool.last_line}" if tool.first_line and tool.last_line else ""
+
+    @cached_property
+    def result_names(self) -> list[str]:
+        body = self.exchange.wrapped.body
+        return names_in_order(_NUMBERED.sub("", body) if self.views or self.edits else body)
+
+    @cached_property
+    def call_names(self) -> list[str]:
+        return names_in_order(self.exchange.call.text)
+
+    def shown_names(self) -> list[str]:
+        """Those in the text that stands for the result now."""
+        text = self.exchange.current.text
+        if text == self.exchange.result.text:
+            return self.result_names
+        if text not in self._names_by_text:
+            self._names_by_text[text] = names_in_order(text)
+        return self._names_by_text[text]

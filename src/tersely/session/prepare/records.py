@@ -1,0 +1,40 @@
+"""What `Session.revise` takes and gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from tersely.session.history.exchange import Form
+
+__all__ = ["Change", "Form", "Options", "Prepared"]
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | None = None  # the agent's, for its prices and cache rules
+    cache_ttl: float | None = None  # seconds; by default the provider's
+    idle: float | None = None  # seconds since the last request; by default from the session's clock
+    age: bool = True
+    cold_only: bool = False  # age only when the cache has expired
+    breakpoints: int | None = None  # how many `cache_control` marks we may add; by default one, where that is safe
+    fold: bool = True  # an old edit may become a note together with its result; otherwise every call stays
+    first_sight: bool = True  # shorten new results
+
+
+@dataclass(frozen=True)
+class Change:
+    """A result that is to read otherwise than it does in the caller's list."""
+
+    call_id: str
+    text: str
+    kind: Form
+
+
+@dataclass(frozen=True)
+class Prepared:
+    messages: list[Any]
+    changes: tuple[Change, ...] = ()
+    dropped_thinking: tuple[str, ...] = ()  # the signatures of the blocks that have to go
+    rewrote: bool = False  # whether results aged at this call
+    fault: Exception | None = None  # what kept us from doing more
