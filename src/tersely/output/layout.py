@@ -49,8 +49,10 @@ def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
 
 def _regroup_names(sheet: Sheet, segment: Segment, left: list[int]) -> None:
     command = segment.command
+    if command.shows_files and not command.searches:
+        return  # a file's lines may look like paths
     if command.shows_files or command.subject:
-        # Lines of a file or a script stand among the names, so only neighbours in one folder are joined.
+        # Other lines stand among the names, so only neighbours in one folder are joined.
         listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], keeps_order=True, labelled=True)
         return
     if not command.sorts:

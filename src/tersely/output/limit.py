@@ -21,6 +21,8 @@ _START_CHARS = 100  # of a line, by which we find it in the host's own cut
 _MISSES = 20
 _VALUES = re.compile(r"\S*[\d/]\S*")  # numbers and paths, which differ between lines of one kind
 _RARE = 50  # a kind of line is rare if no more than one line in so many is of it
+_FEW = 12
+_ALREADY_GONE = (Step.SCREEN, Step.ECHO, Step.RULE)
 _SURVEYED_LINES = 50_000
 
 
@@ -54,9 +56,6 @@ def fit(sheet: Sheet, room: Room, baseline: str = "") -> bool:
         return False
     _cut(sheet, sorted(choice.chosen))
     return True
-
-
-_ALREADY_GONE = (Step.SCREEN, Step.ECHO, Step.RULE)
 
 
 class _Choice:
@@ -97,16 +96,24 @@ class _Choice:
 
 def _by_worth(sheet: Sheet, left: list[int], errors: list[int]) -> Iterator[list[int]]:
     """Each kind of error, the odd ones out, what explains the errors, the other errors, then rare kinds of line."""
-    shapes = {i: _VALUES.sub("", sheet.lines[i][:200]) for i in chain(errors, _from_both_ends(left)[:_SURVEYED_LINES])}
+    shapes = {i: _shape(sheet.lines[i]) for i in chain(errors, _from_both_ends(left)[:_SURVEYED_LINES])}
     counts = Counter(shapes.values())
     yield _from_both_ends(_first_of_each(errors, shapes))
     odd = [i for segment in sheet.segments for i in sheet.odd(segment)]
-    yield sorted(odd, key=lambda i: (counts[shapes[i]] if i in shapes else 0, i))
+    alike: dict[str, list[int]] = {}
+    for i in sorted(odd):
+        alike.setdefault(_shape(sheet.lines[i]), []).append(i)
+    for lines in sorted(alike.values(), key=len):
+        yield lines if len(lines) <= _FEW else lines[:2]  # of many alike, none is the odd one out
     yield [i for i in left if sheet.protected[i]]
     yield _from_both_ends(errors)
     rare = [i for i in left if i in shapes and counts[shapes[i]] * _RARE <= len(shapes)]
     if 4 * len(rare) < len(shapes):  # or else nothing is routine here
         yield sorted(_first_of_each(rare, shapes), key=lambda i: counts[shapes[i]])
+
+
+def _shape(line: str) -> str:
+    return _VALUES.sub("", line[:200])
 
 
 def _first_of_each(numbers: list[int], kind_of: list[str] | dict[int, str]) -> list[int]:

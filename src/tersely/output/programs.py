@@ -231,6 +231,8 @@ def _subcommand_prints(simple: Simple) -> Prints:
     is_script = "." in simple.program and simple.program not in _ENTRY_POINTS
     if _watches(simple, verb, detail):
         return Prints.WORK
+    if verb in ("cat", "diff", "blame", "grep"):
+        return Prints.FILES
     if verb in _QUESTIONS:
         return Prints.ANSWER
     if verb == "run" and simple.program not in ("docker", "podman", "docker-compose", "go", "cargo", "dotnet"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tersely.output import parts, protection
 from tersely.output.command import Command, Kind
@@ -24,6 +25,8 @@ _CURL_METER = re.compile(
 )
 _BAR = re.compile(r"%\|[█▏▎▍▌▋▊▉# ]{16,}\|")
 _WORD = re.compile(r"[^\W\d]{2,}")
+_NUMBER = re.compile(r"\d+")
+_RATE = re.compile(r"\d ?\w*/(?:s|it)\b|\bETA\b")
 _FRAMES_AHEAD = 4
 
 
@@ -49,6 +52,8 @@ def read_screen(
     else:
         segments = read_echoes(sheet, command, terminal)
         sheet.segments = [part for segment in segments for part in parts.divide(sheet, segment)]
+    if "\n@@ -" in text:
+        sheet.segments = [_with_diff(sheet, segment) for segment in sheet.segments]
     protection.protect(sheet, before)
     for segment in sheet.segments:
         if "\r" in text:
@@ -58,6 +63,15 @@ def read_screen(
     if terminal.prompt and command.tool == ToolKind.SHELL:
         _trim_end(sheet)
     return sheet
+
+
+def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
+    """A diff keeps its bytes, whichever program prints it. In a tool's report, it is protected with the failure."""
+    command = segment.command
+    lines = sheet.lines[segment.start : segment.end]
+    if command.kind == Kind.WORK or not any(line.startswith("@@ -") for line in lines):
+        return segment
+    return replace(segment, command=replace(command, shows_files=True))
 
 
 def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
@@ -80,13 +94,19 @@ def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
     following = next(filter(str.strip, below), "")
     if not following:
         return False
-    if "--:--" in line or ("%" in line and ("%" in following or line.lstrip()[0].isdigit())):
+    if "--:--" in line:  # curl's meter
         return True
     words = _WORD.findall(line)
     next_words = _WORD.findall(following)
-    if "," in line or not words:
+    is_meter = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
+    if kind != Kind.SCRIPT:
+        return is_meter or ("," not in line and bool(words) and words[:2] == next_words[:2])
+    # A script's frame may hold a name or a result of its own.
+    if not set(words) <= set(next_words):
         return False
-    return words[:2] == next_words[:2] if kind == Kind.WORK else words == next_words[: len(words)]
+    pairs = zip(_NUMBER.findall(line), _NUMBER.findall(following), strict=False)
+    only_counts = bool(words) and sum(ours != theirs for ours, theirs in pairs) <= 1
+    return is_meter or only_counts or bool(_RATE.search(line))
 
 
 def trim(sheet: Sheet, segment: Segment) -> None:
