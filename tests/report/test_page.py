@@ -6,13 +6,14 @@ from datetime import date, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from runs.tasks import chatter, save, task
+from runs.tasks import chatter, save, task, teach
 
 from tersely import Session
 from tersely.cli import main
-from tersely.report.plots import timeline
+from tersely.report.plots import Amounts, chart
 from tersely.report.samples import MAX_LINES, recent_samples
-from tersely.report.savings import Scope, Totals, read_savings
+from tersely.report.savings import Scope, read_savings
+from tersely.rules.pool import Pool
 from tersely.rules.schema import Rule
 from tersely.store import Store
 
@@ -51,13 +52,14 @@ def test_commands_and_outputs_appear_only_when_asked_for(write):
 
 
 def test_secrets_are_masked_on_both_sides_and_reasons_stay_with_their_lines(write, store):
+    teach()
     body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
     key = f"-----BEGIN PRIVATE KEY-----\r\n{body}\r\n{body[::-1]}\r\n-----END PRIVATE KEY-----\r\n"
     coloured = f"{TOKEN[:9]}\x1b[31m{TOKEN[9:]}\x1b[0m\n"
-    observe(f"indexer --token {TOKEN}", key + coloured + " " * 490 + f"x {TOKEN}\n" + chatter())
+    observe(f"indexer build --token {TOKEN}", key + coloured + " " * 490 + f"x {TOKEN}\n" + chatter())
     page = write("--outputs").read_text("utf-8")
     assert not [secret for secret in (TOKEN[:7], TOKEN[9:], body, body[::-1]) if secret in page]
-    [sample] = recent_samples(store, Scope(), 5)
+    [sample] = recent_samples(store, Scope(), 1)
     removed = max((passage for passage in sample.original if passage.rule), key=lambda passage: len(passage.lines))
     assert removed.lines[0].startswith(f"Indexing shard_{removed.first - 7}.dat")
     assert not set(removed.lines) & set(sample.shown)
@@ -72,7 +74,7 @@ def test_a_secret_stays_masked_when_the_words_that_named_it_are_gone(store):
 @pytest.mark.parametrize("cut", [6, 20, 34])
 def test_a_secret_that_a_terminal_wrapped_is_masked_on_both_lines(store, cut):
     first = f"using {TOKEN[:cut]}".rjust(80, ".")
-    observe("indexer", f"{first}\n{TOKEN[cut:]} to log in\n{chatter()}")
+    observe("indexer build", f"{first}\n{TOKEN[cut:]} to log in\n{chatter()}")
     [sample] = recent_samples(store, Scope(), 5)
     for lines in sample.original[0].lines, sample.shown:
         assert lines[0].endswith("using [masked]") and lines[1] == "[masked] to log in"
@@ -90,8 +92,8 @@ def test_the_latest_changed_outputs_of_the_project_are_shown_up_to_a_limit(store
 @given(st.dictionaries(st.integers(0, 1500), st.tuples(st.integers(0, 10**9), st.integers(0, 10**9)), min_size=1))
 def test_the_plot_holds_every_token_and_every_bar_fits(rows):
     start = date(2024, 1, 1)
-    days = {str(start + timedelta(n)): Totals(before=saved, recall_tokens=spent) for n, (saved, spent) in rows.items()}
-    plot = timeline(days)
+    days = {str(start + timedelta(n)): Amounts(saved - spent, spent) for n, (saved, spent) in rows.items()}
+    plot = chart(days)
     assert sum(bar.net_saved for bar in plot.bars) == sum(day.net_saved for day in days.values())
     assert len(plot.bars) < 100 and 0 in plot.axis.ticks and len(plot.axis.ticks) <= 7
     assert all(0 <= plot.axis.y(bar.net_saved + bar.charged) <= plot.axis.y(bar.net_saved) <= 100 for bar in plot.bars)
@@ -111,8 +113,8 @@ def browser():
 @pytest.mark.parametrize(("width", "scheme"), [(1200, "light"), (360, "dark")])
 def test_in_a_browser_it_loads_nothing_and_hostile_text_is_text(browser, write, store, tmp_path, width, scheme):
     main(["learn", str(save(tmp_path / "a.jsonl", [task(0)])), "--jobs", "1"])
-    store.pool.put(Rule(name="<b>x</b>", label=HOSTILE, programs=["x"], strip=[HOSTILE], uses=99))
-    observe(f"indexer {HOSTILE}", f"{HOSTILE}\n\u202e\udcff{'w' * 400}\n{chatter()}", project=f"/{HOSTILE}")
+    Pool(store).put(Rule(name="<b>x</b>", label=HOSTILE, programs=["x"], strip=[HOSTILE], uses=99))
+    observe(f"indexer build {HOSTILE}", f"{HOSTILE}\n\u202e\udcff{'w' * 400}\n{chatter()}", project=f"/{HOSTILE}")
     # With the page's own policy off, so that it can't hide a fault in the escaping.
     page = browser.new_page(
         viewport={"width": width, "height": 800}, color_scheme=scheme, bypass_csp=True, offline=True

@@ -79,9 +79,9 @@ def test_a_recall_turns_the_saving_into_a_loss(stats):
 
 def test_groups_add_up_and_can_be_narrowed(stats, home, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
-    observe("indexer", one)
+    observe("indexer build", one)
     change(home, "UPDATE events SET time = time - 3 * 86400")
-    observe("indexer", two)
+    observe("indexer build", two)
     observe("packer", two)
     found = stats()
     assert [day["day"] for day in found["days"]] == [str(date.today() - timedelta(3)), str(date.today())]
@@ -99,7 +99,7 @@ def test_the_sums_stay_when_old_rows_are_folded(stats, home):
     change(home, "DELETE FROM settings WHERE name = 'folded'")
     before = stats()
     with closing(Store(str(home))) as store:
-        store.sweep(force=True)
+        store.events.expire(time.time())
         assert store.db.execute("SELECT count(*) FROM events") == [(1,)]
     assert stats() == before and before["outputs"] == 3
 

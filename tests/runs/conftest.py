@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -14,3 +15,10 @@ def report(capsys):
         return json.loads(capsys.readouterr().out)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_real_transcripts(monkeypatch):
+    """HOME is already a fresh folder, and these would lead past it."""
+    for name in [name for name in os.environ if name.startswith(("CLAUDE_", "CODEX_", "GEMINI_", "PI_"))]:
+        monkeypatch.delenv(name)

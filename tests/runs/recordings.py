@@ -2,6 +2,8 @@
 
 import json
 
+from tersely.messages.tools import Kind, describe, unwrap
+
 TASK, THOUGHT = "fix the café build", "Try make first."
 FAILURE, LISTING = "main.c:3: error: expected ‘;’\n", "main.c\n"
 SHELL_STEPS = [("make", FAILURE, 2), ("ls", LISTING, 0)]
@@ -78,6 +80,43 @@ def pi():
         message("assistant", [call("c", "bash", command="ls")]),
         message("toolResult", words(LISTING), toolCallId="c"),
     ]
+
+
+def gemini():
+    def reply(key, *tools, **rest):
+        return {"id": key, "type": "gemini", "content": "", "toolCalls": list(tools), **rest}
+
+    def tool(key, name, output, **arguments):
+        result = [{"functionResponse": {"id": key, "response": {"output": output}}}]
+        return {"id": key, "name": name, "args": arguments, "result": result}
+
+    make = tool("a", "run_shell_command", f"Output: {FAILURE}\nExit Code: 2\nProcess Group PGID: 7", command="make")
+    thoughts = [{"description": THOUGHT}]
+    return [
+        {"sessionId": "s", "projectHash": "h"},
+        {"id": "1", "type": "user", "content": [{"text": "<session_context>sh</session_context>"}]},
+        {"id": "2", "type": "user", "content": [{"text": TASK}]},
+        {"$set": {"lastUpdated": "2027-01-01T10:00:00Z"}},
+        reply("3", make, thoughts=thoughts),
+        reply("3", make, tool("b", "replace", "edited", file_path="main.c"), thoughts=thoughts),
+        {"id": "4", "type": "user", "content": make["result"]},
+        reply("5", tool("c", "run_shell_command", f"Output: {LISTING}\nProcess Group PGID: 8", command="ls")),
+    ]
+
+
+def opencode(version):
+    def reply(time, words, command, output, code):
+        info = {"time": {"created": time}, "tokens": {"input": 5, "output": 7, "cache": {"read": 900, "write": 80}}}
+        state = {"status": "completed", "input": {"command": command}, "metadata": {"exit": code}}
+        if version == 1:
+            tool = {"type": "tool", "tool": "bash", "callID": command, "state": state | {"output": output}}
+            return {"info": info | {"role": "assistant", "modelID": "gpt-5"}, "parts": [*words, tool]}
+        tool = {"type": "tool", "name": "shell", "id": command, "state": state | {"content": [{"text": output}]}}
+        return info | {"type": "assistant", "model": {"id": "gpt-5"}, "content": [*words, tool]}
+
+    asked = {"info": {"role": "user"}, "parts": words(TASK)} if version == 1 else {"type": "user", "text": TASK}
+    messages = [asked, reply(1000, words(THOUGHT), *SHELL_STEPS[0]), reply(2000, [], *SHELL_STEPS[1])]
+    return {"info": {"id": "s", "directory": "/work"}, "messages": messages}
 
 
 def openhands():
@@ -164,3 +203,22 @@ def swe_agent():
 def plain(steps=SHELL_STEPS, task=TASK, **rest):
     fields = ("command", "output", "exit_code", "thought")
     return {"task": task, "steps": [{"thought": THOUGHT, **dict(zip(fields, s, strict=False))} for s in steps], **rest}
+
+
+def plain_calls():
+    def call(command, output, code):
+        text = f"Exit code {code}\n{output}" if code else output
+        return {"text": THOUGHT, "tools": [{"name": "Bash", "input": {"command": command}, "output": text}]}
+
+    return {"calls": [call(*SHELL_STEPS[0]) | {"user": TASK}, call(*SHELL_STEPS[1])]}
+
+
+def shell_steps(run):
+    """Each shell command of a run, with its output out of the host's frame, and its exit code if it failed."""
+    found = []
+    for step in run.steps:
+        tool = describe(step.call)
+        if tool.kind is Kind.SHELL:
+            wrapped = unwrap(step.call, step.text)
+            found.append((tool.command, wrapped.body.strip(), step.exit_code or wrapped.exit_code or 0))
+    return found

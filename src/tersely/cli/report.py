@@ -9,8 +9,11 @@ from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import positive
-from tersely.report.savings import Scope, read_savings
-from tersely.session.recall import project_of
+from tersely.report.page import render_page
+from tersely.report.savings import Savings, Scope, read_savings
+from tersely.report.stats_text import print_savings
+from tersely.runs.intake import take_in_usage
+from tersely.session.projects import project_of
 from tersely.store import Store
 from tersely.store.database import FILE
 from tersely.support.settings import Settings
@@ -44,8 +47,10 @@ def _add_scope(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _scope(args: argparse.Namespace) -> Scope:
-    return Scope(args.days, None if args.project is None else project_of(args.project))
+def _savings(store: Store, settings: Settings, args: argparse.Namespace) -> Savings:
+    take_in_usage(store)
+    project = None if args.project is None else project_of(args.project)
+    return read_savings(store, Scope(args.days, project), settings.cache_prices)
 
 
 def existing_store(settings: Settings) -> closing[Store]:
@@ -54,29 +59,25 @@ def existing_store(settings: Settings) -> closing[Store]:
 
 
 def _stats(args: argparse.Namespace) -> int:
-    with existing_store(Settings()) as store:
-        savings = read_savings(store, _scope(args))
+    settings = Settings()
+    with existing_store(settings) as store:
+        savings = _savings(store, settings, args)
     if args.json:
         print(json.dumps(savings.to_dict(), indent=2))
     else:
-        from tersely.report.tables import print_savings
-
         print_savings(savings)
     return 0
 
 
 def _report(args: argparse.Namespace) -> int:
-    from tersely.report.page import render_page
-
-    with existing_store(Settings()) as store:
-        page = render_page(store, _scope(args), args.outputs)
+    settings = Settings()
+    with existing_store(settings) as store:
+        page = render_page(store, _savings(store, settings, args), args.outputs)
     if args.output == "-":
         print(page, end="")
         return 0
     with open(args.output, "w", encoding="utf-8", newline="\n", opener=partial(os.open, mode=0o600)) as file:
         file.write(page)
-    print(
-        f"Wrote {args.output}."
-        + " It holds commands and their output; read it before you share it." * bool(args.outputs)
-    )
+    warning = " It holds commands and their output; read it before you share it." if args.outputs else ""
+    print(f"Wrote {args.output}.{warning}")
     return 0

@@ -9,17 +9,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tersely import __version__
-from tersely.report.plots import timeline
+from tersely.report.plots import Amounts, chart
 from tersely.report.samples import MAX_LINES, recent_samples
-from tersely.report.savings import Scope, read_savings
-from tersely.report.words import counted, percent, rounded, visible
+from tersely.report.savings import Savings
+from tersely.report.words import counted, dollars, percent, price_note, rounded, visible
 from tersely.rules.pool import Pool
 from tersely.store import Store
 from tersely.store.rounds import SETTLED, load_curve
 from tersely.support.secrets import mask
 
 
-def render_page(store: Store, scope: Scope, outputs: int = 0) -> str:
+def render_page(store: Store, savings: Savings, outputs: int = 0) -> str:
     """With `outputs` at 0 the page holds no command line and no output."""
     pages = Environment(
         loader=PackageLoader("tersely.report"),
@@ -30,17 +30,22 @@ def render_page(store: Store, scope: Scope, outputs: int = 0) -> str:
         lstrip_blocks=True,
     )
     pages.filters |= {"counted": counted, "percent": percent, "rounded": rounded, "mask": mask}
-    pages.filters |= {"commas": "{:,}".format, "moment": _moment, "folder": _folder}
-    savings, rules = read_savings(store, scope), Pool(store).all()
+    pages.filters |= {"commas": "{:,}".format, "moment": _moment, "folder": _folder, "dollars": dollars}
+    report = savings.to_dict()
+    money = {day: Amounts(row.saved, row.charged) for day, row in savings.bill.days.items()}
+    counts = {day: Amounts(row.net_saved, row.charged) for day, row in savings.days.items()}
     return pages.get_template("page.html").render(
         version=__version__,
         now=datetime.now().timestamp(),
         savings=savings,
-        timeline=timeline(savings.days) if savings.days else None,
-        rules=[rule for rule in rules if rule.uses or rule.parent or not rule.bundled or rule.disabled],
+        money_chart=chart(money) if savings.bill.calls else None,
+        token_chart=chart(counts) if counts else None,
+        price_note=price_note(report["bill"]["prices"]),
+        back_offs=report["back_offs"],
+        rules=[rule for rule in Pool(store).all() if rule.uses or rule.parent or not rule.bundled or rule.disabled],
         curve=load_curve(store),
         settled=SETTLED,
-        samples=recent_samples(store, scope, outputs) if outputs else None,
+        samples=recent_samples(store, savings.scope, outputs) if outputs else None,
         max_lines=MAX_LINES,
     )
 

@@ -1,25 +1,32 @@
-"""The ledger's sums by day, project and program."""
+"""All that `stats` and `report` show: the bill, and the ledger's sums by day, project and program."""
 
 from __future__ import annotations
 
-import contextlib
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from functools import cache
 from typing import Any
 
+from tersely.report.bill import Bill, read_bill
+from tersely.rules.pool import BackOff, Pool
 from tersely.store import Store
-from tersely.store.events import MODEL, OUTPUT, RECALL
+from tersely.store.events import AGED, MODEL, OUTPUT, RECALL
+from tersely.store.ledger import DaySum, Ledger, Scope
 from tersely.support import tokens
 from tersely.support.errors import StoreError
 from tersely.support.secrets import mask
+
+__all__ = ["Savings", "Scope", "Totals", "read_savings"]
 
 _BATCH = 200  # rows a transaction, so that a hook never waits long for the lock
 
 
 @dataclass
 class Totals:
+    """Tokens, each counted once."""
+
     outputs: int = 0
     before: int = 0  # tokens that the agent would have read
     after: int = 0  # tokens that it read instead, markers included
@@ -35,44 +42,30 @@ class Totals:
     def net_saved(self) -> int:
         return self.before - self.after - self.charged
 
-    def add(self, kind: str, count: int, before: int, after: int) -> None:
-        if kind == OUTPUT:
-            self.outputs += count
-            self.before += before
-            self.after += after
-        elif kind == RECALL:
-            self.recalls += count
-            self.recall_tokens += after
-        elif kind == MODEL:
-            self.model_tokens += after
+    def add(self, row: DaySum) -> None:
+        if row.kind == OUTPUT:
+            self.outputs += row.count
+            self.before += row.before
+            self.after += row.after
+        elif row.kind == RECALL:
+            self.recalls += row.count
+            self.recall_tokens += row.after
+        elif row.kind == MODEL:
+            self.model_tokens += row.after
 
     def to_dict(self) -> dict[str, int]:
         return {"net_saved": self.net_saved, **asdict(self)}
 
 
 @dataclass(frozen=True)
-class Scope:
-    """The part of the ledger to report on."""
-
-    days: int | None = None  # counting today
-    project: str | None = None
-
-    @property
-    def since(self) -> float:
-        if self.days is None or self.days > (date.today() - date(1971, 1, 1)).days:
-            return 0.0
-        return datetime.combine(date.today() - timedelta(self.days - 1), time.min).timestamp()
-
-    def where(self) -> tuple[str, tuple[object, ...]]:
-        """A condition on any table that has a time and a project."""
-        return "time >= ? AND project = coalesce(?, project)", (self.since, self.project)
-
-
-@dataclass(frozen=True)
 class Savings:
     scope: Scope
+    bill: Bill
     total: Totals
     estimated: int  # outputs whose texts were gone before they could be counted
+    rewrites: int
+    aged_tokens: int
+    back_offs: list[BackOff]
     days: dict[str, Totals]  # oldest first
     projects: dict[str, Totals]  # these two with the most saved first
     programs: dict[str, Totals]
@@ -80,40 +73,66 @@ class Savings:
     def to_dict(self) -> dict[str, Any]:
         groups = {"day": self.days, "project": self.projects, "program": self.programs}
         rows = {f"{key}s": [{key: name, **row.to_dict()} for name, row in by.items()] for key, by in groups.items()}
-        return {**self.total.to_dict(), "estimated_outputs": self.estimated, **rows}
+        return {
+            "bill": self.bill.to_dict(),
+            **self.total.to_dict(),
+            "estimated_outputs": self.estimated,
+            "rewrites": self.rewrites,
+            "aged_tokens": self.aged_tokens,
+            "back_offs": [_back_off(back_off) for back_off in self.back_offs],
+            **rows,
+        }
 
 
-def read_savings(store: Store, scope: Scope) -> Savings:
-    with contextlib.suppress(StoreError):  # a store that can't be written still has its estimates
-        _count_exactly(store, scope)
-    where, values = scope.where()
-    query = f"""SELECT date(time, 'unixepoch', 'localtime'), project, program, kind, sum(count), sum(before),
-        sum(after), sum(count * (part IS NOT NULL)) FROM events WHERE {where} GROUP BY 1, 2, 3, 4 ORDER BY 1"""
-    total, estimated, masked = Totals(), 0, cache(mask)
-    days, projects, programs = (defaultdict[str, Totals](Totals) for _ in range(3))
-    for day, project, program, *sums, uncounted in store.db.execute(query, values):
-        estimated += uncounted
-        program = "(model)" if sums[0] == MODEL else program
-        for totals in total, days[day], projects[masked(project)], programs[masked(program)]:
-            totals.add(*sums)
-    return Savings(scope, total, estimated, dict(days), _ranked(projects), _ranked(programs))
+def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] | None = None) -> Savings:
+    ledger = Ledger(store.db)
+    with suppress(StoreError):  # a store that can't be written still has its estimates
+        _count_exactly(store, ledger, scope)
+    sums = ledger.sums(scope)
+    masked = cache(mask)
+    total = Totals()
+    days = defaultdict[str, Totals](Totals)
+    projects = defaultdict[str, Totals](Totals)
+    programs = defaultdict[str, Totals](Totals)
+    for row in sums:
+        if row.kind in (OUTPUT, RECALL, MODEL):
+            program = "(model)" if row.kind == MODEL else row.program
+            for totals in (total, days[row.day], projects[masked(row.project)], programs[masked(program)]):
+                totals.add(row)
+    aged = [row for row in sums if row.kind == AGED]
+    return Savings(
+        scope=scope,
+        bill=read_bill(ledger, scope, cache_prices),
+        total=total,
+        estimated=sum(row.estimated for row in sums),
+        rewrites=sum(row.count for row in aged),
+        aged_tokens=sum(row.before - row.after for row in aged),
+        back_offs=Pool(store).back_offs(scope.project),
+        days=dict(days),
+        projects=_ranked(projects),
+        programs=_ranked(programs),
+    )
+
+
+def _back_off(back_off: BackOff) -> dict[str, Any]:
+    """Without its example, which is a line of the user's output."""
+    until = date.fromtimestamp(back_off.until).isoformat()
+    return {"rule": mask(back_off.rule), "project": mask(back_off.project), "times": back_off.times, "until": until}
 
 
 def _ranked(rows: dict[str, Totals]) -> dict[str, Totals]:
     return dict(sorted(rows.items(), key=lambda row: (-row[1].net_saved, row[0])))
 
 
-def _count_exactly(store: Store, scope: Scope) -> None:
+def _count_exactly(store: Store, ledger: Ledger, scope: Scope) -> None:
     """A hook has no time to load the tokenizer, so it books estimates. Replace them, once."""
-    where, values = scope.where()
-    query = f"SELECT n, part FROM events WHERE n > ? AND part IN (SELECT n FROM parts) AND {where} ORDER BY n LIMIT ?"
-    last = 0
-    while rows := store.db.execute(query, (last, *values, _BATCH)):
-        last, counts = rows[-1][0], []
-        for n, number in rows:
-            with contextlib.suppress(StoreError):  # a damaged text keeps its estimate
+    estimates = list(ledger.estimates(scope).items())
+    for start in range(0, len(estimates), _BATCH):
+        counts = {}
+        for event, number in estimates[start : start + _BATCH]:
+            with suppress(StoreError):  # a damaged text keeps its estimate
                 if part := store.originals.part(number):
-                    counts.append((tokens.count(part.baseline), tokens.count(part.shown), n))
+                    counts[event] = (tokens.count(part.baseline), tokens.count(part.shown))
         with store.db.transaction():
-            for row in counts:
-                store.db.execute("UPDATE events SET before = ?, after = ?, part = NULL WHERE n = ?", row)
+            for event, (before, after) in counts.items():
+                ledger.correct(event, before, after)

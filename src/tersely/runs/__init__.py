@@ -1,6 +1,6 @@
 """Recorded agent runs: read them, replay them, and learn rules from them."""
 
 from tersely.runs.files import Skipped, read_runs
-from tersely.runs.records import SHELL, Run, Step
+from tersely.runs.records import ModelCall, Run, Step
 
-__all__ = ["SHELL", "Run", "Skipped", "Step", "read_runs"]
+__all__ = ["ModelCall", "Run", "Skipped", "Step", "read_runs"]

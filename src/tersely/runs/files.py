@@ -11,15 +11,31 @@ from itertools import chain, islice
 from pathlib import Path
 
 from tersely.runs.formats import FORMATS, Format
-from tersely.runs.records import Run, Transcript
+from tersely.runs.records import Run
+from tersely.runs.transcript import Transcript
+from tersely.store import opencode
 from tersely.support.errors import RunFormatError
 
 MAX_ROW_CHARS = 256_000_000  # of a line, or of a file that is one JSON document
 _ROWS_TO_RECOGNISE = 200
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
 _KNOWN = ", ".join(dict.fromkeys(format.name for format in FORMATS))
+_NOT_SEARCHED = {".git", "node_modules", "tool-results"}
+# The first line of a JSON document that has more lines.
+_OPENS_DOCUMENT = re.compile(
+    r"""\s*+(?:
+        \[ \s*+ (?:\{|\Z)       # a list, alone or with its first object
+      | \{ \s*+ \Z              # an object's brace alone
+      | \{ .* [,\[{] \s*+ \Z    # an object that breaks off after a comma or a bracket
+    )""",
+    re.VERBOSE,
+)
 
-Rows = Iterator[tuple[str, object]]  # where each row is, and its JSON value or the reason why it has none
+
+@dataclass(frozen=True)
+class _Row:
+    place: str
+    value: object  # the JSON value, or a ValueError that says why there is none
 
 
 @dataclass
@@ -38,32 +54,65 @@ class Skipped:
 
 
 def read_runs(paths: Iterable[str | os.PathLike[str]], skipped: Skipped | None = None) -> Iterator[Run]:
-    """Every run that has a step, in the order of the paths and by name within a folder.
+    """Every run that has a model call, in the order of the paths and by name within a folder.
 
     Raises RunFormatError for a path that is no recorded run and holds none. Other files in a folder are skipped.
     """
-    skipped = Skipped() if skipped is None else skipped
     roots = [Path(path) for path in paths]
     for root in roots:
         if not root.exists():
             raise RunFormatError(f"{root}: no such file or folder")
+    yield from _marking_copies(_read_roots(roots, skipped or Skipped()))
+
+
+def read_transcripts(files: Iterable[Path], skipped: Skipped, since: float = 0.0) -> Iterator[Run]:
+    """The runs in files that were found and not named, so that one which can't be read is only skipped."""
+
+    def runs() -> Iterator[Run]:
+        for file in files:
+            try:
+                yield from _read(file, skipped, since)
+            except (RunFormatError, OSError) as error:
+                skipped.add(_cause(file, error), files=1)
+
+    return _marking_copies(runs())
+
+
+def _read_roots(roots: list[Path], skipped: Skipped) -> Iterator[Run]:
     seen: set[Path] = set()
     for root in roots:
-        recognised, fault = False, ""
+        recognised = False
+        fault = ""
         for source in _walk(root, skipped):
             try:
-                if (real := source.resolve()) not in seen:
-                    yield from (run for run in _read(source, skipped) if run.steps)
-                    seen.add(real)
+                if source.resolve() not in seen:
+                    yield from _read(source, skipped)
+                    seen.add(source.resolve())
                 recognised = True
             except (RunFormatError, OSError) as error:
-                note = f"{source}: {getattr(error, 'strerror', None) or error}"
+                note = _cause(source, error)
                 if source == root:
                     raise RunFormatError(note) from None
                 fault = fault or f" ({note})"
                 skipped.add(note, files=1)
         if not recognised:
             raise RunFormatError(f"{root}: no recorded runs in this folder{fault}")
+
+
+def _cause(source: Path, error: Exception) -> str:
+    return f"{source}: {getattr(error, 'strerror', None) or error}"
+
+
+def _marking_copies(runs: Iterable[Run]) -> Iterator[Run]:
+    """Mark the calls that a fork repeats, as they were paid for once. A run with no call of its own is left out."""
+    seen: set[str] = set()
+    for run in runs:
+        identities = [call.identity() for call in run.calls]
+        for call, identity in zip(run.calls, identities, strict=True):
+            call.copied = identity in seen
+        seen.update(filter(None, identities))
+        if not all(call.copied for call in run.calls):
+            yield run
 
 
 def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
@@ -73,71 +122,105 @@ def _walk(root: Path, skipped: Skipped) -> Iterator[Path]:
         return
     for where, folders, names in os.walk(root, onerror=lambda e: skipped.add(f"{e.filename}: {e.strerror}", files=1)):
         folder = Path(where)
-        folders[:] = sorted(set(folders) - {".git", "node_modules", "tool-results"})
+        folders[:] = sorted(set(folders) - _NOT_SEARCHED)
         if folder.name == "events" and any(map(_EVENT_FILE.fullmatch, names)):
             yield folder
             continue
         if folder.name == "agent" and "trajectory.json" in names:  # Harbor keeps the agent's own log of it here too
-            folders[:], names = [], [name for name in names if name.startswith("trajectory")]
-        yield from (path for name in sorted(names) if not name.startswith(".") and (path := folder / name).is_file())
+            folders.clear()
+            names = [name for name in names if name.startswith("trajectory")]
+        paths = (folder / name for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, paths)
 
 
-def _read(source: Path, skipped: Skipped) -> Iterator[Run]:
-    format, rows = _recognise(_events(source) if source.is_dir() else _rows(source))
+def _read(source: Path, skipped: Skipped, since: float = 0.0) -> Iterator[Run]:
+    rows = _rows_of(source, since)
+    head = _head(rows)
+    if not head and source.suffix == ".db":
+        return
+    format = _recognise(head)
     threads: dict[str, Transcript] = {}
 
     def skip() -> None:
-        skipped.add(f"{place}: not understood as part of a run of {format.name}", rows=1)
+        skipped.add(f"{row.place}: not understood as part of a run of {format.name}", rows=1)
 
-    for place, row in rows:
-        if not isinstance(row, dict):
-            skipped.add(f"{place}: {row if isinstance(row, Exception) else 'not a JSON object'}", rows=1)
+    for row in chain(head, rows):
+        if not isinstance(row.value, dict):
+            cause = row.value if isinstance(row.value, Exception) else "not a JSON object"
+            skipped.add(f"{row.place}: {cause}", rows=1)
         elif format.whole:
-            run = Transcript(place, skip)
-            run.parts(format.add, [row])
-            yield run.run()
+            transcript = Transcript(row.place, format.host, skip)
+            transcript.parts(format.add, [row.value])
+            yield transcript.run
         else:
-            if (thread := format.thread(row)) not in threads:
-                threads[thread] = Transcript(f"{source}#{thread}" if thread else str(source), skip)
-            threads[thread].parts(format.add, [row])
-    yield from (run.run() for run in threads.values())
+            thread = format.thread(row.value)
+            if thread not in threads:
+                threads[thread] = Transcript(f"{source}#{thread}" if thread else str(source), format.host, skip)
+            threads[thread].parts(format.add, [row.value])
+    for transcript in threads.values():
+        transcript.run.project = transcript.run.project or _project_beside(source)
+        yield transcript.run
 
 
-def _recognise(rows: Rows) -> tuple[Format, Rows]:
+def _project_beside(source: Path) -> str:
+    """Gemini CLI names the project in a file beside its `chats` folder."""
+    for folder in source.parents:
+        if folder.name == "chats" and (note := folder.with_name(".project_root")).is_file():
+            return note.read_text("utf-8", "replace").strip()
+    return ""
+
+
+def _format_of(row: _Row) -> Format | None:
+    return next((format for format in FORMATS if isinstance(row.value, dict) and format.recognises(row.value)), None)
+
+
+def _head(rows: Iterator[_Row]) -> list[_Row]:
+    """The rows up to the first one that shows the format."""
     head = []
-    for place, row in islice(rows, _ROWS_TO_RECOGNISE):
-        head.append((place, row))
-        for format in FORMATS:
-            if isinstance(row, dict) and format.recognises(row):
-                return format, chain(head, rows)
-    cause = "empty" if not head else head[0][1] if isinstance(head[0][1], Exception) else "no known format"
+    for row in islice(rows, _ROWS_TO_RECOGNISE):
+        head.append(row)
+        if _format_of(row):
+            break
+    return head
+
+
+def _recognise(head: list[_Row]) -> Format:
+    if not head:
+        cause = "empty"
+    elif format := _format_of(head[-1]):
+        return format
+    elif isinstance(head[0].value, Exception):
+        cause = str(head[0].value)
+    else:
+        cause = "no known format"
     raise RunFormatError(f"{cause}; tersely reads the runs of {_KNOWN}")
 
 
-def _rows(path: Path) -> Rows:
+def _rows_of(source: Path, since: float) -> Iterator[_Row]:
+    if source.is_dir():
+        numbered = {int(name[1]): path for path in source.iterdir() if (name := _EVENT_FILE.fullmatch(path.name))}
+        return chain.from_iterable(_lines(numbered[number]) for number in sorted(numbered))
+    if source.suffix == ".db":
+        return (_Row(f"{source}#{session['info']['id']}", session) for session in opencode.sessions(source, since))
+    return _lines(source)
+
+
+def _lines(path: Path) -> Iterator[_Row]:
     """A line at a time. A file is read whole only if its first line opens a longer document."""
     with path.open(encoding="utf-8", errors="surrogateescape") as file:
         first = True
         for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARS + 1), ""), 1):
-            if not (line := line.removeprefix("\ufeff")).strip():  # joined files have a BOM each
+            line = line.removeprefix("\ufeff")  # joined files have a BOM each
+            if not line or line.isspace():
                 continue
-            place, row = f"{path}:{number}", _parse(line)
-            if first and isinstance(row, Exception) and _opens_document(line):
-                place, row = str(path), _parse(line + file.read(MAX_ROW_CHARS))
+            row = _Row(f"{path}:{number}", _parse(line))
+            if first and isinstance(row.value, Exception) and _OPENS_DOCUMENT.match(line):
+                row = _Row(str(path), _parse(line + file.read(MAX_ROW_CHARS)))
             first = False
-            if isinstance(row, list):
-                yield from ((f"{path} item {index}", item) for index, item in enumerate(row, 1))
+            if isinstance(row.value, list):
+                yield from (_Row(f"{path} item {index}", item) for index, item in enumerate(row.value, 1))
             else:
-                yield place, row
-
-
-def _opens_document(line: str) -> bool:
-    return bool(re.match(r"\s*+(?:\[\s*+(?:\{|\Z)|\{\s*+\Z|\{.*[,\[{]\s*+\Z)", line))
-
-
-def _events(folder: Path) -> Rows:
-    numbered = sorted((int(name[1]), path) for path in folder.iterdir() if (name := _EVENT_FILE.fullmatch(path.name)))
-    return chain.from_iterable(_rows(path) for _, path in numbered)
+                yield row
 
 
 def _parse(text: str) -> object:

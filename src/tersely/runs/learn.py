@@ -6,29 +6,30 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
+from pydantic import BaseModel
+
+from tersely.messages.tools import Kind, describe
 from tersely.models import Model
-from tersely.rules.pool import Pool
+from tersely.rules.pool import Outcome, Pool
 from tersely.runs.records import Run
 from tersely.runs.tally import LISTED, saved
-from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
-from tersely.session.recall import project_of
+from tersely.runs.trial import BATCH, Attempt, Stage, Trial, masked_runs
+from tersely.session import Session
+from tersely.session.projects import project_of
 from tersely.store import Store
 from tersely.store.events import MODEL
 from tersely.store.rounds import Round, save_curve
 from tersely.support.errors import AnswerPending, ModelError
 from tersely.support.settings import Settings
 from tersely.support.workers import WorkerError, Workers
-from tersely.team.upkeep import sync_briefly
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from tersely.team import upkeep
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer", bound="BaseModel")
+Answer = TypeVar("Answer", bound=BaseModel)
 
 MAX_ROUNDS = 10
 _ALL = 2**62
@@ -43,6 +44,11 @@ class Lesson:
     model_answers: int = 0
     model_tokens: int = 0
     faults: list[str] = field(default_factory=list)  # the first few, the model's and ours
+
+    @property
+    def settled(self) -> bool:
+        """An empty pool stays the same from round to round, but has nothing that could settle."""
+        return bool(self.rounds and self.rounds[-1].rules and self.rounds[-1].settled)
 
     def add(self, played: _Played) -> None:
         self.model_answers += played.model_answers
@@ -89,7 +95,7 @@ def learn(
     with (
         closing(Trial(store, settings, workers)) as trial,
         closing(_Spool[Run]()) as tasks,
-        closing(_Spool[Outcomes]()) as results,
+        closing(_Spool[list[Outcome]]()) as results,
     ):
         trial.settings.evolve = "full"
         for run in masked_runs(runs, workers):  # read once: a pipe has no second pass, and a live transcript grows
@@ -104,17 +110,19 @@ def learn(
         finally:
             if lesson.model_tokens:
                 store.events.add(project_of(), "", MODEL, 0, lesson.model_tokens)
+        pool = Pool(store)
         for outcomes in results:  # as tasks, not as a new pool, so that what live agents wrote meanwhile stays
-            Pool(store).write_back(outcomes)
+            pool.write_back(outcomes)
     save_curve(store, lesson.runs, lesson.rounds)
-    sync_briefly(store)
+    upkeep.sync_briefly(store)
+    upkeep.release(store)
     return lesson
 
 
 def _round(
     trial: Trial,
     tasks: Iterable[Run],
-    results: _Spool[Outcomes],
+    results: _Spool[list[Outcome]],
     lesson: Lesson,
     model: Model | None,
     size: int,
@@ -124,38 +132,61 @@ def _round(
     before = after = complaints = 0
     for batch in trial.batches(partial(_play, model), tasks, lambda _: size):
         pending: list[str] = []
-        for played, outcomes in batch:
-            results.add(outcomes)
-            before, after = before + played.before, after + played.after
-            complaints += sum(outcome.complaints for outcome in outcomes)
-            pending += played.pending
-            lesson.add(played)
+        for attempt in batch:
+            results.add(attempt.outcomes)
+            before += attempt.result.before
+            after += attempt.result.after
+            complaints += len([outcome for outcome in attempt.outcomes if outcome.replaced_by])
+            pending += attempt.result.pending
+            lesson.add(attempt.result)
             advance(lesson)
         if pending:
             raise AnswerPending("\n".join(dict.fromkeys(pending)))
     new = [rule.name for rule in trial.pool.top(_ALL)]
-    top_10, top_30 = (round(retention(old[:k], new[:k]), 3) for k in (10, 30))
-    added = len(set(new) - set(old))
-    return Round(len(lesson.rounds) + 1, top_10, top_30, len(new), added, complaints, saved(before, after) or 0.0)
+    return Round(
+        number=len(lesson.rounds) + 1,
+        retention_10=round(retention(old[:10], new[:10]), 3),
+        retention_30=round(retention(old[:30], new[:30]), 3),
+        rules=len(new),
+        new_rules=len(set(new) - set(old)),
+        complaints=complaints,
+        characters_saved=saved(before, after) or 0.0,
+    )
 
 
-def _play(model: Model | None, stage: Stage, run: Run) -> tuple[_Played, Outcomes]:
+def _play(model: Model | None, stage: Stage, run: Run) -> Attempt[_Played]:
     played = _Played()
     with stage.session(run, model and _Watched(model, played)) as session:
-        for step in run.steps:
-            if seen := take_step(session, step):
-                played.before += len(step.output)
-                played.after += len(seen.text)
+        _take_steps(run, session, played)
     if session.fault:
         played.faults.append(f"{run.id}: {session.fault!r}"[:400])
-    return played, session.outcomes
+    return Attempt(played, session.outcomes)
+
+
+def _take_steps(run: Run, session: Session, played: _Played) -> None:
+    """Tell the session of each step, as a host would."""
+    for number, call in enumerate(run.calls):
+        if call.copied:
+            continue
+        if call.compacted_before:
+            session.forget()
+        if said := "\n".join([*call.told, *call.thinking, *call.text]):
+            session.note(said)
+        for index, step in enumerate(call.steps):
+            unique = replace(step.call, id=f"{number}.{index}")  # recorded ids may repeat, or be missing
+            seen = session.see(unique, step.text, is_error=step.is_error, exit_code=step.exit_code)
+            if describe(step.call).kind is Kind.SHELL:
+                played.before += len(step.text)
+                played.after += len(seen.text)
 
 
 class _Watched(Model):
     """A session keeps only its model's last failure. Whoever runs `learn` needs each request that waits, too."""
 
     def __init__(self, model: Model, played: _Played) -> None:
-        self._model, self._played, self.usage = model, played, model.usage
+        self._model = model
+        self._played = played
+        self.usage = model.usage
 
     def ask(self, prompt: str, schema: type[Answer]) -> Answer:
         spent = self.usage.tokens

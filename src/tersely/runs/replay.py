@@ -1,27 +1,27 @@
-"""What recorded runs would have cost with tersely in place."""
+"""What recorded runs cost, and what they would have cost with tersely in place."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import Any
 
-from tersely.rules.task import UNCOVERED_CHARS
-from tersely.runs.measures import Bill, Evidence
-from tersely.runs.records import SHELL, Run, Step
-from tersely.runs.tally import Loss, Tally, Uncovered
-from tersely.runs.trial import BATCH, Outcomes, Stage, Trial, masked_runs, take_step
-from tersely.session import Session
+from tersely.messages.tools import Kind, describe
+from tersely.output import command as commands
+from tersely.runs.breakdown import break_down, name_of
+from tersely.runs.metering import Meter, Terms
+from tersely.runs.playback import Playback, Played, Sight
+from tersely.runs.records import Run
+from tersely.runs.routes import ROUTES, Ageing, route_name
+from tersely.runs.tally import Account, Bill, Loss, Outcome, Results, Tally, Uncovered
+from tersely.runs.trial import BATCH, Attempt, Stage, Trial, masked_runs
 from tersely.store import Store
 from tersely.support.settings import Settings
-from tersely.support.tokens import count
 from tersely.support.workers import Workers
 
-_RECALL_TOKENS = 60  # what an agent writes to ask for an original
 _COMMAND_CHARS = 70
+_LONG_CHARS = 3000  # a shell output of this length that keeps nine tenths of it is listed as uncovered
 
 
 def replay(
@@ -30,105 +30,98 @@ def replay(
     settings: Settings,
     workers: Workers,
     *,
+    terms: Terms | None = None,
     age: bool = False,
     advance: Callable[[], None] = lambda: None,
 ) -> Tally:
-    """Rules evolve as they would have, in a copy of the store's pool. `advance` is called after each run."""
+    """Play each run with and without ageing. `age` says whose losses to list; `advance` is called after each run.
+
+    Rules evolve as they would have, in a copy of the store's pool.
+    """
     total = Tally()
+    play = partial(_play, terms or Terms(cache_prices=settings.cache_prices), age)
     with closing(Trial(store, settings, workers)) as trial:
         # The pool changes less and less, so later batches can be large enough to keep many workers busy.
-        batches = trial.batches(partial(_play, age), masked_runs(runs, workers), lambda played: max(BATCH, played // 4))
-        for tally, _ in chain.from_iterable(batches):
-            total.add(tally)
+        batches = trial.batches(play, masked_runs(runs, workers), lambda played: max(BATCH, played // 4))
+        for attempt in chain.from_iterable(batches):
+            total.add(attempt.result)
             advance()
     return total
 
 
-def _play(age: bool, stage: Stage, run: Run) -> tuple[Tally, Outcomes]:
+def _play(terms: Terms, age: bool, stage: Stage, run: Run) -> Attempt[Tally]:
+    host = route_name(terms.host or run.host)
+    route = ROUTES[host]
+    meter = Meter(run, terms, route.unrecorded_tokens)
     with stage.session(run) as session:
-        agent = _Agent(run, session, age)
-        for number, step in enumerate(run.steps):
-            agent.take(number, step)
-    tally = agent.finish()
-    if session.fault:
-        tally.faults.append(f"{run.id}: {session.fault!r}"[:400])
-    return tally, session.outcomes
+        plain = Playback(meter, route, session, age=False).play()
+    aged = plain
+    faults = [session.fault]
+    if _may_age(meter, route.ageing):
+        with stage.session(run) as second:
+            aged = Playback(meter, route, second, age=True).play()
+        faults.append(second.fault)
+
+    tally = Tally(parts=break_down(meter))
+    tally.hosts[host] = Account(_bill(meter, terms), _outcome(plain), _outcome(aged))
+    tally.faults = list(dict.fromkeys(f"{run.id}: {fault!r}"[:400] for fault in faults if fault))
+    tally.unpriced = {
+        terms.model or each.call.model
+        for each in meter.calls
+        if each.tariff.assumed or not (terms.model or each.call.model)
+    }
+    for name, source in (aged if age else plain).lost:
+        tally.losses.append(Loss(_short(name), _short(source.label), run.id, source.step))
+    for sight in plain.sights:
+        _count(sight, meter, run, tally)
+    return Attempt(tally, session.outcomes)
 
 
-class _Agent:
-    """Takes the recorded steps, and pays for a recall wherever it needs a name that it was not shown."""
+def _may_age(meter: Meter, ageing: Ageing) -> bool:
+    """Whether a second play could differ from the first."""
+    if ageing is Ageing.BETWEEN_TURNS:
+        return any(each.call.starts_turn and each.idle >= each.tariff.prices.ttl for each in meter.calls)
+    return ageing is Ageing.ANY_CALL
 
-    def __init__(self, run: Run, session: Session, ages: bool) -> None:
-        self._run, self._session, self._ages = run, session, ages
-        self._tally, self._evidence = Tally(), Evidence()
-        self._recorded, self._bill = (Bill(session.settings.cache_prices) for _ in range(2))
-        self._messages: list[dict[str, Any]] = [{"role": "user", "content": run.prefix}]  # one for each size billed
-        self._evidence.told(f"{run.prefix}\n{run.task}")
-        size = count(run.prefix)
-        self._recorded.add(size)
-        self._bill.add(size)
 
-    def take(self, number: int, step: Step) -> None:
-        if step.compacted_before:
-            del self._messages[1:]
-            for each in self._recorded, self._bill, self._evidence:
-                each.compact()
-        if self._ages:
-            self._age()
-        self._recall_for(step)
-        seen = take_step(self._session, step)
-        shown = seen.text if seen else step.output
-        written, before = count(step.thought + step.command), count(step.output)
-        after = before if shown == step.output else count(shown)
-        self._recorded.call(written)
-        self._recorded.add(before)
-        self._call(step, written, shown, after)
-        if seen or self._ages:
-            self._evidence.printed(number, step.output, shown)
-        else:  # a result that we never change would only flatter the share that is kept
-            self._evidence.told(shown)
-        if seen:
-            for counts in self._tally.counts, self._tally.programs[seen.program]:
-                counts.update(outputs=1, before=before, after=after, uncovered=seen.uncovered)
-            if seen.uncovered >= UNCOVERED_CHARS:
-                self._tally.uncovered.append(Uncovered(seen.uncovered, seen.program, *self._place(number)))
+def _bill(meter: Meter, terms: Terms) -> Bill:
+    bill = Bill(runs=1)
+    for each in meter.calls:
+        if each.call.copied:
+            continue
+        bill.calls += 1
+        bill.tokens += each.usage.input + each.usage.output
+        bill.dollars += each.tariff.cost(each.usage)
+        bill.dollars_by_clock += each.tariff.cost(each.by_clock)
+        if each.call.usage:
+            bill.recorded_calls += 1
+        # Some versions of Claude Code record a reply's usage as it begins, when only a few tokens are written.
+        written = meter.reply_size(each.call)
+        if each.usage.output < written / 4:
+            bill.unrecorded_output += each.tariff.output_cost(written - each.usage.output)
+    if terms.cache_ttl is not None:
+        bill.repriced_calls = bill.recorded_calls
+    return bill
 
-    def finish(self) -> Tally:
-        old, new = self._recorded, self._bill
-        self._tally.counts.update(runs=1, total_before=old.tokens, total_after=new.tokens)
-        self._tally.counts.update(price_before=round(old.price), price_after=round(new.price))
-        return self._tally
 
-    def _recall_for(self, step: Step) -> None:
-        used, lost = self._evidence.typed(f"{step.thought}\n{step.command}")
-        sources = sorted(set(lost.values()))
-        self._tally.counts.update(evidence=used, lost=len(lost), recalls=len(sources))
-        self._tally.losses += [Loss(name[:_COMMAND_CHARS], *self._place(source)) for name, source in lost.items()]
-        for source in sources:
-            original = self._run.steps[source].output
-            self._call(Step(SHELL, "", "", original), _RECALL_TOKENS, original, count(original))
-            self._evidence.printed(source, original, original)
+def _outcome(played: Played) -> Outcome:
+    return Outcome(played.tokens, played.dollars, played.recalls, played.rewrites, played.evidence, len(played.lost))
 
-    def _call(self, step: Step, written: int, shown: str, size: int) -> None:
-        self._bill.call(written)
-        self._bill.add(size)
-        if self._ages:
-            key, shell = f"call{len(self._messages)}", step.tool == SHELL
-            arguments = json.dumps({"command": step.command}) if shell or step.command[:1] != "{" else step.command
-            function = {"name": "bash" if shell else step.tool, "arguments": arguments}
-            calls = [{"id": key, "type": "function", "function": function}]
-            self._messages.append({"role": "assistant", "content": step.thought, "tool_calls": calls})
-            self._messages.append({"role": "tool", "tool_call_id": key, "content": shown})
 
-    def _age(self) -> None:
-        aged = self._session.age(self._messages)
-        if aged is not self._messages:
-            for index, (old, new) in enumerate(zip(self._messages, aged, strict=True)):
-                if old["content"] != new["content"]:
-                    self._bill.change(index, count(new["content"]))
-                    self._evidence.rewritten(old["content"], new["content"])
-            self._messages = aged
+def _count(sight: Sight, meter: Meter, run: Run, tally: Tally) -> None:
+    original = sight.step.text
+    tool = describe(sight.step.call)
+    program = name_of(sight.step.call)
+    results = Results(1, meter.count(original), meter.count(sight.shown))
+    if tool.kind is Kind.SHELL:
+        stayed = len(original) >= _LONG_CHARS and len(sight.shown) > 0.9 * len(original)
+        if stayed and commands.command_of(tool.command).kind is not commands.Kind.READ:
+            results.uncovered = len(original)
+            tally.uncovered.append(Uncovered(len(original), program, _short(tool.label), run.id, sight.number))
+        tally.shell.add(results)
+    tally.programs[program].add(results)
 
-    def _place(self, number: int) -> tuple[str, str, int]:
-        command = " ".join(self._run.steps[number].command.split())
-        return command[:_COMMAND_CHARS] + "…" * (len(command) > _COMMAND_CHARS), self._run.id, number + 1
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _COMMAND_CHARS else line[:_COMMAND_CHARS] + "…"

@@ -2,11 +2,87 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
+
+from tersely.messages.prices import DATE
+from tersely.report.pricing import STAND_IN
+from tersely.runs.breakdown import Breakdown
+from tersely.runs.routes import ROUTES
 
 LISTED = 10
+
+
+@dataclass
+class _Sums:
+    def add(self, other: Self) -> None:
+        for each in fields(self):
+            setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+
+
+@dataclass
+class Bill(_Sums):
+    """The runs as they were."""
+
+    runs: int = 0
+    calls: int = 0
+    recorded_calls: int = 0  # whose usage is copied from the record
+    repriced_calls: int = 0  # of those, the ones whose cache hits are modelled for another plan
+    tokens: int = 0
+    dollars: float = 0.0
+    dollars_by_clock: float = 0.0  # with cache hits predicted from the pauses: a check on the model of the cache
+    unrecorded_output: float = 0.0  # dollars for replies that are longer than their recorded usage says
+
+
+@dataclass
+class Outcome(_Sums):
+    """The runs with tersely in place."""
+
+    tokens: int = 0
+    dollars: float = 0.0
+    recalls: int = 0
+    rewrites: int = 0
+    evidence: int = 0
+    lost: int = 0
+
+
+@dataclass
+class Results(_Sums):
+    """Tool results at first sight, in o200k_base tokens."""
+
+    outputs: int = 0
+    before: int = 0
+    after: int = 0
+    uncovered: int = 0  # characters
+
+
+@dataclass
+class Account:
+    bill: Bill = field(default_factory=Bill)
+    without_age: Outcome = field(default_factory=Outcome)
+    with_age: Outcome = field(default_factory=Outcome)
+
+    def add(self, other: Account) -> None:
+        self.bill.add(other.bill)
+        self.without_age.add(other.without_age)
+        self.with_age.add(other.with_age)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "bill": _rounded(asdict(self.bill)),
+            "without_age": self._outcome(self.without_age),
+            "with_age": self._outcome(self.with_age),
+        }
+
+    def _outcome(self, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "cost_saved": saved(self.bill.dollars, outcome.dollars),
+            "dollars_saved": round(self.bill.dollars - outcome.dollars, 6),
+            "total_saved": saved(self.bill.tokens, outcome.tokens),
+            "evidence_kept": saved(max(outcome.evidence, outcome.lost), outcome.lost),
+            **_rounded(asdict(outcome)),
+        }
 
 
 @dataclass(frozen=True)
@@ -30,40 +106,69 @@ class Loss:
 
 @dataclass
 class Tally:
-    counts: Counter[str] = field(default_factory=Counter)
-    programs: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    hosts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
+    parts: Breakdown = field(default_factory=Breakdown)
+    shell: Results = field(default_factory=Results)
+    programs: defaultdict[str, Results] = field(default_factory=lambda: defaultdict(Results))
+    unpriced: set[str] = field(default_factory=set)  # models that were priced as the stand-in
     uncovered: list[Uncovered] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
     def add(self, other: Tally) -> None:
-        self.counts.update(other.counts)
-        for name, counts in other.programs.items():
-            self.programs[name].update(counts)
+        for host, account in other.hosts.items():
+            self.hosts[host].add(account)
+        for program, results in other.programs.items():
+            self.programs[program].add(results)
+        self.parts.add(other.parts)
+        self.shell.add(other.shell)
+        self.unpriced |= other.unpriced
         self.uncovered = sorted(self.uncovered + other.uncovered, key=lambda output: -output.characters)[:LISTED]
         self.losses = (self.losses + other.losses)[:LISTED]
         self.faults = (self.faults + other.faults)[:LISTED]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Shares are percentages, and None where there was nothing to take a share of."""
-        counts = self.counts
-        programs = [
-            {"program": name, **{key: row[key] for key in ("outputs", "before", "after", "uncovered")}}
-            for name, row in sorted(self.programs.items(), key=lambda it: (it[1]["after"] - it[1]["before"], it[0]))
-        ]
-        plain = "runs", "outputs", "before", "after", "total_before", "total_after", "evidence", "lost", "recalls"
+    def to_dict(self, *, age: bool) -> dict[str, Any]:
+        """The report. Its top-level savings are those with the `age` setting as given."""
+        whole = Account()
+        for account in self.hosts.values():
+            whole.add(account)
+        figures = whole.to_dict()
+        chosen = figures["with_age" if age else "without_age"]
+        programs = sorted(self.programs.items(), key=lambda row: (row[1].after - row[1].before, row[0]))
+        tools = sorted(self.parts.tools.items(), key=lambda row: (-row[1], row[0]))
         return {
-            "output_saved": saved(counts["before"], counts["after"]),
-            "total_saved": saved(counts["total_before"], counts["total_after"]),
-            "cost_saved": saved(counts["price_before"], counts["price_after"]),
-            "evidence_kept": saved(counts["evidence"], counts["lost"]),
-            **{key: counts[key] for key in plain},
-            "programs": programs,
+            "age": age,
+            **{
+                key: chosen[key]
+                for key in ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
+            },
+            "output_saved": saved(self.shell.before, self.shell.after),
+            "runs": whole.bill.runs,
+            "outputs": self.shell.outputs,
+            "before": self.shell.before,
+            "after": self.shell.after,
+            "total_before": whole.bill.tokens,
+            "total_after": chosen["tokens"],
+            **figures,
+            "parts": {**_rounded(vars(self.parts)), "tools": _rounded(dict(tools))},
+            "hosts": [_host(name, account) for name, account in sorted(self.hosts.items())],
+            "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": STAND_IN},
+            "programs": [{"program": name, **asdict(results)} for name, results in programs],
             "uncovered": [asdict(output) for output in self.uncovered],
             "losses": [asdict(loss) for loss in self.losses],
             "faults": self.faults,
         }
 
 
-def saved(before: int, after: int) -> float | None:
-    return round(100 * (1 - after / before), 2) if before else None
+def saved(before: float, after: float) -> float | None:
+    """A percentage, or None where there was nothing to take a share of."""
+    return round(100 - 100 * after / before, 2) if before else None
+
+
+def _host(name: str, account: Account) -> dict[str, Any]:
+    route = ROUTES[name]
+    return {"host": name, "title": route.title, "route": route.way_in, "ageing": route.ageing.value} | account.to_dict()
+
+
+def _rounded(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: round(value, 6) if isinstance(value, float) else value for key, value in values.items()}

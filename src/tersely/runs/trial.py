@@ -8,15 +8,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
-from tersely import Observation
 from tersely.models import Model
-from tersely.output.command import command_of
 from tersely.rules.pool import Outcome, Pool
-from tersely.runs.records import SHELL, Run, Step
+from tersely.runs.records import ModelCall, Run, Step
 from tersely.session import Session
-from tersely.session.recall import request_in
 from tersely.store import Store
 from tersely.store.rounds import freeze, thaw
 from tersely.support.secrets import mask
@@ -25,8 +22,15 @@ from tersely.support.workers import Workers
 
 BATCH = 4
 
-Outcomes = list[Outcome]
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[Result]):
+    """What playing one run gave, and what its session learned."""
+
+    result: Result
+    outcomes: list[Outcome]
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Trial:
     def __init__(self, store: Store, settings: Settings, workers: Workers) -> None:
         self._workers = workers
         self.settings = copy.copy(settings)
-        self.settings.off, self.settings.model, self.settings.pool = False, "", ""
+        self.settings.off = False
+        self.settings.model = ""
+        self.settings.pool = ""
         self._store = Store(None)
         self.pool = Pool(self._store)
         for rule in Pool(store).all():
@@ -57,40 +63,48 @@ class Trial:
         self._store.close()
 
     def batches(
-        self, play: Callable[[Stage, Run], tuple[Result, Outcomes]], runs: Iterable[Run], size: Callable[[int], int]
-    ) -> Iterator[Iterator[tuple[Result, Outcomes]]]:
+        self, play: Callable[[Stage, Run], Attempt[Result]], runs: Iterable[Run], size: Callable[[int], int]
+    ) -> Iterator[Iterator[Attempt[Result]]]:
         """Each batch meets the pool as the one before left it. `size` gets the number of runs played so far."""
-        runs, played = iter(runs), 0
+        runs = iter(runs)
+        played = 0
         for first in runs:
             count = size(played)
             stage = Stage(freeze(self._store), self.settings)
             yield self._written(self._workers.map(partial(play, stage), chain([first], islice(runs, count - 1))))
             played += count
 
-    def _written(self, results: Iterator[tuple[Result, Outcomes]]) -> Iterator[tuple[Result, Outcomes]]:
-        for result, outcomes in results:
-            self.pool.write_back(outcomes)
-            yield result, outcomes
+    def _written(self, attempts: Iterator[Attempt[Result]]) -> Iterator[Attempt[Result]]:
+        for attempt in attempts:
+            self.pool.write_back(attempt.outcomes)
+            yield attempt
 
 
 def masked_runs(runs: Iterable[Run], workers: Workers) -> Iterator[Run]:
     """Secrets must not reach a cluster. They are masked for local cores too, so that the result is the same."""
-    return map(_masked, runs) if workers.remote else workers.map(_masked, runs)
+    return map(_masked_run, runs) if workers.remote else workers.map(_masked_run, runs)
 
 
-def _masked(run: Run) -> Run:
-    steps = [replace(s, thought=mask(s.thought), command=mask(s.command), output=mask(s.output)) for s in run.steps]
-    return Run(mask(run.id), mask(run.task), mask(run.prefix), steps)
+def _masked_run(run: Run) -> Run:
+    calls = [_masked_call(call) for call in run.calls]
+    return replace(run, id=mask(run.id), project=mask(run.project), task=mask(run.task), calls=calls)
 
 
-def take_step(session: Session, step: Step) -> Observation | None:
-    """Tell the session of the step, as a host would. None for a result that isn't ours to compress."""
-    if step.compacted_before:
-        session.forget()
-    session.note(step.thought)
-    # A run recorded with tersely in place may hold recalls, whose ids belong to another store.
-    if step.tool == SHELL and not request_in(command_of(step.command)):
-        return session.observe(step.command, step.output, step.exit_code)
-    session.note(step.command)
-    session.note(step.output, tool=True)
-    return None
+def _masked_call(call: ModelCall) -> ModelCall:
+    steps = [_masked_step(step) for step in call.steps]
+    return replace(call, told=_masked(call.told), thinking=_masked(call.thinking), text=_masked(call.text), steps=steps)
+
+
+def _masked_step(step: Step) -> Step:
+    return replace(step, call=replace(step.call, arguments=_masked(step.call.arguments)), text=mask(step.text))
+
+
+def _masked(value: Any, key: str = "") -> Any:
+    """A JSON value with its strings masked. Each is read behind its key, which may be what marks it as a secret."""
+    if isinstance(value, dict):
+        return {name: _masked(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, key) for item in value]
+    if isinstance(value, str):
+        return mask(f"{key}: {mask(value)}").removeprefix(f"{key}: ") if key else mask(value)
+    return value

@@ -1,33 +1,19 @@
-"""What a format provides, and the wrappings of tool calls that several formats share."""
+"""What a format provides, and the spellings of time and usage that several formats share."""
 
 from __future__ import annotations
 
-import contextlib
-import json
-import re
-import shlex
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from tersely.runs.records import SHELL, Transcript, text_of
+from tersely.runs.transcript import Transcript, as_object, text_of
+from tersely.store.events import Usage
 
 Row = dict[str, Any]
-
-# Each agent's shell tools, with the arguments that may hold the command. A poll has none.
-_SHELL_TOOLS = {
-    *("bash", "shell", "exec", "terminal", "execute_bash", "run_shell_command", "bash_command"),
-    *("shell_command", "exec_command", "local_shell", "write_stdin", "bashoutput"),
-}
-_POLLS = ("write_stdin", "bashoutput")
-_COMMAND_FIELDS = ("command", "cmd", "keystrokes", "chars")
-
-_CODEX_HEADER = re.compile(
-    r"(?:(?:Chunk ID:|Wall time:|Exit code:|Process (?:exited|running)|Original token count:|Total output lines:).*\n)+"
-    r"Output:\n?"
-)
-_CLAUDE_HEADER = re.compile(r"Exit code (-?\d{1,10})(?:\n|\Z)")
-_TERMINUS_HEADER = re.compile(r"(?:New Terminal Output|Current Terminal Screen):\n")
+HOUR = 3600.0
+_MOST_TOKENS = 10**9  # of one call; a larger count is damage
 
 
 class UnknownRow(ValueError):
@@ -39,48 +25,48 @@ class Format:
     name: str
     recognises: Callable[[Row], bool]
     add: Callable[[Row, Transcript], None]  # raises for a row that it can't read
+    host: str = ""
     whole: bool = False  # whether a row is a whole run, not one event
     thread: Callable[[Row], str] = lambda row: ""  # names the subagent, whose context is its own
 
 
-def tool_call(name: str, arguments: Any) -> tuple[str, Any]:
-    """(SHELL, the command) for a call to a shell tool; any other call as it is."""
-    tool, fields = name.rpartition(".")[2].lower(), as_object(arguments)
-    command = next((fields[field] for field in _COMMAND_FIELDS if field in fields), "" if tool in _POLLS else None)
-    if tool not in _SHELL_TOOLS or command is None:
-        return name, arguments
-    return SHELL, command_line(command)
+def seconds(moment: Any) -> float | None:
+    """A time in ISO 8601, or a number of seconds."""
+    if moment in (None, ""):
+        return None
+    if isinstance(moment, str):
+        return datetime.fromisoformat(moment).timestamp()
+    if not math.isfinite(moment):
+        raise ValueError("not a time")
+    return float(moment)
 
 
-def command_line(command: str | list[str]) -> str:
-    if not isinstance(command, list):
-        return text_of(command)
-    return command[2] if len(command) == 3 and command[1] in ("-c", "-lc") else shlex.join(command)
+def tokens(counts: Any, name: str) -> int:
+    """One count of a usage object. Providers leave out, or give null for, what they don't count."""
+    count = int(as_object(counts).get(name) or 0)
+    if not 0 <= count <= _MOST_TOKENS:
+        raise ValueError("not a count of tokens")
+    return count
 
 
-def as_object(value: Any) -> Row:
-    """The JSON object that `value` is or spells, or else an empty one."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        with contextlib.suppress(ValueError):
-            value = json.loads(value)
-    return value if isinstance(value, dict) else {}
+def usage_of_total(total: int, read: int, written: int, output: int) -> Usage:
+    """Usage from a provider whose count of the input includes the cached tokens."""
+    return Usage(max(total - read - written, 0), read, written, output)
 
 
-def unwrap(text: str) -> tuple[str, int | None]:
-    """A shell's output and exit code, out of the header or envelope that Codex, Claude Code or Terminus gave it."""
-    if header := _CODEX_HEADER.match(text):
-        code = re.search(r"(?:Exit code:|exited with code) (-?\d{1,10})", header[0])
-        return text[header.end() :], int(code[1]) if code else None
-    if header := _CLAUDE_HEADER.match(text):
-        return text[header.end() :], int(header[1])
-    if header := _TERMINUS_HEADER.match(text):
-        return text[header.end() :], None
-    envelope = as_object(text) if '"exit_code"' in text else {}
-    if envelope.keys() == {"output", "metadata"}:
-        return text_of(envelope["output"]), envelope["metadata"]["exit_code"]
-    return text, None
-
-
-def add_result(run: Transcript, key: object, content: Any) -> None:
-    text = text_of(content)
-    run.result(key, *(unwrap(text) if run.waiting(key) == SHELL else (text, None)))
+def add_response(response: Any, run: Transcript) -> None:
+    """Start a model call from the raw reply that LiteLLM gave, in the Chat or the Responses shape."""
+    response = as_object(response)
+    usage = as_object(response.get("usage"))
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    run.model = text_of(response.get("model")) or run.model
+    run.time = seconds(response.get("created") or response.get("created_at")) or run.time
+    run.reply(response.get("id"))
+    run.used(
+        usage_of_total(
+            total=tokens(usage, "prompt_tokens") or tokens(usage, "input_tokens"),
+            read=tokens(details, "cached_tokens"),
+            written=tokens(usage, "cache_creation_input_tokens"),
+            output=tokens(usage, "completion_tokens") or tokens(usage, "output_tokens"),
+        )
+    )

@@ -2,77 +2,82 @@
 
 from __future__ import annotations
 
-import json
+from tersely.runs.formats.base import Row, UnknownRow, seconds, tokens, usage_of_total
+from tersely.runs.transcript import Transcript, text_of
 
-from tersely.runs.formats.base import Row, UnknownRow, add_result, command_line, tool_call
-from tersely.runs.records import SHELL, Transcript, text_of
-
-_ROWS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted", "world_state", "token_usage_record")
+_OPENING_ROWS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _SERVER_SIDE = (
     *("web_search_call", "tool_search_call", "tool_search_output", "image_generation_call"),
     *("ghost_snapshot", "compaction", "additional_tools"),
 )
-_NOT_TYPED = ("<environment_context>", "<user_instructions>", "<permissions", "# AGENTS.md instructions")
-_SCRIPT = "exec"  # code mode's tool
+_NOT_TYPED = ("<environment_context>", "<user_instructions>", "<permissions", "# AGENTS.md instructions", "<skill>")
 
 
 def recognises(row: Row) -> bool:
-    return row.get("type") in _ROWS and isinstance(row.get("payload"), dict)
+    return row.get("type") in _OPENING_ROWS and isinstance(row.get("payload"), dict)
 
 
 def add(row: Row, run: Transcript) -> None:
-    if row["type"] not in _ROWS:
-        raise UnknownRow
     payload = row["payload"]
+    run.time = seconds(row.get("timestamp"))
     if row["type"] == "response_item":
         _add_item(payload, run)
     elif row["type"] == "session_meta":
-        run.context(payload.get("base_instructions") or payload.get("instructions"))
+        run.run.project = run.run.project or text_of(payload.get("cwd"))
+    elif row["type"] == "turn_context":
+        run.model = text_of(payload.get("model"))
     elif row["type"] == "compacted":
         run.compact(payload.get("message"))
     elif payload.get("type") == "user_message":
-        run.task = run.task or text_of(payload["message"])
-    elif payload.get("type") == "item_completed" and "aggregated_output" in payload["item"]:
-        run.nested.append(payload["item"])
+        run.run.task = run.run.task or text_of(payload["message"])
+    elif payload.get("type") == "token_count" and payload.get("info"):
+        _add_usage(payload["info"], run)
+
+
+def _add_usage(info: Row, run: Transcript) -> None:
+    """The count comes before a reply's items or after them, and again whenever the rate limits are refreshed."""
+    total = info["total_token_usage"]
+    last = info.get("last_token_usage")
+    if total == run.last_total or not tokens(last, "input_tokens"):
+        return
+    run.last_total = total
+    calls = run.run.calls
+    call = calls[-1] if calls and not calls[-1].usage else run.reply()
+    # A fork repeats the rows with new times, but with the same running total.
+    call.id = f"{tokens(total, 'input_tokens')}+{tokens(total, 'output_tokens')}"
+    run.used(
+        usage_of_total(
+            total=tokens(last, "input_tokens"),
+            read=tokens(last, "cached_input_tokens"),
+            written=tokens(last, "cache_write_input_tokens"),
+            output=tokens(last, "output_tokens"),
+        )
+    )
 
 
 def _add_item(item: Row, run: Transcript) -> None:
     kind = item["type"]
     if kind == "message":
-        text = text_of(item["content"])
-        if item["role"] == "assistant":
-            run.agent(text)
-        elif item["role"] == "user" and not text.startswith(_NOT_TYPED):
-            run.user(text)
-        else:
-            run.context(text)
+        _add_message(item["role"], text_of(item["content"]), run)
     elif kind == "reasoning":
-        run.agent(item.get("summary"))
+        run.think(item.get("summary"))
     elif kind in ("function_call", "custom_tool_call"):
-        run.call(item["call_id"], *tool_call(item["name"], item.get("arguments", item.get("input", ""))))
+        name = item["name"]
+        if text_of(item.get("namespace")).startswith("mcp__"):
+            name = f"{item['namespace'].removesuffix('__')}__{name}"
+        run.call(item["call_id"], name, item.get("arguments", item.get("input")))
     elif kind == "local_shell_call":
-        run.call(item["call_id"], SHELL, command_line(item["action"]["command"]))
+        run.call(item["call_id"], "local_shell", item["action"])
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        if run.waiting(item["call_id"]) == _SCRIPT:
-            _add_script_result(item["call_id"], text_of(item["output"]), run)
-        else:
-            run.nested.clear()
-            add_result(run, item["call_id"], item["output"])
+        run.result(item["call_id"], item["output"])
     elif kind not in _SERVER_SIDE:
         raise UnknownRow
 
 
-def _add_script_result(key: str, printed: str, run: Transcript) -> None:
-    """A script may call the shell many times. A call is a shell step if the script printed its output whole."""
-    shown = []
-    while run.nested:
-        call = run.nested.pop(0)
-        output = text_of(call["aggregated_output"])
-        for spelling in output, json.dumps(output, ensure_ascii=False)[1:-1]:
-            if output and spelling in printed:
-                printed = printed.replace(spelling, "", 1)
-                shown.append((command_line(call["command"]), output, call.get("exit_code")))
-                break
-    run.result(key, printed)
-    for step in shown:
-        run.step(SHELL, *step)
+def _add_message(role: str, text: str, run: Transcript) -> None:
+    if role == "assistant":
+        run.agent(text)
+    elif role == "user" and not text.startswith(_NOT_TYPED):
+        run.user(text)
+    else:
+        run.context(text)

@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
-from tersely.runs.formats.base import Row, as_object
-from tersely.runs.records import SHELL, Transcript, text_of
+from tersely.runs.formats.base import Row, add_response, seconds
+from tersely.runs.transcript import Transcript, as_object, text_of
+
+_OPENING_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n")
+_RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>")
+
+
+@dataclass(frozen=True)
+class _Observation:
+    output: str  # its head and tail, where the agent cut it
+    code: int | None
 
 
 def recognises(row: Row) -> bool:
@@ -18,48 +28,53 @@ def add(row: Row, run: Transcript) -> None:
 
 
 def _add_message(message: Row, run: Transcript) -> None:
-    extra, body = message.get("extra") or {}, message.get("content", message.get("output"))
+    extra = message.get("extra") or {}
+    body = message.get("content", message.get("output"))
     if extra.get("actions") or message.get("role") == "assistant":
-        _add_turn(body, extra, run)
+        run.time = seconds(extra.get("timestamp"))
+        add_response(extra.get("response") or message, run)
+        _add_reply(body, extra, run)
         return
-    text, key = text_of(body), message.get("tool_call_id") or message.get("call_id")
-    output, code = _observation(text)
-    if run.waiting(key) and (output is not None or "raw_output" in extra):
-        run.result(key, text if output is None else output, extra.get("returncode", code))
+    text = text_of(body)
+    key = message.get("tool_call_id") or message.get("call_id")
+    seen = _observation(text)
+    if run.waits_for(key) and (seen or "raw_output" in extra):
+        seen = seen or _Observation(text, None)
+        run.result(key, seen.output, exit_code=extra.get("returncode", seen.code))
     elif message.get("role") == "user":
         run.user(text)
     else:
         run.context(text)
 
 
-def _add_turn(body: object, extra: Row, run: Transcript) -> None:
+def _add_reply(body: object, extra: Row, run: Transcript) -> None:
     # The Responses API nests the words one level deeper.
     blocks = body if isinstance(body, list) else [body]
     text = text_of([block.get("content", block) if isinstance(block, dict) else block for block in blocks])
-    before, fence, rest = _fenced(text)
-    run.agent((before + rest).strip())
-    for action in extra.get("actions", [{"command": fence}] if fence else []):
-        run.call(action.get("tool_call_id"), SHELL, action["command"])
+    fenced = []
+    if opening := _OPENING_FENCE.search(text):
+        command, _, rest = text[opening.end() :].partition("\n```")
+        fenced.append({"command": command.strip()})
+        text = text[: opening.start()] + rest
+    run.agent(text.strip())
+    for action in extra.get("actions", fenced):
+        run.shell(action.get("tool_call_id"), action["command"])
 
 
-def _fenced(text: str) -> tuple[str, str, str]:
-    if not (opening := re.search(r"```(?:bash|mswea_bash_command)[ \t\r]*\n", text)):
-        return text, "", ""
-    command, _, rest = text[opening.end() :].partition("\n```")
-    return text[: opening.start()], command.strip(), rest
-
-
-def _observation(text: str) -> tuple[str | None, int | None]:
-    """The output that the model read, which is its head and tail where the agent cut it."""
-    if "returncode" in (fields := as_object(text)):
+def _observation(text: str) -> _Observation | None:
+    """The output that the model read, out of the agent's default templates."""
+    fields = as_object(text)
+    if "returncode" in fields:
         pieces = [fields.get(name) for name in ("output", "output_head", "output_tail")]
-        return text_of(pieces), fields["returncode"]
-    if not (code := re.search(r"<returncode>(-?\d{1,10})</returncode>", text)):
-        return None, None
-    if text[code.end() :].lstrip().startswith("<output>"):
-        return _between(text, "<output>\n", "</output>"), int(code[1])
-    head, tail = (_between(text, f"<output_{end}>\n", f"\n</output_{end}>") for end in ("head", "tail"))
-    return text_of([head, tail]) or text[code.end() :], int(code[1])
+        return _Observation(text_of(pieces), fields["returncode"])
+    code = _RETURN_CODE.search(text)
+    if not code:
+        return None
+    rest = text[code.end() :]
+    if rest.lstrip().startswith("<output>"):
+        return _Observation(_between(rest, "<output>\n", "</output>"), int(code[1]))
+    ends = [_between(rest, f"<output_{end}>\n", f"\n</output_{end}>") for end in ("head", "tail")]
+    return _Observation(text_of(ends) or rest, int(code[1]))
 
 
 def _between(text: str, opening: str, closing: str) -> str:

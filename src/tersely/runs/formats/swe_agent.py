@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from tersely.runs.formats.base import Row
-from tersely.runs.records import SHELL, Transcript
+from tersely.runs.transcript import Transcript
 
 _OWN_TOOLS = {
     *("open", "goto", "scroll_up", "scroll_down", "create", "edit", "insert", "append", "str_replace_editor"),
@@ -18,14 +16,25 @@ def recognises(row: Row) -> bool:
 
 
 def add(row: Row, run: Transcript) -> None:
-    for message in takewhile(lambda m: m.get("is_demo") or m["role"] != "assistant", row.get("history") or []):
-        typed = message["role"] == "user" and not message.get("is_demo")
-        (run.user if typed else run.context)(message["content"])
+    for message in row.get("history") or []:
+        if message.get("is_demo") or message["role"] == "system":
+            run.context(message["content"])
+        elif message["role"] == "user":
+            run.user(message["content"])
+        else:
+            break
     run.parts(_add_step, row["trajectory"])
 
 
 def _add_step(step: Row, run: Transcript) -> None:
+    run.reply()
     run.agent(step.get("thought"))
-    if action := step["action"].strip():
-        name = action.split(maxsplit=1)[0]
-        run.step(name if name in _OWN_TOOLS else SHELL, action, step["observation"])
+    action = step["action"].strip()
+    if not action:
+        return
+    name = action.split(maxsplit=1)[0]
+    if name in _OWN_TOOLS:
+        run.call(None, name, action)
+    else:
+        run.shell(None, action)
+    run.result(None, step["observation"])

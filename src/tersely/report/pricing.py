@@ -1,0 +1,92 @@
+"""Model calls in dollars, and what a call would have used had its history been longer or shorter."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tersely.messages.prices import Prices, prices_for
+from tersely.store.events import Usage
+
+STAND_IN = "claude-opus-5-5"  # prices a model that the record doesn't name, or that the table lacks
+HOUR = 3600.0
+_CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
+_PLAUSIBLE_SCALES = (0.7, 2.0)
+_TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
+_TELLING_STEPS = 7
+
+
+@dataclass(frozen=True)
+class Tariff:
+    prices: Prices
+    assumed: bool  # these are the stand-in's
+
+    @property
+    def token(self) -> float:
+        """Dollars for one plain input token."""
+        return (self.prices.dollars or 0.0) / 1e6
+
+    def cost(self, usage: Usage) -> float:
+        return self.input_cost(usage) + self.output_cost(usage.output)
+
+    def input_cost(self, usage: Usage) -> float:
+        return self.token * (usage.fresh + usage.read * self.prices.read + usage.written * self.prices.write)
+
+    def output_cost(self, tokens: int) -> float:
+        return self.token * tokens * self.prices.output
+
+    def cached_token(self) -> float:
+        return self.token * self.prices.read
+
+    def uncached_token(self, usage: Usage) -> float:
+        """Dollars for a token of this call that missed the cache."""
+        share = _written_share(usage)
+        return self.token * (share * self.prices.write + 1 - share)
+
+
+@lru_cache(maxsize=256)
+def tariff_for(model: str, cache_ttl: float | None, cache_prices: tuple[float, float] | None) -> Tariff:
+    prices = prices_for(model, cache_ttl, cache_prices)
+    if prices.known:
+        return Tariff(prices, assumed=False)
+    return Tariff(prices_for(STAND_IN, cache_ttl, cache_prices), assumed=True)
+
+
+def cached_share(usage: Usage, prefix: int, previous: int) -> float:
+    """How much of the history a call found in the cache, where the call before it had `previous` tokens of input."""
+    if previous <= prefix:
+        return min(usage.read / max(previous, 1), 1.0)
+    return min(max((usage.read - prefix) / (previous - prefix), 0.0), 1.0)
+
+
+def resized(usage: Usage, total: float, read: float) -> Usage:
+    """The same call with `total` tokens of input, of which `read` came from the cache."""
+    total = max(round(total), 0)
+    read = min(max(round(read), 0), total)
+    written = round((total - read) * _written_share(usage))
+    return Usage(total - read - written, read, written, usage.output)
+
+
+def _written_share(usage: Usage) -> float:
+    missed = usage.fresh + usage.written
+    return usage.written / missed if missed else 1.0
+
+
+@dataclass(frozen=True)
+class Growth:
+    """What one step added to the input, by the provider's count and by ours."""
+
+    billed: int
+    counted: int
+
+
+def token_scale(model: str, steps: Iterable[Growth]) -> float:
+    """The provider's tokens for one of ours: measured where the steps allow it, and else usual for the model."""
+    low, high = _PLAUSIBLE_SCALES
+    telling = [step for step in steps if step.counted >= _TELLING_TOKENS and low <= step.billed / step.counted <= high]
+    if telling:
+        largest = sorted(telling, key=lambda step: -step.counted)[:_TELLING_STEPS]
+        return statistics.median(step.billed / step.counted for step in largest)
+    return _CLAUDE_SCALE if "claude" in (model or STAND_IN).lower() else 1.0

@@ -1,0 +1,92 @@
+"""What `tersely replay` prints, from the same report that `--json` gives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tersely.report.tables import print_prose, print_table
+from tersely.report.words import counted, dollars, percent, price_note
+
+Report = dict[str, Any]
+
+_TOOLS = 6
+_PLACE_CHARS = 45
+
+
+def print_replay(report: Report, *, details: bool) -> None:
+    bill = report["bill"]
+    print(
+        f"{counted(bill['runs'], 'run')} with {counted(bill['calls'], 'model call')} cost {dollars(bill['dollars'])}."
+    )
+    _print_parts(report["parts"], bill["dollars"])
+    print_prose("What tersely would have saved, net of recalls and cache rebuilds:")
+    rows = [_saving(host["title"], host) for host in report["hosts"]]
+    if len(rows) > 1:
+        rows.append(_saving("all", report))
+    print_table(("host", "bill", "saved", "with age = true", "recalls"), rows)
+    print()
+    for host in report["hosts"]:
+        print(f"{host['title']}: through `{host['route']}`; ageing: {host['ageing']}.")
+    print_prose(" ".join([*_sources(bill), price_note(report["prices"])]))
+    if details:
+        _print_details(report)
+
+
+def _print_parts(parts: Report, whole: float) -> None:
+    tools = list(parts["tools"].items())
+    amounts = {
+        "fixed prefix (see `tersely context`)": parts["fixed_prefix"],
+        **{f"tool: {name}": amount for name, amount in tools[:_TOOLS]},
+        counted(len(tools[_TOOLS:]), "other tool"): sum(amount for _, amount in tools[_TOOLS:]),
+        "messages, thinking and the host's notes": parts["conversation"],
+        "cache rebuilds after pauses": parts["pause_rebuilds"],
+        "other cache misses": parts["other_rebuilds"],
+        "the model's output": parts["output"],
+    }
+    rows = [(name, dollars(amount), percent(amount, whole)) for name, amount in amounts.items() if amount]
+    print_table(("where it went", "dollars", "share"), rows)
+
+
+def _saving(title: str, account: Report) -> list[str]:
+    whole = account["bill"]["dollars"]
+    outcomes = [account["without_age"], account["with_age"]]
+    savings = [f"{dollars(each['dollars_saved'])} ({percent(each['dollars_saved'], whole)})" for each in outcomes]
+    return [title, dollars(whole), *savings, " / ".join(f"{each['recalls']:,}" for each in outcomes)]
+
+
+def _sources(bill: Report) -> list[str]:
+    """Sentences that say what is measured and what is modelled."""
+    if not bill["recorded_calls"]:
+        notes = ["No usage was recorded, so the bill is modelled from the texts."]
+    elif bill["recorded_calls"] < bill["calls"]:
+        notes = [f"{bill['recorded_calls']:,} calls have recorded usage; the others are modelled from their texts."]
+    else:
+        notes = ["The bill is from the recorded usage."]
+    if bill["repriced_calls"]:
+        notes.append("Under the chosen plan, cache hits are modelled from the pauses.")
+    if bill["unrecorded_output"] > 0.01 * bill["dollars"]:
+        notes.append(f"The record leaves out about {dollars(bill['unrecorded_output'])} of output.")
+    return [*notes, "Its parts and the savings are modelled, for an agent that takes the same steps."]
+
+
+def _print_details(report: Report) -> None:
+    rows = []
+    for row in report["programs"]:
+        saved = row["before"] - row["after"]
+        rows.append((row["program"], row["outputs"], row["before"], saved, percent(saved, row["before"])))
+    if rows:
+        print_prose("Results at first sight:")
+        print_table(("program or tool", "results", "tokens", "saved", "share"), rows)
+    if report["uncovered"]:
+        print_prose("The largest shell outputs that stayed nearly whole:")
+        outputs = [(each["characters"], each["command"], _place(each)) for each in report["uncovered"]]
+        print_table(("characters", "command", "run"), outputs, words=(1, 2))
+    if report["losses"]:
+        print_prose(f"Text that the agent would have had to recall ({len(report['losses'])} of {report['lost']:,}):")
+        losses = [(loss["name"], loss["command"], _place(loss)) for loss in report["losses"]]
+        print_table(("text", "from", "run"), losses, words=(0, 1, 2))
+
+
+def _place(item: Report) -> str:
+    run = item["run"] if len(item["run"]) <= _PLACE_CHARS else "…" + item["run"][-_PLACE_CHARS:]
+    return f"{run}, step {item['step']}"

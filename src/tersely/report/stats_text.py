@@ -1,0 +1,89 @@
+"""What `tersely stats` prints."""
+
+from __future__ import annotations
+
+from tersely.report.bill import Bill
+from tersely.report.savings import Savings, Totals
+from tersely.report.tables import print_prose, print_table
+from tersely.report.words import counted, dollars, percent, price_note
+
+_TOOLS = 8
+
+
+def print_savings(savings: Savings) -> None:
+    if savings.total == Totals() and not savings.bill.calls:
+        narrowed = savings.scope.days or savings.scope.project
+        print("Nothing has been compressed here or in this time." if narrowed else "Nothing has been compressed.")
+        print("`tersely init` puts tersely into your agent; `tersely replay` tries it on your past sessions.")
+        return
+    if savings.bill.calls:
+        _print_bill(savings.bill)
+        print()
+    _print_tokens(savings)
+    if not savings.bill.calls:
+        print_prose("No model calls of the last 31 days are booked, so there is no bill to show.")
+    if savings.back_offs:
+        print_prose("These rules keep lines that an agent asked for; `tersely rules reset NAME` undoes that.")
+        rows = [(row["rule"], row["project"], row["times"], row["until"]) for row in savings.to_dict()["back_offs"]]
+        print_table(("rule", "project", "times", "until"), rows, words=(0, 1))
+
+
+def _print_bill(bill: Bill) -> None:
+    money = bill.money
+    calls = f"{counted(bill.calls, 'model call')} in {counted(bill.sessions, 'session')}"
+    print(f"Saved on the bill: {dollars(money.saved)} ({percent(money.saved, money.without)}), over {calls}")
+    rows = [("without tersely", dollars(money.without), "modelled")]
+    rows += [(f"  {label}", dollars(-amount), "modelled") for label, amount in money.lines().items() if amount]
+    rows.append(("with tersely", dollars(money.paid + money.rule_model), _source(bill)))
+    print_table(("", "dollars", "source"), rows, words=(0, 2))
+
+    notes = [f"That is {counted(bill.tokens_saved, 'token')} fewer over all calls."]
+    if bill.recorded_calls:
+        used = bill.recorded
+        notes.append(
+            f"The hosts recorded {used['read']:,} tokens read from the cache, {used['written']:,} written to it, "
+            f"{used['fresh']:,} uncached and {used['output']:,} of output."
+        )
+    if bill.unbilled_outputs:
+        notes.append(f"Left out, as their model calls are unknown: {counted(bill.unbilled_outputs, 'result')}.")
+    notes += ["The bill goes back 31 days at most.", price_note(bill.to_dict()["prices"])]
+    print_prose(" ".join(notes))
+
+    tools = [
+        (name or "(no command)", dollars(cost.paid), percent(cost.paid, money.paid), dollars(cost.saved))
+        for name, cost in bill.dearest_tools().items()
+    ]
+    if tools:
+        print_table(("tools that cost most", "still costs", "of the bill", "saved"), tools[:_TOOLS])
+
+
+def _source(bill: Bill) -> str:
+    if not bill.recorded_calls:
+        return "modelled"
+    if bill.recorded_calls == bill.calls:
+        return "measured: the hosts' own usage"
+    return f"{dollars(bill.recorded_dollars)} measured, the rest modelled"
+
+
+def _print_tokens(savings: Savings) -> None:
+    total = savings.total
+    print(
+        f"Net saved, counting each once: {counted(total.net_saved, 'token')} ({percent(total.net_saved, total.before)})"
+    )
+    print(f"  {counted(total.outputs, 'result')} went from {total.before:,} to {total.after:,} tokens")
+    print(f"  {counted(total.recalls, 'recall')} cost {counted(total.recall_tokens, 'token')}")
+    if total.model_tokens:
+        print(f"  the model that writes rules cost {counted(total.model_tokens, 'token')}")
+    if savings.rewrites:
+        print(f"  besides, ageing took out {savings.aged_tokens:,} in {counted(savings.rewrites, 'rewrite')}")
+    if savings.estimated:
+        print(f"  estimated, not counted: {counted(savings.estimated, 'result')}")
+    groups = {"day": dict(reversed(savings.days.items())), "project": savings.projects, "program": savings.programs}
+    for heading, group in groups.items():
+        rows = [_row(name, totals) for name, totals in group.items()]
+        print_table((heading, "results", "tokens", "recalls", "charged", "net saved", "share"), rows)
+
+
+def _row(name: str, totals: Totals) -> list[str | int]:
+    counts = [totals.outputs, totals.before, totals.recalls, totals.charged, totals.net_saved]
+    return [name or "(no command)", *counts, percent(totals.net_saved, totals.before)]

@@ -1,0 +1,136 @@
+"""Reads the ledger that store/events.py writes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, replace
+from datetime import date, datetime, time, timedelta
+
+from tersely.store.database import Database
+from tersely.store.events import Usage
+
+_IN_SCOPE = "time >= ? AND project = coalesce(?, project)"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the ledger to report on."""
+
+    days: int | None = None  # counting today
+    project: str | None = None
+
+    @property
+    def since(self) -> float:
+        if self.days is None or self.days > (date.today() - date(1971, 1, 1)).days:
+            return 0.0
+        return datetime.combine(date.today() - timedelta(self.days - 1), time.min).timestamp()
+
+
+@dataclass(frozen=True)
+class DaySum:
+    day: str
+    project: str
+    program: str
+    kind: str
+    count: int
+    before: int
+    after: int
+    estimated: int  # how many of them were never counted exactly
+
+
+@dataclass(frozen=True)
+class Event:
+    time: float
+    project: str
+    program: str
+    kind: str
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class BookedCall:
+    time: float
+    project: str
+    model: str
+    tokens: int | None = None  # our estimate of the history
+    idle: float | None = None
+    cache_ttl: float | None = None
+    usage: Usage | None = None
+    identity: str | None = None  # shared with its copies in forks
+
+
+@dataclass(frozen=True)
+class Link:
+    """A session's transcript."""
+
+    session: str
+    path: str
+    project: str
+    stamp: str  # of the file when its calls were last taken in
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def sums(self, scope: Scope) -> list[DaySum]:
+        """Oldest first."""
+        query = f"""SELECT date(time, 'unixepoch', 'localtime'), project, program, kind, sum(count), sum(before),
+            sum(after), sum(count * (part IS NOT NULL)) FROM events WHERE {_IN_SCOPE} GROUP BY 1, 2, 3, 4 ORDER BY 1"""
+        return [DaySum(*row) for row in self._db.execute(query, (scope.since, scope.project))]
+
+    def estimates(self, scope: Scope) -> dict[int, int]:
+        """For each event whose counts are estimates, the stored part that holds its texts."""
+        query = f"SELECT n, part FROM events WHERE part IN (SELECT n FROM parts) AND {_IN_SCOPE}"
+        return dict(self._db.execute(query, (scope.since, scope.project)))
+
+    def correct(self, event: int, before: int, after: int) -> None:
+        self._db.execute("UPDATE events SET before = ?, after = ?, part = NULL WHERE n = ?", (before, after, event))
+
+    def output_ids(self, scope: Scope) -> list[str]:
+        """Newest first."""
+        query = f"SELECT id FROM outputs WHERE {_IN_SCOPE} ORDER BY id DESC"
+        return [str(id) for (id,) in self._db.execute(query, (scope.since, scope.project))]
+
+    def events(self, since: float, project: str | None) -> dict[str, list[Event]]:
+        """By session, in order."""
+        query = f"SELECT session, time, project, program, kind, before, after FROM events WHERE {_IN_SCOPE} ORDER BY n"
+        found = defaultdict(list)
+        for session, *fields in self._db.execute(query, (since, project)):
+            found[session].append(Event(*fields))
+        return found
+
+    def calls(self, since: float, project: str | None) -> dict[str, list[BookedCall]]:
+        """By session, in order."""
+        query = f"""SELECT session, fresh, read, written, output, time, project, model, tokens, idle, cache_ttl
+            FROM calls WHERE {_IN_SCOPE} ORDER BY time, n"""
+        found = defaultdict(list)
+        for session, fresh, read, written, output, *fields in self._db.execute(query, (since, project)):
+            usage = None if fresh is None else Usage(fresh, read, written, output)
+            found[session].append(replace(BookedCall(*fields), usage=usage))
+        return found
+
+    def links(self) -> dict[str, list[Link]]:
+        """By session, oldest first, so that a fork comes after its source."""
+        found = defaultdict(list)
+        for row in self._db.execute("SELECT session, path, project, stamp FROM transcripts ORDER BY time"):
+            link = Link(*row)
+            found[link.session].append(link)
+        return found
+
+    def take_in(self, links: list[Link], calls: Iterable[BookedCall]) -> None:
+        """Replace a session's calls by those of its transcripts. A call that another session has stays there."""
+        session = links[0].session
+        with self._db.transaction():
+            self._db.execute("DELETE FROM calls WHERE session = ?", (session,))
+            for call in calls:
+                usage = astuple(call.usage or Usage())
+                self._db.execute(
+                    "INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?, ?, ?)",
+                    (call.time, call.project, session, call.model, call.cache_ttl, *usage, call.identity),
+                )
+            for link in links:
+                query = "UPDATE transcripts SET stamp = ? WHERE session = ? AND path = ?"
+                self._db.execute(query, (link.stamp, session, link.path))
