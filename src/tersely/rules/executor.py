@@ -24,7 +24,7 @@ _NAMED_LINES = 4  # a name that more lines have is a project's or a registry's, 
 _LINE_BYTES = 500
 _NAME = re.compile(rb"[A-Za-z][\w.+-]*\w")
 # A name and then its version or pin: `serde v1.0`, `numpy<1.25`, `libssl3 (3.0.2)`, `left-pad@1.3`, `six-1.16`.
-_VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]*?)(?::\w+)?(?: \(?v?|[<>=~!]=?|[@-])\d+\.\d")
+_VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]{2,60}?)(?::\w+)?(?: \(?v?|[<>=~!]=?|[@-])\d+\.\d")
 _CUT_SHORT = (r"^\W*(?:Killed|Terminated|Aborted|Segmentation fault|KeyboardInterrupt|\^C)|(?i:timed out)",)
 
 

@@ -46,7 +46,8 @@ class Outline:
             if i in starts:
                 # Steps may run side by side, so another's start below this one is no output of it.
                 quiet = all(j in going or j in starts for j in self._first_output(i))
-                is_idle = quiet and _step_name(starts[i], line) in named_below
+                name = _step_name(starts[i], line)
+                is_idle = quiet and (not name or name in named_below)
             else:
                 named_below.update(line.split() + _JSON_WORD.findall(line) if starts else ())
                 is_idle = i in titles and self._heads_only(i, going, titles)
@@ -72,7 +73,8 @@ class Outline:
         if nested := list(self.nested(title)):
             return going.issuperset(nested)
         section = list(takewhile(lambda i: i not in titles and i < title + _SECTION_LINES, self._below(title)))
-        paragraph = takewhile(lambda i: bool(self._lines[i - 1]), section)
+        opens_paragraph = title > 0 and not self._lines[title - 1]
+        paragraph = takewhile(lambda i: bool(self._lines[i - 1]), section if opens_paragraph else ())
         notes = (i for i in section if _FILE_NOTE.match(self._lines[i]))
         return going.issuperset([*self._first_output(title), *paragraph, *notes])
 
@@ -89,7 +91,7 @@ def _gist(line: bytes) -> tuple[bytes, ...]:
 
 
 def _step_name(rule: Rule, line: bytes) -> bytes:
-    """What the start's pattern captures, or else the line's last word."""
+    """What the start's pattern captures, or else the line's last word. Empty for a step that prints no end."""
     for pattern in _capturing(rule.starts):
         if found := pattern.search(line):
             return bytes(found[1] or b"")
