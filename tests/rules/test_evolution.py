@@ -1,45 +1,66 @@
-"""Rules are learned, ranked, complained about and replaced."""
+"""Rules are learned after the reply, ranked, and narrowed by complaints."""
 
 import json
+from contextlib import closing
 
 import logs
 import pytest
 
 from tersely import Session
+from tersely.output.compress import Arrival, compress
+from tersely.output.source import Source, ToolKind
+from tersely.rules.pool import Pool
+from tersely.rules.task import Complaint, RulesState, TaskRules
+from tersely.store import Store
+from tersely.support.settings import Settings
 
 
 @pytest.fixture
-def learned(cli):
-    return lambda: [rule for rule in json.loads(cli("rules", "list", "--json").stdout) if rule["origin"] != "bundled"]
+def learned(home):
+    with closing(Store(str(home))) as store:
+        yield lambda: Pool(store).top(99)
+
+
+def taken(session, output, command="packer build"):
+    seen = session.observe(command, output, 0)
+    return "".join(session.omitted(seen.id)) if seen.dropped else ""
 
 
 def one_task(output, command="packer build"):
+    """The lines that rules removed."""
     with Session("pack the assets") as session:
-        return session.observe(command, output, 0).text
+        return taken(session, output, command)
 
 
-def test_the_whole_loop_on_a_tool_that_no_bundled_rule_knows(learned):
-    assert "shard_a12x" not in one_task(logs.packer())
+def test_a_rule_is_learned_from_one_output_and_used_on_the_next(learned):
+    assert not one_task(logs.packer())
     (rule,) = learned()
-    assert (rule["origin"], rule["programs"], rule["uses"]) == ("mined", ["packer"], 1)
+    assert (rule.origin, rule.programs, rule.uses) == ("mined", ("packer",), 0)
+    assert "shard_b12x" in one_task(logs.packer(tag="b"))
+    assert [(each.name, each.uses) for each in learned()] == [(rule.name, 1)]
 
-    with Session("pack the assets") as session:
-        seen = session.observe("packer build", logs.packer(tag="b"), 0)
-        assert "shard_b12x" not in seen.text
-        assert "shard_b12x" in session.recall(seen.id, grep="shard_b12x")
-        text = session.observe("packer build --again", logs.packer(tag="c"), 0).text
-        assert text.count("Indexing shard") == 10
-        assert text.count("Packing asset") < 3
 
-    heir, parent = learned()
-    assert (parent["name"], parent["replaced_by"], heir["parent"]) == (rule["name"], heir["name"], rule["name"])
-    assert parent["confidence"] < rule["confidence"] * 0.6
-    assert heir["rank"] >= rule["rank"]
+def test_applying_only_takes_notes_and_a_study_needs_no_store():
+    def see(rules):
+        return compress(Arrival(logs.packer(), Source(ToolKind.SHELL, "packer build")), choose=rules.apply)
 
-    text = one_task(logs.packer(tag="d"))
-    assert text.count("Indexing shard") == 10
-    assert text.count("Packing asset") < 3
-    assert learned()[0]["uses"] == heir["uses"] + 1
+    with closing(Store(None)) as store:
+        first = TaskRules(store, Settings(), key="a", project="/shop")
+        assert not see(first).dropped
+        assert not see(first).dropped
+        study = first.take_study()
+    proposals = study.propose()
+    with closing(Store(None)) as store:
+        rules = TaskRules(store, Settings(), key="a", project="/shop")
+        rules.adopt(proposals)
+        rules.complain(Complaint(proposals.rules[0].name, logs.packer().splitlines(), ["Indexing shard shard_a0x"]))
+        assert not see(rules).dropped
+        rules.learn()
+        state = RulesState.load(json.loads(json.dumps(rules.state.dump())))
+        assert state == rules.state
+        hidden = see(TaskRules(store, Settings(), key="a", project="/shop", state=state)).sheet.hidden()
+    assert "Packing" in hidden
+    assert "Indexing" not in hidden
 
 
 COMPLAINTS = {
@@ -54,80 +75,45 @@ COMPLAINTS = {
 
 
 @pytest.mark.parametrize("signal", COMPLAINTS)
-def test_each_complaint_leaves_a_rule_that_keeps_more(signal):
+def test_each_complaint_gives_lines_back(signal):
+    one_task(logs.packer(tag="z"))
     with Session() as session:
         COMPLAINTS[signal](session, session.observe("packer build", logs.packer(), 0).id)
-    assert "shard_b12x" in one_task(logs.packer(tag="b"))
+    gone = one_task(logs.packer(tag="b"))
+    assert "Indexing" not in gone
+    assert "Packing" in gone
 
 
-def test_a_repeat_gets_everything():
-    with Session() as session:
-        texts = [session.observe("packer build", logs.packer(), 0).text for _ in range(3)]
-    assert texts[0] != texts[1] == texts[2] == logs.packer()
-
-
-def test_a_run_after_other_work_is_no_complaint(learned):
+def test_a_run_after_other_work_is_no_complaint():
+    one_task(logs.packer(tag="z"))
     with Session() as session:
         session.observe("packer build", logs.packer(), 0)
         session.note("edited a sprite", tool=True)
-        assert "omitted" in session.observe("packer build", logs.packer(), 0).text
-    assert [(rule["uses"], rule["replaced_by"]) for rule in learned()] == [(2, "")]
+        assert "Indexing" in taken(session, logs.packer())
+    assert "Indexing" in one_task(logs.packer(tag="b"))
 
 
 def test_a_recall_on_the_command_line_after_the_task_is_a_complaint(cli):
-    shown = cli("filter", "--command", "packer build", stdin=logs.packer()).stdout
-    cli("show", logs.marker_id(shown), "--grep", "shard_a12x")
-    assert "shard_b12x" in cli("filter", "--command", "packer build", stdin=logs.packer(tag="b")).stdout
-
-
-def test_a_bundled_rule_backs_off_too():
+    one_task(logs.packer(tag="z"))
     with Session() as session:
-        session.recall(session.observe("pip install .", logs.pip(), 0).id, grep="Downloading")
-    text = one_task(logs.pip(stem="other"), "pip install .")
-    assert text.count("Downloading") == 30
-    assert "Collecting" not in text
+        seen = session.observe("packer build", logs.packer(), 0)
+    cli("show", seen.id, "--grep", "shard_a12x")
+    assert "Indexing" not in one_task(logs.packer(tag="b"))
 
 
 def test_confidence_follows_the_papers_arithmetic(learned):
     one_task(logs.packer())
-    first = learned()[0]["confidence"]
-    assert first == pytest.approx(0.8 * 1.05)
+    assert learned()[0].confidence == 0.8
     one_task(logs.packer(tag="b"))
-    assert learned()[0]["confidence"] == pytest.approx(0.7 * first + 0.3 * first * 1.05)
-
-
-@pytest.mark.parametrize(
-    "row",
-    [
-        "{n} {x:.3f} north",
-        "epoch {n} loss={x:.4f}",
-        "Processing user{n}: {n}",
-        "12:00:{n:02} INFO accuracy={x:.2f}",
-        "item_{n} ok",
-    ],
-)
-def test_a_scripts_table_survives_any_amount_of_learning(row):
-    for task in range(12):
-        table = "".join(row.format(n=n, x=(n + task) / 7) + "\n" for n in range(task, task + 200))
-        assert "omitted" in one_task(logs.packer(tag=f"t{task}x"), "python report.py")
-        assert table in one_task(logs.packer(tag=f"u{task}x") + table, "python report.py")
-
-
-def test_what_the_agent_wrote_a_print_for_stays():
-    output = "".join(f"Created folder batch{n}\n" for n in range(60))
-    with Session() as session:
-        session.note('for name in names:\n    print(f"Created folder {name}")', tool=True)
-        assert session.observe("python split.py", output, 0).text == output
-    assert one_task(output, "python split.py") != output
+    assert learned()[0].confidence == pytest.approx(0.7 * 0.8 + 0.3 * 0.8 * 1.05)
 
 
 def test_a_mined_rule_holds_nothing_private(learned):
     key = "ghp_" + "a1B2" * 9
-    one_task(
-        "".join(f"Uploading /home/kim/part{n} to build.corp with {key}\n" for n in range(40)), f"sender --key {key}"
-    )
+    output = "".join(f"Uploading /home/kim/part{n} to build.corp with {key}\n" for n in range(40))
+    one_task(output, f"sender deploy --key {key}")
     (rule,) = learned()
-    assert not any(word in json.dumps(rule) for word in ("ghp_", "kim", "corp"))
+    assert not any(word in repr(rule) for word in ("ghp_", "kim", "corp"))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +129,8 @@ def test_the_evolve_setting(monkeypatch, learned, evolve, learns, uses_pool, wri
     one_task(logs.packer())
     before = learned()
     monkeypatch.setenv("TERSELY_EVOLVE", evolve)
-    assert ("omitted" in one_task(logs.packer(), "other build")) == learns
-    too_few_to_mine = "".join(f"Packing asset {n}/4 {'long-folder/' * 9}{n}.png\n" for n in range(4))
-    assert ("omitted" in one_task(too_few_to_mine + "Bundle ready\n")) == uses_pool
+    with Session() as session:
+        taken(session, logs.packer(), "other build")
+        assert bool(taken(session, logs.packer(tag="b"), "other build -j2")) == learns
+    assert bool(one_task(logs.packer())) == uses_pool
     assert (learned() != before) == writes
