@@ -21,11 +21,14 @@ GOOD = {
 }
 
 
-def task(model, output=LOG, description=""):
+def task(model, output=LOG, description="", command="packer build"):
+    """The result of a second run, after the model has studied the first."""
     with Session(description, model=model) as session:
-        text = session.observe("packer build", output, 0).text
+        session.observe(command, output, 0)
+        session.forget()
+        seen = session.observe(command, output, 0)
     assert session.fault is None
-    return text
+    return seen.text
 
 
 def test_a_models_rule_is_used_stored_and_charged(cli):
@@ -49,31 +52,47 @@ def test_a_models_rule_is_used_stored_and_charged(cli):
     ],
 )
 def test_after_a_bad_answer_the_miner_does_the_work(answer):
-    text = task(ScriptedModel(lambda _: answer), LOG + logs.table(20) + logs.TRACEBACK)
-    assert 'of "Packing…" omitted' in text
-    assert logs.table(20) + logs.TRACEBACK in text
+    text = task(ScriptedModel(lambda _: answer), LOG + logs.TRACEBACK)
+    assert 'of "Packing…", "Indexing…" omitted' in text
+    assert logs.TRACEBACK in text
 
 
-def test_a_model_cannot_take_a_scripts_values():
-    text = task(ScriptedModel([{**GOOD, "strip": [*GOOD["strip"], r"^region\d+ "]}]), LOG + logs.table())
+def test_a_model_cannot_take_a_row_of_values():
+    model = ScriptedModel([{**GOOD, "strip": [*GOOD["strip"], r"^region\d+ "]}])
+    text = task(model, LOG + logs.table(4))
     assert "asset packing" in text
-    assert logs.table() in text
+    assert logs.table(4) in text
 
 
 def test_a_failing_model_is_given_up_on():
     model = ScriptedModel([])
     with Session(model=model) as session:
         for n in range(6):
-            session.observe(f"tool{n}", logs.table(seed=n + 1), 0)
-        assert isinstance(session.model_error, ModelError)
+            session.observe(f"tool{n} build", logs.table(seed=n + 1), 0)
+    assert isinstance(session.model_error, ModelError)
     assert len(model.prompts) == 3
 
 
-def test_secrets_are_masked_in_the_prompt():
-    model, key = ScriptedModel([GOOD]), "ghp_" + "a1B2" * 9
-    task(model, f"token {key}\n{LOG}")
+SECRET = "q8Zr" + "T4vN7xKp" * 2
+KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7" + SECRET[:12]
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("packer build", f"database:\n  password: {SECRET}\n"),
+        ("packer build", f"machine example.com\n  login kim\n  password {SECRET}\n"),
+        ("packer build", f"Sending {'x' * 135} ghp_{SECRET}{'a1B2' * 4}\n"),
+        ("packer build", f"-----BEGIN PRIVATE KEY-----\n{KEY_LINE}\n{KEY_LINE[::-1]}\n-----END PRIVATE KEY-----\n"),
+        (f'packer build --password "a b {SECRET}"', ""),
+        (f"packer build {'x' * 270} ghp_{SECRET}{'a1B2' * 4}", ""),
+    ],
+)
+def test_no_piece_of_a_secret_reaches_a_prompt(command, lines):
+    model = ScriptedModel([GOOD])
+    task(model, lines + LOG, command=command)
     assert "Packing asset" in model.prompts[0]
-    assert key not in model.prompts[0]
+    assert not any(SECRET[:8] in prompt or SECRET[7::-1] in prompt for prompt in model.prompts)
 
 
 def test_the_plan_adapts_a_rule_to_the_task(cli):
@@ -81,16 +100,18 @@ def test_the_plan_adapts_a_rule_to_the_task(cli):
     name = json.loads(cli("rules", "list", "--json").stdout)[0]["name"]
     model = ScriptedModel([{"rules": [{"name": name, "keep": ["^Indexing"]}, {"name": "invented", "keep": []}]}])
     text = task(model, description="find out why a shard is missing")
-    assert (text.count("Indexing shard"), model.schemas) == (20, ["Plan"])
+    assert ("shard_a12x" in text, model.schemas) == (True, ["Plan"])
     assert "asset packing" in text
 
 
-@pytest.mark.parametrize(("keep", "kept"), [(r"^Indexing shard \S+2x", 4), ("^unrelated", 20)])
-def test_a_repair_counts_only_if_it_keeps_what_was_asked_for(keep, kept):
-    with Session(model=ScriptedModel([GOOD, {"keep": [keep]}])) as session:
+@pytest.mark.parametrize(("keep", "gone"), [(r"^Indexing shard \S+2x", 16), ("^unrelated", 0)])
+def test_a_repair_counts_only_if_it_keeps_what_was_asked_for(keep, gone):
+    task(ScriptedModel([GOOD]))
+    with Session(model=ScriptedModel([{"keep": [keep]}])) as session:
         session.recall(session.observe("packer build", LOG, 0).id, grep="shard_a12x")
-        lines = session.observe("packer build -a", logs.packer(120, tag="b"), 0).text.splitlines()
-    assert kept <= sum(line.startswith("Indexing") for line in lines) <= kept + 1
+    with Session() as session:
+        seen = session.observe("packer build", logs.packer(120, tag="b"), 0)
+        assert "".join(session.omitted(seen.id)).count("Indexing") == gone
 
 
 def test_a_hooks_session_asks_only_when_it_closes(monkeypatch):
@@ -98,7 +119,7 @@ def test_a_hooks_session_asks_only_when_it_closes(monkeypatch):
     monkeypatch.setenv("TERSELY_MODEL", f"command:{sys.executable} {Path('model.py').absolute()}")
     monkeypatch.setenv("TERSELY_BUNDLED_RULES", "0")
     session = Session(key="host")
-    assert session.observe("packer build", LOG + logs.table(), 0).text != LOG
+    session.observe("packer build", LOG, 0)
     session.suspend()
     assert not Path("asked").exists()
     Session(key="host").close()

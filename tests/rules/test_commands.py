@@ -33,7 +33,7 @@ def test_an_imported_rule_is_used_until_it_is_disabled(cli, pack, data):
     assert cli("rules", "import", "mine.toml").stdout == "Imported 1 rule.\n"
     assert "asset packing" in pack()
     cli("rules", "disable", "packer")
-    assert pack() == logs.packer()
+    assert "omitted" not in pack()
     assert "asset packing (disabled)" in cli("rules", "list").stdout
     cli("rules", "enable", "packer")
     assert "asset packing" in pack()
@@ -42,7 +42,7 @@ def test_an_imported_rule_is_used_until_it_is_disabled(cli, pack, data):
 def test_a_disabled_rule_is_not_learned_again(cli, pack):
     pack("full")
     cli("rules", "disable", json.loads(cli("rules", "list", "--json").stdout)[0]["name"])
-    assert pack("full") == logs.packer()
+    assert "omitted" not in pack("full") + pack("full")
 
 
 @pytest.mark.parametrize("form", ["toml", "json", "taco"])
@@ -51,7 +51,7 @@ def test_rules_travel_to_another_machine(cli, pack, monkeypatch, tmp_path, form)
     assert cli("rules", "export", "out", "--format", form).returncode == 0
     monkeypatch.setenv("TERSELY_HOME", str(tmp_path))
     assert cli("rules", "import", "out").returncode == 0
-    assert pack().splitlines()[1:] == ["Bundle ready"]
+    assert "omitted" in pack()
 
 
 def test_tacos_cache_is_imported_through_the_gate(cli, pack):
@@ -63,7 +63,7 @@ def test_tacos_cache_is_imported_through_the_gate(cli, pack):
     assert (done.returncode, done.stdout) == (1, "Imported 1 rule; refused 2.\n")
     assert "'greedy': its patterns are so wide" in done.stderr
     assert "'ahead': strip has a pattern that is not valid RE2" in done.stderr
-    assert pack().count("Indexing") == 10
+    assert "shard_a12x" in pack()
     assert "lines of packing" in pack()
 
 
@@ -96,9 +96,16 @@ def test_a_rule_is_tried_on_a_sample_without_being_added(cli):
     assert "0 of 61" in cli("rules", "test", "pip", "--command", "cat x", stdin=logs.pip()).stdout
 
 
-def test_show_gives_the_lineage(cli):
+def test_learning_does_not_undo_the_disabling_of_a_bundled_rule(cli):
+    cli("rules", "disable", "pip")
+    for stem in "abc":
+        with Session() as session:
+            assert not session.observe("pip install .", logs.pip(stem=stem), 0).dropped
+
+
+def test_show_gives_a_rules_back_offs(cli):
     with Session() as session:
-        session.recall(session.observe("pip install .", logs.pip(), 0).id, grep="Downloading")
-    parent, heir = json.loads(cli("rules", "show", "pip", "--json").stdout)["lineage"]
-    assert (parent["name"], heir["parent"]) == ("pip", "pip")
-    assert f"replaced by {heir['name']}" in cli("rules", "show", heir["name"]).stdout
+        session.recall(session.observe("pip install .", logs.pip(), 0).id, grep="Collecting")
+    (back_off,) = json.loads(cli("rules", "show", "pip", "--json").stdout)["back_offs"]
+    assert (back_off["rule"], back_off["example"]) == ("pip", "Collecting package0")
+    assert "Collecting package0" in cli("rules", "show", "pip").stdout

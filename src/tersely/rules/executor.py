@@ -70,6 +70,8 @@ class Selection:
         """Try the rules that concern the command. Where two would remove a line, a bundled one gets the credit."""
         rules = applicable(rules, self._segment.command, self._text)
         for rule in sorted(rules, key=lambda rule: not rule.bundled):
+            if rule.bundled and in_command(rule.unless, self._segment.command):
+                self._reserved.update(self._open)  # the command asks for detail, also of kinds that the rule lacks
             patterns = rule.removing + rule.keep
             if patterns and matcher(patterns)(self._text):
                 self._choose(rule)

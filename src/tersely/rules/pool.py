@@ -27,7 +27,7 @@ class Pool:
     @property
     def lasts(self) -> bool:
         """False for the copy in memory that a recorded run is played against."""
-        return self.store.db.path != ":memory:"
+        return bool(self.store.home)
 
     def all(self) -> list[Rule]:
         """Every rule, by rank."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 
 from tersely.rules import backoff
@@ -52,5 +51,4 @@ def _sync_in_background(store: Store) -> None:
         start = store.outbox.plan_sync()
         if start is not None:
             # Other users can read a process's arguments, but not its environment.
-            home = os.path.dirname(store.db.path)
-            detached.start_detached("tersely.team.sync", home, str(start), TERSELY_POOL=store.outbox.url)
+            detached.start_detached("tersely.team.sync", str(store.home), str(start), TERSELY_POOL=store.outbox.url)
