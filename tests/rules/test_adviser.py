@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import logs
@@ -9,7 +10,13 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import Session
+from tersely.output.compress import Arrival, compress
+from tersely.output.source import Source, ToolKind
+from tersely.rules.learning.adviser import ModelAdviser
+from tersely.rules.task import TaskRules
+from tersely.store import Store
 from tersely.support.errors import ModelError
+from tersely.support.settings import Settings
 
 LOG = logs.packer(120)
 GOOD = {
@@ -21,11 +28,12 @@ GOOD = {
 }
 
 
-def task(model, output=LOG, description="", command="packer build"):
+def task(model, output=LOG, command="packer build"):
     """The result of a second run, after the model has studied the first."""
-    with Session(description, model=model) as session:
+    with Session(model=model) as session:
         session.observe(command, output, 0)
-        session.forget()
+    assert session.fault is None
+    with Session() as session:
         seen = session.observe(command, output, 0)
     assert session.fault is None
     return seen.text
@@ -95,11 +103,17 @@ def test_no_piece_of_a_secret_reaches_a_prompt(command, lines):
     assert not any(SECRET[:8] in prompt or SECRET[7::-1] in prompt for prompt in model.prompts)
 
 
-def test_the_plan_adapts_a_rule_to_the_task(cli):
+def test_the_plan_adapts_a_rule_to_the_task(cli, home):
     task(ScriptedModel([GOOD]))
     name = json.loads(cli("rules", "list", "--json").stdout)[0]["name"]
     model = ScriptedModel([{"rules": [{"name": name, "keep": ["^Indexing"]}, {"name": "invented", "keep": []}]}])
-    text = task(model, description="find out why a shard is missing")
+    with closing(Store(str(home))) as store:
+        rules = TaskRules(store, Settings(), key="task", project="/shop")
+        rules.plan("find out why a shard is missing")
+        arrival = Arrival(LOG, Source(ToolKind.SHELL, "packer build"), exit_code=0)
+        compress(arrival, choose=rules.apply)
+        rules.learn(ModelAdviser(model, str(home)))
+        text = compress(arrival, choose=rules.apply).text()
     assert ("shard_a12x" in text, model.schemas) == (True, ["Plan"])
     assert "asset packing" in text
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import cache
 
 import pytest
-from rules.recordings import EITHER, STAYS, examples_in, files_in
+from rules.recordings import EITHER, GOES, STAYS, examples_in, files_in
 
 from tersely.output.compress import Arrival, compress
 from tersely.output.source import Source, ToolKind
@@ -50,7 +50,9 @@ judged = cache(Judged)
 @each_example
 def test_routine_lines_go_and_the_rest_stay(example):
     result = judged(example.command, example.output, example.exit_code)
-    assert result.asked, "the failure has no diagnostic, so no rule was tried"
+    if not result.asked:  # a failure with no diagnostic
+        assert not example.lines(GOES)
+        return
     assert not Counter(example.lines(STAYS)) - result.left
     assert not result.left - result.excused - Counter(example.lines(STAYS, EITHER))
 

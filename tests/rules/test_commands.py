@@ -41,6 +41,7 @@ def test_an_imported_rule_is_used_until_it_is_disabled(cli, pack, data):
 
 def test_a_disabled_rule_is_not_learned_again(cli, pack):
     pack("full")
+    pack("full")
     cli("rules", "disable", json.loads(cli("rules", "list", "--json").stdout)[0]["name"])
     assert "omitted" not in pack("full") + pack("full")
 
@@ -89,9 +90,9 @@ def test_a_bad_file_is_named_with_its_cause(cli, data, cause):
 
 def test_a_rule_is_tried_on_a_sample_without_being_added(cli):
     Path("mine.toml").write_text(FILE)
-    lines = cli("rules", "test", "mine.toml", stdin=logs.packer(6)).stdout.splitlines()
-    assert lines[:2] == ["- Packing asset 0/6 sprite-a0.png", "  Indexing shard shard_a0x"]
-    assert lines[-1] == "6 of 8 lines would go."
+    lines = cli("rules", "test", "mine.toml", stdin=logs.packer(4)).stdout.splitlines()
+    assert lines[:2] == ["- Packing asset 0/4 sprite-a0.png", "  Indexing shard shard_a0x"]
+    assert lines[-1] == "4 of 6 lines would go."
     assert "no rule is named" in cli("rules", "show", "packer").stderr
     assert "0 of 61" in cli("rules", "test", "pip", "--command", "cat x", stdin=logs.pip()).stdout
 

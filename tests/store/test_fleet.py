@@ -3,7 +3,8 @@
 from contextlib import closing
 
 import pytest
-from store.helpers import eventually, fork, one_task, server_stopped, server_uses, uses
+from store.helpers import eventually, fork, server_stopped
+from store.pools import one_task, server_uses, uses
 
 from tersely.store import Store
 from tersely.team.sync import sync
@@ -25,7 +26,7 @@ def finished(agents):
 @pytest.mark.parametrize(("processes", "tasks"), [(4, 10), pytest.param(32, 100, marks=pytest.mark.services)])
 def test_on_one_store(home, stores, processes, tasks):
     assert finished([fork(agent, home, "", tasks) for _ in range(processes)])
-    assert uses(stores(home).pool) == processes * tasks
+    assert uses(stores(home)) == processes * tasks
 
 
 @pytest.mark.services
@@ -41,7 +42,7 @@ def test_on_a_shared_pool_whose_server_crashes_midway(url, tmp_path):
     for home in homes * 2:
         with closing(Store(str(home), url)) as store:
             sync(store)
-            last = uses(store.pool)
+            last = uses(store)
     assert server_uses(url) == last == 3200
 
 

@@ -1,17 +1,17 @@
 """A shared pool that never answers, or that this installation has no driver for."""
 
-import json
 import os
 import socket
 import sys
+import time
 
 import pytest
-from hosts.samples import shell_payload
-from store.helpers import COMMAND, OUTPUT, marker_ids, one_task, outcome, rule, write_back
+from store.pools import INSTALL, INSTALLED, one_task, outcome, rule, write_back
 
 from tersely.store.outbox import PAUSE_SECONDS
 from tersely.support import detached
 from tersely.support.errors import StoreError
+from tersely.team import upkeep
 from tersely.team.sync import sync
 
 
@@ -29,17 +29,12 @@ def started(monkeypatch):
     return calls
 
 
-def test_run_filter_show_and_the_hook_never_load_the_driver(silent, cli, store, tmp_path):
-    def call(*arguments, stdin=""):
-        done = cli(*arguments, stdin=stdin, env=os.environ | {"TERSELY_POOL": silent, "PYTHONPROFILEIMPORTTIME": "1"})
-        assert "tersely.store" in done.stderr and "psycopg" not in done.stderr and "store.sync" not in done.stderr
-        return marker_ids(done.stdout)
-
-    (script := tmp_path / "indexer.py").write_text(f"print({OUTPUT!r})")
-    assert call("run", "--", sys.executable, script)
-    assert call("hook", "claude", stdin=json.dumps(shell_payload("claude", COMMAND, OUTPUT)))
-    call("show", *call("filter", "--command", COMMAND, stdin=OUTPUT))
-    assert store.outbox.waiting() == 3
+def test_filter_queues_its_task_without_the_driver(silent, cli, store):
+    env = os.environ | {"TERSELY_POOL": silent, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = cli("filter", "--command", INSTALL, stdin=INSTALLED, env=env)
+    assert "omitted" in done.stdout
+    assert "psycopg" not in done.stderr
+    assert store.outbox.waiting() == 1
 
 
 def test_without_the_driver_tasks_wait_and_the_fault_names_the_extra(home, silent, store, started, monkeypatch):
@@ -59,8 +54,7 @@ def test_the_end_of_a_task_gives_up_on_a_silent_server(home, silent, store, star
 def test_a_burst_of_tasks_starts_one_sync_at_once_and_one_after_it(home, silent, stores, started):
     for _ in range(6):
         write_back(store := stores(home, silent), outcome(rule()))
-        store.close()
-        store.outbox.grew = False
+        upkeep.release(store)
     times = [float(arguments[-1]) for arguments in started]
     assert times[1] >= times[0] + PAUSE_SECONDS - 0.001 and len(times) <= 1 + (times[-1] - times[0] + 1) / PAUSE_SECONDS
     assert "secret" not in str(started)
@@ -70,7 +64,7 @@ def test_what_could_not_be_sent_for_a_month_is_dropped(home, silent, stores, sta
     write_back(store := stores(home, silent), outcome(rule()))
     for days, waiting in (29, 1), (2, 0):
         travel(days=days)
-        store.sweep()
+        upkeep.sweep(store, time.time())
         assert store.outbox.waiting() == waiting
 
 

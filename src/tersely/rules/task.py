@@ -138,13 +138,11 @@ class TaskRules:
     def take_study(self, *, closing: bool = False) -> Study | None:
         """The notes so far; None if there is nothing to learn from. At the task's end, a model's backlog too."""
         waited = self.state.for_model if closing else []
-        if not (self._complaints or self._outputs or waited):
+        candidates = [] if closing else self._candidates()
+        if not (self._complaints or self._outputs or waited or candidates):
             return None
         cases = [case for case in map(self._case, self._complaints) if case]
-        plans = self._uses_pool and bool(self._task.strip()) and not self.state.advised and not closing
-        candidates = self._pool.top(TOP) if plans else []
         study = Study(self._task, candidates, cases, self._outputs, waited, model_later=bool(self._settings.model))
-        self.state.advised = True
         self._complaints = []
         self._outputs = []
         if closing:
@@ -175,6 +173,13 @@ class TaskRules:
 
     def _rule(self, name: str) -> Rule | None:
         return self.state.active.get(name) or self._pool.get(name)
+
+    def _candidates(self) -> list[Rule]:
+        """The rules for a model to choose from, once in a task, when it has begun to use them."""
+        if self.state.advised or not self.state.planned or not self._task.strip():
+            return []
+        self.state.advised = True
+        return self._pool.top(TOP)
 
     def _learned(self, programs: list[str]) -> list[Rule]:
         """The task's active rules, and the rest of the pool's for these programs."""
