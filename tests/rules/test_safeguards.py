@@ -159,9 +159,7 @@ def test_a_script_beside_a_working_tool_loses_nothing():
     assert "dups/" not in removed("tar xzvf p.tgz && python dups.py", output)
 
 
-@pytest.mark.parametrize(
-    "row", ["{0} 0.25 north", "epoch {0} loss=0.25", "user {0} is an admin", "Deleting {0}"]
-)
+@pytest.mark.parametrize("row", ["{0} 0.25 north", "epoch {0} loss=0.25", "user {0} is an admin", "Deleting {0}"])
 def test_a_working_tools_results_survive_any_amount_of_learning(row):
     table = each(row)
     taken = [removed("packer build", logs.packer(tag=tag) + table + "done\n") for tag in "abcd"]
