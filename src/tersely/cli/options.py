@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from tersely.models import SPEC_FORMS, Model, ask_folder, open_model
+from tersely.support.errors import ModelError
 from tersely.support.settings import Settings
 
 
@@ -20,6 +21,16 @@ def model_from(args: argparse.Namespace) -> Model | None:
         return ask_folder(args.ask)
     spec = Settings().model if args.model is None else args.model
     return None if spec in ("", "none") else open_model(spec)
+
+
+def add_audit_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--audit-model", metavar="SPEC", help="another model for the audit (default: the same)")
+
+
+def audit_model_from(args: argparse.Namespace, model: Model | None) -> Model | None:
+    if args.audit_model and model is None:
+        raise ModelError("--audit-model checks another model's text; add --model or --ask")
+    return open_model(args.audit_model) if args.audit_model else None
 
 
 def add_worker_options(parser: argparse.ArgumentParser) -> None:

@@ -1,58 +1,79 @@
-"""How the `skill` commands print diffs, notes and summaries."""
+"""How the `skill` commands print reviews, diffs, notes and summaries."""
 
 from __future__ import annotations
 
 import difflib
 import json
 import re
-import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from tersely.report.words import visible
-from tersely.skills import Report
+from tersely.skills.page import MEANINGS
+from tersely.skills.report import Change, Note, NoteKind, Quote, Report, Status
+
+_SHOWN_LINES = 8  # of one quoted code block
+_SIDE_BY_SIDE = 100  # columns that the two-column review needs
+_DIFF_STYLES = {"-": "red", "+": "green", "@": "cyan"}
 
 
 def summary(path: str, report: Report) -> str:
-    if not report.changes:
-        return f"{path}: {report.before:,} tokens; nothing can be removed safely"
-    done = ", ".join(f"{name} {total['count']}" for name, total in report.operations.items() if total["count"])
-    refused = f"; {len(report.refused)} refused" if report.refused else ""
-    return f"{path}: {report.before:,} -> {report.after:,} tokens, {report.saved:.1f}% saved ({done}{refused})"
+    if report.after >= report.before:
+        outcome = "no shorter version passed the audit" if report.calls else "no exact repeats"
+        return f"{path}: {report.before:,} tokens; {outcome}"
+    counts = Counter(change.status for change in report.changes)
+    done = ", ".join(f"{status} {number}" for status, number in counts.items())
+    return f"{path}: {report.before:,} -> {report.after:,} tokens, {report.saved:.1f}% saved ({done})"
 
 
-def describe_notes(report: Report, limit: int | None = None) -> list[str]:
+def describe_notes(notes: Sequence[Note], limit: int | None = None) -> list[str]:
     """Every conflict, and up to `limit` likely duplicates."""
-    conflicts = [note for note in report.notes if note.kind == "conflict"]
-    duplicates = [note for note in report.notes if note.kind == "duplicate"]
+    conflicts = [note for note in notes if note.kind is NoteKind.CONFLICT]
+    duplicates = [note for note in notes if note.kind is NoteKind.DUPLICATE]
     lines = []
     for note in conflicts + duplicates[:limit]:
-        what = f"conflict, both kept ({excerpt(note.detail)})" if note.kind == "conflict" else "likely duplicate"
-        lines += [f"{what}: lines {note.lines[0]} and {note.lines[1]} of the result"]
-        lines += [f"    {excerpt(text)}" for text in note.texts]
+        what = "conflict, both kept" if note.kind is NoteKind.CONFLICT else "likely duplicate, both kept"
+        lines.append(f"{what} ({excerpt(note.detail)}): {_where(note.first)} and {_where(note.second)}")
+        lines += [f"    {excerpt(quote.text)}" for quote in (note.first, note.second)]
     if limit is not None and len(duplicates) > limit:
-        lines.append(f"{len(duplicates) - limit} more likely duplicates; `tersely skill inspect` lists all")
+        lines.append(f"{len(duplicates) - limit} more likely duplicates; --json lists all")
     return lines
 
 
+def print_review(path: str, report: Report) -> None:
+    """Each requirement beside its new wording, doubtful ones first. What is kept word for word is left out."""
+    console = Console(highlight=False)
+    for status in Status:
+        changes = [change for change in report.changes if change.status is status]
+        if not changes:
+            continue
+        title = Text(
+            f"{visible(path)}: {status} ({len(changes)}). ", "bold yellow" if status is Status.DOUBTFUL else "bold"
+        )
+        console.print(title + Text(MEANINGS[status], "not bold dim"), soft_wrap=True)
+        if console.is_terminal and console.width >= _SIDE_BY_SIDE:
+            console.print(Padding(_side_by_side(changes), (0, 0, 1, 0)))
+            continue
+        for change in changes:
+            console.print(Text("\n").join([_before(change), _after(change), Text()]), soft_wrap=True)
+
+
 def print_diff(path: str, old: str, new: str) -> None:
-    """A unified diff. On a terminal it has colours, and the words that go or come stand out."""
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    lines = list(difflib.unified_diff(before, after, path, path, n=1))
-    if not sys.stdout.isatty():
-        sys.stdout.writelines(line if line[-1] == "\n" else line + "\n\\ No newline at end of file\n" for line in lines)
-        return
+    """A unified diff, in colour on a terminal."""
+    before = re.findall(r"[^\n]*\n|[^\n]+", old)
+    after = re.findall(r"[^\n]*\n|[^\n]+", new)
     console = Console(soft_wrap=True)
-    for hunk in re.split(r"(?m)^(?=@@)", "".join(line.rstrip("\r\n") + "\n" for line in lines)):
-        rows = [visible(row) for row in hunk.split("\n")[:-1]]
-        other = {a: {word for row in rows if row[:1] == b for word in row[1:].split()} for a, b in ("-+", "+-")}
-        for row in rows:
-            shown = Text(row, {"-": "red", "+": "green", "@": "cyan"}.get(row[:1], ""))
-            for word in re.finditer(r"\S+", row[1:]) if row[:1] in other and hunk[0] == "@" else ():
-                if word[0] not in other[row[0]]:
-                    shown.stylize("reverse", word.start() + 1, word.end() + 1)
-            console.print(shown)
+    for line in difflib.unified_diff(before, after, path, path, n=1):
+        if console.is_terminal:
+            console.print(Text(visible(line.rstrip("\r\n")), _DIFF_STYLES.get(line[0], "")))
+        else:
+            print(line, end="" if line.endswith("\n") else "\n\\ No newline at end of file\n")
 
 
 def excerpt(text: str, width: int = 110) -> str:
@@ -62,3 +83,44 @@ def excerpt(text: str, width: int = 110) -> str:
 
 def print_json(data: object) -> None:
     print(json.dumps(data, ensure_ascii=False, indent=2))
+
+
+def shown(path: Path) -> str:
+    """The path from the current folder, if it lies under it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _where(quote: Quote) -> str:
+    return f"{visible(shown(Path(quote.path)))}:{quote.line}" if quote.path else f"line {quote.line}"
+
+
+def _side_by_side(changes: list[Change]) -> Table:
+    table = Table(show_header=False, show_lines=True, show_edge=False, expand=True, border_style="dim")
+    table.add_column(ratio=3, overflow="fold")
+    table.add_column(ratio=2, overflow="fold")
+    for change in changes:
+        table.add_row(_before(change), _after(change))
+    return table
+
+
+def _before(change: Change) -> Text:
+    quotes = [Text.assemble((f"{quote.line:>5}  ", "dim"), _indented(quote.text)) for quote in change.before]
+    return Text("\n").join(quotes or [Text("       (new)", "dim")])
+
+
+def _after(change: Change) -> Text:
+    text = Text.assemble(
+        ("   ->  ", "dim"), (_indented(change.after), "green") if change.after else ("(nothing)", "dim")
+    )
+    if change.place:
+        text.append(f"\n       in {excerpt(change.place)}", "dim")
+    if change.note:
+        text.append(f"\n       {excerpt(change.note, 400)}", "yellow")
+    return text
+
+
+def _indented(text: str) -> str:
+    lines = [visible(line) for line in text.split("\n")]
+    if len(lines) > _SHOWN_LINES + 1:
+        lines = [*lines[:_SHOWN_LINES], f"... and {len(lines) - _SHOWN_LINES} more lines"]
+    return "\n       ".join(lines)

@@ -1,152 +1,118 @@
-"""`tersely skill`: zip, audit, inspect and undo."""
+"""`tersely skill`: its subcommands, and of those audit, inspect and undo."""
 
 from __future__ import annotations
 
 import argparse
 import json
-import os
-import sys
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 
-from tersely import skills
-from tersely.cli import library
+from tersely.cli.library import add_check, add_update
 from tersely.cli.options import add_model_options, model_from
-from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, summary
-from tersely.skills import Report, audit_skill, zip_skill
-from tersely.skills.contract import Contract
-from tersely.skills.files import History, normalise, read_skill, write_atomic
-from tersely.skills.similar import Neighbours
+from tersely.cli.skill_output import describe_notes, excerpt, print_json, summary
+from tersely.cli.skill_zip import add_zip
+from tersely.skills import audit_skill, zip_skill
+from tersely.skills.files import normalise, read_skill
+from tersely.skills.library import writing
+from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.links import MARKDOWN, links
 from tersely.support.errors import ModelError
 
-_SHOWN_NOTES = 10
+_LOSS = 1
+_FOR_A_READER = 3
 
 
 def add_skill(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-
-    def command(name: str, handler: object, purpose: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=purpose, description=purpose)
-        added.add_argument("--json", action="store_true", help="print the report as JSON")
-        added.set_defaults(handler=handler)
-        return added
-
-    zip_ = command("zip", _zip, "compress a skill or a folder of skills; without -o or --write, show the diff")
-    zip_.add_argument("path", metavar="PATH")
-    target = zip_.add_mutually_exclusive_group()
-    target.add_argument("-o", "--output", metavar="OUT", help="write the result to OUT; - is standard output")
-    target.add_argument("--write", action="store_true", help="replace the skill; `tersely skill undo` reverses it")
-
-    audit = command("audit", _audit, "name what OLD requires and NEW does not; exit 1 if there is any")
-    audit.add_argument("old", metavar="OLD")
-    audit.add_argument("new", metavar="NEW")
-
-    inspect = command("inspect", _inspect, "show a skill's contract, and what each operation would save")
-    inspect.add_argument("path", metavar="PATH")
-
-    undo = command("undo", _undo, "put back the text from before the last write")
-    undo.add_argument("path", metavar="PATH")
-    undo.add_argument("--force", action="store_true", help="also discard edits made since that write")
-
-    for each in zip_, audit, inspect:
-        add_model_options(each)
-    for each in zip_, inspect:
-        each.add_argument(
-            "--embeddings",
-            nargs="?",
-            const="",
-            metavar="DIR",
-            help="also find duplicates by meaning, with the ONNX model in DIR (default: download all-MiniLM-L6-v2)",
-        )
-    library.add_commands(command, zip_)
+    for name, add_arguments, purpose in (
+        ("zip", add_zip, "compress a skill or a folder of skills; without -o or --write, show what would change"),
+        ("audit", _add_audit, "compare two versions; exit 1 for a loss, 3 for a rewording that a reader must judge"),
+        ("inspect", _add_inspect, "show a skill's contract, its conflicts and all its likely duplicates"),
+        ("update", add_update, "add to a skill, replace or retire a rule, or integrate edits, and keep it small"),
+        ("check", add_check, "check size, redundancy, conflicts, links and format; exit 1 on a problem"),
+        ("undo", _add_undo, "put back the text from before the last write"),
+    ):
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("--json", action="store_true", help="print the report as JSON")
+        add_arguments(command)
 
 
-def _neighbours(args: argparse.Namespace) -> Neighbours | None:
-    if args.embeddings is None:
-        return None
-    from tersely.skills.embeddings import load
-
-    return load(args.embeddings)
-
-
-def _zipped(source: str, args: argparse.Namespace) -> tuple[str, Report]:
-    result = zip_skill(source, model=model_from(args), neighbours=_neighbours(args))
-    if result.report.faults:
-        raise ModelError(result.report.faults[0])
-    return result.text, result.report
+def _add_audit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+    add_model_options(parser)
+    parser.set_defaults(handler=_audit)
 
 
-def _zip(args: argparse.Namespace) -> int:
-    if os.path.isdir(args.path) or args.split:
-        return library.zip_many(args, _neighbours(args))
-    source = read_skill(args.path)
-    text, report = _zipped(source, args)
-    to_file = args.output not in (None, "-")
-    in_place = args.write or (to_file and os.path.exists(args.output) and os.path.samefile(args.path, args.output))
-    if in_place:
-        History(args.path).write(source, text)
-        skills.record_base(args.path)
-    elif replaces := to_file and os.path.isfile(args.output) and os.path.getsize(args.output) > 0:
-        History(args.output).write(read_skill(args.output), text)
-    elif to_file:
-        write_atomic(args.output, text)
-    if args.json:
-        print_json({"path": args.path, **report.to_dict(), "text": text})
-        return 0
-    if args.output == "-":
-        sys.stdout.write(text)
-    elif not (in_place or to_file):
-        print_diff(args.path, source, text)
-    sys.stdout.flush()
-    lines = [*describe_notes(report, _SHOWN_NOTES), summary(args.path, report)]
-    if text != source and not args.output:
-        lines.append("Written; `tersely skill undo` reverses it." if in_place else "Nothing written; add --write.")
-    elif not in_place and replaces:
-        lines.append(f"Replaced {args.output}; `tersely skill undo` reverses it.")
-    print("\n".join(lines), file=sys.stderr)
-    return 0
+def _add_inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH")
+    add_model_options(parser)
+    parser.set_defaults(handler=_inspect)
+
+
+def _add_undo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH")
+    parser.add_argument("--force", action="store_true", help="also discard edits made since that write")
+    parser.set_defaults(handler=_undo)
 
 
 def _audit(args: argparse.Namespace) -> int:
-    findings = audit_skill(read_skill(args.old), read_skill(args.new), model=model_from(args))
+    old = read_skill(args.old)
+    findings = audit_skill(old, _with_split_files(Path(args.new), old), model=model_from(args))
+    status = 0
+    if findings:
+        status = _LOSS if any(finding.is_loss for finding in findings) else _FOR_A_READER
     if args.json:
         print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
-        return int(bool(findings))
+        return status
     for finding in findings:
-        print(f"{args.old}:{finding.line}: {finding.kind}: {excerpt(finding.detail, 300)}\n    {excerpt(finding.text)}")
+        place = f"{args.old}:{finding.line}" if finding.line else args.new
+        print(f"{place}: {finding.kind}: {excerpt(finding.detail, 300)}\n    {excerpt(finding.text)}")
     kinds = Counter(finding.kind for finding in findings)
     print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{args.new} keeps all of {args.old}")
-    if kinds["reworded"]:
-        print("Reworded text may mean the same. Read it, or let a model judge it with --model or --ask.")
-    return int(bool(findings))
+    if status == _FOR_A_READER:
+        print("No loss can be shown. Read the reworded text, or let a model judge it with --model or --ask.")
+    return status
+
+
+def _with_split_files(path: Path, old: str) -> str:
+    """The new version, followed by the Markdown files in its folder that only it links to."""
+    new = read_skill(path)
+    known = {link.path for link in links(old)}
+    added = [link for link in links(new) if link.path not in known and ".." not in link.path]
+    files = dict.fromkeys(link.target(path) for link in added if link.path.endswith(MARKDOWN))
+    return "\n\n".join([new, *(normalise(read_skill(file)) for file in files if file.is_file())])
 
 
 def _inspect(args: argparse.Namespace) -> int:
     source = read_skill(args.path)
-    _, report = _zipped(source, args)
-    units = [
-        unit for unit in Contract(normalise(source)).units if unit.block.kind not in ("heading", "divider", "break")
-    ]
+    report = zip_skill(source, model=model_from(args)).report
+    if report.faults:
+        raise ModelError(report.faults[0])
+    units = Contract(normalise(source)).units
     if args.json:
-        print_json({"path": args.path, "units": [unit.to_dict() for unit in units], **report.to_dict()})
+        listed = [
+            {
+                "number": unit.number,
+                "line": unit.line,
+                "kind": unit.block.kind.name.lower(),
+                "scope": [opener.text for opener in unit.block.scope],
+                "locked": unit.locked,
+                "text": unit.text,
+            }
+            for unit in units
+        ]
+        print_json({"path": args.path, "units": listed, **report.to_dict()})
         return 0
-    scope = None
+    print("unit   line")
     for unit in units:
-        if unit.block.scope != scope:
-            scope = unit.block.scope
-            print(excerpt(" > ".join(scope), 200) or "(top)")
-        marks = ", ".join(filter(None, ["locked" if unit.locked else "", unit.modality, unit.guard and "guarded"]))
-        print(f"  {unit.block.line:>5}  {unit.type:<9}  {marks:<17}  {excerpt(unit.block.text, 70)}")
-    print("\noperation   count  tokens saved")
-    for name, total in report.operations.items():
-        print(f"{name:<10}  {total['count']:>5}  {total['saved']:>12,}")
-    for refusal in report.refused:
-        print(f"refused: {excerpt(refusal.reason, 200)}\n    {excerpt(refusal.text)}")
-    print("\n".join(["", *describe_notes(report), summary(args.path, report)]))
+        print(f"{unit.number:>4}  {unit.line:>5}  {'(locked) ' if unit.locked else ''}{excerpt(unit.text, 90)}")
+    print("\n".join(["", *describe_notes(report.notes), summary(args.path, report)]))
     return 0
 
 
 def _undo(args: argparse.Namespace) -> int:
-    library.undo(args.path, force=args.force)
+    writing.undo(args.path, force=args.force)
     print(json.dumps({"path": args.path, "restored": True}) if args.json else f"{args.path}: restored")
     return 0

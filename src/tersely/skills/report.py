@@ -1,46 +1,65 @@
-"""What a run of the pipeline did."""
+"""What compressing a skill did, in a form that a maintainer can review."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from typing import Any
 
-from tersely.skills.render import OPERATIONS, Candidate, Operation
-from tersely.skills.scan import Document
-from tersely.skills.similar import Note
+
+class Status(StrEnum):
+    """What became of a requirement. A review lists them in this order."""
+
+    DOUBTFUL = "doubtful"
+    DROPPED = "dropped"  # an example, reason or decoration that the audit found to require nothing
+    RESTORED = "restored"  # the new wording failed a check, so the source text is back
+    MOVED = "moved"
+    MERGED = "merged"
+    REWORDED = "reworded"
+    KEPT = "kept"
+
+
+@dataclass(frozen=True)
+class Quote:
+    line: int
+    text: str
+    path: str = ""  # where several files are compared
 
 
 @dataclass(frozen=True)
 class Change:
-    operation: Operation
-    saved: int
-    before: str
-    after: str
+    """Requirements of the source, beside the wording that now covers them."""
 
-    @classmethod
-    def of(cls, candidate: Candidate, document: Document) -> Change:
-        blocks = sorted(candidate.edits, key=lambda block: block.index)
-        after = "\n".join(filter(None, map(candidate.edits.get, blocks)))
-        return cls(candidate.operation, candidate.saving, "\n".join(map(document.source, blocks)), after)
+    status: Status
+    before: list[Quote]
+    after: str
+    place: str = ""  # the file and headings of the new wording
+    note: str = ""
+
+
+class NoteKind(StrEnum):
+    CONFLICT = "conflict"
+    DUPLICATE = "duplicate"
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """A proposed change that a check or the audit turned down. The source text stayed."""
+class Note:
+    """Two rules for a person to look at. Both are kept."""
 
-    text: str
-    reason: str
+    kind: NoteKind
+    first: Quote
+    second: Quote
+    detail: str = ""
 
 
 @dataclass
 class Report:
     before: int = 0  # tokens
     after: int = 0
-    changes: list[Change] = field(default_factory=list)
-    refused: list[Refusal] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)  # their lines are the result's
-    faults: list[str] = field(default_factory=list)  # why the model was of no use for a part
-    calls: int = 0  # questions put to the model
+    review: list[Change] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)  # their lines are the source's
+    faults: list[str] = field(default_factory=list)  # why the model was of no use
+    calls: int = 0  # questions put to a model
 
     @property
     def saved(self) -> float:
@@ -48,15 +67,28 @@ class Report:
         return 100 - 100 * self.after / self.before if self.before else 0.0
 
     @property
-    def operations(self) -> dict[str, dict[str, int]]:
-        savings = {name: [change.saved for change in self.changes if change.operation == name] for name in OPERATIONS}
-        return {name: {"count": len(saved), "saved": sum(saved)} for name, saved in savings.items()}
+    def changes(self) -> list[Change]:
+        return [change for change in self.review if change.status is not Status.KEPT]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"saved": round(self.saved, 2), "operations": self.operations, **asdict(self)}
+        return {"saved": round(self.saved, 2), **asdict(self)}
+
+
+@dataclass(frozen=True)
+class Moved:
+    """Text that has left the always-loaded file."""
+
+    name: str  # a path from the skill's folder, or the name of a destination
+    text: str
 
 
 @dataclass(frozen=True)
 class Zipped:
     text: str
     report: Report
+    moved: list[Moved] = field(default_factory=list)
+
+
+def in_review_order(changes: list[Change]) -> list[Change]:
+    statuses = list(Status)
+    return sorted(changes, key=lambda change: statuses.index(change.status))

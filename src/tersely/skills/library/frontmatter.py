@@ -12,11 +12,28 @@ from tersely.skills.files import normalise
 
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 _FIELDS = (*_LONGEST, "license", "allowed-tools", "metadata")
+# Claude Code reads these at the top level only. Under metadata they would stop working.
+_HOST_FIELDS = [
+    "agent",
+    "argument-hint",
+    "arguments",
+    "context",
+    "disable-model-invocation",
+    "disallowed-tools",
+    "effort",
+    "hooks",
+    "model",
+    "paths",
+    "shell",
+    "user-invocable",
+    "when_to_use",
+]
 
 
 def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterator[str]:
     """`folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own."""
-    if not (front := re.match(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)", normalise(text))):
+    front = re.match(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)", normalise(text))
+    if not front:
         yield "it must start with front matter between two lines of ---"
         return
     try:
@@ -30,8 +47,8 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
         yield "the front matter must be a mapping with a name and a description"
         return
     for name in fields:
-        if name not in _FIELDS and name not in extra:
-            yield f"the format has no field {name}; move it under metadata, or pass --allow-field {name}"
+        if name not in (*_FIELDS, *_HOST_FIELDS, *extra):
+            yield f"the format has no field {name}; if your host reads it, pass --allow-field {name}"
     for name, longest in _LONGEST.items():
         value = fields.get(name, "")
         if not isinstance(value, str):
@@ -42,8 +59,13 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
             yield f"{name} is missing"
     if not isinstance(fields.get("metadata") or {}, dict):
         yield "metadata must be a mapping"
-    if isinstance(name := fields.get("name"), str) and (name := unicodedata.normalize("NFKC", name.strip())):
-        if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
-            yield f"the name {name} must be lowercase letters and digits, with single hyphens between them"
-        if name != unicodedata.normalize("NFKC", folder):
-            yield f"the name {name} must be that of its folder, {folder}"
+    name = fields.get("name")
+    if isinstance(name, str) and name.strip():
+        yield from _name_faults(unicodedata.normalize("NFKC", name.strip()), folder)
+
+
+def _name_faults(name: str, folder: str) -> Iterator[str]:
+    if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
+        yield f"the name {name} must be lowercase letters and digits, with single hyphens between them"
+    if name != unicodedata.normalize("NFKC", folder):
+        yield f"the name {name} must be that of its folder, {folder}"

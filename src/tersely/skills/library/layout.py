@@ -1,4 +1,4 @@
-"""Which files of a folder are skills, which are their references, and which can be loaded alone."""
+"""Which files of a folder are skills, and which are references that may be compressed with them."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tersely.skills.files import normalise, read_skill
-from tersely.skills.library.links import MARKDOWN, links
-from tersely.skills.scan import Block, scan
+from tersely.skills.parse.links import MARKDOWN, links
+from tersely.skills.parse.scan import Block, Kind, scan
 from tersely.support.errors import SkillError
 
 _ENTRY_NAMES = ("skill.md", "agents.md", "claude.md", "gemini.md", "copilot-instructions.md")
@@ -32,8 +32,6 @@ _GENERATED = re.compile(
     r"(?i)\b(?:do not|don't) (?:edit|modify) (?:this file|by hand)|(?-i:DO NOT EDIT)|auto-?generated"
 )
 _NAMES_IT_AGAIN = re.compile(r"(?i)\b(?:it|its|them|th(?:is|at) file)\b")
-_HANDED_OVER = re.compile(r"(?i)\b(?:sub-?agents?|spawn\w*|dispatch\w*|delegat\w+|standalone|on its own)\b|子代理")
-_FOR_ANOTHER_AGENT = re.compile(r"(?i)(?:^|[/_-])(?:agents?|subagents?|commands?|prompts?)[/_.-]")
 _NAMED = re.compile(r"[\w./-]{1,300}(?:\.(?:md|mdc|markdown)\b|/(?![\w.]))", re.I)
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".ps1", ".json", ".yaml", ".yml", ".toml")
 
@@ -42,7 +40,6 @@ _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".ps1", ".json", ".yaml",
 class Skill:
     entry: Path  # the file that is always loaded
     references: list[Path] = field(default_factory=list)  # the Markdown that it leads to, and that may be compressed
-    dependent: list[Path] = field(default_factory=list)  # those references that are only ever read after `entry`
 
 
 def is_entry(path: Path) -> bool:
@@ -62,7 +59,8 @@ class Library:
         self.unreadable: dict[Path, str] = {}
         if not root.is_dir():
             self.texts[root] = read_skill(root)
-            self.files, self.skills = [root], [Skill(root)]
+            self.files = [root]
+            self.skills = [Skill(root)]
             return
         self.files = _walk(root)
         markdown = [path for path in self.files if path.suffix.lower() in MARKDOWN and not path.is_symlink()]
@@ -83,18 +81,11 @@ class Library:
         for path in markdown:
             for name in path, (path.parent, "/"), (self.owner(path), path.name), path.parts[-3:]:
                 self.known[name].add(path)
-        self.leads_to = {path: self.named_in(path, text) for path, text in self.texts.items()}
-        self.shared = {
-            target
-            for path, named in self.leads_to.items()
-            for target in named
-            if self.owner(target) != self.owner(path)
-        }
-        self.aliased = {Path(os.path.realpath(path)) for path in self.files if path.is_symlink()}
-        self.skills = [self.skill(entry) for entry in entries]
+        self.leads_to = {path: self._named_in(path, text) for path, text in self.texts.items()}
+        self.skills = [self._skill(entry) for entry in entries]
 
     def read(self, path: Path) -> str | None:
-        """The text of any Markdown file, in the library or not."""
+        """The text of any file, in the library or not."""
         with contextlib.suppress(SkillError, OSError, ValueError):
             return self.texts.get(path) or read_skill(path)
         return None
@@ -108,7 +99,26 @@ class Library:
         owner = self.owner(path.parent if has_references(path) else path)
         return bool(owner and _SHOWN.search(path.relative_to(owner).as_posix()))
 
-    def named_in(self, source: Path, text: str) -> set[Path]:
+    def _skill(self, entry: Path) -> Skill:
+        if not has_references(entry):
+            return Skill(entry)
+        reached = [entry]
+        for path in reached:
+            own = [named for named in self.leads_to.get(path, ()) if self.owner(named) == entry.parent]
+            reached += sorted(named for named in own if named not in reached)
+        exact = {path for source in reached for path in self._named_as_text_to_copy(source)}
+        for script in self.owned[entry.parent]:
+            if script.suffix in _SCRIPTS:
+                exact |= self._named_in(script, self.read(script) or "")
+        return Skill(entry, [path for path in reached if path not in exact and self._holds_instructions(path)])
+
+    def _holds_instructions(self, path: Path) -> bool:
+        if path not in self.texts and path not in self.unreadable:
+            return False
+        is_generated = _GENERATED.search(self.texts.get(path, "")[:300])
+        return not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or is_generated)
+
+    def _named_in(self, source: Path, text: str) -> set[Path]:
         """The files that a text links to or names, as in `see references/api.md` or `the files in references/`."""
         found = {link.target(source) for link in links(text)} if source in self.texts else set()
         owner = self.owner(source)
@@ -122,64 +132,27 @@ class Library:
                 found |= exact or self.known[parts[-3:]] or self.known[owner, parts[-1]]
         return found - {source}
 
-    def named_with(self, words: re.Pattern[str], source: Path) -> set[Path]:
-        """The files that `source` names in a passage with such words, or under a lead-in or heading with them."""
+    def _named_as_text_to_copy(self, source: Path) -> set[Path]:
+        """The files that `source` names in or under a passage that speaks of copying, posting or comparing."""
+        if not self.leads_to.get(source):
+            return set()
         found: set[Path] = set()
-        document = scan(normalise(self.texts[source] if self.leads_to.get(source) else ""))
-        for block in document.blocks:
-            if block.kind == "code":  # a listing of many files says something else of each
-                found.update(*(self.named_in(source, line) for line in filter(words.search, block.text.split("\n"))))
-            elif _NAMED.search(block.text):
-                around = [block.text, *block.scope[1:][-1:], *(lead.text for lead in block.ancestors())]
-                if not (block.item or block.kind == "row"):  # the lines of one paragraph may be several blocks
-                    near = document.blocks[max(0, block.index - 1) : block.index + 2]
-                    around += [b.text for b in near if b.kind == "text" and not b.item and _touch(b, block)]
-                    around += [b.text for b in near[-1:] if b.kind == "text" and _NAMES_IT_AGAIN.search(b.text[:40])]
-                if any(map(words.search, around)):
-                    found |= self.named_in(source, block.text)
+        blocks = scan(normalise(self.texts[source])).blocks
+        for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+            if block.kind is Kind.CODE:  # a listing of many files says something else of each
+                for line in filter(_COPIED.search, block.text.split("\n")):
+                    found |= self._named_in(source, line)
+            elif _NAMED.search(block.text) and any(map(_COPIED.search, _said_of(block, following))):
+                found |= self._named_in(source, block.text)
         return found
 
-    def skill(self, entry: Path) -> Skill:
-        if not has_references(entry):
-            return Skill(entry)
-        folder = entry.parent
-        reached = [entry]
-        for path in reached:
-            reached += sorted(p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p not in reached)
-        scripts = [path for path in self.owned[folder] if path.suffix in _SCRIPTS]
-        exact = {path for script in scripts for path in self.named_in(script, self.read(script) or "")}
-        exact |= {path for source in reached for path in self.named_with(_COPIED, source)}
-        exact |= {path for path in reached if _GENERATED.search(self.texts.get(path, "")[:300])}
-        references = [
-            path
-            for path in reached
-            if (path in self.texts or path in self.unreadable)
-            and not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or path in exact)
-        ]
-        alone = [path for path in self.owned[folder] if (path in self.shared or is_entry(path)) and path != entry]
-        alone += [path for path in references if path in self.texts and self.stands_alone(path, folder)]
-        alone += [path for source in reached for path in self.named_with(_HANDED_OVER, source) if path != entry]
-        seen = set(alone)
-        for path in alone:  # what such a file leads to can be read without the entry too
-            more = [p for p in self.leads_to.get(path, ()) if self.owner(p) == folder and p != entry and p not in seen]
-            alone += more
-            seen.update(more)
-        return Skill(entry, references, [path for path in references if path not in seen])
 
-    def stands_alone(self, path: Path, folder: Path) -> bool:
-        text = self.texts[path].lstrip("\ufeff")
-        real = Path(os.path.realpath(path))
-        return bool(
-            text.startswith("---")
-            or _FOR_ANOTHER_AGENT.search(path.relative_to(folder).as_posix())
-            or _HANDED_OVER.search(text[:500])
-            or real in self.aliased
-            or real.parent in self.aliased
-        )
-
-
-def _touch(a: Block, b: Block) -> bool:
-    return a.end == b.start or b.end == a.start
+def _said_of(block: Block, following: Block | None) -> list[str]:
+    """The texts that may say what is to be done with a file that the block names."""
+    texts = [*block.text.split("\n"), *block.titles[1:][-1:], *(lead_in.text for lead_in in block.ancestors())]
+    if following and not block.item and _NAMES_IT_AGAIN.search(following.text[:40]):
+        texts.append(following.text)
+    return texts
 
 
 def _walk(root: Path) -> list[Path]:

@@ -1,148 +1,85 @@
-"""Fit new units into a skill by the cheapest of the four operations, looking only at their neighbours."""
+"""Keep a skill small as it gains blocks: absorb exact repeats, let a model merge the rest, or repack it all."""
 
 from __future__ import annotations
 
-from itertools import accumulate, takewhile, zip_longest
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from tersely.skills import candidates, offline, pipeline
-from tersely.skills.contract import Contract, is_standing
-from tersely.skills.library.conditions import reading
-from tersely.skills.local import Excerpt, Local, parsed
-from tersely.skills.render import Candidate, render
-from tersely.skills.report import Change
-from tersely.skills.scan import Block
-from tersely.skills.update.draft import Draft
-from tersely.skills.update.neighbours import conflicts, find_neighbours, restatements, rival_steps, twins
-from tersely.skills.update.report import Outcome, UpdateReport, is_unit, trace
-from tersely.skills.update.sidecar import Sidecar, name
-from tersely.support.tokens import estimate
-
-if TYPE_CHECKING:
-    from tersely.models import Model
-
-_REQUEST = 6000  # tokens of a patch and its neighbours that a model is shown
+from tersely.skills.assisted.audit import Panel
+from tersely.skills.assisted.merge import Merge, merge_new
+from tersely.skills.assisted.parts import rewrite_in_parts
+from tersely.skills.operations.share import share_repeats
+from tersely.skills.options import Options
+from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.edit import edited, rewritten, with_ids
+from tersely.skills.parse.scan import Block, Document
+from tersely.skills.report import Change, Note, Quote, Status
+from tersely.skills.update.report import Action, Outcome
+from tersely.support.tokens import count
 
 
-class Integration:
-    """One update. `index` describes `draft`; `added` and `changed` are blocks of it."""
+@dataclass(frozen=True)
+class Integrated:
+    text: str
+    outcomes: list[Outcome]
+    review: list[Change] = field(default_factory=list)
+    conflicts: list[Note] = field(default_factory=list)
 
-    def __init__(
-        self, draft: Contract, index: Sidecar, added: list[Block], changed: list[Block], report: UpdateReport
-    ) -> None:
-        self.draft, self.index, self.added, self.changed, self.report = draft, index, added, changed, report
-        neighbours = self.neighbours = find_neighbours(draft, index, [*added, *changed])
-        report.notes = conflicts(draft, index, neighbours) + rival_steps(draft, added)
-        self.fixed = {*index.typed, *(text for note in report.notes for text in note.texts)}
-        self.near = {*added, *(block for each in added for block in neighbours[each])}
-        self.known = {block.text for block in draft.blocks}
-        self.absorbed: dict[Block, Block] = {}
-        self.contract = self.around(draft)
-        self.movable = candidates.movable(self.contract)
-        self.new = added
 
-    def around(self, contract: Contract) -> Contract:
-        """With all locked but the new units, their neighbours and what has become of them."""
-        near = {block.text for block in self.near}
-        closed = (self.known - near) | self.fixed
-        return Local(contract, lambda block: block.text in closed)
+def absorb_repeats(document: Document, new: list[Block], among: Collection[Block]) -> Integrated:
+    """Remove the exact repeats among these blocks."""
+    shared = share_repeats(document, set(among))
+    outcomes = [
+        Outcome.of(Action.ABSORB, block, shared.repeats[block].text)
+        if block in shared.repeats
+        else Outcome.of(Action.EXTEND, block)
+        for block in new
+    ]
+    return Integrated(shared.text, outcomes, shared.review())
 
-    def absorb(self, draft: Draft) -> None:
-        """Drop the new rules and table rows that the skill says already, or all of the patch if it has the rest."""
-        free, added = set(self.movable), set(self.added)
-        alone = [b for b in self.added if b in free or b in draft.unattached or (b.kind == "row" and not b.leads)]
-        found = restatements(self.draft, {block: self.neighbours[block] for block in alone}, added)
-        found |= twins(
-            self.draft, [block for block in draft.added if block not in found and block.kind != "break"], added
+
+def merge_with_neighbours(document: Document, new: list[Block], typed: Collection[str], panel: Panel) -> Integrated:
+    contract = Contract(document.text, typed)
+    starts = {block.start for block in new}
+    new = [block for block in contract.document.blocks if block.start in starts]
+    merges = merge_new(contract, new, panel)
+    edits: dict[Block, str | None] = {}
+    outcomes = {block: Outcome.of(Action.EXTEND, block) for block in new}
+    for merge, why in merges.refused.items():
+        outcomes |= {block: Outcome.of(Action.EXTEND, block, refused=why) for block in merge.blocks if block in new}
+    for merge in merges.accepted:
+        home = merge.blocks[0]
+        ids = [entry for block in merge.blocks for entry in block.ids]
+        edits |= dict.fromkeys(merge.blocks)
+        edits[home] = (
+            with_ids(contract.document, home, ids) if merge.text == home.text else rewritten(home, merge.text, ids)
         )
-        # Among new actions, one that the skill has already may be meant to be done again.
-        acting = {b.group for b in self.added if b.kind == "text" and b not in found and not is_standing(b)}
-        self.absorbed = {
-            b: old for b, old in found.items() if b.kind != "text" or b.group not in acting or is_standing(b)
-        }
-        if not self.absorbed:
-            return
-        gone = set(self.absorbed)
-        for header in {row.parent for row in gone if row.kind == "row" and row.parent and row.parent.kind == "row"}:
-            if header in added and gone.issuperset(block for block in self.added if block.parent is header):
-                gone |= {header, self.draft.blocks[header.index + 1]}  # no table is left without rows
-        for block in self.added:  # a break that only set such rules apart goes with them
-            if block.kind == "break":
-                run = [*takewhile(lambda b: b in added and b.kind != "heading", self.draft.blocks[block.index + 1 :])]
-                gone |= {block} if run and gone.issuperset(run) else set()
-        removal = Candidate("share", dict.fromkeys(gone, "")).priced(self.draft.document)
-        rest = parsed(render(self.draft.document, [removal]))
-        kept = [block for block in self.draft.blocks if block not in gone]
-        if [block.text for block in kept] != [block.text for block in rest.blocks]:  # its neighbours would run together
-            self.absorbed = {}
-            return
-        self.report.changes.append(Change.of(removal, self.draft.document))
-        self.new = [block for old, block in zip(kept, rest.blocks, strict=True) if old in added]
-        self.contract = self.around(rest)
-        self.movable = [block for old, block in zip(kept, rest.blocks, strict=True) if old in free]
-
-    def locally(self, model: Model | None) -> Contract:
-        """All the ways to write a new unit compete in one selection, and the one that adds the fewest tokens wins."""
-        contract, new = self.contract, set(self.new)
-        if not new:
-            return contract
-        proposed = [
-            *candidates.wordings(contract),
-            *offline.structural(contract),
-            *candidates.exceptions(self.movable),
-        ]
-        older = {block.text for block in contract.blocks if block not in new}
-        contract = self.applied([candidate for candidate in proposed if not new.isdisjoint(candidate.edits)])
-        if not model:
-            return contract
-        from tersely.skills import assisted
-
-        focus = [block for block in contract.blocks if block.text not in older]
-        near = self.nearest(max(_REQUEST // 4, _REQUEST - sum(estimate(block.text) for block in focus)))
-        shown = _with_context(contract, [*focus, *(b for b in contract.blocks if (b.scope, b.text) in near)])
-        return assisted.compress(contract, model, self.report, focus=set(focus), shown=shown) if focus else contract
-
-    def applied(self, proposed: list[Candidate]) -> Contract:
-        """The audit reads the units in play. All others must be there word for word, under the same conditions."""
-        blocks = self.contract.blocks
-        in_play = {block.text for candidate in proposed for block in [*candidate.edits, *candidate.needs]}
-        in_play |= {block.text for block in [*self.near, *(b for b in blocks if b.kind != "text" or b.leads)]}
-        before, done = Excerpt(self.contract, self.known - in_play), len(self.report.changes)
-        after = offline.apply(before, proposed, self.report)
-        if isinstance(after, Excerpt) and [*map(reading, after.rest())] == [*map(reading, before.rest())]:
-            return after.whole
-        del self.report.changes[done:]
-        return self.contract
-
-    def nearest(self, tokens: int) -> set[tuple[tuple[str, ...], str]]:
-        """The closest neighbour of each new unit, then the next closest, as far as they fit."""
-        ranked = zip_longest(*(self.neighbours[block] for block in self.added if block not in self.absorbed))
-        blocks = [*dict.fromkeys(block for rank in ranked for block in rank if block and block not in self.added)]
-        sizes = accumulate(self.index.contract[block.index].size for block in blocks)
-        return {name(block) for block, size in zip(blocks, sizes, strict=True) if size <= tokens}
-
-    def repack(self, model: Model | None) -> Contract:
-        return pipeline.compress(Local(self.contract, lambda block: block.text in self.fixed), self.report, model)
-
-    def outcomes(self) -> list[Outcome]:
-        source = self.draft.document.source
-        changes = self.report.changes[bool(self.absorbed) :]
-        lines = {line for block in self.added for line in source(block).split("\n")}
-        lines |= {change.after for change in changes if change.before in lines}
-        found = {block: Outcome("keep", block.scope, block.text, source(block)) for block in self.changed}
-        for block in self.added:
-            action, result = trace(source(self.absorbed.get(block, block)), changes, lines)
-            found[block] = Outcome("absorb" if block in self.absorbed else action, block.scope, block.text, result)
-        return [found[block] for block in sorted(filter(is_unit, found), key=lambda block: block.index)]
+        action = _action(merge, new)
+        outcomes |= {block: Outcome.of(action, block, merge.text) for block in merge.blocks if block in new}
+    review = [
+        Change(
+            Status.MERGED if merge.blocks[1:] else Status.REWORDED,
+            [Quote(block.line, block.text) for block in merge.blocks],
+            merge.text,
+        )
+        for merge in merges.accepted
+    ]
+    return Integrated(edited(contract.document, edits), list(outcomes.values()), review, merges.conflicts)
 
 
-def _with_context(contract: Contract, blocks: list[Block]) -> list[Block]:
-    """The blocks in order, with the headings, tags and lead-ins that govern them."""
-    shown = set()
-    for block in blocks:
-        shown |= {block, *block.ancestors()}
-        above = block.opener
-        while above:
-            shown.add(above)
-            above = above.opener
-    return [block for block in contract.blocks if block in shown]
+def repack(document: Document, new: list[Block], typed: Collection[str], panel: Panel | None) -> Integrated:
+    """Do what `skill zip` does to the whole skill, but leave what a person typed."""
+    offline = absorb_repeats(document, new, [block for block in document.blocks if block.text not in typed])
+    if panel is None:
+        return offline
+    rewrite = rewrite_in_parts(document.text, panel, Options(locked=typed))
+    if count(rewrite.text) >= count(offline.text):
+        return offline
+    outcomes = [Outcome.of(Action.REFACTOR, block) for block in new]
+    return Integrated(rewrite.text, outcomes, rewrite.review, rewrite.conflicts)
+
+
+def _action(merge: Merge, new: Collection[Block]) -> Action:
+    if all(block in new for block in merge.blocks):
+        return Action.REFACTOR if merge.blocks[1:] else Action.EXTEND
+    return Action.ABSORB if merge.text == merge.blocks[0].text else Action.REFINE

@@ -1,280 +1,278 @@
-"""Where each part of a patch goes: under the headings and lead-ins that it names, and under no others."""
+"""Put a patch into a skill, so that each means there what it meant by itself. No line of the skill is reworded."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
-from itertools import groupby, takewhile
+from dataclasses import dataclass
+from enum import Enum, auto
 
-from tersely.skills.candidates import is_pinned
-from tersely.skills.contract import Contract, Words, is_standing, key, row_text
-from tersely.skills.library.conditions import (
-    holds_anywhere,
-    names_a_case,
-    sets_scope,
-    turns_meaning,
+from tersely.skills.checks.repeats import is_standing
+from tersely.skills.parse.inline import plain
+from tersely.skills.parse.scan import Block, Document, Item, Kind, scan
+from tersely.skills.update.sections import Outline
+from tersely.support.errors import SkillError
+
+# A paragraph that sets no condition for the list under it.
+_NEUTRAL = re.compile(
+    r"(?i)(?:follow|use|apply|keep) these \w+[:.]?$|(?:rules|guidelines):$|this (?:skill|file|document|guide) |you are "
 )
-from tersely.skills.local import is_general, part_of, subtree
-from tersely.skills.prose import hide
-from tersely.skills.scan import Block
-from tersely.skills.scopes import STEP_NUMBER, Sections
-from tersely.skills.update.leads import above, may_precede, open_leads, stands_alone
-from tersely.skills.update.resent import Alignment, align
-from tersely.skills.wording import cells
+_CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 
 
-def _is_in(block: Block, section: Block | None) -> bool:
-    return block.section is section or (block.section is not None and _is_in(block.section, section))
+class _Shape(Enum):
+    """Blocks of one shape can continue each other."""
+
+    BULLET = auto()
+    STEP = auto()
+    ENTRY = auto()
+    ROW = auto()
+    OTHER = auto()
 
 
-def _within(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
-    rest = map(key, whole)
-    return all(key(title) in rest for title in part)
+@dataclass(frozen=True)
+class Placed:
+    document: Document
+    added: list[Block]  # of `document`
+    kept: dict[Block, Block]  # each block of the skill, and the same one in `document`
+    resent: list[Block]  # blocks of the patch that the skill already has
 
 
-class Placer:
-    """With `apart`, text joins no list or table, and stands after a thematic break at the end of its section."""
+def place(skill: Document, patch: Document) -> Placed:
+    front = patch.blocks[0]
+    if front.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(front.text):
+        raise SkillError("the patch has front matter; edit the skill's own in the file")
+    placer = _Placer(_closed(skill), _closed(patch))
+    placer.section(None, placer.outline.default(placer.patch.body[None]) if placer.patch.body[None] else None)
+    return placer.result(skill)
 
-    def __init__(self, skill: Contract, patch: Contract, *, apart: bool) -> None:
-        self.skill, self.patch, self.apart = skill, patch, apart
-        self.lines = list(skill.document.lines)  # with the steps renumbered that the patch renumbers
-        self.sections, self.parts = Sections(skill), Sections(patch)
-        self.inserts: dict[int, list[str]] = defaultdict(list)  # by the line that they go before
-        self.last: dict[int, Block] = {}  # the block that ends each insert
-        self.placed: list[Block] = []
-        self.resent: dict[Block, Block] = {}
-        self.new_sections: list[tuple[Block | None, list[Block]]] = []
-        self.named: dict[object, list[Block]] = defaultdict(list)  # headings, and blocks that lead others
-        self.below: dict[Block | None, list[Block]] = defaultdict(list)
-        for block in skill.blocks:
-            self.below[block.parent].append(block)
-            if block.kind == "heading" or block.leads:
-                self.named[block.kind == "heading", key(row_text(block))].append(block)
 
-    @cached_property
-    def pinned(self) -> Callable[[Block], bool]:
-        return is_pinned(self.skill)
+class _Placer:
+    def __init__(self, skill: Document, patch: Document) -> None:
+        self.skill = skill
+        self.outline = Outline(skill)
+        self.patch = Outline(patch)
+        self.lines = list(skill.lines)
+        self.inserted: dict[int, list[str]] = defaultdict(list)  # before each line of the skill
+        self.new_sections: dict[int, list[str]] = defaultdict(list)  # likewise, but after those
+        self.resent: list[Block] = []
 
-    @cached_property
-    def families(self) -> dict[str, set[Block | None]]:
-        """The sections that hold each kind of id."""
-        found = defaultdict(set)
-        for block in self.skill.blocks:
-            for name in block.ids:
-                found[name.rpartition("-")[0]].add(block.section)
-        return found
+    def section(self, section: Block | None, target: Block | None) -> None:
+        """Work a section of the patch into the skill's section `target`."""
+        self._merge(_top(self.patch.body[section]), _top(self.outline.body[target]), target, None)
+        within = target if section else None
+        for subsection in self.patch.subsections[section]:
+            match = self.outline.matching(subsection, within)
+            if match:
+                self.section(subsection, match)
+            else:
+                self._add_section(subsection, within)
 
-    @cached_property
-    def saying(self) -> dict[Words, list[Block]]:
-        found = defaultdict(list)
-        for claim in self.skill.claims:
-            found[claim.key].append(claim.block)
-        return found
+    def result(self, original: Document) -> Placed:
+        lines: list[str] = []
+        moved_to: dict[int, int] = {}
+        for number, line in enumerate([*self.lines, ""]):
+            for added in self.inserted[number] + self.new_sections[number]:
+                if added or (lines and lines[-1]):
+                    lines.append(added)
+            if not line and lines and not lines[-1] and (self.inserted[number] or self.new_sections[number]):
+                lines.pop()
+            moved_to[number] = len(lines)
+            lines.append(line)
+        document = scan("\n".join(lines).rstrip("\n") + "\n")
+        starting = {block.start: block for block in document.blocks}
+        kept = {block: starting.get(moved_to[block.start]) for block in original.blocks}
+        found = {old: new for old, new in kept.items() if new and plain(new.text) == plain(old.text)}
+        if len(found) < len(kept):
+            raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
+        return Placed(document, [b for b in document.blocks if b not in set(found.values())], found, self.resent)
 
-    def run(self) -> None:
-        loose = self.parts.body[None]
-        alone = all(stands_alone(block) and is_standing(block) for block in loose)
-        homes: dict[Block | None, list[Block]] = defaultdict(list)
-        for blocks in [[block] for block in loose] if alone else [loose]:
-            homes[self.home_of(blocks)] += blocks
-        for home, blocks in homes.items():
-            self.into(home, blocks, None)
-        for heading in self.parts.children[None]:
-            self.section(heading, None)
-        # Deeper headings first, or they would fall under a shallower one that lands on the same line.
-        for parent, blocks in sorted(self.new_sections, key=lambda new: -(new[0].number if new[0] else 0)):
-            self.put(self.end_of(parent, blocks[0].number), blocks)
+    def _add_section(self, opener: Block, within: Block | None) -> None:
+        """Append it, unless it would then fall under the last subsection there."""
+        parent = within or (self.outline.title if opener.level != 1 else None)
+        siblings = self.outline.subsections[parent]
+        lines = self._source([opener])
+        falls_under = siblings and siblings[-1].kind is Kind.HEADING and not 0 < opener.level <= siblings[-1].level
+        if parent and opener.level and opener.level <= parent.level:
+            lines = [re.sub(r"^#+(?= )", lambda marks: "#" * parent.level + marks[0], lines[0]), *lines[1:]]
+        line = self.outline.body_end(parent) if falls_under else self.outline.end(parent)
+        self.new_sections[line] += ["", *lines, ""]
 
-    def end_of(self, parent: Block | None, level: int) -> Block | None:
-        """The last place under `parent` where a new heading falls under no other that would limit it."""
-        children = self.sections.children[parent]
-        if len(children) == 1 and children[0].number < level and self.limits_nothing(children[0]):
-            return self.end_of(children[0], level)
-        peers = list(takewhile(lambda child: child.number >= level, children))
-        own = [*([parent] if parent else []), *self.sections.body[parent]]
-        return self.tail([*own, *(subtree(self.sections, peers[-1]) if peers else [])])
+    def _merge(self, new: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
+        """Add the blocks `new` to their siblings `old`, which stand under `lead_in` in `section`."""
+        twins = self._twins(new, old)
+        is_whole_again = len(old) > 1 and list(twins.values()) == old and self._can_renumber(new, old)
+        if not is_whole_again and len(twins) < len(new):
+            # An action among new ones may be meant twice.
+            twins = {ours: theirs for ours, theirs in twins.items() if ours.leads or _stands_alone(ours)}
+        waiting: list[Block] = []
+        for block in new:
+            twin = twins.get(block)
+            if twin is None:
+                waiting.append(block)
+                continue
+            if is_whole_again:
+                self._insert(waiting, twin.start, beside=twin)
+                self._renumber(twin, block)
+                waiting = []
+            self.resent.append(block)
+            self._merge(_children(self.patch.document, block), _children(self.skill, twin), section, twin)
+        while waiting:
+            length = _run_length(waiting)
+            self._append(waiting[:length], old, section, lead_in)
+            waiting = waiting[length:]
 
-    def limits_nothing(self, heading: Block) -> bool:
-        """Whether a rule means under this heading what it means without: the skill's title, or `Rules`."""
-        title = heading.number == 1 and self.sections.children[None] == [heading]
-        return is_general(heading.text) or (title and not turns_meaning(heading.text))
+    def _twins(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
+        unused: dict[str, list[Block]] = defaultdict(list)
+        for block in old:
+            unused[_wording(block)].append(block)
+        twins = {}
+        for block in new:
+            same = unused[_wording(block)]
+            if same and set(block.ids) <= set(same[0].ids) and self._can_share(block, same[0]):
+                twins[block] = same.pop(0)
+        return twins
 
-    def section(self, heading: Block, parent: Block | None) -> None:
-        titled = self.named[True, key(heading.text)]
-        found = [block for block in titled if _is_in(block, parent) and _within(heading.scope, block.scope)]
-        found = [block for block in found if block.number == heading.number] or [
-            block for block in found if block.section in (parent, None) or self.limits_nothing(block.section or block)
-        ]
-        if nearest := [block for block in found if block.section is parent]:
-            found = nearest
-        children = self.parts.children[heading]
-        if len({block.scope for block in found}) != 1 or (children and found[-1].number != heading.number):
-            self.new_sections.append((parent, subtree(self.parts, heading)))
-            return
-        body = self.parts.body[heading]
-        # Of several sections of one name, the last, unless an earlier one has most of this already.
-        having = [other for other in found[:-1] if body and align(self.sections.body[other], body)]
-        self.into([*having, found[-1]][0], body, heading)
-        for child in children:
-            self.section(child, found[-1])
+    def _can_share(self, ours: Block, theirs: Block) -> bool:
+        """A lead-in is shared by lists and tables. Another code block under `Run:` is another instruction."""
+        known = {_wording(block) for block in self.skill.under(theirs)} if ours.leads else set()
+        return all(
+            _wording(child) in known or _shape(child) is not _Shape.OTHER
+            for child in _children(self.patch.document, ours)
+        )
 
-    def home_of(self, blocks: list[Block]) -> Block | None:
-        """The section for text without a heading: one with its kind of id, one that says it, or a general one."""
-        first = blocks[0]
-        if first.ids and len(kin := self.families[first.ids[0].rpartition("-")[0]]) == 1:
-            return next(iter(kin))
-        if len(blocks) == 1 and (wanted := [claim.key for claim in part_of(self.patch, blocks).claims]):
-            for block in self.saying[wanted[0]]:
-                if all(block in self.saying[said] for said in wanted) and holds_anywhere(block):
-                    return block.section
-        top = None
-        while len(below := self.sections.children[top]) == 1 and self.limits_nothing(below[0]):
-            if any(map(sets_scope, self.sections.body[top])):
-                return top
-            top = below[0]
-        return next((heading for heading in below if is_general(heading.text)), top)
+    def _can_renumber(self, new: list[Block], old: list[Block]) -> bool:
+        has_steps = any(block.item is Item.STEP for block in old)
+        return not has_steps or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
 
-    def into(self, section: Block | None, blocks: list[Block], heading: Block | None) -> None:
-        """Add a body to a section. A list or table whose lead-in the section has goes under that lead-in."""
-        body = self.sections.body[section]
-        while blocks and blocks[-1].kind == "break":  # it only closed the section in the patch
-            blocks = blocks[:-1]
-        if blocks and not self.apart and (aligned := align(body, blocks) or self.renumbered(body, blocks)):
-            self.resent |= aligned.same
-            for index, new in aligned.inserts:
-                self.put(self.skill.blocks[index - 1] if index else None, new)
-            return
-        blocks = blocks if self.apart else self.join_table(body, blocks)
-        rest: list[Block] = []
-        for _, run in groupby(blocks, self.root):
-            chunk = list(run)
-            if self.apart or not self.joins(section, chunk):
-                rest += chunk
-        if not rest:
-            return
-        first, last = rest[0], self.tail([*([section] if section else []), *body])
-        if first.item == "step" and first.number > 1 and all(b.item == "step" or b.parent for b in rest):
-            steps = {block.group: block for block in body if block.item == "step" and block.prefix[0].isdigit()}
-            if len(ends := [s for s in steps.values() if s.number == first.number - 1]) == 1 and not self.apart:
-                self.put(self.last_under(ends[0]), rest)
-                self.placed[-len(rest) :] = [_beside(block, ends[0]) for block in rest]
-                return
-        chain = [*last.ancestors(), last] if last else []
-        drawn_in = first.prefix[:1].isspace() or (first.item == "step" and any(b.item == "step" for b in chain))
-        if drawn_in and heading and section and heading.number == section.number:
-            # It would become part of the list that ends the section, so it keeps its own heading.
-            self.new_sections.append((section.section, [heading, *rest]))
-            return
-        own = body[: body.index(last) + 1] if last in body else []
-        leads = open_leads(own, rest)
-        if leads and not self.apart and may_precede(self.skill, rest, own):
-            self.put(above(self.skill, leads[0], first), rest)
+    def _renumber(self, theirs: Block, ours: Block) -> None:
+        if theirs.item is Item.STEP and ours.item is Item.STEP and len(theirs.prefix) == len(ours.prefix):
+            self.lines[theirs.start] = ours.prefix + self.lines[theirs.start][len(theirs.prefix) :]
+
+    def _append(self, run: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
+        """Put a run of one shape after its like, and under no lead-in that it lacks."""
+        shape = _shape(run[0])
+        peers = list(old)
+        if lead_in is None:
+            peers += [
+                child
+                for block in old
+                if _is_neutral(block) or _takes_rows(block, run[0], old)
+                for child in _children(self.skill, block)
+            ]
+        like = [block for block in peers if _continues(block, run[0])]
+        limiting = [block for block in old if _is_paragraph(block) and not _is_neutral(block) and lead_in is None]
+        if like:
+            last = max(like, key=lambda block: block.start)
+            self._insert(run, _end(self.skill, last), beside=last)
+        elif lead_in:
+            self._insert(run, _end(self.skill, lead_in), under=lead_in)
+        elif limiting and shape in (_Shape.BULLET, _Shape.ENTRY) and all(map(is_standing, run)):
+            self._insert(run, limiting[0].start)
         else:
-            self.put(last, rest, after_break=bool(leads or (own and self.apart)))
+            line = self.outline.body_end(section)
+            if limiting and (shape is not _Shape.OTHER or limiting[-1].leads) and not _announces(run[0]):
+                self.inserted[line] += ["", "---"] if "---" not in self.inserted[line] else []
+            self._insert(run, line)
 
-    def renumbered(self, body: list[Block], blocks: list[Block]) -> Alignment | None:
-        """A list sent again with steps inserted takes the patch's numbers, unless the skill cites steps by number."""
-        if not any(block.item == "step" for block in blocks) or STEP_NUMBER.search(self.skill.document.text):
-            return None
-        aligned = align(body, blocks, renumber=True)
-        for new, old in aligned.same.items() if aligned else ():
-            if old.item == "step":
-                self.lines[old.start] = re.sub(r"\d+", str(new.number), self.lines[old.start], count=1)
-        return aligned
+    def _insert(self, run: list[Block], line: int, *, beside: Block | None = None, under: Block | None = None) -> None:
+        if not run:
+            return
+        lines = self._source(run)
+        indent = len(run[0].prefix) - len(run[0].prefix.lstrip())
+        if beside and _shape(beside) is _shape(run[0]) is not _Shape.OTHER:
+            margin = beside.prefix[: len(beside.prefix) - len(beside.prefix.lstrip())]
+            lines = [margin + text[indent:] if text else "" for text in lines]
+            if beside.item is Item.BULLET:  # another marker would start another list
+                marker = re.compile(rf"^{margin}[-+*](?= )")
+                lines = [marker.sub(margin + beside.prefix.strip()[0], text) for text in lines]
+            self.inserted[line] += lines
+        elif under and under.item:
+            self.inserted[line] += [" " * len(under.prefix) + text[indent:] if text else "" for text in lines]
+        else:
+            self.inserted[line] += ["", *lines, ""]
 
-    def join_table(self, body: list[Block], blocks: list[Block]) -> list[Block]:
-        """Rows without a header go to the section's one table of their width. Returns the other blocks."""
-        rows = [*takewhile(lambda b: b.kind == "text" and not b.item and "|" in hide(b.text), blocks)]
-        lines = [self.patch.document.source(row).strip() for row in rows]
-        widths = {len(cells(line)) for line in lines}
-        headers = [b for b in body if b.kind == "row" and b.leads and {len(cells(b.text))} == widths]
-        if len(headers) != 1 or not _is_open(headers[0]) or any("\n" in line for line in lines):
-            return blocks
-        self.put_rows(headers[0], [replace(b, kind="row", text=line) for b, line in zip(rows, lines, strict=True)])
-        rest = blocks[len(rows) :]
-        for block in rest:  # read as text, the last row was their lead-in
-            block.parent = None if block.parent in rows else block.parent
-        return rest
-
-    def put_rows(self, header: Block, rows: list[Block]) -> None:
-        # Markdown takes a sentence just below a table for a row, and a table may have nothing but its divider.
-        end = max([header.end + 1, *(row.end for row in self.below[header] if "|" in row.text)])
-        self.inserts[end][:0] = [header.prefix + row.text for row in rows]
-        self.placed += [replace(row, parent=header) for row in rows]
-
-    def last_under(self, lead: Block) -> Block:
-        return self.last_under(self.below[lead][-1]) if self.below[lead] else lead
-
-    def root(self, block: Block) -> Block:
-        block = self.patch.blocks[block.index - 1] if block.kind == "divider" else block
-        return [*block.ancestors(), block][0]
-
-    def joins(self, section: Block | None, chunk: list[Block]) -> bool:
-        shared = 0
-        lead = None
-        for block in chunk:
-            named = [b for b in self.named[False, key(row_text(block))] if b.section is section]
-            same = [b for b in named if b.parent is lead or (b.kind == "row" and not lead and _is_open(b))]
-            if not block.leads or block.item == "step" or len(same) != 1:
-                break
-            lead, shared = same[0], shared + 1
-            if block.kind == "row":
-                shared += 1  # its divider
-                break
-        items = chunk[shared:]
-        if lead and lead.kind == "row" and all(b.kind == "row" and not b.leads for b in items):
-            if joined := not self.pinned(self.last_under(lead)):
-                self.put_rows(lead, items)
-            return joined
-        if not lead or not items or not (own := self.below[lead]):
-            return False
-        fits = all(block.item == "bullet" for block in [*items, *own])
-        if fits := fits and own[0].prefix == items[0].prefix and not self.pinned(own[0]):
-            self.put(self.last_under(lead), items)
-        return fits
-
-    @staticmethod
-    def tail(blocks: list[Block]) -> Block | None:
-        """The last of a section's blocks, but for a closing rule, and a tag that was opened above the section."""
-        if blocks and blocks[0].kind == "heading":
-            opened = {re.split(r"[\s>]", block.text[1:])[0] for block in blocks if block.kind == "verbatim"}
-            for number, block in enumerate(blocks):
-                if block.kind == "verbatim" and block.text.startswith("</") and block.text[2:-1] not in opened:
-                    blocks = blocks[:number]
-                    break
-        return next((block for block in reversed(blocks) if block.kind != "break"), None)
-
-    def put(self, after: Block | None, blocks: list[Block], *, after_break: bool = False) -> None:
-        line = after.end if after else 0
-        before = self.last.get(line, after)
-        if after_break:
-            self.inserts[line] += ["", "---", ""]
-            before = None
-        for block in blocks:
-            follows = before is not None and before.index + 1 == block.index and before in self.placed[-1:]
-            if before and (before.end < block.start if follows else not _same_list(before, block)):
-                self.inserts[line].append("")
-            self.inserts[line] += self.patch.document.lines[block.start : block.end]
-            self.placed.append(block)
-            before = self.last[line] = block
+    def _source(self, run: list[Block]) -> list[str]:
+        patch = self.patch.document
+        return [line for block in run for line in patch.lines[block.start : _end(patch, block)]]
 
 
-def _beside(block: Block, step: Block) -> Block:
-    """The block as it reads once its list continues that of `step`."""
-    parent = _beside(block.parent, step) if block.parent else step.parent
-    return Block(block.kind, block.start, block.end, block.text, block.prefix, parent=parent)
+def _closed(document: Document) -> Document:
+    """The document with the closing line of a code fence that is open at its end."""
+    last = document.blocks[-1] if document.blocks else None
+    if last and last.kind is Kind.RAW and last.text.startswith("<!--") and "-->" not in last.text:
+        raise SkillError(f"the comment on line {last.line} is never closed")
+    fence = _FENCE.match(document.lines[last.start]) if last and last.kind is Kind.CODE else None
+    if last and fence and (last.end - last.start == 1 or not document.lines[last.end - 1].strip().startswith(fence[1])):
+        return scan(f"{document.text.rstrip()}\n{fence[0]}\n")
+    return document
 
 
-def _is_open(header: Block) -> bool:
-    """Whether a table can take a row that comes without the table's lead-in."""
-    return not any(names_a_case(lead.text) for lead in header.ancestors())
+def _top(body: list[Block]) -> list[Block]:
+    return [block for block in body if block.parent is None and block.kind is not Kind.BREAK]
 
 
-def _same_list(before: Block, block: Block) -> bool:
-    if block.kind == "row":
-        return before.kind in ("row", "divider") and not block.leads
-    items = [each.item for each in [*before.ancestors(), before]]
-    return before.kind == block.kind == "text" and bool(block.item in items if block.item else block.ids and before.ids)
+def _children(document: Document, block: Block) -> list[Block]:
+    return [other for other in document.blocks if other.parent is block] if block.leads else []
+
+
+def _end(document: Document, block: Block) -> int:
+    """The line after the block and all that stands under it."""
+    is_leaf = not block.leads and block.kind not in (Kind.HEADING, Kind.TAG)
+    return block.end if is_leaf else [block, *document.under(block)][-1].end
+
+
+def _shape(block: Block) -> _Shape:
+    if block.item:
+        return _Shape.STEP if block.item is Item.STEP else _Shape.BULLET
+    if block.kind is Kind.DIVIDER or (block.text.startswith("|") and not block.leads):
+        return _Shape.ROW
+    return _Shape.ENTRY if block.ids else _Shape.OTHER
+
+
+def _run_length(blocks: list[Block]) -> int:
+    shape = _shape(blocks[0])
+    if shape is _Shape.OTHER:
+        return 1
+    return next((length for length, block in enumerate(blocks) if _shape(block) is not shape), len(blocks))
+
+
+def _continues(old: Block, new: Block) -> bool:
+    if _shape(old) is not _shape(new) or _shape(new) is _Shape.OTHER:
+        return False
+    if new.item is Item.STEP:
+        return _step_number(new) == _step_number(old) + 1
+    return _shape(new) is not _Shape.ROW or old.text.count("|") == new.text.partition("\n")[0].count("|")
+
+
+def _step_number(block: Block) -> int:
+    return int(re.findall(r"\d+", block.prefix)[-1])
+
+
+def _takes_rows(header: Block, row: Block, siblings: list[Block]) -> bool:
+    """Rows without a header join the section's one table."""
+    headers = [block for block in siblings if block.kind is Kind.ROW]
+    return headers == [header] and _shape(row) is _Shape.ROW
+
+
+def _wording(block: Block) -> str:
+    if block.kind is Kind.DIVIDER:
+        return "|-|"
+    return block.text if block.kind is Kind.CODE else re.sub(r" *\| *", "|", plain(block.text))
+
+
+def _is_paragraph(block: Block) -> bool:
+    return block.kind is Kind.TEXT and not block.item and not block.ids
+
+
+def _is_neutral(block: Block) -> bool:
+    return _is_paragraph(block) and bool(_NEUTRAL.match(block.text) or (is_standing(block) and not block.leads))
+
+
+def _announces(block: Block) -> bool:
+    return _is_paragraph(block) and block.text.rstrip("*_").endswith((":", "："))
+
+
+def _stands_alone(block: Block) -> bool:
+    return block.kind is not Kind.CODE and block.item is not Item.STEP and (not block.item or is_standing(block))

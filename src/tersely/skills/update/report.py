@@ -1,25 +1,35 @@
-"""What an update did with each unit."""
+"""What an update did with each new block."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum
 
-from tersely.skills.prose import ENTRY_ID
-from tersely.skills.report import Change, Report
-from tersely.skills.scan import Block
+from tersely.skills.parse.scan import Block
+from tersely.skills.report import Report
 
-Action = Literal["absorb", "refine", "extend", "refactor", "keep"]
+
+class Action(StrEnum):
+    ABSORB = "absorb"  # it restates an older rule
+    REFINE = "refine"  # it adds to an older rule, and the two became one
+    REFACTOR = "refactor"  # it became one with other new rules
+    EXTEND = "extend"
+    KEEP = "keep"  # a person's change to an older rule, which stays as typed
+    REPLACE = "replace"
+    RETIRE = "retire"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    action: Action  # `keep` is for a unit that a person changed
+    action: Action
     scope: tuple[str, ...]
     text: str  # as it came
-    result: str  # the lines that say it now
+    result: str = ""  # what says it now, if that is other text
+    refused: str = ""  # why a model's shorter wording was turned down
+
+    @classmethod
+    def of(cls, action: Action, block: Block, result: str = "", refused: str = "") -> Outcome:
+        return cls(action, tuple(opener.text for opener in block.scope), block.text, result, refused)
 
 
 @dataclass
@@ -36,31 +46,4 @@ class UpdateReport(Report):
 class Updated:
     text: str
     report: UpdateReport
-
-
-def is_unit(block: Block) -> bool:
-    return block.kind not in ("heading", "break", "divider")
-
-
-def trace(source: str, changes: list[Change], new: Collection[str]) -> tuple[Action, str]:
-    """Follow a new unit's lines through the changes. `new` holds the lines of all new units."""
-    action: Action = "extend"
-    for change in changes:
-        if source not in change.before or f"\n{source}\n" not in f"\n{change.before}\n":
-            continue
-        others = f"\n{change.before}\n".replace(f"\n{source}\n", "\n", 1).strip("\n").split("\n")
-        if change.operation == "wording" or (others == [""] and change.after):
-            source = change.after if others == [""] else source  # else it is one row of a table
-            continue
-        if not change.after or _bare(change.after) in map(_bare, others):
-            step: Action = "absorb"
-        elif change.operation in ("lift", "procedure") or all(line in new for line in others):
-            step = "refactor"
-        else:
-            step = "refine"
-        action, source = step if action == "extend" else action, change.after or source
-    return action, source
-
-
-def _bare(line: str) -> str:
-    return re.sub(rf"{ENTRY_ID} +", "", line)
+    source: str  # the file as it was

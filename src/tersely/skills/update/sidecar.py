@@ -2,128 +2,94 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections import defaultdict
-from itertools import pairwise
+import json
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
-from tersely.skills import facts
-from tersely.skills.contract import Contract, Type
-from tersely.skills.files import write_atomic
-from tersely.skills.local import units_of
-from tersely.skills.scan import Block
-from tersely.support.tokens import estimate
+from tersely.skills.checks.words import overlap
+from tersely.skills.parse.inline import plain
+from tersely.skills.parse.scan import Block, Document, Kind
+from tersely.support.errors import SkillError
+from tersely.support.files import write_atomic
 
 FILE = "sidecar.json"
+VERSION = 2
+_SAME_RULE = 0.5  # the share of words that a changed rule has in common with the one that went
 
 
-class Entry(NamedTuple):
-    """One unit of the contract."""
+@dataclass(frozen=True)
+class Edits:
+    """What was done to the file since the sidecar was saved."""
 
-    text: str
-    scope: int  # its node in the scope tree
-    type: Type
-    guard: str
-    modality: str
-    terms: str  # its content words, by which a patch finds its neighbours
-    size: int  # estimated tokens
+    added: list[Block]
+    changed: list[Block]
+    has_removals: bool
 
 
 class Sidecar(BaseModel):
-    version: Literal[1] = 1
-    contract: list[Entry] = []
-    scopes: list[tuple[int, str]] = [(0, "")]  # each node's parent and title; node 0 is the root
-    workflow: list[tuple[int, int]] = []  # from each step to the next, as positions in `contract`
-    packed: int = 0  # `size` after the last repack
-    packed_by_model: int = 0  # and after the last one with a model, which an offline repack does not stand in for
-    irreducible: int = 0  # `repeated` after the last repack
-    typed: list[str] = []  # units that a person changed, which stay as typed
+    version: Literal[2] = 2
+    blocks: list[str]  # the text of each, in order
+    packed: int  # the skill's tokens after the last rewrite, or when it was first seen
+    typed: list[str] = []  # blocks that a person changed, which stay as typed
     applied: list[str] = []  # digests of the patches that the skill is known to cover
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if (
-            not all(0 <= parent < node for node, (parent, _) in enumerate(self.scopes) if node)
-            or not all(0 <= entry.scope < len(self.scopes) for entry in self.contract)
-            or not all(0 <= first < second < len(self.contract) for first, second in self.workflow)
-        ):
-            raise ValueError("a unit, scope or step refers to none")
-        return self
-
     @classmethod
-    def load(cls, folder: Path) -> Sidecar | None:
-        """None if it is missing, damaged or of another version. The next update builds it anew from the skill."""
+    def load(cls, folder: Path, skill: Document) -> Sidecar | None:
+        """None if it is missing or damaged, so that the next update builds it anew. A later format is refused."""
         try:
-            stored = (folder / FILE).read_bytes()
-            return cls.model_validate_json(stored) if b'"contract"' in stored else None
-        except (FileNotFoundError, ValueError):
+            stored = json.loads((folder / FILE).read_bytes())
+            version = stored["version"]
+            if version > VERSION:
+                raise SkillError(f"{folder / FILE} is from a later release (format {version}); upgrade tersely")
+            return _from_format_1(stored, skill) if version == 1 else cls.model_validate(stored)
+        except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
             return None
 
     def save(self, folder: Path) -> None:
         write_atomic(folder / FILE, self.model_dump_json(), private=True)
 
-    @property
-    def size(self) -> int:
-        return sum(entry.size for entry in self.contract)
+    def of(self, skill: Document) -> Sidecar:
+        """The same records, for the skill as it is now."""
+        texts = [block.text for block in content(skill)]
+        typed = [text for text in dict.fromkeys(self.typed) if text in texts]
+        return self.model_copy(update={"blocks": texts, "typed": typed})
 
-    @property
-    def repeated(self) -> int:
-        """Roughly the tokens spent on saying a rule or a guard again within one scope."""
-        seen: set[tuple[int, str]] = set()
-        total = 0
-        for entry in self.contract:
-            if entry.type not in ("residual", "evidence", "workflow"):
-                if (entry.scope, entry.terms) in seen:
-                    total += entry.size
-                elif entry.guard and (entry.scope, entry.guard) in seen:
-                    total += len(entry.guard) // 5
-                seen |= {(entry.scope, entry.terms), (entry.scope, entry.guard)}
-        return total
-
-    def names(self) -> list[tuple[tuple[str, ...], str]]:
-        """Each unit's headings and text."""
-        paths: list[tuple[str, ...]] = [()]
-        for parent, title in self.scopes[1:]:
-            paths.append((*paths[parent], title))
-        return [(paths[entry.scope], entry.text) for entry in self.contract]
-
-    def of(self, contract: Contract) -> Sidecar:
-        """The sidecar of another text. Only units that this one lacks are analysed."""
-        known = dict(zip(self.names(), self.contract, strict=True))
-        for unit in units_of(contract, [block for block in contract.blocks if name(block) not in known]):
-            text = unit.block.text
-            terms = " ".join(dict.fromkeys(facts.stems(text))) if unit.block.kind in ("text", "row") else ""
-            known[name(unit.block)] = Entry(text, 0, unit.type, unit.guard, unit.modality, terms, estimate(text) + 1)
-        nodes: dict[tuple[str, ...], int] = {(): 0}
-        for scope in dict.fromkeys(block.scope for block in contract.blocks):
-            for depth in range(len(scope)):
-                nodes.setdefault(scope[: depth + 1], len(nodes))
-        steps: dict[int, list[int]] = defaultdict(list)
-        entries = []
-        for block in contract.blocks:
-            entry, node = known[name(block)], nodes[block.scope]
-            entries.append(entry if entry.scope == node else entry._replace(scope=node))
-            if block.item == "step":
-                steps[block.group].append(block.index)
-        texts = {block.text for block in contract.blocks}
-        return Sidecar(
-            contract=entries,
-            scopes=[(nodes[path[:-1]], path[-1] if path else "") for path in nodes],
-            workflow=[edge for chain in steps.values() for edge in pairwise(chain)],
-            packed=self.packed,
-            packed_by_model=self.packed_by_model,
-            irreducible=self.irreducible,
-            typed=[text for text in self.typed if text in texts],
-            applied=self.applied,
-        )
+    def edits(self, skill: Document) -> Edits:
+        known = Counter(map(plain, self.blocks))
+        new = []
+        for block in content(skill):
+            if known[plain(block.text)] > 0:
+                known[plain(block.text)] -= 1
+            else:
+                new.append(block)
+        removed = list(+known)
+        changed = [block for block in new if any(overlap(block.text, old) >= _SAME_RULE for old in removed)]
+        return Edits([block for block in new if block not in changed], changed, bool(removed))
 
 
-def name(block: Block) -> tuple[tuple[str, ...], str]:
-    return block.scope, block.text
+def content(document: Document) -> list[Block]:
+    """The blocks that say something by themselves."""
+    return [block for block in document.blocks if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE)]
 
 
-def digest(patch: str) -> str:
-    return hashlib.sha256(patch.strip().encode()).hexdigest()[:16]
+def _from_format_1(stored: dict[str, Any], skill: Document) -> Sidecar:
+    """Format 1 cut paragraphs at other places, so the skill's blocks are looked up in all of its text."""
+
+    def unspaced(text: str) -> str:
+        return "".join(text.split())
+
+    old = [entry[0] for entry in stored["contract"]]
+    unclaimed = unspaced("".join(old))
+    blocks = []
+    for block in content(skill):
+        if unspaced(block.text) in unclaimed:
+            unclaimed = unclaimed.replace(unspaced(block.text), " ", 1)
+            blocks.append(block.text)
+    since_removed = [text for text in old if unspaced(text) not in unspaced("".join(b.text for b in skill.blocks))]
+    typed = [text for text in blocks if any(unspaced(part) in unspaced(text) for part in stored["typed"])]
+    prose = [text for text in since_removed if "\n" not in text]  # code was stored with its language in front
+    return Sidecar(blocks=blocks + prose, packed=stored["packed_by_model"], typed=typed, applied=stored["applied"])

@@ -1,0 +1,1 @@
+"""A model writes the skill anew; code and a separate audit decide what stands."""

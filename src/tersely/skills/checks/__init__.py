@@ -1,0 +1,1 @@
+"""What code can tell about two wordings, with no model."""

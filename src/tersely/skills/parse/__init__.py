@@ -1,0 +1,1 @@
+"""Markdown into blocks, sentences, links and numbered units."""
