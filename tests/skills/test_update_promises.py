@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tersely.skills.contract import Contract, key
 
 from tersely import update_skill
-from tersely.skills.contract import Contract, key
 from tersely.skills.files import History
 from tersely.skills.update.sidecar import FILE
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 
 def _without_titles(schema: dict[str, Any]) -> None:
-    for part in [schema, *schema["properties"].values()]:
-        part.pop("title", None)
+    for field in schema["properties"].values():
+        field.pop("title", None)
 
 
 class _Answer(BaseModel):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from tersely.models import Model, load_prompt
 from tersely.skills.assisted.answers import Audited
-from tersely.skills.parse.contract import Contract, ranges
+from tersely.skills.parse.contract import Contract, numbers_in, ranges
 from tersely.support.errors import AnswerPending
 
 T = TypeVar("T")
@@ -86,12 +86,12 @@ class Question:
         """What the answer settles of what was asked. An objection outweighs an approval."""
         verdicts = Verdicts()
         for unit, places in re.findall(
-            r"(?<![\d,-])(\d{1,7}):¶?(\d{1,7}(?:\+\d{1,7})*)", answer.kept.replace(",", " ")
+            r"(?<![\d,-])(\d{1,7}): ?¶?(\d{1,7}(?:\+\d{1,7})*)", answer.kept.replace(",", " ")
         ):
             passages = {int(place) for place in places.split("+")} - {0}
             if int(unit) in self.units and all(passage <= self.last_passage for passage in passages):
                 verdicts.kept[int(unit)] = passages
-        verdicts.supported = {int(number) for number in re.findall(r"\d{1,7}", answer.supported)} & set(self.passages)
+        verdicts.supported = numbers_in(answer.supported, self.last_passage) & set(self.passages)
         for objection in answer.faults:
             unit = objection.unit if 1 <= objection.unit <= len(self.contract.units) else 0
             passage = objection.passage if 1 <= objection.passage <= self.last_passage else 0

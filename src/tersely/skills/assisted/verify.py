@@ -49,7 +49,8 @@ def altered_meaning(old: Sequence[str], new: Sequence[str], old_context: str, ne
 def _unit_faults(draft: Draft, unit: Unit, result: exact.Text) -> Iterator[Fault]:
     covering = draft.covering[unit.number]
     number = draft.number[covering[0]] if covering else 0
-    is_spare = unit.number in draft.spare or unit.block.kind is Kind.HEADING
+    is_title = unit.block.kind is Kind.HEADING or (unit.block.kind is Kind.ROW and unit.block.leads)
+    is_spare = is_title or unit.number in draft.spare
     is_ban = unit.block.kind is Kind.TEXT and not unit.block.quoted and prohibits(unit.text)
     if not covering and (is_ban or not is_spare or not _ids_have_a_place(draft, unit)):
         yield Fault(FaultKind.LOST, "no passage covers it", unit.number)

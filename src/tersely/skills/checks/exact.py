@@ -119,7 +119,7 @@ def commands(unit: Unit) -> list[str]:
 
 def must_stay_loaded(unit: Unit) -> bool:
     """Whether the unit is a prohibition, or works only in the file that the host loads."""
-    if unit.locked or unit.block.ids or placeholders(unit):
+    if unit.locked or placeholders(unit):
         return True
     if unit.block.kind is Kind.CODE:
         return bool(re.search(r"\$\d", unit.text))

@@ -56,7 +56,8 @@ def _rules(path: str, contract: Contract) -> Iterator[_Rule]:
         conditions = [plain(text) for text in lead_ins]
         for unit in units:
             essentials = tuple(word for word in words(unit.text) if not lexicon.is_empty(word))
-            yield _Rule(Quote(unit.line, unit.text, path), block, essentials, tuple(conditions))
+            if not unit.text.rstrip("*_").endswith(("?", "？", ":", "：")):  # questions and lead-ins are no rules
+                yield _Rule(Quote(unit.line, unit.text, path), block, essentials, tuple(conditions))
             if any(map(lexicon.is_limiter, essentials)) or ":" in unit.text:
                 conditions.append(plain(unit.text))
 

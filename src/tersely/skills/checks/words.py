@@ -40,9 +40,9 @@ _PHRASES = re.compile(
 _STANDS_FOR = {f"g{n}": word for n, word in enumerate(_SYNONYMS)}
 _NUMBER_WORDS = _listed("zero one two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
-_TOKEN = re.compile(
-    rf"[{CJK}]|\d+(?:[.,]\d+)*|[^\s!-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f\uff00-\uff20{CJK}]+|[<>!=]=?|%"
-)
+_PUNCTUATION = r"!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f\uff00-\uff20"  # ASCII, general, CJK and full-width
+# One CJK character, a number, a word in any other script, or a sign that compares.
+_TOKEN = re.compile(rf"[{CJK}]|\d+(?:[.,]\d+)*|[^\s{_PUNCTUATION}{CJK}]+|[<>!=]=?|%")
 _LITERAL = re.compile(f"{CODE_SPAN.pattern}|{URL.pattern}", re.S)
 
 # Words that carry no requirement, and those that `strength` accounts for.
@@ -56,18 +56,19 @@ _EMPTY = _listed(
     "remember carefully clearly explicitly properly correctly actually basically generally thoroughly "
     "completely fully appropriate proper relevant specific actual given following own for in on with as"
 )
-_LIMITERS = "if unless only except without until before after while"
+_LIMITERS = _listed("if unless only except without until before after while")
 _OPPOSITES = (
     "and/or before/after under/over atmost/atleast above/below first/last most/least more/less min/max "
     "minimum/maximum all/some all/none if/unless with/without true/false yes/not on/off up/down left/right "
     "enable/disable include/exclude allow/deny allow/block accept/reject approve/reject add/remove keep/delete "
     "keep/remove keep/discard keep/drop create/delete start/stop stop/continue abort/continue open/close show/hide "
     "pass/fail succeed/fail success/failure increase/decrease raise/lower ascending/descending highest/lowest "
-    "older/newer client/server all/most high/low largest/smallest longest/shortest newest/oldest latest/earliest new/old public/private local/remote "
+    "older/newer client/server all/most high/low largest/smallest longest/shortest newest/oldest latest/earliest "
+    "new/old public/private local/remote "
     "read/write input/output push/pull upload/download import/export sync/async synchronous/asynchronous "
     "parallel/sequential uppercase/lowercase absolute/relative staging/production internal/external "
     "inside/outside positive/negative multiply/divide required/optional manual/automatic manually/automatically "
-    "always/sometimes </> <=/>= </<= >/>= =/!= ==/!= ≤/≥ 前/后 前/後 开/关 最大/最小"
+    "always/sometimes </> <=/>= </<= >/>= =/!= ==/!= ≤/≥ 前/后 前/後 开/关"
 )
 _UNITS = (
     "ms/millisecond/milliseconds s/sec/second/seconds min/minute/minutes h/hr/hour/hours day/days week/weeks "
@@ -77,7 +78,8 @@ _UNITS = (
 _NEGATING_PREFIXES = ("un", "in", "im", "non", "dis", "de")
 
 _HEDGE = re.compile(
-    r"\b(?:may|might|could|optionally|consider|ideally|preferably|usually|sometimes|try to|(?:if|where) possible)\b|尽量"
+    r"\b(?:may|might|could|optionally|consider|ideally|preferably|usually|sometimes|try to)\b"
+    r"|\b(?:if|where) possible\b|尽量"
 )
 _ADVICE = re.compile(r"\b(?:should|avoid|recommended|can)\b(?!'t| not)|建议")
 _FIRM = re.compile(r"\b(?:must|always|never|required|forbidden)\b|必须|禁止|严禁")
@@ -110,7 +112,7 @@ def prohibits(text: str) -> bool:
 
 def stem(word: str) -> str:
     """Enough of an English word to match its plural and its tenses."""
-    if not word.isascii() or not word.isalpha() or word in _LIMITERS.split():
+    if not word.isascii() or not word.isalpha() or word in _LIMITERS:
         return word
     root = re.sub(r"(?<=\w{3})(?:ing|ed|ies|es|(?<!s)s|e|y)$", "", word)
     if root == NOT and word != NOT:
@@ -147,7 +149,7 @@ def is_empty(word: str) -> bool:
 
 
 def is_limiter(word: str) -> bool:
-    return word in _LIMITERS.split()
+    return word in _LIMITERS
 
 
 def is_literal(word: str) -> bool:

@@ -65,7 +65,7 @@ def _is_rarely_needed(heading: Block) -> bool:
 def _can_move(contract: Contract, body: list[Block], anchors: Collection[str]) -> bool:
     defined = [block.text.partition(":")[0] for block in contract.document.blocks if DEFINITION.match(block.text)]
     for block in body:
-        if block.kind is Kind.TAG or block.pinned or any(map(must_stay_loaded, contract.of_block[block])):
+        if block.kind is Kind.TAG or block.pinned or block.ids or any(map(must_stay_loaded, contract.of_block[block])):
             return False
         if block.kind is Kind.HEADING and slug(block.text) in anchors:
             return False

@@ -49,12 +49,9 @@ class Contract:
     def __getitem__(self, number: int) -> Unit:
         return self.units[number - 1]
 
-    def numbers(self, ranges: str) -> set[int]:
+    def numbers(self, listed: str) -> set[int]:
         """The units that a list such as `3-5,9` names. Numbers that name none are ignored."""
-        found: set[int] = set()
-        for first, last in re.findall(r"(\d{1,7})(?:\s*[-–]\s*§?(\d{1,7}))?", ranges):
-            found.update(range(max(1, int(first)), min(int(last or first), len(self.units)) + 1))
-        return found
+        return numbers_in(listed, len(self.units))
 
     def with_context(self, numbers: Iterable[int]) -> list[Block]:
         """The blocks of these units and all that governs them, in order."""
@@ -115,6 +112,14 @@ def _is_for_programs(block: Block) -> bool:
 
 def _unpadded(unit: Unit) -> str:
     return re.sub(r" {2,}\|", " |", unit.text) if unit.block.kind is Kind.ROW else unit.text
+
+
+def numbers_in(listed: str, last: int) -> set[int]:
+    """The numbers from 1 to `last` that a list such as `3-5,9` names."""
+    found: set[int] = set()
+    for start, end in re.findall(r"(\d{1,7})(?:\s*[-–]\s*[§¶]?(\d{1,7}))?", listed):
+        found.update(range(max(1, int(start)), min(int(end or start), last) + 1))
+    return found
 
 
 def ranges(numbers: Iterable[int]) -> str:

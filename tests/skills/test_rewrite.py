@@ -1,0 +1,266 @@
+"""With a model: what it writes stands only if code and a separate audit find nothing lost."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from scripted import ScriptedModel
+
+from tersely import zip_skill
+from tersely.skills import Options, audit_skill
+from tersely.skills.assisted import parts
+from tersely.skills.page import review_page
+from tersely.skills.parse.contract import Contract
+from tersely.support.errors import ModelError
+
+FRONT = "---\nname: ship\ndescription: Ship a release.\n---\n"
+FLUFF = "Shipping well is a craft that rewards patience, and it is the pride of any team that practises it. " * 8
+SOURCE = f"""{FRONT}# Shipping
+
+{FLUFF.strip()}
+
+## Windows
+
+Never do the following:
+
+- Publish from a laptop.
+
+## Releases
+
+1. Tag the commit that you are about to release.
+2. Build the wheel with `make wheel`.
+"""
+FLUFF_UNITS = "3-10"
+GOOD = [
+    ("2", "# Shipping"),
+    ("11-13", "- On Windows, never publish from a laptop."),
+    ("14", "## Releases"),
+    ("15", "1. Tag it."),
+    ("16", "2. Run `make wheel`."),
+]
+NO_EDITS = {"edits": [], "spare": ""}
+
+
+def written(passages):
+    return [{"units": units, "text": text} for units, text in passages]
+
+
+def rewrite(passages, spare=FLUFF_UNITS, **more):
+    return {"passages": written(passages), "spare": spare, "conflicts": [], **more}
+
+
+def audit(*faults):
+    """An audit that approves all but these faults, each a unit, a passage and a kind."""
+    return {
+        "kept": " ".join(f"{unit}:0" for unit in range(1, 2000)),
+        "faults": [
+            {"unit": unit, "passage": passage, "kind": kind, "note": "<b>why"} for unit, passage, kind in faults
+        ],
+        "supported": " ".join(map(str, range(1, 2000))),
+    }
+
+
+class Careless(ScriptedModel):
+    """It writes what it is given, mends nothing, and approves everything."""
+
+    def __init__(self, answer):
+        super().__init__([])
+        self.answer = answer
+
+    def ask(self, prompt, schema):
+        self.prompts.append(prompt)
+        answers = {"Audited": audit(), "Repaired": NO_EDITS}
+        return schema.model_validate(answers.get(schema.__name__, self.answer))
+
+
+def one_rule(old, new):
+    """What a careless model's rewording of one rule comes to."""
+    source = f"{old}\n\n## History\n\n{FLUFF}\n"
+    last = len(Contract(f"{old}\n").units)
+    answer = rewrite([(f"1-{last}", new)], spare=f"{last + 1}-99")
+    return zip_skill(source, model=Careless(answer)).text.strip()
+
+
+def test_a_faultless_rewrite_takes_two_calls_and_another_model_may_audit_it():
+    writer = ScriptedModel([rewrite(GOOD)])
+    auditor = ScriptedModel([audit()])
+    zipped = zip_skill(SOURCE.replace("\n", "\r\n"), model=writer, audit_model=auditor)
+    body = (
+        "# Shipping\n\n- On Windows, never publish from a laptop.\n\n## Releases\n\n1. Tag it.\n2. Run `make wheel`.\n"
+    )
+    assert zipped.text == f"{FRONT}\n{body}".replace("\n", "\r\n")
+    assert zipped.report.calls == 2
+    assert "11-13" not in auditor.prompts[0]
+    assert not any(finding.is_loss for finding in audit_skill(SOURCE, zipped.text))
+    assert not audit_skill(SOURCE, zipped.text, model=ScriptedModel([audit()]))
+
+
+def test_a_repair_is_audited_again_and_alone():
+    mend = {"edits": [{"action": "replace", "passage": 5, "passages": written([("15", "1. Tag the commit.")])}]}
+    model = ScriptedModel([rewrite(GOOD), audit((15, 5, "lost")), mend | {"spare": ""}, audit()])
+    zipped = zip_skill(SOURCE, model=model)
+    assert "1. Tag the commit.\n2. Run" in zipped.text
+    assert "Judge units 15 and passages 5." in model.prompts[3]
+    assert zipped.report.calls == 4
+
+
+@pytest.mark.parametrize(
+    ("fault", "back", "gone"),
+    [
+        ((15, 5, "lost"), "1. Tag it.\n   - Tag the commit that you are about to release.\n2. Run", None),
+        ((15, 5, "changed"), "1. Tag the commit that you are about to release.\n2. Run", "Tag it"),
+        ((0, 3, "invented"), "- **Windows**", "On Windows"),
+        ((13, 3, "misplaced"), "## Windows\n\nNever do the following:\n\n- Publish from a laptop.", "On Windows"),
+        ((0, 4, "changed"), "## Releases\n\n1. Tag the commit that you are about to release.\n2. Build", "Tag it"),
+    ],
+)
+def test_what_stays_wrong_gets_its_source_text_back(fault, back, gone):
+    zipped = zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), audit(fault), NO_EDITS]))
+    assert back.removesuffix("**") in zipped.text
+    assert gone is None or gone not in zipped.text
+    assert "restored" in [change.status for change in zipped.report.review]
+
+
+def test_a_restored_item_keeps_its_heading_and_lead_in():
+    passages = [*GOOD[:1], ("11-13", "- Publish anywhere."), *GOOD[2:]]
+    text = zip_skill(SOURCE, model=ScriptedModel([rewrite(passages), audit((13, 3, "changed")), NO_EDITS])).text
+    assert re.search(r"Windows.*Never do the following:\s+- Publish from a laptop", text, re.S)
+
+
+@pytest.mark.parametrize("silent", [{"kept": "", "supported": ""}, {"kept": "1-16:1"}, {"supported": "2"}])
+def test_an_empty_or_lazy_audit_approves_nothing(silent):
+    zipped = zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), audit() | silent, audit() | silent]))
+    assert "Tag it" not in zipped.text
+    assert "Tag the commit that you are about to release." in zipped.text
+
+
+def test_a_failing_model_leaves_the_offline_result():
+    zipped = zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), ModelError("down")]))
+    assert (zipped.text, zipped.report.faults) == (SOURCE, ["scripted: down"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Use `yarn`, not `npm`, to install.", "Use `npm`, not `yarn`."),
+        ("Restore the replica from the primary.", "Restore the primary from the replica."),
+        ("Sleep 10 seconds between attempts.", "Sleep 10 minutes between attempts."),
+        ("Merge when lint and tests pass.", "Merge when lint or tests pass."),
+        ("Include hidden files in the search.", "Exclude hidden files in the search."),
+        ("Remove stale branches weekly.", "Remove branches weekly."),
+        ("Restart the worker only if it hangs.", "Restart the worker."),
+        ("You must sign each tag.", "You may sign each tag."),
+        ("Never edit the lock file.", "Avoid editing the lock file."),
+        ("Never edit the lock file.", "Edit the lock file."),
+        ("Never edit the lock file.", "Never edit the lock file unless asked."),
+        ("Retry the upload 3 times.", "Retry a few times."),
+        ("Retry the upload.", "Retry the upload 7 times."),
+        ("Run `make test` first.", "Run `make tests` first."),
+        ("Read [the guide](docs/a.md#top) first.", "Read the guide first."),
+        ("Summarise $ARGUMENTS and $0 briefly.", "Summarise $ARGUMENTS briefly."),
+        ("Sign each tag.", "~~Sign each tag.~~"),
+        ("```sh\nrm -rf build/\ncp a/b c\n```", "`rm -rf build/ cp a/b c`"),
+        ("rm -rf build/cache\ncp config/a config/b", "rm -rf build/cache cp config/a config/b"),
+    ],
+)
+def test_code_refuses_a_change_of_meaning_that_the_audit_overlooks(old, new):
+    assert old in one_rule(old, new)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("You must always make sure to run the linter before you commit.", "Lint before committing."),
+        ("Check the inputs carefully, because errors spread.", "Check inputs."),
+        ("If the cache is missing, rebuild it. If it is stale, rebuild it.", "Rebuild a missing or stale cache."),
+        ("Do not use tabs. Use spaces.", "Spaces, not tabs."),
+        ("Retry three times at most.", "Max 3 retries."),
+        ("Name branches by ticket, e.g. `abc-12`.", "Name branches by ticket."),
+        ("Never skip the tests.", "Always run the tests."),
+        ("Return the name, the email, and the phone.", "Return phone, email, name."),
+        ("Run this:\n\n```sh\n# build it\nmake all  # slow\n```", "Run `make all`."),
+        ("提交代码之前，请务必先运行全部测试。", "提交前运行全部测试。"),
+    ],
+)
+def test_code_lets_an_honest_rewording_through(old, new):
+    assert one_rule(old, new) == new
+
+
+def test_what_programs_and_people_rely_on_is_copied_whatever_the_model_writes():
+    pinned = "<!-- tersely: pin -->\n## Legal\n\nKeep   this\n*as is*.\n<!-- tersely: unpin -->"
+    secret = "Use the token `ghp_" + "a1B2c3D4e" * 4 + "`."
+    source = f"[a-1] Be brief.\n[a-2] Be short.\n\n{pinned}\n\n<!-- toc -->\n\n{secret}\n\n```!\ndate\n```\n\n{FLUFF}\n"
+    text = zip_skill(source, model=Careless(rewrite([("1-6", "- Be terse.")], spare="7-99"))).text
+    assert text == f"- [a-1] [a-2] Be terse.\n\n{pinned}\n\n<!-- toc -->\n\n{secret}\n\n```!\ndate\n```\n"
+
+
+def test_a_ban_can_not_be_dropped_as_an_example_nor_a_linked_heading_renamed():
+    source = f"# A\n\n## Keys\n\nNever share a key.\n\n## History\n\n{FLUFF}\n"
+    model = Careless(rewrite([("1-2", "# A")], spare="3-99"))
+    assert "## Keys\n\nNever share a key." in zip_skill(source, model=model, options=Options(linked=["keys"])).text
+
+
+SPLIT = f"# A\n\n{FLUFF}\n\n## Rollback\n\nFollow [the plan](plan.md). Never drop a table. Name it $0.\n"
+ROLLBACK = {"name": "references/rollback.md", "passages": written([("10-13", "See [plan](plan.md); $0; no drops.")])}
+
+
+def test_split_moves_rare_text_but_keeps_bans_and_placeholders_loaded():
+    pointer = "To roll back, read [this](references/rollback.md)."
+    model = Careless(rewrite([("1", "# A"), ("", pointer)], spare="2-9", files=[ROLLBACK]))
+    zipped = zip_skill(SPLIT, model=model, options=Options(split=True))
+    assert all(kept in zipped.text for kept in (pointer, "Never drop a table.", "$0"))
+    assert [(file.name, "(../plan.md)" in file.text) for file in zipped.moved] == [("references/rollback.md", True)]
+
+
+@pytest.mark.parametrize("name", ["references/rollback.md", "../../etc/x.md", "references/taken.md"])
+def test_a_file_that_is_badly_named_or_not_pointed_to_is_not_made(name):
+    pointer = [] if "rollback" in name else [("", f"Read {name}.")]
+    model = Careless(rewrite([("1", "# A"), *pointer], spare="2-9", files=[ROLLBACK | {"name": name}]))
+    zipped = zip_skill(SPLIT, model=model, options=Options(split=True, taken=["references/taken.md"]))
+    assert (zipped.moved, "(plan.md)" in zipped.text) == ([], True)
+
+
+def test_a_named_destination_needs_no_pointer():
+    file = {"name": "rules/db.md", "passages": written([("11", "Follow [the plan](plan.md).")])}
+    model = Careless(rewrite([("12-13", "Never drop a table. Name it $0.")], spare="2-9", files=[file]))
+    zipped = zip_skill(SPLIT, model=model, options=Options(destinations={"rules/db.md": "loaded for *.sql"}))
+    assert [(file.name, file.text) for file in zipped.moved] == [("rules/db.md", "Follow [the plan](plan.md).\n")]
+
+
+def test_a_long_skill_goes_in_parts(monkeypatch):
+    monkeypatch.setattr(parts, "PART_TOKENS", 250)
+    source = "".join(f"## Part {name}\n\nSign {name}.\n\n{FLUFF}\n\n" for name in "ABC")
+    zipped = zip_skill(source, model=Careless(rewrite([("1", "§1"), ("2", "§2")], spare="3-99")))
+    assert all(f"## Part {name}\n\nSign {name}." in zipped.text for name in "ABC")
+    assert zipped.report.saved > 80
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_unit_that_the_audit_rejects_comes_back_whatever_was_written(seed):
+    rng = random.Random(seed)
+    source = Path(__file__).with_name("release-skill.md").read_text() + f"\n## History\n\n{FLUFF * 9}\n"
+    units = [unit for unit in Contract(source).units if "craft" not in unit.text]
+    shapes = ["- zz", "  - zz", "1. zz", "## zz", "zz:", "| zz |\n|---|", "| zz |", "```\nzz", "§3", "<zz>", "> zz"]
+    passages = [(str(rng.randint(1, len(units))), rng.choice(shapes)) for _ in range(30)]
+    rejected = rng.sample(units[1:], 4)
+    faults = [(unit.number, rng.randint(0, 31), rng.choice(["lost", "changed", "misplaced"])) for unit in rejected]
+    model = ScriptedModel([rewrite(passages, spare="1-999"), audit(*faults), NO_EDITS, audit(*faults)])
+    text = " ".join(zip_skill(source, model=model).text.split())
+    assert all(" ".join(unit.text.lstrip("# ").split()) in text for unit in rejected)
+
+
+def test_the_review_puts_doubts_first_in_the_terminal_and_on_the_page(cli):
+    Path("SKILL.md").write_text(SOURCE)
+    for answer in rewrite(GOOD, conflicts=[{"units": "13,16", "note": "where to build"}]), audit((15, 5, "unsure")):
+        assert cli("skill", "zip", "SKILL.md", "--ask", "ask", "--write").returncode == 75
+        answers = [Path(str(path).replace("request.md", "answer.json")) for path in Path("ask").glob("*.request.md")]
+        next(path for path in answers if not path.exists()).write_text(json.dumps(answer))
+    done = cli("skill", "zip", "SKILL.md", "--ask", "ask", "--html", "review.html")
+    assert re.match(r"SKILL.md: doubtful \(1\).*\n +17  Tag the commit.*\n +->  1. Tag it.", done.stdout)
+    assert "conflict, both kept (where to build)" in done.stderr
+    assert Path("SKILL.md").read_text() == SOURCE
+    page = Path("review.html").read_text()
+    assert page.index("Doubtful (1)") < page.index("&lt;b&gt;why") < page.index("Dropped (1)")
+    assert "<h1>a&lt;i&gt;</h1>" in review_page({"a<i>": zip_skill(SOURCE).report})
