@@ -160,7 +160,7 @@ def test_nothing_points_to_what_the_host_cuts_after_the_hook(hook, shown):
     hook("claude", shell_payload("claude", "", "") | fetched)
     hook("pi", shell_payload("pi", "", text, tool="docs_fetch", shown=text[:2000]))
     for host in ("claude", "pi"):
-        assert shown(host, "cat last.py", source("kind11")) is None
+        assert shown(host, "cat middle.py", source("kind6")) is None
 
 
 def test_gemini_gets_no_pointer_once_it_may_have_cut_old_results(shown):
@@ -187,7 +187,7 @@ def test_codexs_hooks_leave_results_to_the_proxy_but_merge_skills(hook, skill):
 
 @pytest.mark.parametrize("host", ["claude", "gemini", "pi"])
 def test_the_agent_is_told_when_it_writes_a_marker_into_a_file(hook, shown, host):
-    write = {"file_path": "notes.txt", "content": shown(host, PIP, log())}
+    write = {"file_path": "notes.txt", "content": shown("opencode", PIP, log())}
     call = {"tool_name": "write_file", "tool_input": write, "tool": "write", "input": write}
     assert "marker" in json.dumps(hook(host, shell_payload(host, "", "done") | call))
     write["content"] = log()
