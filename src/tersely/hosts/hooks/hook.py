@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tersely.hosts.hooks.enrolled import update_edited
-from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult
+from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
 from tersely.hosts.hooks.host import host_named, read_text, starts_hook
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
+from tersely.session.prepare import Options
 from tersely.session.registry import Sessions
 from tersely.session.session import Session
 from tersely.support.detached import start_detached
@@ -76,6 +77,8 @@ class _Hook:
         match event:
             case ToolResult():
                 return _see(session, event)
+            case History() if self._settings.age:
+                return _age(session, event)
             case Prompt():
                 _hear(session, event.text)
             case Compaction():
@@ -136,3 +139,18 @@ def _see(session: Session, result: ToolResult) -> Answer:
     )
     unchanged = seen.text in (result.text, result.baseline)
     return Answer(replacement=None if unchanged else seen.text, notice=seen.notice)
+
+
+def _age(session: Session, history: History) -> Answer:
+    options = Options(
+        model=history.model,
+        cache_ttl=history.cache_ttl,
+        idle=history.idle,
+        cold_only=history.cold_only,
+        first_sight=False,
+        fold=False,  # a host's rows stay one to one with ours
+        breakpoints=0,
+    )
+    prepared = session.revise(history.messages, options)
+    digests = {change.call_id: change.text for change in prepared.changes}
+    return Answer(digests=digests, dropped_thinking=prepared.dropped_thinking)
