@@ -23,9 +23,12 @@ UNSEEN = "\x01"  # in `Entry.content`, a line that the agent was not shown
 _PLACE = re.compile(
     r"""^(?: ([\w./@+-]*[./][\w@+-]*) (?: :(\d{1,9}): | -(\d{1,9})- )   # a search's path and line number
            | [ ]*(\d{1,9}) (?: [\t→:-] | \|[ ] )                       # the number alone, as nl or a reader prints it
+           | [ ]{1,5}(\d{1,5})[ ]                                       # or in an outline of a long file
          )""",
     re.MULTILINE | re.ASCII | re.VERBOSE,
 )
+# `12<tab>`, `12→`, `12: ` or `12| `, or a padded number and a space.
+READER_NUMBER = re.compile(r"^(?: *\d{1,9}(?:[\t→]|[:|](?: |$))| {1,5}\d{1,5} )", re.MULTILINE | re.ASCII)
 
 
 class Role(StrEnum):
@@ -80,7 +83,7 @@ class Entry:
     @classmethod
     def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
         """Any other text. A fenced quote in reasoning may be from memory, so only a `tool`'s counts as a copy."""
-        content = _PLACE.sub("", text) if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
+        content = READER_NUMBER.sub("", text) if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
         return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
 
     def as_dict(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from tersely.output.repeats import numbering_in
 from tersely.output.sheet import Segment, Sheet
 from tersely.output.source import ToolKind
 
-_PADDED_NUMBER = re.compile(r" +\d+[\t→]")
+_PADDED_NUMBER = re.compile(r" +\d+[\t→ ]")
 _MAX_NOTES = 10_000
 
 

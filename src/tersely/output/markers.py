@@ -14,6 +14,8 @@ UNNAMED = "shown earlier"
 ABOVE = "above"
 
 _LABEL_CHARS = 40
+_COMMAND_CHARS = 400
+_FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.@-]+/){2,}(?=[\w.@-]+/)")  # all but the last one of a long path
 _QUOTED_LINES = 3
 _QUOTE_CHARS = 100
 _OURS = re.compile(
@@ -21,7 +23,7 @@ _OURS = re.compile(
           [^\n]*\bshow[ ]\d{6,}                                      # any marker with a recall
         | (?:\+\d+[ ]lines?|lines[ ]\d+-\d+)[ ]
           (?:omitted|as[ ](?:above|there|in[ ][^\n]+|shown[ ]earlier))(?:[:,][^\n]*)?
-        | \d+[ ]lines?[ ]removed[ ]here:[^\n]+
+        | \d+[ ]lines?[ ](?:removed|no[ ]longer)[ ]here:[^\n]+
         )\][ \t\r]*$""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -93,6 +95,8 @@ def name_of(source: Entry) -> str:
 
 def _short(command: str) -> str:
     label = command.strip().partition("\n")[0].rpartition("&& ")[2]
+    if len(label) > _LABEL_CHARS:
+        label = _FOLDERS.sub("…/", label[:_COMMAND_CHARS])
     if len(label) <= _LABEL_CHARS:
         return label
     head = _LABEL_CHARS // 3
@@ -120,12 +124,12 @@ def same_as(where: str) -> str:
     return f"the same as {where}"
 
 
-def removed(lines: Sequence[str]) -> str:
-    """Lines that an earlier copy had at this place."""
+def removed(lines: Sequence[str], *, from_file: bool) -> str:
+    """Lines that an earlier copy had at this place. Unless they went `from_file`, they may only be out of view."""
     texts = [line.strip() for line in lines if line.strip()]
     quotes = [f"`{text}`" if len(text) <= _QUOTE_CHARS else f"`{text[:_QUOTE_CHARS]}…`" for text in texts]
     shown = ", ".join(quotes) if len(quotes) <= _QUOTED_LINES else f"from {quotes[0]} to {quotes[-1]}"
-    return f"{_lines(len(lines))} removed here: {shown or 'blank'}"
+    return f"{_lines(len(lines))} {'removed' if from_file else 'no longer'} here: {shown}"
 
 
 def places(count: int, where: str) -> str:

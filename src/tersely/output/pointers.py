@@ -10,6 +10,7 @@ from tersely.output.command import Command, Kind
 from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role, number_at
 from tersely.output.repeats import Finder, Repeat
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
+from tersely.output.source import ToolKind
 from tersely.support.tokens import estimate
 
 _MAX_LINES = 50_000
@@ -160,13 +161,15 @@ def _removals(segment: Segment, keys: list[str], repeats: list[Repeat]) -> dict[
                 continue
             gone = [line for line in theirs if line not in ours]
             if any(map(str.strip, gone)) and UNSEEN not in gone:
-                notices[_first_change(keys, copy, above, below.start)] = markers.removed(gone)
+                is_inside = above.end > above.start and below.end > below.start
+                notice = markers.removed(gone, from_file=is_inside and bool(command.path))
+                notices[_first_change(keys, copy, above, below.start)] = notice
     return notices
 
 
 def _is_same_view(copy: Copy, command: Command) -> bool:
     entry = copy.entry
-    if entry.role != Role.RESULT:
+    if entry.role != Role.RESULT or command.tool == ToolKind.EDIT:  # an agent knows what its edit took out
         return False
     same_command = entry.label == command.text[:LABEL_CHARS] and command.kind != Kind.WORK
     return same_command or (bool(command.path) and entry.path == command.path)

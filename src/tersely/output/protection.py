@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from tersely.output.diagnostics import Diagnostic, find_diagnostics
 from tersely.output.sheet import Protection, Segment, Sheet
 from tersely.output.source import ToolKind
 
+_SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")  # between vitest's failures; it costs 3 tokens a character
 _FILE_TOOLS = (ToolKind.READ, ToolKind.SEARCH, ToolKind.LIST, ToolKind.EDIT)
 
 
@@ -22,6 +24,10 @@ def protect(sheet: Sheet, before: Sequence[str]) -> None:
         start = max(found.start, 0)
         if found.end > start:
             sheet.protected[start : found.end] = bytes([Protection.EXPLANATION]) * (found.end - start)
+    if "⎯" in sheet.original:
+        for i, line in enumerate(sheet.lines):
+            if _SEPARATOR.fullmatch(line):
+                sheet.protected[i] = Protection.NONE
     for found in sheet.diagnostics:
         if found.line >= 0:
             sheet.protected[found.line] = Protection.ERROR

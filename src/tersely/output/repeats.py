@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
 from tersely.output import markers
 from tersely.output.command import Kind
-from tersely.output.context import UNSEEN, Context, Copy, NumberedRun, keys_of, numbered_runs
+from tersely.output.context import READER_NUMBER, UNSEEN, Context, Copy, NumberedRun, keys_of, numbered_runs
 from tersely.output.sheet import Segment, Sheet
 from tersely.output.source import ToolKind
 
-_READER_NUMBER = re.compile(r"^ *\d{1,9}(?:[\t→]|[:|](?: |$))", re.MULTILINE | re.ASCII)
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 5
 _FIXED = "\x02"  # stands for a line that has to be shown, so it matches nothing
@@ -46,9 +44,11 @@ def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
     if segment.command.kind == Kind.READ and "\r" in sheet.original:
         ends = sheet.ends[segment.start : segment.end]
         lines = [line + end.rstrip("\n") for line, end in zip(lines, ends, strict=True)]
+    if not segment.command.numbers or not lines:
+        return lines
     if segment.command.tool in (ToolKind.READ, ToolKind.EDIT):
-        return _READER_NUMBER.sub("", "\n".join(lines)).split("\n") if lines else []
-    return keys_of(lines) if segment.command.numbers else lines
+        return READER_NUMBER.sub("", "\n".join(lines)).split("\n")
+    return keys_of(lines)
 
 
 class Finder:

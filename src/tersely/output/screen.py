@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tersely.output import parts, protection
 from tersely.output.command import Command, Kind
+from tersely.output.context import READER_NUMBER
 from tersely.output.echo import Terminal, read_echoes
 from tersely.output.escapes import as_displayed
 from tersely.output.escapes import without_escapes as without_escapes
@@ -48,7 +49,7 @@ def read_screen(
     if "\x1b" in text:
         sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
     if command.tool != ToolKind.SHELL:
-        sheet.segments = [Segment(0, len(sheet.lines), command)]
+        sheet.segments = [Segment(0, len(sheet.lines), _as_printed(sheet, command))]
     else:
         segments = read_echoes(sheet, command, terminal)
         sheet.segments = [part for segment in segments for part in parts.divide(sheet, segment)]
@@ -63,6 +64,16 @@ def read_screen(
     if terminal.prompt and command.tool == ToolKind.SHELL:
         _trim_end(sheet)
     return sheet
+
+
+def _as_printed(sheet: Sheet, command: Command) -> Command:
+    """Not every host's reader numbers its lines, and some list a folder when they are given one."""
+    if command.tool != ToolKind.READ:
+        return command
+    half = len(sheet.lines) // 2
+    if command.path and sheet.original.count(f"\n{command.path.rstrip('/')}/") > half:
+        return replace(command, tool=ToolKind.LIST, shows_files=False, numbers=False, lists=True, sorts=False, path="")
+    return replace(command, numbers=len(READER_NUMBER.findall(sheet.original)) > half)
 
 
 def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
