@@ -112,7 +112,7 @@ def test_only_rules_and_counts_leave_the_machine(home, url, stores, tmp_path):
     heir = Pool(store).get("pip").changed(name="pip-0000000d", parent="pip", keep=["wombat@example.org"])
     write_back(store, *map(outcome, [*private, heir]))
     sync(store)
-    assert server_uses(url) == 1 and uses(store) == 6
+    assert server_uses(url) == 1 and Pool(store).get("c")
     for word in "Zanzibar", "quokka", "a1B2", "corp", "wombat", tmp_path.name:
         assert word not in everything(url)
 

@@ -197,4 +197,6 @@ class Selection:
         unknown = {*self.uncovered(), *self.protected}
         for i, below in pairwise(self.shown):
             if below in unknown and i in going and not going[i].bundled:
-                del going[i]
+                is_news = self._sheet.protected[below] or look_of(self.lines[below]) is Look.NEWS
+                if is_news or going[i].origin is not Origin.IMPORTED:  # a person can write titles
+                    del going[i]
