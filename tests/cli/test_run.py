@@ -79,7 +79,7 @@ def test_a_question_shows_before_it_is_answered():
 
 
 def test_a_late_failure_with_no_diagnostic_brings_the_lines_back(cli):
-    pip = program("pip", f"print({logs.pip()!r}, end='', flush=True); sys.stdin.read(); sys.exit(1)")
+    pip = program("pip", f"print({logs.pip()!r}, end='Go on? ', flush=True); sys.stdin.read(); sys.exit(1)")
     with start(pip, "install", ".") as running:
         first = running.stdout.readline()
         running.stdin.close()
@@ -87,7 +87,7 @@ def test_a_late_failure_with_no_diagnostic_brings_the_lines_back(cli):
     assert b"omitted" in first
     assert "failed with no clear error" in rest
     assert "package7" in rest
-    assert len(first) + len(rest) <= len(logs.pip())
+    assert len(first) + len(rest) <= len(logs.pip() + "Go on? ")
 
 
 def test_a_traceback_stays_whole_across_a_pause(cli):
@@ -117,10 +117,11 @@ def test_a_script_needs_no_first_line_and_gains_no_locale(cli):
 
 
 def test_a_retry_of_a_command_that_pauses_gets_everything(cli):
-    tool = program("packer", f"for _ in 'ab': print({logs.packer()!r}, end='', flush=True); time.sleep(1)")
-    first, second = (cli("run", "--session", "mine", "--", tool).stdout for _ in range(2))
-    assert first.count("Packing asset") < 10
-    assert second.count("Packing asset") == 120
+    log = logs.pip() + "Waiting "
+    pip = program("pip", f"print({log!r}, end='', flush=True); time.sleep(0.7); print('done\\n' + {log!r}, end='')")
+    first, second = (cli("run", "--session", "mine", "--", pip, "install", ".").stdout for _ in range(2))
+    assert "package7" not in first
+    assert second == f"{log}done\n{log}"
 
 
 def test_a_long_log_has_one_id(cli):

@@ -34,8 +34,9 @@ def show(rig, text):
     return rig.run([sys.executable, "-m", "tersely", "show", re.search(r" show (\d+)", text)[1]]).stdout
 
 
-def keeps_prefixes(requests):
-    return all(new.items[: len(old.items)] == old.items for old, new in itertools.pairwise(requests))
+def check_prefixes(requests):
+    for old, new in itertools.pairwise(requests):
+        assert new.items[: len(old.items)] == old.items
 
 
 @pytest.mark.parametrize("code_mode", [True, False])
@@ -53,7 +54,7 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mo
         return codex.tool("write_stdin", {"session_id": int(process), "chars": "", "yield_time_ms": 30_000})
 
     def recall(request):
-        return codex.shell(re.search(r"; ([^;\]]+ show \d+)\]", printed(request.results[4]))[1])
+        return codex.shell(re.search(r": ([^:]+ show \d+)\]", printed(request.results[4]))[1])
 
     search, first, again, mcp, failed, _, polled, recalled, _ = codex.play(
         "grep -rn offset_ shop",
@@ -80,7 +81,7 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mo
     assert "late7" not in polled
     assert show(rig, polled) == logs.pip(stem="late")
     assert "def seventh" in (rig.project / path).read_text()
-    assert keeps_prefixes(rig.requests)
+    check_prefixes(rig.requests)
 
 
 @pytest.mark.parametrize("account", ["key", "login"])
@@ -113,7 +114,7 @@ def test_the_hooks_and_the_proxy_never_compress_twice(rig):
     assert show(rig, by_proxy).startswith(BROKEN)
 
 
-def read_many(rig, count=14):
+def read_many(rig, count):
     for n in range(count):
         (rig.project / f"part{n}.py").write_text(logs.source(150, f"part{n}"))
     return [f"cat part{n}.py" for n in range(count)]
@@ -124,7 +125,7 @@ def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig
     codex = WrappedCodex(rig, code_mode=code_mode)
     rig.env["TERSELY_AGE"] = "1"
     whole = codex.play(*read_many(rig, 8))
-    assert keeps_prefixes(rig.requests)
+    check_prefixes(rig.requests)
     thread = codex.thread
     aged = codex.play("make deps", "echo one", command=["resume", thread], later=7200)
     assert len("".join(aged)) < len("".join(whole)) * 0.7
@@ -132,7 +133,7 @@ def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig
     requests = rig.requests
     codex.play("echo two", command=["resume", thread], later=7200)
     requests += rig.requests
-    assert keeps_prefixes(requests)
+    check_prefixes(requests)
     forked = codex.play("echo three", command=["fork", thread], later=7200)
     assert codex.thread != thread
     assert forked[:-1] == requests[-1].results
@@ -168,8 +169,8 @@ def test_parallel_subagents_get_no_pointer_to_what_only_others_saw(rig):
     for requests in threads.values():
         assert printed(requests[-1].results[0]) == logs.source()
         assert show(rig, requests[-1].results[1]) == logs.pip()
-        assert keeps_prefixes(requests)
-    assert keeps_prefixes(rig.requests)
+        check_prefixes(requests)
+    check_prefixes(rig.requests)
 
 
 def test_after_the_hosts_own_compaction_a_file_arrives_whole(rig):

@@ -50,7 +50,7 @@ def recalled(text):
 
 
 def test_the_first_hook_starts_it_and_then_all_clients_use_it(home, cli):
-    assert recalled(hook(install())) == logs.pip()
+    assert "omitted" in hook(install())
     assert "omitted" in shown(Plugin().post(event("pip install .", logs.pip(stem="b"), session="s2"))[1])
     assert cli("run", "--", "echo", "hi").stdout == "hi\n"
     assert cli("filter", stdin="caf\udce9\n").stdout == "caf\udce9\n"

@@ -5,7 +5,6 @@ import os
 import sys
 
 from tersely import __version__
-from tersely.cli.descriptors import WholeWriter
 from tersely.hosts.client import hook
 from tersely.support.errors import TerselyError
 
@@ -63,6 +62,8 @@ def _set_up_streams(replace: bool) -> None:
     if not isinstance(sys.stdout, io.TextIOWrapper):
         return
     if replace and not sys.stdout.isatty():
+        from tersely.cli.descriptors import WholeWriter
+
         whole = io.BufferedWriter(WholeWriter(1, "w", closefd=False))
         sys.stdout = io.TextIOWrapper(whole, "utf-8", line_buffering=sys.stdout.write_through)
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 from tersely.support.errors import TerselyError
@@ -63,7 +62,8 @@ def _own_environment() -> dict[str, str]:
 
 def _given_ctype(env: dict[str, str]) -> str | None:
     try:
-        entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+        with open("/proc/self/environ", "rb") as file:
+            entries = os.fsdecode(file.read()).split("\0")
     except OSError:  # with no record of it, give a value that has the same effect
         was_set_by_python = sys.flags.utf8_mode and "PYTHONUTF8" not in env and sys.version_info < (3, 15)
         if not was_set_by_python or env.get("LC_ALL"):

@@ -5,6 +5,7 @@ import os
 import select
 import sys
 import time
+from typing import Any
 
 if sys.platform == "win32":
     import _winapi
@@ -55,6 +56,6 @@ def write_all(descriptor: int, data: bytes) -> None:
 class WholeWriter(io.FileIO):
     """A file whose writes are never short, as Python's own are on a pipe that doesn't block."""
 
-    def write(self, data: bytes, /) -> int:  # type: ignore[override]
+    def write(self, data: Any, /) -> int:
         write_all(self.fileno(), data)
         return len(data)

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import threading
 import time
-import traceback
 
 from tersely.cli.child import Signals, start
 from tersely.cli.descriptors import read_some, readable, write_all
@@ -82,7 +81,7 @@ class _Holder:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # or whoever feeds the command would wait for us too
             self._hold()
         except Exception:
-            traceback.print_exc()
+            sys.excepthook(*sys.exc_info())
         finally:
             os._exit(0)
 

@@ -1,12 +1,12 @@
 """Who reads our standard output: the agent, or another program that may pass on only a part of it."""
 
+import contextlib
 import enum
 import os
 import select
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 
 class Reader(enum.Enum):
@@ -41,27 +41,21 @@ def _another_reads(pipe: os.stat_result) -> bool:
     session = os.getsid(0)
     for pid in others:
         try:
-            if os.getsid(pid) == session and any(link.lstat().st_mode & stat.S_IRUSR for link in _handles(pid, pipe)):
+            if os.getsid(pid) == session and _reads(pid, pipe):
                 return True
-        except OSError:  # it has ended
+        except OSError:  # it has ended, or is another user's
             continue
     return False
 
 
-def _handles(pid: int, file: os.stat_result) -> list[Path]:
-    """The links in /proc through which a process has a file open. A link's mode says whether that is for reading."""
-    try:
-        links = list(Path(f"/proc/{pid}/fd").iterdir())
-    except OSError:  # it has ended, or is another user's
-        return []
-    return [link for link in links if _leads_to(link, file)]
-
-
-def _leads_to(link: Path, file: os.stat_result) -> bool:
-    try:
-        return os.path.samestat(link.stat(), file)
-    except OSError:
-        return False
+def _reads(pid: int, pipe: os.stat_result) -> bool:
+    for name in os.listdir(f"/proc/{pid}/fd"):
+        link = f"/proc/{pid}/fd/{name}"
+        with contextlib.suppress(FileNotFoundError):
+            is_reading_end = os.lstat(link).st_mode & stat.S_IRUSR
+            if is_reading_end and os.readlink(link) == f"pipe:[{pipe.st_ino}]":
+                return True
+    return False
 
 
 def _ancestors() -> set[int]:
@@ -70,7 +64,8 @@ def _ancestors() -> set[int]:
     pid = os.getpid()
     while pid:
         found.add(pid)
-        after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            after_name = file.read().rpartition(b")")[2]
         pid = int(after_name.split()[1])
     return found
 

@@ -7,10 +7,9 @@ import json
 import os
 import sys
 import time
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tersely.cli.descriptors import read_some, readable, write_all
 from tersely.hosts.client import ask
@@ -23,8 +22,7 @@ _PIECE_BYTES = 2**20
 _PROMPT_SECONDS = 0.3  # of quiet after half a line, which may be a question
 
 
-@dataclass(frozen=True)
-class _Patience:
+class _Patience(NamedTuple):
     quiet: float
     longest: float
 
@@ -66,10 +64,11 @@ class Stream:
         may_be_question = last_line and b"\r" not in last_line
         quiet = now - self._heard
         age = now - self._held_since
-        # The usual patience is the shorter one, so a quick command ends before we need to know what kind it is.
-        if quiet >= _PROMPT_SECONDS if may_be_question else (quiet >= _USUAL.quiet and quiet >= self._patience.quiet):
+        is_quick = quiet < _USUAL.quiet and age < _USUAL.longest  # it may end before we need to know what kind it is
+        patience = _USUAL if is_quick else self._patience
+        if quiet >= (_PROMPT_SECONDS if may_be_question else patience.quiet):
             self._print(len(self._held))
-        elif len(self._held) >= _PIECE_BYTES or (age >= _USUAL.longest and age >= self._patience.longest):
+        elif len(self._held) >= _PIECE_BYTES or age >= patience.longest:
             self._print(self._held.rfind(b"\n") + 1 or self._held.rfind(b"\r") + 1 or len(self._held))
             self._held_since = now
 

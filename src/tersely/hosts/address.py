@@ -40,6 +40,12 @@ class Place:
         self.address_file = os.path.join(self.folder, f"{self.name}.address")
         self.claim_file = os.path.join(self.folder, f"{self.name}.starting")  # so that parallel hooks start only one
 
+    def make_folder(self) -> None:
+        os.makedirs(self.home, 0o700, exist_ok=True)
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        if not is_private(self.folder):
+            raise PermissionError("the resident's folder is not private")
+
 
 class Address:
     """A Unix socket in a private folder, or a loopback port where there are no such sockets.
@@ -105,7 +111,7 @@ def _allow(connection: _socket.socket, deadline: float) -> None:
 
 
 def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
-    chunks = []
+    chunks: list[bytes] = []
     while True:
         _allow(connection, deadline)
         chunk = connection.recv(2**16)

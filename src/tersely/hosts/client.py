@@ -10,7 +10,7 @@ import os
 import sys
 import time
 
-from tersely.hosts.address import Address, Place, is_private
+from tersely.hosts.address import Address, Place
 
 MAX_BODY = 128 * 2**20
 _WAIT_SECONDS = 1.6  # leaves room, within two seconds, for starting Python and for the probe
@@ -121,10 +121,7 @@ def _call(place: Place, route: str, message: bytes, deadline: float) -> bytes:
 
 def _start(place: Place) -> None:
     """Start a resident unless another client has just done so, and give it a moment to come up."""
-    os.makedirs(place.home, 0o700, exist_ok=True)
-    os.makedirs(place.folder, 0o700, exist_ok=True)
-    if not is_private(place.folder):
-        raise PermissionError("the resident's folder is not private")
+    place.make_folder()
     if _claim(place):
         from tersely.support.detached import start_detached
 

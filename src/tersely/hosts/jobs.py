@@ -1,7 +1,5 @@
 """The jobs that a client hands over. The resident does them, or else the client itself, through this same code."""
 
-from __future__ import annotations
-
 import json
 import marshal
 import threading

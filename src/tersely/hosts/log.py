@@ -44,7 +44,7 @@ class _Handler(RotatingFileHandler):
     def close_file(self) -> None:
         """Several processes share the file, and any of them may rotate it."""
         stream: IO[str] | None = self.stream
-        self.stream = None  # type: ignore[assignment]
+        self.stream = None
         if stream:
             stream.close()
 

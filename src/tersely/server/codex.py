@@ -119,7 +119,7 @@ def _value(text: str) -> Any:
 
 
 def _flattened(table: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{inner}": leaf for inner, leaf in _flattened(value).items()}

@@ -41,6 +41,7 @@ _MAX_HEAD = 8 * 2**20  # the caller's environment
 class Resident:
     def __init__(self, home: str, idle_seconds: float = IDLE_SECONDS) -> None:
         self.place = Place(home)
+        self.place.make_folder()
         self.sessions = Sessions()
         self._listener, self.address = listen(self.place)
         self._idle_seconds = idle_seconds
