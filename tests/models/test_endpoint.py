@@ -169,3 +169,29 @@ def test_a_refusal_is_still_paid_for(server):
     with pytest.raises(ModelError):
         model.ask("q", Count)
     assert model.usage.tokens == 34
+
+
+def test_each_way_of_asking_for_a_pause_is_followed(server, pauses):
+    gemini = 429, [{"error": {"message": "quota", "details": [{"retryDelay": "31s"}]}}]
+    assert server.model(failure(429, retry_after_ms=1500, retry_after=2), gemini, completion()).ask("q", Count).n == 1
+    assert pauses == [1.5, 31]
+
+
+def test_an_azure_deployment_keeps_its_version_and_gets_its_key(server, monkeypatch):
+    monkeypatch.setenv("TERSELY_API_KEY", "our-key")
+    server.model(completion(), spec=f"openai:small@{server.url}?api-version=2026-05-01").ask("q", Count)
+    [request] = server.requests
+    assert (request.path, request.headers["api-key"]) == ("/v1/chat/completions?api-version=2026-05-01", "our-key")
+
+
+def test_reasoning_with_only_its_closing_tag_is_skipped(server):
+    assert server.model(completion('Perhaps {"n": 2}, or {"n"\n</think>\n\n{"n": 1}')).ask("q", Count).n == 1
+
+
+@pytest.mark.parametrize(("read", "is_cut"), [(2050, True), (3000, True), (4096, True), (4500, False), (6000, False)])
+def test_an_answer_to_a_prompt_that_the_server_cut_is_refused(server, read, is_cut):
+    status, body = completion()
+    body["usage"]["prompt_tokens"] = read
+    model = server.model((status, body))
+    with pytest.raises(ModelError, match="larger context") if is_cut else contextlib.nullcontext():
+        model.ask("word " * 4900, Count)

@@ -6,8 +6,9 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
+from tersely.models.agents import AGENTS, Agent
 from tersely.models.cache import Cache
-from tersely.models.command import Command
+from tersely.models.command import Command, split_words
 from tersely.models.endpoint import Endpoint
 from tersely.models.folder import Folder
 from tersely.models.model import Model, Usage
@@ -18,17 +19,23 @@ from tersely.support.settings import Settings
 
 __all__ = ["Model", "Reply", "Request", "Transport", "Usage", "ask_folder", "load_prompt", "open_model"]
 
-SPEC_FORMS = "openai:NAME, openai:NAME@URL, command:PROGRAM ARGS or ask:DIR"
+SPEC_FORMS = "claude, codex, gemini, openai:NAME, openai:NAME@URL, command:PROGRAM ARGS or ask:DIR"
 
 
 def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout: float = 600) -> Model:
     """The model that `spec` names. Nothing is sent or started before the first question."""
     kind, _, rest = (part.strip() for part in spec.partition(":"))
-    if not rest or kind not in ("openai", "command", "ask"):
-        raise ModelError(f"{mask(spec)!r} names no model; write {SPEC_FORMS}")
-    if kind == "ask":
+    if kind == "ask" and rest:
         return ask_folder(rest)
-    transport = Endpoint(rest, timeout) if kind == "openai" else Command(rest, timeout)
+    transport: Transport
+    if kind in AGENTS:
+        transport = Agent(kind, rest, timeout)
+    elif kind == "openai" and rest:
+        transport = Endpoint(rest, timeout)
+    elif kind == "command" and rest:
+        transport = Command(split_words(rest), timeout)
+    else:
+        raise ModelError(f"{mask(spec)!r} names no model; write {SPEC_FORMS}")
     return Model(transport, Cache(Path(Settings(home).home)))
 
 

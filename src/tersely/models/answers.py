@@ -21,8 +21,7 @@ def parse_answer(reply: str, schema: type[T]) -> T:
     """
     from pydantic import ValidationError
 
-    if reply.lstrip().startswith("<think>"):
-        reply = reply.partition("</think>")[2]
+    reply = _after_reasoning(reply)
     fields = {field.alias or name for name, field in schema.model_fields.items()}
     found = [data for data in _objects(reply) if fields & data.keys()]
     if not found and not re.fullmatch(r"(?:```\w*+)?\s*+\{\s*+\}\s*+(?:```)?", reply.strip()):
@@ -36,9 +35,18 @@ def parse_answer(reply: str, schema: type[T]) -> T:
         raise ValueError(f"the answer does not fit the schema ({'; '.join(faults)})") from None
 
 
+def _after_reasoning(reply: str) -> str:
+    """Some chat templates put `<think>` into the prompt. Its end then stands before a line break or the answer."""
+    if reply.lstrip().startswith("<think>"):
+        return reply.partition("</think>")[2]
+    return re.split(r"</think>(?=\s*\n|\s*\{\s*\")", reply, maxsplit=1)[-1]
+
+
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects, whatever stands between them."""
-    decoder, opening, end = json.JSONDecoder(strict=False), re.compile(r'\{\s*+"'), 0
+    decoder = json.JSONDecoder(strict=False)
+    opening = re.compile(r'\{\s*+"')
+    end = 0
     while start := opening.search(reply, end):
         try:
             data, end = decoder.raw_decode(reply, start.start())

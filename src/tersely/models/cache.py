@@ -4,19 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from pathlib import Path
 
-
-def write_private(path: Path, text: str) -> None:
-    """Write a file that only its owner can read, and that no reader sees half-written."""
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with open(handle, "w", encoding="utf-8", errors="replace", newline="\n") as file:
-            file.write(text)
-        os.replace(temporary, path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+from tersely.support.files import WriteError, write_atomic
 
 
 class Cache:
@@ -34,10 +24,10 @@ class Cache:
             return None
 
     def put(self, key: str, text: str) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, WriteError):
             for folder in self._folder.parent, self._folder:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
-            write_private(self._path(key), text)
+            write_atomic(self._path(key), text.encode(errors="replace"), private=True)
             self._drop_least_used()
 
     def _path(self, key: str) -> Path:

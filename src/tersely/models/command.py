@@ -10,6 +10,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
+from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
@@ -18,15 +20,30 @@ from tersely.support.errors import ModelError
 from tersely.support.secrets import mask
 
 
+def split_words(line: str) -> list[str]:
+    """The words of a command line, as a shell would part them. No shell runs it."""
+    try:
+        words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError as error:
+        raise ModelError(f"command:{mask(line)}: {error}") from None
+    return [os.path.expanduser(word) for word in words]
+
+
 class Command:
-    def __init__(self, line: str, timeout: float) -> None:
-        self.name = f"command:{line}"
+    def __init__(
+        self,
+        words: list[str],
+        timeout: float,
+        *,
+        files: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """The program starts in a folder that holds only `files`, with `env` added to our environment."""
+        self.name = f"command:{shlex.join(words)}"
+        self._program, *self._arguments = words
         self._timeout = timeout
-        try:
-            words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
-        except ValueError as error:
-            raise ModelError(f"{mask(self.name)}: {error}") from None
-        self._program, *self._arguments = map(os.path.expanduser, words)
+        self._files = files or {}
+        self._env = env or {}
 
     def send(self, request: Request) -> Reply:
         if not (program := shutil.which(self._program)):
@@ -47,7 +64,9 @@ class Command:
         ):
             stdin.write(prompt.encode())
             stdin.seek(0)
-            env = {**os.environ, "TERSELY_OFF": "1", "PWD": empty}
+            for name, text in self._files.items():
+                Path(empty, name).write_text(text, encoding="utf-8")
+            env = {**os.environ, **self._env, "TERSELY_OFF": "1", "PWD": empty}
             env.pop("TERSELY_API_KEY", None)
             child = subprocess.Popen(
                 argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=empty, env=env, start_new_session=True

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tersely.models.cache import write_private
 from tersely.models.transport import MAX_REPLY_BYTES, Reply, Request
 from tersely.support.errors import AnswerPending, ModelError
+from tersely.support.files import WriteError, write_atomic
 
 _HEADER = """\
 # A request from tersely
@@ -29,16 +29,17 @@ class Folder:
 
     def send(self, request: Request) -> Reply:
         stem = request.digest()[:16]
-        question, answer = self._path / f"{stem}.request.md", self._path / f"{stem}.answer.json"
+        question = self._path / f"{stem}.request.md"
+        answer = self._path / f"{stem}.answer.json"
         try:
             if not answer.exists():
                 self._path.mkdir(0o700, parents=True, exist_ok=True)
-                write_private(question, _HEADER.format(answer=answer.name) + request.text)
+                write_atomic(question, _HEADER.format(answer=answer.name) + request.text, private=True)
                 raise AnswerPending(f"answer the request {question} in {answer}, then run this command again")
             if answer.stat().st_size > MAX_REPLY_BYTES:
                 raise ModelError(f"{answer.name} is over the limit of {MAX_REPLY_BYTES:,} bytes")
             return Reply(answer.read_text(encoding="utf-8-sig"), source=str(answer))
         except UnicodeDecodeError:
             raise ModelError(f"{answer.name} is not UTF-8 text; save it as UTF-8") from None
-        except OSError as error:
+        except (OSError, WriteError) as error:
             raise ModelError(str(error)) from None

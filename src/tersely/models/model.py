@@ -22,6 +22,9 @@ T = TypeVar("T", bound="BaseModel")
 MAX_PROMPT_CHARS = 2_000_000
 _PAUSES = (0.5, 2.0)  # before each new try of a busy model
 _LONGEST_PAUSE = 60
+_SMALLEST_CONTEXT = 2048
+_CONTEXT_SLACK = 5  # tokens that a server keeps back or adds when it cuts
+_FEWEST_TOKENS = 0.7  # that any vocabulary needs for one of ours
 
 
 @dataclass
@@ -83,8 +86,25 @@ class Model:
         self.usage.output_tokens += written
         if reply.unusable:
             raise self._failure(reply.unusable, reply.source)
+        if reply.tokens and _was_cut(request.text, read):
+            raise self._failure(
+                f"it read only {read:,} tokens of a prompt of about {tokens.count(request.text):,}; give the model a "
+                "larger context (with Ollama, OLLAMA_CONTEXT_LENGTH)"
+            )
         return reply
 
     def _failure(self, cause: str, source: str = "") -> ModelError:
         printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:600])
         return ModelError(f"{source or mask(self._transport.name)}: {printable}")
+
+
+def _was_cut(prompt: str, read: int) -> bool:
+    """Whether a server that says it read so many tokens has silently left some of the prompt out.
+
+    Vocabularies differ, so a count somewhat below ours proves nothing, unless it is just the size of a context.
+    """
+    if len(prompt) < _SMALLEST_CONTEXT:
+        return False
+    ours = tokens.count(prompt)
+    fills_a_context = any(abs(read - _SMALLEST_CONTEXT * 2**n) <= _CONTEXT_SLACK for n in range(10))
+    return read < (ours if fills_a_context else _FEWEST_TOKENS * ours)

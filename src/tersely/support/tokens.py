@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
+import gzip
+from binascii import a2b_base64
 from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+import tiktoken
 
-_CHUNK = 100_000  # the tokenizer refuses very long inputs
+_CHUNK = 100_000  # the tokenizer's pattern can't take a run of any length
 
 
 @cache
-def _encoding() -> Any:
-    import bpe_openai
-
-    return bpe_openai.get_encoding("o200k_base")
+def _encoding() -> tiktoken.Encoding:
+    folder = files("tersely.support") / "o200k_base"
+    words = gzip.decompress((folder / "ranks.gz").read_bytes()).split()  # each token in base64, then its rank
+    ranks = dict(zip(map(a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+    pattern = (folder / "split.txt").read_text(encoding="utf-8").strip()
+    return tiktoken.Encoding("o200k_base", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
 
 
 def count(text: str) -> int:
-    """The exact count. The first call loads the vocabulary, which is too slow for a hook."""
+    """The exact count. The first call loads the vocabulary, which is too slow and too large for a hook."""
     text = text.encode(errors="replace").decode()
-    encode = _encoding().encode
-    return sum(len(encode(text[i : i + _CHUNK], disallowed_special=())) for i in range(0, len(text), _CHUNK))
+    encode = _encoding().encode_ordinary
+    return sum(len(encode(text[i : i + _CHUNK])) for i in range(0, len(text), _CHUNK))
 
 
 def _classes() -> bytes:
+    """A table from each byte to the letter of its class."""
     table = bytearray(b"x" * 32 + b"." * 96 + b"c" * 64 + b"u" * 64)  # control, punctuation, UTF-8 tail, UTF-8 lead
     table[ord("a") : ord("z") + 1] = b"a" * 26
     table[ord("A") : ord("Z") + 1] = b"a" * 26
@@ -35,7 +40,15 @@ def _classes() -> bytes:
     return bytes(table)
 
 
-_SAMPLE, _ROUGH_SAMPLE = (100, 1000), (6, 150)  # of a long text, only so many slices of so many characters count
+class _Sample(NamedTuple):
+    """Of a long text, only so many slices of so many characters are looked at."""
+
+    slices: int
+    chars: int
+
+
+_FINE = _Sample(slices=100, chars=1000)
+_ROUGH = _Sample(slices=6, chars=150)
 _CLASSES = _classes()
 # The vocabulary splits text where the class of character changes, so each pair of classes has a typical price.
 _PRICES = (
@@ -49,9 +62,9 @@ _PRICES = (
 
 def estimate(text: str, *, roughly: bool = False) -> int:
     """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
-    slices, chars = _ROUGH_SAMPLE if roughly else _SAMPLE
+    slices, chars = _ROUGH if roughly else _FINE
     if len(text) > 2 * slices * chars:
         sample = "".join([text[i : i + chars] for i in range(0, len(text), len(text) // slices)])
         return estimate(sample) * len(text) // len(sample)
-    counted = (b"n" + text.encode(errors="replace").translate(_CLASSES)).count
-    return round(sum([price * counted(pair) for pair, price in _PRICES]))
+    classes = b"n" + text.encode(errors="replace").translate(_CLASSES)
+    return round(sum([price * classes.count(pair) for pair, price in _PRICES]))
