@@ -38,6 +38,21 @@ PLACES = [
     "machine example.org\n  login app\n  password {}",
     "CREATE USER app IDENTIFIED BY '{}';",
     "//example.org/:_authToken={}",
+    "password: `{}`",
+    "**Password:** {}",
+    "- **API key**: `{}`",
+    "`password`: {}",
+    "<b>Password:</b> {}",
+    "| Password | `{}` | for staging |",
+    "The admin password is {} until May",
+    "password：{}",
+    "- name: DB_PASSWORD\n  value: {}",
+    '- name: "GITHUB_TOKEN"\r\n  value: "{}"',
+    '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    '<add key="ApiKey" value="{}" />',
+    "password: >-\n  {}\nuser: app",
+    "Server=db;Password={};User Id=app",
+    "machine example.org password {}",
 ]
 
 
@@ -47,8 +62,10 @@ def test_a_known_shape_is_masked_wherever_it_stands(secret):
 
 
 @pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("secret", ["hunter2", RANDOM])
+@pytest.mark.parametrize("secret", ["hunter2", RANDOM, "$ecret9", "b1ack&white", "$wordfish"])
 def test_a_value_is_masked_by_its_place_and_nothing_else_changes(place, secret):
+    if "uthorization" in place and not secret.isalnum():
+        secret = "tok-" + RANDOM  # a header's token has no such signs
     assert mask(place.format(secret)) == place.format("[masked]")
 
 
@@ -76,6 +93,12 @@ def test_a_private_key_is_masked_even_when_cut_short(end):
         "SORT_KEY=name",
         "  --password PASSWORD   the password to use",
         "12 passed, 0 failed",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      key: password",
+    "- name: LOG_LEVEL\n  value: debug",
+    "| password | required | the user's password |",
+    "The password is stored as a hash.",
+    "the default password policy",
+    "'password' => $password,",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "http://localhost:8080/users/a@example.org",
         "pip install scikit-learn task-runner-for-very-long-names",
