@@ -71,6 +71,7 @@ def main() -> None:
         (scratch / folder).mkdir()
     os.environ.clear()
     os.environ["HOME"] = str(scratch / "user")
+    os.environ["TERSELY_RESIDENT"] = "0"
     os.chdir(scratch / "project")
     print(f"New inputs are kept in {scratch / 'found'}")
     atheris.Setup([name, *options, str(scratch / "found"), str(cases), *given], TARGETS[name], custom_mutator=mutate)

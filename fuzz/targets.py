@@ -1,22 +1,20 @@
 """One function for each parser. It takes any bytes, and raises only where a promise is broken.
 
-Call them in a scratch working folder, with a scratch home and no TERSELY_ variable set.
+Call them in a scratch working folder, with a scratch home and TERSELY_RESIDENT=0.
 """
 
 import contextlib
-import io
 import json
 import re
-import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from tersely import Session, TerselyError, update_skill, zip_skill
-from tersely.hosts.hooks import hook as hook_module
+from tersely.hosts import client
 from tersely.hosts.hooks.events import HOSTS
 from tersely.rules import curation
 from tersely.rules.files import read_rules, write_rules
+from tersely.rules.pool import Pool
 from tersely.rules.schema import Rule
 from tersely.runs import read_runs
 from tersely.skills import audit_skill
@@ -45,9 +43,9 @@ def terminal(data: bytes) -> None:
                 continue
             assert len(seen.text) <= len(output), "the output grew"
             assert seen.text.count("\0") == output.count("\0"), "a marker has no id"
-            assert not seen.dropped or f"tersely show {seen.id}]" in seen.text, "an omission has no marker"
+            assert not seen.dropped or f"tersely show {seen.id}" in seen.text, "an omission has no marker"
             assert "".join(part.original for part in store.originals.parts(seen.id)) == original
-            if baseline is None and "error" not in command.lower() and not session._task.terminal.prompt:
+            if baseline is None and "error" not in command.lower() and "@" not in data.decode(errors="replace"):
                 for line in re.findall(r"(?m)^error: [a-z ]+[a-z]$", output):
                     assert line in seen.text, f"{line!r} was lost"
             if "r" in flags:
@@ -64,9 +62,9 @@ def runs(data: bytes) -> None:
     path = _write("run.jsonl", data)
     with contextlib.suppress(TerselyError):
         for run in read_runs([path]):
-            assert all(type(text) is str for text in (run.id, run.task, run.prefix))
+            assert all(type(text) is str for text in (run.id, run.task))
             for step in run.steps:
-                assert all(type(text) is str for text in (step.tool, step.thought, step.command, step.output))
+                assert all(type(text) is str for text in (step.call.name, step.text))
                 assert step.exit_code is None or type(step.exit_code) is int
 
 
@@ -83,7 +81,7 @@ def rules(data: bytes) -> None:
         assert [rule.definition() for rule in again] == [rule.definition() for rule in accepted]
     with contextlib.closing(Store(None)) as store, Session(store=store) as session:
         for rule in accepted:
-            curation.adopt(store.pool, rule)
+            curation.adopt(Pool(store), rule)
         seen = session.observe(f"{[*accepted[0].programs, 'pip'][0]} install", _SAMPLE, 0)
         assert "error: no disk\n" in seen.text
         assert session.recall(seen.id) == _SAMPLE
@@ -92,7 +90,7 @@ def rules(data: bytes) -> None:
 
 
 def hook(data: bytes) -> None:
-    """One payload, given to every host's hook. The reply is nothing or one JSON object, and the status is 0."""
+    """One payload, given to every host's hook. The reply is nothing or one JSON object."""
     chats = Path("gemini/chats").absolute()
     chats.mkdir(parents=True, exist_ok=True)
     done = {"payload": {"type": "item_completed", "item": {"id": "call", "exit_code": 0}}}
@@ -107,10 +105,7 @@ def hook(data: bytes) -> None:
     with contextlib.suppress(ValueError, RecursionError):
         data = json.dumps(json.loads(data.decode("utf-8-sig", "replace"), object_hook=confine)).encode()
     for host in HOSTS:
-        stdin, stdout = io.TextIOWrapper(io.BytesIO(data)), io.StringIO()
-        with mock.patch.object(sys, "stdin", stdin), contextlib.redirect_stdout(stdout):
-            assert hook_module.main(host) == 0
-        assert isinstance(json.loads(stdout.getvalue() or "{}"), dict)
+        assert isinstance(json.loads(client.ask("hook", [host], data) or "{}"), dict)
     for replacement in chats.parent.glob("tersely-*"):
         replacement.unlink()
 

@@ -1,4 +1,4 @@
-"""A tool that no bundled rule knows, made-up outcomes, and a look at the server."""
+"""Processes that die, servers that stop, and homes that can't be written."""
 
 import multiprocessing
 import os
@@ -10,16 +10,12 @@ import sys
 import time
 from contextlib import contextmanager
 
-from runs.tasks import chatter
+import logs
 
-from tersely import Session
-from tersely.rules.schema import Rule
-from tersely.support.settings import Settings
-from tersely.team.postgres import connect
-from tersely.team.shared import SharedPool
+from tersely.session import keeper
 
-COMMAND = "indexer --all"
-OUTPUT = chatter()
+COMMAND = "pip install shop"  # a bundled rule fires on it once
+OUTPUT = logs.pip(80)
 
 
 def fork(work, *arguments):
@@ -29,42 +25,12 @@ def fork(work, *arguments):
     return process
 
 
-def one_task(home, pool="", output=OUTPUT):
-    with Session(settings=Settings(home, pool=pool)) as session:
-        seen = session.observe(COMMAND, output, 0)
-    return session, seen
+def sweep(store):
+    keeper.sweep(store, time.time())
 
 
 def marker_ids(text):
     return set(re.findall(r"tersely show (\d+)", text))
-
-
-def rule(name="indexer-1", **fields):
-    return Rule(**{"name": name, "programs": ["indexer"], "strip": [r"^Indexing \S+ into"], **fields})
-
-
-def outcome(rule, confidence=0.9, uses=1, replaced_by=""):
-    return {"rule": rule.definition(), "confidence": confidence, "uses": uses, "replaced_by": replaced_by}
-
-
-def write_back(store, *outcomes):
-    store.sessions.add_outcomes("task", list(outcomes))
-    store.write_back("task")
-
-
-def uses(pool):
-    return sum(rule.uses for rule in pool.all())
-
-
-@contextmanager
-def shared_pool(url):
-    with connect(url, 120) as server:
-        yield SharedPool(server)
-
-
-def server_uses(url):
-    with shared_pool(url) as pool:
-        return uses(pool)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from store.helpers import COMMAND, OUTPUT, one_task, uses
+from store.helpers import COMMAND, OUTPUT
+from store.pools import one_task, uses
 
 from tersely import Session
 from tersely.store import migrations
@@ -35,11 +36,11 @@ def test_callers_that_all_come_first_get_ids_of_their_own(home, stores):
         ids = list(threads.map(call, range(16)))
     store = stores(home)
     assert [next(store.originals.parts(id)).original for id in ids] == [f"{OUTPUT}caller {n}\n" for n in range(16)]
-    assert uses(store.pool) == 16
+    assert uses(store) == 16
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(home, cli):
-    id = one_task(home)[1].id
+    id = one_task(home, output=OUTPUT)[1].id
     with closing(sqlite3.connect(home / "store.db")) as db:
         db.execute("PRAGMA user_version = 99")
     before = (home / "store.db").read_bytes()
@@ -51,7 +52,7 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(home, cli):
 
 
 def test_a_migration_happens_whole_or_not_at_all(home, stores, monkeypatch):
-    id = one_task(home)[1].id
+    id = one_task(home, output=OUTPUT)[1].id
     step = ["ALTER TABLE outputs ADD COLUMN extra TEXT", "DROP TABLE missing"]
     monkeypatch.setattr(migrations, "FORMAT", migrations.FORMAT + 1)
     monkeypatch.setattr(migrations, "statements", lambda _: step)

@@ -1,9 +1,11 @@
 """What the store lets go of, and when."""
 
 import random
+from dataclasses import replace
 
 import pytest
-from store.helpers import COMMAND, OUTPUT, one_task, uses
+from store.helpers import COMMAND, OUTPUT, sweep
+from store.pools import one_task, uses
 
 from tersely import Session
 from tersely.report.savings import Scope, read_savings
@@ -20,7 +22,7 @@ def count(store, table):
 
 
 def test_an_original_expires_by_age_and_its_id_is_never_reused(home, travel):
-    old = one_task(home)[1].id
+    old = one_task(home, output=OUTPUT)[1].id
     travel(days=29)
     with Session() as session:
         assert session.recall(old) == OUTPUT
@@ -38,7 +40,7 @@ def test_the_oldest_originals_go_when_the_store_is_too_big_and_the_file_shrinks(
     monkeypatch.setattr(originals, "MAX_BYTES", 400_000)
     travel(hours=2)
     store = stores(home)
-    store.sweep()
+    sweep(store)
     assert kept(store) == ids[-3:]
     store.close()
     assert (home / "store.db").stat().st_size < size / 2
@@ -50,14 +52,14 @@ def test_nothing_expires_while_its_session_is_in_use(store, travel, monkeypatch)
     id = session.observe(COMMAND, OUTPUT, 0).id
     for _ in range(7):
         travel(days=6)
-        store.sweep()
+        sweep(store)
         session.observe("date", "Monday\n", 0)
     assert session.recall(id) == OUTPUT
     session.close()
-    store.sweep(force=True)
+    sweep(store)
     assert id in kept(store)  # `run` has closed its session by the time that the agent reads the marker
     travel(hours=2)
-    store.sweep()
+    sweep(store)
     assert id not in kept(store)
 
 
@@ -65,28 +67,28 @@ def test_a_session_that_never_closes_is_written_back_once(store, travel):
     session = Session(key="abandoned")
     session.observe(COMMAND, OUTPUT, 0)
     session.suspend()
-    store.sweep(force=True)
-    assert uses(store.pool) == 0
+    sweep(store)
+    assert uses(store) == 0
     travel(hours=1)
     with Session() as other:
         other.note("anything opens the store")
-    assert uses(store.pool) == 1
+    assert uses(store) == 1
     Session(key="abandoned").close()
-    assert uses(store.pool) == 1
+    assert uses(store) == 1
 
 
 @pytest.mark.parametrize("sweeps", [[40], [2, 38]])
 def test_nothing_stays_of_old_sessions(home, store, travel, sweeps):
-    one_task(home)
+    one_task(home, output=OUTPUT)
     session = Session(key="abandoned")
     session.observe(COMMAND, OUTPUT, 0)
     session.note("a line of the agent's reasoning")
     session.suspend()
-    tables = "sessions", "context", "outcomes", "outputs", "parts"
+    tables = "sessions", "entries", "outcomes", "outputs", "parts"
     assert all(count(store, table) for table in tables)
     for days in sweeps:
         travel(days=days)
-        store.sweep()
+        sweep(store)
         assert count(store, "sessions") <= 1
     assert not any(count(store, table) for table in tables)
 
@@ -99,9 +101,9 @@ def test_the_ledger_is_folded_by_day_and_its_sums_stay(store, travel):
     before = read_savings(store, Scope())
     for days in 28, 2, 9:
         travel(days=days)
-        store.sweep()
-        assert read_savings(store, Scope()) == before
+        sweep(store)
+        assert replace(read_savings(store, Scope()), bill=before.bill) == before  # the bill is of the last month
     assert count(store, "events") <= 6 * 8
     travel(days=730)
-    store.sweep()
+    sweep(store)
     assert count(store, "events") == 0

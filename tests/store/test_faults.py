@@ -18,11 +18,11 @@ from store.helpers import (
     fork,
     killed_at_random,
     marker_ids,
-    one_task,
     read_only,
+    sweep,
     unprivileged,
-    uses,
 )
+from store.pools import one_task, uses
 
 from tersely import Session
 from tersely.cli import main
@@ -38,15 +38,22 @@ FAILING = OUTPUT * 3 + ERROR
 def serve(way, text, pipe, prepare):
     """In a process of its own, which writes to `pipe` what the agent gets."""
     Path("input").write_text(json.dumps(shell_payload("claude", COMMAND, text, 1)) if way == "hook" else text)
-    Path("indexer").write_text("#!/bin/sh\ncat input; exit 1\n")
-    Path("indexer").chmod(0o700)
-    with open("input") as sys.stdin, open(pipe, "w") as sys.stdout, open(os.devnull, "w") as sys.stderr:
+    Path("pip").write_text("#!/bin/sh\ncat input; exit 1\n")
+    Path("pip").chmod(0o700)
+    os.dup2(os.open("input", os.O_RDONLY), 0)
+    os.dup2(pipe, 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    with open(0) as sys.stdin, open(1, "w") as sys.stdout, open(2, "w") as sys.stderr:
         prepare()
         if way == "api":
             with Session() as session:
                 print(session.observe(COMMAND, text, 1).text, end="", flush=True)
             os._exit(0)
-        arguments = {"run": ["--", "./indexer"], "filter": ["--command", COMMAND, "--exit-code=1"], "hook": ["claude"]}
+        arguments = {
+            "run": ["--", "./pip", "install", "shop"],
+            "filter": ["--command", COMMAND, "--exit-code=1"],
+            "hook": ["claude"],
+        }
         status = main([way, *arguments[way]])
         sys.stdout.flush()
         os._exit(status - (way == "run"))
@@ -62,7 +69,7 @@ def ask(way, text=FAILING, prepare=lambda: None, wait=lambda process: process.jo
         shown = pipe.read()
     assert process.exitcode in (0, -9)
     if way == "hook":  # with no reply, the host keeps its own result
-        return replacement(json.loads(shown)).removeprefix("Exit code 1\n") if shown else text
+        return (replacement(json.loads(shown or "{}")) or text).removeprefix("Exit code 1\n")
     return None if process.exitcode and not shown else shown
 
 
@@ -82,19 +89,19 @@ def test_kills_at_random_moments(way, kills, home, tmp_path, monkeypatch, travel
         if n % 5 == 4:  # so that some kills land in the making of a store
             homes.append(tmp_path / f"home{n}")
         monkeypatch.setenv("TERSELY_HOME", str(homes[-1]))
-        text = FAILING.replace("shard", "shard" + "".join(chr(97 + int(digit)) for digit in str(n)))
+        text = FAILING.replace("package", "package" + "".join(chr(97 + int(digit)) for digit in str(n)))
         text += ERROR
         if (shown := ask(way, text, wait=wait)) is not None:
             assert_intact(shown, homes[-1], text)
     travel(hours=0.6)
     for home in homes:
         with closing(Store(str(home))) as store:
-            store.sweep(force=True)
+            sweep(store)
             assert_whole(store)
             # Each stored use of a rule has reached the pool, once.
             parts = [part for output in store.originals.recent(999) for part in store.originals.parts(output.id)]
-            assert uses(store.pool) == sum(len({span[4] for span in part.spans} - {""}) for part in parts)
-        assert one_task(home)[1].dropped
+            assert uses(store) == sum(len({span[4] for span in part.spans} - {""}) for part in parts)
+        assert one_task(home, output=OUTPUT)[1].dropped
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -112,7 +119,7 @@ def test_a_limit_on_file_size_at_any_point(way, home):
 def test_a_full_disk(way, small_disk, cli, monkeypatch):
     monkeypatch.setenv("TERSELY_HOME", str(home := small_disk.path / "home"))
     for made in False, True:
-        id = made and one_task(home)[1].id
+        id = made and one_task(home, output=OUTPUT)[1].id
         for room in range(0, 400_000, 12_288):
             with small_disk.filled(room):
                 shown = ask(way, text := f"round {room}\n{FAILING}")
@@ -123,9 +130,10 @@ def test_a_full_disk(way, small_disk, cli, monkeypatch):
                 assert_whole(store)
             if not made:
                 shutil.rmtree(home)
-    assert one_task(home)[1].dropped
+    assert one_task(home, output=OUTPUT)[1].dropped
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["missing", "closed", "in use"])
 def test_a_read_only_home(home, state):
     def call(*arguments, stdin=""):
@@ -147,13 +155,13 @@ def test_a_read_only_home(home, state):
         )
         assert not id or call("-m", "tersely", "show", id) == (0, OUTPUT)
     session.close()
-    assert one_task(home)[1].dropped
+    assert one_task(home, output=OUTPUT)[1].dropped
 
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("trials", [6, pytest.param(150, marks=pytest.mark.services)])
 def test_a_damaged_store(way, trials, home):
-    id = one_task(home)[1].id
+    id = one_task(home, output=OUTPUT)[1].id
     sound, chance = (home / "store.db").read_bytes(), random.Random(way)
     for trial in range(trials):
         at, size = chance.randrange(len(sound)), chance.choice([1, 100, 4096, 50_000])
@@ -172,7 +180,7 @@ def test_the_message_for_a_damaged_store_says_what_to_do(home, cli):
     done = cli("filter", stdin=FAILING)
     assert done.stdout == FAILING and "store.db" in done.stderr and "move it away" in done.stderr
     (home / "store.db").rename(home / "damaged")
-    assert one_task(home)[1].dropped
+    assert one_task(home, output=OUTPUT)[1].dropped
 
 
 def test_a_session_that_began_on_a_full_disk_works_once_there_is_room(home):
@@ -181,9 +189,9 @@ def test_a_session_that_began_on_a_full_disk_works_once_there_is_room(home):
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, limit[1]))
         assert session.observe(COMMAND, FAILING, 1).text == FAILING and session.recall(id) == OUTPUT
         resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-        assert session.observe("indexer --new", OUTPUT.replace("shard", "slice"), 0).id
+        assert session.observe("pip install more", OUTPUT.replace("package", "slice"), 0).id
 
-    id = one_task(home)[1].id
+    id = one_task(home, output=OUTPUT)[1].id
     (process := fork(agent)).join()
     assert process.exitcode == 0
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 from runs.tasks import chatter
-from store.helpers import COMMAND, outcome, server_uses, uses, write_back
+from store.pools import outcome, server_uses, uses, write_back
 
 from tersely import Session
+from tersely.rules.pool import Pool
 from tersely.team.sync import sync
 
 HERE = Path(__file__).parent
@@ -26,11 +27,11 @@ def old(home, stores, monkeypatch):
 
 
 def test_a_format_1_store_recalls_resumes_and_writes_back(old):
-    assert (uses(old.pool), old.outbox.waiting()) == (2, 1)
+    assert (uses(old), old.outbox.waiting()) == (2, 1)
     with Session(key="open", project="/shop") as session:
         assert session.task == "rebuild the catalogue"
-        assert session.observe(COMMAND, chatter("chunk"), 0).dropped
-    assert uses(old.pool) == 4 and not session.fault
+        assert session.observe("indexer build", chatter("chunk"), 0).dropped
+    assert uses(old) == 4 and not session.fault
     with Session(project="/shop") as session:
         assert session.recall(old.originals.recent(9)[-1].id) == chatter("shard", 12)
 
@@ -49,5 +50,5 @@ def test_a_format_1_outbox_reaches_a_format_1_server(old, url, stores, home, tmp
     assert sync(stores(home, url)).sent == 1 and server_uses(url) == 2
     new = stores(tmp_path / "new", url)
     assert sync(new).received == 1
-    write_back(new, outcome(new.pool.top(1)[0]))
+    write_back(new, outcome(Pool(new).top(1)[0]))
     assert sync(new).sent == 1 and server_uses(url) == 3

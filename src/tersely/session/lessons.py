@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import Future
+from typing import TYPE_CHECKING
 
-from tersely.rules.learning.adviser import ModelAdviser
 from tersely.rules.learning.notes import Proposals
 from tersely.rules.learning.study import Study
 from tersely.session.task import Task
 from tersely.store.events import MODEL
+
+if TYPE_CHECKING:
+    from tersely.rules.learning.adviser import ModelAdviser
 
 
 class Lessons:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tersely.messages.parts import Call
-from tersely.models import Model
 from tersely.output.context import Entry
-from tersely.rules.learning.adviser import ModelAdviser
 from tersely.rules.pool import Outcome
 from tersely.session import showing, sight
 from tersely.session.keeper import Keeper
@@ -26,6 +25,10 @@ from tersely.support.errors import RecallError, TerselyError
 from tersely.support.settings import Settings
 from tersely.support.tokens import estimate
 from tersely.team import upkeep
+
+if TYPE_CHECKING:
+    from tersely.models import Model
+    from tersely.rules.learning.adviser import ModelAdviser
 
 T = TypeVar("T")
 
@@ -277,7 +280,11 @@ class Session:
         return None
 
     def _adviser(self, model: Model | str) -> ModelAdviser | None:
-        return ModelAdviser(model, self.settings.home) if model and model != "none" else None
+        if not model or model == "none":
+            return None
+        # Few sessions have a model, and its libraries would be a third of the resident's memory.
+        adviser: ModelAdviser = import_module("tersely.rules.learning.adviser").ModelAdviser(model, self.settings.home)
+        return adviser
 
     def _closing_adviser(self) -> ModelAdviser | None:
         return self._adviser(self.settings.model) if self._keeper.agent.persists else None
