@@ -153,3 +153,12 @@ def test_every_failure_keeps_its_name_and_exception_and_the_rest_can_be_rebuilt(
                 assert heading.startswith(f"ERROR: {group.name} ")
             assert not set(source) & set(gone), seed
     assert kinds == {Cycle, SameCause}
+
+
+@pytest.mark.parametrize("prefix", ["", "INTERNALERROR> "])
+def test_tracebacks_that_share_frames_keep_their_own_exceptions(prefix):
+    frames = [line for i in range(4) for line in (f'  File "/srv/app/m{i}.py", line {i}, in step', f"    step{i}()")]
+    errors = ["KeyError: 'host'", "TypeError: no stock", "KeyError: 'port'"]
+    lines = [prefix + line for error in errors for line in ("Traceback (most recent call last):", *frames, error)]
+    name = "the first KeyError traceback"
+    assert groups_of(lines) == [SameCause(11, 19, name, range(1, 9)), SameCause(21, 29, name, range(1, 9))]

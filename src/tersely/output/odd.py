@@ -69,7 +69,7 @@ def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
 
 def _rare(total: int) -> int:
     """How many of so many lines can differ and still be exceptions, not a second usual kind."""
-    return min(max(5, total // 10), int(total * _MINORITY))
+    return min(max(5, total // 25), int(total * _MINORITY))
 
 
 def _few(total: int) -> int:

@@ -13,6 +13,7 @@ _PREFIXES = (
     r"\[(?:\d{1,2}|pod/[\w./-]{1,200})\]",  # concurrently, kubectl logs --prefix
     r"[@\w/.-]{1,80}:(?:build|test|lint|dev|typecheck)[\w:-]{0,30}:",  # Turborepo's package and task
     r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d [\w.-]{1,80} [\w./@-]{1,80}(?:\[\d+\])?:",  # syslog, journalctl
+    r"INTERNALERROR>",  # pytest, before the traceback of its own crash
 )
 _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)){{1,3}}")  # they nest, as when CI runs compose
 

@@ -46,7 +46,7 @@ def find_diagnostics(
         if at < report_end or (shows_source and not shape.until and bare[at].startswith((" ", "\t", "+", "-"))):
             end = at + 1
         elif shape.until:
-            end = report_end = _report_end(bare, at, shape.until)
+            end = report_end = _report_end(bare, at, shape)
         else:
             start = min(_block_start(bare, at, other) for other in matched)
             end = _block_end(bare, at, max(other.below for other in matched))
@@ -68,13 +68,13 @@ def _hits(lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]) -> I
                 yield at, [shapes[which] for which in sorted(matched)]
 
 
-def _report_end(lines: list[str], heading: int, until: str) -> int:
+def _report_end(lines: list[str], heading: int, shape: Shape) -> int:
     """Past the line that closes a report, and past the rest of an exception's message there."""
-    closes = matcher((until,))
+    closes = matcher((shape.until,))
     limit = min(len(lines), heading + _REPORT_LINES)
     for at in range(heading + 1, limit):
         if closes(utf8(lines[at])):
-            return _block_end(lines, at, 0) if "Traceback" in lines[heading] else at + 1
+            return _block_end(lines, at, 0) if shape.traceback else at + 1
     return limit
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from tersely.output.diagnostics.finding import Diagnostic
@@ -17,6 +17,7 @@ from tersely.support.tokens import estimate
 _MARKER_TOKENS = 20  # what a marker costs, with some to spare
 _MAX_PERIOD = 60
 _PERIODS_TRIED = 4
+_SOURCES_TRIED = 6
 _NAME_CHARS = 60
 _CLOCK = re.compile(CLOCK)
 _AT_PLACE = re.compile(
@@ -38,7 +39,7 @@ class SameMessage:
 
 @dataclass(frozen=True)
 class SameCause:
-    """`lines[start:end]` also stand at `source`, in the failure of the test `name`. They hold no error line."""
+    """`lines[start:end]` also stand at `source`, in the failure that `name` names. They hold no error line."""
 
     start: int
     end: int
@@ -111,24 +112,36 @@ def _cycle_at(texts: list[_Text], start: int, period: int) -> Cycle:
     return Cycle(start, start + times * period, period, times)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class _Failure:
-    """One test's part of a report, below its heading."""
+    """One test's part of a report, or a traceback that stands alone, below its heading."""
 
-    name: str
+    name: str  # empty if it would not say which failure is meant
     lines: range
-    shown: dict[_Text, int] = field(default_factory=dict)  # where each line that stays first stands
 
 
-def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[_Failure]:
+def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Failure]:
+    failures: list[_Failure] = []
+    exceptions = set()
     for report in diagnostics:
-        if not report.shape.test or report.end - report.start == 1:
-            continue
-        heading = compiled(report.shape.test).match
-        names = {at: found[1] for at in range(report.start, report.end) if (found := heading(_valid(texts[at].own)))}
-        for at, following in pairwise([*names, report.end]):
-            name = names[at] if len(names[at]) <= _NAME_CHARS else "…" + names[at][-_NAME_CHARS:]
-            yield _Failure(name, range(at + 1, following))
+        below = range(report.line + 1, report.end)
+        if below and report.shape.test:
+            failures += _tests_in(texts, report)
+        elif below and report.shape.traceback:
+            exception = next((texts[at].own for at in below if texts[at].own[:1].isalpha()), "").partition(":")[0]
+            is_first = exception not in exceptions and 0 < len(exception) <= _NAME_CHARS
+            failures.append(_Failure(f"the first {exception} traceback" if is_first else "", below))
+            exceptions.add(exception)
+    namesakes = Counter(failure.name for failure in failures)
+    return [failure if namesakes[failure.name] == 1 else _Failure("", failure.lines) for failure in failures]
+
+
+def _tests_in(texts: list[_Text], report: Diagnostic) -> Iterator[_Failure]:
+    heading = compiled(report.shape.test).match
+    names = {at: found[1] for at in range(report.start, report.end) if (found := heading(_valid(texts[at].own)))}
+    for at, following in pairwise([*names, report.end]):
+        name = names[at] if len(names[at]) <= _NAME_CHARS else "…" + names[at][-_NAME_CHARS:]
+        yield _Failure(name, range(at + 1, following))
 
 
 def _valid(text: str) -> str:
@@ -137,37 +150,32 @@ def _valid(text: str) -> str:
 
 
 def _same_causes(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameCause]:
-    """What each failure shares with the earlier one that is most like it."""
+    """The runs of lines that each failure shares with earlier ones."""
     fixed = taken | {found.line for found in diagnostics if not found.shape.frame}
-    failures = list(_failures(texts, diagnostics))
-    namesakes = Counter(failure.name for failure in failures)
-    first_in: dict[_Text, _Failure] = {}
-    for failure in failures:
-        votes = Counter(first_in[texts[at]] for at in failure.lines if texts[at] in first_in)
-        if votes:
-            for cause in _shared_runs(texts, failure, votes.most_common(1)[0][0], fixed):
-                fixed.update(range(cause.start, cause.end))
-                yield cause
-        if namesakes[failure.name] > 1:
-            continue  # its name would not say which one is meant
-        for at in failure.lines:
-            if at not in fixed and texts[at].own.strip():
-                failure.shown.setdefault(texts[at], at)
-                first_in.setdefault(texts[at], failure)
+    shown: dict[_Text, list[tuple[_Failure, int]]] = defaultdict(list)  # the first few places where a line stays
+    for failure in _failures(texts, diagnostics):
+        start = failure.lines.start
+        while start < failure.lines.stop:
+            rest = range(start, failure.lines.stop)
+            runs = [_shared(texts, rest, source, at, fixed) for source, at in shown.get(texts[start], ())]
+            best = max(runs, key=lambda run: run.end, default=None)
+            if best and len(best.source) > 1 and _saved(texts[start : best.end], best.name) > 0:
+                fixed.update(range(start, best.end))
+                yield best
+            start = max(start + 1, best.end if best else 0)
+        for at in failure.lines if failure.name else ():
+            if at not in fixed and texts[at].own.strip() and len(shown[texts[at]]) < _SOURCES_TRIED:
+                shown[texts[at]].append((failure, at))
 
 
-def _shared_runs(texts: list[_Text], failure: _Failure, source: _Failure, fixed: set[int]) -> Iterator[SameCause]:
-    start = failure.lines.start
-    while start < failure.lines.stop:
-        there = source.shown.get(texts[start], source.lines.stop)
-        length = 0
-        for ours, theirs in zip(range(start, failure.lines.stop), range(there, source.lines.stop), strict=False):
-            if texts[ours] != texts[theirs] or ours in fixed or theirs in fixed:
-                break
-            length += 1
-        if length > 1 and _saved(texts[start : start + length], source.name) > 0:
-            yield SameCause(start, start + length, source.name, range(there, there + length))
-        start += max(length, 1)
+def _shared(texts: list[_Text], lines: range, source: _Failure, there: int, fixed: set[int]) -> SameCause:
+    """How far these lines are those from `there` on."""
+    length = 0
+    for ours, theirs in zip(lines, range(there, source.lines.stop), strict=False):
+        if texts[ours] != texts[theirs] or ours in fixed or theirs in fixed:
+            break
+        length += 1
+    return SameCause(lines.start, lines.start + length, source.name, range(there, there + length))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Shape:
     example: str
     until: str = ""
     test: str = ""
+    traceback: bool = False
     above: Literal["", "lead-in", "indented"] = ""
     below: int = 0
     frame: bool = False
