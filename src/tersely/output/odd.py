@@ -226,19 +226,17 @@ class _Mentions:
     """The first and the last line on which each word stands."""
 
     def __init__(self, recurrence: Recurrence) -> None:
-        self._first: dict[str, int] = {}
-        self._last: dict[str, int] = {}
-        last = {value: number for number, fields in enumerate(recurrence.fields) for value in fields.values}
-        backwards = reversed(list(enumerate(recurrence.fields)))
-        first = {value: number for number, fields in backwards for value in fields.values}
-        for value, number in first.items():
-            word = value.strip(_PUNCTUATION)
-            self._first[word] = min(number, self._first.get(word, number))
-            self._last[word] = max(last[value], self._last.get(word, number))
+        lines = list(enumerate(recurrence.fields))
+        self._first = {value: number for number, fields in reversed(lines) for value in fields.values}
+        self._last = {value: number for number, fields in lines for value in fields.values}
+        for value in [value for value in self._first if value[-1] in _PUNCTUATION]:
+            word = value.rstrip(_PUNCTUATION)
+            self._first[word] = min(self._first[value], self._first.get(word, len(lines)))
+            self._last[word] = max(self._last[value], self._last.get(word, 0))
 
     def unfinished(self, numbers: list[int], column: Sequence[str]) -> list[int]:
         """The lines that bring in a name that never returns, in a column whose names nearly all do."""
-        words = [value.strip(_PUNCTUATION) for value in column]
+        words = [value.rstrip(_PUNCTUATION) for value in column]
         starts = {number: word for number, word in zip(numbers, words, strict=True) if self._first[word] == number}
         open_ended = [number for number, word in starts.items() if self._last[word] == number]
         # Where a few values come round again and again, as timings do, a new one starts nothing.

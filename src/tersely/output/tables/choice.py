@@ -16,8 +16,8 @@ from tersely.support.tokens import estimate
 _MAX_GAP = 3  # other lines between two rows; any further and the reader has lost sight of the form
 _MAX_FORMS = 8
 _MIN_DENSITY = 0.6  # rows among the lines of a table; with fewer, it no longer reads at a glance
-_MIN_TOKENS = 25
-_MIN_SHARE = 0.2  # of the tokens of its lines, that a table must save to be worth the reader's trouble
+_MIN_TOKENS = 20
+_MIN_SHARE = 0.15  # of the tokens of its lines, that a table must save to be worth the reader's trouble
 
 
 @dataclass(frozen=True)
