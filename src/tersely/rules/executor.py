@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import pairwise, takewhile
 
@@ -28,7 +28,7 @@ _VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]{2,60}?)(?::\w+)?(?: \(?v?|[<>=~!]=
 _CUT_SHORT = (r"^\W*(?:Killed|Terminated|Aborted|Segmentation fault|KeyboardInterrupt|\^C)|(?i:timed out)",)
 
 
-class Role(Enum):
+class Role(IntEnum):
     """The list of a rule that a line's pattern is in. A later role beats an earlier one."""
 
     STRIP = auto()
@@ -121,7 +121,11 @@ class Selection:
         if not units:
             return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
         counted = Verdict(Step.RULE, rule.unit if len(units) == 1 else f"{rule.unit}s", rule.name, counted=True)
-        return dict.fromkeys(lines, Verdict(Step.RULE, "", rule.name)) | dict.fromkeys(units, counted)
+        # The lines that belong to the units need no words of their own, unless they are the greater part.
+        headings = [i for i in lines if i in self._titles or i in self._starts]
+        others = len(lines) - len(units) - len(headings)
+        rest = Verdict(Step.RULE, rule.label if others > len(units) else "", rule.name)
+        return dict.fromkeys(lines, rest) | dict.fromkeys(units, counted)
 
     def _choose(self, rule: Rule) -> None:
         hits = self._hits(rule)
@@ -130,15 +134,14 @@ class Selection:
             return
         edges = {*self.shown[: rule.head], *self.shown[len(self.shown) - rule.tail :]}
         latest = self._outline.latest([i for i, role in hits.items() if role is Role.UPDATE])
+        staying = edges | latest
+        keeping = (Role.KEEP, Role.SETUP) if self.failing else (Role.KEEP,)
+        homes = {Role.TITLE: self._titles, Role.START: self._starts}
         for i, role in hits.items():
-            if role is Role.KEEP or (role is Role.SETUP and self.failing) or i in edges or i in latest:
+            if role in keeping or i in staying:
                 self._kept.add(i)
-            elif role is Role.TITLE:
-                self._titles.setdefault(i, rule)
-            elif role is Role.START:
-                self._starts.setdefault(i, rule)
             else:
-                self._chosen.setdefault(i, rule)
+                homes.get(role, self._chosen).setdefault(i, rule)
 
     def _hits(self, rule: Rule) -> dict[int, Role]:
         """The lines that the rule describes, and may decide about."""
@@ -168,8 +171,7 @@ class Selection:
         command = self._segment.command
         if in_command(rule.unless, command):
             return True
-        results = [i for i, role in hits.items() if role is Role.STRIP]
-        return len(results) <= _PICKED_LINES and in_command(rule.picks, command)
+        return in_command(rule.picks, command) and list(hits.values()).count(Role.STRIP) <= _PICKED_LINES
 
     def _is_open(self, i: int) -> bool:
         return not self._sheet.protected[i] and i != self.shown[-1]

@@ -23,10 +23,14 @@ class Outline:
         self._lines = lines
         self._shown = shown
 
-    def nested(self, heading: int) -> Iterator[int]:
+    def nested(self, heading: int) -> list[int]:
         """The lines that are indented under the heading."""
-        depth = _indent(self._lines[heading])
-        return takewhile(lambda i: _indent(self._lines[i]) > depth, self._below(heading))
+        depths = self._depths
+        at = self._position[heading]
+        end = at + 1
+        while end < len(depths) and depths[end] > depths[at]:
+            end += 1
+        return self._shown[at + 1 : end]
 
     def latest(self, updates: list[int]) -> set[int]:
         """Those of the lines that no later line says again, numbers and marks aside."""
@@ -41,7 +45,8 @@ class Outline:
         """The titles and starts that no line needs once `going` is gone. They are added to it."""
         idle = []
         named_below: set[bytes] = set()
-        for i in reversed(self._shown) if titles or starts else ():  # upwards, so that a title may head other titles
+        # Upwards, so that a title may head other titles. Only starts need a look at every line.
+        for i in reversed(self._shown) if starts else sorted(titles, reverse=True):
             line = self._lines[i]
             if i in starts:
                 # Steps may run side by side, so another's start below this one is no output of it.
@@ -60,27 +65,27 @@ class Outline:
     def _position(self) -> dict[int, int]:
         return {i: n for n, i in enumerate(self._shown)}
 
+    @cached_property
+    def _depths(self) -> list[int]:
+        return [len(line) - len(line.lstrip()) for line in map(self._lines.__getitem__, self._shown)]
+
     def _below(self, line: int) -> Iterator[int]:
         return map(self._shown.__getitem__, range(self._position[line] + 1, len(self._shown)))
 
     def _first_output(self, heading: int) -> list[int]:
         """The lines indented under the heading, or else the next."""
         at = self._position[heading]
-        return list(self.nested(heading)) or self._shown[at + 1 : at + 2]
+        return self.nested(heading) or self._shown[at + 1 : at + 2]
 
     def _heads_only(self, title: int, going: set[int], titles: Container[int]) -> bool:
         """Whether all goes that the title stands for: what is nested, or else its paragraph and any note on a file."""
-        if nested := list(self.nested(title)):
+        if nested := self.nested(title):
             return going.issuperset(nested)
         section = list(takewhile(lambda i: i not in titles and i < title + _SECTION_LINES, self._below(title)))
         opens_paragraph = title > 0 and not self._lines[title - 1]
         paragraph = takewhile(lambda i: bool(self._lines[i - 1]), section if opens_paragraph else ())
         notes = (i for i in section if _FILE_NOTE.match(self._lines[i]))
         return going.issuperset([*self._first_output(title), *paragraph, *notes])
-
-
-def _indent(line: bytes) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _gist(line: bytes) -> tuple[bytes, ...]:

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import json
+import sqlite3
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from tersely.store import Store
 
@@ -50,10 +55,24 @@ def load_curve(store: Store) -> Curve | None:
 
 def freeze(store: Store) -> bytes:
     """SQLite's own pages, which load many times faster than a large pool can be inserted."""
-    return bytes(store.db._connection.serialize())
+    with _scratch_file() as path:
+        with closing(sqlite3.connect(path)) as copy:
+            copy.execute("PRAGMA synchronous = OFF")
+            store.db._connection.backup(copy)
+        return path.read_bytes()
 
 
 def thaw(frozen: bytes) -> Store:
     store = Store(None)
-    store.db._connection.deserialize(frozen)
+    with _scratch_file() as path:
+        path.write_bytes(frozen)
+        with closing(sqlite3.connect(path)) as copy:
+            copy.backup(store.db._connection)
     return store
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """The pages go through a file, as SQLite before 3.36 has no `serialize`."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "pool.db")
