@@ -12,6 +12,7 @@ GOOD = """\
 ---
 name: mail
 description: Send mail.
+disable-model-invocation: true
 metadata:
   version: 1.0
 ---
@@ -20,6 +21,11 @@ metadata:
 - Keep 3 copies of each sent message.
 - Read [the guide](<references/a guide.md#用法-notes>), [this](#mail) and [that](https://example.com/x.md).
 - Write links as `[text](file.md)` or [text]({url}).
+- See [one](#हिन्दी-नियम), [two](#กฎทั่วไป) and [three](#\ufe0f-warnings).
+
+## हिन्दी नियम
+## กฎทั่วไป
+## ⚠️ Warnings
 """
 
 
@@ -35,19 +41,21 @@ def skill():
 @pytest.mark.parametrize("text", [GOOD, "\ufeff" + GOOD.replace("\n", "\r\n")])
 def test_a_sound_skill_passes(skill, text):
     skill.write_bytes(text.encode())
-    files, problems = check_skills([skill])
-    assert (len(files), problems) == (2, [])
+    checked = check_skills([skill])
+    assert (len(checked.files), checked.problems) == (2, [])
 
 
 @pytest.mark.parametrize(
     ("old", "new", "kind", "line", "message"),
     [
-        ("guide.md#", "gide.md#", "link", 10, "gide.md"),
-        ("-notes", "-nots", "link", 10, "#用法-nots"),
-        ("(#mail)", "(#male)", "link", 10, "#male"),
-        ("# Mail\n", "# Mail\n\n[logo]: logo.png\n", "link", 9, "logo.png"),
-        ("- Write", "- Keep 5 copies of each sent message.\n- Write", "conflict", 11, "line 9"),
-        ("- Write", "- Keep 3 copies of each sent message.\n- Write", "redundancy", 1, "tokens"),
+        ("guide.md#", "gide.md#", "link", 11, "gide.md"),
+        ("-notes", "-nots", "link", 11, "#用法-nots"),
+        ("(#mail)", "(#male)", "link", 11, "#male"),
+        ("# Mail\n", "# Mail\n\n[logo]: logo.png\n", "link", 10, "logo.png"),
+        ("- Write", "- Keep 5 copies of each sent message.\n- Write", "conflict", 12, "line 10"),
+        ("- Write", "- Keep 3 copies of each sent message.\n" * 2 + "- Write", "redundancy", 1, "tokens"),
+        ("# Mail\n", '# Mail\n\n<img alt="x" src="logo.png">\n', "link", 10, "logo.png"),
+        ("- Write", "- Never commit lock files.\n- Commit lock files.\n- Write", "conflict", 13, "forbids"),
         ("name: mail", "name: post", "format", 1, "its folder"),
         ("name: mail\n", "", "format", 1, "name is missing"),
         ("Send mail.", "x" * 1025, "format", 1, "1,024"),
@@ -61,13 +69,21 @@ def test_a_sound_skill_passes(skill, text):
 )
 def test_each_problem_is_named_with_its_line(skill, old, new, kind, line, message):
     skill.write_text(GOOD.replace(old, new, 1), "utf-8")
-    (problem,) = [problem for problem in check_skills(["mail"])[1] if "#mail" not in problem.message]
+    (problem,) = [problem for problem in check_skills(["mail"]).problems if "#mail" not in problem.message]
     assert (problem.path.name, problem.kind, problem.line) == ("SKILL.md", kind, line)
     assert message in problem.message
 
 
+def test_files_that_contradict_each_other_are_named():
+    Path("AGENTS.md").write_text("## Git\n\n- Never commit lock files.\n\n## If offline\n\n- Use the cache.\n")
+    Path("CLAUDE.md").write_text("## Packages\n\n- Commit lock files.\n- Do not use the cache.\n")
+    (problem,) = check_skills(["AGENTS.md", "CLAUDE.md"]).problems
+    assert (problem.path.name, problem.line) == ("CLAUDE.md", 3)
+    assert "line 3 of AGENTS.md" in problem.message
+
+
 def test_the_budget_applies_to_what_is_always_loaded(skill):
-    (problem,) = check_skills(["mail/references/a guide.md"], Limits(budget=3))[1]
+    (problem,) = check_skills(["mail/references/a guide.md"], Limits(budget=3)).problems
     assert (problem.path.name, problem.kind) == ("SKILL.md", "budget")
 
 

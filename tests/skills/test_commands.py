@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from tersely import zip_skill
-from tersely.skills.files import MAX_BYTES, History, read_skill
+from tersely.cli import main
+from tersely.skills.files import MAX_BYTES, read_skill
+from tersely.skills.history import History
 from tersely.support.errors import SkillError
 
 RULE = "- Never commit generated files → ever."
@@ -27,21 +29,21 @@ def test_by_default_it_shows_a_diff_and_writes_nothing(cli, skill):
     done = cli("skill", "zip", skill, env={**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0"})
     assert done.returncode == 0
     assert f"\n-{RULE}\n" in done.stdout
-    assert "share 1" in done.stderr
+    assert "merged 1" in done.stderr
     assert skill.read_bytes() == SOURCE.encode()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="modes and symlinks")
-def test_write_keeps_endings_mode_and_symlink_and_undo_reverses_it(cli, skill):
+def test_write_keeps_endings_mode_and_links_and_undo_reverses_it(skill):
     original = ("\ufeff" + SOURCE.replace("\n", "\r\n")).encode()
     skill.write_bytes(original)
     skill.chmod(0o640)
     Path("link.md").symlink_to(skill)
-    assert cli("skill", "zip", "link.md", "--write").returncode == 0
+    assert main(["skill", "zip", "link.md", "--write"]) == 0
     assert skill.read_bytes() == ("\ufeff" + ZIPPED.replace("\n", "\r\n")).encode()
     assert (Path("link.md").is_symlink(), skill.stat().st_mode & 0o777) == (True, 0o640)
-    assert sorted(os.listdir()) == ["SKILL.md", "link.md"]
-    assert cli("skill", "undo", skill).returncode == 0
+    assert sorted(os.listdir()) == [".git", "SKILL.md", "link.md"]
+    assert main(["skill", "undo", str(skill)]) == 0
     assert skill.read_bytes() == original
 
 
@@ -61,11 +63,11 @@ def test_undo_steps_back_and_spares_later_edits(skill):
 
 
 def test_a_write_clears_the_draft_that_a_killed_writer_left(skill):
-    kill = "import os; from tersely.skills import files; os.replace = lambda *_: os._exit(9)\n"
+    kill = "import os; from tersely.support import files; os.replace = lambda *_: os._exit(9)\n"
     subprocess.run([sys.executable, "-c", kill + "files.write_atomic('SKILL.md', 'half')"], check=False)
-    assert len(os.listdir()) == 2
+    assert len(os.listdir()) == 3
     History(skill).write(SOURCE, ZIPPED)
-    assert os.listdir() == ["SKILL.md"]
+    assert sorted(os.listdir()) == [".git", "SKILL.md"]
 
 
 def test_mixed_line_endings_stay():
@@ -89,46 +91,36 @@ def test_a_bad_file_is_refused(skill, data, cause):
         read_skill(skill)
 
 
-def test_audit_exits_1_and_names_the_loss(cli, skill):
-    Path("new.md").write_bytes(ZIPPED.encode())
-    assert cli("skill", "audit", skill, "new.md").returncode == 0
-    Path("new.md").write_bytes(ZIPPED.replace("Never commit", "Commit").encode())
-    done = cli("skill", "audit", skill, "new.md")
-    assert done.returncode == 1
-    assert 'SKILL.md:3: missing: negation "Never commit' in done.stdout
+@pytest.mark.skipif(os.name == "nt", reason="modes")
+def test_a_hard_link_stays_one_and_a_new_file_gets_the_usual_mode(skill):
+    os.link(skill, "AGENTS.md")
+    assert main(["skill", "zip", "SKILL.md", "-o", "new.md"]) == main(["skill", "zip", "SKILL.md", "--write"]) == 0
+    assert (Path("AGENTS.md").read_bytes(), skill.samefile("AGENTS.md")) == (ZIPPED.encode(), True)
+    assert Path("new.md").stat().st_mode == skill.stat().st_mode
 
 
-def test_inspect_gives_the_contract_and_each_saving(cli):
-    report = json.loads(cli("skill", "inspect", Path(__file__).with_name("release-skill.md"), "--json").stdout)
-    units = {unit["text"].split()[0]: unit for unit in report["units"]}
-    assert [units[word]["type"] for word in ("Use", "Sign", "Run", "Never")] == [
-        "interface",
-        "workflow",
-        "tool",
-        "rule",
-    ]
-    assert units["Before"]["guard"] == "Before you restore a backup"
-    assert units["Never"]["modality"] == "must not"
-    assert units["<!--"]["locked"]
-    assert report["operations"]["wording"]["saved"] > 0
+def test_a_file_that_the_output_replaces_can_be_restored(skill):
+    Path("out.md").write_text("mine")
+    assert main(["skill", "zip", "SKILL.md", "-o", "out.md"]) == main(["skill", "undo", "out.md"]) == 0
+    assert Path("out.md").read_text() == "mine"
 
 
-def test_ask_stops_until_each_request_has_an_answer(cli, skill):
-    short = {"edits": [{"units": [1], "type": "rule", "text": "Never commit generated files."}]}
-    for answer in short, {"losses": []}:
-        assert cli("skill", "zip", skill, "--ask", "ask", "--write").returncode == 75
-        assert skill.read_bytes() == SOURCE.encode()
-        answers = [Path(str(path).replace("request.md", "answer.json")) for path in Path("ask").glob("*.request.md")]
-        next(path for path in answers if not path.exists()).write_text(json.dumps(answer))
-    assert cli("skill", "zip", skill, "--ask", "ask", "-o", "-").stdout == ZIPPED.replace(" → ever", "")
+@pytest.mark.parametrize(
+    ("new", "status", "said"),
+    [
+        ("Never commit", 0, "keeps all"),
+        ("Commit", 1, "SKILL.md:3: changed: a negation is gone"),
+        ("Keep out of Git all", 3, "SKILL.md:3: reworded"),
+    ],
+)
+def test_the_status_of_audit_tells_a_loss_from_a_rewording(skill, capsys, new, status, said):
+    Path("new.md").write_bytes(ZIPPED.replace("Never commit", new).encode())
+    assert main(["skill", "audit", "SKILL.md", "new.md"]) == status
+    assert said in capsys.readouterr().out
 
 
-@pytest.mark.services
-def test_embeddings_find_a_duplicate_in_other_words(cli, skill):
-    pytest.importorskip("onnxruntime")
-    skill.write_text(
-        "- Delete temporary files when the job has finished running.\n"
-        "- Remove temp files once the job completes successfully.\n"
-    )
-    assert not json.loads(cli("skill", "zip", skill, "--json").stdout)["notes"]
-    assert json.loads(cli("skill", "zip", skill, "--json", "--embeddings").stdout)["notes"][0]["lines"] == [1, 2]
+def test_inspect_gives_the_numbered_contract(capsys):
+    assert main(["skill", "inspect", str(Path(__file__).with_name("release-skill.md")), "--json"]) == 0
+    units = json.loads(capsys.readouterr().out)["units"]
+    assert [unit["number"] for unit in units] == list(range(1, len(units) + 1))
+    assert [unit["text"][:3] for unit in units if unit["locked"]] == ["---", "<!-"]

@@ -1,13 +1,13 @@
 """Zip-on-Write: where a patch goes, what becomes of each unit, and what a person's edits mean."""
 
-import json
 from pathlib import Path
 
 import pytest
 from scripted import ScriptedModel
 
 from tersely import update_skill
-from tersely.support.errors import ModelError, SkillError
+from tersely.skills.library.writing import undo
+from tersely.support.errors import AnswerPending, ModelError, SkillError
 
 SEED = """\
 # Shipping
@@ -26,6 +26,7 @@ Never do this:
 
 - Publish from a laptop.
 """
+TWICE = SEED.replace("- Never skip the checksum.\n", "- Never skip the checksum.\n" * 2)
 
 
 @pytest.fixture
@@ -49,12 +50,18 @@ def edit(path, old, new):
     [
         ("## Uploads\n- **Never** skip the checksum.", "absorb", "", ""),
         ("- Never skip the checksum.", "absorb", "", ""),
-        ("## Uploads\n- When an upload fails: report the cause.", "refine", "3 times.", "3 times. Report the cause."),
+        ("## UPLOADS\n* Sign it.", "extend", "times.\n", "times.\n- Sign it.\n"),
+        (
+            "## Uploads\n- When an upload fails: report the cause.",
+            "extend",
+            "times.\n",
+            "times.\n- When an upload fails: report the cause.\n",
+        ),
         (
             "## Uploads\n- Sign the file in order to prove it.",
             "extend",
             "times.\n",
-            "times.\n- Sign the file to prove it.\n",
+            "times.\n- Sign the file in order to prove it.\n",
         ),
         ("### Tips\n- Be kind.", "extend", "# Shipping\n", "# Shipping\n\n### Tips\n- Be kind.\n"),
         ("- Be kind to reviewers.", "extend", "# Shipping\n", "# Shipping\n\n- Be kind to reviewers.\n"),
@@ -76,14 +83,6 @@ def test_a_unit_goes_under_the_heading_and_lead_in_that_it_names(skill, patch, a
     assert actions(updated)[-1] == action
 
 
-def test_a_rule_that_reaches_every_branch_is_stated_once(skill):
-    rule = "- Always write the name of the ticket and of its owner in the log before you change anything."
-    skill.write_text(f"# Work\n\n## Web\n\n- Use tabs.\n{rule}\n\n## Api\n\n- Use spaces.\n")
-    updated = update_skill(skill, f"## Api\n{rule}")
-    assert (actions(updated), updated.text.count(rule)) == (["refactor"], 1)
-    assert updated.text.index(rule) < updated.text.index("## Web")
-
-
 @pytest.mark.parametrize(
     ("seed", "patch", "expected"),
     [
@@ -98,7 +97,7 @@ def test_a_rule_that_reaches_every_branch_is_stated_once(skill):
         (
             "## A\n1. Cut.\n2. Glue.\n",
             "## A\n1. Glue.\n2. Cut.",
-            "## A\n1. Cut.\n2. Glue.\n\n## A\n1. Glue.\n2. Cut.\n",
+            "## A\n1. Cut.\n2. Glue.\n\n---\n\n1. Glue.\n2. Cut.\n",
         ),
         ("## A\n1. Cut.\n2. Glue.\n", "## A\n1. Cut.\n2. Glue.", "## A\n1. Cut.\n2. Glue.\n"),
         ("k | v\n---|---\na | 1\n", "k | v\n---|---\na | 1\nb | 2", "k | v\n---|---\na | 1\nb | 2\n"),
@@ -127,7 +126,7 @@ def test_a_section_sent_again_adds_only_what_is_new_and_in_its_place(skill):
     section = SEED[SEED.index("## Releases") :].replace("wheel.\n", "wheel.\n3. Upload it.\n") + "- Reuse a tag.\n"
     updated = update_skill(skill, section)
     assert updated.text == SEED[: SEED.index("## Releases")] + section
-    assert sorted(actions(updated)) == ["absorb"] * 4 + ["extend"] * 2
+    assert sorted(actions(updated)) == ["absorb"] * 3 + ["extend"] * 2
 
 
 def test_a_sentence_that_holds_only_in_one_case_does_not_absorb_a_general_rule(skill):
@@ -135,65 +134,63 @@ def test_a_sentence_that_holds_only_in_one_case_does_not_absorb_a_general_rule(s
     assert update_skill(skill, "- Delete the old cache.").text.count("Delete the old cache.") == 2
 
 
-def test_a_contradiction_is_kept_and_reported_even_if_the_rule_was_merged(skill):
-    update_skill(skill, "## Uploads\n- When an upload fails: report the cause.")
+def test_a_contradiction_is_kept_and_reported(skill):
     updated = update_skill(skill, "## Uploads\n- When an upload fails: retry 5 times.")
     (note,) = updated.report.notes
-    assert note.kind == "conflict"
-    assert [updated.text.split("\n")[line - 1] for line in note.lines] == [
-        "- When an upload fails: retry 3 times. Report the cause.",
-        "- When an upload fails: retry 5 times.",
-    ]
+    assert (note.kind, note.first.line, note.second.line) == ("conflict", 6, 7)
 
 
-def test_the_first_call_without_a_patch_only_records_the_skill(skill, home):
-    skill.write_text(twice := SEED.replace("- Never skip the checksum.\n", "- Never skip the checksum.\n" * 2))
+def test_the_first_call_without_a_patch_only_records_the_skill(skill):
+    skill.write_text(TWICE)
     assert update_skill(skill).report.created
-    assert skill.read_text() == twice
-    assert [path.name for path in Path().iterdir()] == ["SKILL.md"]
-    sidecar = json.loads(next(home.glob("skills/*/sidecar.json")).read_text())
-    assert sidecar["version"] == 1
-    assert [title for _, title in sidecar["scopes"]] == ["", "Shipping", "Uploads", "Releases"]
-    assert [[sidecar["contract"][n][0] for n in edge] for edge in sidecar["workflow"]] == [
-        ["Tag the commit.", "Build the wheel."]
-    ]
+    assert skill.read_text() == TWICE
+    assert [path.name for path in Path().iterdir() if path.is_file()] == ["SKILL.md"]
+
+
+def test_only_a_repack_touches_what_the_patch_does_not_concern(skill):
+    skill.write_text(TWICE)
+    assert update_skill(skill, "## Docs\n- Be brief.").text == TWICE + "\n## Docs\n- Be brief.\n"
+    assert update_skill(skill, repack=True).text == SEED + "\n## Docs\n- Be brief.\n"
 
 
 def test_edits_in_the_file_are_integrated(skill):
     update_skill(skill)
-    edit(skill, "times.\n", "times.\n- When an upload fails: report the cause.\n- Never skip the checksum.\n")
+    edit(skill, "times.\n", "times.\n- **Report** the cause.\n- Never skip the checksum.\n")
     updated = update_skill(skill)
-    assert updated.text == SEED.replace("3 times.", "3 times. Report the cause.")
-    assert actions(updated) == ["refine", "absorb"]
-
-
-def test_what_a_person_deleted_or_changed_stays_so_through_a_repack(skill):
-    update_skill(skill, "## Uploads\n- Do not upload the same file twice.")
-    edit(skill, "Don't upload", "Do not upload")
-    edit(skill, "- When an upload fails: retry 3 times.\n", "")
-    edited = skill.read_text()
-    assert actions(update_skill(skill)) == ["keep"]
-    assert update_skill(skill, repack=True).text == edited
+    assert updated.text == SEED.replace("times.\n", "times.\n- **Report** the cause.\n")
+    assert actions(updated) == ["extend", "absorb"]
 
 
 def test_a_patch_counts_again_once_its_rule_was_deleted(skill):
-    once = update_skill(skill, patch := "## Uploads\n- Sign each file.").text
+    patch = "## Uploads\n- Sign each file."
+    once = update_skill(skill, patch).text
     skill.write_text(SEED)
     assert update_skill(skill, patch).text == once
 
 
-def test_growth_triggers_a_repack_that_reaches_older_text(skill):
-    edit(skill, "Tag the commit.", "Tag the commit in order to find it.")
-    assert "in order to" in update_skill(skill, "## Uploads\n- Sign each file.").text
-    updated = update_skill(skill, "## Limits\n" + "".join(f"- Keep queue {n} under {n * 7} jobs.\n" for n in range(40)))
-    assert "grew" in updated.report.repacked
-    assert "in order to" not in updated.text
+@pytest.mark.parametrize(
+    ("change", "after"),
+    [
+        ({"retire": ["never skip the checksum"]}, "[a-1] Be **kind**. Be brief.\n"),
+        ({"retire": ["a-1"]}, "- Never skip the checksum.\n  - Not even locally.\n"),
+        ({"retire": ["Be kind.", "- Never skip the checksum."]}, "[a-1] Be brief.\n"),
+        ({"replace": {"Be kind.": "Be fair."}, "retire": ["Never skip the checksum."]}, "[a-1] Be fair. Be brief.\n"),
+    ],
+)
+def test_a_rule_is_replaced_or_retired_by_its_text_or_id(skill, change, after):
+    skill.write_text("# A\n\n- Never skip the checksum.\n  - Not even locally.\n\n[a-1] Be **kind**. Be brief.\n")
+    assert update_skill(skill, **change).text == skill.read_text() == "# A\n\n" + after
 
 
-def test_repeats_trigger_a_repack(skill):
-    skill.write_text("- Never skip the checksum of a file that you upload to the mirror.\n" * 12)
-    updated = update_skill(skill, "- Be brief.")
-    assert ("repeats" in updated.report.repacked, updated.text.count("checksum")) == (True, 1)
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [("checksum", "has no rule"), ("Never skip the checksum.", "lines 5, 6"), ("Never do this:", "introduces")],
+)
+def test_a_rule_that_is_not_named_exactly_once_is_refused(skill, rule, cause):
+    skill.write_text(TWICE)
+    with pytest.raises(SkillError, match=cause):
+        update_skill(skill, "- Be brief.", retire=[rule])
+    assert skill.read_text() == TWICE
 
 
 @pytest.mark.parametrize("patch", ["a\0b", "\udcff", "x" * 2_000_001, "---\nname: b\n---\n- x"], ids=range(4))
@@ -203,44 +200,74 @@ def test_a_bad_patch_is_refused(skill, patch):
     assert skill.read_text() == SEED
 
 
-LONG = "## Uploads\n- A failed upload is something that you should retry a total of 3 times."
-ABSORB = {"edits": [{"units": [3, 4], "type": "rule", "text": "When an upload fails: retry 3 times."}]}
+LONG = "## Uploads\n- When an upload fails because the disk is full, you should not retry."
+REFINED = "When an upload fails: retry 3 times, but not if the disk is full."
+MERGE = {"merges": [{"entries": [4, 5], "text": REFINED}], "conflicts": []}
+APPROVAL = {"kept": " ".join(f"{unit}:1" for unit in range(300)), "faults": [], "supported": "1-9"}
+OBJECTION = APPROVAL | {"faults": [{"unit": 5, "passage": 1, "kind": "changed", "note": "weaker"}]}
 
 
 def test_a_model_sees_the_patch_and_its_neighbours_once_and_then_audits(skill):
-    model = ScriptedModel([ABSORB, {"losses": []}])
+    model = ScriptedModel([MERGE, APPROVAL])
     updated = update_skill(skill, LONG, model=model)
-    assert (updated.text, actions(updated)) == (SEED, ["absorb"])
-    assert model.schemas == ["SkillEdits", "SkillLosses"]
+    assert updated.text == SEED.replace("When an upload fails: retry 3 times.", REFINED)
+    assert actions(updated) == ["refine"]
     assert all("retry 3 times" in prompt and "Tag the commit" not in prompt for prompt in model.prompts)
     assert actions(update_skill(skill, LONG, model=model)) == ["absorb"]
-    assert (len(model.prompts), skill.read_text()) == (2, SEED)
+    assert len(model.prompts) == 2
+
+
+def test_a_refused_merge_gets_one_more_try_and_is_then_reported(skill):
+    model = ScriptedModel([MERGE, OBJECTION, MERGE, OBJECTION])
+    updated = update_skill(skill, LONG, model=model)
+    assert "weaker" in model.prompts[2]
+    assert [(unit.action, unit.refused) for unit in updated.report.units] == [("extend", "weaker")]
 
 
 @pytest.mark.parametrize(
     "answers",
-    [[{"edits": []}], [ModelError("down")], [ABSORB, {"losses": [{"unit": 4, "kind": "changed", "what": "weaker"}]}]],
+    [
+        [MERGE | {"merges": []}],
+        [ModelError("down")],
+        [MERGE, APPROVAL | {"kept": ""}] * 2,
+        [MERGE | {"merges": [{"entries": [4, 5], "text": "Retry uploads 5 times."}]}] * 2,
+    ],
 )
-def test_without_an_audited_edit_the_patch_goes_in_as_written(skill, answers):
+def test_without_an_audited_merge_the_patch_goes_in_as_written(skill, answers):
     model = ScriptedModel(answers)
     assert update_skill(skill, LONG, model=model).text == SEED.replace("times.\n", f"times.\n{LONG[11:]}\n")
     assert len(model.prompts) == len(answers)
 
 
-def test_the_command_reports_each_unit_and_undo_steps_back(cli, skill):
-    Path("patch.md").write_text("## Uploads\n- Never skip the checksum.\n- Sign each file.\n")
-    done = cli("skill", "update", skill, "patch.md")
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["absorb", "extend", "SKILL.md:"]
-    first = skill.read_text()
+def test_growth_has_a_model_write_the_skill_anew_but_for_what_a_person_typed(skill):
+    skill.write_text("- Never skip the checksum.\n")
+    update_skill(skill)
+    edit(skill, "Never skip", "**NEVER** ever skip")
+    assert actions(update_skill(skill)) == ["keep"]
+    patch = "".join(f"- Please remember that the queue named {'q' * n} should be kept short.\n" for n in range(1, 70))
+    rewrite = {"passages": [{"units": "1-70", "text": "- Keep queues short."}], "spare": "", "conflicts": []}
+    updated = update_skill(skill, patch, model=ScriptedModel([rewrite, APPROVAL]))
+    assert "grew" in updated.report.repacked
+    assert updated.text == "- **NEVER** ever skip the checksum.\n- Keep queues short.\n"
+
+
+def test_the_command_has_a_dry_run_and_undo_steps_back(cli, skill, home):
+    patch = "## Uploads\n- Never skip the checksum.\n- Sign each file.\n"
+    dry = cli("skill", "update", skill, "-", "--dry-run", "--retire", "Tag the commit.", stdin=patch)
+    assert "+- Sign each file.\n" in dry.stdout
+    assert "-1. Tag the commit.\n" in dry.stdout
+    assert (skill.read_text(), list(home.glob("skills/*"))) == (SEED, [])
+    first = update_skill(skill, patch).text
     edit(skill, "file.\n", "file.\n- Sign each file.\n")
     edited = skill.read_text()
     assert update_skill(skill).text == first
-    assert cli("skill", "undo", skill).returncode == 0
+    undo(skill)
     assert update_skill(skill).text == edited  # an undo is not taken for an edit to integrate again
-    assert cli("skill", "undo", skill, "--force").returncode == 0
+    undo(skill, force=True)
     assert skill.read_text() == SEED
 
 
-def test_an_unanswered_request_writes_nothing(cli, skill):
-    done = cli("skill", "update", skill, "-", "--ask", "ask", stdin=LONG)
-    assert (done.returncode, skill.read_text(), len(list(Path("ask").iterdir()))) == (75, SEED, 1)
+def test_an_unanswered_request_writes_nothing(skill):
+    with pytest.raises(AnswerPending):
+        update_skill(skill, LONG, model="ask:ask")
+    assert (skill.read_text(), len(list(Path("ask").iterdir()))) == (SEED, 1)

@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tersely import update_skill
-from tersely.skills.files import History
+from tersely.skills.history import History
+from tersely.skills.parse.scan import Kind, scan
 from tersely.skills.update.sidecar import FILE
 from tersely.support.errors import SkillError
 
@@ -99,8 +102,8 @@ def test_a_list_sent_again_with_a_step_inserted_takes_the_new_numbers():
 )
 def test_steps_that_can_not_be_merged_are_kept_and_reported(seed, patch):
     result = updated(seed, patch)
-    assert result.text == f"{seed}\n{patch}"
-    assert [note.texts for note in result.report.notes] == [("Ship.", "Test.")]
+    assert result.text == seed + patch.replace("## Deploy\n", "\n---\n\n")
+    assert [(note.first.text, note.second.text) for note in result.report.notes] == [("Ship.", "Test.")]
 
 
 def test_a_conflict_is_reported_across_a_paragraph_that_only_describes_its_list():
@@ -121,3 +124,23 @@ def test_a_patch_that_an_open_comment_would_swallow_is_refused():
 def test_a_table_whose_rows_the_section_has_is_not_left_empty():
     seed = f"{TABLE}\n{TABLE.replace('rg', 'fd')}"
     assert updated(seed, "- Use tabs.\n- Use pipes.\n- Use quotes.\n\n" + TABLE).text.count("Tool") == 2
+
+
+PIECES = ["## A\n", "## B\n", "### C\n", "- Never x.\n", "- Do y.\n  - Do z.\n", "\nAvoid these:\n- Do w.\n\n", TABLE]
+PIECES += ["\n1. Cut.\n2. Glue.\n", "\n1. Glue.\n", "\n[a-1] Be brief.\n\n", "\n```\nrun\n```\n", "<t>\n- In.\n</t>\n"]
+documents = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("\n".join)
+
+
+@given(documents, documents)
+def test_every_block_of_skill_and_patch_keeps_its_headings_and_lead_ins(seed, patch):
+    Path("SKILL.md").write_text(seed)
+    result = scan(update_skill("SKILL.md", patch, dry_run=True).text).blocks
+    for text in seed, patch:
+        for block in scan(text).blocks:
+            if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE):
+                lead_ins = [above.text for above in block.ancestors()]
+                assert any(
+                    (other.text, [above.text for above in other.ancestors()]) == (block.text, lead_ins)
+                    and set(block.titles) <= set(other.titles)
+                    for other in result
+                )

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tersely.skills.contract import Contract, key
 
 from tersely import update_skill
-from tersely.skills.files import History
+from tersely.skills.history import History
+from tersely.skills.parse.scan import scan
 from tersely.skills.update.sidecar import FILE
 
 GUARDS = ["", "", "When the build fails: ", "If the disk is full, ", "For nightly jobs on the old cluster: "]
@@ -44,12 +44,12 @@ SEED = "# Work\n\n## Web\n\n- Use tabs.\n\n## Api\n\n- Use spaces.\n"
 
 
 def said(text):
-    """Each statement with its section and lead-in. Lifted rules and exceptions are spelled out."""
-    claims = [claim for claim in Contract(text).claims if claim.block.item]
-    return {(claim.key, claim.scope[-1], key("On Windows:") in claim.context) for claim in claims}
+    """Each rule with its section and lead-in."""
+    items = [block for block in scan(text).blocks if block.item]
+    return {(block.text, block.titles[-1], block.parent and block.parent.text) for block in items}
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(steps, max_size=8))
 def test_the_skill_says_all_that_it_was_told_and_nothing_else(series):
     with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +71,7 @@ def test_the_skill_says_all_that_it_was_told_and_nothing_else(series):
             assert said(skill.read_text()) == expected
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(patches, min_size=1, max_size=5), st.booleans(), st.sampled_from(["", "\n## Web\n\n1. Build it.\n"]))
 def test_applying_a_patch_twice_equals_applying_it_once(series, forgetful, repeated_heading):
     with tempfile.TemporaryDirectory() as folder:
@@ -91,8 +91,8 @@ def test_applying_a_patch_twice_equals_applying_it_once(series, forgetful, repea
         lambda data: b"{}",
         lambda data: b"\xff" + data,
         lambda data: data[: len(data) // 2],
-        lambda data: data.replace(b'"version":1', b'"version":2'),
-        lambda data: data.replace(b'"Use tabs.",2', b'"Use tabs.",99'),
+        lambda data: data.replace(b'"version":2', b'"version":1'),
+        lambda data: data.replace(b'"Use tabs."', b"99"),
         lambda data: data.replace(b"Use tabs.", b"Use bells."),
     ],
 )

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from tersely.skills.checks import words as lexicon
 from tersely.skills.checks.words import NOT, stem, words
@@ -21,7 +21,6 @@ _MOST_COMPARED = 40  # more look-alikes than this are a table of cases, and comp
 # Opposites that one rule can't ask for both of. "Before" and "after", or "read" and "write", it can.
 _EXCLUSIVE = "enable/disable include/exclude allow/deny accept/reject under/over most/least highest/lowest true/false"
 _CLASS_OF = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
-# A heading under which rules are meant for one case only, or are shown as what not to do.
 _SPECIAL = re.compile(
     r"^\W*(?:if|when|for|on|in|during|unless)\b|\b(?:anti|bad|wrong|mistakes?|flags|don'?ts?|examples?)\b"
 )
@@ -63,7 +62,13 @@ def _rules(path: str, contract: Contract) -> Iterator[_Rule]:
 
 
 def _sets_condition(text: str) -> bool:
-    return NOT in words(text) or bool(_SPECIAL.search(text.lower())) or len(words(text)) < _FEWEST_WORDS
+    is_label = not text.endswith((".", "。")) and len(words(text)) < _FEWEST_WORDS
+    return is_label or is_special(text)
+
+
+def is_special(title: str) -> bool:
+    """Whether what stands under this heading or lead-in is for one case only, or shows what not to do."""
+    return NOT in words(title) or bool(_SPECIAL.search(title.lower()))
 
 
 def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
@@ -84,7 +89,7 @@ def _contradiction(first: _Rule, second: _Rule) -> str | None:
     if first.quote.path == second.quote.path:
         same_section = first.block.titles == second.block.titles
     apart = set(first.block.titles) ^ set(second.block.titles)
-    if any(_SPECIAL.search(title) or NOT in words(title) for title in apart):
+    if any(map(is_special, apart)):
         return None
     if Item.STEP in (first.block.item, second.block.item):  # a later step may undo an earlier one
         return None
@@ -98,10 +103,16 @@ def _contradiction(first: _Rule, second: _Rule) -> str | None:
     if len(differences) != 1 or not same_section or NOT in first.words:
         return None
     one, other = differences[0]
-    in_condition = any(map(lexicon.is_limiter, ours[: ours.index(one)])) or (ours.index(one) == 0 and one[0].isdigit())
-    if in_condition or len(ours) < _FEWEST_WORDS or ":" in first.quote.text:
+    if len(ours) < _FEWEST_WORDS or one not in _demand(first.quote.text):
         return None
     return f"number {one} against number {other}" if lexicon.is_number(one) else "opposite words"
+
+
+def _demand(text: str) -> list[str]:
+    """The words of a rule less its label and its conditions. Rules that differ only there are two cases."""
+    opens_with_condition = any(map(lexicon.is_limiter, words(text)[:1]))
+    rest = re.split("[:,]" if opens_with_condition else ":", text, maxsplit=1)[-1]
+    return list(takewhile(lambda word: not lexicon.is_limiter(word), words(rest)))
 
 
 def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:

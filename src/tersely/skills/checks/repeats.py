@@ -81,7 +81,8 @@ def _is_one_rule(block: Block) -> bool:
 
 
 def _adds_nothing(block: Block, *, is_adjacent: bool, following: Block | None) -> bool:
-    if is_adjacent and block.item and len(re.findall(r"[A-Za-z]+|[^\W\d]", block.text)) >= _FEWEST_WORDS:
+    is_sentence = len(re.findall(r"[A-Za-z]+|[^\W\d]", block.text)) >= _FEWEST_WORDS
+    if is_adjacent and block.item and (is_sentence or strength(block.text) is Strength.FIRM):
         return True
     is_leaned_on = following and following.kind is Kind.TEXT and not following.ids and _LEANS.match(following.text)
     return is_standing(block) and (is_adjacent or not is_leaned_on)

@@ -21,7 +21,8 @@ _FEWEST_TOKENS = 150  # reading a file costs the agent a turn, which less does n
 
 # "Examples" or "Usage example 2", but not "Writing examples" or "Example format".
 _EXAMPLES = re.compile(
-    r"(?i)(?:(?!\w+ing )[\w-]+ ){0,2}examples?(?: \d+| usage)?(?::.*)?|.{0,4}(?:示例|範例|使用例|예시|예제)"
+    r"(?i)(?:(?!\w+ing |for |of |on |with )[\w-]+ ){0,2}examples?(?: \d+| usage)?(?::.*)?"
+    r"|.{0,4}(?:示例|範例|使用例|예시|예제)"
 )
 _TROUBLE = re.compile(
     r"(?i)troubleshooting|(?:common|known) (?:issues|problems|errors)|faq|故障排[除查]|常见问题|문제 해결"

@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, field
+from itertools import groupby
 
-from tersely.skills.checks.repeats import is_standing
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind, scan
+from tersely.skills.report import Note, NoteKind, Quote
 from tersely.skills.update.sections import Outline
+from tersely.skills.update.shapes import (
+    Shape,
+    announces,
+    contains,
+    continues,
+    is_neutral,
+    is_paragraph,
+    runs,
+    shape_of,
+    stands_alone,
+    step_number,
+    takes_rows,
+    wording,
+)
 from tersely.support.errors import SkillError
 
-# A paragraph that sets no condition for the list under it.
-_NEUTRAL = re.compile(
-    r"(?i)(?:follow|use|apply|keep) these \w+[:.]?$|(?:rules|guidelines):$|this (?:skill|file|document|guide) |you are "
-)
 _CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")
+_CHECKBOX = re.compile(r"\[[ xX]\] ")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 
 
-class _Shape(Enum):
-    """Blocks of one shape can continue each other."""
-
-    BULLET = auto()
-    STEP = auto()
-    ENTRY = auto()
-    ROW = auto()
-    OTHER = auto()
+@dataclass(frozen=True)
+class Rivals:
+    old: Block  # of the skill
+    new: Block  # of the patch
 
 
 @dataclass(frozen=True)
@@ -37,15 +44,37 @@ class Placed:
     added: list[Block]  # of `document`
     kept: dict[Block, Block]  # each block of the skill, and the same one in `document`
     resent: list[Block]  # blocks of the patch that the skill already has
+    conflicts: list[Note] = field(default_factory=list)  # lists of steps that could not be made one
 
 
 def place(skill: Document, patch: Document) -> Placed:
     front = patch.blocks[0]
     if front.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(front.text):
         raise SkillError("the patch has front matter; edit the skill's own in the file")
-    placer = _Placer(_closed(skill), _closed(patch))
+    patch = _closed(patch)
+    for block in patch.blocks:
+        if block.parent and shape_of(block.parent) is Shape.ROW:  # rows without a header read as a paragraph
+            block.parent.leads = False
+            block.parent = None
+    placer = _Placer(_closed(skill), patch)
     placer.section(None, placer.outline.default(placer.patch.body[None]) if placer.patch.body[None] else None)
     return placer.result(skill)
+
+
+@dataclass
+class _Gap:
+    """New lines between two of the skill's, in the order in which they must stand."""
+
+    continued: list[str] = field(default_factory=list)  # more of the list or table above
+    separate: list[str] = field(default_factory=list)
+    sections: dict[int, list[str]] = field(default_factory=dict)  # by depth; the deepest come first
+    has_lead_in: bool = False  # the last of `separate` would govern a list after it
+    has_break: bool = False
+
+    @property
+    def lines(self) -> list[str]:
+        sections = [line for depth in sorted(self.sections, reverse=True) for line in self.sections[depth]]
+        return [*self.continued, *self.separate, *sections]
 
 
 class _Placer:
@@ -54,13 +83,17 @@ class _Placer:
         self.outline = Outline(skill)
         self.patch = Outline(patch)
         self.lines = list(skill.lines)
-        self.inserted: dict[int, list[str]] = defaultdict(list)  # before each line of the skill
-        self.new_sections: dict[int, list[str]] = defaultdict(list)  # likewise, but after those
+        self.before: dict[int, _Gap] = defaultdict(_Gap)  # what goes before each line of the skill
         self.resent: list[Block] = []
+        self.rival_steps: list[Rivals] = []
 
     def section(self, section: Block | None, target: Block | None) -> None:
         """Work a section of the patch into the skill's section `target`."""
-        self._merge(_top(self.patch.body[section]), _top(self.outline.body[target]), target, None)
+        new = self.patch.body[section]
+        if contains(self.outline.body[target], new):
+            self.resent += new
+        else:
+            self._merge(_top(new), _top(self.outline.body[target]), target, None)
         within = target if section else None
         for subsection in self.patch.subsections[section]:
             match = self.outline.matching(subsection, within)
@@ -73,20 +106,28 @@ class _Placer:
         lines: list[str] = []
         moved_to: dict[int, int] = {}
         for number, line in enumerate([*self.lines, ""]):
-            for added in self.inserted[number] + self.new_sections[number]:
+            for added in self.before[number].lines:
                 if added or (lines and lines[-1]):
                     lines.append(added)
-            if not line and lines and not lines[-1] and (self.inserted[number] or self.new_sections[number]):
+            if not line and lines and not lines[-1] and self.before[number].lines:
                 lines.pop()
             moved_to[number] = len(lines)
             lines.append(line)
         document = scan("\n".join(lines).rstrip("\n") + "\n")
         starting = {block.start: block for block in document.blocks}
         kept = {block: starting.get(moved_to[block.start]) for block in original.blocks}
-        found = {old: new for old, new in kept.items() if new and plain(new.text) == plain(old.text)}
+        found = {old: new for old, new in kept.items() if new and _reads_the_same(old, new)}
         if len(found) < len(kept):
             raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
-        return Placed(document, [b for b in document.blocks if b not in set(found.values())], found, self.resent)
+        old = set(found.values())
+        added = [block for block in document.blocks if block not in old]
+        conflicts = [
+            Note(NoteKind.CONFLICT, _quote(found[rivals.old]), _quote(block), "two steps with one number")
+            for rivals in self.rival_steps
+            for block in added
+            if block.item is Item.STEP and block.text == rivals.new.text and rivals.old in found
+        ]
+        return Placed(document, added, found, self.resent, conflicts)
 
     def _add_section(self, opener: Block, within: Block | None) -> None:
         """Append it, unless it would then fall under the last subsection there."""
@@ -97,48 +138,56 @@ class _Placer:
         if parent and opener.level and opener.level <= parent.level:
             lines = [re.sub(r"^#+(?= )", lambda marks: "#" * parent.level + marks[0], lines[0]), *lines[1:]]
         line = self.outline.body_end(parent) if falls_under else self.outline.end(parent)
-        self.new_sections[line] += ["", *lines, ""]
+        depth = len(parent.scope) + 1 if parent else 0
+        self.before[line].sections.setdefault(depth, []).extend(["", *lines, ""])
 
     def _merge(self, new: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
         """Add the blocks `new` to their siblings `old`, which stand under `lead_in` in `section`."""
         twins = self._twins(new, old)
         is_whole_again = len(old) > 1 and list(twins.values()) == old and self._can_renumber(new, old)
-        if not is_whole_again and len(twins) < len(new):
-            # An action among new ones may be meant twice.
-            twins = {ours: theirs for ours, theirs in twins.items() if ours.leads or _stands_alone(ours)}
-        waiting: list[Block] = []
-        for block in new:
-            twin = twins.get(block)
-            if twin is None:
-                waiting.append(block)
-                continue
-            if is_whole_again:
-                self._insert(waiting, twin.start, beside=twin)
-                self._renumber(twin, block)
-                waiting = []
-            self.resent.append(block)
-            self._merge(_children(self.patch.document, block), _children(self.skill, twin), section, twin)
-        while waiting:
-            length = _run_length(waiting)
-            self._append(waiting[:length], old, section, lead_in)
-            waiting = waiting[length:]
+        if not is_whole_again and (len(twins) < len(new) or any(block.item is Item.STEP for block in new)):
+            # An action among new ones may be meant twice, and steps in another order are other steps.
+            twins = {ours: theirs for ours, theirs in twins.items() if stands_alone(ours, theirs)}
+        previous: Block | None = None
+        for is_known, group in groupby(new, twins.__contains__):
+            blocks = list(group)
+            if is_known:
+                for block in blocks:
+                    previous = twins[block]
+                    self._keep(block, previous, section)
+            elif is_whole_again:
+                line = _end(self.skill, previous) if previous else old[0].start
+                is_uniform = len(list(runs(blocks))) == 1
+                for run in runs(blocks):
+                    self._insert(run, line, beside=(previous or old[0]) if is_uniform else None)
+            else:
+                for run in runs(blocks):
+                    self._append(run, old, section, lead_in)
+
+    def _keep(self, ours: Block, theirs: Block, section: Block | None) -> None:
+        """Let the skill's block stand for the patch's, with the patch's step number and all that is new under it."""
+        self.resent.append(ours)
+        if theirs.item is Item.STEP and ours.item is Item.STEP:
+            line = self.lines[theirs.start]
+            self.lines[theirs.start] = re.sub(r"\d+", str(step_number(ours)), line, count=1)
+        self._merge(_children(self.patch.document, ours), _children(self.skill, theirs), section, theirs)
 
     def _twins(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
         unused: dict[str, list[Block]] = defaultdict(list)
         for block in old:
-            unused[_wording(block)].append(block)
+            unused[wording(block)].append(block)
         twins = {}
         for block in new:
-            same = unused[_wording(block)]
+            same = unused[wording(block)]
             if same and set(block.ids) <= set(same[0].ids) and self._can_share(block, same[0]):
                 twins[block] = same.pop(0)
         return twins
 
     def _can_share(self, ours: Block, theirs: Block) -> bool:
         """A lead-in is shared by lists and tables. Another code block under `Run:` is another instruction."""
-        known = {_wording(block) for block in self.skill.under(theirs)} if ours.leads else set()
+        known = {wording(block) for block in self.skill.under(theirs)} if ours.leads else set()
         return all(
-            _wording(child) in known or _shape(child) is not _Shape.OTHER
+            wording(child) in known or shape_of(child) is not Shape.OTHER
             for child in _children(self.patch.document, ours)
         )
 
@@ -146,34 +195,36 @@ class _Placer:
         has_steps = any(block.item is Item.STEP for block in old)
         return not has_steps or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
 
-    def _renumber(self, theirs: Block, ours: Block) -> None:
-        if theirs.item is Item.STEP and ours.item is Item.STEP and len(theirs.prefix) == len(ours.prefix):
-            self.lines[theirs.start] = ours.prefix + self.lines[theirs.start][len(theirs.prefix) :]
-
     def _append(self, run: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
         """Put a run of one shape after its like, and under no lead-in that it lacks."""
-        shape = _shape(run[0])
+        first = run[0]
         peers = list(old)
+        limiting = []
         if lead_in is None:
-            peers += [
-                child
-                for block in old
-                if _is_neutral(block) or _takes_rows(block, run[0], old)
-                for child in _children(self.skill, block)
-            ]
-        like = [block for block in peers if _continues(block, run[0])]
-        limiting = [block for block in old if _is_paragraph(block) and not _is_neutral(block) and lead_in is None]
+            open_lists = [block for block in old if is_neutral(block) or takes_rows(block, first, old)]
+            peers += [child for block in open_lists for child in _children(self.skill, block)]
+            limiting = [block for block in old if is_paragraph(block) and not is_neutral(block)]
+        like = [block for block in peers if continues(block, first)]
+        rivals = _rival_steps(peers, run) if not like else []
+        self.rival_steps += rivals[:1]
         if like:
             last = max(like, key=lambda block: block.start)
             self._insert(run, _end(self.skill, last), beside=last)
-        elif lead_in:
+        elif lead_in and not rivals:
             self._insert(run, _end(self.skill, lead_in), under=lead_in)
-        elif limiting and shape in (_Shape.BULLET, _Shape.ENTRY) and all(map(is_standing, run)):
+        elif lead_in:  # another list of steps needs the lead-in again
+            again = ["", *self.skill.source(lead_in).split("\n"), *self._source(run), ""]
+            self.before[_end(self.skill, lead_in)].continued += again
+        elif limiting and shape_of(first) in (Shape.BULLET, Shape.ENTRY) and not _CHECKBOX.match(first.text):
             self._insert(run, limiting[0].start)
         else:
             line = self.outline.body_end(section)
-            if limiting and (shape is not _Shape.OTHER or limiting[-1].leads) and not _announces(run[0]):
-                self.inserted[line] += ["", "---"] if "---" not in self.inserted[line] else []
+            falls_under = (
+                limiting and (shape_of(first) is not Shape.OTHER or limiting[-1].leads) and not announces(first)
+            )
+            if (falls_under or rivals) and not self.before[line].has_break:
+                self.before[line].separate += ["", "---"]
+                self.before[line].has_break = True
             self._insert(run, line)
 
     def _insert(self, run: list[Block], line: int, *, beside: Block | None = None, under: Block | None = None) -> None:
@@ -181,17 +232,23 @@ class _Placer:
             return
         lines = self._source(run)
         indent = len(run[0].prefix) - len(run[0].prefix.lstrip())
-        if beside and _shape(beside) is _shape(run[0]) is not _Shape.OTHER:
+        if beside and shape_of(beside) is shape_of(run[0]) is not Shape.OTHER:
             margin = beside.prefix[: len(beside.prefix) - len(beside.prefix.lstrip())]
             lines = [margin + text[indent:] if text else "" for text in lines]
             if beside.item is Item.BULLET:  # another marker would start another list
                 marker = re.compile(rf"^{margin}[-+*](?= )")
                 lines = [marker.sub(margin + beside.prefix.strip()[0], text) for text in lines]
-            self.inserted[line] += lines
+            self.before[line].continued += lines
         elif under and under.item:
-            self.inserted[line] += [" " * len(under.prefix) + text[indent:] if text else "" for text in lines]
+            self.before[line].continued += [" " * len(under.prefix) + text[indent:] if text else "" for text in lines]
+        elif under:
+            self.before[line].continued += ["", *lines, ""]
         else:
-            self.inserted[line] += ["", *lines, ""]
+            gap = self.before[line]
+            if gap.has_lead_in and not is_paragraph(run[0]):
+                gap.separate += ["", "---"]
+            gap.separate += ["", *lines, ""]
+            gap.has_lead_in = is_paragraph(run[-1])
 
     def _source(self, run: list[Block]) -> list[str]:
         patch = self.patch.document
@@ -209,6 +266,14 @@ def _closed(document: Document) -> Document:
     return document
 
 
+def _reads_the_same(old: Block, new: Block) -> bool:
+    return plain(new.text) == plain(old.text) and new.titles == old.titles
+
+
+def _quote(block: Block) -> Quote:
+    return Quote(block.line, block.text)
+
+
 def _top(body: list[Block]) -> list[Block]:
     return [block for block in body if block.parent is None and block.kind is not Kind.BREAK]
 
@@ -223,56 +288,9 @@ def _end(document: Document, block: Block) -> int:
     return block.end if is_leaf else [block, *document.under(block)][-1].end
 
 
-def _shape(block: Block) -> _Shape:
-    if block.item:
-        return _Shape.STEP if block.item is Item.STEP else _Shape.BULLET
-    if block.kind is Kind.DIVIDER or (block.text.startswith("|") and not block.leads):
-        return _Shape.ROW
-    return _Shape.ENTRY if block.ids else _Shape.OTHER
-
-
-def _run_length(blocks: list[Block]) -> int:
-    shape = _shape(blocks[0])
-    if shape is _Shape.OTHER:
-        return 1
-    return next((length for length, block in enumerate(blocks) if _shape(block) is not shape), len(blocks))
-
-
-def _continues(old: Block, new: Block) -> bool:
-    if _shape(old) is not _shape(new) or _shape(new) is _Shape.OTHER:
-        return False
-    if new.item is Item.STEP:
-        return _step_number(new) == _step_number(old) + 1
-    return _shape(new) is not _Shape.ROW or old.text.count("|") == new.text.partition("\n")[0].count("|")
-
-
-def _step_number(block: Block) -> int:
-    return int(re.findall(r"\d+", block.prefix)[-1])
-
-
-def _takes_rows(header: Block, row: Block, siblings: list[Block]) -> bool:
-    """Rows without a header join the section's one table."""
-    headers = [block for block in siblings if block.kind is Kind.ROW]
-    return headers == [header] and _shape(row) is _Shape.ROW
-
-
-def _wording(block: Block) -> str:
-    if block.kind is Kind.DIVIDER:
-        return "|-|"
-    return block.text if block.kind is Kind.CODE else re.sub(r" *\| *", "|", plain(block.text))
-
-
-def _is_paragraph(block: Block) -> bool:
-    return block.kind is Kind.TEXT and not block.item and not block.ids
-
-
-def _is_neutral(block: Block) -> bool:
-    return _is_paragraph(block) and bool(_NEUTRAL.match(block.text) or (is_standing(block) and not block.leads))
-
-
-def _announces(block: Block) -> bool:
-    return _is_paragraph(block) and block.text.rstrip("*_").endswith((":", "："))
-
-
-def _stands_alone(block: Block) -> bool:
-    return block.kind is not Kind.CODE and block.item is not Item.STEP and (not block.item or is_standing(block))
+def _rival_steps(old: list[Block], new: list[Block]) -> list[Rivals]:
+    """Steps that have one number and say different things."""
+    numbered = {step_number(block): block for block in old if block.item is Item.STEP}
+    steps = [block for block in new if block.item is Item.STEP and step_number(block) in numbered]
+    pairs = [Rivals(numbered[step_number(block)], block) for block in steps]
+    return [pair for pair in pairs if wording(pair.old) != wording(pair.new)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
+from tersely.skills.checks.pairs import is_special
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Kind
 
@@ -28,24 +29,32 @@ class Outline:
                 self.body[section].append(block)
         top = self.subsections[None]
         is_titled = len(top) == 1 and top[0].level == 1 and (bool(self.subsections[top[0]]) or not self.body[None][1:])
-        self.title = top[0] if is_titled else None
+        self.title = top[0] if is_titled and not is_special(top[0].text) else None
 
     def body_end(self, section: Block | None) -> int:
-        """The line after the section's own text, before its subsections."""
-        first_sub = self.subsections[section][0].start if self.subsections[section] else len(self.document.lines)
-        own = [block for block in self.body[section] if block.start < first_sub]
+        """The line after the section's own text, before its first subheading."""
+        blocks = self._blocks(section)
+        heading = next((opener for opener in self.subsections[section] if opener.kind is Kind.HEADING), None)
+        own = blocks[: blocks.index(heading)] if heading else blocks
         while own and own[-1].kind is Kind.BREAK:
             own.pop()
-        if own:
-            return own[-1].end
-        return section.end if section else 0
+        return own[-1].end if own else 0
 
     def end(self, section: Block | None) -> int:
         """The line after the section with all its subsections."""
-        blocks = [section, *self.document.under(section)] if section else self.document.blocks
-        if section and section.kind is Kind.TAG:
-            blocks = blocks[:-1]  # its closing tag
+        blocks = self._blocks(section)
         return blocks[-1].end if blocks else 0
+
+    def _blocks(self, section: Block | None) -> list[Block]:
+        """The section from its opener on, less the closing tag of itself or of a tag around it."""
+        if section is None:
+            return list(self.document.blocks)
+        blocks = [section, *self.document.under(section)]
+        opened = {block.text[1:].split()[0].rstrip(">") for block in blocks[1:] if block.kind is Kind.TAG}
+        last = blocks[-1]
+        if last.kind is Kind.TAG and last.text.startswith("</") and last.text.strip("</>") not in opened:
+            blocks.pop()
+        return blocks
 
     def matching(self, opener: Block, within: Block | None) -> Block | None:
         """The one section that a patch's heading or tag names. `within` is what the patch's heading above it named."""

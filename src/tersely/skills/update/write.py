@@ -116,7 +116,7 @@ class _Update:
         self.report.units += result.outcomes
         self.report.review = result.review
         touched = [*new, *(placed.kept[block] for block in edits.changed)]
-        self.report.notes = result.conflicts or _conflicts_with(touched, result.text)
+        self.report.notes = placed.conflicts + (result.conflicts or _conflicts_with(touched, result.text))
         self.sidecar = self.sidecar.of(scan(result.text))
         text = self.source if result.text.split() == original.split() else like(self.source, result.text)
         if text != self.source:
