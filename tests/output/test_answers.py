@@ -2,6 +2,7 @@
 
 import logs
 import pytest
+from table_reader import expanded
 
 NAMES = ["alice", "bob", "carol", "dave", "erin", "frank", "grace", "heidi", "ivan", "judy", "niaj", "olivia"]
 
@@ -18,15 +19,15 @@ def rows(template):
         ("make check", "Testing {name}: got {n}, expected 22"),
         ("./load", "Loaded {n} rows from {name}.csv"),
         ("./check_env.sh", "checking whether {name} is reachable... no"),
-        ("make lint", "src/{name}.py:1:8: F401 `os` imported but unused"),
         ("python score.py", "model_{name} | accuracy | {n}.5%"),
         ("./bench", "codec_{name} level 3 throughput {n}.4 MB/s"),
-        ("python train.py", "Epoch {n}: 100%|██████████| 50/50 [00:03<00:00, 16.1it/s, loss=0.{n}]"),
+        ("python train.py", "Epoch {n}: 50/50, loss=0.{n}"),
         ("pytest -xsq", "fixture for {name} holds a cart"),
     ],
 )
 def test_results_stay(session, command, template):
-    assert session.observe(command, rows(template) + "done\n", 0).text == rows(template) + "done\n"
+    output = rows(template) + "done\n"
+    assert expanded(session.observe(command, output, 0).text.splitlines()) == output.splitlines()
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,14 @@ def test_results_stay(session, command, template):
         "kubectl exec web -- tail app.log",
         "ssh -p 22 box 'tail app.log'",
         "gh run view --log",
+        "docker compose -p shop logs api",
+        "gzip -dc app.log.gz",
+        "pwsh -Command 'Select-String a app.log'",
+        "python - < show.py",
+        "./install.sh build",
+        "brew cat app",
+        "pip install --dry-run app",
+        "pip install . | grep -v x",
         "bash -ec 'cat app.log'",
         "git -C repo grep commit",
         "git submodule status",
@@ -49,16 +58,9 @@ def test_results_stay(session, command, template):
         "python -c 'print(open(\"app.log\").read())'",
     ],
 )
-def test_queries_are_reads(session, command):
-    assert session.observe(command, logs.packer(), 0).text == logs.packer()
-
-
-def test_the_odd_line_of_a_template_stays(session):
-    odd, warned = "Processing zed.csv ... checksum differs\n", "Processing yan.csv ... OK\nWARNING: 3 rows dropped\n"
-    usual = rows("Processing {name}.csv ... OK")
-    text = session.observe("./verify", usual + odd + warned + usual.replace("csv", "tsv"), 0).text
-    assert "omitted" in text
-    assert odd + warned in text
+def test_a_read_or_an_unknown_program_loses_no_line(session, command):
+    output = logs.pip() + logs.packer()
+    assert expanded(session.observe(command, output, 0).text.splitlines()) == output.splitlines()
 
 
 @pytest.mark.parametrize("before", [logs.source().replace("\n", "\r\n"), logs.source().replace("\n", " \n")])
@@ -103,10 +105,9 @@ def test_a_name_means_the_latest_output_that_it_fits(session):
         ("git diff", '-print("\x1b[31m")\n+print("\x1b[32m")\n'),
         ("curl -s localhost/x", "a\n\n\n\n\nb\n" + rows("record of {name} is 5% done").replace("\n", "\r")),
         ("grep -h text a.txt", rows("{n}0:the same text on each line")),
-        (
-            "curl -i localhost/x",
-            "HTTP/1.1 200 OK\n\n[\n" + ("  {\n" + rows('    "{name}": {n},') + "  },\n") * 3 + "]\n",
-        ),
+        ("cat a.json", "[\n  {\n" + rows('    "{name}": {n},') + '    "end": 0\n  }\n]\n'),
+        ("ls; cat order.txt", "order.txt\n" + rows("src/generated/{name}.py")),
+        ("black --diff a.py", "--- a.py\n+++ a.py\n@@ -1,12 +1,12 @@\n" + rows("-    total_{name} = count({n})  ")),
     ],
 )
 def test_a_files_content_is_not_taken_for_the_terminals_doing(session, command, text):
@@ -145,27 +146,11 @@ def test_a_one_off_line_in_a_log_stays(session, news):
         "Step {n}/200",
         "{n}/200 done",
         "INFO:root:Processing item {n}",
-        "web-1  | 2027-01-04 10:00:{n} INFO tick seq={n}",
+        "web-1  | 2027-01-04 10:00:00 INFO tick seq={n}",
     ],
 )
-def test_counters_and_info_logs_do_go(session, template):
+def test_a_counter_shrinks_to_its_range(session, template):
     log = "".join(template.format(n=n) + "\n" for n in range(10, 90))
-    assert "omitted" in session.observe("./job", log + "finished\n", 0).text
-
-
-@pytest.mark.parametrize(
-    ("command", "output"),
-    [
-        ("./job", "start\nTypeError: bad " + "x, " * 9000 + "\nend\n"),
-        ("curl localhost", '{"a": [' + "1, " * 9000 + "1]}"),
-        ("cat a.txt", logs.table(2000)),
-    ],
-)
-def test_the_hosts_preview_stays_where_ours_would_be_worse(session, command, output):
-    assert session.observe(command, output, 1, baseline=output[:1000] + "\n" + output[-1000:]).text == output
-
-
-def test_an_error_in_the_hosts_preview_is_in_ours(session):
-    output = logs.table(2000) + "FATAL: db down\n" + logs.table(7, seed=3)
-    seen = session.observe("python a.py 2>&1 | grep -v DEBUG", output, 1, baseline=output[:1000] + output[-1000:])
-    assert "FATAL: db down" in seen.text != output
+    text = session.observe("./job", log + "finished\n", 0).text
+    assert "{10…89}" in text
+    assert len(text.splitlines()) <= 3

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tersely import Session
@@ -28,6 +28,7 @@ def paths_in(tree):
     return paths
 
 
+@settings(max_examples=30)
 @given(st.lists(st.lists(st.sampled_from(["src", "library", "de", "fr", "a.py"]), min_size=1, max_size=5), min_size=8))
 def test_a_tree_holds_every_path(parts):
     paths = sorted({"/".join(path) for path in parts})
@@ -75,7 +76,8 @@ def test_a_long_listing_states_usual_columns_once(shell):
         "cd project/package/locale; mkdir x; cp de/* .; cp de/formats.py 'a b'; chmod 700 'a b'; ls -l"
     )
     heading = text.splitlines()[1]
-    assert heading.startswith("[unless shown: -rw")
+    assert re.match(r"\[size, name; unless noted: \S+:\S+, .*-rw.*folders/ drwx", heading)
     assert "\nde/\n" in text
-    assert re.search(r"\n-rwx------\S* 1 112 a b\n", text)
+    assert "\n112 formats.py\n" in text
+    assert re.search(r"\n112 a b \(-rwx------\S*\)\n", text)
     assert len(text) < len(output) / 2

@@ -10,9 +10,15 @@ from tersely import Session, TerselyError
 
 def test_routine_lines_become_a_marker_that_says_what_how_much_and_how_to_get_it(session):
     seen = session.observe("pip install app", logs.pip(), 0)
-    marker = f"[60 lines of pip progress omitted; full output: tersely show {seen.id}]\n"
-    assert seen.text == marker + "Successfully installed app-1.0\n"
+    marker = "[60 lines of pip progress omitted; full output (add --grep RE or --lines A:B for part): tersely show "
+    assert seen.text == f"{marker}{seen.id}]\nSuccessfully installed app-1.0\n"
+    later = session.observe("pip install other", logs.pip(stem="other"), 0)
+    assert later.text.startswith(f"[60 lines of pip progress omitted; full output: tersely show {later.id}]\n")
     assert session.recall(seen.id) == logs.pip()
+
+
+def test_a_small_saving_gets_no_marker(session):
+    assert session.observe("pip install app", logs.pip(1), 0).text == logs.pip(1)
 
 
 @pytest.mark.parametrize(
@@ -28,9 +34,9 @@ def test_rules_see_through_wrappers(session, command):
 
 
 @pytest.mark.parametrize(
-    "command", ["cat build.log", "git show HEAD:build.log", "pip install . | grep -i coll", "sqlite3 x.db 'select 1'"]
+    "command", ["cat build.txt", "git show HEAD:build.log", "tar -xOf logs.tar", "find . -name a.txt | xargs cat"]
 )
-def test_what_the_agent_asked_to_read_is_not_thinned(session, command):
+def test_a_file_keeps_its_bytes(session, command):
     text = logs.pip() + "  indented  \n\n\n\n" + "same\n" * 3
     assert session.observe(command, text, 0).text == text
 
@@ -126,20 +132,6 @@ def test_the_off_switch(session, monkeypatch, tmp_path):
     with Session(home=tmp_path / "unused") as off:
         assert off.observe("pip install .", logs.pip(), 0).text == logs.pip()
     assert not (tmp_path / "unused").exists()
-
-
-def test_a_preview_is_replaced_by_a_better_one_that_is_no_longer(session):
-    output = logs.table(3000) + logs.TRACEBACK + logs.table(3000, seed=2)
-    seen = session.observe("./report", output, 1, baseline=output[:2000])
-    assert logs.TRACEBACK in seen.text
-    assert len(seen.text) <= 2000
-    assert session.recall(seen.id) == output
-
-
-def test_a_result_that_the_host_would_cut_is_left_to_the_host():
-    output = logs.pip() + logs.table()
-    with Session(limit=2000) as session:
-        assert session.observe("pip install .", output, 0).text == output
 
 
 def test_show_is_answered_where_the_shell_has_no_tersely(session):

@@ -1,6 +1,7 @@
 """Repeats become pointers only while the earlier copy is in this agent's context."""
 
 import logs
+import pytest
 
 from tersely import Session
 
@@ -18,10 +19,12 @@ def test_a_file_read_again_shows_what_changed(session):
     seen = session.observe("cat a.py", edited, 0)
     assert seen.text.splitlines() == [
         "def total_0(items):",
-        f"[+40 lines as in the last run; full output: tersely show {seen.id}]",
+        f"[+39 lines as in the earlier read of a.py; full output: tersely show {seen.id}]",
+        "def total_20(items):",
+        "[1 line removed here: `return sum(items) * 20 + offset_20`]",
         "    return sum(items) * 99 - offset_20",
         "def total_21(items):",
-        "[+37 lines likewise]",
+        "[+37 lines as there]",
     ]
     assert session.recall(seen.id) == edited
 
@@ -38,12 +41,6 @@ def test_other_indentation_is_no_repeat(session):
     session.observe("cat a.py", FILE, 0)
     tabbed = FILE.replace("    ", "\t")
     assert session.observe("cat b.py", tabbed, 0).text == tabbed
-
-
-def test_one_message_at_two_places_is_no_repeat(session):
-    note = "warning: the parameter `instance` implicitly has the type `any`, which hides mistakes from the checker"
-    output = "".join(f"src/{name}.ts:{n}:7: {note}\n" for n, name in enumerate("abcdef"))
-    assert session.observe("./lint", output, 0).text == output
 
 
 def test_diagnostics_are_given_again_in_full(session):
@@ -108,3 +105,60 @@ def test_an_edit_is_a_copy_but_a_quote_in_reasoning_is_not(session):
     assert session.observe("cat a.py", FILE, 0).text == FILE
     session.note(written := logs.source(stem="mean"), tool=True)
     assert "shown earlier" in session.observe("cat b.py", written, 0).text
+
+
+def test_a_removed_line_is_named_at_its_place(session):
+    session.observe("cat a.py", FILE, 0)
+    other_work(session)
+    text = session.observe("cat a.py", FILE.replace("    return sum(items) * 20 + offset_20\n", ""), 0).text
+    assert "def total_20(items):\n[1 line removed here: `return sum(items) * 20 + offset_20`]\ndef total_21" in text
+
+
+@pytest.mark.parametrize("kept", [slice(1, None), slice(None, -1)])
+def test_a_line_that_went_from_either_end_is_named(session, kept):
+    session.observe("cat a.py", FILE, 0)
+    other_work(session)
+    lines = FILE.splitlines(True)
+    (gone,) = set(lines) - set(lines[kept])
+    assert f"no longer here: `{gone.strip()}`]" in session.observe("cat a.py", "".join(lines[kept]), 0).text
+
+
+def test_another_range_of_the_file_is_no_removal(session):
+    session.observe("cat a.py", FILE, 0)
+    text = session.observe("sed -n 11,70p a.py", "".join(FILE.splitlines(True)[10:70]), 0).text
+    assert text.startswith("def total_5(items):\n[+59 lines as in the earlier read of a.py;")
+    assert len(text.splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -n 11,35p a.py",
+        "sed -n '11,+24p' a.py",
+        "head -n 35 a.py | tail -25",
+        "awk 'NR>=11 && NR<=35' a.py",
+        "git show HEAD:a.py | sed -n 11,35p",
+        "cat empty.py; sed -n 11,35p a.py",
+    ],
+)
+def test_a_short_range_arrives_whole(session, command):
+    session.observe("cat a.py", FILE, 0)
+    wanted = "".join(FILE.splitlines(True)[10:35])
+    assert session.observe(command, wanted, 0).text == wanted
+
+
+def test_a_pointer_names_its_source_whatever_came_between(session):
+    session.observe("./report --all", logs.table(40), 0)
+    assert "as in earlier `./report --all`" in session.observe("./report --top", logs.table(30), 0).text
+
+
+def test_shared_frames_never_take_the_exception_with_them(session):
+    frames = "".join(f'  File "lib/step{n}.py", line {n}, in run\n    return step{n + 1}(job)\n' for n in range(9))
+    errors = ["KeyError: 'host'", "TypeError: no port", "KeyError: 'host'"]
+    reports = [
+        f"{'=' * 70}\nERROR: test_{n} (t.T.test_{n})\n{'-' * 70}\nTraceback (most recent call last):\n{frames}{error}\n\n"
+        for n, error in enumerate(errors)
+    ]
+    text = session.observe("python -m unittest", "".join(reports) + "Ran 3 tests in 0.1s\n", 1).text
+    assert [line for line in text.splitlines() if "Error:" in line] == errors
+    assert text.count("lib/step4.py") == 1

@@ -45,3 +45,9 @@ def test_a_diffs_added_lines_are_not_taken_for_an_echo(session):
     session.observe(f"cat > b.py << 'EOF'\n{logs.source(3)}EOF\n", f"{PROMPT} cat > b.py << 'EOF'\n{PROMPT}\n")
     diff = "0a1,6\n" + "".join(f"> {line}\n" for line in logs.source(3).splitlines())
     assert diff in session.observe("diff a.py b.py\n", f"{PROMPT} diff a.py b.py\n{diff}{PROMPT}\n").text
+
+
+def test_what_a_background_job_prints_after_a_prompt_stays(session):
+    session.observe("./serve &\n", f"{PROMPT} ./serve &\n[1] 41\n{PROMPT}\n")
+    news = "listener closed by the peer after 3 tries, shutting down"
+    assert news in session.observe("", f"{PROMPT} {news}\n{PROMPT}\n" + "\n" * 40).text

@@ -28,9 +28,6 @@ class Kind(StrEnum):
     WORK = "work"  # routine lines may go
 
 
-READ = Kind.READ
-
-
 @dataclass(frozen=True)
 class Part:
     """One pipeline of a command line."""
@@ -57,7 +54,7 @@ class Command:
     path: str = ""  # the file, if the output is one stretch of one file
     span: int | None = None  # the fewest lines that a part asked for
     shows_files: bool = False  # the bytes are content, and stay
-    reports: bool = False
+    opens_files: bool = False  # a file or a log is printed as it is, with any escape codes
     fetches: bool = False  # curl's meter may stand among the lines of a body
     searches: bool = False
     numbers: bool = False  # lines start with their numbers
@@ -84,7 +81,7 @@ class Command:
 def command_of(text: str) -> Command:
     """Describe a shell command line."""
     script = parse(text[:MAX_COMMAND])
-    simples = [programs.without_interpreter(simple) for simple in script.simples]
+    simples = [programs.without_launcher(simple) for simple in script.simples]
     command = of_parts(text, _pipelines(simples))
     waits = not simples or any(simple.program in ("sleep", "wait") for simple in simples)
     polls = (waits and not command.programs) or text.strip() in _CONTROL_KEYS
@@ -134,7 +131,7 @@ def of_parts(text: str, parts: list[Part]) -> Command:
         path=_viewed_path(printing[0]) if len(printing) == 1 else "",
         span=min(spans, default=None),
         shows_files=any(part.prints == Prints.FILES and part not in listings for part in asked),
-        reports=any(part.prints == Prints.REPORT for part in printing),
+        opens_files=any(part.printer.program in programs.PASSING for part in asked),
         fetches=bool(asked) and all(part.printer.program == "curl" for part in asked),
         searches=any(map(_searches, simples)),
         numbers=any(map(_numbers_lines, simples)),

@@ -16,7 +16,7 @@ from tersely.output.pointers import point_back
 from tersely.output.repeats import keys_in, numbering_in
 from tersely.output.screen import read_screen, shorten_bars, trim
 from tersely.output.sheet import Segment, Sheet, Span, Step
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import Source
 from tersely.support.tokens import estimate
 
 _CARRIED_LINES = 200
@@ -163,7 +163,6 @@ def compress(
         size = estimate(arrival.text if arrival.baseline is None else arrival.baseline, roughly=True)
         delivery = Delivery(None, size, size)
     else:
-        sheet.written = [entry.text for entry in context.entries if entry.role != Role.RESULT]
         sources = context if arrival.pointers else Context()
         for segment in sheet.segments:
             pointers += _condense(sheet, segment, sources, choose, explained=diagnosed or not sheet.failed)
@@ -180,7 +179,7 @@ def compress(
 def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser, *, explained: bool) -> list[Pointer]:
     """Run the steps on one segment. A failure that no diagnostic has `explained` may be in any line, so none goes."""
     command = segment.command
-    if explained and command.tool == ToolKind.SHELL:
+    if explained and (command.kind != Kind.READ or command.fetches):
         omit(sheet, segment, choose)
     if command.kind == Kind.WORK:
         trim(sheet, segment)

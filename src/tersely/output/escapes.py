@@ -44,7 +44,7 @@ def as_displayed(text: str, command: Command) -> str:
     by_words = any(word.startswith(("--color-words", "--word-diff")) for word in words)
     if hunk and (by_words or _UNSIGNED.search(text, hunk.end())):
         return _with_marked_words(text)
-    if not command.shows_files or any(sign in text for sign in _TERMINAL_SIGNS):
+    if not (command.shows_files or command.opens_files) or any(sign in text for sign in _TERMINAL_SIGNS):
         return without_escapes(text)
     if hunk:
         above = without_escapes(text[: hunk.start()])

@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, zip_longest
 
 from tersely.output import markers
 from tersely.output.escapes import without_escapes
+from tersely.output.odd import Oddity
 from tersely.output.sheet import Protection, Sheet, Step, Verdict
 from tersely.support.tokens import estimate
 
@@ -41,21 +42,30 @@ def fit(sheet: Sheet, room: Room, baseline: str = "") -> bool:
     # Tables, groups and pointers lean on their neighbours, so what is kept stands in its plain form.
     left = [i for i, verdict in enumerate(sheet.gone) if not verdict or verdict.step not in _ALREADY_GONE]
     errors = _first_of_each([i for i in left if sheet.protected[i] == Protection.ERROR], sheet.lines)
-    starts = {line.strip()[:_START_CHARS] for line in without_escapes(baseline).splitlines()}
-    shown_by_host = [i for i in errors if sheet.lines[i].strip()[:_START_CHARS] in starts]
     choice = _Choice(sheet, room)
-    if not choice.take_all(shown_by_host):
+    if not choice.take_all(_shown_by_host(sheet, errors, baseline)):
         return False
-    choice.take_all(left[: -_EDGE_LINES - 1 : -1])
-    choice.take_all(left[:_EDGE_LINES])
+    choice.take_all(left[: -_EDGE_LINES - 1 : -1], share=0.4)
     for lines in _by_worth(sheet, left, errors):
-        choice.take_all(lines, share=0.6)
-    choice.take_all(left, share=0.6)
+        choice.take_all(lines, share=0.8)
+    choice.take_all(left, share=0.7)
     choice.take_all(left[::-1])
     if choice.missed and choice.room.tokens > room.tokens // 2 and choice.room.chars > room.chars // 2:
         return False
     _cut(sheet, sorted(choice.chosen))
     return True
+
+
+def _shown_by_host(sheet: Sheet, errors: list[int], baseline: str) -> list[int]:
+    """The errors in the host's own cut, with as much of their explanations as it has."""
+    starts = {line.strip()[:_START_CHARS] for line in without_escapes(baseline).splitlines()}
+
+    def is_shown(i: int) -> bool:
+        return sheet.lines[i].strip()[:_START_CHARS] in starts
+
+    shown = set(filter(is_shown, errors))
+    blocks = [range(max(found.start, 0), found.end) for found in sheet.diagnostics if found.line in shown]
+    return sorted(shown.union(*[filter(is_shown, block) for block in blocks]))
 
 
 class _Choice:
@@ -81,11 +91,12 @@ class _Choice:
 
     def _take(self, i: int, reserve: Room) -> bool:
         line = self._lines[i]
-        opens_gap = i - 1 not in self.chosen and i + 1 not in self.chosen
-        chars = len(line) + 2 + (_MARKER_CHARS if opens_gap else 0)
+        neighbours = self.chosen.intersection((i - 1, i + 1))
+        new_gaps = 1 - len(neighbours)  # a line alone splits a gap, and one between two others closes it
+        chars = len(line) + 2 + new_gaps * _MARKER_CHARS
         if chars > self.room.chars - reserve.chars:
             return False
-        tokens = estimate(line) + 1 + (_MARKER_TOKENS if opens_gap else 0)
+        tokens = estimate(line) + 1 + new_gaps * _MARKER_TOKENS
         if tokens > self.room.tokens - reserve.tokens:
             return False
         self.room.chars -= chars
@@ -99,17 +110,23 @@ def _by_worth(sheet: Sheet, left: list[int], errors: list[int]) -> Iterator[list
     shapes = {i: _shape(sheet.lines[i]) for i in chain(errors, _from_both_ends(left)[:_SURVEYED_LINES])}
     counts = Counter(shapes.values())
     yield _from_both_ends(_first_of_each(errors, shapes))
-    odd = [i for segment in sheet.segments for i in sheet.odd(segment)]
-    alike: dict[str, list[int]] = {}
-    for i in sorted(odd):
-        alike.setdefault(_shape(sheet.lines[i]), []).append(i)
-    for lines in sorted(alike.values(), key=len):
-        yield lines if len(lines) <= _FEW else lines[:2]  # of many alike, none is the odd one out
+    yield from _odd_ones(sheet)
     yield [i for i in left if sheet.protected[i]]
     yield _from_both_ends(errors)
     rare = [i for i in left if i in shapes and counts[shapes[i]] * _RARE <= len(shapes)]
     if 4 * len(rare) < len(shapes):  # or else nothing is routine here
         yield sorted(_first_of_each(rare, shapes), key=lambda i: counts[shapes[i]])
+
+
+def _odd_ones(sheet: Sheet) -> Iterator[list[int]]:
+    """The odd lines in groups of one shape, the smallest group of each oddity before any oddity's next."""
+    groups: dict[Oddity, dict[str, list[int]]] = {}
+    for segment in sheet.segments:
+        for i, oddity in sorted(sheet.odd(segment).items()):
+            groups.setdefault(oddity, {}).setdefault(_shape(sheet.lines[i]), []).append(i)
+    ranked = [sorted(alike.values(), key=len) for alike in sorted(groups.values(), key=len)]
+    for lines in filter(None, chain.from_iterable(zip_longest(*ranked))):
+        yield lines if len(lines) <= _FEW else lines[:2]  # of many alike, none is the odd one out
 
 
 def _shape(line: str) -> str:

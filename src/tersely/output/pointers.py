@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ _LEAST_TOKENS = 40  # all of an output's pointers together have to save this muc
 _LONG_LINE = 90
 _QUOTE_ENDS = range(24, 200, 8)
 _QUOTE_SOURCE_LINES = 2000
+_WORD_END = re.compile(r"[^\w.]")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer
     """Replace the segment's repeats, and return the pointers to other texts."""
     command = segment.command
     if segment.end - segment.start > _MAX_LINES or command.wants_short_range:
+        return []
+    if len(sheet.text_of(sheet.left(segment))) < 2 * _LEAST_TOKENS:
         return []
     finder = Finder(sheet, segment, context)
     plan = _plan(sheet, segment, finder) if finder.may_find() else []
@@ -116,7 +120,7 @@ def _quote(line: str, copy: Copy) -> str:
             break
         alike = [other for other in alike if other.startswith(line[:end])]
         if len(alike) <= 1:
-            return line[:end].strip()
+            return line[:end].lstrip() + _WORD_END.split(line[end : end + 20], maxsplit=1)[0].rstrip()
     return ""
 
 

@@ -83,7 +83,7 @@ _ENTRY_POINTS = _words(
 )  # scripts that frameworks write, which take a verb like any tool
 
 
-def without_interpreter(simple: Simple) -> Simple:
+def without_launcher(simple: Simple) -> Simple:
     """`python setup.py build` as `setup.py build`, and `pnpm vitest` as `vitest`."""
     if simple.program in ("pnpm", "yarn") and (words := operands(simple)):
         tool = words[1] if words[0] == "exec" and len(words) > 1 else words[0]

@@ -35,7 +35,10 @@ def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
     """How the segment's lines are numbered, if the command numbers them."""
     if not segment.command.numbers:
         return []
-    return [*numbered_runs(sheet.lines[segment.start : segment.end], segment.start), NumberedRun(segment.end, None)]
+    if segment.start not in sheet.numbering:
+        runs = numbered_runs(sheet.lines[segment.start : segment.end], segment.start)
+        sheet.numbering[segment.start] = [*runs, NumberedRun(segment.end, None)]
+    return sheet.numbering[segment.start]
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:

@@ -11,7 +11,6 @@ from tersely.output.command import Command, Kind
 from tersely.output.context import READER_NUMBER
 from tersely.output.echo import Terminal, read_echoes
 from tersely.output.escapes import as_displayed
-from tersely.output.escapes import without_escapes as without_escapes
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 from tersely.output.source import ToolKind
 

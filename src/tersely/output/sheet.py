@@ -11,7 +11,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from tersely.output.command import Command
-from tersely.output.odd import odd_lines
+from tersely.output.context import NumberedRun
+from tersely.output.odd import Oddity, odd_lines
 from tersely.output.patterns import utf8
 
 if TYPE_CHECKING:
@@ -108,9 +109,9 @@ class Sheet:
         self.shortened = False  # a table gives clocks or meters as a range
         self.succeeded = False  # as far as the exit status tells
         self.failed = False
-        self.written: list[str] = []  # the agent's own recent text
-        self.in_json = False
-        self._odd: dict[int, frozenset[int]] = {}
+        self.in_json = False  # a document has begun, perhaps in an earlier piece
+        self.numbering: dict[int, list[NumberedRun]] = {}  # by the start of a segment, once it has been read
+        self._odd: dict[int, dict[int, Oddity]] = {}
 
     @property
     def diagnosed(self) -> bool:
@@ -133,12 +134,13 @@ class Sheet:
             whole[i - 1] += whole[i][:_UNWRAPPED_BYTES]
         return whole
 
-    def odd(self, segment: Segment) -> frozenset[int]:
+    def odd(self, segment: Segment) -> Mapping[int, Oddity]:
         """The lines that stand out from their neighbours, which no rule or limit may remove."""
         if segment.start not in self._odd:
-            shown = [i for i in self.left(segment) if i not in self.wrapped]
+            numbers = [i for i in range(segment.start, segment.end) if i not in self.wrapped]
+            shown = [i for i in numbers if not (gone := self.gone[i]) or gone.step not in (Step.SCREEN, Step.ECHO)]
             found = odd_lines([self.lines[i] for i in shown])
-            self._odd[segment.start] = frozenset(shown[n] for n in found)
+            self._odd[segment.start] = {shown[n]: oddity for n, oddity in found.items()}
         return self._odd[segment.start]
 
     def left(self, segment: Segment) -> list[int]:
