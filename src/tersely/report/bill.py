@@ -129,6 +129,7 @@ class _Follower:
         self._timeline = timeline
         self._bill = bill
         self._since = since
+        self._prefix = timeline.moments[0].usage.input
         self._restart()
 
     def _restart(self) -> None:
@@ -148,6 +149,7 @@ class _Follower:
             if changes.recalls and last:  # the request for it stays in the history too
                 changes.recalled += round(last.usage.output / self._timeline.scale)
             self._thin(changes.aged)
+            self._prefix = min(self._prefix, moment.usage.input)
             if moment.call.time >= self._since:
                 self._charge(moment, last)
             for program, tokens in changes.arrived.items():
@@ -171,7 +173,7 @@ class _Follower:
         hit = tariff.cached_token()
         miss = tariff.uncached_token(usage)
         previous = last.usage.input if last else 0
-        prefix = self._timeline.moments[0].usage.input
+        prefix = self._prefix
         # Without our rewrite, all of the history would have been in the cache.
         share = 1.0 if changes.broke_cache else cached_share(usage, prefix, previous)
         old = scale * (share * hit + (1 - share) * miss)  # the price of one of our tokens that was sent before

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +14,6 @@ HOUR = 3600.0
 _CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
 _PLAUSIBLE_SCALES = (0.7, 2.0)
 _TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
-_TELLING_STEPS = 7
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,5 @@ def token_scale(model: str, steps: Iterable[Growth]) -> float:
     low, high = _PLAUSIBLE_SCALES
     telling = [step for step in steps if step.counted >= _TELLING_TOKENS and low <= step.billed / step.counted <= high]
     if telling:
-        largest = sorted(telling, key=lambda step: -step.counted)[:_TELLING_STEPS]
-        return statistics.median(step.billed / step.counted for step in largest)
+        return sum(step.billed for step in telling) / sum(step.counted for step in telling)
     return _CLAUDE_SCALE if "claude" in (model or STAND_IN).lower() else 1.0

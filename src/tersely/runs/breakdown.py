@@ -49,7 +49,7 @@ def break_down(meter: Meter) -> Breakdown:
             carried.clear()
             arriving.clear()
         if not metered.call.copied:
-            whole.add(_one_call(metered, meter.prefix, carried, arriving))
+            whole.add(_one_call(metered, carried, arriving))
         carried.update(arriving)
         arriving = Counter()
         for step in metered.call.steps:
@@ -57,13 +57,13 @@ def break_down(meter: Meter) -> Breakdown:
     return whole
 
 
-def _one_call(metered: Metered, prefix: int, carried: Counter[str], arriving: Counter[str]) -> Breakdown:
+def _one_call(metered: Metered, carried: Counter[str], arriving: Counter[str]) -> Breakdown:
     """Text that was sent before is charged as a cache hit, and a miss of it as a rebuild."""
     usage = metered.usage
     tariff = metered.tariff
     hit = tariff.cached_token()
     miss = tariff.uncached_token(usage)
-    prefix = min(prefix, usage.input)
+    prefix = metered.prefix
     part = Breakdown(output=tariff.output_cost(usage.output))
     if not metered.previous:
         part.fixed_prefix = tariff.input_cost(usage)

@@ -39,6 +39,7 @@ class Metered:
     usage: Usage  # as it is billed
     by_clock: Usage  # the same input, split as the pauses predict
     previous: int  # the input of the call before
+    prefix: int  # the part of the input that every call since the start or the last restart has had
 
 
 class Meter:
@@ -101,12 +102,15 @@ class Meter:
                 total = self.hidden + self.size(told)
 
         warm = last is not None and idle <= tariff.prices.ttl and last.model == self._model(call)
-        read = min(self.system if restarts else previous, total) if warm else 0
+        # A provider looks only so many blocks back for the last entry.
+        in_reach = last is not None and not 0 < tariff.prices.look_back <= len(_added(last.call) + told)
+        read = min(previous if in_reach and not restarts else self.system, total) if warm else 0
+        prefix = min(last.prefix, total) if last else total
         output = (call.usage and call.usage.output) or self.reply_size(call)
         by_clock = Usage(0, read, total - read, output)
         recorded = call.usage if self._terms.cache_ttl is None else None
         usage = replace(recorded, output=output) if recorded else by_clock
-        return Metered(call, self._model(call), tariff, idle, told, restarts, usage, by_clock, previous)
+        return Metered(call, self._model(call), tariff, idle, told, restarts, usage, by_clock, previous, prefix)
 
 
 def tariffs_of(run: Run, terms: Terms) -> list[Tariff]:

@@ -129,14 +129,15 @@ class Playback:
         gone = self._sent[unchanged:]
         size = self._sent_size - meter.size(gone) + meter.size(blocks[unchanged:])
         # A host that cleared results itself has already taken some of the saving.
-        removed = min(self._recorded_size - size, max(recorded.input - meter.prefix, 0))
-        read = recorded.read - self._removed * cached_share(recorded, meter.prefix, metered.previous)
+        removed = min(self._recorded_size - size, max(recorded.input - metered.prefix, 0))
+        read = recorded.read - self._removed * cached_share(recorded, metered.prefix, metered.previous)
 
         marks = _marks(self._messages) if self._route.owns_request else []
         found = self._entries.request(len(blocks), unchanged, marks, self._now, metered.tariff.prices)
         if gone:
-            history = metered.previous - self._removed - meter.hidden
-            kept = meter.hidden + history * meter.size(blocks[:found]) / self._sent_size
+            hidden = min(meter.hidden, metered.prefix)
+            history = metered.previous - self._removed - hidden
+            kept = hidden + history * meter.size(blocks[:found]) / self._sent_size
             read = min(read, kept if found else meter.system)
             self._played.rewrites += 1
 
