@@ -242,6 +242,7 @@ class OpenCode(Driver):
             "options": {"baseURL": self.rig.url + "/v1", "apiKey": "dummy"},
             "models": {MODEL: {"limit": {"context": 200_000, "output": 8000}}},
         }
+        settings.setdefault("permission", {"question": "deny"})  # or version 1 changes its tools in a fork
         settings |= {"autoupdate": False, "share": "disabled"}
         settings |= {"model": f"anthropic/{MODEL}", "provider": {"anthropic": provider}}
         self.write(".config/opencode/opencode.json", settings)

@@ -13,6 +13,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,7 +70,7 @@ class Rig:
         return {
             "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
             "FAKETIME_TIMESTAMP_FILE": str(self._clock),
-            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_CACHE_DURATION": "1",  # to read the file at each look would slow a host threefold
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
             "NO_FAKE_STAT": "1",
         }
@@ -81,6 +82,7 @@ class Rig:
         draft.write_text(f"+{self._paused}")
         draft.replace(self._clock)
         self.model.rules.now += seconds
+        time.sleep(2.1)  # a running program reads the file again after a whole second has gone by
 
     def script(self, *steps):
         """Start a new script. A step is a text, a Call, or a function from the Request to either."""

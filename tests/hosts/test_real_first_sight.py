@@ -25,11 +25,6 @@ def original(host, text):
     return host.tersely("show", recall_command(text).split()[-1]).stdout
 
 
-def payments(text):
-    """The line number and the order of each search hit."""
-    return re.findall(r"(\d+)[:\t ].*?(order-\d+)", text)
-
-
 @pytest.mark.parametrize("name", DRIVERS)
 def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(start, name):
     host = start(name, init=False)
@@ -50,9 +45,11 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(start, name)
     assert re.search(rf"(?m)^ *(41[\t:] ?)?{re.escape(NEW)}", changed)
     assert source().replace(OLD, NEW).strip() in re.sub(r"(?m)^ *\d+(\t|: )", "", original(host, changed))
 
-    assert re.search(r"\b79\b.*price_39", hits) or "79" in hits
-    assert len(hits_again) < len(source()) / 4
-    assert re.search(r"\b79\b.*price_39", original(host, hits_again))
+    # A search is regrouped by file with nothing lost, or else points to the same search.
+    whole_hits = original(host, hits_again) if "tersely show" in hits_again else hits_again
+    assert re.search(r"79: ?def price_39", whole_hits)
+    assert hits.count("prices.py") == 1
+    assert hits_again.count("prices.py") == 1 or len(hits_again) < len(hits) / 4
 
     assert len(fetched) < len(statement()) * 0.75
     assert "order-1077 declined" in fetched
@@ -117,7 +114,7 @@ def test_claudes_hooks_alone_compress_what_they_can_with_no_false_line_number(st
     steps = [read, "make deps", read, host.edit("prices.py", OLD, NEW), read, host.fetch("statement.log")]
     first, built, again, _, changed, fetched, failed = host.play(*steps, "make broken")
     assert recall_command(built)
-    assert len(again) < len(first) / 4
+    assert again.startswith("1\tdef price_0(order):\n2\t[lines 2-80 ")
     assert changed.startswith(first.replace(OLD, NEW))
     assert len(fetched) < len(statement()) * 0.75
     assert log(name="piece", last=ERROR) in failed

@@ -58,12 +58,18 @@ def _preview(output: str, path: str, size: int) -> str:
 
 
 def _read(agent: Agent, call: Call, response: Json) -> ToolResult | None:
-    """The host numbers a replacement's lines afresh, so only a lone marker leaves no false number."""
     if response.get("type") != "text":
         return None
-    lines = enumerate(response["file"]["content"].split("\n"), response["file"]["startLine"])
+    start = response["file"]["startLine"]
+    lines = enumerate(response["file"]["content"].removesuffix("\n").split("\n"), start)
     text = "\n".join(f"{number}\t{line}" for number, line in lines)
-    return ToolResult(agent=agent, call=call, text=text, fits=lambda replacement: not _LINE_NUMBER.search(replacement))
+    return ToolResult(agent=agent, call=call, text=text, fits=lambda replacement: _keeps_numbers(replacement, start))
+
+
+def _keeps_numbers(replacement: str, start: int) -> bool:
+    """The host numbers a replacement's lines afresh, so no line of the file may come after a marker."""
+    lines = enumerate(replacement.split("\n"), start)
+    return all(line.startswith(f"{number}\t") for number, line in lines if _LINE_NUMBER.match(line))
 
 
 def response_with(fields: Json, replacement: str) -> object:
@@ -75,7 +81,7 @@ def response_with(fields: Json, replacement: str) -> object:
         kept = {key: value for key, value in response.items() if not key.startswith("persisted")}
         return kept | {"stdout": replacement}
     if tool == "Read":
-        return response | {"file": response["file"] | {"content": replacement}}
+        return response | {"file": response["file"] | {"content": _LINE_NUMBER.sub("", replacement)}}
     if tool in _TEXT_FIELDS:
         return response | {_TEXT_FIELDS[tool]: replacement}
     return [{"type": "text", "text": replacement}]
