@@ -88,6 +88,12 @@ SPARED = {
         "TestDrain",
     ),
     "where a run was killed": ("pytest", each("tests/test_{}.py ....") + "Killed\n", 137, "test_teak_view"),
+    "a file whose dots break off": (
+        "pytest",
+        each("tests/test_{}.py .... [ 50%]") + "tests/test_slow.py ..\n+++ Timeout +++\n" + ERROR,
+        1,
+        "test_slow",
+    ),
     "a task with no tests": (
         "gradle smokeTest",
         each("> Task :{}:classes UP-TO-DATE") + "> Task :api:smokeTest NO-SOURCE\n\nBUILD SUCCESSFUL in 8s\n",

@@ -24,7 +24,7 @@ _NAMED_LINES = 4  # a name that more lines have is a project's or a registry's, 
 _LINE_BYTES = 500
 _NAME = re.compile(rb"[A-Za-z][\w.+-]*\w")
 # A name and then its version or pin: `serde v1.0`, `numpy<1.25`, `libssl3 (3.0.2)`, `left-pad@1.3`, `six-1.16`.
-_VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]{2,60}?)(?::\w+)?(?: \(?v?|[<>=~!]=?|[@-])\d+\.\d")
+_VERSIONED = re.compile(rb"\b([A-Za-z][\w.+-]{2,60}?)(?::\w+)?(?:(?: \(?v?|[@-])\d+\.\d|[<>=~!]=?\d)")
 _CUT_SHORT = (r"^\W*(?:Killed|Terminated|Aborted|Segmentation fault|KeyboardInterrupt|\^C)|(?i:timed out)",)
 
 
@@ -116,8 +116,7 @@ class Selection:
 
     def _worded(self, rule: Rule, lines: list[int]) -> dict[int, Verdict]:
         """Count units, such as passed tests, where the rule knows them by their lines."""
-        is_unit = matcher((rule.counts,))
-        units = [i for i in lines if is_unit(self.lines[i])] if rule.unit else []
+        units = self._units(rule, lines)
         if not units:
             return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
         counted = Verdict(Step.RULE, rule.unit if len(units) == 1 else f"{rule.unit}s", rule.name, counted=True)
@@ -171,7 +170,14 @@ class Selection:
         command = self._segment.command
         if in_command(rule.unless, command):
             return True
-        return in_command(rule.picks, command) and list(hits.values()).count(Role.STRIP) <= _PICKED_LINES
+        if not in_command(rule.picks, command):
+            return False
+        results = [i for i, role in hits.items() if role is Role.STRIP]
+        return len(self._units(rule, results) or results) <= _PICKED_LINES
+
+    def _units(self, rule: Rule, lines: list[int]) -> list[int]:
+        is_unit = matcher((rule.counts,))
+        return [i for i in lines if is_unit(self.lines[i])] if rule.unit else []
 
     def _is_open(self, i: int) -> bool:
         return not self._sheet.protected[i] and i != self.shown[-1]
