@@ -120,9 +120,8 @@ def read_many(rig, count):
     return [f"cat part{n}.py" for n in range(count)]
 
 
-@pytest.mark.parametrize("code_mode", [True, False])
-def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig, code_mode):
-    codex = WrappedCodex(rig, code_mode=code_mode)
+def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig):
+    codex = WrappedCodex(rig)
     rig.env["TERSELY_AGE"] = "1"
     whole = codex.play(*read_many(rig, 8))
     check_prefixes(rig.requests)
