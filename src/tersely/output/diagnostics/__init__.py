@@ -3,10 +3,8 @@
 from tersely.output.diagnostics.finding import Diagnostic, find_diagnostics
 from tersely.output.diagnostics.grouping import Cycle, SameCause, SameMessage, group_by_cause
 from tersely.output.diagnostics.shapes import Shape, bundled_shapes
-from tersely.output.diagnostics.sheets import TROUBLE, indent, protect
 
 __all__ = [
-    "TROUBLE",
     "Cycle",
     "Diagnostic",
     "SameCause",
@@ -15,6 +13,4 @@ __all__ = [
     "bundled_shapes",
     "find_diagnostics",
     "group_by_cause",
-    "indent",
-    "protect",
 ]
