@@ -30,7 +30,10 @@ def word() -> str:
 
 # The command, and its nth line.
 CASES: dict[str, tuple[str, Callable[[int], str]]] = {
-    "install": ("pip install .", lambda n: f"Collecting {word()}\n  Downloading {word()}-1.{n}-py3-none-any.whl (9 kB)"),
+    "install": (
+        "pip install .",
+        lambda n: f"Collecting {word()}\n  Downloading {word()}-1.{n}-py3-none-any.whl (9 kB)",
+    ),
     "tests": ("pytest -v", lambda n: f"tests/test_{n // 20}.py::test_{word()} PASSED   [ 50%]"),
     "log": ("./job", lambda n: f"2026-05-02 10:{n // 60 % 60:02}:{n % 60:02} INFO sent {word()} in {20 + n % 9}ms"),
     "errors": ("mypy src", lambda n: f"src/m{n // 9}.py:{n}: error: Name '{'abc'[n % 3]}' is not defined"),

@@ -156,7 +156,8 @@ def test_shared_frames_never_take_the_exception_with_them(session):
     frames = "".join(f'  File "lib/step{n}.py", line {n}, in run\n    return step{n + 1}(job)\n' for n in range(9))
     errors = ["KeyError: 'host'", "TypeError: no port", "KeyError: 'host'"]
     reports = [
-        f"{'=' * 70}\nERROR: test_{n} (t.T.test_{n})\n{'-' * 70}\nTraceback (most recent call last):\n{frames}{error}\n\n"
+        f"{'=' * 70}\nERROR: test_{n} (t.T.test_{n})\n{'-' * 70}\n"
+        f"Traceback (most recent call last):\n{frames}{error}\n\n"
         for n, error in enumerate(errors)
     ]
     text = session.observe("python -m unittest", "".join(reports) + "Ran 3 tests in 0.1s\n", 1).text

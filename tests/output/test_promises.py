@@ -42,7 +42,12 @@ codes = st.sampled_from([0, 1, None])
 
 
 @settings(max_examples=30)
-@given(st.lists(st.tuples(st.sampled_from([*COMMANDS, *READERS, "curl localhost"]) | st.text(max_size=40), outputs, codes), max_size=4))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([*COMMANDS, *READERS, "curl localhost"]) | st.text(max_size=40), outputs, codes),
+        max_size=4,
+    )
+)
 def test_recall_is_exact_and_nothing_grows(steps):
     with Session() as session:
         results = [session.observe(*step) for step in steps]

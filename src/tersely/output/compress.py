@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tersely.output import compact, grouping, layout, markers
 from tersely.output.command import Command, Kind, command_for, command_of
-from tersely.output.context import LABEL_CHARS, UNSEEN, WINDOW_CHARS, Context, Entry, Pointer, Role, key_for, keys_of
+from tersely.output.context import LABEL_CHARS, UNSEEN, WINDOW_CHARS, Context, Entry, Pointer, key_for, keys_of
 from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.echo import Terminal
 from tersely.output.omissions import Chooser, no_rules, omit
