@@ -21,19 +21,17 @@ def solve(model: str, task: str) -> str:
     messages = [{"role": "user", "content": task}]
     with Session(task) as session:  # leaving the block keeps the rules that proved themselves
         while True:
-            messages = session.age(messages)  # optional: old results become digests
+            # This shortens new results, ages old ones, and answers the model's `tersely show ID`.
+            messages = session.prepare(messages, model=model)
             reply = client.chat.completions.create(model=model, messages=messages, tools=TOOLS).choices[0].message
             if not reply.tool_calls:
                 return reply.content
             messages.append(reply.model_dump(exclude_none=True))
-            session.note(reply.content or "")
             for call in reply.tool_calls:
                 command = json.loads(call.function.arguments)["command"]
                 done = subprocess.run(command, shell=True, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-                # This also answers `tersely show ID`, with which the model gets an original back.
-                seen = session.observe(command, done.stdout.decode(errors="replace"), done.returncode)
-                status = "" if seen.program == "tersely" else f"Exit code {done.returncode}\n"
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": status + seen.text})
+                result = f"Exit code {done.returncode}\n{done.stdout.decode(errors='replace')}"
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
 
 if __name__ == "__main__":

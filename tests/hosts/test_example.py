@@ -33,4 +33,4 @@ def test_the_example_compresses_a_failure_and_answers_a_recall(tmp_path):
     assert failed.startswith("Exit code 3\n")
     assert ERROR in failed
     assert len(failed) < len(log()) / 4
-    assert recalled == log(last=ERROR) + "\n"
+    assert recalled == f"Exit code 0\n{log(last=ERROR)}\n"

@@ -14,9 +14,12 @@ from openhands.tools.terminal import TerminalObservation
 from openhands.tools.terminal.constants import MAX_CMD_OUTPUT_SIZE
 from pydantic import Field, PrivateAttr
 
-from tersely.hosts.hooks.events import answered
-from tersely.hosts.turns import Turn, digests
+from tersely.hosts import turns
+from tersely.hosts.turns import Answered, Said, Turn
+from tersely.messages.codecs.base import arguments_of
+from tersely.messages.parts import Call
 from tersely.session import Session
+from tersely.session.prepare import Options
 
 
 class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
@@ -44,11 +47,12 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
     def _prepare(self, state: Any, on_event: Any) -> tuple[Any, Callable[[Any], None]]:
         if state.id not in self._links:
             self._links[state.id] = _Link(state.workspace.working_dir, pointers=_signals(self.condenser))
-        link, agent = self._links[state.id], self
+        link = self._links[state.id]
         link.catch_up(state.view.events)
-        if self.age:  # on a copy, so that the stored conversation names only the user's own condenser
-            condensers = [*filter(None, [self.condenser]), TerseAgeing(session=link.session)]
-            agent = self.model_copy(update={"condenser": PipelineCondenser(condensers=condensers)})
+        ours = TersePreparing(session=link.session, options=Options(self.llm.model, age=self.age))
+        # On a copy, so that the stored conversation names only the user's own condenser.
+        condensers = [self.condenser, ours] if self.condenser else [ours]
+        agent = self.model_copy(update={"condenser": PipelineCondenser(condensers=condensers)})
         return agent, lambda event: on_event(link.compress(event))
 
 
@@ -73,45 +77,53 @@ class _Link:
         for event in events:
             if event.id not in self._known and isinstance(event, MessageEvent) and event.source == "user":
                 self.session.task = self.session.task or _text(event)
-                self.session.note(_text(event))
         self._known = present
 
     def compress(self, event: Any) -> Any:
         """Events come here in order, and after the SDK has masked the conversation's secrets."""
-        if isinstance(event, ActionEvent):
-            self.session.note(f"{_text(event)}\n{event.tool_call.arguments}")
         if not isinstance(event, ObservationEvent):
             return event
         self._known.add(event.id)
         old = event.observation
         if not isinstance(old, TerminalObservation) or old.is_error:
-            self.session.note(_text(event), tool=True)
-            return event
+            return event  # it gets its first sight on the way to the model
         status = None if old.exit_code == -1 else old.exit_code  # -1: still running
         shown = _text(event)
         seen = self.session.observe(old.command or "", old.text, status, baseline=None if old.text in shown else shown)
-        changes: dict[str, Any] = {"content": [TextContent(text=seen.text)]}
-        if answered(seen, old.text):
+        text = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
+        changes: dict[str, Any] = {"content": [TextContent(text=text)]}
+        if turns.answered_recall(seen, old.text):
             changes |= {"exit_code": 0, "metadata": old.metadata.model_copy(update={"exit_code": 0, "suffix": ""})}
         return event.model_copy(update={"observation": old.model_copy(update=changes)})
 
 
-class TerseDigest(Observation):  # type: ignore[misc, unused-ignore]
-    """Stands for an aged result in what is sent to the model. It is never stored."""
+class TerseResult(Observation):  # type: ignore[misc, unused-ignore]
+    """Stands for a shortened or aged result in what is sent to the model. It is never stored."""
 
 
-class TerseAgeing(CondenserBase):  # type: ignore[misc, unused-ignore]
+class TersePreparing(CondenserBase):  # type: ignore[misc, unused-ignore]
     session: Any = Field(exclude=True)
+    options: Any = Field(exclude=True)
 
     def condense(self, view: Any, agent_llm: Any = None) -> Any:
-        aged = digests(self.session, _turns(view.events))
-        events = [
-            event.model_copy(update={"observation": TerseDigest.from_text(aged[event.id])})
-            if event.id in aged
-            else event
-            for event in view.events
-        ]
-        return view.model_copy(update={"events": events})
+        revised = turns.revise(self.session, _turns(view.events), self.options)
+        return view.model_copy(update={"events": [_revised(event, revised) for event in view.events]})
+
+
+def _revised(event: Any, revised: turns.Revised) -> Any:
+    if event.id in revised.texts:
+        return event.model_copy(update={"observation": TerseResult.from_text(revised.texts[event.id])})
+    if _signature(event) not in revised.dropped_thinking:
+        return event
+    nothing = {"thinking_blocks": [], "reasoning_content": None}
+    if isinstance(event, MessageEvent):
+        return event.model_copy(update={"llm_message": event.llm_message.model_copy(update=nothing)})
+    return event.model_copy(update=nothing)
+
+
+def _signature(event: Any) -> str:
+    blocks = getattr(event, "thinking_blocks", ())
+    return "".join(getattr(block, "signature", None) or getattr(block, "data", "") for block in blocks)
 
 
 def _turns(events: list[Any]) -> Iterator[Turn]:
@@ -119,9 +131,11 @@ def _turns(events: list[Any]) -> Iterator[Turn]:
     for event in events:
         call = calls.get(event.action_id) if isinstance(event, ObservationEvent) else None
         if call and all(isinstance(part, TextContent) for part in event.observation.content):
-            yield Turn("tool", _joined(event.observation.to_llm_content), event.id, call.name, call.arguments)
+            text = _joined(event.observation.to_llm_content)
+            yield Answered(Call(event.id, call.name, arguments_of(call.arguments)), text)
         else:
-            yield Turn("assistant" if event.source == "agent" else "user", _text(event))
+            from_model = isinstance(event, ActionEvent | MessageEvent) and event.source == "agent"
+            yield Said(_text(event), from_model, _signature(event))
 
 
 def _text(event: Any) -> str:

@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 from harbor.agents.terminus_2 import terminus_2
 from pydantic import Field
 
-from tersely.hosts.turns import Turn, digests, shell_turn
-from tersely.session import Session
+from tersely.hosts import turns
+from tersely.hosts.turns import Answered, Said, Turn
+from tersely.messages.parts import Call
+from tersely.session import Session, prepare
 from tersely.support.errors import TerselyError
 
 T = TypeVar("T")
@@ -51,10 +53,9 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         self._shortened: str | None = None  # the id of the last screen, unless it was shown as it was
         self._observation = ""
         self._typed: str | None = None  # the keys whose result the next prompt holds
-        self._results: dict[int, tuple[int, str]] = {}  # a message's place -> its id and its keys
+        self._results: dict[int, Call] = {}  # by the place of a message: the keys whose result it holds
         self._ids = itertools.count()
         try:
-            await self._aside(self._tersely.note, instruction)
             await super().run(instruction, environment, context)
         finally:
             await self._aside(self._tersely.close)
@@ -65,9 +66,9 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
 
     async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> Any:
         if self._typed is not None:
-            self._results[len(chat.messages)], self._typed = (next(self._ids), self._typed), None
-        if self.options.age:
-            await self._aside(self._age, chat, prompt)
+            self._results[len(chat.messages)] = turns.shell_call(next(self._ids), self._typed)
+            self._typed = None
+        await self._aside(self._prepare, chat, prompt)
         reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
         commands, complete, feedback, analysis, plan, response = reply
         await self._aside(self._tersely.note, f"{analysis}\n{plan}")
@@ -78,17 +79,19 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")  # the XML parser's, about our tag
         return commands, complete, feedback, analysis, plan, response
 
-    def _age(self, chat: Any, prompt: str) -> None:
-        turns = [
-            shell_turn(*self._results[n], message["content"])
+    def _prepare(self, chat: Any, prompt: str) -> None:
+        """Age the chat's history in place. The prompt is about to join it."""
+        history: list[Turn] = [
+            Answered(self._results[n], message["content"])
             if n in self._results
-            else Turn(message["role"], message["content"] or "")
+            else Said(message["content"] or "", message["role"] == "assistant")
             for n, message in enumerate([*chat.messages, {"role": "user", "content": prompt}])
         ]
-        aged = digests(self._tersely, turns)
-        for n, turn in enumerate(turns[:-1]):
-            if turn.id in aged:
-                chat.messages[n] = {**chat.messages[n], "content": aged[turn.id]}
+        options = prepare.Options(self._model_name, age=self.options.age, first_sight=False)
+        texts = turns.revise(self._tersely, history, options).texts
+        for n, call in self._results.items():
+            if call.id in texts and n < len(chat.messages):
+                chat.messages[n] = {**chat.messages[n], "content": texts[call.id]}
                 chat.reset_response_chain()
 
     async def _execute_commands(self, commands: list[Any], session: Any) -> tuple[bool, str]:
@@ -107,12 +110,14 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             screen = SimpleNamespace(send_keys=session.send_keys, get_incremental_output=read)
             timed_out, text = await super()._execute_commands(commands, screen)
             pieces.append(text)
-        self._typed, self._observation = "".join([*recalls, keys]).strip(), "\n\n".join(pieces)
+        self._typed = "".join([*recalls, keys]).strip()
+        self._observation = "\n\n".join(pieces)
         return timed_out, self._observation
 
     def _observe(self, keys: str, screen: str) -> str:
         title, newline, output = screen.partition("\n")  # such as "New Terminal Output:"
-        head, cut = title + newline, self._cut(screen)
+        head = title + newline
+        cut = self._cut(screen)
         seen = self._tersely.observe(
             keys,
             output,
@@ -120,12 +125,12 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             fits=lambda text: self._cut(head + text) == head + text,
         )
         self._shortened = seen.id if seen.text != output else None
-        return head + seen.text
+        return head + (f"{seen.text}\n{seen.notice}" if seen.notice else seen.text)
 
     def _recall(self, keys: str) -> str:
         text = self._tersely.observe(keys, "", 127).text or "tersely: nothing to show"
         if (cut := self._cut(text)) != text:
-            self._tersely.forget()  # or a later repeat could point into the cut
+            self._tersely.forget(compacted=False)  # or a later repeat could point into the cut
         return cut
 
     def _full_output(self) -> str:
@@ -153,4 +158,5 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
 
     def _forget(self) -> None:
         self._tersely.forget()
-        self._results, self._typed = {}, None
+        self._results = {}
+        self._typed = None

@@ -1,35 +1,82 @@
-"""A Python host's history, as the OpenAI-style messages that `Session.age` reads."""
+"""A Python host's history in its own shape, as the messages that `Session.prepare` reads."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
+from tersely.messages.parts import Call, Json
 from tersely.session import Session
+from tersely.session.observation import Observation
+from tersely.session.prepare import Options
+from tersely.store.events import Usage
 
 
-class Turn(NamedTuple):
-    role: str  # system, user, assistant or tool
+@dataclass(frozen=True)
+class Said:
+    """A message of the user's or the model's."""
+
     text: str
-    id: str = ""  # of a tool's result; it must be the same at every step
-    tool: str = ""
-    arguments: str = ""  # JSON
+    from_model: bool = False
+    signature: str = ""  # of its thinking
 
 
-def shell_turn(id: object, command: str, text: str) -> Turn:
-    return Turn("tool", text, str(id), "bash", json.dumps({"command": command}))
+@dataclass(frozen=True)
+class Answered:
+    """A tool's result. The id of its call has to be the same at every step."""
+
+    call: Call
+    text: str
 
 
-def digests(session: Session, turns: Iterable[Turn]) -> dict[str, str]:
-    """The text that now stands for each aged result, by its id."""
-    messages: list[dict[str, Any]] = []
+Turn = Said | Answered
+
+
+@dataclass(frozen=True)
+class Revised:
+    texts: Mapping[str, str]  # for the results that are to read otherwise, by the id of their call
+    dropped_thinking: frozenset[str]  # signatures
+
+
+def shell_call(id: object, command: str) -> Call:
+    return Call(str(id), "bash", {"command": command})
+
+
+def revise(session: Session, turns: Iterable[Turn], options: Options) -> Revised:
+    """What has to change in the host's history. Its calls all stay, and its cache marks are its own affair."""
+    prepared = session.revise(_messages(turns), replace(options, fold=False, breakpoints=0))
+    return Revised({change.call_id: change.text for change in prepared.changes}, frozenset(prepared.dropped_thinking))
+
+
+def _messages(turns: Iterable[Turn]) -> list[Json]:
+    messages: list[Json] = []
+    reply: list[Json] = []
     for turn in turns:
-        if turn.role == "tool":
-            call = {"id": turn.id, "type": "function", "function": {"name": turn.tool, "arguments": turn.arguments}}
-            messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
-            messages.append({"role": "tool", "tool_call_id": turn.id, "content": turn.text})
+        if isinstance(turn, Answered):
+            call = turn.call
+            reply.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments})
+            result = {"type": "tool_result", "tool_use_id": call.id, "content": turn.text}
+            messages.append({"role": "user", "content": [result]})
+        elif turn.from_model:
+            reply = [{"type": "thinking", "signature": turn.signature}, {"type": "text", "text": turn.text}]
+            messages.append({"role": "assistant", "content": reply})
         else:
-            messages.append({"role": turn.role, "content": turn.text})
-    pairs = zip(messages, session.age(messages), strict=True)
-    return {old["tool_call_id"]: new["content"] for old, new in pairs if new["content"] != old["content"]}
+            messages.append({"role": "user", "content": turn.text})
+    return messages
+
+
+def answered_recall(seen: Observation, output: str) -> bool:
+    """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
+    return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text
+
+
+def usage_of(counts: Mapping[str, Any]) -> Usage | None:
+    """A model call's usage from LiteLLM's counts, in which the prompt includes what was cached."""
+    prompt = counts.get("prompt_tokens")
+    if not prompt:
+        return None
+    read = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    written = counts.get("cache_creation_input_tokens") or 0
+    output = counts.get("completion_tokens") or 0
+    return Usage(fresh=max(prompt - read - written, 0), read=read, written=written, output=output)

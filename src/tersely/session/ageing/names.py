@@ -17,6 +17,7 @@ _UNGUESSABLE = re.compile(
     | [^\W\d_]\d | \d[^\W\d_]{2}      # utf8, 3fa9c
     | \d{4}"""
 )
+_MEASURE = re.compile(r"[\d.]+(?:[nµum]?s|m[\d.]+s|[kKMG]i?B|it)")  # a time or a size, such as 0.31s
 
 
 def names(text: str) -> set[str]:
@@ -27,7 +28,7 @@ def names_in_order(text: str) -> list[str]:
     """Identifiers, file names, versions, hashes and long numbers, once each, in the order of the text."""
     distinct = dict.fromkeys(without_escapes(text).split())
     words = dict.fromkeys(_WORD.findall(" ".join([chunk for chunk in distinct if not _is_prose(chunk)])))
-    return [word for word in words if len(word) > 3 and _UNGUESSABLE.search(word)]
+    return [word for word in words if len(word) > 3 and _UNGUESSABLE.search(word) and not _MEASURE.fullmatch(word)]
 
 
 def _is_prose(chunk: str) -> bool:
