@@ -43,7 +43,7 @@ def test_a_planted_line_is_the_only_odd_one(usual, planted, oddity):
         ]
         odd = odd_lines(lines)
         assert odd.pop(at) is oddity, lines[at]
-        assert set(odd.values()) <= {Oddity.UNFINISHED}
+        assert not odd
 
 
 def test_each_of_two_messages_with_the_same_punctuation_has_its_own_odd_one():

@@ -62,7 +62,7 @@ def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
                 rows = zip(family.numbers, column, strict=True)
                 odd.update({number: numbers[value] for number, value in rows if value in numbers})
             if len(counts) >= MIN_LINES:
-                for number in mentions.unfinished(family.numbers, column):
+                for number in mentions.unfinished(family, column):
                     odd.setdefault(number, Oddity.UNFINISHED)
     return dict(sorted(odd.items()))
 
@@ -234,11 +234,23 @@ class _Mentions:
             self._first[word] = min(self._first[value], self._first.get(word, len(lines)))
             self._last[word] = max(self._last[value], self._last.get(word, 0))
 
-    def unfinished(self, numbers: list[int], column: Sequence[str]) -> list[int]:
+    def unfinished(self, family: Family, column: Sequence[str]) -> list[int]:
         """The lines that bring in a name that never returns, in a column whose names nearly all do."""
         words = [value.rstrip(_PUNCTUATION) for value in column]
-        starts = {number: word for number, word in zip(numbers, words, strict=True) if self._first[word] == number}
+        rows = zip(family.numbers, words, strict=True)
+        starts = {number: word for number, word in rows if self._first[word] == number}
         open_ended = [number for number, word in starts.items() if self._last[word] == number]
         # Where a few values come round again and again, as timings do, a new one starts nothing.
-        names_things = len(starts) >= max(MIN_LINES, len(numbers) // 4)
-        return open_ended if names_things and len(open_ended) <= len(starts) * _MAX_UNFINISHED else []
+        names_things = len(starts) >= max(MIN_LINES, len(words) // 4)
+        if not names_things or not 0 < len(open_ended) <= len(starts) * _MAX_UNFINISHED:
+            return []
+        # Nor is it an end when a value returns in one more line of the same message.
+        members = set(family.numbers)
+        ends_elsewhere = [word for word in starts.values() if self._last[word] not in members]
+        return open_ended if 2 * len(ends_elsewhere) > len(starts) or _has_phases(family) else []
+
+
+def _has_phases(family: Family) -> bool:
+    """Whether a column takes turns among a few words, such as `started` and `done`."""
+    columns = [counts for counts in family.counts if 1 < len(counts) <= _MAX_USUAL_WORDS]
+    return any(sorted(counts.values())[-2] >= MIN_LINES - 1 for counts in columns)
