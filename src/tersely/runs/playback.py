@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from tersely.messages.parts import Call, Json
+from tersely.messages.parts import Json
 from tersely.messages.tools import describe
 from tersely.report.pricing import cached_share, resized
 from tersely.runs.cache import CacheEntries
@@ -52,6 +51,7 @@ class Playback:
         self._evidence = Evidence()
         self._now = 0.0
         self._steps = 0
+        self._arguments: dict[str, str] = {}  # of each tool call, by its id
         self._restart()
 
     def play(self) -> Played:
@@ -90,7 +90,13 @@ class Playback:
         if blocks:
             message = {"role": role, "content": blocks}
             self._messages.append(message)
-            self._recorded_size += self._meter.size(_texts([message]))
+            self._recorded_size += self._meter.size(self._texts([message]))
+
+    def _texts(self, messages: list[Json]) -> list[str]:
+        return [
+            self._arguments[block["id"]] if block["type"] == "tool_use" else text_of(block.get("content", block))
+            for block in _blocks(messages)
+        ]
 
     def _prepare(self, metered: Metered) -> None:
         life = metered.tariff.prices.ttl
@@ -124,7 +130,7 @@ class Playback:
         """The recorded usage, less what we removed, and with the cache that a rewrite loses."""
         meter = self._meter
         recorded = metered.usage
-        blocks = _texts(self._messages)
+        blocks = self._texts(self._messages)
         unchanged = _common_start(self._sent, blocks)
         gone = self._sent[unchanged:]
         size = self._sent_size - meter.size(gone) + meter.size(blocks[unchanged:])
@@ -168,8 +174,9 @@ class Playback:
             id = f"call_{self._steps}"  # recorded ids may repeat, or be missing
             reply.append({"type": "tool_use", "id": id, "name": step.call.name, "input": step.call.arguments})
             results.append({"type": "tool_result", "tool_use_id": id, "content": step.text, "is_error": step.is_error})
+            self._arguments[id] = step.call.text
             label = describe(step.call).label
-            self._evidence.recorded(Source(step.call.text, label, self._steps))
+            self._evidence.recorded(Source(self._arguments[id], label, self._steps))
             self._evidence.recorded(Source(step.text, label, self._steps))
             if not call.copied:
                 self._unseen[id] = Sight(step, self._steps, step.text)
@@ -184,16 +191,6 @@ def _text_blocks(texts: list[str]) -> list[Json]:
 def _blocks(messages: list[Json]) -> list[Json]:
     """Without the thinking, since dropping it is given no credit."""
     return [block for message in messages for block in message["content"] if block["type"] != "thinking"]
-
-
-def _texts(messages: list[Json]) -> list[str]:
-    return [_text(block) for block in _blocks(messages)]
-
-
-def _text(block: dict[str, Any]) -> str:
-    if block["type"] == "tool_use":
-        return Call("", "", block["input"]).text
-    return text_of(block.get("content", block))
 
 
 def _marks(messages: list[Json]) -> list[int]:

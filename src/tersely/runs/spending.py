@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import statistics
 import time
@@ -111,8 +112,8 @@ def _summaries(store: Store, paths: list[Path], since: float) -> Iterator[_Summa
             summaries = _SUMMARIES.validate_json(cache.get(path, version) or "")
         if summaries is None:
             summaries = [_summarise(run) for run in read_transcripts([path], Skipped(), since)]
-            with suppress(StoreError, ValueError):  # it can't be stored, and is read again next time
-                cache.put(path, version, _SUMMARIES.dump_json(summaries).decode())
+            with suppress(StoreError):  # it is then read again next time
+                cache.put(path, version, json.dumps(_SUMMARIES.dump_python(summaries)))
         yield from summaries
 
 
