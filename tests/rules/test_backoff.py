@@ -61,6 +61,13 @@ def test_only_the_kind_that_was_asked_for_comes_back_and_only_in_its_project(ins
     assert "Collecting" in install("other")
 
 
+def test_lines_that_come_back_do_not_bring_their_headings(install):
+    install(ask="Downloading")
+    gone = install()
+    assert "Downloading" not in gone
+    assert gone.count("Collecting") > 25
+
+
 def test_one_look_at_one_test_gives_back_that_test_and_a_second_all(run):
     run("pytest -v", TESTS, ask="case_7x")
     gone = run("pytest -v", TESTS.replace("47%", "48%"), ask="case_9x")

@@ -160,6 +160,11 @@ def test_only_a_tool_that_does_work_loses_lines(command):
     assert not removed(command.replace("npm run", "serve"), logs.pip())
 
 
+def test_a_pipes_exit_code_does_not_vouch_for_a_last_row_of_dots():
+    output = each("tests/test_{}.py .... [ 50%]") + "tests/test_slow.py .."
+    assert "test_slow" not in removed("timeout 60 pytest | tail -50", output)
+
+
 def test_a_script_beside_a_working_tool_loses_nothing():
     output = each("p/data/{}.txt") + each("dups/found/{}.txt")
     assert "dups/" not in removed("tar xzvf p.tgz && python dups.py", output)

@@ -60,6 +60,7 @@ class Selection:
         self._text = b"\n".join([self.lines[i] for i in self.shown])
         self._open = [i for i in self.shown[:-1] if not sheet.protected[i]]  # the last line is the tool's verdict
         self._kept: set[int] = set()
+        self._spared: set[int] = set()  # routine lines that a keep pattern holds back; they need no heading
         self._reserved: set[int] = set()
         self._chosen: dict[int, Rule] = {}
         self._titles: dict[int, Rule] = {}
@@ -92,14 +93,15 @@ class Selection:
 
     def removals(self) -> dict[int, Rule]:
         """Each line that goes, with the rule that removes it."""
-        if not (self._chosen or self._starts):
+        if not (self._chosen or self._starts or self._spared):
             return {}
         staying = self._kept.union(self._sheet.odd(self._segment), self._suspects())
         going = {i: rule for i, rule in self._chosen.items() if i not in staying}
         if len(going) == len(self.shown):
             del going[self.shown[-1]]
         self._spare_headings(going)
-        for i in self._outline.idle_headings(self._titles, self._starts, set(going), staying):
+        routine = self._spared.union(going)
+        for i in self._outline.idle_headings(self._titles, self._starts, routine, staying):
             going[i] = self._starts.get(i) or self._titles[i]
         return going
 
@@ -135,6 +137,9 @@ class Selection:
         latest = self._outline.latest([i for i, role in hits.items() if role is Role.UPDATE])
         staying = edges | latest
         keeping = (Role.KEEP, Role.SETUP) if self.failing else (Role.KEEP,)
+        if rule.strip:
+            is_routine = matcher(rule.strip)
+            self._spared.update(i for i, role in hits.items() if role is Role.KEEP and is_routine(self.lines[i]))
         homes = {Role.TITLE: self._titles, Role.START: self._starts}
         for i, role in hits.items():
             if role in keeping or i in staying:

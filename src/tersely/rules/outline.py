@@ -50,7 +50,8 @@ class Outline:
             line = self._lines[i]
             if i in starts:
                 # Steps may run side by side, so another's start below this one is no output of it.
-                quiet = all(j in going or j in starts for j in self._first_output(i))
+                output = self._first_output(i)
+                quiet = bool(output) and all(j in going or j in starts for j in output)
                 name = _step_name(starts[i], line)
                 is_idle = quiet and (not name or name in named_below)
             else:

@@ -11,7 +11,7 @@ from tersely.rules.schema import Rule
 
 def takes_rules(command: Command) -> bool:
     """Whether any rule may concern it. What a script or a reader prints is all content."""
-    return bool(command.workers) or command.fetches
+    return command.fetches if command.kind is Kind.READ else bool(command.workers)
 
 
 def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rule]:
@@ -21,10 +21,8 @@ def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rul
         return [rule for rule in rules if rule.name in signed or _triggered(rule, command)]
     if command.fetches:  # curl's meter is no part of the body that was asked for
         return [rule for rule in rules if rule.bundled and "curl" in rule.programs]
-    # A working tool's lines are mixed with others'. Only a tested rule that recognises its tool can tell them apart.
+    # A working tool's lines are mixed with a script's. Only a tested rule that recognises its tool can tell them apart.
     tested = [rule for rule in rules if rule.bundled]
-    if command.kind is Kind.READ:  # the file may be some other run's log
-        tested = [rule for rule in tested if command.workers.intersection(rule.programs)]
     signed = _signed(tested, text)
     return [rule for rule in tested if rule.name in signed]
 
