@@ -108,11 +108,14 @@ def proxy(folder: Path) -> None:
         def send(connection, body):
             connection.request("POST", f"{codex.url.path}/responses", body, {"thread-id": "t"})
             connection.getresponse().read()
+            connection.close()  # as Codex does
             provider.received.clear()
 
         history[0] = history[1]  # so that the history is changed, and has to be written anew
         print(f"First sight of a whole history: {timed(send, through, request(*history, command='cat {}.py')):.0f} ms")
         times: dict[str, list[float]] = {"direct": [], "proxy, one new result": [], "proxy, the same again": []}
+        process = psutil.Process(codex.process.pid)
+        cpu = sum(process.cpu_times()[:2])
         for n in range(40):
             history.append(logs.source(10, f"new{n}"))
             body = request(*history, command="cat {}.py")
@@ -120,6 +123,7 @@ def proxy(folder: Path) -> None:
                 values.append(timed(send, connection, body))
         print(f"A request that grows to {count(json.dumps(json.loads(body)['input'])):,} tokens")
         report(times)
+        print(f"The proxy's CPU for each request: {1000 * (sum(process.cpu_times()[:2]) - cpu) / 80:.1f} ms")
         provider.shutdown()
 
 

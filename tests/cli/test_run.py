@@ -10,6 +10,8 @@ from pathlib import Path
 import logs
 import pytest
 
+pytestmark = pytest.mark.usefixtures("resident")
+
 RUN = [sys.executable, "-m", "tersely", "run", "--"]
 
 
@@ -90,6 +92,7 @@ def test_a_late_failure_with_no_diagnostic_brings_the_lines_back(cli):
     assert len(first) + len(rest) <= len(logs.pip() + "Go on? ")
 
 
+@pytest.mark.slow
 def test_a_traceback_stays_whole_across_a_pause(cli):
     first, rest = logs.TRACEBACK.split("\n", 1)
     rest = logs.packer().replace("Packing", "    Packing").replace("Indexing", "    Indexing") + rest
@@ -106,16 +109,18 @@ def test_a_background_job_neither_holds_run_up_nor_loses_its_output():
         assert running.stdout.read() == b"started\nlater\n"
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_first_line_and_gains_no_locale(cli):
     Path("plain").write_text('echo "[$LC_CTYPE]"\n')
     Path("plain").chmod(0o755)
-    bare = {name: os.environ[name] for name in ("HOME", "PATH", "TERSELY_RESIDENT")}
+    bare = {name: os.environ[name] for name in ("HOME", "PATH", "TERSELY_WAIT")}
     assert cli("run", "--", "./plain", env=bare).stdout == "[]\n"
     for given in ("C", "POSIX", "C.UTF-8"):
         env = bare | {"LC_CTYPE": given, "LANG": "C.UTF-8", "PYTHONUTF8": "1"}
         assert cli("run", "--", "./plain", env=env).stdout == f"[{given}]\n"
 
 
+@pytest.mark.slow
 def test_a_retry_of_a_command_that_pauses_gets_everything(cli):
     log = logs.pip() + "Waiting "
     pip = program("pip", f"print({log!r}, end='', flush=True); time.sleep(0.7); print('done\\n' + {log!r}, end='')")
@@ -124,6 +129,7 @@ def test_a_retry_of_a_command_that_pauses_gets_everything(cli):
     assert second == f"{log}done\n{log}"
 
 
+@pytest.mark.slow
 def test_a_long_log_has_one_id(cli):
     log = logs.pip(40_000)
     shown = cli("filter", "--command", "pip install .", stdin=log).stdout

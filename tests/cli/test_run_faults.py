@@ -17,6 +17,8 @@ from tersely.cli.child import on_windows
 from tersely.store import Store
 from tersely.support.errors import TerselyError
 
+pytestmark = pytest.mark.slow
+
 TERSELY = shlex.join([sys.executable, "-m", "tersely"])
 
 

@@ -5,6 +5,8 @@ import json
 import os
 import socket
 import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,6 +18,7 @@ from server.talk import until
 from server.wrapped import Provider, Wrapped, request
 
 from tersely.server.codex import KEY_URL, LOGIN_URL, Codex
+from tersely.server.family import Family
 from tersely.server.rewrite import MAX_BODY
 from tersely.support.errors import HostError
 
@@ -160,6 +163,18 @@ def test_only_the_child_is_served_and_only_under_its_path(codex, provider):
         assert connection.getresponse().status == 403
         connection.close()
     assert not provider.received
+
+
+def test_the_child_is_also_known_on_systems_other_than_linux(monkeypatch):
+    monkeypatch.setattr("tersely.server.family._inode_of", lambda *_: None)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        connect = f"import socket, sys; link = socket.create_connection({address}); sys.stdin.read()"
+        with subprocess.Popen([sys.executable, "-c", connect], stdin=subprocess.PIPE):
+            connection, (_, port) = listener.accept()
+            with connection, socket.create_connection(address) as stranger:
+                assert Family().owns(port, address[1])
+                assert not Family().owns(stranger.getsockname()[1], address[1])
 
 
 def test_a_request_cannot_choose_its_host(codex, provider):

@@ -101,6 +101,7 @@ def test_two_homes_do_not_mix_and_a_long_path_works(home, tmp_path):
         residents.stop(str(other))
 
 
+@pytest.mark.slow
 def test_two_versions_do_not_mix_and_an_upgrade_ends_the_old_one(home, tmp_path):
     copy = shutil.copytree(Path(tersely.__file__).parent, tmp_path / "tersely")
     argv = [sys.executable, "-P", *HOOK[2:]]
@@ -138,6 +139,7 @@ def test_a_folder_that_others_can_write_is_not_trusted(home):
     os.kill(pid, signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_a_frozen_one_is_passed_over_and_replaced(home):
     Plugin()
     frozen = only(home).pid
@@ -151,6 +153,7 @@ def test_a_frozen_one_is_passed_over_and_replaced(home):
 
 
 @pytest.mark.parametrize("switch", ["1", "0"])
+@pytest.mark.slow
 def test_a_locked_store_passes_the_result_through(home, switch):
     env = os.environ | {"TERSELY_RESIDENT": switch}
     assert hook(install(), env=env)
@@ -211,7 +214,8 @@ def test_another_user_is_refused():
     assert "PermissionError" in done.stderr
 
 
-@pytest.mark.parametrize("switch", ["1", pytest.param("0", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("switch", ["1", "0"])
 def test_sixteen_parallel_hooks_leave_the_state_that_they_would_in_turn(tmp_path, switch):
     def play(folder, workers):
         env = os.environ | {"TERSELY_HOME": str(folder), "TERSELY_RESIDENT": switch}
@@ -232,12 +236,12 @@ def test_sixteen_parallel_hooks_leave_the_state_that_they_would_in_turn(tmp_path
     assert all(parallel[0])
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.slow)])
-def test_a_kill_at_any_moment_loses_nothing(home, kills):
+@pytest.mark.slow
+def test_a_kill_at_any_of_200_moments_loses_nothing(home):
     chance = random.Random(1)
     results = {}
     with ThreadPoolExecutor(3) as pool:
-        for turn in range(kills):
+        for turn in range(200):
             Plugin()
             process = psutil.Process(only(home).pid)
             outputs = [logs.pip(chance.randint(30, 300), f"p{turn}x{n}x") for n in range(3)]

@@ -128,6 +128,8 @@ class Signals:
 
 
 def _start_witness() -> Child | None:
+    if os.name != "posix":
+        return None
     argv = ["/bin/sh", "-c", "ulimit -c 0; exec cat"]  # it ends with its input, should we be killed
     quiet = subprocess.DEVNULL
     try:

@@ -1,5 +1,6 @@
 """Read and write pipes and files completely, whether or not they block."""
 
+import errno
 import io
 import os
 import select
@@ -45,12 +46,20 @@ def read_some(descriptor: int) -> bytes:
 
 
 def write_all(descriptor: int, data: bytes) -> None:
+    if sys.platform == "win32" and descriptor == 1 and os.isatty(1):  # a console takes text, which Python makes
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
     rest = memoryview(data)
     while rest:
         try:
             rest = rest[os.write(descriptor, rest) :]
         except BlockingIOError:
             select.select([], [descriptor], [])
+        except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a pipe that nobody reads
+                raise BrokenPipeError from None
+            raise
 
 
 class WholeWriter(io.FileIO):

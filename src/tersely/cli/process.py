@@ -75,7 +75,7 @@ class _Holder:
             os.setsid()
             for number in signal.valid_signals():
                 if callable(signal.getsignal(number)):
-                    signal.signal(number, signal.SIG_IGN if number != signal.SIGTERM else signal.SIG_DFL)
+                    signal.signal(number, signal.SIG_DFL)
             for descriptor in (self._status_end, self._report):
                 os.close(descriptor)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # or whoever feeds the command would wait for us too

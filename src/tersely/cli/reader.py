@@ -30,6 +30,8 @@ def find_reader(descriptor: int = 1) -> Reader:
 
 
 def _is_broken(descriptor: int) -> bool:
+    if not hasattr(select, "poll"):  # some builds for macOS
+        return False
     poll = select.poll()
     poll.register(descriptor, select.POLLOUT)
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))

@@ -114,7 +114,10 @@ def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
     chunks: list[bytes] = []
     while True:
         _allow(connection, deadline)
-        chunk = connection.recv(2**16)
+        try:
+            chunk = connection.recv(2**16)
+        except ConnectionResetError:  # how a process's exit looks on Windows; the length tells whether all has come
+            chunk = b""
         if not chunk:
             return b"".join(chunks)
         chunks.append(chunk)

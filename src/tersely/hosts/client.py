@@ -56,10 +56,9 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
         _dismiss_if_frozen(place)
         return None
     except OSError:
-        seconds = deadline - time.monotonic()
-    from tersely.hosts.jobs import do_alone
+        from tersely.hosts.jobs import do_alone
 
-    return do_alone(route, message, place.home, seconds)
+    return do_alone(route, message, place.home, deadline)
 
 
 def allowance(size: int, *, patient: bool = False) -> float:

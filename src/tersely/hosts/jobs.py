@@ -79,12 +79,11 @@ class Job:
         return Pieces(sessions, command, name, call_id, cwd=self.cwd, env=self.env)
 
 
-def do_alone(route: str, message: bytes, home: str, seconds: float) -> bytes | None:
-    """Do a job with no resident. None if that takes longer than `seconds`, as it does when the store is locked."""
+def do_alone(route: str, message: bytes, home: str, deadline: float) -> bytes | None:
+    """Do a job with no resident. None if that goes past the deadline, as it does when the store is locked."""
     keep_log(home)
-    deadline = time.monotonic() + seconds
     sessions = Sessions()
-    reply = in_time(lambda: Job.read(route, message).do(sessions), seconds)
+    reply = in_time(lambda: Job.read(route, message).do(sessions), deadline - time.monotonic())
     if reply is not None:
         in_time(sessions.close, deadline - time.monotonic())
     return reply

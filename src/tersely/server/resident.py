@@ -22,6 +22,8 @@ from pathlib import Path
 from socketserver import BaseServer
 from typing import Any, cast
 
+import psutil
+
 from tersely import __version__
 from tersely.hosts import jobs
 from tersely.hosts.address import Address, Place
@@ -33,6 +35,8 @@ from tersely.support.files import write_atomic
 
 IDLE_SECONDS = 30 * 60.0
 _STUCK_SECONDS = 180.0  # longer than any client waits
+_IDLE_BYTES = 60e6  # Python keeps much of what a very large output took, and only a new process gives it back
+_GROWN_IDLE_SECONDS = 60.0
 _FINISH_SECONDS = 10.0
 _CHECK_SECONDS = 2.0
 _MAX_HEAD = 8 * 2**20  # the caller's environment
@@ -113,8 +117,11 @@ class Resident:
             self.leave("its address was removed")
         with self._changed:
             now = time.monotonic()
-            if not self._working and now - self._last_used > self._idle_seconds:
+            idle = 0 if self._working else now - self._last_used
+            if idle > self._idle_seconds:
                 self.leave("idle")
+            if idle > _GROWN_IDLE_SECONDS and psutil.Process().memory_info().rss > _IDLE_BYTES:
+                self.leave("idle, and grown")
             if now - min(self._working.values(), default=now) > _STUCK_SECONDS:
                 self.leave("a job was stuck")
 

@@ -6,8 +6,8 @@ import sys
 import threading
 from collections.abc import Mapping
 
-# On Windows: no console, and out of reach of the Ctrl-C that the host gets.
-_WINDOWS_FLAGS = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+# On Windows: a hidden console, which a venv's launcher passes on, and out of reach of the host's Ctrl-C.
+_WINDOWS_FLAGS = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 def start_detached(module: str, *arguments: str, env: Mapping[str, str] | None = None, **variables: str) -> None:
