@@ -190,9 +190,9 @@ def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser,
         sheet.in_json = len(sheet.segments) == 1
         compact.compact(sheet, segment)
         return []
+    pointers = point_back(sheet, segment, context) if explained or command.kind == Kind.READ else []
     if not command.shows_files:
         grouping.group_diagnostics(sheet, segment)
-    pointers = point_back(sheet, segment, context) if explained or command.kind == Kind.READ else []
     layout.regroup(sheet, segment)
     if not command.shows_files:
         compact.compact(sheet, segment)

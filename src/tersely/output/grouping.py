@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from tersely.output import markers, tables
 from tersely.output.diagnostics import Cycle, SameCause, SameMessage, group_by_cause
 from tersely.output.protection import moved
@@ -11,6 +13,7 @@ _SAME_MESSAGE = Verdict(Step.GROUP, "its place is listed with the same message a
 _SAME_CAUSE = Verdict(Step.GROUP, "the same as in another failure above")
 _CYCLE = Verdict(Step.GROUP, "one more turn of the cycle above")
 _TABLED = Verdict(Step.TABLE, "written as a row of a table")
+_PLACED = re.compile(r"[\d)]: ")  # the end of a place, as in `a.c:3: `
 _LEAST_LINES = 3
 
 
@@ -18,7 +21,7 @@ def group_diagnostics(sheet: Sheet, segment: Segment) -> None:
     """Say once what several diagnostics have in common."""
     first = segment.start
     found = [moved(one, -first) for one in sheet.diagnostics if first <= one.start and one.end <= segment.end]
-    if not found and "arning" not in sheet.original:
+    if not found and not _PLACED.search(sheet.original):
         return
     for group in group_by_cause(sheet.lines[first : segment.end], found):
         match group:
@@ -40,7 +43,7 @@ def _are_plain(sheet: Sheet, numbers: list[int]) -> bool:
 
 
 def _list_places(sheet: Sheet, numbers: list[int], places: str) -> None:
-    if _are_plain(sheet, numbers) and not any(i + 1 in sheet.wrapped for i in numbers):
+    if _are_plain(sheet, numbers) and not any(i + 1 in sheet.wrapped or i in sheet.quoted for i in numbers):
         sheet.join(numbers, f"{sheet.lines[numbers[0]]}\n{markers.places(len(numbers) - 1, places)}", _SAME_MESSAGE)
 
 

@@ -17,6 +17,12 @@ _ROW = re.compile(
         [ ] (?P<name>.+)""",
     re.VERBOSE,
 )
+_EZA_ROW = re.compile(  # as the `ls` of many developers prints it
+    r"""(?P<mode>[.dl][-rwxsStT]{9}@?) (?P<links>) [ ]+ (?P<size>-|\d[\d.,]*[kMGT]?i?) [ ]+ (?P<owner>\S+)
+        [ ]+ (?P<date>\d\d?[ ]\w{3} [ ]+ [\d:]{4,5})
+        [ ]+ (?P<name>.+)""",
+    re.VERBOSE,
+)
 _LEAST_ROWS = 4
 
 
@@ -46,7 +52,8 @@ class _Usual:
 
 def regroup(sheet: Sheet, left: list[int]) -> None:
     """Rewrite each run of long rows."""
-    rows = {i: _row(found) for i in left if (found := _ROW.fullmatch(sheet.lines[i]))}
+    matches = {i: _ROW.fullmatch(sheet.lines[i]) or _EZA_ROW.fullmatch(sheet.lines[i]) for i in left}
+    rows = {i: _row(found) for i, found in matches.items() if found}
     for _, run in sheet.runs(left, dict.fromkeys(rows, "")):
         if len(run) >= _LEAST_ROWS:
             usual = _usual([rows[i] for i in run])
@@ -80,7 +87,7 @@ def _usual(rows: list[_Row]) -> _Usual:
 def _heading(usual: _Usual) -> str:
     values = [usual.owner, usual.date, usual.file_mode]
     if usual.folder_mode:
-        values.append(f"folders/ {usual.folder_mode} {usual.folder_links} {usual.folder_size}")
+        values.append(" ".join(filter(None, ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size])))
     columns = ["size", "name"] if usual.date else ["size", "date", "name"]
     return markers.listing(columns, list(filter(None, values)))
 
@@ -95,7 +102,7 @@ def _short(row: _Row, usual: _Usual) -> str:
     notes = []
     if row.mode != (usual.folder_mode if row.is_folder else usual.file_mode):
         notes.append(row.mode)
-    if row.links != (usual.folder_links if row.is_folder else "1"):
+    if row.links and row.links != (usual.folder_links if row.is_folder else "1"):
         notes.append(f"links {row.links}")
     if row.owner != usual.owner:
         notes.append(row.owner)

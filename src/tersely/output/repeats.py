@@ -14,6 +14,7 @@ from tersely.output.source import ToolKind
 
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 5
+_LINES_ABOVE = 3000
 _FIXED = "\x02"  # stands for a line that has to be shown, so it matches nothing
 
 
@@ -60,18 +61,23 @@ class Finder:
     def __init__(self, sheet: Sheet, segment: Segment, context: Context) -> None:
         self._sheet = sheet
         self._segment = segment
+        self._files = _files_above(sheet, segment)
         self.keys = [_FIXED] * segment.start + keys_in(sheet, segment)
         self._open = self.keys.copy()  # the same, less the lines that no pointer may stand for
         for i in range(segment.start, segment.end):
             is_hidden = sheet.gone[i] and self.keys[i]
             if is_hidden or sheet.protected[i] or i in sheet.rewritten or i in sheet.markers:
                 self._open[i] = _FIXED
-        self._copies = _copies_of({key for key in self._open if _is_seed(key)}, context)
+        self._copies = _copies_of(set(filter(_is_seed, self._open[segment.start :])), context)
         self._above: dict[str, list[int]] = {}
+        for file in self._files:
+            self._open[file.start : file.end] = keys_in(sheet, file)
+            for i in sheet.left(file):
+                self.pass_over(i)
 
     @cached_property
     def numbering(self) -> list[NumberedRun]:
-        return numbering_in(self._sheet, self._segment)
+        return [run for segment in (*self._files, self._segment) for run in numbering_in(self._sheet, segment)]
 
     def may_find(self) -> bool:
         seeds = [key for key in self._open if len(key) >= _SEED_CHARS]
@@ -112,8 +118,15 @@ class Finder:
 
     def _room_from(self, start: int) -> int:
         """How many lines are numbered one after the other, or not at all: a marker gives their numbers as a range."""
-        following = bisect_right(self.numbering, start, key=lambda run: run.start)
-        return (self.numbering[following].start if self.numbering else self._segment.end) - start
+        if not self._segment.command.numbers:
+            return self._segment.end - start
+        return self.numbering[bisect_right(self.numbering, start, key=lambda run: run.start)].start - start
+
+
+def _files_above(sheet: Sheet, segment: Segment) -> list[Segment]:
+    """The files that the same call has printed just before. Their lines stand as they are, so they are copies too."""
+    above = [other for other in sheet.segments if segment.start - _LINES_ABOVE <= other.start < segment.start]
+    return [other for other in above if other.command.shows_files and not other.command.searches]
 
 
 def _is_seed(key: str) -> bool:

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tersely.output.command import Command
 from tersely.output.context import NumberedRun
+from tersely.output.diagnostics import Diagnostic
 from tersely.output.odd import Oddity, odd_lines
 from tersely.output.patterns import utf8
-
-if TYPE_CHECKING:
-    from tersely.output.diagnostics import Diagnostic
 
 _HIDDEN_LINES = 2000
 _HIDDEN_CHARS = 50_000
@@ -28,9 +26,6 @@ class Protection(IntEnum):
     NONE = 0
     EXPLANATION = 1  # a line that belongs to an error
     ERROR = 2
-
-
-DIAGNOSTIC, EXPLANATION = Protection.ERROR, Protection.EXPLANATION
 
 
 class Step(StrEnum):
