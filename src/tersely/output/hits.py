@@ -29,7 +29,7 @@ def group_hits(sheet: Sheet, left: list[int], *, numbered: bool) -> None:
 
 
 def group_notes(sheet: Sheet, left: list[int]) -> None:
-    """Group another program's `path:line:` notes."""
+    """Group a working tool's `path:line:` notes."""
     _group(sheet, left, _paths(sheet, left, _NOTE), least=_LEAST_NOTES, numbered=True)
 
 

@@ -32,7 +32,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
         left = [i for i in left if not sheet.gone[i]]
     if command.searches:
         hits.group_hits(sheet, left, numbered=command.numbers)
-    elif command.kind != Kind.READ and len(left) < _MAX_NOTES:
+    elif command.kind == Kind.WORK and len(left) < _MAX_NOTES:
         hits.group_notes(sheet, left)
 
 
