@@ -12,6 +12,7 @@ from tersely.cli import main
 from tersely.messages.parts import Call
 from tersely.store import Store
 from tersely.store.events import OUTPUT, RECALL, Usage
+from tersely.store.ledger import Ledger
 
 MODEL, PREFIX, REPLY, SCALE = "claude-opus-5-5", 20_000, 100, 1.5
 
@@ -102,6 +103,21 @@ def test_the_saving_is_the_difference_of_the_two_bills(store, bill, story):
     assert found["paid"] == found["recorded"]["dollars"] == pytest.approx(agent.ours.dollars)
     assert found["without"] == pytest.approx(agent.untouched.dollars, rel=0.003)
     assert (found["rebuilds"] > 0) == ("warm" in story) and (found["recalls"] > 0) == ("recall" in story)
+
+
+@pytest.mark.parametrize("order", ["cucucu", "ccucuu", "cuccuu"])
+def test_usage_that_comes_a_call_late_ends_up_with_its_own_call(store, order):
+    sizes = {"c": iter([1, 2, 3]), "u": iter([1, 2, 3])}
+    for kind in order:
+        if kind == "c":
+            store.events.call("/p", "s", MODEL, tokens=next(sizes[kind]))
+        else:
+            store.events.usage("/p", "s", MODEL, Usage(next(sizes[kind])))
+    assert [(call.tokens, call.usage.fresh) for call in Ledger(store.db).calls(0, None)["s"]] == [
+        (1, 1),
+        (2, 2),
+        (3, 3),
+    ]
 
 
 def test_the_dearest_tools_come_first_and_figures_say_where_they_come_from(store, bill, capsys):

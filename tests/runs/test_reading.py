@@ -67,7 +67,7 @@ def test_a_document_on_one_line_reads_the_same(name):
 @pytest.mark.parametrize("name", EVENTS)
 def test_damaged_and_unknown_rows_are_skipped_and_counted(name):
     first, rest = TEXTS[name].split("\n", 1)
-    junk = '{"type": "gemini", "message": {}}\n7\n' + "[" * 100_000
+    junk = '{"type": "gemini", "message": {}, "parentUuid": "a"}\n7\n' + "[" * 100_000
     [run], skipped = read(f'e": 1}}\n{first}\n{junk}\n{rest}{{"text": "caf'.encode() + b"\xc3")
     assert shell(run) == SHELL_STEPS
     assert skipped.rows == 5 and skipped.notes[1].startswith("recording:3: ")

@@ -12,7 +12,7 @@ from tersely.store.events import Usage
 STAND_IN = "claude-opus-5-5"  # prices a model that the record doesn't name, or that the table lacks
 HOUR = 3600.0
 _CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
-_PLAUSIBLE_SCALES = (0.7, 2.0)
+_PLAUSIBLE_SCALES = (0.5, 2.0)
 _TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 
 from tersely.store.database import Database
 
@@ -19,6 +20,8 @@ DETAILED_DAYS = 31
 _KEPT_DAYS = 730
 _DAY = 86400
 _INSERT = "INSERT INTO events (time, project, program, kind, before, after, part, count, session)"
+_CALLS = "SELECT n, fresh, read, written, output FROM calls WHERE session = ?"
+_USAGE = "fresh = ?, read = ?, written = ?, output = ?"
 
 
 @dataclass(frozen=True)
@@ -87,15 +90,27 @@ class Events:
     def usage(self, project: str, session: str, model: str, usage: Usage) -> None:
         """Book the provider's counts for the call that has just ended, whether or not `call` announced it."""
         with self._db.transaction():
-            latest = "SELECT max(n) FROM calls WHERE session = ?"
-            announced = self._db.execute(f"SELECT n FROM calls WHERE n = ({latest}) AND fresh IS NULL", (session,))
-            if not announced:
-                self.call(project, session, model, tokens=0)
+            latest = self._db.execute(f"{_CALLS} ORDER BY n DESC LIMIT 1", (session,))
+            if not latest or latest[0][1] is not None:
+                self._make_room(project, session, model)
             self._db.execute(
-                f"""UPDATE calls SET fresh = ?, read = ?, written = ?, output = ?,
-                model = coalesce(nullif(?, ''), model) WHERE n = ({latest})""",
+                f"""UPDATE calls SET {_USAGE}, model = coalesce(nullif(?, ''), model)
+                WHERE n = (SELECT max(n) FROM calls WHERE session = ?)""",
                 (*astuple(usage), model, session),
             )
+
+    def _make_room(self, project: str, session: str, model: str) -> None:
+        """Leave the session's latest call without usage, as one more has come.
+
+        Some hosts report a call's usage only after the next call has begun. That shows at the end of the turn, in one
+        usage too many and an earlier call with none, so each usage since then moves back to its own call.
+        """
+        gap = "SELECT max(n) FROM calls WHERE session = ? AND fresh IS NULL"
+        calls = self._db.execute(f"{_CALLS} AND n >= ({gap}) ORDER BY n", (session, session))
+        for (number, *_), (_, *counts) in pairwise(calls):
+            self._db.execute(f"UPDATE calls SET {_USAGE} WHERE n = ?", (*counts, number))
+        if not calls:
+            self.call(project, session, model, tokens=0)
 
     def transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
         """Note the file in which the host records this session's calls and their usage."""

@@ -30,7 +30,7 @@ def add(row: Row, run: Transcript) -> None:
             _add_input(block, row, run)
     elif row.get("subtype") == "compact_boundary":
         run.compact()
-    elif isinstance(row.get("message"), dict):  # each release adds kinds of row, but only these can reach the model
+    elif "message" in row and "parentUuid" in row:  # each release adds kinds of row, but only these are conversation
         raise UnknownRow
 
 
