@@ -25,7 +25,7 @@ def see(context, key, text, kind=ToolKind.READ, span=None):
     return result
 
 
-@pytest.mark.parametrize("form", ["{:6}\t{}", "{:6}→{}", "{}: {}", "{:05}| {}", "{:6} {}"])
+@pytest.mark.parametrize("form", ["{:6}\t{}", "{}: {}", "{:05}| {}", "{:6} {}"])
 def test_a_read_points_to_what_the_agent_wrote(form):
     context = Context([Entry.written("w", "\n".join(LINES), "/app/a.py")])
     result = see(context, "r", numbered(LINES, form))
@@ -40,6 +40,13 @@ def test_lines_that_have_moved_are_given_both_numbers():
     see(context, "a", numbered(LINES))
     text = see(context, "b", numbered(["import os", "import sys", *LINES])).text("123456")
     assert "3\tdef total_0(items):\n[lines 4-122 as in the earlier read of a.py, from line 2;" in text
+
+
+def test_lines_with_arrows_keep_their_padding_and_point_only_to_the_same_numbers():
+    context = Context()
+    assert not see(context, "a", numbered(LINES, "{:6}→{}")).changed
+    assert "[lines 2-120 as in" in see(context, "b", numbered(LINES, "{:6}→{}")).text("123456")
+    assert not see(context, "c", numbered(["import os", *LINES], "{:6}→{}")).changed
 
 
 def test_a_short_range_arrives_whole():

@@ -40,12 +40,14 @@ def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None,
     shown = before
     if baseline is None and len(usual) > chars:
         shown = before * chars // len(usual)  # the host would not have shown the rest
-    is_too_long = len(text) > chars or (baseline is not None and not _is_less(after, before))
+    is_too_long = len(text) > chars or (baseline is not None and after > before * _CUT_SHARE)
     host_cuts = baseline is not None or len(usual) > chars
     room = Room(int(shown * _CUT_SHARE), chars - len(recall) - len(markers.LESSON))
     if is_too_long and host_cuts and _may_cut(sheet) and fit(sheet, room, baseline or ""):
         text = render(sheet, recall, teach=True)
         after = estimate(text)
+    elif baseline is not None and after > before * _CUT_SHARE:
+        return Delivery(None, shown, shown)
     longest = len(usual) if baseline is None else chars
     if len(text) > longest or not _is_less(after, before) or (usual.strip() and not text.strip()):
         return Delivery(None, shown, shown)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tersely.output import hits, listings, long_listing
 from tersely.output.command import Kind
-from tersely.output.repeats import numbering_in
+from tersely.output.repeats import has_arrows, numbering_in
 from tersely.output.sheet import Segment, Sheet
 from tersely.output.source import ToolKind
 
@@ -19,7 +19,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
     """Group the paths, hits and listings of a segment."""
     command = segment.command
     left = [i for i in sheet.left(segment) if i not in sheet.rewritten]
-    if command.kind == Kind.READ and command.numbers:
+    if command.kind == Kind.READ and command.numbers and not has_arrows(sheet, segment):
         _unpad_numbers(sheet, segment)
     if not command.searches or command.subject:  # among a search's hits, a line that looks like an error is just a hit
         left = [i for i in left if not sheet.protected[i]]

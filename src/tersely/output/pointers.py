@@ -9,7 +9,7 @@ from itertools import pairwise
 from tersely.output import markers
 from tersely.output.command import Command, Kind
 from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role, number_at
-from tersely.output.repeats import Finder, Repeat
+from tersely.output.repeats import Finder, Repeat, has_arrows
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 from tersely.output.source import ToolKind
 from tersely.support.tokens import estimate
@@ -70,12 +70,13 @@ def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer
 
 def _plan(sheet: Sheet, segment: Segment, finder: Finder) -> list[_Planned]:
     plan: list[_Planned] = []
+    is_literal = has_arrows(sheet, segment)
     i = segment.start
     while i < segment.end:
         last = plan[-1].repeat if plan else None
         repeat = finder.longest(i, last)
         planned = None
-        if repeat and _is_long_enough(repeat, segment.command):
+        if repeat and _is_long_enough(repeat, segment.command) and (not is_literal or _is_in_place(finder, repeat)):
             planned = _worded(repeat, last, segment.command, finder.keys[i])
         finder.pass_over(i)
         if planned and _pays(sheet, planned, _marker(finder, planned)):
@@ -93,6 +94,13 @@ def _is_long_enough(repeat: Repeat, command: Command) -> bool:
     # A script's results are not the words of its source, however alike a few of them look.
     is_result = repeat.copy is None or repeat.copy.entry.role == Role.RESULT
     return is_result or length >= _READ_LINES
+
+
+def _is_in_place(finder: Finder, repeat: Repeat) -> bool:
+    """Whether an earlier read has these lines with the same numbers and arrows."""
+    if repeat.copy is None or not repeat.copy.entry.path or "→" not in repeat.copy.entry.text:
+        return False
+    return number_at(finder.numbering, repeat.start) == number_at(repeat.copy.entry.numbering, repeat.source_start)
 
 
 def _worded(repeat: Repeat, last: Repeat | None, command: Command, first_line: str) -> _Planned:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from tersely.output.context import READER_NUMBER, UNSEEN, Context, Copy, Numbere
 from tersely.output.sheet import Segment, Sheet
 from tersely.output.source import ToolKind
 
+_ARROW = re.compile(r"^ *\d+→", re.MULTILINE)
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
 _CANDIDATES = 5
 _LINES_ABOVE = 3000
@@ -40,6 +42,11 @@ def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
         runs = numbered_runs(sheet.lines[segment.start : segment.end], segment.start)
         sheet.numbering[segment.start] = [*runs, NumberedRun(segment.end, None)]
     return sheet.numbering[segment.start]
+
+
+def has_arrows(sheet: Sheet, segment: Segment) -> bool:
+    """Whether this is a read of the form `  12→text`. There we take the number for part of the line's bytes."""
+    return segment.command.tool == ToolKind.READ and "→" in sheet.original and bool(_ARROW.search(sheet.original))
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
