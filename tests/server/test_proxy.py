@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sqlite3
+import ssl
 import subprocess
 import sys
 import threading
@@ -213,6 +214,29 @@ def test_a_damaged_store_and_an_absent_provider_are_no_crash(provider, tmp_path)
         reply = codex.post(request())
         assert (reply.status, "no answer from 127.0.0.1" in reply.read().decode()) == (502, True)
     assert codex.process.returncode == 7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trusted", [True, False])
+def test_an_https_upstream_needs_a_certificate_that_codex_would_trust(tmp_path, trusted):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", "key", "-out", "cert"], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("cert", "key")
+    variables = {"CODEX_CA_CERTIFICATE": os.path.abspath("cert")} if trusted else {}
+    with Provider(tls) as provider, Wrapped(tmp_path, provider.url, **variables) as codex:
+        assert codex.post(request()).status == (200 if trusted else 502)
+        provider.shutdown()
+    assert len(provider.received) == trusted
+
+
+@pytest.mark.slow
+def test_the_users_own_proxy_carries_our_requests_and_not_codexs(provider, tmp_path):
+    with Provider() as theirs, Wrapped(tmp_path, provider.url, HTTP_PROXY=theirs.url.removesuffix("/v1")) as codex:
+        codex.post(request()).read()
+        theirs.shutdown()
+    assert [sent.path for sent in theirs.received] == [f"{provider.url}/responses"]
+    assert codex.child["env"]["NO_PROXY"] == "127.0.0.1"
 
 
 def test_by_default_a_key_and_a_login_each_go_to_their_own_address():

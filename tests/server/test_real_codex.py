@@ -1,13 +1,17 @@
 """`tersely wrap codex` with the real Codex."""
 
 import itertools
+import os
 import re
+import signal
 import sys
 
 import logs
 import pytest
 from hosts.rig import Call, Rig
 from server.codex_rig import WrappedCodex, printed
+
+from tersely.hosts import residents
 
 pytestmark = pytest.mark.hosts
 
@@ -43,7 +47,10 @@ def check_prefixes(requests):
 def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mode):
     codex = WrappedCodex(rig, code_mode=code_mode)
     path = "shop/billing/prices.py"
-    notes = "".join(f"ticket {n} of the billing queue was moved to the archive by the nightly job\n" for n in range(80))
+    notes = "".join(
+        f"09:{n // 9:02}:{n % 9 * 6:02} the billing queue was moved to the archive by the nightly job\n"
+        for n in range(80)
+    )
     (rig.project / "notes.txt").write_text(notes)
     codex.add_mcp_server(rig.project / "notes.txt")
     patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-def total_7(items):\n+def seventh(items):\n*** End Patch\n"
@@ -74,10 +81,11 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mo
     assert len(printed(again)) < 200
     assert show(rig, again) == logs.source()
     assert len(mcp) < len(notes) / 2
+    assert show(rig, mcp).endswith(notes)  # a direct tool's comes with the host's head
     assert ERROR in printed(failed)
     assert "piece7" not in failed
     assert re.search(r'code"?[: ]2', failed)
-    assert printed(recalled).startswith(BROKEN)
+    assert printed(recalled) == BROKEN + "make: *** [Makefile:4: broken] Error 1\n"
     assert "late7" not in polled
     assert show(rig, polled) == logs.pip(stem="late")
     assert "def seventh" in (rig.project / path).read_text()
@@ -183,6 +191,19 @@ def test_after_the_hosts_own_compaction_a_file_arrives_whole(rig):
     assert '"compaction"' in rig.requests[2].headers["x-codex-turn-metadata"]
     assert "omitted" in rig.requests[2].results[1]
     assert printed(result) == logs.source()
+
+
+def test_with_the_resident_killed_codex_finishes_its_task(rig):
+    codex = WrappedCodex(rig, code_mode=False)
+    rig.run([sys.executable, "-m", "tersely", "init", "codex"])
+
+    def kill(_):
+        [resident] = residents.running(str(rig.home / ".tersely"))
+        os.kill(resident.pid, signal.SIGKILL)
+        return codex.shell("make deps")
+
+    results = codex.play("echo one", kill, flags=["--dangerously-bypass-hook-trust"])
+    assert show(rig, results[1]) == logs.pip()
 
 
 def test_with_our_handler_throwing_codex_finishes_its_task(rig):

@@ -124,6 +124,12 @@ def test_it_exits_when_idle(home):
     assert not list((home / "resident").iterdir())
 
 
+def test_one_that_has_grown_exits_sooner(home):
+    start = "import sys, tersely.server.resident as r; r._GROWN_IDLE_SECONDS = r._CHECK_SECONDS = 0.05"
+    subprocess.run([sys.executable, "-c", f"{start}; big = b'x' * 10**8; r.main(sys.argv[1])", home], timeout=60)
+    assert "idle, and grown" in (home / "tersely.log").read_text()
+
+
 def test_where_it_is_forbidden_the_hook_does_the_work(home):
     home.mkdir()
     (home / "resident").write_text("in the way")
@@ -240,19 +246,23 @@ def test_sixteen_parallel_hooks_leave_the_state_that_they_would_in_turn(tmp_path
 def test_a_kill_at_any_of_200_moments_loses_nothing(home):
     chance = random.Random(1)
     results = {}
+    interrupted = 0
     with ThreadPoolExecutor(3) as pool:
         for turn in range(200):
             Plugin()
             process = psutil.Process(only(home).pid)
             outputs = [logs.pip(chance.randint(30, 300), f"p{turn}x{n}x") for n in range(3)]
             events = [event(f"pip install {turn}-{n}", text, call=f"{turn}-{n}") for n, text in enumerate(outputs)]
-            replies = pool.map(hook, events)
+            replies = [pool.submit(hook, payload) for payload in events]
             while not only(home).requests:  # so that the kill falls in the work, and not before it
                 time.sleep(0.001)
             time.sleep(chance.uniform(0, 0.04))
             process.kill()
-            results |= dict(zip(outputs, replies, strict=True))
+            interrupted += not all(reply.done() for reply in replies)
+            results |= dict(zip(outputs, (reply.result() for reply in replies), strict=True))
             until(lambda: has_ended(process.pid))  # noqa: B023
+    print(f"{interrupted} kills fell while a hook was waiting")
+    assert interrupted
     with Session() as session:
         for original, text in results.items():
             assert session.recall(logs.marker_id(text)) == original

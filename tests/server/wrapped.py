@@ -52,9 +52,11 @@ class Provider(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/v1"
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 

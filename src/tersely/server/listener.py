@@ -35,6 +35,7 @@ def _folders(place: Place) -> Iterator[str]:
 
 
 def _listen_at(path: str) -> socket.socket:
+    assert sys.platform != "win32"
     folder = os.path.dirname(path)
     os.makedirs(folder, 0o700, exist_ok=True)
     if not is_private(folder):
