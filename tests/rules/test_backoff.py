@@ -89,6 +89,12 @@ def test_a_back_off_fades_and_lasts_longer_when_it_recurs(install, pass_days, po
     assert "Collecting" in install()
 
 
+def test_in_a_busy_project_a_back_off_ends_after_ten_outputs_that_it_served(install, run):
+    install(ask="Collecting")
+    run("pytest -v", TESTS)
+    assert ["Collecting" in install() for _ in range(11)] == [False] * 10 + [True]
+
+
 def test_a_kind_that_three_projects_ask_for_replaces_the_rule(install, cli):
     for project in "abc":
         assert "Collecting" in install(project, ask="Collecting")

@@ -57,8 +57,9 @@ class Selection:
         self.shown = [i for i in sheet.left(segment) if self.lines[i] and i not in sheet.wrapped]
         self.protected = [i for i in self.shown if sheet.protected[i]]
         self.failing = sheet.failed or bool(self.protected)
-        self._text = b"\n".join([self.lines[i] for i in self.shown])
+        self.text = b"\n".join([self.lines[i] for i in self.shown])
         self._open = [i for i in self.shown[:-1] if not sheet.protected[i]]  # the last line is the tool's verdict
+        self.tried: list[Rule] = []
         self._kept: set[int] = set()
         self._spared: set[int] = set()  # routine lines that a keep pattern holds back; they need no heading
         self._reserved: set[int] = set()
@@ -69,17 +70,18 @@ class Selection:
 
     def add(self, rules: Sequence[Rule]) -> None:
         """Try the rules that concern the command. Where two would remove a line, a bundled one gets the credit."""
-        rules = applicable(rules, self._segment.command, self._text)
+        rules = applicable(rules, self._segment.command, self.text)
+        self.tried += rules
         for rule in sorted(rules, key=lambda rule: not rule.bundled):
             if rule.bundled and in_command(rule.unless, self._segment.command):
                 self._reserved.update(self._open)  # the command asks for detail, also of kinds that the rule lacks
             patterns = rule.removing + rule.keep
-            if patterns and matcher(patterns)(self._text):
+            if patterns and matcher(patterns)(self.text):
                 self._choose(rule)
 
     def reserve(self, disabled: Sequence[Rule]) -> None:
         """Keep learning away from the lines of rules that a person switched off, or it would undo that."""
-        for rule in applicable(disabled, self._segment.command, self._text) if disabled else ():
+        for rule in applicable(disabled, self._segment.command, self.text) if disabled else ():
             if rule.removing:
                 self._reserved.update(self._hits(rule))
 
@@ -193,7 +195,7 @@ class Selection:
             return set()
         suspects: set[int] = set()
         cut_short = matcher(_CUT_SHORT)
-        if cut_short(self._text):
+        if cut_short(self.text):
             suspects = {
                 i for i, below in pairwise(self.shown) if below not in self._chosen and cut_short(self.lines[below])
             }

@@ -88,6 +88,7 @@ class TaskRules:
         self._complaints: list[Complaint] = []
         self._outputs: list[Uncovered] = []
         self._outcomes: list[Outcome] = []
+        self._served: list[BackOff] = []
         self.uncovered = 0  # characters that no rule has covered since the last `credit`
 
     def plan(self, task: str) -> None:
@@ -104,7 +105,8 @@ class TaskRules:
         if self._settings.critical == "whole" and any(sheet.protected):
             return {}
         selection = Selection(sheet, segment)
-        given_back = backoff.GivenBack([*self.state.back_offs, *self._pool.back_offs(self._project)])
+        stored = self._pool.back_offs(self._project)
+        given_back = backoff.GivenBack([*self.state.back_offs, *stored])
         disabled = self._pool.disabled()
         if self._settings.bundled_rules:
             selection.add(self._usable(self._pool.bundled(), given_back))
@@ -114,6 +116,8 @@ class TaskRules:
             learned = [rule for rule in self._learned([*command.programs, command.name]) if rule.name not in off]
             selection.add(self._usable(learned, given_back))
             self._note(selection, segment)
+        if stored and self._writes_back:
+            self._served += backoff.serving(stored, selection.tried, selection.text)
         return selection.verdicts()
 
     def credit(self, fired: Iterable[str]) -> int:
@@ -170,6 +174,9 @@ class TaskRules:
         if self._outcomes:
             self._pool.owed.add(self._key, [outcome.row() for outcome in self._outcomes])
             self._outcomes = []
+        if self._served:
+            self._pool.back_off_rows.spend(self._served, time.time())
+            self._served = []
 
     def _rule(self, name: str) -> Rule | None:
         return self.state.active.get(name) or self._pool.get(name)

@@ -56,6 +56,7 @@ class BackOff:
     example: str  # one of them, with secrets masked
     times: int  # how often it was asked for
     until: float
+    outputs_left: int = 1  # it ends sooner if it has served so many more
 
 
 def _columns(record: Any) -> list[str]:
@@ -182,7 +183,14 @@ class BackOffRows:
         return [BackOff(*row) for row in self._db.execute(f"{self._SELECT} WHERE rule = ?", (rule,))]
 
     def put(self, back_off: BackOff) -> None:
-        self._db.execute("INSERT OR REPLACE INTO back_offs VALUES (?, ?, ?, ?, ?, ?)", astuple(back_off))
+        self._db.execute("INSERT OR REPLACE INTO back_offs VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(back_off))
+
+    def spend(self, back_offs: Iterable[BackOff], now: float) -> None:
+        """Count one more output that each has served. The last one ends it."""
+        query = """UPDATE back_offs SET outputs_left = outputs_left - 1,
+            until = CASE WHEN outputs_left > 1 THEN until ELSE min(until, ?) END
+            WHERE project = ? AND rule = ? AND keep = ?"""
+        self._db.execute_many(query, ((now, each.project, each.rule, each.keep) for each in back_offs))
 
     def delete(self, rules: Iterable[str]) -> None:
         self._db.execute_many("DELETE FROM back_offs WHERE rule = ?", zip(rules))
