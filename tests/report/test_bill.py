@@ -120,6 +120,13 @@ def test_usage_that_comes_a_call_late_ends_up_with_its_own_call(store, order):
     ]
 
 
+def test_a_modelled_rewrite_pays_only_for_what_the_cache_lost(store, bill):
+    store.events.call("/p", "s", MODEL, tokens=50_000)
+    store.events.aged("/p", "s", 10_500, 500, warm=True, kept=30_000)
+    store.events.call("/p", "s", MODEL, tokens=40_000)
+    assert bill()["rebuilds"] == pytest.approx(1.3 * 10_000 * (5 - 0.2) / 1e6)
+
+
 def test_the_dearest_tools_come_first_and_figures_say_where_they_come_from(store, bill, capsys):
     agent = Agent(store)
     agent.step(9000, 500, "make")

@@ -102,7 +102,9 @@ def test_input_with_no_steps_is_an_error(tmp_path, capsys, command):
     assert "a.jsonl: no run has a step" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("place", ["cores", pytest.param("cluster", marks=pytest.mark.services)])
+@pytest.mark.parametrize(
+    "place", [pytest.param("cores", marks=pytest.mark.slow), pytest.param("cluster", marks=pytest.mark.services)]
+)
 def test_the_result_is_the_same_wherever_the_work_is_done(report, tmp_path, monkeypatch, place):
     upset = task(5, step("indexer build", chatter() + f"TOKEN={TOKEN}\n"), step("stat shard_41.dat"))
     runs = save(tmp_path / "a.jsonl", [*map(task, range(5)), upset, *map(task, range(6, 10))])

@@ -22,6 +22,7 @@ class Changes:
     recalls: int = 0
     aged: int = 0
     broke_cache: bool = False
+    still_cached: int = 0  # of the history, after that
     compacted: bool = False
 
     def add(self, event: Event) -> None:
@@ -35,6 +36,7 @@ class Changes:
             self.aged += event.before - event.after
         elif event.kind == CACHE_BROKEN:
             self.broke_cache = True
+            self.still_cached = event.after
         elif event.kind == COMPACTED:
             self.compacted = True
             self.arrived.clear()
@@ -104,10 +106,12 @@ def _reply_tokens(call: BookedCall, following: BookedCall, changes: Changes) -> 
 def _modelled(
     call: BookedCall, changes: Changes, last: Moment | None, tariff: Tariff, scale: float, output: int
 ) -> Usage:
-    """The usage that the history's size and the clock predict. A rewrite is taken to lose all of the cache."""
+    """The usage that the history's size and the clock predict."""
     total = round(scale * (call.tokens or 0))
     read = 0
-    if last and not (changes.aged or changes.compacted):
+    if changes.broke_cache:
+        read = min(round(scale * changes.still_cached), total)
+    elif last and not (changes.aged or changes.compacted):
         idle = call.time - last.call.time if call.idle is None else call.idle
         if idle <= tariff.prices.ttl:
             read = min(last.usage.input, total)

@@ -60,12 +60,15 @@ class Events:
         values = (time.time(), project, program, kind, before, after, part, session)
         self._db.execute(f"{_INSERT} VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?)", values)
 
-    def aged(self, project: str, session: str, before: int, after: int, *, warm: bool) -> None:
-        """Book a rewrite of the history, in which `before` tokens became `after`."""
+    def aged(self, project: str, session: str, before: int, after: int, *, warm: bool, kept: int = 0) -> None:
+        """Book a rewrite of the history, in which `before` tokens became `after`.
+
+        On a `warm` cache, `kept` is how many tokens at the start of the history the provider will still find.
+        """
         with self._db.transaction():
             self.add(project, "", AGED, before, after, session=session)
             if warm:
-                self.add(project, "", CACHE_BROKEN, 0, 0, session=session)
+                self.add(project, "", CACHE_BROKEN, 0, kept, session=session)
 
     def compacted(self, project: str, session: str) -> None:
         """Book the host's own compaction, after which earlier savings no longer count."""
