@@ -107,10 +107,10 @@ def _marking_copies(runs: Iterable[Run]) -> Iterator[Run]:
     """Mark the calls that a fork repeats, as they were paid for once. A run with no call of its own is left out."""
     seen: set[str] = set()
     for run in runs:
-        identities = [call.identity() for call in run.calls]
-        for call, identity in zip(run.calls, identities, strict=True):
-            call.copied = identity in seen
-        seen.update(filter(None, identities))
+        for call in run.calls:
+            if identity := call.identity():
+                call.copied = identity in seen
+                seen.add(identity)
         if not all(call.copied for call in run.calls):
             yield run
 
