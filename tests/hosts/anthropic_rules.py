@@ -12,7 +12,7 @@ import json
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 
-from hosts.scripted import Call, Request
+from hosts.scripted import Call, Request, message_events, reply_blocks
 
 MAX_BREAKPOINTS = 4
 LOOK_BACK = 20
@@ -124,7 +124,7 @@ def _check_calls(messages):
     """The results of a reply's calls open the user's turn that follows it. Messages of one role are one turn."""
     turns = []
     for message in messages:
-        if not message["content"]:
+        if not message["content"] and message["role"] != "system":  # which may carry only a setting
             raise Rejected("a message is empty")
         if not turns or turns[-1][0] != message["role"]:
             turns.append((message["role"], []))
@@ -173,10 +173,12 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": str(reason)}}
             return self._send(400, "application/json", json.dumps(error))
         step = self.server.answer(request)
-        message = _message(step, next(self.server.ids), request.body, rules.sign(request.body), usage)
+        number = next(self.server.ids)
+        message = _message(step, number, request.body, rules.sign(request.body), usage)
         if not request.body.get("stream"):
             return self._send(200, "application/json", json.dumps(message))
-        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _stream(message))
+        stream = message_events(message["content"], message["usage"], number, message["model"])
+        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream)
         return self._send(200, "text/event-stream", "".join(events))
 
     def _send(self, status, kind, text):
@@ -192,40 +194,21 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _message(step, number, body, thinking, usage):
-    if isinstance(step, Call):
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.name, "input": step.arguments}
-    else:
-        block = {"type": "text", "text": step}
+    blocks = reply_blocks(step, number)
+    life = [block.life for block in _blocks(body) if block.life][-1:] or ["5m"]
     return {
         "id": f"msg_{number}",
         "type": "message",
         "role": "assistant",
         "model": body["model"],
-        "content": [thinking, block],
-        "stop_reason": "tool_use" if isinstance(step, Call) else "end_turn",
+        "content": [thinking, *blocks],
+        "stop_reason": "end_turn" if isinstance(step, str) else "tool_use",
         "usage": {
-            "input_tokens": usage.fresh,
+            "input_tokens": step.used if isinstance(step, Call) and step.used != Call.used else usage.fresh,
             "cache_read_input_tokens": usage.read,
             "cache_creation_input_tokens": usage.written,
+            "cache_creation": {f"ephemeral_{name}_input_tokens": 0 for name in LIVES}
+            | {f"ephemeral_{life[0]}_input_tokens": usage.written},
             "output_tokens": 1,
         },
     }
-
-
-def _stream(message):
-    yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
-    for index, block in enumerate(message["content"]):
-        if block["type"] == "thinking":
-            start = {"type": "thinking", "thinking": "", "signature": ""}
-            deltas = [{"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature")]
-        elif block["type"] == "tool_use":
-            start = block | {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
-        else:
-            start = block | {"text": ""}
-            deltas = [{"type": "text_delta", "text": block["text"]}]
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
-        yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
-    yield {"type": "message_stop"}

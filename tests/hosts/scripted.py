@@ -122,13 +122,18 @@ def _responses(step, number, body):
 
 
 def _messages(step, number, body):
-    calls = step if isinstance(step, list) else [step] * isinstance(step, Call)
-    blocks = [
-        {"type": "tool_use", "id": f"toolu_{number}_{place}", "name": call.name, "input": call.arguments}
-        for place, call in enumerate(calls)
-    ]
     usage = {"input_tokens": getattr(step, "used", 10), "output_tokens": 1}
-    return message_events(blocks or [{"type": "text", "text": step}], usage, number, body["model"])
+    return message_events(reply_blocks(step, number), usage, number, body["model"])
+
+
+def reply_blocks(step, number):
+    """A step as Anthropic's blocks. A list of calls is made in parallel."""
+    if isinstance(step, str):
+        return [{"type": "text", "text": step}]
+    return [
+        {"type": "tool_use", "id": f"toolu_{number}_{place}", "name": call.name, "input": call.arguments}
+        for place, call in enumerate(step if isinstance(step, list) else [step])
+    ]
 
 
 def message_events(blocks, usage, number, model):

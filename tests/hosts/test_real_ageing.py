@@ -168,7 +168,7 @@ def test_claude_makes_no_summary_when_our_handler_fails(ageing, working, broken)
     assert working in module.read_text()
     module.write_text(module.read_text().replace(working, broken))
     results = play(host, *map(host.read, FILES), after_a_pause(host, host.shell("make deps")), "cat Makefile")
-    assert "aged" in json.dumps(json.loads(host.tersely("stats", "--json").stdout))
+    assert json.loads(host.tersely("stats", "--json").stdout)["rewrites"] == 1  # so the module was armed
     assert len(results) == len(FILES) + 2
     assert rewrites(host.seen) == []
 

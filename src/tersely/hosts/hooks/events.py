@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from tersely.messages.parts import Call, Json
-from tersely.messages.parts import strings as strings_in
 from tersely.messages.tools import unwrap
-from tersely.session.observation import Observation
 from tersely.store.events import Usage
 
 HOST_PREFIX = "host_"  # each module here whose name starts so is a host
@@ -132,12 +130,3 @@ class Answer:
 
 def with_notice(text: str, notice: str) -> str:
     return f"{text}\n\n{notice}" if notice else text
-
-
-def answered(seen: Observation, output: str) -> bool:
-    """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
-    return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text
-
-
-def strings(value: object) -> str:
-    return "\n".join(strings_in(value))
