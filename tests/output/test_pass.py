@@ -158,3 +158,11 @@ def test_ids_hold_only_in_their_project(session, tmp_path):
         trial.recall(id)
     with Session() as later:
         assert later.recall(id) == logs.pip()
+
+
+@pytest.mark.parametrize(("ending", "code"), [("it went wrong\n", 1), ("+new line  \n", 0), (logs.TRACEBACK, None)])
+def test_spacing_and_ruled_lines_stay_where_a_failure_or_a_diff_may_be_about_them(session, ending, code):
+    output = (
+        "".join(f"{name} \t  \n{'─' * (40 + len(name))}\n" for name in ("wanted", "was", "then", "and so")) + ending
+    )
+    assert session.observe("make check", output, code).text == output

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from tersely.output import markers
 from tersely.output.limit import Room, fit
 from tersely.output.render import render
-from tersely.output.sheet import Sheet
+from tersely.output.sheet import Sheet, Step
 from tersely.support.tokens import estimate
 
 ID = "\0" * 6  # stands for the id until the original is stored; text with a NUL is never compressed
 
-_CUT_SHARE = 0.8  # of the tokens of the host's own cut, which ours may use; both are estimates
+_BASELINE_SHARE = 0.8  # of the tokens of the host's own cut, which ours may use; both are estimates
 
 
 @dataclass(frozen=True)
@@ -30,30 +30,57 @@ def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None,
     `baseline` is what the host shows in place of a long output, and `limit` is the length at which it cuts.
     """
     recall = markers.recall(program, ID)
-    usual = sheet.original if baseline is None else baseline
     text = render(sheet, recall, teach=teach)
+    if baseline is not None:
+        return _against_baseline(sheet, text, recall, baseline, min(len(baseline), limit or len(baseline)))
+    if limit and len(sheet.original) > limit:
+        return _within_limit(sheet, text, recall, limit)
+    return _if_shorter(text, sheet.original)
+
+
+def _if_shorter(text: str, original: str) -> Delivery:
     # Where no choice hangs on them, the counts only stand in until `stats` has made exact ones.
-    is_clear = text == usual or (baseline is None and len(text) < len(usual) // 2)
-    before = estimate(usual, roughly=is_clear)
-    after = before if text == usual else estimate(text, roughly=is_clear)
-    chars = min(len(usual), limit or len(usual))
-    shown = before
-    if baseline is None and len(usual) > chars:
-        shown = before * chars // len(usual)  # the host would not have shown the rest
-    is_too_long = len(text) > chars or (baseline is not None and after > before * _CUT_SHARE)
-    host_cuts = baseline is not None or len(usual) > chars
-    room = Room(int(shown * _CUT_SHARE), chars - len(recall) - len(markers.LESSON))
-    if is_too_long and host_cuts and _may_cut(sheet) and fit(sheet, room, baseline or ""):
-        text = render(sheet, recall, teach=True)
-        after = estimate(text)
-    elif baseline is not None and after > before * _CUT_SHARE:
+    is_clear = text == original or len(text) < len(original) // 2
+    before = estimate(original, roughly=is_clear)
+    if text == original or len(text) > len(original) or (original.strip() and not text.strip()):
+        return Delivery(None, before, before)
+    after = estimate(text, roughly=is_clear)
+    return Delivery(text, before, after) if _is_less(after, before) else Delivery(None, before, before)
+
+
+def _against_baseline(sheet: Sheet, text: str, recall: str, baseline: str, chars: int) -> Delivery:
+    """Our text has to be clearly shorter than the host's own cut."""
+    before = estimate(baseline)
+    room = Room(int(before * _BASELINE_SHARE), chars)
+    if len(text) <= chars and (after := estimate(text)) <= room.tokens:
+        return Delivery(text, before, after)
+    cut = _cut(sheet, recall, room, baseline)
+    if cut and _is_less(after := estimate(cut), before):
+        return Delivery(cut, before, after)
+    return Delivery(None, before, before)
+
+
+def _within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
+    """The host would have shown only `limit` characters of the original, so no more than those count as saved."""
+    whole = _if_shorter(text, sheet.original)
+    shown = whole.before * limit // len(sheet.original)
+    if len(text) <= limit and whole.text:
+        return Delivery(text, max(shown, whole.after), whole.after)
+    if cut := _cut(sheet, recall, Room(shown, limit)):
+        after = estimate(cut)
+        return Delivery(cut, max(shown, after), after)
+    if any(span.step == Step.LIMIT for span in sheet.spans()):  # our cut came out too long, and has changed the sheet
         return Delivery(None, shown, shown)
-    longest = len(usual) if baseline is None else chars
-    if len(text) > longest or not _is_less(after, before) or (usual.strip() and not text.strip()):
-        return Delivery(None, shown, shown)
-    if len(text) > chars:  # the host cuts this too, but less of it
-        return Delivery(text, shown, shown)
-    return Delivery(text, max(shown, after), after)
+    return Delivery(whole.text, shown, shown)  # the host cuts this too, but less of it
+
+
+def _cut(sheet: Sheet, recall: str, room: Room, baseline: str = "") -> str | None:
+    """The best lines that fit in the room, or None where the host's cut is no worse."""
+    for_lines = Room(room.tokens, room.chars - len(recall) - len(markers.LESSON))
+    if not _may_cut(sheet) or not fit(sheet, for_lines, baseline):
+        return None
+    text = render(sheet, recall, teach=True)
+    return text if len(text) <= room.chars else None
 
 
 def _may_cut(sheet: Sheet) -> bool:

@@ -10,7 +10,7 @@ from tersely.output.diagnostics import Diagnostic, find_diagnostics
 from tersely.output.sheet import Protection, Segment, Sheet
 from tersely.output.source import ToolKind
 
-_SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")  # between vitest's failures; it costs 3 tokens a character
+_SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")
 _FILE_TOOLS = (ToolKind.READ, ToolKind.SEARCH, ToolKind.LIST, ToolKind.EDIT)
 
 
@@ -20,16 +20,21 @@ def protect(sheet: Sheet, before: Sequence[str]) -> None:
         if segment.command.tool in _FILE_TOOLS and not sheet.failed:
             continue  # what looks like an error there is a file's text
         sheet.diagnostics += _found(sheet, segment, before if segment.start == 0 else ())
+    _mark(sheet)
+
+
+def is_separator(line: str) -> bool:
+    """Whether it is the line between vitest's failures, which explains nothing and costs 3 tokens a character."""
+    return line.startswith("⎯") and bool(_SEPARATOR.fullmatch(line))
+
+
+def _mark(sheet: Sheet) -> None:
+    explained = {i for found in sheet.diagnostics for i in range(max(found.start, 0), found.end)}
+    for i in explained:
+        if not is_separator(sheet.lines[i]):
+            sheet.protected[i] = Protection.EXPLANATION
     for found in sheet.diagnostics:
-        start = max(found.start, 0)
-        if found.end > start:
-            sheet.protected[start : found.end] = bytes([Protection.EXPLANATION]) * (found.end - start)
-    if "⎯" in sheet.original:
-        for i, line in enumerate(sheet.lines):
-            if _SEPARATOR.fullmatch(line):
-                sheet.protected[i] = Protection.NONE
-    for found in sheet.diagnostics:
-        if found.line >= 0:
+        if found.line >= 0:  # or else it was in an earlier piece
             sheet.protected[found.line] = Protection.ERROR
     for i in sorted(sheet.wrapped):
         sheet.protected[i] = sheet.protected[i] or sheet.protected[i - 1]

@@ -58,7 +58,7 @@ def read_screen(
     for segment in sheet.segments:
         if "\r" in text:
             _drop_redrawn(sheet, segment)
-        if segment.command.kind == Kind.WORK:
+        if segment.command.kind == Kind.WORK and not sheet.failed:
             _drop_padding(sheet, segment)
     if terminal.prompt and command.tool == ToolKind.SHELL:
         _trim_end(sheet)
@@ -122,13 +122,11 @@ def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
 def trim(sheet: Sheet, segment: Segment) -> None:
     """Shorten a tool's ruled lines and trailing spaces, unless a failure or a diff may be about just those."""
     lines = sheet.lines
-    text = sheet.text_of(range(segment.start, segment.end))
-    if "\n@@ " in text:
-        return
-    for i in range(segment.start, segment.end):
+    numbers = sheet.left(segment)
+    if sheet.failed or sheet.diagnosed or any(lines[i].startswith(("@@ ", "+", "< ")) for i in numbers):
+        numbers = [i for i in numbers if protection.is_separator(lines[i])]
+    for i in numbers:
         line = lines[i]
-        if sheet.protected[i] or line.lstrip()[:2] in ("- ", "+ ", "> ", "< "):
-            continue
         if len(line) > 20 and (line.startswith(("==", "--", "__", "**", "##")) or not line.isascii()):
             line = _RULED.sub(r"\1\1\1", line)
         lines[i] = line.rstrip(" \t")
