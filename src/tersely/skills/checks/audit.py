@@ -19,6 +19,7 @@ from tersely.skills.parse.scan import Block, Item, Kind
 _REWRITE_SHARE = 0.3  # with more of its units changed, a file was written anew, and text may have gone anywhere
 _REWRITE_UNITS = 4
 _CLOSE = 0.5  # the share of common words at which a new sentence clearly stands for an old one
+_RELATED = 0.3
 _MOST_COMPARED = 50
 _TAKES_BACK = re.compile(
     r"(?i)\b(?:above|below|these|this|those|it|them|rules?|ignore|skip|optional|except\w*|unless|instead|longer|only)\b"
@@ -68,6 +69,7 @@ class _Audit:
         old_keys = {(_key(unit), _context(unit.block)) for unit in old.units}
         unmatched = _without(new.units, self.in_place | self.elsewhere)
         self.fresh = [unit for unit in unmatched if (_key(unit), _context(unit.block)) not in old_keys]
+        self.fresh_unformatted = {_unformatted(unit) for unit in self.fresh}
         self.is_rewrite = len(self.gone) >= max(_REWRITE_UNITS, _REWRITE_SHARE * len(units))
 
     def findings(self) -> Iterator[Finding]:
@@ -107,6 +109,8 @@ class _Audit:
         def finding(kind: FindingKind, detail: str) -> Finding:
             return Finding(kind, unit.line, unit.text, detail)
 
+        if unit.block.kind in (Kind.CODE, Kind.FRONT_MATTER) and _unformatted(unit) in self.fresh_unformatted:
+            return finding(FindingKind.REWORDED, "its spacing or punctuation differs")
         literals = exact.missing_always(unit, self.new_text)
         if literals or (unit.block.kind is Kind.FRONT_MATTER or unit.block.pinned):
             return finding(FindingKind.CHANGED, f"must stay exactly: {' ; '.join(literals) or 'all of it'}")
@@ -130,18 +134,18 @@ class _Audit:
     def _reversal(self, unit: Unit, other: Unit) -> str | None:
         if any(mark in other.text and mark not in unit.text for mark in ("~~", "<!--")) and not self.is_rewrite:
             return "it is struck out or commented out" if overlap(unit.text, other.text) >= _CLOSE else None
-        if Kind.TEXT not in (unit.block.kind, other.block.kind) and self.is_rewrite:
+        reversal = compare.reversal(unit.text, other.text)
+        if reversal and self.is_rewrite and not self._surely_stands_for(unit, other):
             return None
-        if self.is_rewrite:
-            lead_ins = " ".join(above.text for block in (unit.block, other.block) for above in block.context())
-            if NOT in words(lead_ins) or overlap(unit.text, other.text) < _CLOSE or self._has_twin(unit, other):
-                return None
-        return compare.reversal(unit.text, other.text)
+        return reversal
 
-    def _has_twin(self, unit: Unit, other: Unit) -> bool:
-        """Whether another old unit is as like the new one, which may then stand for that."""
+    def _surely_stands_for(self, unit: Unit, other: Unit) -> bool:
+        """In a rewrite, a sentence may be like another by chance, or change its form under a new lead-in."""
         likeness = overlap(unit.text, other.text)
-        return any(overlap(rival.text, other.text) >= likeness for rival in self.old.units if rival is not unit)
+        lead_ins = " ".join(above.text for block in (unit.block, other.block) for above in block.context())
+        if likeness < _CLOSE or NOT in words(lead_ins) or Kind.TEXT not in (unit.block.kind, other.block.kind):
+            return False
+        return all(overlap(rival.text, other.text) < likeness for rival in self.old.units if rival is not unit)
 
     def _judge_pair(self, unit: Unit, other: Unit) -> Finding | None:
         """A loss in a sentence whose counterpart is known, in a file that is otherwise much the same."""
@@ -206,7 +210,7 @@ class _Audit:
         if self.is_rewrite:
             return None
         joins_old_text = any(other not in self.fresh for other in self.new.of_block[unit.block])
-        is_related = any(overlap(unit.text, old.text) >= 1 - _CLOSE - 0.2 for old in self.old.units)
+        is_related = any(overlap(unit.text, old.text) >= _RELATED for old in self.old.units)
         if unit.block.kind is Kind.HEADING or not (joins_old_text or is_related or _TAKES_BACK.search(unit.text)):
             return None
         return Finding(FindingKind.REWORDED, 0, unit.text, "this is new, and may limit what was there")
@@ -241,6 +245,11 @@ def _key(unit: Unit) -> str:
     if block.kind is Kind.HEADING:
         return "#" + plain(block.text).casefold()
     return "\n".join([plain(block.text if unit.locked else unit.text), *exact.commands(unit)])
+
+
+def _unformatted(unit: Unit) -> str:
+    """Code less what a formatter may add or remove. Commands stay as they are, since there a line break counts."""
+    return unit.text if exact.commands(unit) else re.sub(r"[\s\"';,()]", "", unit.text)
 
 
 def _context(block: Block) -> tuple[str, ...]:

@@ -117,18 +117,23 @@ def _demand(text: str) -> list[str]:
 
 def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:
     """Each rule with the earlier one that is most like it. Rules that alike share one of their rarest words."""
-    frequency = Counter(word for rule in rules for word in set(rule.words))
+    vocabulary = {rule: set(rule.words) for rule in rules}
+    frequency = Counter(word for own in vocabulary.values() for word in own)
     holders: dict[str, list[_Rule]] = defaultdict(list)
-    for rule in rules:
-        own = set(rule.words)
+    for rule, own in vocabulary.items():
         if len(own) <= _FEWEST_WORDS:
             continue
         rarest = sorted(own, key=lambda word: (frequency[word], word))[: int(len(own) * (1 - _ALIKE)) + 1]
         candidates = dict.fromkeys(other for word in rarest for other in holders[word][-_MOST_COMPARED:])
-        likeness = {other: len(own.intersection(other.words)) / len(own.union(other.words)) for other in candidates}
+        likeness = {other: _likeness(own, vocabulary[other]) for other in candidates}
         best = max(likeness, key=likeness.__getitem__, default=None)
         if best and likeness[best] >= _ALIKE:
             detail = "the same words" if plain(best.quote.text) == plain(rule.quote.text) else "nearly the same words"
             yield Note(NoteKind.DUPLICATE, best.quote, rule.quote, detail)
         for word in rarest:
             holders[word].append(rule)
+
+
+def _likeness(ours: set[str], theirs: set[str]) -> float:
+    shared = len(ours & theirs)
+    return shared / (len(ours) + len(theirs) - shared)

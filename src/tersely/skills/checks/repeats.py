@@ -17,7 +17,8 @@ _HOLDS_ALWAYS = re.compile(
 )
 # A sentence that leans on the one before it.
 _LEANS = re.compile(
-    r"(?i)\W*(?:(?:\S+ ){0,4}(?:it|its|this|that|these|those|they|them|so|not|done|fails?|failure|success)\b(?<!do not)"
+    r"(?i)\W{0,8}(?:(?:\S{1,80} ){0,4}"
+    r"(?:it|its|this|that|these|those|they|them|so|not|done|fails?|failure|success)\b(?<!do not)"
     r"|(?:then|next|finally|otherwise|else|but|however|or|and|except|exception|unless|only|again|afterwards?)\b"
     r"|如果|否则|否則|然后|然後|但|这|這|此|その|これ|それ|ただし|次に|그|단,)"
 )

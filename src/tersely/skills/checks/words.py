@@ -85,7 +85,7 @@ _ADVICE = re.compile(r"\b(?:should|avoid|recommended|can)\b(?!'t| not)|建议")
 _FIRM = re.compile(r"\b(?:must|always|never|required|forbidden)\b|必须|禁止|严禁")
 _PROHIBITION = re.compile(
     r"(?i)\b(?:never|must not|mustn't|forbidden|prohibited)\b"
-    r"|(?:^|[.:;,—] )\W*(?:do not|don't)\b"  # as a command, not as in "if you do not know"
+    r"|(?:^|[.:;,—] )\W{0,8}(?:do not|don't)\b"  # as a command, not as in "if you do not know"
     r"|禁止|严禁|嚴禁|不得|不要|切勿|请勿|してはいけ|しないで|금지|하지 마|하지 않는다"
 )
 

@@ -29,7 +29,14 @@ _SENTENCE_END = re.compile(
     """,
     re.X,
 )
-_EMPHASIS = re.compile(r"(?<![A-Za-z0-9])(\*{1,3}|_{1,3})(?=[^\s*_])(.{1,600}?)(?<=[^\s*_])\1(?![A-Za-z0-9])", re.S)
+_EMPHASIS = re.compile(
+    r"""
+    (?<![A-Za-z0-9]) (\*{1,3}|_{1,3}) (?=[^\s*_])
+    ( (?: [^*_] | (?<=[^\W_])_(?=[^\W_]) ){1,600}+ )   # holds no other mark, but snake_case may stand in it
+    (?<=\S) \1 (?![A-Za-z0-9])
+    """,
+    re.X,
+)
 _SPACE_IN_CJK = re.compile(rf"(?<=[{CJK}，。]) (?=[{CJK}])")
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'"})
 

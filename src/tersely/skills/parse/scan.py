@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -88,7 +89,14 @@ class Document:
 
     def under(self, block: Block) -> list[Block]:
         """The blocks that this heading, tag, lead-in or item governs."""
-        return [other for other in self.blocks if other.start > block.start and block in other.context()]
+        governed = []
+        for position in range(bisect_right(self.blocks, block.start, key=lambda other: other.start), len(self.blocks)):
+            other = self.blocks[position]
+            if block in other.context():
+                governed.append(other)
+            elif other.kind is Kind.HEADING:
+                break
+        return governed
 
 
 def scan(text: str) -> Document:

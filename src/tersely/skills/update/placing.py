@@ -106,9 +106,9 @@ class _Placer:
         lines: list[str] = []
         moved_to: dict[int, int] = {}
         for number, line in enumerate([*self.lines, ""]):
-            for added in self.before[number].lines:
-                if added or (lines and lines[-1]):
-                    lines.append(added)
+            for text in self.before[number].lines:
+                if text or (lines and lines[-1]):
+                    lines.append(text)
             if not line and lines and not lines[-1] and self.before[number].lines:
                 lines.pop()
             moved_to[number] = len(lines)
@@ -133,10 +133,13 @@ class _Placer:
         """Append it, unless it would then fall under the last subsection there."""
         parent = within or (self.outline.title if opener.level != 1 else None)
         siblings = self.outline.subsections[parent]
+        deeper = max(0, parent.level + 1 - opener.level) if parent and opener.level else 0
         lines = self._source([opener])
-        falls_under = siblings and siblings[-1].kind is Kind.HEADING and not 0 < opener.level <= siblings[-1].level
-        if parent and opener.level and opener.level <= parent.level:
-            lines = [re.sub(r"^#+(?= )", lambda marks: "#" * parent.level + marks[0], lines[0]), *lines[1:]]
+        for block in [opener, *self.patch.document.under(opener)]:
+            if deeper and block.level and lines[block.start - opener.start].startswith("#"):
+                lines[block.start - opener.start] = "#" * min(6, block.level + deeper) + " " + block.text
+        last_level = siblings[-1].level if siblings else 0  # a tag has none
+        falls_under = last_level and not 0 < opener.level + deeper <= last_level
         line = self.outline.body_end(parent) if falls_under else self.outline.end(parent)
         depth = len(parent.scope) + 1 if parent else 0
         self.before[line].sections.setdefault(depth, []).extend(["", *lines, ""])
@@ -267,7 +270,7 @@ def _closed(document: Document) -> Document:
 
 
 def _reads_the_same(old: Block, new: Block) -> bool:
-    return plain(new.text) == plain(old.text) and new.titles == old.titles
+    return plain(new.text) == plain(old.text) and (new.titles == old.titles or old.kind is Kind.BREAK)
 
 
 def _quote(block: Block) -> Quote:
