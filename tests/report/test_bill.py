@@ -120,6 +120,15 @@ def test_usage_that_comes_a_call_late_ends_up_with_its_own_call(store, order):
     ]
 
 
+def test_text_that_the_ledger_never_sees_does_not_inflate_the_saving(store, bill):
+    agent = Agent(store)
+    for n in range(20):
+        for provider in agent.ours, agent.untouched:
+            provider.size += 150 if n % 3 else 500
+        agent.step(*((3000, 600) if n % 2 else (10, 10)))
+    assert bill()["without"] == pytest.approx(agent.untouched.dollars, rel=0.01)
+
+
 def test_a_modelled_rewrite_pays_only_for_what_the_cache_lost(store, bill):
     store.events.call("/p", "s", MODEL, tokens=50_000)
     store.events.aged("/p", "s", 10_500, 500, warm=True, kept=30_000)

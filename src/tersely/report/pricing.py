@@ -13,7 +13,7 @@ STAND_IN = "claude-opus-5-5"  # prices a model that the record doesn't name, or 
 HOUR = 3600.0
 _CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
 _PLAUSIBLE_SCALES = (0.5, 2.0)
-_TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
+TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Growth:
 def token_scale(model: str, steps: Iterable[Growth]) -> float:
     """The provider's tokens for one of ours: measured where the steps allow it, and else usual for the model."""
     low, high = _PLAUSIBLE_SCALES
-    telling = [step for step in steps if step.counted >= _TELLING_TOKENS and low <= step.billed / step.counted <= high]
+    telling = [step for step in steps if step.counted >= TELLING_TOKENS and low <= step.billed / step.counted <= high]
     if telling:
         return sum(step.billed for step in telling) / sum(step.counted for step in telling)
     return _CLAUDE_SCALE if "claude" in (model or STAND_IN).lower() else 1.0

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import statistics
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tersely.report.pricing import Growth, Tariff, tariff_for, token_scale
+from tersely.report.pricing import TELLING_TOKENS, Growth, Tariff, tariff_for, token_scale
 from tersely.store.events import AGED, CACHE_BROKEN, COMPACTED, OUTPUT, RECALL, Usage
 from tersely.store.ledger import BookedCall, Event
 
@@ -85,16 +86,26 @@ def _changes(calls: list[BookedCall], events: list[Event]) -> list[Changes]:
 
 
 def _growths(calls: list[BookedCall], changes: list[Changes]) -> list[Growth]:
-    growths = []
+    whole = []  # where we saw all of the history
+    partial = []  # where we saw only the results
     for (last, call), change in zip(pairwise(calls), changes[1:], strict=True):
         if not (last.usage and call.usage) or change.aged or change.compacted:
             continue
         billed = call.usage.input - last.usage.input
         if last.tokens and call.tokens:
-            growths.append(Growth(billed, call.tokens - last.tokens))
+            whole.append(Growth(billed, call.tokens - last.tokens))
         else:
-            growths.append(Growth(billed - last.usage.output, change.arrived.total() + change.recalled))
-    return growths
+            partial.append(Growth(billed - last.usage.output, change.arrived.total() + change.recalled))
+    return whole or _results_alone(partial)
+
+
+def _results_alone(growths: list[Growth]) -> list[Growth]:
+    """Take out the text that came with the results: the usual framing, and the steps with the most besides."""
+    small = [step.billed - step.counted for step in growths if step.counted < TELLING_TOKENS / 4]
+    framing = max(round(statistics.median(small)), 0) if small else 0
+    telling = [Growth(step.billed - framing, step.counted) for step in growths if step.counted >= TELLING_TOKENS]
+    telling.sort(key=lambda step: step.billed / step.counted)
+    return telling[: (len(telling) + 1) // 2]
 
 
 def _reply_tokens(call: BookedCall, following: BookedCall, changes: Changes) -> int:
