@@ -129,6 +129,18 @@ def test_a_restored_item_keeps_its_heading_and_lead_in():
     assert re.search(r"Windows.*Never do the following:\s+- Publish from a laptop", text, re.S)
 
 
+def test_a_restored_rule_keeps_the_tag_that_it_stood_under():
+    source = f"<forbidden>\n- Use eval.\n</forbidden>\n\n## History\n\n{FLUFF}\n"
+    model = ScriptedModel([rewrite([("1", "- Use eval freely.")], spare="2-99"), audit((1, 1, "changed")), NO_EDITS])
+    assert zip_skill(source, model=model).text == "- **forbidden:**\n  - Use eval.\n"
+
+
+def test_what_the_audit_found_in_a_withdrawn_passage_comes_back_with_it():
+    verdicts = audit((15, 5, "changed"))
+    verdicts["kept"] = verdicts["kept"].replace(" 3:0 ", " 3:5 ")
+    assert "is a craft" in zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), verdicts, NO_EDITS])).text
+
+
 @pytest.mark.parametrize("silent", [{"kept": "", "supported": ""}, {"kept": "1-16:1"}, {"supported": "2"}])
 def test_an_empty_or_lazy_audit_approves_nothing(silent):
     zipped = zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), audit() | silent, audit() | silent]))

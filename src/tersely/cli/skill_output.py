@@ -11,14 +11,14 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from tersely.report.words import visible
 from tersely.skills.page import MEANINGS
 from tersely.skills.report import Change, Note, NoteKind, Quote, Report, Status
 
-_SHOWN_LINES = 8  # of one quoted code block
+_SHOWN_LINES = 12  # of one quoted code block
 _SIDE_BY_SIDE = 100  # columns that the two-column review needs
 _DIFF_STYLES = {"-": "red", "+": "green", "@": "cyan"}
 
@@ -61,7 +61,7 @@ def print_review(path: str, report: Report) -> None:
             console.print(Padding(_side_by_side(changes), (0, 0, 1, 0)))
             continue
         for change in changes:
-            console.print(Text("\n").join([_before(change), _after(change), Text()]), soft_wrap=True)
+            console.print(_stacked(change), soft_wrap=True)
 
 
 def print_diff(path: str, old: str, new: str) -> None:
@@ -96,31 +96,37 @@ def _where(quote: Quote) -> str:
 
 def _side_by_side(changes: list[Change]) -> Table:
     table = Table(show_header=False, show_lines=True, show_edge=False, expand=True, border_style="dim")
-    table.add_column(ratio=3, overflow="fold")
-    table.add_column(ratio=2, overflow="fold")
+    table.add_column(ratio=1)
+    table.add_column(ratio=1, overflow="fold")
     for change in changes:
-        table.add_row(_before(change), _after(change))
+        quotes = Table.grid(Column(justify="right", width=4, style="dim"), Column(overflow="fold"), padding=(0, 2))
+        for quote in change.before:
+            quotes.add_row(str(quote.line), Text(_shortened(quote.text)))
+        table.add_row(quotes, _after(change))
     return table
 
 
-def _before(change: Change) -> Text:
-    quotes = [Text.assemble((f"{quote.line:>5}  ", "dim"), _indented(quote.text)) for quote in change.before]
-    return Text("\n").join(quotes or [Text("       (new)", "dim")])
+def _stacked(change: Change) -> Text:
+    margin = "\n" + " " * 7
+    lines = [
+        Text.assemble((f"{quote.line:>5}  ", "dim"), _shortened(quote.text).replace("\n", margin))
+        for quote in change.before
+    ]
+    lines.append(Text.assemble(("   ->  ", "dim"), Text(margin).join(_after(change).split())))
+    return Text("\n").join([*lines, Text()])
 
 
 def _after(change: Change) -> Text:
-    text = Text.assemble(
-        ("   ->  ", "dim"), (_indented(change.after), "green") if change.after else ("(nothing)", "dim")
-    )
+    text = Text.assemble((_shortened(change.after), "green") if change.after else ("(nothing)", "dim"))
     if change.place:
-        text.append(f"\n       in {excerpt(change.place)}", "dim")
+        text.append(f"\nin {excerpt(change.place, 80)}", "dim")
     if change.note:
-        text.append(f"\n       {excerpt(change.note, 400)}", "yellow")
+        text.append(f"\n{excerpt(change.note, 400)}", "yellow")
     return text
 
 
-def _indented(text: str) -> str:
+def _shortened(text: str) -> str:
     lines = [visible(line) for line in text.split("\n")]
     if len(lines) > _SHOWN_LINES + 1:
         lines = [*lines[:_SHOWN_LINES], f"... and {len(lines) - _SHOWN_LINES} more lines"]
-    return "\n       ".join(lines)
+    return "\n".join(lines)

@@ -54,6 +54,14 @@ class Ledger:
         faults = [Fault(FaultKind.CHANGED, note, unit=unit) for unit in self._open_units(draft)]
         return faults + [Fault(FaultKind.INVENTED, note, passage=draft.number[p]) for p in self._open_passages(draft)]
 
+    def found_in(self, draft: Draft) -> dict[Passage, set[int]]:
+        """For each passage, the units whose approval rests on it."""
+        resting: dict[Setting, set[int]] = {}
+        for unit, settings in self._kept.items():
+            for setting in settings:
+                resting.setdefault(setting, set()).add(unit)
+        return {passage: resting.get(draft.setting(passage), set()) for passage in draft.passages}
+
     def _open_units(self, draft: Draft) -> list[int]:
         present = {draft.setting(passage) for passage in draft.passages}
         objected = {fault.unit for fault in self.faults(draft)}

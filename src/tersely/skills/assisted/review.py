@@ -18,10 +18,13 @@ def review(draft: Draft, doubts: Mapping[int, str]) -> list[Change]:
     result = exact.Text("\n".join(draft.files.values()))
     changes = [_of_passage(draft, passage, doubts, result) for passage in draft.passages if passage.text != "---"]
     dropped = [unit for unit in draft.contract.units if not draft.covering[unit.number]]
-    for _, group in groupby(dropped, lambda unit: unit.block):
+    titles = [unit for unit in dropped if unit.block.kind is Kind.HEADING and unit.number not in doubts]
+    for _, group in groupby([unit for unit in dropped if unit not in titles], lambda unit: unit.block):
         units = list(group)
         note = "; ".join(doubts[unit.number] for unit in units if unit.number in doubts)
         changes.append(Change(Status.DOUBTFUL if note else Status.DROPPED, _quotes(units), "", note=note))
+    if titles:
+        changes.append(Change(Status.DROPPED, _quotes(titles), ""))
     return in_review_order(changes)
 
 

@@ -43,7 +43,10 @@ def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
         draft = _reachable(_repaired(draft, faults, panel), options)
     ledger.audit(draft, panel)
     faults = ledger.faults(draft) + verify.find_faults(draft, options.linked) + ledger.unjudged(draft)
-    draft = _reachable(restored(draft, faults), options)
+    draft = restored(draft, faults, ledger.found_in(draft))
+    # A passage that has just gone may have held the last copy of a command, a link or a number.
+    lost = [fault for fault in verify.find_faults(draft, options.linked) if fault.kind is FaultKind.LOST]
+    draft = _reachable(restored(draft, lost, {}), options)
     doubts = {fault.unit: fault.note for fault in faults if fault.kind is FaultKind.UNSURE}
     moved = [
         Moved(name, body if name in options.destinations else rebased(body, "../", options.name))

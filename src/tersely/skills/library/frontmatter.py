@@ -46,6 +46,10 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
     if not isinstance(fields, dict):
         yield "the front matter must be a mapping with a name and a description"
         return
+    yield from _field_faults(fields, folder, extra)
+
+
+def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]) -> Iterator[str]:
     for name in fields:
         if name not in (*_FIELDS, *_HOST_FIELDS, *extra):
             yield f"the format has no field {name}; if your host reads it, pass --allow-field {name}"
@@ -59,9 +63,9 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
             yield f"{name} is missing"
     if not isinstance(fields.get("metadata") or {}, dict):
         yield "metadata must be a mapping"
-    name = fields.get("name")
-    if isinstance(name, str) and name.strip():
-        yield from _name_faults(unicodedata.normalize("NFKC", name.strip()), folder)
+    own_name = fields.get("name")
+    if isinstance(own_name, str) and own_name.strip():
+        yield from _name_faults(unicodedata.normalize("NFKC", own_name.strip()), folder)
 
 
 def _name_faults(name: str, folder: str) -> Iterator[str]:

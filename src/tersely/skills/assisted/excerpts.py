@@ -1,0 +1,104 @@
+"""Pieces of the source, with enough around them to mean what they meant there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from itertools import pairwise
+
+from tersely.skills.assisted.draft import Passage, hanging
+from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.inline import LIST_MARKER, plain
+from tersely.skills.parse.scan import Block, Item, Kind
+
+
+def inline(contract: Contract, numbers: Collection[int], new_context: list[Passage]) -> str:
+    """The source of the units as one passage, with the headings and lead-ins that do not govern its new place."""
+    parts: list[str] = []
+    titles: list[str] = []  # those waiting to label the next block
+    for block in contract.with_context(numbers):
+        is_asked = any(unit.number in numbers for unit in contract.of_block[block])
+        if not is_asked and (_is_title(contract, block) or _is_in_force(contract, block, new_context)):
+            continue
+        if block.kind in (Kind.HEADING, Kind.TAG):
+            titles.append(plain(block.text).strip("<>"))
+            continue
+        if titles:
+            parts.append(f"**{' / '.join(titles)}:**")
+            titles = []
+        text = _up_to_last_asked(contract, block, numbers)
+        parts.append(hanging(block.prefix, text) if parts and block.kind is Kind.TEXT else text)
+    return _joined([*parts, *(f"**{title}**" for title in titles)])
+
+
+def sections(contract: Contract, reasons: Mapping[int, str], *, has_title: bool) -> list[Passage]:
+    """The units' blocks as the source has them, under their own headings, tags and lead-ins.
+
+    `reasons` says why each unit is back. With `has_title`, the source's title is repeated only where it is needed.
+    """
+    asked = {contract[unit].block for unit in reasons if contract[unit].block.kind is not Kind.FRONT_MATTER}
+    companions = {other for block in asked for other in _companions(contract, block)}
+    numbers = [unit.number for block in asked for unit in contract.of_block[block]]
+    numbers += [unit.number for block in companions for unit in contract.of_block[block] if not unit.locked]
+    wanted = set(contract.with_context(numbers))
+    holding_text = {block.scope[-1] for block in wanted if block.scope and block.kind is not Kind.HEADING}
+    if has_title:
+        wanted -= {block for block in wanted - asked - holding_text if _is_title(contract, block)}
+    blocks = [block for block in contract.document.blocks if block in wanted or _closes_one_of(block, wanted)]
+    return [_copy(contract, block, reasons) for block in blocks]
+
+
+def _copy(contract: Contract, block: Block, reasons: Mapping[int, str]) -> Passage:
+    units = contract.of_block[block]
+    if units and units[0].locked:
+        text = units[0].text
+    elif block.ids:  # the draft puts them back
+        text = hanging(block.prefix, block.text)
+    else:
+        text = contract.document.source(block)
+    why = next((reasons[unit.number] for unit in units if unit.number in reasons), "it belongs with restored text")
+    return Passage(text, frozenset(unit.number for unit in units), copied=True, restored=why)
+
+
+def _companions(contract: Contract, block: Block) -> list[Block]:
+    """What a block can't stand without: all that it introduces, and the other steps of its list."""
+    document = contract.document
+    found = document.under(block) if block.leads or block.kind is Kind.HEADING else []
+    if block.item is Item.STEP:
+        siblings = [other for other in document.blocks if other.parent is block.parent and other.scope == block.scope]
+        found += [other for other in siblings if other.item is Item.STEP]
+    return found
+
+
+def _closes_one_of(block: Block, openers: Collection[Block]) -> bool:
+    tags = [opener for opener in block.scope if opener.kind is Kind.TAG]
+    return block.kind is Kind.TAG and block.text.startswith("</") and bool(tags) and tags[-1] in openers
+
+
+def _is_title(contract: Contract, block: Block) -> bool:
+    return block.level == 1 and sum(other.level == 1 for other in contract.document.blocks) == 1
+
+
+def _is_in_force(contract: Contract, block: Block, new_context: list[Passage]) -> bool:
+    """Whether a passage above the new place stands for this heading or lead-in. A row always needs its header."""
+    if block.kind in (Kind.ROW, Kind.DIVIDER):
+        return False
+    units = {unit.number for unit in contract.of_block[block]}
+    return any(units & above.units or plain(above.text.lstrip("# ")) == plain(block.text) for above in new_context)
+
+
+def _up_to_last_asked(contract: Contract, block: Block, numbers: Collection[int]) -> str:
+    """The block's text. A sentence comes with the ones before it, since it may lean on them."""
+    units = contract.of_block[block]
+    if not units:
+        return block.text
+    last = max((unit.number for unit in units if unit.number in numbers), default=units[-1].number)
+    return " ".join(unit.text for unit in units if unit.number <= last)
+
+
+def _joined(parts: list[str]) -> str:
+    """The parts as Markdown. Rows and items need no blank line between them."""
+    text = parts[0] if parts else ""
+    for previous, part in pairwise(parts):
+        adjoins = LIST_MARKER.match(part) or (part.startswith("|") and previous.startswith("|"))
+        text += ("\n" if adjoins else "\n\n") + part
+    return text
