@@ -1,6 +1,7 @@
 """How to start each real Python host, with our adapter or without it."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from hosts.drivers import Driver
 from hosts.rig import Call, hosts_dir
 
 PROGRAMS = Path(__file__).parent / "programs"
+SOURCE = Path(__file__).parents[2] / "src"  # the hosts run this copy, whichever they have installed
 
 
 class PythonDriver(Driver):
@@ -18,7 +20,10 @@ class PythonDriver(Driver):
     def prepare(self):
         self.bin = hosts_dir() / self.extra / "bin"
         self.rig.env |= {"OPENAI_API_KEY": "dummy", "OPENAI_API_BASE": self.rig.url + "/v1", "DO_NOT_TRACK": "1"}
-        self.rig.env |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHONPATH": str(PROGRAMS)}
+        self.rig.env |= {
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "PYTHONPATH": os.pathsep.join(map(str, [PROGRAMS, SOURCE])),
+        }
 
     def play(self, *steps, flags=(), prompt="build it"):
         self.rig.script(*(self.shell(step) if isinstance(step, str) else step for step in steps), *self.ending)

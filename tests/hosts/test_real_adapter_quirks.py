@@ -4,9 +4,11 @@ import json
 from contextlib import closing
 
 import pytest
+from hosts.anthropic_rules import enforce
 from hosts.rig import Call
 from hosts.samples import DONE, ERROR, log, recall_command, source
 
+from tersely.rules.pool import Pool
 from tersely.store import Store
 
 pytestmark = pytest.mark.hosts
@@ -21,7 +23,7 @@ def has_source(text):
 
 def pool_uses(host):
     with closing(Store(str(host.rig.home / ".tersely"))) as store:
-        return max(rule.uses for rule in store.pool.all())
+        return max(rule.uses for rule in Pool(store).all())
 
 
 def test_the_swebench_runner_compresses_submits_the_real_bytes_and_keeps_instances_apart(start):
@@ -57,6 +59,7 @@ def test_the_swebench_runner_compresses_submits_the_real_bytes_and_keeps_instanc
 )
 def test_minis_other_message_formats_are_compressed_and_aged(start, model):
     host = start("mini")
+    host.rig.env["TERSELY_CACHE_PRICES"] = "0.25,1.25"
     textual = "-c" in model
     commands = ["make broken", "cat Makefile", "make deps"]
     for n in range(24):
@@ -70,6 +73,32 @@ def test_minis_other_message_formats_are_compressed_and_aged(start, model):
     assert "def v0_30(" in early
     assert sum(f"def v{n}_30(" in last for n in range(24)) < 20
     assert "def v23_30(" in last
+
+
+def test_mini_ages_through_forty_steps_by_anthropics_rules_and_pays_less(start):
+    host = start("mini")
+    host.rig.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_API_BASE": host.rig.url}
+    commands = []
+    for n in range(40):
+        text = source(f"v{n}").replace("order", f"order{n}")
+        (host.rig.project / f"{n}.py").write_text(text * 2)
+        commands.append(f"cat > new{n}.py <<'END'\n{text[:900]}\nEND" if n % 8 == 3 else f"cat {n}.py")
+
+    def play(*flags):
+        rules = enforce(host.rig.model)
+        host.play(*commands, flags=["-m", "anthropic/claude-opus-5-5", "-l", "0", *flags])
+        assert (len(host.rig.requests), rules.rejections) == (41, [])
+        return rules.price
+
+    plain = play()
+    aged = play(*host.ageing)
+    last = json.dumps(host.rig.requests[-1].body)
+    print("input cost with ageing:", round(aged / plain, 3), "digests:", last.count("[aged: "))
+    assert "[aged: 0.py" in last
+    assert "[aged: you ran `cat > new3.py" in last
+    assert 0 < last.count('"signature"') < 40
+    assert last.count("cache_control") > 1
+    assert aged < plain
 
 
 def test_terminus_gets_the_full_output_on_request_and_the_rule_gives_way(start):

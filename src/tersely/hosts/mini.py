@@ -86,7 +86,7 @@ class _Model:
         self._model = model
         self._session = session
         self._limit = limit
-        self._options = Options(model.config.model_name, age=age, first_sight=False)
+        self._options = Options(model.config.model_name, age=age, unattended=True, first_sight=False)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)

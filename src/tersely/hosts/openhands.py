@@ -49,7 +49,7 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
             self._links[state.id] = _Link(state.workspace.working_dir, pointers=_signals(self.condenser))
         link = self._links[state.id]
         link.catch_up(state.view.events)
-        ours = TersePreparing(session=link.session, options=Options(self.llm.model, age=self.age))
+        ours = TersePreparing(session=link.session, options=Options(self.llm.model, age=self.age, unattended=True))
         # On a copy, so that the stored conversation names only the user's own condenser.
         condensers = [self.condenser, ours] if self.condenser else [ours]
         agent = self.model_copy(update={"condenser": PipelineCondenser(condensers=condensers)})
@@ -115,7 +115,7 @@ def _revised(event: Any, revised: turns.Revised) -> Any:
         return event.model_copy(update={"observation": TerseResult.from_text(revised.texts[event.id])})
     if _signature(event) not in revised.dropped_thinking:
         return event
-    nothing = {"thinking_blocks": [], "reasoning_content": None}
+    nothing: dict[str, Any] = {"thinking_blocks": [], "reasoning_content": None}
     if isinstance(event, MessageEvent):
         return event.model_copy(update={"llm_message": event.llm_message.model_copy(update=nothing)})
     return event.model_copy(update=nothing)

@@ -87,7 +87,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             else Said(message["content"] or "", message["role"] == "assistant")
             for n, message in enumerate([*chat.messages, {"role": "user", "content": prompt}])
         ]
-        options = prepare.Options(self._model_name, age=self.options.age, first_sight=False)
+        options = prepare.Options(self._model_name, age=self.options.age, unattended=True, first_sight=False)
         texts = turns.revise(self._tersely, history, options).texts
         for n, call in self._results.items():
             if call.id in texts and n < len(chat.messages):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tersely.messages import tools
 from tersely.messages.tools import Kind
 from tersely.output import markers
-from tersely.session.ageing.facts import Facts
+from tersely.session.ageing.facts import Facts, file_name
 from tersely.session.ageing.names import names
 
 _ERROR_LINES = 3
@@ -20,7 +20,6 @@ _NAMES = 400
 _LOG_NAMES = 30  # the agent asked for a file or a script's results, but not for the log of a build
 _SERIES = 8  # more names than this that differ only in digits are data
 _SAMPLES = 3
-_FRAME = re.compile(r'File "|at |Traceback')
 _HEXADECIMAL = re.compile(r"(?:0x)?[\da-f]+")
 _PATH = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")  # a folder, and a file in it
 
@@ -54,9 +53,14 @@ def of_exchange(facts: Facts, known: set[str]) -> Digest:
         about = f"you ran `{_cut(opening, _LABEL_CHARS)}`" + (f" and {len(rest)} more lines" if rest else "")
         lines = []
     else:  # an editor says in its first line whether it made the edit
-        lines = [_cut(line, _LINE_CHARS) for line in facts.lines[:1] if line]
-        unnamed = [path for path in tool.paths if path not in "".join(lines)]
-        about = " ".join(["your", exchange.call.name, *unnamed])
+        status = "".join(facts.lines[:1])
+        for path in tool.paths:
+            status = status.replace(path, file_name(path))
+        lines = [_cut(status, _LINE_CHARS)] if status else []
+        paths = [path for path in tool.paths if path not in known]  # a folder is given once
+        paths += [file_name(path) for path in tool.paths if path in known and file_name(path) not in status]
+        known.update(tool.paths)
+        about = " ".join(["your", exchange.call.name, *paths])
     known.update(names(" ".join([about, *lines])))
     lines += _mentions(facts, list(dict.fromkeys(facts.call_names + facts.result_names)), known)
     return Digest(", ".join(filter(None, [about, _outcome(facts)])), lines)
@@ -87,7 +91,7 @@ def _outcome(facts: Facts) -> str:
 
 def _outcome_lines(facts: Facts) -> list[str]:
     """The first and last errors, and the line on which a run ended."""
-    lines = [line for line in facts.errors if not _FRAME.match(line)]
+    lines = list(facts.errors)
     if len(lines) > _ERROR_LINES:
         lines = [*lines[: _ERROR_LINES - 1], lines[-1]]
     if facts.exchange.refused or (facts.runs and not facts.views):

@@ -15,17 +15,14 @@ from tersely.session.history.exchange import Exchange
 
 _FILE = re.compile(r"[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,7}\b|\b(?:Makefile|Dockerfile)\b")  # a name, without its folder
 _WRITES = re.compile(
-    r"(?<![\d&>=-])>>?\s*(?!/dev/|/tmp/\S+\.log)[\w./'\"~$]|\b(?:sed|perl) -\w*i|\btee |\bapply_patch\b"
+    r"""(?x) (?<![\d&>=-]) >>? \s* (?!/dev/|\S+\.log\b) [\w./'"~$]   # output sent to a file that is no log
+    | \b(?:sed|perl)\ -\w*i | \btee\  | \bapply_patch\b"""
 )
 _NUMBERED = re.compile(r"^ *(\d+)(?:[\t→]|[:|] )", re.MULTILINE)  # a line as file readers number it
 _REMARKS = ("description", "timeout", "security_risk")  # arguments that don't change what a call does
 _LONG_SCRIPT = 120  # tokens of a command, from which it is worth folding like an edit
-_NOTICE_CHARS = 300
+_NOTICE_CHARS = 300  # a shorter answer to a read may be the host's notice that the file is unchanged
 _SEARCHED_CHARS = 300  # of a command, for the files that it works on
-
-
-def files_in(text: str) -> set[str]:
-    return set(_FILE.findall(text))
 
 
 class Facts:
@@ -34,40 +31,56 @@ class Facts:
         tool = exchange.tool
         command = exchange.command
         opening = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
+        self.unknown = tool.kind is Kind.OTHER
         self.runs = bool(command and (command.subject or command.polls))  # it does more than read
         self.views = tool.kind is Kind.READ or bool(command and command.shows_files and not command.searches)
         self.edits = tool.kind is Kind.EDIT or bool(_WRITES.search(opening))
-        self.files = {re.split(r"[/\\]", path)[-1] for path in tool.paths} | files_in(opening)
-        self.foldable = tool.kind is Kind.EDIT or (tool.kind is Kind.SHELL and exchange.call_size > _LONG_SCRIPT)
-        self.foldable &= not (exchange.result.has_media or tools.reminders_in(exchange.result.text))
-        self.lasting = (
-            tool.lasting
-            or tools.speaks_for_user(exchange.result.text)
-            or (self.views and any(map(tools.holds_instructions, self.files)))
-        )
-        self.subject = self._subject()
-        self.path = tool.path if len(tool.paths) == 1 and (self.views or self.edits) else ""
-        # A read that failed, or that the host answered with a short notice, puts nothing out of date.
-        answered = not exchange.refused and len(exchange.result.text) > _NOTICE_CHARS
-        self.replaces_earlier = bool(self.subject) and (self.runs or answered)
-        self.whole_file = bool(self.path) and tool.kind is Kind.READ and not (tool.first_line or tool.last_line)
-        self._names_by_text: dict[str, list[str]] = {}
+        self.on_files = self.views or self.edits
+        self.files = {file_name(path) for path in tool.paths} | set(_FILE.findall(opening))
+        self.path = tool.path if self.on_files and len(tool.paths) == 1 else ""
         self.digest_size: int | None = None  # known once a digest has been drafted
+        self._names_by_text: dict[str, list[str]] = {}
 
-    def _subject(self) -> str:
-        """What a later call has in common with this one if it makes this one's result out of date."""
+    @cached_property
+    def lasting(self) -> bool:
+        """Whether the result holds instructions or a person's words."""
+        shows_instructions = self.views and any(map(tools.holds_instructions, self.files))
+        return self.exchange.tool.lasting or shows_instructions or tools.speaks_for_user(self.exchange.result.text)
+
+    @cached_property
+    def foldable(self) -> bool:
+        """Whether a note can stand for the call and its result. It has no place for errors, pictures or reminders."""
+        exchange = self.exchange
+        if exchange.result.has_media or tools.reminders_in(exchange.result.text):
+            return False
+        if exchange.command:
+            return exchange.call_size > _LONG_SCRIPT and not self.failed
+        return self.edits
+
+    @cached_property
+    def subject(self) -> str:
+        """What a later call has in common with this one if it puts this one's result out of date."""
         exchange = self.exchange
         command = exchange.command
-        if self.edits or (command and command.polls) or exchange.tool.polls:
-            return ""
+        if self.edits or self.unknown or (command and command.polls) or exchange.tool.polls:
+            return ""  # each such call may give something new
         if command and command.subject and "<<" not in command.text:  # the same run, however it was trimmed
             return str([simple.words for simple in command.simples if not simple.piped or simple is command.subject])
         if command:
             return command.text
-        if exchange.tool.kind is Kind.OTHER:  # it may act, or give something new each time
-            return ""
         arguments = {key: value for key, value in exchange.call.arguments.items() if key not in _REMARKS}
         return exchange.call.name + json.dumps(arguments, sort_keys=True, default=str)
+
+    @cached_property
+    def replaces_earlier(self) -> bool:
+        """Whether it puts earlier results of its subject out of date, which a read that failed does not."""
+        answered = not self.exchange.refused and len(self.exchange.result.text) > _NOTICE_CHARS
+        return bool(self.subject) and (self.runs or answered)
+
+    @cached_property
+    def whole_file(self) -> bool:
+        tool = self.exchange.tool
+        return bool(self.path) and tool.kind is Kind.READ and not (tool.first_line or tool.last_line)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -75,11 +88,11 @@ class Facts:
 
     @cached_property
     def errors(self) -> list[str]:
-        """Only what ran something can fail by its words: a file may speak of errors all it likes."""
+        """Its error lines. Only what ran something can fail by its words: a file may speak of errors all it likes."""
         if not (self.runs or self.exchange.refused):
             return []
         found = find_diagnostics(self.lines, shows_source=self.views)
-        return list(dict.fromkeys(self.lines[diagnostic.line].strip() for diagnostic in found))
+        return list(dict.fromkeys(self.lines[error.line].strip() for error in found if not error.shape.frame))
 
     @cached_property
     def failed(self) -> bool:
@@ -96,17 +109,21 @@ class Facts:
     @cached_property
     def result_names(self) -> list[str]:
         body = self.exchange.wrapped.body
-        return names_in_order(_NUMBERED.sub("", body) if self.views or self.edits else body)
+        return names_in_order(_NUMBERED.sub("", body) if self.on_files else body)
 
     @cached_property
     def call_names(self) -> list[str]:
         return names_in_order(self.exchange.call.text)
 
     def shown_names(self) -> list[str]:
-        """Those in the text that stands for the result now."""
+        """The names in the text that stands for the result now."""
         text = self.exchange.current.text
         if text == self.exchange.result.text:
             return self.result_names
         if text not in self._names_by_text:
             self._names_by_text[text] = names_in_order(text)
         return self._names_by_text[text]
+
+
+def file_name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]

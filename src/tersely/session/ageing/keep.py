@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tersely.messages.tools import Kind
 from tersely.session.ageing.facts import Facts
 
-RECENT = 3  # results that always stay
-_EDITED = 4  # a file that was edited within so many results is likely to be edited again
-_VIEWED = 1  # and so is one that was read
-_PER_RECALL = 4  # each time that the agent has had to recall a result, all three reach so much further back
+
+@dataclass(frozen=True)
+class Reach:
+    """How many results back each reason to stay holds."""
+
+    recent: int  # any result
+    edited: int  # a file that was edited is likely to be edited again, so its views and edits stay
+    viewed: int  # and one that was read, to be edited
+    unknown: int  # an unknown tool's result, such as a subagent's report, may be prose that the agent works from
+    failure: int  # the latest failure, unless the same thing has been run again
+
+
+_AT_WORK = Reach(recent=2, edited=6, viewed=2, unknown=6, failure=20)
+_AFTER_PAUSE = Reach(recent=0, edited=2, viewed=0, unknown=3, failure=10)  # people often return with something new
+_PER_RECALL = 2  # each time that the agent has had to recall a result, all reach so much further back
 _MOST_RECALLS = 6
-_FAILURE = 30  # the latest failure stays for so many results, unless the same thing is run again
-_NAMED = 0
-_UNKNOWN = 10  # the result of an unknown tool, such as a subagent's report, may be prose that the agent works from
 
 
 @dataclass(frozen=True)
@@ -24,28 +31,27 @@ class Review:
     young: int  # of the first that is too young
 
 
-def review(facts: list[Facts], replies: int, recalls: int, named: set[str]) -> Review:
-    """`named` holds the files that the user or the model has just spoken of."""
-    reach = _PER_RECALL * min(recalls, _MOST_RECALLS)
-    young = max(len(facts) - RECENT - reach, 0)
+def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool) -> Review:
+    reach = _AFTER_PAUSE if cold else _AT_WORK
+
+    def last(count: int) -> range:
+        return range(max(len(facts) - count - _PER_RECALL * min(recalls, _MOST_RECALLS), 0), len(facts))
+
     superseded = _superseded(facts)
-    in_use = set(named) if _NAMED else set()
-    in_use.update(*(fact.files for fact in facts[-_EDITED - reach :] if fact.edits))
-    in_use.update(*(fact.files for fact in facts[-_VIEWED - reach :] if fact.views))
-    latest = reversed(range(max(len(facts) - _FAILURE, 0), len(facts)))
-    failure = next(
-        (n for n in latest if n not in superseded and not facts[n].views and not facts[n].edits and facts[n].failed),
-        None,
-    )
+    in_use = {file for n in last(reach.edited) if facts[n].edits for file in facts[n].files}
+    in_use |= {file for n in last(reach.viewed) if facts[n].views for file in facts[n].files}
+    staying = {n for n in last(reach.unknown) if facts[n].unknown}
+    failures = (n for n in reversed(last(reach.failure)) if not facts[n].on_files and facts[n].failed)
+    staying.add(next((n for n in failures if n not in superseded), -1))
 
     def stays(n: int) -> bool:
         fact = facts[n]
-        if fact.lasting or fact.exchange.reply == replies or n == failure:  # the model has yet to read the last reply's
+        unread = fact.exchange.reply == replies
+        if unread or fact.lasting or n in staying:
             return True
-        if fact.exchange.tool.kind is Kind.OTHER:
-            return n >= len(facts) - _UNKNOWN - reach
-        return n not in superseded and (fact.views or fact.edits) and not fact.files.isdisjoint(in_use)
+        return fact.on_files and n not in superseded and not fact.files.isdisjoint(in_use)
 
+    young = last(reach.recent).start
     return Review([n for n in range(young) if facts[n].exchange.whole and not stays(n)], superseded, young)
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
 
 from tersely.messages.prices import Prices
+from tersely.session.history.transcript import Transcript
+
+_REMEMBERED = 12  # requests; older ones are out of any provider's reach
 
 
 @dataclass
@@ -12,21 +16,34 @@ class Account:
     sent_at: float | None = None
     request: int | None = None  # the hash of the last request
     tokens: int = 0  # its size
+    untouched: int = 0  # the size that it would have had without us
     calls: int = 0
-    pauses: int = 0  # calls that found the cache cold
+    attended: bool = False  # whether a person has taken part since the task was set
     removed: int = 0  # tokens by which the history is shorter than it would have been
     bill: float = 0  # what the calls would have cost untouched
     saved: float = 0  # how much less they did cost
+    cached: list[tuple[int, float]] = field(default_factory=list)  # the latest requests: hash, and seconds left
     recalled: list[str] = field(default_factory=list)  # the ids of aged results that the agent asked for
     marks: list[int] = field(default_factory=list)  # the hashes of the prefixes at which we keep a breakpoint
 
-    def charge(self, prices: Prices, tokens: int, removed_before: int, written: int, *, cold: bool) -> None:
-        """Book a request, and the reply `written` since the last one, at which `removed` was `removed_before`."""
-        untouched = tokens + self.removed
-        cached = 0 if cold else min(self.tokens + removed_before, untouched)
-        self.bill += prices.read * cached + prices.write * (untouched - cached) + prices.output * written
+    @property
+    def cached_requests(self) -> set[int]:
+        return {request for request, _ in self.cached}
+
+    def wait(self, seconds: float) -> None:
+        self.cached = [(request, left - seconds) for request, left in self.cached[-_REMEMBERED:] if left > seconds]
+
+    def charge(self, prices: Prices, transcript: Transcript, *, cold: bool) -> None:
+        """Book the request that is about to be sent, and the reply to the last one."""
+        untouched = transcript.tokens + self.removed
+        read = 0 if cold else min(self.untouched, untouched)
+        self.bill += prices.read * read + prices.write * (untouched - read)
+        self.bill += prices.output * transcript.last_reply_tokens
         self.saved += (prices.write if cold else prices.read) * self.removed
-        self.tokens = tokens
+        self.attended = self.attended or transcript.attended or (cold and self.calls > 0)
+        self.sent_at = time.time()
+        self.request = transcript.request
+        self.tokens = transcript.tokens
+        self.untouched = untouched
         self.calls += 1
-        if cold and self.calls > 1:
-            self.pauses += 1
+        self.cached.append((transcript.request, prices.ttl))

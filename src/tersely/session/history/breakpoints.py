@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 
 from tersely.messages.codecs.anthropic import Anthropic
 from tersely.messages.codecs.chat import Chat
@@ -13,6 +16,19 @@ from tersely.session.history.transcript import Transcript
 _ALLOWED = 4  # in one request
 _OUTSIDE = 2  # we can't see the marks on the system prompt and the tools, so this many are left for them
 _HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The cache entries that the provider can find for a request."""
+
+    transcript: Transcript
+    places: Sequence[int]  # of the messages at which they end, in order
+
+    def tokens_before(self, changed: int) -> int:
+        """What is still read from the cache if the message at this place changes."""
+        count = bisect_left(self.places, changed)
+        return self.transcript.items[self.places[count - 1]].tokens if count else 0
 
 
 class Breakpoints:
@@ -52,21 +68,16 @@ class Breakpoints:
             self._spare = 0
         self.ours = self.ours[-self._spare :] if self._spare > 0 else []
 
-    def resumes_at(self, changed: int, prices: Prices) -> int:
-        """The tokens that are still read from the cache if the message at this place changes."""
-        transcript = self._transcript
-        items = transcript.items
+    def entries(self, prices: Prices, requests: Container[int], *, with_ours: bool = False) -> Entries:
+        """`requests` holds the hashes of the earlier requests that are still cached."""
+        items = self._transcript.items
         if not prices.look_back:
-            return transcript.tokens_before(changed)
-        # Each earlier request left an entry at its end, which is just before a reply.
-        end = changed
-        while end and not (items[end].message.from_model and not items[end - 1].message.from_model):
-            end -= 1
-        if end and items[-1].blocks - items[end - 1].blocks < prices.look_back:
-            return transcript.tokens_before(end)
-        marked = sorted(self.ours + self._theirs)
-        before = bisect_right(marked, changed - 1)
-        return items[marked[before - 1]].tokens if before else 0
+            return Entries(self._transcript, range(len(items)))
+        within_reach = takewhile(
+            lambda at: items[-1].blocks - items[at].blocks < prices.look_back, reversed(range(len(items)))
+        )
+        ends = [at for at in within_reach if items[at].request in requests]
+        return Entries(self._transcript, sorted(ends + self._theirs + (self.ours if with_ours else [])))
 
     def move(self, first: int, last: int, *, cold: bool) -> None:
         """The messages from `first` to `last` were rewritten. A mark that this request resumes from has to stay."""

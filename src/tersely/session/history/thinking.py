@@ -36,9 +36,11 @@ class Bindings:
                 self._requests[key] = request
 
     def save(self) -> None:
-        for key, request in self._unsaved.items():
-            self._archive.rows.bind(self._archive.session, key, request)
-        self._unsaved = {}
+        if self._unsaved:
+            with self._archive.store.db.transaction():
+                for key, request in self._unsaved.items():
+                    self._archive.rows.bind(self._archive.session, key, request)
+            self._unsaved = {}
 
     def drop_stale(self, transcript: Transcript, start: int, *, bound: bool) -> None:
         """Drop the blocks from `start` on that the provider would refuse, and those whose calls have gone."""

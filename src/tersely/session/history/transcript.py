@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,10 +70,10 @@ class Transcript:
         del self.items[start:]
         del self.exchanges[len(self.exchanges) - len(earlier) :]
         kept = len(self.exchanges)
-        uses = Counter(exchange.call.id for exchange in self.exchanges)
+        keys = {exchange.key for exchange in self.exchanges}
         waiting: dict[str, list[_OpenCall]] = defaultdict(list)
         for message in messages[start:]:
-            self._read(message, waiting, uses, earlier)
+            self._read(message, waiting, keys, earlier)
         fresh = [exchange for exchange in self.exchanges[kept:] if earlier.get(exchange.key) is not exchange]
         replaced = any(exchange.key in earlier for exchange in fresh)
         return News(start, fresh, replaced or not before <= self._keys(start))
@@ -99,7 +100,7 @@ class Transcript:
         }
 
     def _read(
-        self, raw: Any, waiting: dict[str, list[_OpenCall]], uses: Counter[str], earlier: dict[str, Exchange]
+        self, raw: Any, waiting: dict[str, list[_OpenCall]], keys: set[str], earlier: dict[str, Exchange]
     ) -> None:
         item = self._item(raw)
         at = len(self.items)
@@ -109,8 +110,7 @@ class Transcript:
                 waiting[part.id].append(_OpenCall(part, at, n))
             elif isinstance(part, Result) and waiting[part.call_id]:
                 opened = waiting[part.call_id].pop(0)
-                uses[part.call_id] += 1  # some providers use the same ids in every reply
-                key = part.call_id if uses[part.call_id] == 1 else f"{part.call_id}#{uses[part.call_id]}"
+                key = _key(opened.call, keys)
                 exchange = earlier.get(key)
                 if not exchange or not exchange.is_same(opened.call, part):
                     exchange = Exchange(key, opened.call, part, stamp(item.lineage, n))
@@ -135,8 +135,12 @@ class Transcript:
         said = sum(map(_said, message.parts))
         return Item(_copy(raw), codec, message, codecs.marks_in(fields), stamps, said, lineage, reply)
 
-    def lay_out(self, at: int) -> None:
-        """Work out what is sent for one message, given those before it. Its thinking is judged apart."""
+    def lay_out(self, start: int) -> None:
+        """Work out what is sent for the messages from `start` on. Their thinking is judged apart."""
+        for at in range(start, len(self.items)):
+            self._lay_out(at)
+
+    def _lay_out(self, at: int) -> None:
         item = self.items[at]
         last = self.items[at - 1] if at else None
         item.request, item.tokens, item.blocks = (last.request, last.tokens, last.blocks) if last else (0, 0, 0)
@@ -161,6 +165,15 @@ class Transcript:
             if not isinstance(part, Thinking) and part != Text(""):
                 item.request = stamp(item.request, mark)
 
+    def present(self) -> set[str]:
+        """The keys of all that a pointer may aim at."""
+        texts = {key for item in self.items for key in item.texts}
+        return texts | {exchange.key for exchange in self.exchanges if exchange.whole}
+
+    @property
+    def request(self) -> int:
+        return self.items[-1].request if self.items else 0
+
     def tokens_before(self, at: int) -> int:
         return self.items[at - 1].tokens if at else 0
 
@@ -173,6 +186,11 @@ class Transcript:
         return self.items[-1].reply if self.items else 0
 
     @property
+    def attended(self) -> bool:
+        """Whether a person has spoken again after the model ended a reply without calling a tool."""
+        return self.replies > len({exchange.reply for exchange in self.exchanges})
+
+    @property
     def last_reply_tokens(self) -> int:
         end = self.answered
         return self.tokens_before(end) - self.tokens_before(self.reply_start(end - 1)) if end else 0
@@ -181,6 +199,16 @@ class Transcript:
     def answered(self) -> int:
         """How many messages the model has read or written. The rest are being sent for the first time."""
         return next((n + 1 for n in reversed(range(len(self.items))) if self.items[n].message.from_model), 0)
+
+
+def _key(call: Call, taken: set[str]) -> str:
+    """Take a key for a call. Gemini's may have no ids, and some providers use the same ones in every reply."""
+    key = call.id
+    if key in taken or key == call.name:
+        alike = f"{call.id}#{_stamp(call):x}"
+        key = next(f"{alike}#{n}" for n in itertools.count() if f"{alike}#{n}" not in taken)
+    taken.add(key)
+    return key
 
 
 def _stamp(part: Part) -> int:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 from tersely.messages.prices import Prices, prices_for
-from tersely.session.ageing.ageing import Ageing, Rewrite, recalled_text
+from tersely.session.ageing.ageing import Ageing
+from tersely.session.ageing.timing import Terms, outlook_for
 from tersely.session.history.account import Account
 from tersely.session.history.archive import Archive
 from tersely.session.history.breakpoints import Breakpoints
-from tersely.session.history.exchange import Exchange, Form, Moment, Revision, size_of
+from tersely.session.history.exchange import Exchange, size_of
 from tersely.session.history.thinking import Bindings
 from tersely.session.history.transcript import News, Transcript
 from tersely.session.prepare import request
 from tersely.session.prepare.records import Options, Prepared
+from tersely.session.prepare.reviser import Reviser
 from tersely.session.prepare.sight import Sight
 from tersely.session.task import Task
 from tersely.support.errors import TerselyError
@@ -26,43 +30,44 @@ class History:
         self.task = task
         self._archive = Archive(task.store, task.agent.project, task.agent.key, private=task.agent.private)
         self._account = Account(**self._archive.rows.account(task.agent.key))
-        self._sight = Sight(task)
         self._transcript = Transcript()
+        self._sight = Sight(task)
         self._bindings = Bindings(self._archive)
         self._ageing = Ageing(self._transcript)
-        self._unsaved: list[tuple[Exchange, Revision]] = []
-        self._bound = False  # whether the model binds its thinking to the request
+        self._reviser = Reviser(self._transcript, self._archive, self._account, task.agent.program)
+        self._bound = False  # whether a model has bound its thinking to the requests
         self._fault: Exception | None = None
 
     def prepare(self, messages: list[Any], options: Options) -> Prepared:
-        """The request to send. A store that can't be written stops new changes, but undoes none."""
+        """The request to send."""
         self._fault = None
-        transcript = self._transcript
-        account = self._account
-        removed = account.removed
-        self._catch_up(transcript.follow(messages), options)
-        breakpoints = Breakpoints(transcript, account.marks)
-        prices = prices_for(
-            options.model,
-            options.cache_ttl if options.cache_ttl is not None else breakpoints.ttl,
-            self.task.settings.cache_prices,
-        )
+        self._catch_up(self._transcript.follow(messages), options)
+        breakpoints = Breakpoints(self._transcript, self._account.marks)
+        ttl = breakpoints.ttl if options.cache_ttl is None else options.cache_ttl
+        prices = prices_for(options.model, ttl, self.task.settings.cache_prices)
         breakpoints.allow(prices, options.breakpoints, ttl_given=options.cache_ttl is not None)
-        idle = options.idle
-        if idle is None and account.sent_at is not None:
-            idle = time.time() - account.sent_at
+        idle = self._idle(options)
         cold = idle is not None and idle > prices.ttl
-        repeated = bool(transcript.items) and transcript.items[-1].request == account.request
-        rewrote = False
-        if options.age and (cold or not (repeated or options.cold_only)):
-            fold = options.fold and prices.known  # some chat templates refuse two messages of one role in a row
-            rewrite = self._ageing.plan(prices, account, breakpoints, cold=cold, fold=fold)
-            rewrote = rewrite is not None and self._apply(rewrite, breakpoints, cold=cold)
-        account.marks = breakpoints.prefixes
-        account.charge(prices, transcript.tokens, removed, transcript.last_reply_tokens, cold=cold)
-        self._save(options, idle, prices)
-        prepared = request.render(messages, transcript, breakpoints.changes)
+        self._account.wait(idle or 0)
+        rewrote = self._may_age(options, cold=cold) and self._age(options, prices, breakpoints, cold=cold)
+        self._account.marks = breakpoints.prefixes
+        self._account.charge(prices, self._transcript, cold=cold)
+        self._save(options, prices, idle)
+        prepared = request.render(messages, self._transcript, breakpoints.changes)
         return replace(prepared, rewrote=rewrote, fault=self._fault)
+
+    def _idle(self, options: Options) -> float | None:
+        if options.idle is None and self._account.sent_at is not None:
+            return time.time() - self._account.sent_at
+        return options.idle
+
+    @contextmanager
+    def _despite_the_store(self) -> Iterator[None]:
+        """A store that can't be written stops a new change, but must undo none that was sent before."""
+        try:
+            yield
+        except TerselyError as fault:
+            self._fault = fault
 
     def _catch_up(self, news: News, options: Options) -> None:
         """Settle what stands for each result, before anything ages."""
@@ -71,161 +76,121 @@ class History:
         for exchange in news.exchanges:
             exchange.revisions = self._archive.revisions(exchange, sent=exchange.result_at < answered)
         start = self._settle(news)
+        doubtful = news.lost or not news.start  # text that we have indexed or pointed to may be gone
         self._sight.claim(news.exchanges)
-        if news.lost or not news.start:
-            self._sight.keep_only(self._present())
+        if doubtful:
+            self._sight.keep_only(transcript.present())
         self._take_in(news, options)
         self._notice_recalls(news)
-        bound = self._bound or prices_for(options.model).binds_thinking
-        start = start if bound == self._bound else 0
-        self._bound = bound
-        for at in range(start, len(transcript.items)):
-            transcript.lay_out(at)
+        if not self._bound and prices_for(options.model).binds_thinking:
+            self._bound = True
+            start = 0
+        transcript.lay_out(start)
         self._bindings.learn(transcript, start, self._account.request)
-        self._bindings.drop_stale(transcript, start, bound=bound)
-        if news.lost or not news.start:
+        self._bindings.drop_stale(transcript, start, bound=self._bound)
+        if doubtful:
             self._mend_pointers()
             self._notice_compaction()
 
     def _settle(self, news: News) -> int:
         """Show each result as it was last sent at this point of the history. Returns the first message affected."""
         exchanges = self._transcript.exchanges
-        doubtful = exchanges if news.lost else [exchange for exchange in exchanges if exchange.result_at >= news.start]
+        jumped = news.lost or any(exchange.revisions for exchange in news.exchanges)
+        unsettled = [exchange for exchange in exchanges if jumped or exchange.result_at >= news.start]
         moments: set[object] = {exchange.key for exchange in exchanges} | {exchange.lineage for exchange in exchanges}
-        changed = [exchange for exchange in doubtful if exchange.settle(moments)]
+        changed = [exchange for exchange in unsettled if exchange.settle(moments)]
         return self._transcript.reply_start(min([news.start, *(exchange.call_at for exchange in changed)]))
 
-    def _present(self) -> set[str]:
-        """The keys of all that a pointer may aim at."""
-        texts = {key for item in self._transcript.items for key in item.texts}
-        return texts | {exchange.key for exchange in self._transcript.exchanges if exchange.whole}
-
     def _take_in(self, news: News, options: Options) -> None:
-        """Show the session what is new, in order. Only a result that the model has yet to read may be shortened."""
-        transcript = self._transcript
-        answered = transcript.answered
+        """Show the session what is new, in order."""
+        answered = self._transcript.answered
         fresh = set(news.exchanges)
-        for at, item in enumerate(transcript.items[news.start :], news.start):
+        for at, item in enumerate(self._transcript.items[news.start :], news.start):
             for key, text in item.texts.items():
                 self._sight.note(key, text)
             for exchange in item.exchanges.values():
-                if exchange.result_at == at and exchange in fresh:
+                if exchange.result_at != at or exchange not in fresh:
+                    continue
+                if not exchange.revisions:
                     self._meet(exchange, options, unread=at >= answered)
+                elif exchange.whole:
+                    self._sight.index(exchange)
 
     def _meet(self, exchange: Exchange, options: Options, *, unread: bool) -> None:
-        if exchange.revisions:
-            if exchange.whole:
-                self._sight.index(exchange)
-            return
-        try:
+        """Decide what first stands for a result. Only one that the model has yet to read may be shortened."""
+        revision = exchange.current
+        with self._despite_the_store():
             revision = self._sight.see(exchange, shorten=unread and options.first_sight)
-        except TerselyError as fault:
-            self._fault = fault
-            revision = exchange.current
         size = exchange.size
-        self._revise(exchange, revision)
-        if unread and revision.sources and not self._present().issuperset(revision.sources):
-            self._revise(exchange, self._restoration(exchange))  # it was decided for a history that has changed since
+        self._reviser.revise(exchange, revision)
+        if unread and revision.sources and not self._transcript.present().issuperset(revision.sources):
+            self._reviser.restore(exchange)  # it was decided for a history that has changed since
         self._account.saved += size - exchange.size  # these tokens are never written to the cache
-        if options.age and unread:
+        if unread and options.age:
             self._ageing.study(exchange)
 
-    def _revise(self, exchange: Exchange, revision: Revision) -> None:
-        size = exchange.size
-        exchange.revisions.append(revision)
-        exchange.show(revision)
-        self._account.removed += size - exchange.size + (exchange.call_size if exchange.folded else 0)
-        self._unsaved.append((exchange, revision))
-
     def _mend_pointers(self) -> None:
-        """The caller may have removed text that a later result points to."""
-        present = self._present()
-        broken = [
-            exchange for exchange in self._transcript.exchanges if not present.issuperset(exchange.current.sources)
-        ]
+        """Restore the results that point to text which the caller has removed."""
+        present = self._transcript.present()
+        broken = [e for e in self._transcript.exchanges if not present.issuperset(e.current.sources)]
         for exchange in broken:
-            self._revise(exchange, self._restoration(exchange))
+            self._reviser.restore(exchange)
         if broken:
             self._lay_out_from(broken[0].call_at)
 
-    def _restoration(self, exchange: Exchange) -> Revision:
-        """The result with the lines that it pointed to."""
-        current = exchange.current
-        text = exchange.result.text
-        if text == current.text and current.id:  # the caller holds only our version
-            text = exchange.wrapped.wrap(self._archive.original(current.id))
-        return Revision(Form.RESTORED, text, current.id, since=self._now())
-
     def _notice_recalls(self, news: News) -> None:
-        """Each aged result that the agent has had to ask for makes more stay whole."""
+        """Count the aged results that the agent has had to ask for."""
         if asked := self._sight.recalled(news.exchanges).difference(self._account.recalled):
             aged = {exchange.current.id for exchange in self._transcript.exchanges if not exchange.whole}
             self._account.recalled += sorted(id for id in asked if id in aged)
 
     def _notice_compaction(self) -> None:
-        account = self._account
-        if self._transcript.tokens < account.tokens / 2:
-            account.removed = sum(size_of(e.result.text) - e.size for e in self._transcript.exchanges)
-            self._archive.book_compaction()
+        """Once the caller has cut the history to less than half, what we had removed from it saves nothing more."""
+        if self._transcript.tokens < self._account.tokens / 2:
+            self._account.removed = sum(size_of(e.result.text) - e.size for e in self._transcript.exchanges)
+            with self._despite_the_store():
+                self._archive.book_compaction()
 
-    def _now(self) -> Moment:
-        latest = self._transcript.exchanges[-1]
-        return Moment(latest.key, latest.lineage)
+    def _may_age(self, options: Options, *, cold: bool) -> bool:
+        retried = self._transcript.request == self._account.request
+        return options.age and (cold or not (retried or options.cold_only))
 
-    def _apply(self, rewrite: Rewrite, breakpoints: Breakpoints, *, cold: bool) -> bool:
-        """Nothing ages unless its original could be stored."""
-        try:
-            with self._archive.store.db.transaction():
-                revisions = self._revisions(rewrite)
-                for exchange, revision in [*self._unsaved, *revisions.items()]:
-                    self._archive.add(exchange, revision)
-                before = sum(choice.size for choice, _ in rewrite.digests) + sum(e.size for e in rewrite.restored)
-                after = sum(size_of(revision.text) for revision in revisions.values())
-                self._archive.book_rewrite(before, after, warm=not cold)
-        except TerselyError as fault:
-            self._fault = fault
+    def _age(self, options: Options, prices: Prices, breakpoints: Breakpoints, *, cold: bool) -> bool:
+        """Age what is worth it. Returns whether anything did."""
+        fold = options.fold and prices.known  # some chat templates refuse two messages of one role in a row
+        rewrite = self._ageing.plan(self._terms(options, prices, breakpoints, cold=cold), fold=fold)
+        if rewrite is None:
             return False
-        for exchange, revision in revisions.items():
-            self._revise(exchange, revision)
-        self._unsaved = []
-        first = min(choice.at for choice, _ in rewrite.digests)
-        self._lay_out_from(first)
-        self._sight.drop({exchange.key for exchange in revisions})
-        self._account.saved -= rewrite.cost
-        breakpoints.move(first, max(choice.exchange.result_at for choice, _ in rewrite.digests), cold=cold)
-        return True
+        changed = []
+        with self._despite_the_store():
+            changed = self._reviser.rewrite(rewrite, warm=not cold)
+        if changed:
+            first = min(choice.at for choice in rewrite.digests)
+            self._lay_out_from(first)
+            self._sight.drop({exchange.key for exchange in changed})
+            breakpoints.move(first, max(choice.exchange.result_at for choice in rewrite.digests), cold=cold)
+        return bool(changed)
 
-    def _revisions(self, rewrite: Rewrite) -> dict[Exchange, Revision]:
-        revisions = {exchange: self._restoration(exchange) for exchange in rewrite.restored}
-        for choice, digest in rewrite.digests:
-            exchange = choice.exchange
-            id = exchange.current.id
-            if choice.folds or not id:
-                id = self._archive.keep(exchange, recalled_text(choice))
-            form = Form.FOLDED if choice.folds else Form.AGED
-            revisions[exchange] = Revision(form, digest.text(self.task.agent.program, id), id, since=self._now())
-        return revisions
+    def _terms(self, options: Options, prices: Prices, breakpoints: Breakpoints, *, cold: bool) -> Terms:
+        transcript = self._transcript
+        account = self._account
+        expected = breakpoints.entries(prices, account.cached_requests, with_ours=True)
+        # Only a caller who offers us breakpoints vouches that they reach the provider.
+        certain = expected if options.breakpoints else breakpoints.entries(prices, account.cached_requests)
+        outlook = outlook_for(account, prices, unattended=options.unattended)
+        cached = transcript.tokens_before(transcript.answered) - transcript.last_reply_tokens
+        return Terms(transcript, prices, account, outlook, cold, cached, expected, certain)
 
     def _lay_out_from(self, changed: int) -> None:
         start = self._transcript.reply_start(changed)
-        for at in range(start, len(self._transcript.items)):
-            self._transcript.lay_out(at)
+        self._transcript.lay_out(start)
         self._bindings.drop_stale(self._transcript, start, bound=self._bound)
 
-    def _save(self, options: Options, idle: float | None, prices: Prices) -> None:
-        """What can't be stored now is kept for the next call, since the request has to stay as it is."""
-        transcript = self._transcript
-        self._account.sent_at = time.time()
-        self._account.request = transcript.items[-1].request if transcript.items else None
-        try:
+    def _save(self, options: Options, prices: Prices, idle: float | None) -> None:
+        with self._despite_the_store():
+            self._reviser.save()
+            self._bindings.save()
             with self._archive.store.db.transaction():
-                for exchange, revision in self._unsaved:
-                    self._archive.add(exchange, revision)
-                self._bindings.save()
                 self._archive.rows.save_account(self._archive.session, asdict(self._account))
-                self._archive.book_call(options.model or "", transcript.tokens, idle, prices.ttl)
+                self._archive.book_call(options.model or "", self._transcript.tokens, idle, prices.ttl)
                 self.task.save()
-        except TerselyError as fault:
-            self._fault = fault
-        else:
-            self._unsaved = []

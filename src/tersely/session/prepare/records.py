@@ -17,6 +17,7 @@ class Options:
     idle: float | None = None  # seconds since the last request; by default from the session's clock
     age: bool = True
     cold_only: bool = False  # age only when the cache has expired
+    unattended: bool = False  # expect no person until one speaks, and so a long run on a warm cache
     breakpoints: int | None = None  # how many `cache_control` marks we may add; by default one, where that is safe
     fold: bool = True  # an old edit may become a note together with its result; otherwise every call stays
     first_sight: bool = True  # shorten new results
