@@ -46,6 +46,7 @@ class Usage:
 class Rules:
     now: float = 0  # the test moves this clock
     rejections: list[str] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)  # the requests that lost unbound thinking, as they had asked to
     usage: list[Usage] = field(default_factory=list)
     entries: dict[str, float] = field(default_factory=dict)  # by prefix: when it expires
 
@@ -60,7 +61,7 @@ class Rules:
         try:
             _check_calls(body["messages"])
             _check_breakpoints(blocks)
-            _check_thinking(blocks)
+            self._check_thinking(body, blocks)
         except Rejected as reason:
             self.rejections.append(str(reason))
             raise
@@ -70,6 +71,14 @@ class Rules:
     def sign(self, body) -> dict:
         """The thinking block that opens the reply to this request."""
         return {"type": "thinking", "thinking": "Let me see.", "signature": _blocks(body)[-1].prefix}
+
+    def _check_thinking(self, body, blocks):
+        thinking = (block for block in blocks if block.fields.get("type") == "thinking")
+        if all(block.fields.get("signature") == block.prefix for block in thinking):
+            return
+        if body.get("thinking", {}).get("block_binding", {}).get("prefix_mismatch_behavior") != "drop_block":
+            raise Rejected("The block is bound to a different conversation")
+        self.dropped.append(len(self.usage))
 
     def _bill(self, blocks):
         points = [n for n, block in enumerate(blocks) if block.life]
@@ -146,12 +155,6 @@ def _check_breakpoints(blocks):
     lives = [LIVES[block.life] for block in marked]
     if lives != sorted(lives, reverse=True):
         raise Rejected("a breakpoint of an hour follows one of five minutes")
-
-
-def _check_thinking(blocks):
-    for block in blocks:
-        if block.fields.get("type") == "thinking" and block.fields.get("signature") != block.prefix:
-            raise Rejected("The block is bound to a different conversation")
 
 
 def enforce(model) -> Rules:

@@ -7,6 +7,7 @@ from hosts.python_drivers import PYTHON_DRIVERS
 from hosts.rig import Rig
 from hosts.samples import write_project
 
+from tersely.cli import main
 from tersely.hosts.hooks.events import HOSTS
 
 
@@ -18,6 +19,21 @@ def _no_real_host_settings(monkeypatch):
     folders = os.environ["PATH"].split(os.pathsep)
     without_hosts = [folder for folder in folders if not any(shutil.which(host, path=folder) for host in HOSTS)]
     monkeypatch.setenv("PATH", os.pathsep.join(without_hosts))
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    """Run a command in this process, check its status, and return all that it printed."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")  # which `doctor` sets
+
+    def run(*args, status=0):
+        capfd.readouterr()
+        got = main(list(map(str, args)))
+        printed = "".join(capfd.readouterr())
+        assert got == status, printed
+        return printed
+
+    return run
 
 
 @pytest.fixture

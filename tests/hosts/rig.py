@@ -102,7 +102,7 @@ class Rig:
         done = self._inside.submit(self._run, [str(word) for word in argv], self.env | env, timeout).result()
         if self.model.fault:
             raise self.model.fault
-        assert not check or done.returncode == 0, f"status {done.returncode}:\n{done.stdout[-4000:]}"
+        assert not check or done.returncode == 0, f"status {done.returncode}:\n{done.stdout[-1500:]}"
         return done
 
     def _run(self, argv, env, timeout):

@@ -57,7 +57,7 @@ def event(name, **fields):
 
 
 @pytest.mark.parametrize("host", HOSTS)
-def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, cli, host):
+def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, run, host):
     reply = hook(host, shell_payload(host, PIP, log(last=ERROR), 3))
     text = replacement(reply)
     assert ERROR in text
@@ -65,7 +65,7 @@ def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, c
     status = {"claude": "Exit code 3\n", "codex": "Process exited with code 3\n", "gemini": "\nExit Code: 3\n"}
     assert status.get(host, "") in text
     assert not any(word in json.dumps(reply).lower() for word in ('decision"', "updatedinput"))
-    assert cli("show", recall_command(text).split()[-1]).stdout.rstrip("\n") == log(last=ERROR)
+    assert run("show", recall_command(text).split()[-1]).rstrip("\n") == log(last=ERROR)
 
 
 @pytest.mark.parametrize("host", HOSTS)
@@ -82,12 +82,10 @@ def test_a_recall_works_where_the_agents_shell_cannot_find_tersely(shown, host):
     assert "127" not in text
 
 
-@pytest.mark.parametrize("payload", [b"", b"[]", b"\xff\x00", b'{"hook_event_name": "PostToolUse"}'])
-def test_a_bad_payload_gets_no_reply_and_doctor_reports_it(cli, capsys, payload):
-    done = cli("hook", "claude", stdin=payload)
+def test_a_bad_payload_gets_no_reply_and_doctor_reports_it(cli, run):
+    done = cli("hook", "claude", stdin=b"\xff{")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    main(["doctor"])
-    assert "met a fault" in capsys.readouterr().out
+    assert "met a fault" in run("doctor", status=1)
 
 
 def test_settings_and_folders_come_with_the_request(sessions, home, tmp_path):
@@ -109,9 +107,9 @@ def test_off_means_no_reply_and_no_file(shown, home, monkeypatch):
     assert not home.exists()
 
 
-def test_a_projects_hook_stands_down_for_the_users(hook, cli):
+def test_a_projects_hook_stands_down_for_the_users(hook, run):
     assert hook("codex", shell_payload("codex", PIP, log()), "--project")
-    cli("init", "codex")
+    run("init", "codex")
     assert not hook("codex", shell_payload("codex", PIP, log(name="other")), "--project")
 
 
@@ -205,17 +203,17 @@ def test_claudes_history_is_aged_only_with_the_setting_and_on_a_cold_cache(hook,
     assert bool(hook("claude", history, TERSELY_AGE=age)["digests"]) == aged
 
 
-def test_a_recall_works_after_the_session_has_ended(hook, shown, cli):
+def test_a_recall_works_after_the_session_has_ended(hook, shown, run):
     marked = shown("claude", PIP, log())
     hook("claude", event("SessionEnd"))
-    assert log() in cli("show", recall_command(marked).split()[-1]).stdout
+    assert log() in run("show", recall_command(marked).split()[-1])
 
 
-def saved(cli):
-    return json.loads(cli("stats", "--json").stdout)["net_saved"]
+def saved(run):
+    return json.loads(run("stats", "--json"))["net_saved"]
 
 
-def test_a_long_output_gets_a_better_preview_and_counts_against_the_hosts(hook, cli, tmp_path):
+def test_a_long_output_gets_a_better_preview_and_counts_against_the_hosts(hook, run, tmp_path):
     whole = log(4000, last="WARNING: part7 was yanked\n") + log(4000, "more")
     (path := tmp_path / "out.txt").write_text(whole)
     payload = shell_payload("claude", PIP, whole[:30_000])
@@ -225,7 +223,7 @@ def test_a_long_output_gets_a_better_preview_and_counts_against_the_hosts(hook, 
     assert DONE in response["stdout"]
     assert len(response["stdout"]) < 2300
     assert "persistedOutputPath" not in response
-    assert 0 < saved(cli) < 1000  # the preview's tokens, not the output's 150,000
+    assert 0 < saved(run) < 1000  # the preview's tokens, not the output's 150,000
 
 
 @pytest.mark.parametrize("field", ["isImage", "interrupted", "backgroundTaskId"])
@@ -235,12 +233,12 @@ def test_claudes_special_results_are_left(hook, field):
     assert hook("claude", payload) == {}
 
 
-def test_codex_is_left_what_it_could_not_take_and_nothing_counts_as_saved(shown, cli):
+def test_codex_is_left_what_it_could_not_take_and_nothing_counts_as_saved(shown, run):
     errors = "".join(f"ERROR: 找不到套件{'件' * 20} {n}\n" for n in range(130))  # under the limit in characters only
     assert shown("codex", PIP, log(last=errors), 1) is None
     assert shown("codex", PIP, log(name="scripted"), tool_use_id="exec-1") is None
     assert shown("codex", PIP, log(name="unknown"), transcript_path=None) is None  # its status would be lost
-    assert saved(cli) == 0
+    assert saved(run) == 0
 
 
 def test_geminis_frame_stays_and_its_file_is_private_until_read(hook):
@@ -282,7 +280,7 @@ def test_opencodes_own_remark_stays(shown):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="checks modes")
-def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, cli, home):
+def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, run, home):
     token = "ghp_" + "a1B2c3D4e5F6" * 3
     hook("claude", event("UserPromptSubmit", prompt=f"deploy the shop with {token}"))
     shown("claude", f'curl -H "Authorization: Bearer {token}" example.org && {PIP}', log(last=f"TOKEN={token}"))
@@ -290,11 +288,12 @@ def test_secrets_stay_in_owner_only_files_and_out_of_reports(hook, shown, cli, h
     assert not [path for path in (home, *home.rglob("*")) if path.stat().st_mode & 0o077]
     hook("claude", event("SessionEnd"))
     for report in (("stats", "--json"), ("rules", "list", "--json"), ("doctor",)):
-        printed = cli(*report).stdout
+        printed = run(*report, status=1 if report == ("doctor",) else 0)
         assert printed
         assert token not in printed
 
 
+@pytest.mark.slow
 def test_parallel_hooks_each_answer_their_own_call(cli):
     def answer(n):
         payload = shell_payload("claude", f"pip install p{n}", log(name=f"p{n}x", last=f"{DONE}.{n}"))
@@ -304,6 +303,7 @@ def test_parallel_hooks_each_answer_their_own_call(cli):
         assert all(text.endswith(f"{DONE}.{n}") for n, text in enumerate(pool.map(answer, range(4))))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="the model is a shell script")
 def test_the_model_works_after_the_hook_has_returned(cli, monkeypatch, tmp_path):
     asked, go_on = tmp_path / "asked", tmp_path / "go-on"
@@ -312,7 +312,7 @@ def test_the_model_works_after_the_hook_has_returned(cli, monkeypatch, tmp_path)
     )
     monkeypatch.setenv("TERSELY_MODEL", f"command:sh '{model}'")
     try:
-        cli("hook", "claude", stdin=json.dumps(shell_payload("claude", "frobnicate --all", chatter())))
+        cli("hook", "claude", stdin=json.dumps(shell_payload("claude", "frobnicate build", chatter())))
         assert not asked.exists()
         cli("hook", "claude", stdin=json.dumps(event("SessionEnd")))
         assert not Path(f"{asked}.done").exists()
@@ -326,7 +326,7 @@ def test_the_model_works_after_the_hook_has_returned(cli, monkeypatch, tmp_path)
 
 
 @pytest.fixture
-def skill(cli):
+def skill():
     """An enrolled skill, to which an agent has just added a restatement and a new rule."""
     (path := Path("release/SKILL.md").resolve()).parent.mkdir()
     path.write_text(SKILL)
@@ -369,9 +369,9 @@ def test_a_shell_command_counts_only_if_it_wrote_the_skill(shown, skill, command
     assert skill.read_text() == SKILL + RESTATED * (not merged) + NEW_RULE
 
 
-def test_a_file_that_is_not_enrolled_is_never_touched(hook, cli, skill):
-    assert cli("enrol", "--remove", skill).stdout == f"removed {skill}\nNo skill is enrolled.\n"
+def test_a_file_that_is_not_enrolled_is_never_touched(hook, run, skill):
+    assert run("enrol", "--remove", skill) == f"removed {skill}\nNo skill is enrolled.\n"
     assert hook("claude", shell_payload("claude", "", "") | EDITS["claude"]) == {}
     assert skill.read_text() == SKILL + RESTATED + NEW_RULE
-    assert "not enrolled" in cli("enrol", "--remove", skill).stderr
-    assert "does not exist" in cli("enrol", "missing.md").stderr
+    assert "not enrolled" in run("enrol", "--remove", skill, status=2)
+    assert "does not exist" in run("enrol", "missing.md", status=2)

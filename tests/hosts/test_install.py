@@ -12,10 +12,10 @@ from hosts.samples import log, replacement, shell_payload
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tersely.cli import main
 from tersely.hosts import residents
 from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import HOSTS
+from tersely.hosts.setup.probe import Probe
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}
@@ -29,15 +29,12 @@ SAVED = {
 posix = pytest.mark.skipif(os.name == "nt", reason="uses modes, links and sh")
 
 
-@pytest.fixture
-def run(capsys):
-    def run(*args, status=0):
-        got = main(list(args))
-        printed = "".join(capsys.readouterr())
-        assert got == status, printed
-        return printed
-
-    return run
+@pytest.fixture(autouse=True)
+def _quick_tests_skip_the_proof(request, monkeypatch):
+    """It starts Python twice for each `init` and `doctor`. The tests marked `slow` keep it."""
+    if not request.node.get_closest_marker("slow"):
+        for route in ("command_hook", "plugin", "ageing"):
+            monkeypatch.setattr(Probe, route, lambda *_: None)
 
 
 def save(name, text):
@@ -179,6 +176,7 @@ def test_the_home_folder_is_no_project(run, monkeypatch):
 
 @posix
 @pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="moves a virtual environment")
+@pytest.mark.slow
 def test_an_odd_interpreter_path_works_with_no_path_and_doctor_sees_it_die(run, tmp_path):
     odd = tmp_path / "it's my \\ $HOME env"
     odd.symlink_to(sys.prefix)
@@ -208,6 +206,7 @@ def test_markers_say_tersely_when_it_is_on_the_users_path(run, tmp_path, monkeyp
     assert "--program" not in command_of("claude")
 
 
+@pytest.mark.slow
 def test_doctor_does_not_run_a_hook_that_a_repository_brought(run):
     run("init", "gemini", "--project")
     run("doctor")
@@ -242,6 +241,7 @@ def test_init_and_doctor_say_when_codex_is_in_code_mode(run, config, code_mode):
         assert ("runs commands in code mode" in printed) == code_mode
         assert "tersely wrap codex" in printed
         assert "/hooks" in printed
+    assert "ok       Codex (wrap): the proxy shortened" in printed
 
 
 def test_init_with_no_host_finds_the_installed_ones_and_uninstall_clears_them_all(run, tmp_path, monkeypatch):
@@ -264,6 +264,7 @@ def test_init_with_no_host_finds_the_installed_ones_and_uninstall_clears_them_al
 
 
 @pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+@pytest.mark.slow
 def test_the_first_releases_hooks_are_upgraded_or_removed(run, host):
     line = f"{shlex.quote(sys.executable)} -EP -c 'import tersely.hosts.start' {host} || exit 1"
     ours = {"hooks": [{"type": "command", "command": line, "timeout": 30}]}
@@ -280,6 +281,7 @@ def test_the_first_releases_hooks_are_upgraded_or_removed(run, host):
 
 
 @posix
+@pytest.mark.slow
 def test_doctor_shows_the_resident_and_uninstall_ends_it(run, cli, home, resident):
     run("init", "pi")
     cli("hook", "pi", "--address")
@@ -290,6 +292,16 @@ def test_doctor_shows_the_resident_and_uninstall_ends_it(run, cli, home, residen
     assert "warning" not in report
     assert "has ended" in run("uninstall", "pi")
     assert not residents.running(str(home))
+
+
+@pytest.mark.slow
+def test_doctor_proves_every_route_of_every_host(run):
+    for host in HOSTS:
+        run("init", host)
+    findings = json.loads(run("doctor", "--json", status=1))  # Codex has yet to approve its hooks
+    proved = [finding["subject"] for finding in findings if "a sample" in finding["text"]]
+    users = ["Claude Code", "Claude Code", "Codex", "Gemini CLI", "OpenCode", "pi"]
+    assert proved == [f"{title} (user)" for title in users] + ["Codex (wrap)"]
 
 
 @pytest.mark.parametrize(

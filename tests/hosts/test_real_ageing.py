@@ -15,6 +15,7 @@ pytestmark = pytest.mark.hosts
 
 AGEING_HOSTS = ("claude", "opencode", "opencode2", "pi")
 FILES = [f"part{n}.py" for n in range(9)]
+SUMMARY = "<summary>\n## Objective\nI read the parts.\n</summary>"
 HOURS = 2 * 3600
 
 
@@ -90,7 +91,7 @@ def test_a_pause_ages_once_and_the_digests_survive_a_resume_and_a_fork(ageing, n
     assert "def renamed(" in (host.rig.project / FILES[0]).read_text()
     assert play(host, "cat Makefile", flags=host.fork)[: len(results)] == results
     assert rewrites(host.seen) == [paused_at]
-    assert host.rules.rejections == []
+    assert host.rules.rejections == host.rules.dropped == []
 
 
 @pytest.mark.parametrize("name", ["claude", "opencode", "opencode2"])
@@ -114,7 +115,7 @@ def test_a_pause_in_a_turn_with_parallel_subagents_ages_only_the_parent(ageing, 
     assert all("part0_c_39" in read and ERROR in failed and recall_command(failed) for read, failed in theirs)
     assert sum(map(is_aged, results)) >= 5
     assert rewrites(own) == [len(FILES) + 1]
-    assert host.rules.rejections == []
+    assert host.rules.rejections == host.rules.dropped == []
 
 
 @pytest.mark.parametrize("name", AGEING_HOSTS)
@@ -124,11 +125,14 @@ def test_the_hosts_own_compaction_still_works_after_ageing(ageing, name):
     full = host.shell("cat Makefile")
     full.used = 990_000
     steps = [*map(host.read, FILES), after_a_pause(host, host.read("prices.py")), "make deps", "cat deps.log", full]
-    summary = ["<summary>I read the parts.</summary>"] if name in ("claude", "opencode2") else []
+    summary = [SUMMARY] if name in ("claude", "opencode2") else []
     results = play(host, *steps, *(lambda request, text=text: text for text in summary), host.read("prices.py"))
     assert any(is_aged(text) for request in host.seen for text in request.results)
-    assert len(results) < 4
-    assert "price_39" in results[-1]
+    assert not any("part0_c_39" in text or "part0.py" in text for text in results)
+    assert any("price_39" in text for text in results)  # in the steps that the host kept, or read again in full
+    assert host.rules.rejections == []
+    # A host that keeps its last steps behind the summary unbinds their thinking itself.
+    assert all(index >= len(steps) + len(summary) for index in host.rules.dropped)
 
 
 @pytest.mark.parametrize("name", [*AGEING_HOSTS, "codex", "gemini"])
@@ -184,4 +188,4 @@ def test_claude_keeps_a_folders_instructions_and_ages_turn_after_turn(ageing):
         results = play(host, host.read(file), flags=host.resume)
     assert is_aged(results[0])
     assert json.dumps(host.seen[-1].body).count("Never round a price.") == 1
-    assert host.rules.rejections == []
+    assert host.rules.rejections == host.rules.dropped == []

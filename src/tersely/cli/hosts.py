@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Callable
 
+from tersely.cli.proxy_check import check_proxy
 from tersely.hosts import client, residents
 from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.hooks.host import Status
@@ -126,9 +127,13 @@ def _print_changes(changes: list[Change], *, dry_run: bool) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
+    hosts = [args.host] if args.host else list(HOSTS)
+    sections = list(doctor.examine(hosts))
+    if "codex" in hosts and (args.host or "codex" in installed_hosts()):
+        sections.append(doctor.Section("Codex (wrap)", [check_proxy()]))
     rows = [
         {"subject": section.subject, "status": finding.status, "text": finding.text}
-        for section in doctor.examine([args.host] if args.host else list(HOSTS))
+        for section in sections
         for finding in section.findings
     ]
     if args.json:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -87,7 +88,7 @@ class Gemini(Host):
 
     def entry(self, event: str, argv: list[str]) -> Json:
         # Gemini fills in $NAME in its settings, and hides a result when a hook's status is over 1, as a dead one's is.
-        posix = shells.posix_line(argv).replace("$", "$''")
+        posix = shlex.join(argv).replace("$", "$''")
         line = shells.powershell_line(argv) if os.name == "nt" else f"{_HOST_PID}=$PPID {posix} || exit 1"
         return {"name": "tersely", "type": "command", "command": line, "timeout": HOOK_SECONDS * 1000}
 

@@ -7,7 +7,7 @@ import subprocess
 def posix_line(argv: list[str]) -> str:
     """For sh, bash and zsh, and for PowerShell as a login shell, which takes a quoted first word for a mere string."""
     line = shlex.join(argv)
-    return f"env {line}" if line.startswith("'") else line
+    return f"/usr/bin/env {line}" if line.startswith("'") else line
 
 
 def powershell_line(argv: list[str]) -> str:

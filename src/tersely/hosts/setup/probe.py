@@ -16,9 +16,9 @@ from tersely.hosts.setup.launch import in_shell
 from tersely.messages.parts import Json, strings
 from tersely.support.errors import HostError
 
-_COMMAND = "pip install -r requirements.txt"
-_ERROR = "ERROR: No matching distribution found for absent==1.0"
-_OUTPUT = "".join(f"Using cached part{n}-1.{n}-py3-none-any.whl ({n + 10} kB)\n" for n in range(60)) + _ERROR
+COMMAND = "pip install -r requirements.txt"
+ERROR = "ERROR: No matching distribution found for absent==1.0"
+OUTPUT = "".join(f"Using cached part{n}-1.{n}-py3-none-any.whl ({n + 10} kB)\n" for n in range(60)) + ERROR
 _RECALL = re.compile(r"tersely\S* show (\w+)")
 _HOST_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR")
 _SECONDS = 60
@@ -53,15 +53,15 @@ class Probe:
     def command_hook(self, entry: Json) -> None:
         """An entry in the host's settings compresses a result."""
         argv = [entry["command"], *entry["args"]] if "args" in entry else in_shell(entry["command"])
-        payload = self._host.sample(Sample(_COMMAND, _OUTPUT, self._folder))
+        payload = self._host.sample(Sample(COMMAND, OUTPUT, self._folder))
         reply = self._ask(argv, {"session_id": "hook", **payload})
         tail_calls = [read_text(file) for file in self._folder.glob("tersely-*.txt")]
         self._check_compressed("\n".join([*strings(reply), *tail_calls]))
 
     def plugin(self, argv: list[str]) -> None:
         """The command that a plugin starts compresses a result."""
-        call = {"id": "sample", "tool": "bash", "input": {"command": _COMMAND}}
-        reply = self._ask(argv, {"session": "plugin", "event": "result", "text": _OUTPUT, "exit_code": 1, **call})
+        call = {"id": "sample", "tool": "bash", "input": {"command": COMMAND}}
+        reply = self._ask(argv, {"session": "plugin", "event": "result", "text": OUTPUT, "exit_code": 1, **call})
         self._check_compressed(reply.get("text", ""))
 
     def ageing(self, argv: list[str]) -> None:
@@ -83,9 +83,9 @@ class Probe:
         return bool(residents.running(self._home))
 
     def _check_compressed(self, shown: str) -> None:
-        if _ERROR not in shown or len(shown) >= len(_OUTPUT):
+        if ERROR not in shown or len(shown) >= len(OUTPUT):
             raise self._failure("the hook compressed nothing")
-        self._check_recall(shown, _OUTPUT)
+        self._check_recall(shown, OUTPUT)
 
     def _check_recall(self, shown: str, original: str) -> None:
         recall = _RECALL.search(shown)

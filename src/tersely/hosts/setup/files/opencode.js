@@ -143,18 +143,17 @@ async function version2(host) {
     }),
   )
 
-  await host.session.hook(
-    "context",
-    safely(async (event) => {
-      const conversation = conversations.of(event.sessionID)
-      conversation.model = event.model.id
-      await conversation.follow(event.messages.flatMap((message) => message.id ?? []))
-      const messages = await withBackgroundOutput(event.messages, conversation, host.storage)
-      const edits = await conversation.age(() => history2(messages, conversation, host))
-      conversation.lastCall = Date.now()
-      event.messages = messages.map((message) => edited2(message, edits))
-    }),
-  )
+  const beforeCall = safely(async (event) => {
+    const conversation = conversations.of(event.sessionID)
+    conversation.model = event.model.id
+    await conversation.follow(event.messages.flatMap((message) => message.id ?? []))
+    const messages = await withBackgroundOutput(event.messages, conversation, host.storage)
+    const edits = await conversation.age(() => history2(messages, conversation, host))
+    conversation.lastCall = Date.now()
+    event.messages = messages.map((message) => edited2(message, edits))
+  })
+  await host.session.hook("context", beforeCall)
+  await host.session.hook("compaction", beforeCall) // whole results would miss the cache, and might not fit the window
 
   safely(async () => {
     for await (const { type, data } of host.event.subscribe()) {
