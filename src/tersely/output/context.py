@@ -29,6 +29,7 @@ _PLACE = re.compile(
 )
 # `12<tab>`, `12→`, `12: ` or `12| `, or a padded number and a space.
 READER_NUMBER = re.compile(r"^(?: *\d{1,9}(?:[\t→]|[:|](?: |$))| {1,5}\d{1,5} )", re.MULTILINE | re.ASCII)
+_TABBED_NUMBER = re.compile(r"^ *\d{1,9}\t", re.MULTILINE | re.ASCII)
 
 
 class Role(StrEnum):
@@ -83,7 +84,8 @@ class Entry:
     @classmethod
     def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
         """Any other text. A fenced quote in reasoning may be from memory, so only a `tool`'s counts as a copy."""
-        content = READER_NUMBER.sub("", text) if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
+        copied = text if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
+        content = _TABBED_NUMBER.sub("", copied) if "\t" in copied else copied
         return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
 
     def as_dict(self) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class _Row:
 class _Usual:
     owner: str
     date: str  # empty if the dates differ too much, and are a column
+    day: str  # rows of this day give only their time
     file_mode: str
     folder_mode: str
     folder_size: str
@@ -73,10 +74,12 @@ def _commonest(values: Iterable[str]) -> str:
 def _usual(rows: list[_Row]) -> _Usual:
     dates = [row.date for row in rows]
     date = _commonest(dates)
+    day = (date if ":" in date else "").rpartition(" ")[0]
     folders = [row for row in rows if row.is_folder]
     return _Usual(
         owner=_commonest(row.owner for row in rows),
         date=date if 3 * dates.count(date) >= len(rows) and dates.count(date) > 1 else "",
+        day=day,
         file_mode=_commonest(row.mode for row in rows if not row.is_folder),
         folder_mode=_commonest(row.mode for row in folders),
         folder_size=_commonest(row.size for row in folders),
@@ -85,19 +88,20 @@ def _usual(rows: list[_Row]) -> _Usual:
 
 
 def _heading(usual: _Usual) -> str:
-    values = [usual.owner, usual.date, usual.file_mode]
+    values = [usual.owner, usual.date or usual.day, usual.file_mode]
     if usual.folder_mode:
         values.append(" ".join(filter(None, ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size])))
-    columns = ["size", "name"] if usual.date else ["size", "date", "name"]
+    columns = ["size", "name"] if usual.date else ["size", "modified", "name"]
     return markers.listing(columns, list(filter(None, values)))
 
 
 def _short(row: _Row, usual: _Usual) -> str:
+    date = row.date.removeprefix(f"{usual.day} ") if usual.day and ":" in row.date else row.date
     columns = []
     if not row.is_folder or row.size != usual.folder_size:
         columns.append(row.size)
     if not usual.date:
-        columns.append(row.date)
+        columns.append(date)
     columns.append(row.name.rstrip("/") + "/" if row.is_folder else row.name)
     notes = []
     if row.mode != (usual.folder_mode if row.is_folder else usual.file_mode):
@@ -107,7 +111,7 @@ def _short(row: _Row, usual: _Usual) -> str:
     if row.owner != usual.owner:
         notes.append(row.owner)
     if usual.date and row.date != usual.date:
-        notes.append(row.date)
+        notes.append(date)
     if notes:
         columns.append(f"({', '.join(notes)})")
     return " ".join(columns)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from tersely.output.context import Entry, Role
+from tersely.output.context import LABEL_CHARS, Entry, Role
 from tersely.output.sheet import Verdict
 
 GAP = "…"
@@ -80,13 +80,15 @@ def shortened() -> str:
     return "clocks and meters are given as ranges"
 
 
-def name_of(source: Entry) -> str:
-    """How a pointer calls its source: by command or file, never by position, as parallel calls have no order."""
+def name_of(source: Entry, command: str = "") -> str:
+    """How a pointer in `command`'s output calls its source: never by position, as parallel calls have no order."""
     file = source.path.replace("\\", "/").rpartition("/")[2]
     if source.role == Role.WRITTEN:
         return f"in what you wrote to {file}" if _is_plain(file) else "in your earlier edit"
     if _is_plain(file):
         return f"in the earlier read of {file}"
+    if source.role == Role.RESULT and command and source.label == command[:LABEL_CHARS]:
+        return "in this call's earlier run"
     label = _short(source.text if source.role == Role.COMMAND else source.label)
     if not _is_plain(label):
         return UNNAMED

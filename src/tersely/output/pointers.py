@@ -109,7 +109,7 @@ def _worded(repeat: Repeat, last: Repeat | None, command: Command, first_line: s
     if copy is None:
         return _Planned(repeat, repeat.start + 1, markers.ABOVE)
     goes_on = last is not None and last.copy is copy
-    where = "" if goes_on else markers.name_of(copy.entry)
+    where = "" if goes_on else markers.name_of(copy.entry, command.text)
     if command.shows_files or command.numbers:
         return _Planned(repeat, repeat.start + 1, where)
     if last and goes_on and repeat.start - last.start == repeat.source_start - last.source_start:
