@@ -88,7 +88,7 @@ def name_of(source: Entry, command: str = "") -> str:
     if _is_plain(file):
         return f"in the earlier read of {file}"
     if source.role == Role.RESULT and command and source.label == command[:LABEL_CHARS]:
-        return "in this call's earlier run"
+        return "in this command's earlier run"
     label = _short(source.text if source.role == Role.COMMAND else source.label)
     if not _is_plain(label):
         return UNNAMED

@@ -18,6 +18,8 @@ _MAX_LINES = 50_000
 _READ_LINES = 4  # a file is hard to follow with a pointer every few lines
 _READ_LINES_ABOVE = 8
 _LEAST_TOKENS = 40  # all of an output's pointers together have to save this much, for the chance of a recall
+_LEAST_CHARS = 24
+_ONE_LINE_CHARS = 120  # a pointer for one shorter line is hard to read, and breaks up what would make a table
 _LONG_LINE = 90
 _QUOTE_ENDS = range(24, 200, 8)
 _QUOTE_SOURCE_LINES = 2000
@@ -134,7 +136,7 @@ def _quote(line: str, copy: Copy) -> str:
 
 def _pays(sheet: Sheet, planned: _Planned, marker: str) -> bool:
     text = sheet.text_of(planned.lines)
-    if len(text) < 24:
+    if len(text) < _LEAST_CHARS or (len(planned.lines) == 1 and len(text) < _ONE_LINE_CHARS):
         return False
     price = len(marker) // 4 + 4
     return len(text) > 12 * price or estimate(text) > price * 1.2
