@@ -19,7 +19,7 @@ def test_a_file_read_again_shows_what_changed(session):
     seen = session.observe("cat a.py", edited, 0)
     assert seen.text.splitlines() == [
         "def total_0(items):",
-        f"[+39 lines as in the earlier read of a.py; full output: tersely show {seen.id}]",
+        f"[+39 lines as in the earlier read of a.py; tersely show {seen.id}]",
         "def total_20(items):",
         "[1 line removed here: `return sum(items) * 20 + offset_20`]",
         "    return sum(items) * 99 - offset_20",
@@ -163,3 +163,8 @@ def test_shared_frames_never_take_the_exception_with_them(session):
     text = session.observe("python -m unittest", "".join(reports) + "Ran 3 tests in 0.1s\n", 1).text
     assert [line for line in text.splitlines() if "Error:" in line] == errors
     assert text.count("lib/step4.py") == 1
+
+
+def test_a_log_that_is_tailed_again_is_a_poll(session):
+    texts = [session.observe("tail -n 99 job.log", logs.table(count), 0).text for count in (40, 42, 44)]
+    assert "[+41 lines as in" in texts[2]

@@ -29,9 +29,7 @@ def see(context, key, text, kind=ToolKind.READ, span=None):
 def test_a_read_points_to_what_the_agent_wrote(form):
     context = Context([Entry.written("w", "\n".join(LINES), "/app/a.py")])
     result = see(context, "r", numbered(LINES, form))
-    assert result.text("123456").splitlines()[1:] == [
-        "[lines 2-120 as in what you wrote to a.py; full output: tersely show 123456]"
-    ]
+    assert result.text("123456").splitlines()[1:] == ["[lines 2-120 as in what you wrote to a.py; tersely show 123456]"]
     assert result.pointers == [Pointer("w", Role.WRITTEN, 1, 120, 1)]
 
 

@@ -85,6 +85,7 @@ def command_of(text: str) -> Command:
     command = of_parts(text, _pipelines(simples))
     waits = not simples or any(simple.program in ("sleep", "wait") for simple in simples)
     polls = (waits and not command.programs) or text.strip() in _CONTROL_KEYS
+    waits = waits or (command.programs == ["tail"] and not command.shows_files)  # for more of a log
     return replace(command, statements=script.statements, in_order=script.in_order, waits=waits, polls=polls)
 
 

@@ -16,7 +16,7 @@ _PROMPT = re.compile(
     re.VERBOSE,
 )
 _ECHO = Verdict(Step.ECHO, "the terminal's echo of the command")
-_BARE_ECHO = "$ …"
+_BARE_ECHOES = ("$", "$ …")
 _CONTINUED_ECHO = "> …"
 _TYPED_CHARS = 30_000
 _RUNNING_CHARS = 2000
@@ -109,7 +109,7 @@ class _Reader:
         short = f"{prompt} {self._quote(echo)}".rstrip()
         if echo.output:
             short = f"{echo.output}\n{short}"
-        if short == last_shown == _BARE_ECHO:
+        if short == last_shown and short in _BARE_ECHOES:
             self.sheet.drop(range(echo.start, echo.end), _ECHO)
         else:
             self.sheet.join(list(range(echo.start, echo.end)), short, _ECHO)

@@ -39,10 +39,15 @@ def recall(program: str, id: str) -> str:
     return f"{program} show {id}"
 
 
-def bracket(text: str, recall: str = "", *, teach: bool = False) -> str:
-    """A marker as it is printed. With `teach`, it also says how to recall only a part."""
+def bracket(text: str, recall: str = "", *, teach: bool = False, lost: bool = True) -> str:
+    """A marker as it is printed. With `teach`, it also says how to recall only a part.
+
+    Unless lines are `lost`, the agent has all of them, so the marker doesn't invite it to ask for more.
+    """
     if not recall:
         return text if text == GAP else f"[{text}]"
+    if not lost:
+        return f"[{text}; {recall}]"
     return f"[{text}; full output ({LESSON}): {recall}]" if teach else f"[{text}; full output: {recall}]"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tersely.output import markers
-from tersely.output.sheet import Sheet
+from tersely.output.sheet import Sheet, Step
 
 
 def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
@@ -15,13 +15,14 @@ def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
             parts[i] = line + sheet.ends[i]
     parts.append("")  # for what follows the last line
     notes = dict(sheet.markers)
+    lost = sheet.shortened or any((gone := sheet.gone[i]) and gone.step in (Step.RULE, Step.LIMIT) for i in notes)
     if sheet.shortened and not notes:
         notes[len(sheet.lines)] = markers.shortened()
     for i, marker in sorted(notes.items()):
         if marker == markers.GAP:
             parts[i] = f"{marker}\n{parts[i]}"
         else:
-            parts[i] = f"{markers.bracket(marker, recall, teach=teach)}\n{parts[i]}"
+            parts[i] = f"{markers.bracket(marker, recall, teach=teach, lost=lost)}\n{parts[i]}"
             recall = ""
     for i, notice in sheet.notices.items():
         parts[i] = f"{markers.bracket(notice)}\n{parts[i]}"
