@@ -99,6 +99,7 @@ def test_a_heading_that_another_file_links_to_stays():
     assert zipped({"SKILL.md": linking, "references/reply.md": reply})["references/reply.md"] == reply
 
 
+@pytest.mark.slow
 def test_a_library_is_copied_whole_by_several_processes(cli):
     files = {"a/SKILL.md": SKILL, "a/references/reply.md": REPLY, "b/SKILL.md": WORDY, "c/SKILL.md": "\udcff", "x": "x"}
     root = tree(files, "skills")

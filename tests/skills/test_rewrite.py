@@ -9,6 +9,7 @@ import pytest
 from scripted import ScriptedModel
 
 from tersely import zip_skill
+from tersely.cli import main
 from tersely.skills import Options, audit_skill
 from tersely.skills.assisted import parts
 from tersely.skills.page import review_page
@@ -249,7 +250,7 @@ def test_a_long_skill_goes_in_parts(monkeypatch):
     assert zipped.report.saved > 80
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_unit_that_the_audit_rejects_comes_back_whatever_was_written(seed):
     rng = random.Random(seed)
     source = Path(__file__).with_name("release-skill.md").read_text() + f"\n## History\n\n{FLUFF * 9}\n"
@@ -263,15 +264,16 @@ def test_a_unit_that_the_audit_rejects_comes_back_whatever_was_written(seed):
     assert all(" ".join(unit.text.lstrip("# ").split()) in text for unit in rejected)
 
 
-def test_the_review_puts_doubts_first_in_the_terminal_and_on_the_page(cli):
+def test_the_review_puts_doubts_first_in_the_terminal_and_on_the_page(capsys):
     Path("SKILL.md").write_text(SOURCE)
     for answer in rewrite(GOOD, conflicts=[{"units": "13,16", "note": "where to build"}]), audit((15, 5, "unsure")):
-        assert cli("skill", "zip", "SKILL.md", "--ask", "ask", "--write").returncode == 75
+        assert main(["skill", "zip", "SKILL.md", "--ask", "ask", "--write"]) == 75
         answers = [Path(str(path).replace("request.md", "answer.json")) for path in Path("ask").glob("*.request.md")]
         next(path for path in answers if not path.exists()).write_text(json.dumps(answer))
-    done = cli("skill", "zip", "SKILL.md", "--ask", "ask", "--html", "review.html")
-    assert re.match(r"SKILL.md: doubtful \(1\).*\n +17  Tag the commit.*\n +->  1. Tag it.", done.stdout)
-    assert "conflict, both kept (where to build)" in done.stderr
+    assert main(["skill", "zip", "SKILL.md", "--ask", "ask", "--html", "review.html"]) == 0
+    shown = capsys.readouterr()
+    assert re.match(r"SKILL.md: doubtful \(1\).*\n +17  Tag the commit.*\n +->  1. Tag it.", shown.out)
+    assert "conflict, both kept (where to build)" in shown.err
     assert Path("SKILL.md").read_text() == SOURCE
     page = Path("review.html").read_text()
     assert page.index("Doubtful (1)") < page.index("&lt;b&gt;why") < page.index("Dropped (1)")

@@ -34,6 +34,8 @@ class Rewrite:
 def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
     """Four calls at most, and more only to audit a long text in batches."""
     contract = Contract(text, options.locked)
+    if all(unit.locked for unit in contract.units):
+        return Rewrite(text, [], [], [])
     answer = _ask_rewrite(contract, panel, options)
     draft = _first_draft(contract, answer, options)
     ledger = Ledger(options.destinations)

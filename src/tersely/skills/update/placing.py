@@ -170,7 +170,7 @@ class _Placer:
     def _keep(self, ours: Block, theirs: Block, section: Block | None) -> None:
         """Let the skill's block stand for the patch's, with the patch's step number and all that is new under it."""
         self.resent.append(ours)
-        if theirs.item is Item.STEP and ours.item is Item.STEP:
+        if shape_of(theirs) is shape_of(ours) is Shape.STEP:
             line = self.lines[theirs.start]
             self.lines[theirs.start] = re.sub(r"\d+", str(step_number(ours)), line, count=1)
         self._merge(_children(self.patch.document, ours), _children(self.skill, theirs), section, theirs)
@@ -238,7 +238,7 @@ class _Placer:
         if beside and shape_of(beside) is shape_of(run[0]) is not Shape.OTHER:
             margin = beside.prefix[: len(beside.prefix) - len(beside.prefix.lstrip())]
             lines = [margin + text[indent:] if text else "" for text in lines]
-            if beside.item is Item.BULLET:  # another marker would start another list
+            if shape_of(beside) is Shape.BULLET:  # another marker would start another list
                 marker = re.compile(rf"^{margin}[-+*](?= )")
                 lines = [marker.sub(margin + beside.prefix.strip()[0], text) for text in lines]
             self.before[line].continued += lines

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import groupby
 
 from tersely.skills.checks.repeats import is_standing
-from tersely.skills.parse.inline import plain
+from tersely.skills.parse.inline import LIST_MARKER, plain
 from tersely.skills.parse.scan import Block, Item, Kind
 
 # A paragraph that sets no condition for the list under it.
@@ -28,7 +28,7 @@ class Shape(Enum):
 
 
 def shape_of(block: Block) -> Shape:
-    if block.item:
+    if block.item and LIST_MARKER.match(block.prefix):  # not if the marker stands on a line of its own
         return Shape.STEP if block.item is Item.STEP else Shape.BULLET
     is_bare_row = block.kind is Kind.TEXT and block.text.startswith("|")
     if is_bare_row or (block.kind in (Kind.ROW, Kind.DIVIDER) and not block.leads):
@@ -64,7 +64,8 @@ def continues(old: Block, new: Block) -> bool:
 
 
 def step_number(block: Block) -> int:
-    return int(re.findall(r"\d+", block.prefix)[-1])
+    number = re.search(r"\d+", block.prefix)
+    return int(number[0]) if number else 0
 
 
 def takes_rows(header: Block, row: Block, siblings: list[Block]) -> bool:
