@@ -7,7 +7,7 @@ from typing import Any
 
 from tersely.messages.codecs import base
 from tersely.messages.codecs.base import Edit, NewText, Note
-from tersely.messages.parts import Call, Json, Message, Opaque, Result, Text, Thinking
+from tersely.messages.parts import Call, Json, Message, Opaque, Result, Thinking
 
 _CALLS = ("function_call", "custom_tool_call")
 # The built-in tools, each with the key that holds its arguments.
@@ -34,8 +34,6 @@ class Responses:
             return Message(False, (base.result_of(call_id, message.get("output"), is_error=failed),))
         if kind == "reasoning":
             return Message(True, (Thinking(),))
-        if kind == "message":
-            return Message(False, (Text(base.text_of(message.get("content"))),))
         return Message(kind.endswith("_call"), (Opaque(kind),))
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:

@@ -22,6 +22,7 @@ class Rewrite:
     digests: dict[Choice, Digest]
     restored: list[Exchange]  # results that stay, and get back the lines that they pointed to
     cost: float  # of rebuilding the cache
+    kept: int  # tokens that the provider should still find in it
 
 
 class Ageing:
@@ -33,7 +34,7 @@ class Ageing:
     def study(self, exchange: Exchange) -> None:
         """Read a new result's names now, so that no one call has to read those of a whole history."""
         facts = self._facts.setdefault(exchange, Facts(exchange))
-        _ = facts.result_names, facts.call_names
+        _ = facts.most_names
 
     def plan(self, terms: Terms, *, fold: bool) -> Rewrite | None:
         """The rewrite to make now, if one is free or pays."""
@@ -52,7 +53,8 @@ class Ageing:
             return None  # the digests are longer than guessed; the next call starts from their true sizes
         restored = left_pointing(choices, exchanges)
         gain = sum(choice.gain for choice in choices) - sum(map(restoring_cost, restored))
-        return Rewrite(digests, restored, terms.cost(choices[0].at, gain, terms.expected))
+        first = choices[0].at
+        return Rewrite(digests, restored, terms.cost(first, gain, terms.expected), terms.expected.tokens_before(first))
 
     def _draft(self, choices: list[Choice], superseded: set[int]) -> dict[Choice, Digest]:
         known = self._staying_names(choices)

@@ -40,8 +40,8 @@ class Choice:
         """The tokens that it saves, by a guess until its digest has been drafted."""
         if self.facts.digest_size:
             return self.size - self.facts.digest_size
-        names = len(self.facts.result_names) + (len(self.facts.call_names) if self.folds else 0)
-        return self.size - BLOCK_TOKENS - _HEADER_TOKENS - min(_NAME_TOKENS * names, int(_NAMES_SHARE * self.size))
+        names = min(_NAME_TOKENS * self.facts.most_names, int(_NAMES_SHARE * self.size))
+        return self.size - BLOCK_TOKENS - _HEADER_TOKENS - names
 
     @property
     def original(self) -> str:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 
 from tersely.messages import tools
 from tersely.messages.tools import Kind
 from tersely.output import markers
 from tersely.session.ageing.facts import Facts, file_name
-from tersely.session.ageing.names import names
+from tersely.session.ageing.names import names, without_data
 
 _ERROR_LINES = 3
 _LINE_CHARS = 160
@@ -18,9 +17,6 @@ _LABEL_CHARS = 80
 _NAME_CHARS = 60
 _NAMES = 400
 _LOG_NAMES = 30  # the agent asked for a file or a script's results, but not for the log of a build
-_SERIES = 8  # more names than this that differ only in digits are data
-_SAMPLES = 3
-_HEXADECIMAL = re.compile(r"(?:0x)?[\da-f]+")
 _PATH = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")  # a folder, and a file in it
 
 
@@ -112,21 +108,12 @@ def _mentions(facts: Facts, found: list[str], known: set[str]) -> list[str]:
     """A line with the names that the history would otherwise lose."""
     command = facts.exchange.command
     most = _LOG_NAMES if command and command.only_works and not facts.failed else _NAMES
-    fresh = _without_data([name for name in found if name not in known and len(name) <= _NAME_CHARS])[:most]
+    fresh = without_data([name for name in found if name not in known and len(name) <= _NAME_CHARS])[:most]
     known.update(fresh)
     lists = facts.exchange.tool.kind in (Kind.LIST, Kind.SEARCH) or (command and (command.lists or command.searches))
     if lists:
         fresh = _with_folders(fresh, facts.exchange.wrapped.body)
     return ["mentions " + " ".join(fresh)] if fresh else []
-
-
-def _without_data(found: list[str]) -> list[str]:
-    """Of a series such as `row17` or `0x4005d0`, a few show the form, and the rest can be recalled."""
-    series = defaultdict(list)
-    for name in found:
-        series["0" if _HEXADECIMAL.fullmatch(name) else re.sub(r"\d+", "0", name)].append(name)
-    data = {name for alike in series.values() if len(alike) > _SERIES for name in alike[_SAMPLES:]}
-    return [name for name in found if name not in data]
 
 
 def _with_folders(found: list[str], text: str) -> list[str]:

@@ -10,7 +10,7 @@ from tersely.messages import tools
 from tersely.messages.tools import Kind
 from tersely.output.diagnostics import find_diagnostics
 from tersely.output.escapes import without_escapes
-from tersely.session.ageing.names import names_in_order
+from tersely.session.ageing.names import names_in_order, without_data
 from tersely.session.history.exchange import Exchange
 
 _FILE = re.compile(r"[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,7}\b|\b(?:Makefile|Dockerfile)\b")  # a name, without its folder
@@ -114,6 +114,11 @@ class Facts:
     @cached_property
     def call_names(self) -> list[str]:
         return names_in_order(self.exchange.call.text)
+
+    @cached_property
+    def most_names(self) -> int:
+        """How many names its digest or note would list if none stood elsewhere."""
+        return len(without_data(self.result_names + self.call_names))
 
     def shown_names(self) -> list[str]:
         """The names in the text that stands for the result now."""

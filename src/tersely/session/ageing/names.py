@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 
 from tersely.output.escapes import without_escapes
 
@@ -18,6 +19,9 @@ _UNGUESSABLE = re.compile(
     | \d{4}"""
 )
 _MEASURE = re.compile(r"[\d.]+(?:[nµum]?s|m[\d.]+s|[kKMG]i?B|it)")  # a time or a size, such as 0.31s
+_SERIES = 8  # more names than this that differ only in digits are data
+_SAMPLES = 3
+_HEXADECIMAL = re.compile(r"(?:0x)?[\da-f]+")
 
 
 def names(text: str) -> set[str]:
@@ -33,3 +37,12 @@ def names_in_order(text: str) -> list[str]:
 
 def _is_prose(chunk: str) -> bool:
     return chunk.isalpha() and chunk.islower()
+
+
+def without_data(found: list[str]) -> list[str]:
+    """Of a series such as `row17` or `0x4005d0`, a few show the form, and the rest can be recalled."""
+    series = defaultdict(list)
+    for name in found:
+        series["0" if _HEXADECIMAL.fullmatch(name) else re.sub(r"\d+", "0", name)].append(name)
+    data = {name for alike in series.values() if len(alike) > _SERIES for name in alike[_SAMPLES:]}
+    return [name for name in found if name not in data]

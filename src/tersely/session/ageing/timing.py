@@ -16,7 +16,7 @@ from tersely.session.history.transcript import Transcript
 
 _LEAST_GAIN = 1000  # tokens; even a free rewrite costs the model its reasoning
 _PATIENCE = 0.75
-_ALONE_CALLS = 60  # with no sign of a person, after which a run counts as unattended
+_ALONE_CALLS = 90  # with no sign of a person, after which a run counts as unattended
 _SHORT_LIFE = 600  # seconds
 
 
@@ -29,18 +29,24 @@ class Outlook:
     risk: float  # should it end at once, it has cost at most this share more than it would have untouched
     unseen: int  # tokens that its host puts before the messages, and that are rebuilt with them
     least_gain: int  # tokens
+    hopeful: bool = False  # whether the profit, though never the risk, may count on our breakpoints
 
 
-_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN)
+_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.08, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
+_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
 _ATTENDED = Outlook(calls=18, share=0, risk=0.02, unseen=15_000, least_gain=3000)
 # With a short-lived cache, the person's next pause soon makes the same rewrite free.
 _PAUSING = Outlook(calls=5, share=0, risk=0.02, unseen=15_000, least_gain=4000)
 
 
 def outlook_for(account: Account, prices: Prices, *, unattended: bool) -> Outlook:
-    """Where any prefix is found in the cache, a rewrite is cheap enough to risk before we know who is there."""
-    if not account.attended and (unattended or account.calls >= _ALONE_CALLS or not prices.look_back):
-        return _UNATTENDED
+    """What to expect of this session. The caller may have said that it is `unattended`."""
+    if not account.attended:
+        if unattended:
+            return _UNATTENDED
+        # Where any prefix is found in the cache, a rewrite is cheap enough to risk before we know who is there.
+        if account.calls >= _ALONE_CALLS or not prices.look_back:
+            return _SEEMS_UNATTENDED
     return _PAUSING if prices.ttl <= _SHORT_LIFE else _ATTENDED
 
 
@@ -95,7 +101,7 @@ def _best_start(choices: list[Choice], young: int, terms: Terms) -> int | None:
         if gain < outlook.least_gain:
             continue
         worst_cost = terms.cost(choice.at, gain, terms.certain)
-        cost = terms.cost(choice.at, gain, terms.expected) if outlook is _UNATTENDED else worst_cost
+        cost = terms.cost(choice.at, gain, terms.expected) if outlook.hopeful else worst_cost
         profit = read * gain * calls_to_come - cost
         # Each rewrite pays for the young results again, so wait until waiting has cost about as much.
         due = wasted >= _PATIENCE * min(terms.premium * young_tokens, cost)

@@ -63,8 +63,8 @@ class Archive:
     def book_call(self, model: str, tokens: int, idle: float | None, cache_ttl: float) -> None:
         self.store.events.call(self.project, self.session, model, tokens=tokens, idle=idle, cache_ttl=cache_ttl)
 
-    def book_rewrite(self, before: int, after: int, *, warm: bool) -> None:
-        self.store.events.aged(self.project, self.session, before, after, warm=warm)
+    def book_rewrite(self, before: int, after: int, *, warm: bool, kept: int) -> None:
+        self.store.events.aged(self.project, self.session, before, after, warm=warm, kept=kept)
 
     def book_compaction(self) -> None:
         self.store.events.compacted(self.project, self.session)

@@ -41,7 +41,7 @@ class Reviser:
                 self._archive.add(exchange, revision)
             before = sum(choice.size for choice in rewrite.digests) + sum(e.size for e in rewrite.restored)
             after = sum(size_of(revision.text) for revision in revisions.values())
-            self._archive.book_rewrite(before, after, warm=warm)
+            self._archive.book_rewrite(before, after, warm=warm, kept=rewrite.kept)
         for exchange, revision in revisions.items():
             self._show(exchange, revision)
         self._account.saved -= rewrite.cost
