@@ -9,6 +9,7 @@ import argparse
 import compileall
 import json
 import os
+import resource
 import socket
 import statistics
 import subprocess
@@ -63,10 +64,17 @@ def post(plugin: Plugin, payload: bytes) -> None:
         assert shown(connection.recv(2**16).partition(b"\r\n\r\n")[2])
 
 
+def cpu_used(server: psutil.Process) -> float:
+    """By the resident and by our children that have ended, in ms. It varies less than wall time on a busy machine."""
+    return 1000 * (sum(server.cpu_times()[:2]) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+
+
 def round_trips(rtk: str | None) -> None:
     """In turns, so that a busy moment weighs on each. A session has 50 results."""
     plugin = Plugin()
+    server = psutil.Process(residents.running(os.path.expanduser("~/.tersely"))[0].pid)
     times: dict[str, list[float]] = {}
+    cpu: dict[str, float] = {}
     filtering = [sys.executable, "-m", "tersely", "filter", "--command", "pip install ."]
     for n in range(ROUNDS):
         log = five_kilobytes(str(n))
@@ -79,9 +87,12 @@ def round_trips(rtk: str | None) -> None:
         if rtk:
             cases["rtk pipe"] = (run, [rtk, "pipe"], log.encode())
         for name, (work, *arguments) in cases.items():
+            before = cpu_used(server)
             times.setdefault(name, []).append(timed(work, *arguments))
+            cpu[name] = cpu.get(name, 0) + cpu_used(server) - before
     print(f"A log of {len(log):,} bytes, {ROUNDS} times")
     report(times)
+    print("Mean CPU:", ", ".join(f"{name} {used / ROUNDS:.1f} ms" for name, used in cpu.items()))
 
 
 def memory(home: str) -> None:

@@ -85,6 +85,7 @@ class Proxy:
             access_log=None,
             logger=log,
             max_field_size=2**20,
+            read_bufsize=2**22,  # a whole history, with no pause in reading
         )
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -173,12 +174,12 @@ class Proxy:
 async def _read(request: web.BaseRequest) -> bytes:
     if (request.content_length or 0) > MAX_BODY:
         raise TooLarge
-    body = bytearray()
+    chunks = []
     async for chunk in request.content.iter_any():
-        body += chunk
-        if len(body) > MAX_BODY:
+        chunks.append(chunk)
+        if request.content.total_bytes > MAX_BODY:
             raise TooLarge
-    return bytes(body)
+    return b"".join(chunks)
 
 
 def _passed_on(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
