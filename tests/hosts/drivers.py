@@ -79,6 +79,23 @@ class Claude(Driver):
     def arguments(self, prompt, flags):
         return ["-p", prompt, "--permission-mode", "default", "--allowedTools", self.allowed, *flags]
 
+    def converse(self, *turns, between):
+        """Run several turns in one process. Each is a list of steps, and `between` is called before its last reply."""
+        ends = self.rig.home / "turns"
+        prompt = json.dumps({"type": "user", "message": {"role": "user", "content": "go on"}})
+        wait = f'until [ "$(grep -c \'"type":"result"\' {ends})" -ge $n ]; do sleep 0.2; done'
+        talk = f"""touch {ends}; for n in $(seq {len(turns)}); do echo '{prompt}'; {wait}; done | "$@" >{ends}"""
+
+        def last(request):
+            between()
+            return "done"
+
+        self.rig.script(*(step for turn in turns for step in (*turn, last)))
+        streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        variables = [f"{name}={value}" for name, value in self.env.items()]
+        self.rig.run(["sh", "-c", talk, "sh", "env", *variables, self.program, *self.arguments("", streams)])
+        return self.rig.results
+
     def trust(self):
         self.write(".claude.json", {"projects": {str(self.rig.project): {"hasTrustDialogAccepted": True}}})
 

@@ -168,6 +168,17 @@ def test_gemini_gets_no_pointer_once_it_may_have_cut_old_results(shown):
     assert shown("gemini", "cat prices.py", source()) is None
 
 
+def test_gemini_gets_no_pointer_to_what_its_subagent_wrote(hook, shown):
+    write = {"tool_name": "write_file", "tool_input": {"file_path": "prices.py", "content": source()}}
+    payload = shell_payload("gemini", "", "done") | write
+    subagents = Path(payload["transcript_path"]).parent / "s1" / "runner.jsonl"
+    subagents.parent.mkdir()
+    subagents.touch()
+    hook("gemini", payload)
+    os.utime(subagents, (0, 0))
+    assert shown("gemini", "cat prices.py", source()) is None
+
+
 def test_claudes_hooks_stand_down_for_the_module_and_refuse_a_summary_that_it_caused(hook, home):
     assert not hook("claude", shell_payload("claude", PIP, log()), TERSELY_CLAUDE_SESSION="s1")
     assert hook("claude", shell_payload("claude", PIP, log()), TERSELY_CLAUDE_SESSION="its parent's")

@@ -182,10 +182,10 @@ def test_claude_keeps_a_folders_instructions_and_ages_turn_after_turn(ageing):
     (host.rig.project / "shop").mkdir()
     (host.rig.project / "shop/CLAUDE.md").write_text("Never round a price.")
     (host.rig.project / "shop/cart.py").write_text(source("cart") * 3)
-    play(host, host.read("shop/cart.py"), *map(host.read, FILES[:4]))
-    for file in FILES[4:]:
-        host.rig.pause(HOURS)
-        results = play(host, host.read(file), flags=host.resume)
+    turns = [[host.read("shop/cart.py"), *map(host.read, FILES[:3])], *([host.read(file)] for file in FILES[3:])]
+    results = host.converse(*turns, between=lambda: host.rig.pause(HOURS))
+    assert len(results) == 1 + len(FILES)
+    assert len(rewrites(host.rig.requests)) >= 4  # the host would end a run that did this within one turn
     assert is_aged(results[0])
-    assert json.dumps(host.seen[-1].body).count("Never round a price.") == 1
+    assert json.dumps(host.rig.requests[-1].body).count("Never round a price.") == 1
     assert host.rules.rejections == host.rules.dropped == []

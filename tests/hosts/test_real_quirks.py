@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 from hosts.drivers import DRIVERS
 from hosts.rig import Call
-from hosts.samples import DONE, chatter, log, recall_command, source
+from hosts.samples import DONE, ERROR, chatter, log, recall_command, source
 
+from tersely.hosts.hooks.host import host_named
 from tersely.support import tokens
 
 pytestmark = pytest.mark.hosts
@@ -31,6 +32,25 @@ def test_a_long_output_shows_what_the_hosts_cut_hides_in_no_more_tokens(start, n
     assert "was yanked" in better
     assert DONE in better
     assert tokens.count(better) <= tokens.count(cut)
+
+
+@pytest.mark.parametrize("name", ["claude", "opencode", "opencode2", "pi"])
+def test_a_plugin_talks_to_the_resident_directly_and_its_exception_ends_no_run(start, name, tmp_path):
+    host = start(name)
+    plan = host_named(host.host)
+    script = plan.user_folder(host.rig.env) / next(iter(plan.scripts))
+    counter = ["sh", "-c", f'echo >>"{tmp_path}/starts"; exec "$@"', "sh"]
+    text = script.read_text().replace("const HOOK = [", f"const HOOK = [...{json.dumps(counter)}, ")
+    working = "function textOf(content) {"
+    assert working in text
+    script.write_text(
+        text.replace(working, f'{working} if (JSON.stringify(content).includes("piece7")) throw Error()\n')
+    )
+    built, failed, *_ = host.play("make deps", "make broken", READ, "cat Makefile")
+    assert recall_command(built)
+    assert log(name="piece", last=ERROR) in failed
+    assert len(host.rig.requests) == 5
+    assert len((tmp_path / "starts").read_text()) <= 2  # for the address, and at the end
 
 
 def test_claude_marks_a_compressed_failure_as_an_error(start):

@@ -3,6 +3,7 @@
 To add one, write `host_NAME.py` beside this file, with `HOST`, an instance of a subclass of `Host`.
 """
 
+import os
 import re
 import tomllib
 from abc import ABC, abstractmethod
@@ -143,7 +144,7 @@ def starts_hook(text: str, host: str) -> bool:
 
 
 def user_home(env: Env) -> Path:
-    return Path(env.get("USERPROFILE") or env.get("HOME") or Path.home())
+    return Path(env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
 
 
 def read_text(path: Path) -> str:

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tersely.hosts.hooks import shells
@@ -128,7 +129,9 @@ class Gemini(Host):
         call = Call(os.urandom(8).hex(), fields["tool_name"], fields["tool_input"])  # the payload has no call id
         shown = text_of(fields["tool_response"].get("llmContent"))
         failed = bool(fields["tool_response"].get("error"))
-        if shown is None or failed or _in_subagent(fields):
+        if _in_subagent(fields):
+            agent = replace(agent, subagent="any")  # so that the parent gets no pointer to what this one wrote
+        if shown is None or failed or agent.subagent:
             return ToolResult(agent=agent, call=call, text="", fits=never, is_error=failed)
         transcript = Path(fields.get("transcript_path") or "")
         intact = transcript.is_file() and transcript.stat().st_size < _INTACT_BYTES

@@ -83,7 +83,8 @@ async function armIfCold($, agent) {
   const idle = cache && cache_ttl + now - cache.expiresAt / 1000
   const request = { event: "history", messages, model: await $.session.model(), now, idle, cache_ttl, cold_only: true }
   const reply = await ask(transport($), agent, request)
-  const digests = new Map(Object.entries(reply.digests ?? {}).map(([id, text]) => [id, text + attached.get(id)]))
+  const changes = Object.entries(reply.digests ?? {}).filter(([id]) => attached.has(id))
+  const digests = new Map(changes.map(([id, text]) => [id, text + attached.get(id)]))
   if (!digests.size || armed) return
   const threshold = await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
   armed = { digests, dropsThinking: reply.dropped_thinking.length > 0, threshold }

@@ -39,7 +39,7 @@ async function send(io, event, body) {
     try {
       return await io.post(resident.socket, resident.head + body, wait)
     } catch (error) {
-      address = undefined
+      address = {} // the command, which starts another resident, serves until the next prompt
       if (Date.now() - started > wait / 2) throw error // it is stuck, not gone, and the agent has waited enough
     }
   }
