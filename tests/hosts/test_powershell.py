@@ -16,7 +16,7 @@ pytestmark = pytest.mark.hosts
 
 
 def powershell(line, stdin=""):
-    argv = [hosts_dir() / "bin" / "pwsh", "-NoProfile", "-Command", line]
+    argv = [hosts_dir() / "conda" / "bin" / "pwsh", "-NoProfile", "-Command", line]
     return subprocess.run(argv, input=stdin, capture_output=True, text=True, check=True).stdout
 
 
