@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tersely.hosts import residents
-from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.setup.probe import Probe
+from tersely.support import jsontext
 
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}

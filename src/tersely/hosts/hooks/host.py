@@ -14,9 +14,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tersely.hosts.hooks import jsontext
 from tersely.hosts.hooks.events import HOST_PREFIX, Agent, Answer, Event, Request
 from tersely.messages.parts import Json
+from tersely.support import jsontext
 
 SIGNATURE = "Written by `tersely init`"  # a file without it is not ours to change
 HOOK_SECONDS = 30
