@@ -1,6 +1,7 @@
 """The hook's command lines under the real PowerShell, in which Codex and Gemini CLI run them on Windows."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -16,14 +17,9 @@ pytestmark = pytest.mark.hosts
 
 
 def powershell(line, stdin=""):
-    argv = [hosts_dir() / "conda" / "bin" / "pwsh", "-NoProfile", "-Command", line]
-    return subprocess.run(argv, input=stdin, capture_output=True, text=True, check=True).stdout
-
-
-@pytest.fixture(autouse=True)
-def _quiet(monkeypatch):
-    monkeypatch.setenv("POWERSHELL_TELEMETRY_OPTOUT", "1")
-    monkeypatch.setenv("POWERSHELL_UPDATECHECK", "Off")
+    argv = ["/usr/bin/unshare", "--net", hosts_dir() / "conda" / "bin" / "pwsh", "-NoProfile", "-Command", line]
+    env = {name: value for name, value in os.environ.items() if name.startswith(("TERSELY_", "HOME", "PATH"))}
+    return subprocess.run(argv, input=stdin, env=env, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
