@@ -39,7 +39,8 @@ async function onPrompt($, prompt) {
   serving = true
   const rewound = !lastPrompt || "deny" in (await $.session.messages({ after: lastPrompt }))
   if (rewound) inStep.delete(keyOf(agent))
-  if (prompt.origin?.kind !== "task-notification") await ask(transport($), agent, { event: "prompt", text: prompt.text })
+  if (prompt.origin?.kind !== "task-notification")
+    await ask(transport($), agent, { event: "prompt", text: prompt.text })
   if (!prompt.turnId) await armIfCold($, agent)
 }
 
@@ -100,29 +101,38 @@ async function mayCompact($) {
   return (await $.agent.list()).every(({ status }) => !["pending", "running", "waiting"].includes(status))
 }
 
-// The conversation, and for each result what the host has attached behind it, such as a folder's CLAUDE.md or a queued
-// prompt. A rebuilt row loses that, so we put it behind the digest.
+// The conversation, and for each result that we may rebuild, what the host has attached behind it.
 async function history($) {
   const rows = (await $.session.messages()).flatMap((row) => row.toolResults ?? [])
-  const own = new Map(rows.map((result) => [result.tool_use_id, result.text]))
+  const ownText = new Map(rows.map((result) => [result.tool_use_id, result.text]))
   const attached = new Map()
-  const messages = (await $.session.messages({ as: "api" })).map((message) => {
-    const isPlain = message.content.every((part) => part.type === "tool_result" || part.type === "text")
-    const reminders = message.content.filter((part) => part.text?.startsWith("<system-reminder>"))
-    const last = message.content.findLast((part) => part.type === "tool_result")
-    const content = message.content.map((part) => {
-      if (part.type !== "tool_result") return part
-      const text = own.get(part.tool_use_id)
-      const whole = textOf(part.content)
-      // A result that we can't rebuild goes as media, which is never aged.
-      if (!isPlain || text === undefined || !whole?.includes(text.trim())) return { ...part, content: [{ type: "image" }] }
-      const behind = [whole.replace(text.trim(), "").trim(), ...(part === last ? reminders.map(({ text }) => text) : [])]
-      attached.set(part.tool_use_id, behind.map((text) => text && `\n\n${text}`).join(""))
-      return { ...part, content: text }
-    })
-    return { ...message, content }
-  })
+
+  function withoutAttachments(part, message) {
+    if (part.type !== "tool_result") return part
+    const text = ownText.get(part.tool_use_id)
+    const behind = attachedTo(part, text, message)
+    if (behind === undefined) return { ...part, content: [{ type: "image" }] } // media is never aged
+    attached.set(part.tool_use_id, behind)
+    return { ...part, content: text }
+  }
+
+  const messages = (await $.session.messages({ as: "api" })).map((message) => ({
+    ...message,
+    content: message.content.map((part) => withoutAttachments(part, message)),
+  }))
   return { messages, attached }
+}
+
+// A rebuilt row loses its attachments, such as a folder's CLAUDE.md or a queued prompt, so they go behind the digest.
+// Undefined if they are more than text, or can't be told from the result's own `text`.
+function attachedTo(result, text, { content }) {
+  const whole = textOf(result.content)
+  const isPlain = content.every((part) => part.type === "tool_result" || part.type === "text")
+  if (!isPlain || text === undefined || !whole?.includes(text.trim())) return
+  const pieces = [whole.replace(text.trim(), "").trim()]
+  if (result === content.findLast((part) => part.type === "tool_result"))
+    pieces.push(...content.filter((part) => part.text?.startsWith("<system-reminder>")).map((part) => part.text))
+  return pieces.map((piece) => piece && `\n\n${piece}`).join("")
 }
 
 async function restoreThreshold($) {

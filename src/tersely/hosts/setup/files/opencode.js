@@ -1,7 +1,8 @@
 const CUT_LINES = 2000
 const CUT_BYTES = 51_200
 // How version 2 tells the model that a background command has ended.
-const FINISHED = /^(?<head><shell id="(?<id>\w+)" state="\w+" command="(?<command>[^]*?)">\n)(?<output>[^]*)\n<\/shell>$/
+const FINISHED =
+  /^(?<head><shell id="(?<id>\w+)" state="\w+" command="(?<command>[^]*?)">\n)(?<output>[^]*)\n<\/shell>$/
 
 // The sessions of one project. A subagent has a session of its own.
 class Conversations extends Map {
@@ -178,7 +179,8 @@ async function withBackgroundOutput(messages, conversation, storage) {
     if (!found) continue
     let text = await storage.get(found.id)
     if (!text && index > answered) {
-      text = await conversation.see({ id: found.id, tool: "shell", input: { command: found.command }, text: found.output })
+      const call = { id: found.id, tool: "shell", input: { command: found.command } }
+      text = await conversation.see({ ...call, text: found.output })
       if (text) await storage.set(found.id, text)
     }
     if (text) changed[index] = { ...message, content: [block.text(`${found.head}${text}\n</shell>`)] }
