@@ -50,8 +50,9 @@ async function seen($, row, result) {
   const original = textOf(result.content)
   if (!call || original === undefined) return result
   const isShell = call.tool === "Bash" || call.tool === "PowerShell"
-  // No command hook can replace a failure, so we take those even where the hooks do the rest.
-  if (!call.served && !(isShell && result.is_error)) return result
+  // Any other error may be a refusal, which must stand. No command hook can replace a failure, so we always take those.
+  const isFailure = isShell && /^Exit code \d+\n/.test(original)
+  if (result.is_error ? !isFailure : !call.served) return result
   const { interrupted, returnCodeInterpretation, backgroundOutputPath, persistedOutputPath } = call.record ?? {}
   if (backgroundOutputPath) background.set(backgroundOutputPath, call.input.command)
   const succeeded = isShell && !result.is_error && !interrupted && !returnCodeInterpretation && !backgroundOutputPath
