@@ -86,21 +86,20 @@ def _changes(calls: list[BookedCall], events: list[Event]) -> list[Changes]:
 
 
 def _growths(calls: list[BookedCall], changes: list[Changes]) -> list[Growth]:
-    whole = []  # where we saw all of the history
-    partial = []  # where we saw only the results
+    growths = []
     for (last, call), change in zip(pairwise(calls), changes[1:], strict=True):
         if not (last.usage and call.usage) or change.aged or change.compacted:
             continue
         billed = call.usage.input - last.usage.input
         if last.tokens and call.tokens:
-            whole.append(Growth(billed, call.tokens - last.tokens))
+            growths.append(Growth(billed, call.tokens - last.tokens))
         else:
-            partial.append(Growth(billed - last.usage.output, change.arrived.total() + change.recalled))
-    return whole or _results_alone(partial)
+            growths.append(Growth(billed - last.usage.output, change.arrived.total() + change.recalled))
+    return _counted_alone(growths)
 
 
-def _results_alone(growths: list[Growth]) -> list[Growth]:
-    """Take out the text that came with the results: the usual framing, and the steps with the most besides."""
+def _counted_alone(growths: list[Growth]) -> list[Growth]:
+    """Take out the text that we never counted: the usual framing, and the steps with the most besides."""
     small = [step.billed - step.counted for step in growths if step.counted < TELLING_TOKENS / 4]
     framing = max(round(statistics.median(small)), 0) if small else 0
     telling = [Growth(step.billed - framing, step.counted) for step in growths if step.counted >= TELLING_TOKENS]
