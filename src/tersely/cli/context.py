@@ -1,0 +1,120 @@
+"""`tersely context`: what a host loads into every call, and `--zip` to make it less."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from tersely.cli.options import add_audit_model_option, add_model_options, audit_model_from, model_from
+from tersely.cli.report import existing_store
+from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, summary
+from tersely.context import HOSTS, Place, hosts_in_use, read_setup
+from tersely.context.overview import overviews
+from tersely.context.zipping import ZippedSet, zip_setup
+from tersely.report.context_text import print_overview
+from tersely.report.words import percent, visible
+from tersely.runs.spending import read_spending
+from tersely.skills.library.writing import write_in_place
+from tersely.skills.page import review_page
+from tersely.support.errors import SkillError
+from tersely.support.files import check_writable, write_atomic
+from tersely.support.settings import Settings
+
+_ONLY_WITH_ZIP = ("write", "html", "model", "ask", "audit_model")
+
+
+def add_context(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("host", metavar="HOST", nargs="?", choices=HOSTS, help=f"{', '.join(HOSTS)} (default: those in use)")
+    option("--json", action="store_true", help="print the report as JSON")
+    option("--zip", action="store_true", help="compress what is always loaded, and show the review")
+    option("--write", action="store_true", help="apply the result of --zip; `tersely skill undo .` reverses it")
+    option("--html", metavar="FILE", help="also write the review of --zip as an HTML page")
+    add_model_options(parser)
+    add_audit_model_option(parser)
+    parser.set_defaults(handler=partial(_context, parser))
+
+
+def _context(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    for name in _ONLY_WITH_ZIP:
+        if getattr(args, name) and not args.zip:
+            parser.error(f"--{name.replace('_', '-')} needs --zip")
+    place = Place.at(os.getcwd(), os.environ)
+    hosts = [args.host] if args.host else hosts_in_use(place) or [_largest(list(HOSTS), place)]
+    if args.zip:
+        _zip(_largest(hosts, place), place, args)
+    else:
+        _show(hosts, place, as_json=args.json)
+    return 0
+
+
+def _largest(hosts: list[str], place: Place) -> str:
+    return max(hosts, key=lambda host: read_setup(host, place).always_loaded)
+
+
+def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
+    settings = Settings()
+    with existing_store(settings) as store:
+        first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
+    if as_json:
+        print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})
+        return
+    print_overview(first)
+    for other in others:
+        print("\n")
+        print_overview(other)
+    if first.setup.always_read:
+        print(f"\nTo load less: tersely context {first.setup.host} --zip")
+
+
+def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
+    if args.html:
+        check_writable(args.html)
+        if any(str(item.real) == os.path.realpath(args.html) for item in read_setup(host, place).items):
+            raise SkillError(f"{args.html} is loaded by the host; give --html another name")
+    model = model_from(args)
+    zipped = zip_setup(host, place, model, audit_model_from(args, model))
+    reports = {place.shown(path): report for path, report in zipped.reports.items()}
+    if args.html:
+        write_atomic(args.html, review_page(reports))
+    if args.write:
+        write_in_place(place.folder, zipped.writes)
+    if args.json:
+        print_json({"host": host, "written": args.write and bool(zipped.writes), **_data(zipped)})
+        return
+    for name, report in reports.items():
+        print_review(name, report)
+    for write in zipped.writes:
+        if write.before is None:
+            print_diff(place.shown(write.path), "", write.after)
+    sys.stdout.flush()
+    lines = list(_summary(host, zipped, place))
+    if zipped.writes:
+        lines.append("Written; `tersely skill undo .` reverses it." if args.write else "Nothing written; add --write.")
+    if model is None:
+        lines.append("Without a model only exact repeats go. To rewrite and move, add --model claude, codex or gemini.")
+    print("\n".join(map(visible, lines)), file=sys.stderr)
+
+
+def _summary(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
+    for path, report in zipped.reports.items():
+        yield from describe_notes(report.notes, 0)
+        yield summary(place.shown(path), report)
+    for path, why in zipped.left.items():
+        yield f"{place.shown(path)}: left as it is: {why}"
+    saved = percent(zipped.before - zipped.after, zipped.before)
+    yield f"Always loaded by {HOSTS[host].title}: {zipped.before:,} -> {zipped.after:,} tokens, {saved} saved"
+
+
+def _data(zipped: ZippedSet) -> dict[str, object]:
+    return {
+        "always_loaded": {"before": zipped.before, "after": zipped.after},
+        "files": [
+            {"path": str(write.path), "new": write.before is None, "text": write.after} for write in zipped.writes
+        ],
+        "reviews": [{"path": str(path), **report.to_dict()} for path, report in zipped.reports.items()],
+        "left": [{"path": str(path), "why": why} for path, why in zipped.left.items()],
+    }

@@ -1,0 +1,79 @@
+"""What is wrong across a set-up's files. It is only reported."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from tersely.context.disk import Place
+from tersely.context.hosts import HOSTS
+from tersely.context.hosts.reader import line_of
+from tersely.context.records import Finding, Item, Owner, Setup, Trouble
+from tersely.skills.checks.pairs import find_notes
+from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.links import MARKDOWN, links
+from tersely.skills.report import NoteKind
+
+_LONGEST_COMPARED = 200_000  # characters; a longer file is already reported as huge
+_QUOTED = 80  # characters of a rule
+_PATH_IN_CODE = re.compile(r"`(?:\./)?([\w.-]+(?:/[\w.-]+)+)/?`")
+
+
+def find_troubles(setup: Setup, others: Sequence[Setup], place: Place) -> list[Finding]:
+    """The findings for one host. `others` are the set-ups of the other hosts that are in use."""
+    prose = [item for item in setup.always_read.values() if _is_prose(item)]
+    found = [*setup.findings, *_pairs(prose, place), *_dead_paths(prose, place), *_two_names(setup, others, place)]
+    kinds = list(Trouble)
+    return sorted(dict.fromkeys(found), key=lambda finding: kinds.index(finding.kind))
+
+
+def _is_prose(item: Item) -> bool:
+    return item.path.suffix.lower() in MARKDOWN and len(item.text) <= _LONGEST_COMPARED and "\0" not in item.text
+
+
+def _pairs(items: list[Item], place: Place) -> Iterator[Finding]:
+    for note in find_notes({str(item.path): Contract(item.text) for item in items}):
+        other = f"{place.shown(Path(note.first.path))}:{note.first.line}"
+        rule = " ".join(note.second.text.split())
+        rule = rule if len(rule) <= _QUOTED else rule[: _QUOTED - 3] + "..."
+        if note.kind is NoteKind.CONFLICT:
+            kind = Trouble.CONFLICT
+            message = f'"{rule}" contradicts {other}: {note.detail}'
+        else:
+            kind = Trouble.REPEAT
+            message = f'"{rule}" is also at {other}, in {note.detail}'
+        yield Finding(kind, Path(note.second.path), message, note.second.line)
+
+
+def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
+    @cache
+    def all_paths() -> str:
+        return "".join(f"/{path}\n" for path in place.tree.paths())
+
+    for item in items:
+        if item.scope.owner not in (Owner.PROJECT, Owner.LOCAL):
+            continue  # its paths are those of any project
+        bases = (item.scope.folder, item.real.parent, place.root)
+        for link in links(item.text):
+            if link.path and not any(os.path.exists(base / link.path) for base in bases):
+                yield Finding(Trouble.DEAD_PATH, item.path, f"{link.path} does not exist", link.line)
+        for name in dict.fromkeys(_PATH_IN_CODE.findall(item.text)):
+            # Without a first folder that exists, it may be a branch, a package or a media type.
+            is_path = any(os.path.isdir(base / name.partition("/")[0]) for base in bases)
+            is_missing = is_path and not any(os.path.exists(base / name) for base in bases)
+            if is_missing and f"/{name}\n" not in all_paths():
+                yield Finding(Trouble.DEAD_PATH, item.path, f"{name} does not exist", line_of(item.text, name))
+
+
+def _two_names(setup: Setup, others: Sequence[Setup], place: Place) -> Iterator[Finding]:
+    for item in setup.always_read.values():
+        for other in others:
+            for twin in other.always_read.values():
+                if twin.path == item.path or twin.text.strip() != item.text.strip():
+                    continue
+                how = "a link, so one edit changes both" if twin.real == item.real else "a copy, which may drift"
+                message = f"{HOSTS[other.host].title} loads the same text as {place.shown(twin.path)}: {how}"
+                yield Finding(Trouble.TWO_NAMES, item.path, message)

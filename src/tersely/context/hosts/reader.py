@@ -1,0 +1,157 @@
+"""What the hosts' readers share: reading files that may be anything, and listing skills."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tersely.context.disk import Place
+from tersely.context.fields import Fields, front_matter
+from tersely.context.records import Finding, Item, Kind, Owner, Scope, Setup, Trouble
+from tersely.skills.files import normalise
+from tersely.support import jsontext
+
+MOST_BYTES = 4 * 2**20  # that are read of one file
+_MOST_SETTINGS_BYTES = 64 * 2**20
+_HUGE = 200_000  # characters: a quarter of a usual context window
+
+
+@dataclass(frozen=True)
+class Described:
+    """A skill, command or agent."""
+
+    path: Path
+    scope: Scope
+    text: str
+    fields: Fields
+
+    @property
+    def name(self) -> str:
+        return self.fields["name"].text or (self.path.parent.name if self.path.name == "SKILL.md" else self.path.stem)
+
+    @property
+    def description(self) -> str:
+        return self.fields["description"].text
+
+    def item(self, kind: Kind, sent: str, *, name: str = "", cut: str = "") -> Item:
+        return Item(self.path, kind, self.scope, self.text, sent, "it is used", name or self.name, cut)
+
+
+class Reader(ABC):
+    name: str
+    title: str
+    traces: tuple[str, ...]  # in a project's folder, what shows that someone uses this host there
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.setup = Setup(self.name)
+        self.user = Scope(Owner.USER, self.config_folder())
+        self._described: set[str] = set()
+
+    @abstractmethod
+    def config_folder(self) -> Path:
+        """Where the user's own settings are."""
+
+    @abstractmethod
+    def read_all(self) -> None:
+        """Fill `setup`."""
+
+    def is_in_use(self) -> bool:
+        in_project = (folder / trace for folder in self.place.from_root for trace in self.traces)
+        return any(map(os.path.exists, [self.user.folder, *in_project]))
+
+    def note(self, kind: Trouble, path: Path, message: str, line: int = 0) -> None:
+        finding = Finding(kind, path, message, line)
+        if finding not in self.setup.findings:
+            self.setup.findings.append(finding)
+
+    def read(self, path: Path) -> str | None:
+        """The text of a file, or None if there is none. What is odd about it becomes a finding."""
+        planned = self.place.planned.get(Path(os.path.realpath(path))) if self.place.planned else None
+        if planned is not None:
+            return normalise(planned)
+        data = self._bytes(path, MOST_BYTES)
+        if data is None:
+            return None
+        if b"\0" in data:
+            self.note(Trouble.BINARY, path, "it is not UTF-8 text, and the host sends it as if it were")
+        elif len(data) > _HUGE:
+            counted = f"; only the first {MOST_BYTES:,} are counted" if len(data) == MOST_BYTES else ""
+            self.note(Trouble.HUGE, path, f"it has {os.path.getsize(path):,} bytes{counted}")
+        return normalise(data.decode(errors="replace"))
+
+    def settings(self, *paths: Path) -> Fields:
+        """The settings in these JSON or TOML files. Later files win."""
+        merged = Fields()
+        for path in paths:
+            text = (self._bytes(path, _MOST_SETTINGS_BYTES) or b"").decode("utf-8-sig", errors="replace")
+            try:
+                if text.strip():
+                    merged |= Fields(
+                        tomllib.loads(text) if path.suffix == ".toml" else jsontext.parse(text, comments=True)
+                    )
+            except (ValueError, RecursionError) as error:
+                self.note(Trouble.UNREADABLE, path, f"its settings are left out: {error}")
+        return merged
+
+    def first_of(self, paths: Iterable[Path]) -> Path | None:
+        """The first file that exists. The host passes over the others, which is worth a finding."""
+        present = [path for path in paths if self._is_there(path)]
+        for path in present[1:]:
+            if os.path.realpath(path).lower() != os.path.realpath(present[0]).lower():
+                self.note(Trouble.NOT_LOADED, path, f"{self.place.shown(present[0])} is loaded in its place")
+        return present[0] if present else None
+
+    def described(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Described]:
+        """The files that match, each once however many links lead to it."""
+        for path in self.place.find(folder, pattern):
+            real = os.path.realpath(path)
+            text = None if real in self._described else self.read(path)
+            self._described.add(real)
+            if text is not None:
+                yield Described(path, scope, text, front_matter(text))
+
+    def add_servers(self, servers: Fields) -> None:
+        for name in servers.names:
+            is_off = servers[name]["enabled"].is_off or servers[name]["disabled"].is_on
+            if not is_off and name not in self.setup.servers:
+                self.setup.servers.append(name)
+
+    def on_reading_in(self, folder: Path) -> str:
+        return f"a file in {self.place.shown(folder)}/ is read"
+
+    def _is_there(self, path: Path) -> bool:
+        if self.place.is_file(path):
+            return True
+        if os.path.lexists(path):
+            what = "a symbolic link that leads to no file" if os.path.islink(path) else "not a file"
+            self.note(Trouble.UNREADABLE, path, f"it is {what}")
+        return False
+
+    def _bytes(self, path: Path, most: int) -> bytes | None:
+        if not self._is_there(path):
+            return None
+        try:
+            with open(path, "rb") as file:
+                return file.read(most)
+        except OSError as error:
+            self.note(Trouble.UNREADABLE, path, f"it can't be read: {error.strerror}")
+            return None
+
+
+def project(folder: Path) -> Scope:
+    return Scope(Owner.PROJECT, folder)
+
+
+def tagged(tag: str, **fields: object) -> str:
+    """An entry of the XML lists in which most hosts name their skills."""
+    lines = "".join(f"    <{name}>{value}</{name}>\n" for name, value in fields.items())
+    return f"  <{tag}>\n{lines}  </{tag}>\n"
+
+
+def line_of(text: str, part: str) -> int:
+    return text.count("\n", 0, max(0, text.find(part))) + 1

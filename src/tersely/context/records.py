@@ -1,0 +1,114 @@
+"""What a host loads, file by file."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from tersely.support.tokens import count, estimate
+
+_MOST_COUNTED = 500_000  # characters; the tokens of a longer text are estimated
+
+
+class Kind(StrEnum):
+    INSTRUCTIONS = "instructions"
+    IMPORT = "import"
+    RULE = "rule"
+    MEMORY = "memory"
+    SKILL = "skill"
+    COMMAND = "command"
+    AGENT = "agent"
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a call carries only the name and description, and the rest comes on use."""
+        return self in (Kind.SKILL, Kind.COMMAND, Kind.AGENT)
+
+
+class Owner(StrEnum):
+    MANAGED = "managed"  # by an organisation
+    USER = "user"  # for all of one user's projects
+    PROJECT = "project"
+    LOCAL = "local"  # for one user in one project
+    PLUGIN = "plugin"
+
+
+@dataclass(frozen=True)
+class Scope:
+    owner: Owner
+    folder: Path  # the one whose set-up this is
+
+
+@dataclass(frozen=True)
+class Item:
+    path: Path
+    kind: Kind
+    scope: Scope
+    text: str  # the whole file
+    sent: str = ""  # what every call carries of it, with the host's frame
+    when: str = ""  # what brings in the whole text, if that is not always there
+    name: str = ""  # of a skill, command or agent
+    cut: str = ""  # where the host cuts it short
+
+    @cached_property
+    def tokens(self) -> int:
+        return _tokens(self.sent)
+
+    @cached_property
+    def on_demand(self) -> int:
+        return _tokens(self.text) if self.when else 0
+
+    @cached_property
+    def real(self) -> Path:
+        return Path(os.path.realpath(self.path))
+
+    @property
+    def is_always_read(self) -> bool:
+        return bool(self.sent) and not self.kind.is_listed
+
+
+class Trouble(StrEnum):
+    CONFLICT = "conflict"
+    REPEAT = "repeat"
+    DEAD_IMPORT = "dead import"
+    CYCLE = "import cycle"
+    DEAD_PATH = "dead path"
+    TWO_NAMES = "two names"
+    NOT_LOADED = "not loaded"
+    UNREADABLE = "unreadable"
+    BINARY = "binary"
+    HUGE = "huge"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Trouble
+    path: Path
+    message: str
+    line: int = 0
+
+
+@dataclass
+class Setup:
+    host: str
+    items: list[Item] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # those met while reading
+    servers: list[str] = field(default_factory=list)  # the names of the MCP servers that are switched on
+
+    @property
+    def always_loaded(self) -> int:
+        return sum(item.tokens for item in self.items)
+
+    @property
+    def always_read(self) -> dict[Path, Item]:
+        """The files whose text is in every call, by their real paths."""
+        return {item.real: item for item in self.items if item.is_always_read}
+
+
+def _tokens(text: str) -> int:
+    if not text:
+        return 0
+    return estimate(text) if len(text) > _MOST_COUNTED else count(text)

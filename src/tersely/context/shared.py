@@ -1,0 +1,36 @@
+"""What a folder's own files add to every call, whoever works there. `skill zip` and `skill check` ask this."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from tersely.context.disk import Place
+from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
+from tersely.context.records import Setup
+from tersely.skills.library.check import Check, Problem
+
+
+def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> list[Setup]:
+    """For each host that the project serves, what it loads from within the folder, the largest first."""
+    place = Place.at(folder, {"HOME": os.devnull}).after(planned or {})
+    hosts = hosts_in_use(place)
+    if any(os.path.exists(place.folder / name) for name in ("AGENTS.md", ".agents")) and "codex" not in hosts:
+        hosts.append("codex")  # stands for all the hosts that read these
+    setups = []
+    for host in hosts:
+        items = [item for item in read_setup(host, place).items if item.path.is_relative_to(place.folder)]
+        setups.append(Setup(host, [item for item in items if item.sent]))
+    return sorted((setup for setup in setups if setup.items), key=lambda setup: -setup.always_loaded)
+
+
+def over_budget(paths: Iterable[Path], budget: int) -> Iterator[Problem]:
+    """A problem for each host that loads more than the budget from one of these folders, in several files."""
+    for folder in filter(Path.is_dir, paths):
+        for setup in project_setups(folder):
+            if setup.always_loaded > budget and len(setup.items) > 1:
+                largest = max(setup.items, key=lambda item: item.tokens)
+                loads = f"{HOSTS[setup.host].title} loads {setup.always_loaded:,} tokens from {len(setup.items)} files"
+                message = f"{loads} into every call, most from this one; the budget is {budget:,}"
+                yield Problem(largest.path, 1, Check.BUDGET, message)

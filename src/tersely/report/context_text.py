@@ -1,0 +1,87 @@
+"""What every call carries, for a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from tersely.context.overview import Overview
+from tersely.context.records import Trouble
+from tersely.report.tables import print_prose, print_table
+from tersely.report.words import counted, dollars, percent, visible
+
+_FINDINGS_OF_A_KIND = 5
+
+
+def print_overview(overview: Overview) -> None:
+    total = overview.setup.always_loaded
+    print(f"{overview.title} loads {counted(total, 'token')} of yours into every call in this folder.")
+    if overview.always:
+        _print_always(overview)
+    for item in overview.always:
+        if item.cut:
+            print(visible(f"Cut short: {overview.place.shown(item.path)}, {item.cut}."))
+    _print_bill(overview)
+    _print_on_demand(overview)
+    _print_findings(overview)
+
+
+def _print_always(overview: Overview) -> None:
+    bill = overview.here
+    heads = ["always loaded", "kind", "tokens"]
+    heads += ["of a call", f"{bill.days} days", "of the bill"] if bill.calls else ["share"]
+    rows = []
+    for item in overview.always:
+        kind = f"{item.kind}'s entry" if item.kind.is_listed else item.kind
+        row: list[str | int] = [overview.place.shown(item.path), kind, item.tokens]
+        row.append(percent(item.tokens, overview.call_tokens))
+        if bill.calls:
+            cost = overview.dollars(item.tokens)
+            row += [dollars(cost), percent(cost, bill.dollars)]
+        rows.append(row)
+    print_table(heads, rows, words=(0, 1))
+
+
+def _print_bill(overview: Overview) -> None:
+    bill = overview.here
+    if not bill.calls:
+        print_prose(
+            f"The host has no transcripts of this project from the last {bill.days} days, so there is no price."
+        )
+    else:
+        own = overview.dollars(overview.setup.always_loaded)
+        print_prose(
+            f"In the last {bill.days} days {counted(bill.calls, 'call')} here cost {dollars(bill.dollars)} at list"
+            f" prices. At their present size your files make {dollars(own)} of that ({percent(own, bill.dollars)})."
+            f" The host's prompt, its tools and your first message add {counted(overview.host_tokens, 'token')} to a"
+            f" call, and {dollars(overview.host_dollars)} ({percent(overview.host_dollars, bill.dollars)})."
+        )
+    skills = overview.unused_skills
+    if skills:
+        size = counted(sum(item.tokens for item in skills), "token")
+        names = ", ".join(item.name for item in skills)
+        print_prose(visible(f"Skills and commands not used in {bill.days} days, in any project ({size}): {names}."))
+    if overview.unused_servers:
+        print_prose(visible(f"MCP servers not used in {bill.days} days: {', '.join(overview.unused_servers)}."))
+
+
+def _print_on_demand(overview: Overview) -> None:
+    files = [item for item in overview.on_demand if not item.kind.is_listed]
+    listed = [item for item in overview.on_demand if item.kind.is_listed]
+    rows: list[list[str | int]] = [[overview.place.shown(item.path), item.when, item.on_demand] for item in files]
+    if listed:
+        kinds = ", ".join(counted(number, kind) for kind, number in Counter(item.kind for item in listed).items())
+        rows.insert(0, [f"the text of {kinds}", "one is used", sum(item.on_demand for item in listed)])
+    if rows:
+        print_table(["on demand", "when", "tokens"], rows, words=(0, 1))
+
+
+def _print_findings(overview: Overview) -> None:
+    if overview.findings:
+        print()
+    for kind in Trouble:
+        findings = [finding for finding in overview.findings if finding.kind is kind]
+        for finding in findings[:_FINDINGS_OF_A_KIND]:
+            where = overview.place.shown(finding.path) + (f":{finding.line}" if finding.line else "")
+            print(visible(f"{where}: {kind}: {finding.message}"))
+        if len(findings) > _FINDINGS_OF_A_KIND:
+            print(f"and {len(findings) - _FINDINGS_OF_A_KIND:,} more of this kind; --json lists them all")
