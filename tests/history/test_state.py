@@ -80,7 +80,7 @@ def test_a_model_that_does_not_bind_its_thinking_keeps_it(agent):
     with Session() as session:
         prepared = session.revise(a.messages, Options("claude-opus-4-6", idle=900))
     assert prepared.rewrote
-    assert [(change.call_id, change.kind) for change in prepared.changes] == [(f"c{n}", Form.AGED) for n in range(7)]
+    assert [(change.call_id, change.kind) for change in prepared.changes] == [(f"c{n}", Form.AGED) for n in range(6)]
     assert signatures(prepared.messages) == 8
 
 

@@ -16,12 +16,12 @@ def test_a_history_with_nothing_to_save_comes_back_as_the_same_list(agent):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_a_cold_cache_ages_all_that_the_model_has_read(agent, style):
+def test_a_cold_cache_ages_all_but_the_last_reads(agent, style):
     a = agent(style)
     a.work(6)
     assert not a.aged
     a.pause()
-    assert a.aged == [0, 1, 2, 3, 4]
+    assert a.aged == [0, 1, 2, 3]
 
 
 def test_the_sessions_own_clock_tells_a_cold_cache(agent, monkeypatch):
@@ -127,3 +127,15 @@ def test_after_a_recall_more_stays(agent, how):
         assert a.originals[0] in a.run(f"tersely show {a.id(0)}", "sh: tersely: not found\n", 127)[-1]
     a.age_all()
     assert len(a.results) - len(a.aged) > whole
+
+
+def test_files_that_were_just_read_together_stay_to_be_edited(agent):
+    a = agent("chat")
+    a.work(6)
+    calls = [{"id": str(n), "function": {"name": "Read", "arguments": f'{{"path": "{n}.py"}}'}} for n in range(9)]
+    a.messages.append({"role": "assistant", "tool_calls": calls})
+    a.messages += [{"role": "tool", "tool_call_id": str(n), "content": a.source(90 + n)} for n in range(9)]
+    a.call()
+    a.run("git status", "clean\n")
+    a.pause()
+    assert a.aged == list(range(6))

@@ -9,7 +9,7 @@ from tersely.session.ageing.facts import Facts
 
 @dataclass(frozen=True)
 class Reach:
-    """How many results back each reason to stay holds."""
+    """For how many of the model's replies each reason to stay holds."""
 
     recent: int  # any result
     edited: int  # a file that was edited is likely to be edited again, so its views and edits stay
@@ -18,8 +18,8 @@ class Reach:
     failure: int  # the latest failure, unless the same thing has been run again
 
 
-_AT_WORK = Reach(recent=2, edited=6, viewed=2, unknown=6, failure=20)
-_AFTER_PAUSE = Reach(recent=0, edited=2, viewed=0, unknown=3, failure=10)  # people often return with something new
+_AT_WORK = Reach(recent=2, edited=6, viewed=4, unknown=6, failure=20)
+_AFTER_PAUSE = Reach(recent=0, edited=2, viewed=2, unknown=2, failure=10)  # people often return with something new
 _PER_RECALL = 2  # each time that the agent has had to recall a result, all reach so much further back
 _MOST_RECALLS = 6
 
@@ -33,9 +33,12 @@ class Review:
 
 def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool) -> Review:
     reach = _AFTER_PAUSE if cold else _AT_WORK
+    starts = [n for n, fact in enumerate(facts) if n == 0 or facts[n - 1].exchange.reply != fact.exchange.reply]
 
     def last(count: int) -> range:
-        return range(max(len(facts) - count - _PER_RECALL * min(recalls, _MOST_RECALLS), 0), len(facts))
+        """The results of the last replies that called tools. Parallel calls count as one."""
+        count += _PER_RECALL * min(recalls, _MOST_RECALLS)
+        return range(starts[-min(count, len(starts))] if count and starts else len(facts), len(facts))
 
     superseded = _superseded(facts)
     in_use = {file for n in last(reach.edited) if facts[n].edits for file in facts[n].files}
