@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 
 from tersely.cli.options import (
     add_audit_model_option,
@@ -18,6 +19,7 @@ from tersely.cli.options import (
     positive,
 )
 from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, print_review, shown
+from tersely.context.shared import over_budget
 from tersely.report.words import counted
 from tersely.skills.files import MAX_BYTES
 from tersely.skills.library import check
@@ -42,7 +44,7 @@ def add_update(parser: argparse.ArgumentParser) -> None:
 def add_check(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("paths", metavar="PATH", nargs="+", help="a skill file, or a folder of skills")
-    budget = "the most that an always-loaded file may hold (default: %(default)s)"
+    budget = "the most in one skill, and in all that a host always loads (default: %(default)s)"
     option("--budget", metavar="TOKENS", type=positive, default=check.BUDGET, help=budget)
     redundancy = "the most of a file that may be exact repeats (default: %(default)s)"
     option("--redundancy", metavar="PERCENT", type=_percent, default=check.REDUNDANCY, help=redundancy)
@@ -124,7 +126,8 @@ def _patch(args: argparse.Namespace) -> str | None:
 def _check(args: argparse.Namespace) -> int:
     with open_workers(args.cluster, args.jobs) as workers:
         checked = check.check_skills(args.paths, check.Limits(args.budget, args.redundancy, args.allow_field), workers)
-    problems = [problem for problem in checked.problems if problem.kind not in args.skip]
+    found_in_sets = over_budget(map(Path, args.paths), args.budget)
+    problems = [problem for problem in [*checked.problems, *found_in_sets] if problem.kind not in args.skip]
     if args.json:
         listed = [asdict(problem) | {"path": shown(problem.path)} for problem in problems]
         print_json({"ok": not problems, "files": list(map(shown, checked.files)), "problems": listed})

@@ -9,10 +9,13 @@ from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import positive
+from tersely.context import Place, hosts_in_use
+from tersely.context.overview import overviews
 from tersely.report.page import render_page
 from tersely.report.savings import Savings, Scope, read_savings
 from tersely.report.stats_text import print_savings
 from tersely.runs.intake import take_in_usage
+from tersely.runs.spending import read_spending
 from tersely.session.projects import project_of
 from tersely.store import Store
 from tersely.store.database import FILE
@@ -72,7 +75,9 @@ def _stats(args: argparse.Namespace) -> int:
 def _report(args: argparse.Namespace) -> int:
     settings = Settings()
     with existing_store(settings) as store:
-        page = render_page(store, _savings(store, settings, args), args.outputs)
+        place = Place.at(args.project or ".", os.environ)
+        loaded = overviews(hosts_in_use(place), place, partial(read_spending, store, settings, place.env))
+        page = render_page(store, _savings(store, settings, args), args.outputs, loaded)
     if args.output == "-":
         print(page, end="")
         return 0

@@ -22,6 +22,8 @@ from tersely.cli.options import (
     model_from,
 )
 from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, shown, summary
+from tersely.context import HOSTS
+from tersely.context.shared import loaded_by_hosts
 from tersely.skills.library import writing
 from tersely.skills.library.folder import File, Folder, Tokens, zip_folder
 from tersely.skills.library.layout import Library
@@ -57,6 +59,7 @@ def _zip(args: argparse.Namespace) -> int:
         if Path(os.path.abspath(args.html)) in library.texts:
             raise SkillError(f"{args.html} is a skill; give --html another name")
     folder = _compressed(library, args)
+    loaded = loaded_by_hosts(folder)
     if args.html:
         write_atomic(args.html, review_page({shown(file.path): file.zipped.report for file in folder.files}))
     in_place = args.write or _is_same_file(args.path, args.output)
@@ -67,14 +70,14 @@ def _zip(args: argparse.Namespace) -> int:
     for why in folder.skipped:
         print(f"tersely: left as it is: {why}", file=sys.stderr)
     if args.json:
-        print_json(_file_data(folder.files[0]) | {"path": args.path} if is_one_file else _folder_data(folder))
+        print_json(_file_data(folder.files[0]) | {"path": args.path} if is_one_file else _folder_data(folder, loaded))
         return 0
     if args.output == "-":
         sys.stdout.write(folder.files[0].zipped.text)
     elif not (in_place or args.output):
         _preview(folder)
     sys.stdout.flush()
-    lines = list(_summary(folder, is_one_file=is_one_file))
+    lines = list(_summary(folder, loaded, is_one_file=is_one_file))
     if folder.writes() and in_place:
         lines.append("Written; `tersely skill undo` with this path reverses it.")
     elif folder.writes() and not args.output:
@@ -135,7 +138,7 @@ def _preview(folder: Folder) -> None:
                 print_diff(shown(write.path), write.before or "", write.after)
 
 
-def _summary(folder: Folder, *, is_one_file: bool) -> Iterator[str]:
+def _summary(folder: Folder, loaded: dict[str, Tokens], *, is_one_file: bool) -> Iterator[str]:
     for file in folder.files:
         report = file.zipped.report
         notes = describe_notes(report.notes, _SHOWN_DUPLICATES if is_one_file else 0)
@@ -146,7 +149,10 @@ def _summary(folder: Folder, *, is_one_file: bool) -> Iterator[str]:
             yield f"{shown(file.path)}: moved to {moved.name}"
     if not is_one_file:
         yield from describe_notes(folder.notes, _SHOWN_DUPLICATES)
-        yield f"Always loaded: {_change(folder.always_loaded)}"
+        for host, tokens in loaded.items():
+            yield f"Always loaded by {HOSTS[host].title}: {_change(tokens)}"
+        if not loaded:
+            yield f"Always loaded once a skill is used: {_change(folder.always_loaded)}"
         yield f"In all files: {_change(folder.total)}"
 
 
@@ -160,7 +166,7 @@ def _file_data(file: File) -> dict[str, object]:
     return {"path": shown(file.path), **file.zipped.report.to_dict(), "text": file.zipped.text}
 
 
-def _folder_data(folder: Folder) -> dict[str, object]:
+def _folder_data(folder: Folder, loaded: dict[str, Tokens]) -> dict[str, object]:
     files: list[dict[str, object]] = []
     for file in folder.files:
         names = [moved.name for moved in file.zipped.moved]
@@ -169,7 +175,8 @@ def _folder_data(folder: Folder) -> dict[str, object]:
             path = shown(file.path.parent / moved.name)
             files.append({"path": path, "always_loaded": False, "moved": [], "text": moved.text})
     return {
-        "always_loaded": asdict(folder.always_loaded),
+        "always_loaded": asdict(next(iter(loaded.values()), folder.always_loaded)),
+        "hosts": {host: asdict(tokens) for host, tokens in loaded.items()},
         "total": asdict(folder.total),
         "files": files,
         "notes": [asdict(note) for note in folder.notes],

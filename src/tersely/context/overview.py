@@ -93,11 +93,11 @@ class Overview:
 
 
 def overviews(hosts: Sequence[str], place: Place, read_spending: ReadSpending) -> list[Overview]:
-    """One for each host that is named, or else for each that is in use, the one that loads most first."""
+    """One for each host, the one that loads most first."""
     in_use = hosts_in_use(place)
     setups = {host: read_setup(host, place) for host in dict.fromkeys([*hosts, *in_use])}
     found = []
-    for host in hosts or in_use:
+    for host in hosts:
         others = [setup for setup in setups.values() if setup.host != host]
         findings = find_troubles(setups[host], others, place)
         here = read_spending(host, str(place.root))

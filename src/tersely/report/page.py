@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from datetime import datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tersely import __version__
+from tersely.context.overview import Overview
 from tersely.report.plots import Amounts, chart
 from tersely.report.samples import MAX_LINES, recent_samples
 from tersely.report.savings import Savings
@@ -19,7 +21,7 @@ from tersely.store.rounds import SETTLED, load_curve
 from tersely.support.secrets import mask
 
 
-def render_page(store: Store, savings: Savings, outputs: int = 0) -> str:
+def render_page(store: Store, savings: Savings, outputs: int = 0, overviews: Sequence[Overview] = ()) -> str:
     """With `outputs` at 0 the page holds no command line and no output."""
     pages = Environment(
         loader=PackageLoader("tersely.report"),
@@ -38,6 +40,7 @@ def render_page(store: Store, savings: Savings, outputs: int = 0) -> str:
         version=__version__,
         now=datetime.now().timestamp(),
         savings=savings,
+        overviews=[overview for overview in overviews if overview.always],
         money_chart=chart(money) if savings.bill.calls else None,
         token_chart=chart(counts) if counts else None,
         price_note=price_note(report["bill"]["prices"]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,8 @@ from tersely.support import jsontext
 MOST_BYTES = 4 * 2**20  # that are read of one file
 _MOST_SETTINGS_BYTES = 64 * 2**20
 _HUGE = 200_000  # characters: a quarter of a usual context window
+# A string or comment, which stays, or a comma before a closing bracket, which OpenCode allows.
+_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"|//.*|/\*[\s\S]*?\*/)|,(?=(?:\s|//.*\n)*+[\]}])')
 
 
 @dataclass(frozen=True)
@@ -91,9 +94,7 @@ class Reader(ABC):
             text = (self._bytes(path, _MOST_SETTINGS_BYTES) or b"").decode("utf-8-sig", errors="replace")
             try:
                 if text.strip():
-                    merged |= Fields(
-                        tomllib.loads(text) if path.suffix == ".toml" else jsontext.parse(text, comments=True)
-                    )
+                    merged |= Fields(tomllib.loads(text) if path.suffix == ".toml" else _json(text))
             except (ValueError, RecursionError) as error:
                 self.note(Trouble.UNREADABLE, path, f"its settings are left out: {error}")
         return merged
@@ -141,6 +142,10 @@ class Reader(ABC):
         except OSError as error:
             self.note(Trouble.UNREADABLE, path, f"it can't be read: {error.strerror}")
             return None
+
+
+def _json(text: str) -> object:
+    return jsontext.parse(_LAST_COMMA.sub(r"\1", text), comments=True)
 
 
 def project(folder: Path) -> Scope:

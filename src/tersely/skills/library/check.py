@@ -92,7 +92,7 @@ def _problems(file: File, library: Library, limits: Limits) -> Iterator[Problem]
         for fault in format_faults(file.source, path.parent.name, limits.fields):
             yield Problem(path, 1, Check.FORMAT, fault)
     if file.always_loaded and report.before > limits.budget:
-        message = f"{report.before:,} tokens are always loaded; the budget is {limits.budget:,}"
+        message = f"{report.before:,} tokens are loaded at once; the budget is {limits.budget:,}"
         yield Problem(path, 1, Check.BUDGET, message)
     if report.saved > limits.redundancy:
         removable = f"{report.before - report.after:,} tokens ({report.saved:.1f}%) are exact repeats"
