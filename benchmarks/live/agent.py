@@ -22,7 +22,9 @@ STEP_SECONDS = 10
 PRICED_AS = "claude-opus-5-5"
 SYSTEM = f"""\
 You are a software engineer's agent, working in /work. Each reply has a short `text` and the next tool call in `calls`.
-Make one call a reply. When the task is done and checked, reply with no call. The tools are:
+Make one call a reply. The user reviews each call, so keep it to one job: read files with Read, search with Grep, change
+them with Edit or Write, and use Bash only to run one program. Never read or change files through Bash or a script.
+When the task is done and checked, reply with no call. The tools are:
 {tools.DESCRIPTIONS}"""
 
 Message = dict[str, Any]
