@@ -39,6 +39,19 @@ class Tree:
         wanted = set(names)
         return [self._top / folder for folder, held in self.names.items() if folder and not wanted.isdisjoint(held)]
 
+    def has_ending(self, ending: str) -> bool:
+        """Whether some path ends in these names, as `pkg/src/a.py` does in `src/a.py`."""
+        parent, _, name = ending.rpartition("/")
+        candidates = self._by_last_name.get(parent.rpartition("/")[2], [])
+        return any(f"/{folder}".endswith(f"/{parent}/") and name in self.names[folder] for folder in candidates)
+
+    @cached_property
+    def _by_last_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for folder in self.names:
+            found.setdefault(folder[:-1].rpartition("/")[2], []).append(folder)
+        return found
+
     def paths(self) -> Iterator[str]:
         return (folder + name for folder, names in self.names.items() for name in names)
 

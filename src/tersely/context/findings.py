@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 from tersely.context.disk import Place
@@ -49,10 +48,6 @@ def _pairs(items: list[Item], place: Place) -> Iterator[Finding]:
 
 
 def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
-    @cache
-    def all_paths() -> str:
-        return "".join(f"/{path}\n" for path in place.tree.paths())
-
     for item in items:
         if item.scope.owner not in (Owner.PROJECT, Owner.LOCAL):
             continue  # its paths are those of any project
@@ -64,7 +59,7 @@ def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
             # Without a first folder that exists, it may be a branch, a package or a media type.
             is_path = any(os.path.isdir(base / name.partition("/")[0]) for base in bases)
             is_missing = is_path and not any(os.path.exists(base / name) for base in bases)
-            if is_missing and f"/{name}\n" not in all_paths():
+            if is_missing and not place.tree.has_ending(name):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{name} does not exist", line_of(item.text, name))
 
 
