@@ -111,3 +111,10 @@ def test_with_ask_nothing_is_written_until_all_is_answered(make, tmp_path):
     before = contents()
     assert main(["context", "--zip", "--write", "--ask", str(tmp_path / "ask")]) == 75
     assert contents() == before
+
+
+def test_the_users_new_skill_does_not_hide_the_projects(make):
+    place = make(CODE | {"project/CLAUDE.md": SOURCE, "home/.claude/CLAUDE.md": SOURCE})
+    write_in_place(place.folder, zip_setup("claude", place, Mover()).writes)
+    reachable = [item for item in read_setup("claude", place).items if item.scope.folder == place.folder]
+    assert any("stage29" in item.text for item in reachable)

@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import add_audit_model_option, add_model_options, audit_model_from, model_from
@@ -16,13 +17,16 @@ from tersely.context.overview import overviews
 from tersely.context.zipping import ZippedSet, zip_setup
 from tersely.report.context_text import print_overview
 from tersely.report.words import percent, visible
+from tersely.runs.homes import find_transcripts
 from tersely.runs.spending import read_spending
 from tersely.skills.library.writing import write_in_place
 from tersely.skills.page import review_page
+from tersely.store import Store
 from tersely.support.errors import SkillError
 from tersely.support.files import check_writable, write_atomic
 from tersely.support.settings import Settings
 
+_WORTH_A_STORE = 20_000_000  # bytes of transcripts; fewer are read again sooner than leave a file behind
 _ONLY_WITH_ZIP = ("write", "html", "model", "ask", "audit_model")
 
 
@@ -57,7 +61,8 @@ def _largest(hosts: list[str], place: Place) -> str:
 
 def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
     settings = Settings()
-    with existing_store(settings) as store:
+    size = sum(path.stat().st_size for host in hosts for path in find_transcripts(place.env, host=host))
+    with closing(Store(settings.home)) if size > _WORTH_A_STORE else existing_store(settings) as store:
         first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
     if as_json:
         print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})

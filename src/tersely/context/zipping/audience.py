@@ -10,7 +10,7 @@ from pathlib import Path
 from tersely.context.disk import Place
 from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
 from tersely.context.records import Item, Kind, Owner
-from tersely.skills.library.layout import _GENERATED, is_entry
+from tersely.skills.library.layout import GENERATED, is_entry
 from tersely.skills.parse.links import MARKDOWN
 
 _HOST_FOLDERS = {".claude", ".codex", ".gemini", ".opencode", ".agents", ".pi"}
@@ -50,7 +50,7 @@ class Audience:
         is_for_agents = item.kind is not Kind.IMPORT or is_entry(file.path) or _HOST_FOLDERS.intersection(folders)
         if not is_for_agents or file.path.suffix.lower() not in MARKDOWN:
             return "people or programs may read it too; `tersely skill zip` compresses it by itself"
-        if _GENERATED.search(item.text[:300]):
+        if GENERATED.search(item.text[:300]):
             return "it is generated"
         return "" if os.access(file.path, os.W_OK) else "it is read-only"
 

@@ -68,10 +68,10 @@ def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: 
     results = ask_each(lambda job: _compress(job, audience, model, audit_model), jobs)
     done = []
     for job, zipped in zip(jobs, results, strict=True):
-        if _keeps_imports(job, zipped, audience):
-            done.append(_Done(job, zipped))
-        else:
-            left[job.file.path] = "its new text would change which files are imported"
+        result = _Done(job, zipped)
+        left[job.file.path] = _objection(result, audience)
+        if not left[job.file.path]:
+            done.append(result)
     writes = _writes(done)
     after = read_setup(host, place.after({write.path: write.after for write in writes})).always_loaded
     before = audience.setups[host].always_loaded
@@ -110,7 +110,10 @@ def _plan(jobs: list[_Job], audience: Audience, model: Model) -> None:
         texts = {place.shown(job.file.path): job.text for job in group}
         return ask_topics(texts, [job.file for job in group], place, model)
 
-    for group, topics in zip(groups.values(), ask_each(ask, list(groups.values())), strict=True):
+    taken: set[str] = set()  # of two skills with one name, a host shows only one
+    for group, proposed in zip(groups.values(), ask_each(ask, list(groups.values())), strict=True):
+        topics = [topic for topic in proposed if topic.name not in taken]
+        taken.update(topic.name for topic in topics)
         for job in group:
             job.places = {place.shown(each.path): each for each in destinations(job.file, topics, audience)}
 
@@ -129,18 +132,6 @@ def _compress(job: _Job, audience: Audience, model: Model | None, audit_model: M
     if zipped.report.faults:
         raise ModelError(zipped.report.faults[0])
     return zipped
-
-
-def _keeps_imports(job: _Job, zipped: Zipped, audience: Audience) -> bool:
-    """Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off."""
-    if zipped.text == job.source:
-        return True
-    after = audience.place.after({job.file.path: zipped.text})
-    return all(
-        read_setup(host, after).always_read.keys() == audience.setups[host].always_read.keys()
-        for host in job.file.views
-        if "@" in job.source + zipped.text
-    )
 
 
 @dataclass(frozen=True)
@@ -173,6 +164,22 @@ class _Done:
         notes = [replace(note, first=moved_back(note.first), second=moved_back(note.second)) for note in report.notes]
         review = in_review_order(review + self.job.dropped)
         return Report(count(self.job.source), count(self.text()), review, notes, calls=report.calls)
+
+
+def _objection(done: _Done, audience: Audience) -> str:
+    """Why the hosts would not take a new text as it is meant. Empty if they would."""
+    file = done.job.file
+    if done.text() == done.job.source:
+        return ""
+    planned = audience.place.after({file.path: done.text()})
+    for host in file.views:
+        loaded = read_setup(host, planned).always_read
+        # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
+        if not audience.setups[host].always_read.keys() <= loaded.keys():
+            return "its new text would switch off an import"
+        if done.zipped.moved and file.path in loaded and loaded[file.path].cut:
+            return "a host would still cut it short, and miss the pointers at its end"
+    return ""
 
 
 def _writes(done: Sequence[_Done]) -> list[FileWrite]:

@@ -28,7 +28,7 @@ _COPIED = re.compile(
     r"|原样|原樣|复制|複製|模板|そのまま|テンプレート|그대로|템플릿"
     r"|(?:^|[-*.:,] )(?:post|send|print|output|append|insert|publish|(?:reply|respond|answer) with|cat|cp)\b"
 )
-_GENERATED = re.compile(
+GENERATED = re.compile(
     r"(?i)\b(?:do not|don't) (?:edit|modify) (?:this file|by hand)|(?-i:DO NOT EDIT)|auto-?generated"
 )
 _NAMES_IT_AGAIN = re.compile(r"(?i)\b(?:it|its|them|th(?:is|at) file)\b")
@@ -115,7 +115,7 @@ class Library:
     def _holds_instructions(self, path: Path) -> bool:
         if path not in self.texts and path not in self.unreadable:
             return False
-        is_generated = _GENERATED.search(self.texts.get(path, "")[:300])
+        is_generated = GENERATED.search(self.texts.get(path, "")[:300])
         return not (is_entry(path) or self.is_material(path) or _FOR_PEOPLE.match(path.name) or is_generated)
 
     def _named_in(self, source: Path, text: str) -> set[Path]:
