@@ -76,7 +76,8 @@ def kill_resident(host):
 @pytest.mark.parametrize("name", AGEING_HOSTS)
 def test_a_pause_ages_once_and_the_digests_survive_a_resume_and_a_fork(ageing, name):
     host = ageing(name)
-    whole = play(host, *map(host.read, FILES))
+    writes = [host.save(host.path(f"{file}.py"), source(file)) for file in ("tax", "fee", "tip")]
+    whole = play(host, writes[0], host.read(FILES[0]), writes[1:], *map(host.read, FILES[1:]))[1]
     play(host, "cat Makefile", flags=host.resume)
     assert rewrites(host.seen) == []
     paused_at = len(host.seen)
@@ -84,8 +85,10 @@ def test_a_pause_ages_once_and_the_digests_survive_a_resume_and_a_fork(ageing, n
     host.rig.pause(HOURS)
     results = play(host, "make deps", host.read(FILES[0]), flags=host.resume)
     assert sum(map(is_aged, results)) >= 5
-    assert results[-1] == whole[0]  # nothing points to what has gone
-    assert source("part1_c").splitlines()[-1] in host.tersely("show", recall_command(results[1]).split()[-1]).stdout
+    sent = json.dumps(host.seen[-1].body["messages"])
+    assert all(f"{file}.py" in sent and f"{file}_39(order)" not in sent for file in ("tax", "fee", "tip"))  # now notes
+    assert results[-1] == whole  # nothing points to what has gone
+    assert "def part1_c_39(order):" in host.tersely("show", recall_command(results[1]).split()[-1]).stdout
 
     play(host, host.edit(FILES[0], "def part0_a_1(", "def renamed("), flags=host.resume)
     assert "def renamed(" in (host.rig.project / FILES[0]).read_text()

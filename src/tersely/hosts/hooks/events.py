@@ -125,6 +125,7 @@ class Answer:
     notice: str = ""  # something that the agent must be told
     ageing: bool = False  # whether the setting is on, so that a plugin knows to send the history
     digests: Mapping[str, str] = field(default_factory=dict)  # by call id
+    folded: Sequence[str] = ()  # the calls that go altogether; their digests become plain text
     dropped_thinking: Sequence[str] = ()  # the signatures of the blocks that the digests invalidate
 
 

@@ -10,7 +10,7 @@ from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, Hi
 from tersely.hosts.hooks.host import host_named, read_text, starts_hook
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
-from tersely.session.prepare import Options
+from tersely.session.prepare import Form, Options
 from tersely.session.registry import Sessions
 from tersely.session.session import Session
 from tersely.support.detached import start_detached
@@ -148,9 +148,9 @@ def _age(session: Session, history: History) -> Answer:
         idle=history.idle,
         cold_only=history.cold_only,
         first_sight=False,
-        fold=False,  # a host's rows stay one to one with ours
         breakpoints=0,
     )
     prepared = session.revise(history.messages, options)
     digests = {change.call_id: change.text for change in prepared.changes}
-    return Answer(digests=digests, dropped_thinking=prepared.dropped_thinking)
+    folded = [change.call_id for change in prepared.changes if change.kind is Form.FOLDED]
+    return Answer(digests=digests, folded=folded, dropped_thinking=prepared.dropped_thinking)

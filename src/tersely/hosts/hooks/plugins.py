@@ -6,7 +6,7 @@ Each payload has `event`, `session` and `cwd`, and may have `subagent`, `project
 | --- | --- | --- |
 | prompt | text | |
 | result | id, tool, input, text, is_error, exit_code, saved_at, shown | text |
-| history | messages, model, idle, cache_ttl, cold_only | digests, dropped_thinking |
+| history | messages, model, idle, cache_ttl, cold_only | digests, folded, dropped_thinking |
 | compaction | | |
 | end | others: the `end` payloads of more sessions | |
 
@@ -95,5 +95,6 @@ def reply(fields: Json, answer: Answer) -> Json:
         words["text"] = with_notice(answer.replacement or fields["text"], answer.notice)
     if fields["event"] == "history":
         words["digests"] = dict(answer.digests)
+        words["folded"] = list(answer.folded)
         words["dropped_thinking"] = list(answer.dropped_thinking)
     return words

@@ -89,7 +89,7 @@ async function armIfCold($, agent) {
   const digests = new Map(changes.map(([id, text]) => [id, text + attached.get(id)]))
   if (!digests.size || armed) return
   const threshold = await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
-  armed = { digests, dropsThinking: reply.dropped_thinking.length > 0, threshold }
+  armed = { digests, folded: new Set(reply.folded), dropsThinking: reply.dropped_thinking.length > 0, threshold }
   await $.env.set("TERSELY_CLAUDE_AGEING", "1")
   await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "1")
 }
@@ -147,23 +147,35 @@ async function disarm($) {
   armed = undefined
 }
 
-function aged(rows, { digests, dropsThinking }) {
+function aged(rows, { digests, folded, dropsThinking }) {
   const isAged = (row) => row.toolResults?.some((result) => digests.has(result.tool_use_id))
+  const isFoldedCall = (row) => row.toolUses.some((call) => folded.has(call.tool_use_id))
   const isThinking = (row) => row.role === "assistant" && !row.text && !row.toolUses.length
-  const first = rows.findIndex(isAged)
+  let first = rows.findIndex((row) => isAged(row) || isFoldedCall(row))
   if (first < 0) return { skip: "tersely found nothing to age" }
-  const rebuilt = ({ role, text, toolResults }) => ({
-    role,
-    text,
-    toolUses: [],
-    toolResults: toolResults.map(({ tool_use_id, isError, text }) => ({
-      tool_use_id,
-      isError,
-      text: digests.get(tool_use_id) ?? text,
-    })),
+  while (rows[first].role === "assistant" && rows[first - 1]?.role === "assistant") first -= 1 // the reply's thinking
+  const messages = rows.flatMap((row, index) => {
+    if (isThinking(row) && dropsThinking && index >= first) return []
+    if (isFoldedCall(row)) return row.text ? { role: row.role, text: row.text, toolUses: [] } : []
+    return isAged(row) ? rebuilt(row, digests, folded) : row
   })
-  const kept = rows.filter((row, index) => index < first || !dropsThinking || !isThinking(row))
-  return { messages: kept.map((row) => (isAged(row) ? rebuilt(row) : row)) }
+  return { messages }
+}
+
+// A row of results with their digests. Where a call has gone, its digest is plain text.
+function rebuilt(row, digests, folded) {
+  const results = row.toolResults.map(({ tool_use_id, isError, text }) => ({
+    tool_use_id,
+    isError,
+    text: digests.get(tool_use_id) ?? text,
+  }))
+  const notes = results.filter((result) => folded.has(result.tool_use_id)).map((result) => result.text)
+  return {
+    role: row.role,
+    text: [...notes, row.text].filter(Boolean).join("\n"),
+    toolUses: [],
+    toolResults: results.filter((result) => !folded.has(result.tool_use_id)),
+  }
 }
 
 export function register(on) {

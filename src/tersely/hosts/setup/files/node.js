@@ -48,13 +48,22 @@ const block = {
   other: () => ({ type: "image" }),
 }
 
+// Digests by call id. A `folded` call goes altogether, with the reasoning that led to it, and its digest is plain text.
+function editsIn({ digests = {}, folded = [], dropped_thinking = [] }) {
+  return {
+    digests: new Map(Object.entries(digests)),
+    folded: new Set(folded),
+    droppedThinking: new Set(dropped_thinking),
+  }
+}
+
 // One session of the host. `agent` is how tersely knows it.
 class Conversation {
   constructor(agent) {
     this.agent = agent
     this.marks = new Set() // what we know to be in the context
     this.usage = [] // of the model calls since the last event
-    this.edits = { digests: new Map(), droppedThinking: new Set() }
+    this.edits = editsIn({})
   }
 
   ask(fields) {
@@ -81,8 +90,7 @@ class Conversation {
     const { messages, ...cache } = await history()
     const filled = messages.filter((message) => message.content.length)
     const reply = await this.ask({ event: "history", messages: filled, ...cache })
-    if (reply.digests)
-      this.edits = { digests: new Map(Object.entries(reply.digests)), droppedThinking: new Set(reply.dropped_thinking) }
+    if (reply.digests) this.edits = editsIn(reply)
     return this.edits
   }
 

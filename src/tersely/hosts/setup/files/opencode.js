@@ -70,12 +70,8 @@ async function version1({ directory }) {
       conversation.model = messages.findLast(({ info }) => info.model).info.model.modelID
       const results = messages.flatMap(({ parts }) => parts.filter(isKeptResult))
       await conversation.follow([...messages.map(({ info }) => info.id), ...results.map((part) => part.callID)])
-      const { digests, droppedThinking } = await conversation.age(() => history1(messages, conversation.model))
-      const aged = (part) => ({ ...part, state: { ...part.state, output: digests.get(part.callID) } })
-      for (const message of digests.size ? messages : [])
-        message.parts = message.parts
-          .filter((part) => !droppedThinking.has(part.metadata?.anthropic?.signature))
-          .map((part) => (isKeptResult(part) && digests.has(part.callID) ? aged(part) : part))
+      const edits = await conversation.age(() => history1(messages, conversation.model))
+      if (edits.digests.size) messages.splice(0, Infinity, ...messages.flatMap((message) => edited1(message, edits)))
     }),
   }
 }
@@ -100,6 +96,21 @@ function history1(messages, model) {
   })
   const answered = messages.findLast(({ info }) => info.role === "assistant")
   return { messages: converted, model, idle: secondsSince(answered?.info.time.created) }
+}
+
+function edited1({ info, parts }, { digests, folded, droppedThinking }) {
+  const gone = parts.filter((part) => folded.has(part.callID))
+  if (gone.length) {
+    const notes = {
+      info: { role: "user", id: `${info.id}-notes`, sessionID: info.sessionID, time: info.time },
+      parts: gone.map((part) => block.text(digests.get(part.callID))),
+    }
+    const said = parts.filter((part) => part.type === "text")
+    return said.length ? [{ info, parts: said }, notes] : notes
+  }
+  const aged = (part) => ({ ...part, state: { ...part.state, output: digests.get(part.callID) } })
+  const kept = parts.filter((part) => !droppedThinking.has(part.metadata?.anthropic?.signature))
+  return { info, parts: kept.map((part) => (isKeptResult(part) && digests.has(part.callID) ? aged(part) : part)) }
 }
 
 // A result that we can't rewrite goes as media, which is never aged.
@@ -151,7 +162,7 @@ async function version2(host) {
     const messages = await withBackgroundOutput(event.messages, conversation, host.storage)
     const edits = await conversation.age(() => history2(messages, conversation, host))
     conversation.lastCall = Date.now()
-    event.messages = messages.map((message) => edited2(message, edits))
+    event.messages = messages.flatMap((message) => edited2(message, edits))
   })
   await host.session.hook("context", beforeCall)
   await host.session.hook("compaction", beforeCall) // whole results would miss the cache, and might not fit the window
@@ -209,8 +220,14 @@ async function lastAnswered(host, sessionID) {
   return stored.findLast((message) => message.type === "assistant")?.time.created
 }
 
-function edited2(message, { digests, droppedThinking }) {
+function edited2(message, { digests, folded, droppedThinking }) {
   if (!digests.size) return message
+  if (message.content.some((part) => folded.has(part.id))) {
+    if (message.role === "tool")
+      return { role: "user", content: message.content.map((part) => block.text(digests.get(part.id))) }
+    const said = message.content.filter((part) => part.type === "text")
+    return said.length ? { ...message, content: said } : []
+  }
   const aged = (part) => ({ ...part, result: { type: "text", value: digests.get(part.id) } })
   const content = message.content
     .filter((part) => !droppedThinking.has(part.providerMetadata?.anthropic?.signature))

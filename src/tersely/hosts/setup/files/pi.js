@@ -39,7 +39,7 @@ export default function (pi) {
       const spoken = messages.filter((message) => message.role !== "system")
       await conversation(context).follow(spoken.map((message) => message.toolCallId ?? message.timestamp))
       const edits = await conversation(context).age(() => history(spoken, context))
-      if (edits.digests.size) return { messages: messages.map((message) => edited(message, edits)) }
+      if (edits.digests.size) return { messages: messages.flatMap((message) => edited(message, edits)) }
     }),
   )
 
@@ -78,8 +78,17 @@ function converted(message) {
   return { role: message.role === "assistant" ? "assistant" : "user", content }
 }
 
-function edited(message, { digests, droppedThinking }) {
-  if (digests.has(message.toolCallId)) return { ...message, content: [block.text(digests.get(message.toolCallId))] }
+function edited(message, { digests, folded, droppedThinking }) {
+  if (digests.has(message.toolCallId)) {
+    const content = [block.text(digests.get(message.toolCallId))]
+    return folded.has(message.toolCallId)
+      ? { role: "user", content, timestamp: message.timestamp }
+      : { ...message, content }
+  }
   if (message.role !== "assistant") return message
-  return { ...message, content: message.content.filter((part) => !droppedThinking.has(part.thinkingSignature)) }
+  const folds = message.content.some((part) => folded.has(part.id))
+  const content = message.content.filter((part) =>
+    folds ? part.type === "text" : !droppedThinking.has(part.thinkingSignature),
+  )
+  return content.length ? { ...message, content } : []
 }
