@@ -124,8 +124,9 @@ def _reply(body: str) -> Reply:
         written = usage.get("completion_tokens")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ModelError("the reply is not a chat completion; check the URL, which often ends in /v1") from None
-    is_counted = isinstance(read, int) and isinstance(written, int) and read > 0 and written >= 0
-    return Reply(text, tokens=(read, written) if is_counted else None, unusable=_why_unusable(choice))
+    if isinstance(read, int) and isinstance(written, int) and read > 0 and written >= 0:
+        return Reply(text, tokens=(read, written), unusable=_why_unusable(choice))
+    return Reply(text, unusable=_why_unusable(choice))
 
 
 def _text(content: Any) -> str:
