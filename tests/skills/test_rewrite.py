@@ -136,6 +136,16 @@ def test_a_restored_rule_keeps_the_tag_that_it_stood_under():
     assert zip_skill(source, model=model).text == "- **forbidden:**\n  - Use eval.\n"
 
 
+def test_a_restored_code_block_takes_the_place_of_its_shortened_copy():
+    code = "```sh\nmake all\nmake install\n```"
+    assert one_rule(code, "```sh\nmake all\n```") == code
+
+
+def test_a_restored_row_names_its_columns_and_is_no_table():
+    table = "| Task | Run |\n|---|---|\n| build | `make all` |"
+    assert one_rule(table, "- Build it.") == "- Build it.\n- Task: build; Run: `make all`"
+
+
 def test_what_the_audit_found_in_a_withdrawn_passage_comes_back_with_it():
     verdicts = audit((15, 5, "changed"))
     verdicts["kept"] = verdicts["kept"].replace(" 3:0 ", " 3:5 ")
@@ -261,7 +271,7 @@ def test_a_unit_that_the_audit_rejects_comes_back_whatever_was_written(seed):
     faults = [(unit.number, rng.randint(0, 31), rng.choice(["lost", "changed", "misplaced"])) for unit in rejected]
     model = ScriptedModel([rewrite(passages, spare="1-999"), audit(*faults), NO_EDITS, audit(*faults)])
     text = " ".join(zip_skill(source, model=model).text.split())
-    assert all(" ".join(unit.text.lstrip("# ").split()) in text for unit in rejected)
+    assert all(" ".join(cell.split()) in text for unit in rejected for cell in unit.text.lstrip("# ").split("|"))
 
 
 def test_the_review_puts_doubts_first_in_the_terminal_and_on_the_page(capsys):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
-from itertools import pairwise
+from itertools import zip_longest
 
 from tersely.skills.assisted.draft import Passage, hanging
 from tersely.skills.parse.contract import Contract
@@ -22,11 +23,16 @@ def inline(contract: Contract, numbers: Collection[int], new_context: list[Passa
         if block.kind in (Kind.HEADING, Kind.TAG):
             titles.append(plain(block.text).strip("<>"))
             continue
+        if block.kind is Kind.DIVIDER or (block.kind is Kind.ROW and block.leads and not is_asked):
+            continue  # each row names its own columns
         if titles:
             parts.append(f"**{' / '.join(titles)}:**")
             titles = []
         text = _up_to_last_asked(contract, block, numbers)
-        parts.append(hanging(block.prefix, text) if parts and block.kind is Kind.TEXT else text)
+        if block.kind is Kind.ROW:
+            parts.append(("- " if parts else "") + _as_sentence(block))
+        else:
+            parts.append(hanging(block.prefix, text) if parts and block.kind is Kind.TEXT else text)
     return _joined([*parts, *(f"**{title}**" for title in titles)])
 
 
@@ -79,9 +85,7 @@ def _is_title(contract: Contract, block: Block) -> bool:
 
 
 def _is_in_force(contract: Contract, block: Block, new_context: list[Passage]) -> bool:
-    """Whether a passage above the new place stands for this heading or lead-in. A row always needs its header."""
-    if block.kind in (Kind.ROW, Kind.DIVIDER):
-        return False
+    """Whether a passage above the new place stands for this heading or lead-in."""
     units = {unit.number for unit in contract.of_block[block]}
     return any(units & above.units or plain(above.text.lstrip("# ")) == plain(block.text) for above in new_context)
 
@@ -95,10 +99,17 @@ def _up_to_last_asked(contract: Contract, block: Block, numbers: Collection[int]
     return " ".join(unit.text for unit in units if unit.number <= last)
 
 
+def _as_sentence(row: Block) -> str:
+    """A row's cells, each after the title of its column. Part of a table would read as all of it."""
+    titles = [] if row.leads or row.parent is None else _cells(row.parent)
+    pairs = zip_longest(titles, _cells(row), fillvalue="")
+    return "; ".join(f"{title}: {cell}" if title else cell for title, cell in pairs if cell)
+
+
+def _cells(row: Block) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.text.removeprefix("|"))]
+
+
 def _joined(parts: list[str]) -> str:
-    """The parts as Markdown. Rows and items need no blank line between them."""
-    text = parts[0] if parts else ""
-    for previous, part in pairwise(parts):
-        adjoins = LIST_MARKER.match(part) or (part.startswith("|") and previous.startswith("|"))
-        text += ("\n" if adjoins else "\n\n") + part
-    return text
+    """The parts as Markdown. Items need no blank line before them."""
+    return "".join(("\n" if LIST_MARKER.match(part) else "\n\n") + part for part in parts).lstrip("\n")

@@ -36,6 +36,7 @@ class _Restorer:
         self.contract = draft.contract
         self.withdrawn: set[Passage] = set()
         self.beside: dict[Passage, dict[int, str]] = {}  # units that go back where this passage stands, with why
+        self.swapped: dict[Passage, str] = {}  # shortened code blocks that give way to their source, with why
         self.apart: dict[int, str] = {}  # units that go back under their own headings
 
     def withdraw(self, fault: Fault) -> None:
@@ -63,10 +64,28 @@ class _Restorer:
         passage = self.draft.at(fault.passage)
         if passage and passage.file != MAIN and must_stay_loaded(self.contract[fault.unit]):
             passage = None
-        if passage and self.draft.places[passage].kind is not Kind.HEADING:
+        if passage and self._is_code_block_of(passage, fault.unit):
+            self.swapped[passage] = fault.note
+        elif passage and self.draft.places[passage].kind is not Kind.HEADING:
             self.beside.setdefault(passage, {})[fault.unit] = fault.note
         else:
             self.apart[fault.unit] = fault.note
+
+    def _is_code_block_of(self, passage: Passage, unit: int) -> bool:
+        """Whether the passage is that unit's code block and no more, so that adding the source would repeat it."""
+        kinds = [block.kind for block in self.draft.places[passage].blocks]
+        is_alone = passage.units == {unit} and self.found_in.get(passage, set()) <= {unit}
+        return is_alone and kinds == [Kind.CODE] and self.contract[unit].block.kind is Kind.CODE
+
+    def _staying(self, passage: Passage) -> list[Passage]:
+        if passage in self.withdrawn:
+            return []
+        if passage not in self.swapped or passage.copied:
+            return [passage]
+        (unit,) = passage.units
+        margin = passage.text[: len(passage.text) - len(passage.text.lstrip())]
+        text = hanging(margin, self.contract[unit].text)
+        return [replace(passage, text=text, copied=True, restored=self.swapped[passage])]
 
     def result(self) -> Draft:
         for passage in list(self.beside):
@@ -92,7 +111,7 @@ class _Restorer:
             if place.kind not in (Kind.ROW, Kind.DIVIDER):
                 passages += after_table
                 after_table = []
-            own = [] if passage in self.withdrawn else [passage]
+            own = self._staying(passage)
             source = self._source_beside(passage)
             if place.kind is Kind.ROW:
                 passages += own
