@@ -192,3 +192,13 @@ def test_claude_keeps_a_folders_instructions_and_ages_turn_after_turn(ageing):
     assert is_aged(results[0])
     assert json.dumps(host.rig.requests[-1].body).count("Never round a price.") == 1
     assert host.rules.rejections == host.rules.dropped == []
+
+
+def test_claude_survives_a_pause_at_every_step_and_never_rewrites_a_warm_cache(ageing):
+    host = ageing("claude")
+    slow = [after_a_pause(host, host.read(file)) for file in FILES[4:]]
+    results = play(host, *map(host.read, FILES[:4]), *slow, "cat Makefile", "make deps", "cat prices.py")
+    assert len(results) == len(FILES) + 3
+    assert 2 <= len(rewrites(host.seen)) < len(slow)
+    assert max(rewrites(host.seen)) <= len(FILES)  # each came right after a pause
+    assert host.rules.rejections == []

@@ -1,7 +1,7 @@
 // Claude Code raises `session.compact` when its context passes a threshold, and a module may answer with messages of
 // its own. So to age old results we lower the threshold for one request. Three things keep the host from making its
 // own summary instead: we arm only with the digests in hand, any fault answers `skip`, and our PreCompact hook refuses.
-const STEPS_APART = 4 // the host ends a run that compacts again and again within three steps
+const STEPS_APART = 4 // the host ends a turn with three compactions in a row that are closer than this
 
 const calls = new Map() // by id, until the result is stored
 const background = new Map() // each background command, by the file that it prints to
@@ -9,6 +9,8 @@ let serving = false // under an organisation's guard no prompt reaches us, and t
 let lastPrompt // the id of its row
 let armed // the digests, while the threshold is lowered
 let stepsSinceAgeing = STEPS_APART
+let agedInHaste = false // the last time was closer than STEPS_APART to the one before
+let lastRequest // when this process last called the model, in seconds
 
 function transport($) {
   return {
@@ -77,11 +79,14 @@ function wholeFileReadBy({ tool, input }) {
 
 async function armIfCold($, agent) {
   const cache = (await $.session.usage()).promptCache // none before a resumed session's first reply
-  if (!ageing || armed || cache?.isWarm || (cache && !cache.expiresAt) || !(await mayCompact($))) return
+  const now = (await $.clock.now()) / 1000
+  const cache_ttl = cache && (cache.ttl === "1h" ? 3600 : 300)
+  // The host learns of a request only when its reply has ended, and a quick tool ends sooner.
+  const justCalled = lastRequest && !(now - lastRequest > cache_ttl)
+  const isCold = !justCalled && (!cache || (cache.expiresAt && !cache.isWarm))
+  if (!ageing || armed || !isCold || !(await mayCompact($))) return
   const { messages, attached } = await history($)
   if (!attached.size) return
-  const cache_ttl = cache && (cache.ttl === "1h" ? 3600 : 300)
-  const now = (await $.clock.now()) / 1000
   const idle = cache && cache_ttl + now - cache.expiresAt / 1000
   const request = { event: "history", messages, model: await $.session.model(), now, idle, cache_ttl, cold_only: true }
   const reply = await ask(transport($), agent, request)
@@ -206,7 +211,8 @@ export function register(on) {
     const stored = await next(changed ? { ...row, message: { ...row.message, content } } : row)
     // A long command, or a question to the user, may outlast the cache too.
     const stepIsDone = isNew && !row.agentId && [...calls.values()].every((call) => call.agentId)
-    if (serving && stepIsDone && stepsSinceAgeing >= STEPS_APART) await armIfCold($, await agentOf($)).catch(() => {})
+    const hasRoom = stepsSinceAgeing >= STEPS_APART || !agedInHaste
+    if (serving && stepIsDone && hasRoom) await armIfCold($, await agentOf($)).catch(() => {})
     return stored
   })
 
@@ -214,6 +220,7 @@ export function register(on) {
     if (!armed || event.trigger === "manual") return next(event)
     if (event.agentId || event.trigger !== "auto") return { skip: "tersely is ageing the main conversation" }
     await restoreThreshold($)
+    agedInHaste = stepsSinceAgeing < STEPS_APART
     stepsSinceAgeing = 0
     return aged(event.messages, armed)
   }).catch(($, event, next) => (armed && !next.called ? { skip: "tersely could not age the results" } : next(event)))
@@ -224,6 +231,7 @@ export function register(on) {
       stepsSinceAgeing += 1
       for (const [id, call] of calls) if (!call.agentId) calls.delete(id) // a script's own calls get no result
       await disarm($)
+      lastRequest = (await $.clock.now()) / 1000
     }
     return yield* next(step)
   })
