@@ -43,11 +43,11 @@ class Text:
     @cached_property
     def lines(self) -> set[str]:
         """Each line and each code span: the forms in which a command stands by itself."""
-        spans = [span["code"] for line in self.text.split("\n") for span in CODE_SPAN.finditer(line)]
-        lines = [
-            LIST_MARKER.sub("", line, count=1) if LIST_MARKER.match(line) else line for line in self.text.split("\n")
-        ]
-        return {_command(line.lstrip("> ")) for line in [*lines, *spans]} | set(map(_command, lines))
+        lines = self.text.split("\n")
+        spans = [span["code"] for line in lines for span in CODE_SPAN.finditer(line)]
+        items = [LIST_MARKER.sub("", line, count=1) for line in lines if LIST_MARKER.match(line)]
+        quoted = [line.lstrip("> ") for line in lines]
+        return set(map(_command, [*lines, *spans, *items, *quoted]))
 
     @cached_property
     def numbers(self) -> set[str]:
