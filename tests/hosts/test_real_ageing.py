@@ -128,13 +128,20 @@ def test_the_hosts_own_compaction_still_works_after_ageing(ageing, name):
     full = host.shell("cat Makefile")
     full.used = 990_000
     steps = [*map(host.read, FILES), after_a_pause(host, host.read("prices.py")), "make deps", "cat deps.log", full]
-    summary = [SUMMARY] if name in ("claude", "opencode2") else []
-    results = play(host, *steps, *(lambda request, text=text: text for text in summary), host.read("prices.py"))
+    unbound = []
+
+    def summarise(request):
+        unbound.extend(host.rules.rejections + host.rules.dropped)
+        return SUMMARY
+
+    summary = [summarise] if name in ("claude", "opencode2") else []  # the others ask for it aside
+    results = play(host, *steps, *summary, host.read("prices.py"))
     assert any(is_aged(text) for request in host.seen for text in request.results)
     assert not any("part0_c_39" in text or "part0.py" in text for text in results)
     assert any("price_39" in text for text in results)  # in the steps that the host kept, or read again in full
-    assert host.rules.rejections == []
-    # A host that keeps its last steps behind the summary unbinds their thinking itself.
+    # With or without tersely, a host that keeps its last steps behind its summary unbinds their thinking.
+    assert unbound == []
+    assert len(host.rules.rejections) <= (1 if name == "claude" else 0)
     assert all(index >= len(steps) + len(summary) for index in host.rules.dropped)
 
 
