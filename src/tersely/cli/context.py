@@ -82,24 +82,29 @@ def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
             raise SkillError(f"{args.html} is loaded by the host; give --html another name")
     model = model_from(args)
     zipped = zip_setup(host, place, model, audit_model_from(args, model))
-    reports = {place.shown(path): report for path, report in zipped.reports.items()}
     if args.html:
+        reports = {place.shown(path): report for path, report in zipped.reports.items()}
         write_atomic(args.html, review_page(reports))
     if args.write:
         write_in_place(place.folder, zipped.writes)
     if args.json:
         print_json({"host": host, "written": args.write and bool(zipped.writes), **_data(zipped)})
-        return
-    for name, report in reports.items():
-        print_review(name, report)
+    else:
+        _print_zipped(host, zipped, place, written=args.write, with_model=model is not None)
+
+
+def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, with_model: bool) -> None:
+    """The reviews and new files on standard output, and the summary on standard error."""
+    for path, report in zipped.reports.items():
+        print_review(place.shown(path), report)
     for write in zipped.writes:
         if write.before is None:
             print_diff(place.shown(write.path), "", write.after)
     sys.stdout.flush()
     lines = list(_summary(host, zipped, place))
     if zipped.writes:
-        lines.append("Written; `tersely skill undo .` reverses it." if args.write else "Nothing written; add --write.")
-    if model is None:
+        lines.append("Written; `tersely skill undo .` reverses it." if written else "Nothing written; add --write.")
+    if not with_model:
         lines.append("Without a model only exact repeats go. To rewrite and move, add --model claude, codex or gemini.")
     print("\n".join(map(visible, lines)), file=sys.stderr)
 

@@ -8,7 +8,7 @@ from tersely.output.command import command_of
 from tersely.output.screen import read_screen
 from tersely.rules.executor import Selection
 from tersely.rules.learning.gate import refusal, stored_diagnostics
-from tersely.rules.pool import Pool
+from tersely.rules.pool import BackOff, Pool
 from tersely.rules.schema import START_CONFIDENCE, Origin, Rule
 from tersely.rules.scores import scored
 from tersely.rules.triggers import takes_rules
@@ -61,28 +61,44 @@ def switch(pool: Pool, name: str, *, disabled: bool) -> list[Rule]:
 def reset(pool: Pool, name: str | None = None) -> Reset:
     """Undo what complaints and learning did to one rule's line, or to all. What a person disabled stays so."""
     with pool.store.db.transaction():
-        rules = pool.all()
-        if name is not None:
-            rules = _family(rules, lineage(pool, named(pool, name))[0])
-        names = {rule.name for rule in rules}.union(pool.owed.names() if name is None else ())
-        back_offs = [back_off for back_off in pool.back_offs() if name is None or back_off.rule in names]
-        names.update(back_off.rule for back_off in back_offs)
-        # A learned rule that was complained of comes back first; a second reset forgets it.
-        complained = name is not None and (bool(back_offs) or len(rules) > 1)
-        staying = [
-            rule
-            for rule in rules
-            if not rule.parent and (rule.origin in _WRITTEN_BY_PEOPLE or rule.disabled or complained)
-        ]
-        restored = [rule for rule in staying if rule.replaced_by]
-        for rule in restored:
+        return _reset_all(pool) if name is None else _reset_line(pool, name)
+
+
+def _reset_all(pool: Pool) -> Reset:
+    owed = pool.owed.names()
+    pool.owed.discard(owed)
+    undone = _undo(pool, pool.all(), pool.back_offs(), keep_learned=False)
+    pool.back_off_rows.delete(owed)  # faded ones too
+    return undone
+
+
+def _reset_line(pool: Pool, name: str) -> Reset:
+    """A learned rule that was complained of comes back; only a second reset forgets it."""
+    first_ancestor = lineage(pool, named(pool, name))[0]
+    rules = _family(pool.all(), first_ancestor)
+    names = {rule.name for rule in rules}
+    back_offs = [back_off for back_off in pool.back_offs() if back_off.rule in names]
+    was_complained_of = bool(back_offs) or len(rules) > 1
+    return _undo(pool, rules, back_offs, keep_learned=was_complained_of)
+
+
+def _undo(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learned: bool) -> Reset:
+    """Delete the back-offs and the replacements, and put what they had replaced back in use."""
+    restored = []
+    forgotten = []
+    for rule in rules:
+        is_a_persons_choice = rule.origin in _WRITTEN_BY_PEOPLE or rule.disabled
+        if rule.parent or not (is_a_persons_choice or keep_learned):
+            forgotten.append(rule.name)
+        elif rule.replaced_by:
             pool.put(rule.changed(replaced_by="", confidence=START_CONFIDENCE))
-        forgotten = [rule.name for rule in rules if rule not in staying]
-        pool.rows.delete(forgotten)
-        pool.owed.discard(names)
-        pool.back_off_rows.delete(names)
-        pool.remember_restored([rule.name for rule in restored])
-    return Reset(len(back_offs), [rule.name for rule in restored], forgotten)
+            restored.append(rule.name)
+    names = {rule.name for rule in rules} | {back_off.rule for back_off in back_offs}
+    pool.rows.delete(forgotten)
+    pool.owed.discard(names)
+    pool.back_off_rows.delete(names)
+    pool.remember_restored(restored)
+    return Reset(len(back_offs), restored, forgotten)
 
 
 def _family(rules: list[Rule], root: Rule) -> list[Rule]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -84,7 +85,7 @@ def _has_comment(text: str, node: _Node) -> bool:
 def _trail(text: str, keys: Keys) -> list[_Node]:
     """The root and each node on the way to `keys`, as far as they exist."""
     tokens = [token for token in _TOKEN.finditer(text) if token[1] and token[1] not in ",:"]
-    trail = [_node(tokens[::-1])]
+    trail = [_take_node(deque(tokens))]
     for key in keys:
         if (child := dict(trail[-1].children).get(key)) is None:
             break
@@ -92,14 +93,20 @@ def _trail(text: str, keys: Keys) -> list[_Node]:
     return trail
 
 
-def _node(stack: list[re.Match[str]]) -> _Node:
-    first = stack.pop()
-    node = _Node(first.start(), first.end(), first.end())
-    if first[1] in ("[", "{"):
-        while stack[-1][1] not in ("]", "}"):
-            name = stack.pop() if first[1] == "{" else None
-            child = _node(stack)
-            child.start = name.start() if name else child.start
-            node.children.append((json.loads(name[1]) if name else len(node.children), child))
-        node.end = stack.pop().end()
+def _take_node(tokens: deque[re.Match[str]]) -> _Node:
+    """Take the tokens of one value off the front, and say where it and its items stand."""
+    first = tokens.popleft()
+    node = _Node(start=first.start(), end=first.end(), opened=first.end())
+    if first.group() not in ("[", "{"):
+        return node
+    while tokens[0].group() not in ("]", "}"):
+        if first.group() == "{":
+            key = tokens.popleft()
+            child = _take_node(tokens)
+            child.start = key.start()
+            node.children.append((json.loads(key.group()), child))
+        else:
+            index = len(node.children)
+            node.children.append((index, _take_node(tokens)))
+    node.end = tokens.popleft().end()
     return node

@@ -102,21 +102,28 @@ class Gemini(Reader):
         self._add(Item(target, Kind.IMPORT, source.scope, text, frame, source.when), (*chain, target))
         return ""
 
-    def _read_lists(self, extensions: list[Scope], settings: Fields) -> None:
+    def _skill_folders(self, extensions: list[Scope]) -> dict[Path, Scope]:
+        """The folders that may hold skills. A skill in a later one takes the name of one in an earlier."""
         here = project(self.place.folder)
         folders = {scope.folder: scope for scope in extensions}
-        for base, scope in {here.folder: here, self.user.folder.parent: self.user}.items():
-            folders |= {base / ".gemini": scope, base / ".agents": scope}
-        ranked = sorted(folders, key=lambda folder: folders[folder] is here)  # a later skill takes an earlier's name
+        for name in (".gemini", ".agents"):
+            folders[self.user.folder.parent / name] = self.user
+        for name in (".gemini", ".agents"):
+            folders.setdefault(here.folder / name, here)  # in the home folder, these are the user's
+        return folders
+
+    def _read_skills(self, extensions: list[Scope], settings: Fields) -> None:
         skills = {}
-        for folder in ranked:
-            for skill in self.described(folder / "skills", "*/SKILL.md", folders[folder]):
+        for folder, scope in self._skill_folders(extensions).items():
+            for skill in self.described(folder / "skills", "*/SKILL.md", scope):
                 is_whole = skill.fields["name"].text and skill.description
                 if is_whole and skill.name not in settings["skills"]["disabled"].texts:
                     entry = tagged("skill", name=skill.name, description=skill.description, location=skill.path)
                     skills[skill.name] = skill.item(Kind.SKILL, entry)
         if not settings["skills"]["enabled"].is_off:
             self.setup.items += skills.values()
+
+    def _read_subagents(self, extensions: list[Scope]) -> None:
         for scope in (self.user, *extensions):
             for agent in self.described(scope.folder / "agents", "*.md", scope):
                 if agent.description:
