@@ -16,7 +16,8 @@ from tersely.session.history.transcript import Transcript
 
 _LEAST_GAIN = 1000  # tokens; even a free rewrite costs the model its reasoning
 _PATIENCE = 0.75
-_ALONE_CALLS = 90  # with no sign of a person, after which a run counts as unattended
+_ALONE_CALLS = 40  # with no sign of a person, after which a run counts as unattended
+_ALONE_CALLS_THINKING = 90  # we wait longer where each rewrite also costs the model its reasoning
 _SHORT_LIFE = 600  # seconds
 
 
@@ -33,7 +34,7 @@ class Outlook:
 
 
 _UNATTENDED = Outlook(calls=22, share=0.75, risk=0.08, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
-_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
+_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.07, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
 _ATTENDED = Outlook(calls=18, share=0, risk=0.02, unseen=15_000, least_gain=3000)
 # With a short-lived cache, the person's next pause soon makes the same rewrite free.
 _PAUSING = Outlook(calls=5, share=0, risk=0.02, unseen=15_000, least_gain=4000)
@@ -44,8 +45,9 @@ def outlook_for(account: Account, prices: Prices, *, unattended: bool) -> Outloo
     if not account.attended:
         if unattended:
             return _UNATTENDED
+        alone_calls = _ALONE_CALLS_THINKING if account.thinks and prices.binds_thinking else _ALONE_CALLS
         # Where any prefix is found in the cache, a rewrite is cheap enough to risk before we know who is there.
-        if account.calls >= _ALONE_CALLS or not prices.look_back:
+        if account.calls >= alone_calls or not prices.look_back:
             return _SEEMS_UNATTENDED
     return _PAUSING if prices.ttl <= _SHORT_LIFE else _ATTENDED
 

@@ -19,6 +19,7 @@ class Account:
     untouched: int = 0  # the size that it would have had without us
     calls: int = 0
     attended: bool = False  # whether a person has taken part since the task was set
+    thinks: bool = False  # whether the model has sent signed thinking
     removed: int = 0  # tokens by which the history is shorter than it would have been
     bill: float = 0  # what the calls would have cost untouched
     saved: float = 0  # how much less they did cost
@@ -41,6 +42,7 @@ class Account:
         self.bill += prices.output * transcript.last_reply_tokens
         self.saved += (prices.write if cold else prices.read) * self.removed
         self.attended = self.attended or transcript.attended or (cold and self.calls > 0)
+        self.thinks = self.thinks or transcript.last_reply_is_signed
         self.sent_at = time.time()
         self.request = transcript.request
         self.tokens = transcript.tokens

@@ -57,7 +57,7 @@ class Breakpoints:
             self._mark = self._marks[0]
         elif prices.ttl >= _HOUR:
             self._mark["ttl"] = "1h"
-        native = all(not isinstance(item.codec, Chat) for item in self._transcript.items)
+        native = next((isinstance(item.codec, Anthropic) for item in self._transcript.items if item.exchanges), False)
         if not prices.marks or not (self._marks or (native and ttl_given)):
             self._spare = 0
         elif spare is None:

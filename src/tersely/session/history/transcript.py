@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -170,6 +170,11 @@ class Transcript:
         texts = {key for item in self.items for key in item.texts}
         return texts | {exchange.key for exchange in self.exchanges if exchange.whole}
 
+    def holds(self, keys: Collection[str]) -> bool:
+        """Whether a pointer may aim at each of these. Most aim at results, which are quick to check."""
+        results = {exchange.key for exchange in self.exchanges if exchange.key in keys and exchange.whole}
+        return results.issuperset(keys) or self.present().issuperset(keys)
+
     @property
     def request(self) -> int:
         return self.items[-1].request if self.items else 0
@@ -194,6 +199,12 @@ class Transcript:
     def last_reply_tokens(self) -> int:
         end = self.answered
         return self.tokens_before(end) - self.tokens_before(self.reply_start(end - 1)) if end else 0
+
+    @property
+    def last_reply_is_signed(self) -> bool:
+        end = self.answered
+        parts = self.items[end - 1].message.parts if end else ()
+        return any(isinstance(part, Thinking) and part.signature for part in parts)
 
     @property
     def answered(self) -> int:

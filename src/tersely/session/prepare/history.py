@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from tersely.messages.prices import Prices, prices_for
@@ -97,7 +97,9 @@ class History:
         exchanges = self._transcript.exchanges
         jumped = news.lost or any(exchange.revisions for exchange in news.exchanges)
         unsettled = [exchange for exchange in exchanges if jumped or exchange.result_at >= news.start]
-        moments: set[object] = {exchange.key for exchange in exchanges} | {exchange.lineage for exchange in exchanges}
+        moments: set[object] = set()
+        if any(revision.since for exchange in unsettled for revision in exchange.revisions):
+            moments = {exchange.key for exchange in exchanges} | {exchange.lineage for exchange in exchanges}
         changed = [exchange for exchange in unsettled if exchange.settle(moments)]
         return self._transcript.reply_start(min([news.start, *(exchange.call_at for exchange in changed)]))
 
@@ -123,7 +125,7 @@ class History:
             revision = self._sight.see(exchange, shorten=unread and options.first_sight)
         size = exchange.size
         self._reviser.revise(exchange, revision)
-        if unread and revision.sources and not self._transcript.present().issuperset(revision.sources):
+        if unread and not self._transcript.holds(revision.sources):
             self._reviser.restore(exchange)  # it was decided for a history that has changed since
         self._account.saved += size - exchange.size  # these tokens are never written to the cache
         if unread and options.age:
@@ -191,6 +193,6 @@ class History:
             self._reviser.save()
             self._bindings.save()
             with self._archive.store.db.transaction():
-                self._archive.rows.save_account(self._archive.session, asdict(self._account))
+                self._archive.rows.save_account(self._archive.session, vars(self._account))
                 self._archive.book_call(options.model or "", self._transcript.tokens, idle, prices.ttl)
                 self.task.save()

@@ -18,11 +18,14 @@ def render(messages: list[Any], transcript: Transcript, marks: Mapping[int, Json
     changes = []
     dropped = []
     for at, (message, item) in enumerate(zip(messages, transcript.items, strict=True)):
+        if not item.edits and at not in marks:
+            sent.append(message)
+            continue
         if item.edits:
             message = item.codec.encode(codecs.plain(message), item.edits)
         if at in marks:
             message = codecs.with_mark(codecs.plain(message), marks[at])
-        if message is not None or not item.edits:
+        if message is not None:
             sent.append(message)
         for n in item.edits:
             part = item.message.parts[n]
