@@ -15,8 +15,8 @@ from tersely.session.history.breakpoints import Entries
 from tersely.session.history.transcript import Transcript
 
 _LEAST_GAIN = 1000  # tokens; even a free rewrite costs the model its reasoning
-_PATIENCE = 0.75
-_ALONE_CALLS = 40  # with no sign of a person, after which a run counts as unattended
+_PATIENCE = 1.2
+_ALONE_CALLS = 65  # with no sign of a person, after which a run counts as unattended
 _ALONE_CALLS_THINKING = 90  # we wait longer where each rewrite also costs the model its reasoning
 _SHORT_LIFE = 600  # seconds
 
@@ -34,7 +34,7 @@ class Outlook:
 
 
 _UNATTENDED = Outlook(calls=22, share=0.75, risk=0.08, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
-_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.07, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
+_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
 _ATTENDED = Outlook(calls=18, share=0, risk=0.02, unseen=15_000, least_gain=3000)
 # With a short-lived cache, the person's next pause soon makes the same rewrite free.
 _PAUSING = Outlook(calls=5, share=0, risk=0.02, unseen=15_000, least_gain=4000)
