@@ -44,7 +44,8 @@ class Gemini(Reader):
         key = self.settings(self.user.folder / "projects.json")["projects"][str(place.folder)].text
         if key:
             self._load(self.user.folder / "tmp" / key / "memory/MEMORY.md", Kind.MEMORY, Scope(Owner.LOCAL, place.root))
-        self._read_lists(list(extensions), settings)
+        self._read_skills(list(extensions), settings)
+        self._read_subagents(list(extensions))
         self.add_servers(settings["mcpServers"])
 
     def _extensions(self) -> Iterator[tuple[Scope, Fields]]:
