@@ -1,22 +1,38 @@
 """What is timed. A case makes its input in the current folder, and returns a call to time or a process to time."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import inputs
 
 import tersely
+from tersely.hosts.setup.launch import hook_argv
+from tersely.messages.parts import Call
+from tersely.runs import learn, read_runs, replay
+from tersely.store import Store
+from tersely.store.events import OUTPUT, Usage
+from tersely.support.settings import Settings
+from tersely.support.workers import open_workers
 
 Job = Callable[[], object] | dict
-CASES: dict[str, tuple[str, tuple[int, int, int], Callable[[int], Job]]] = {}
+
+
+class Case(NamedTuple):
+    unit: str
+    sizes: tuple[int, int, int]
+    make: Callable[[int], Job]
+
+
+CASES: dict[str, Case] = {}
+MODEL = "claude-opus-5-5"
 _NUMBERS = itertools.count()
 SIZES = {  # small, usual, and ten times that
     "bytes": (1000, 50_000, 500_000),
@@ -26,11 +42,14 @@ SIZES = {  # small, usual, and ten times that
     "runs": (2, 10, 100),
     "skill rules": (15, 150, 1500),
     "skills": (2, 10, 100),
+    "files": (100, 10_000, 100_000),
+    "transcripts": (1, 100, 1000),  # of about a megabyte
+    "calls": (100, 5000, 50_000),
 }
 
 
-def add(name: str, unit: str, prepare: Callable[[int], Job]) -> None:
-    CASES[name] = unit, SIZES[unit], prepare
+def add(name: str, unit: str, make: Callable[[int], Job]) -> None:
+    CASES[name] = Case(unit, SIZES[unit], make)
 
 
 def write(name: str, text: str) -> str:
@@ -46,29 +65,32 @@ def cli(*words: str, stdin: str = "", says: str = "") -> dict:
 
 
 def hook(command: str, output: str) -> dict:
-    from tersely.hosts.setup.launch import hook_argv
-
     event = {"hook_event_name": "PostToolUse", "session_id": "bench", "cwd": os.getcwd(), "tool_name": "Bash"}
-    event |= {"tool_input": {"command": command}, "tool_response": {"stdout": output}}
-    job = cli(stdin=json.dumps(event), says="tersely show" * (len(output) > 200))
+    event |= {"tool_use_id": f"call_{next(_NUMBERS)}", "tool_input": {"command": command}}
+    event |= {"tool_response": {"stdout": output}}
+    job = cli(stdin=json.dumps(event), says="tersely show" if len(output) > 200 else "")
     return job | {"argv": hook_argv("claude", "tersely", project=False)}
 
 
-def store(rules: int = 0):
-    from tersely.rules.schema import Rule
-    from tersely.store import Store
+def through_resident(job: dict) -> dict:
+    """The job, after one that starts a resident and has it load the session."""
+    return job | {"starter": hook(*inputs.output("install", 5000, 10**8))}
 
-    opened = Store(os.environ["TERSELY_HOME"])
-    opened.pool.seed()
-    with opened.db.transaction():
-        for fields in inputs.rules(rules):
-            opened.pool.put(Rule(**fields))
-    return opened
+
+def run_now(job: dict) -> None:
+    subprocess.run(job["argv"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+
+
+def store(rules: int = 0) -> None:
+    """Make the store, so that no timed job has to."""
+    Store(os.environ["TERSELY_HOME"]).close()
+    if rules:
+        run_now(cli("rules", "import", write("pool.json", json.dumps({"rule": inputs.rules(rules)}))))
 
 
 def session(steps: int = 0, rules: int = 0, key: str | None = None) -> tersely.Session:
     """One that is under way."""
-    store(rules).close()
+    store(rules)
     going = tersely.Session("fix the build", key=key)
     going.note("Let me look.")
     play(going, list(inputs.steps(steps)))
@@ -86,14 +108,25 @@ def observe(shape: str, size: int) -> Job:
     return partial(play, session(), [inputs.output(shape, size)])
 
 
+def see(tool: str, arguments: dict, shape: str, size: int) -> Job:
+    going = session()
+    _, text = inputs.output(shape, size)
+
+    def work() -> None:
+        going.see(Call("call_1", tool, arguments), text)
+        play(going, [])
+
+    return work
+
+
 def filter_(shape: str, size: int) -> Job:
-    store().close()
+    store()
     command, output = inputs.output(shape, size)
     return cli("filter", "--command", command, stdin=output)
 
 
 def run(size: int) -> Job:
-    store().close()
+    store()
     os.chmod(write("pip", "#!/bin/sh\nexec cat\n"), 0o755)
     return cli("run", "--", "./pip", "install", "shop", stdin=inputs.filled(inputs.install, size), says="tersely show")
 
@@ -108,32 +141,31 @@ def busy_hook(steps: int = 10, rules: int = 0, size: int = 5000) -> Job:
     return hook(*inputs.output("install", size, 10**7)) if size else hook("git status -s", " M shop.py")
 
 
-def age(steps: int, calls: int) -> Job:
-    """The first call on a history of `steps`, or `calls` later ones. Each call is given the whole history."""
-    going, history = session(), [{"role": "user", "content": "fix the build"}]
-    for n, (command, output) in enumerate(inputs.steps(steps + calls)):
-        call = {"id": str(n), "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
-        history.append({"role": "assistant", "content": "", "tool_calls": [call]})
-        history.append({"role": "tool", "tool_call_id": str(n), "content": output})
-    first, later = history[: 2 * steps + 1], history[2 * steps + 1 :]
-    aged = going.age(first) if calls else first
+def resident_hook(**sizes: int) -> Job:
+    return through_resident(busy_hook(**sizes))
 
-    def work() -> None:
-        messages = aged
-        for n in range(calls or 1):
-            messages = going.age(messages + later[2 * n : 2 * n + 2])
+
+def prepare(steps: int, *, first: bool = False, calls: int = 1, idle: float = 1) -> Job:
+    """The first call on a history of `steps`, or later ones that each add a step. Each is given the whole history."""
+    going = session()
+    history = inputs.history(steps + calls)
+
+    def call(done: int, idle: float) -> None:
+        going.prepare(history[: 2 * done + 1], model=MODEL, cache_ttl=300, idle=idle)
         play(going, [])
 
+    def work() -> None:
+        for n in range(calls):
+            call(steps + n + 1, idle)
+
+    if not first:
+        call(steps, idle=1)
     return work
 
 
-def on_runs(feature: str, count: int) -> Job:
-    from tersely.runs import learn, read_runs, replay
-    from tersely.support.settings import Settings
-    from tersely.support.workers import open_workers
-
-    path, opened = write("runs.jsonl", inputs.recorded_runs(count)), store()
-    function = {"replay": replay.replay, "learn": partial(learn.learn, max_rounds=2)}[feature]
+def on_runs(function: Callable[..., object], count: int) -> Job:
+    path = write("runs.jsonl", inputs.recorded_runs(count))
+    opened = Store(os.environ["TERSELY_HOME"])
 
     def work() -> None:
         with closing(opened), open_workers(jobs=1) as workers:
@@ -147,7 +179,7 @@ def runs_cli(words: tuple[str, ...], count: int) -> Job:
 
 
 def rules_cli(words: tuple[str, ...], count: int) -> Job:
-    store(0 if "import" in words else count).close()
+    store(0 if "import" in words else count)
     write("rules.json", json.dumps({"rule": inputs.rules(count)}))
     return cli("rules", *words, stdin=inputs.filled(inputs.install, 5000))
 
@@ -155,6 +187,33 @@ def rules_cli(words: tuple[str, ...], count: int) -> Job:
 def after_session(words: tuple[str, ...], steps: int) -> Job:
     session(steps).close()
     return cli(*words)
+
+
+def ledger(calls: int) -> Job:
+    with closing(Store(os.environ["TERSELY_HOME"])) as opened, opened.db.transaction():
+        for n in range(calls):
+            key, step = divmod(n, 100)
+            opened.events.add("/project", f"tool{n % 20}", OUTPUT, 900, 500, session=str(key))
+            opened.events.usage("/project", str(key), MODEL, Usage(3, 20_000 + 700 * step, 700, 90))
+    return cli("stats", says="$")
+
+
+def context(files: int) -> Job:
+    for n in range(files):
+        write(f"part{n // 2000}/module{n // 20}/file{n}.py", "")
+    write("CLAUDE.md", "".join(f"- Keep `part{n % 50}/module{n}/gone.py` under {n} lines.\n" for n in range(300)))
+    for n in range(30):
+        write(f".claude/skills/shop-{n}/SKILL.md", inputs.skill(5).replace("shop", f"shop-{n}"))
+    return cli("context", "claude", says="CLAUDE.md")
+
+
+def transcripts(count: int, *, read_before: bool) -> Job:
+    for n in range(count):
+        write(f"{Path.home()}/.claude/projects/project/{n}.jsonl", inputs.transcript(str(n), os.getcwd(), MODEL))
+    job = context(100) | {"says": "$"}
+    if read_before:
+        run_now(job)
+    return job
 
 
 def recorded_skill(count: int) -> tuple[str, str]:
@@ -188,18 +247,23 @@ add("api observe session", "steps", lambda steps: partial(play, session(), list(
 add("api observe pool", "rules", lambda rules: partial(play, session(0, rules), list(inputs.steps(20))))
 add("api recall", "bytes", lambda size: partial(tersely.Session.recall, *stored(size)))
 add("api recall grep", "bytes", lambda size: partial(tersely.Session.recall, *stored(size), grep="cart_.*whl"))
-add("api age first call", "steps", partial(age, calls=0))
-add("api age 20 more calls", "steps", partial(age, calls=20))
-add("api replay", "runs", partial(on_runs, "replay"))
-add("api learn", "runs", partial(on_runs, "learn"))
+add("api see read", "bytes", partial(see, "Read", {"file_path": "shop.py"}, "numbered"))
+add("api see search", "bytes", partial(see, "Grep", {"pattern": "total"}, "search"))
+add("api see unknown tool", "bytes", partial(see, "mcp__shop__orders", {}, "json"))
+add("api prepare first call", "steps", partial(prepare, first=True))
+add("api prepare 20 more calls", "steps", partial(prepare, calls=20))
+add("api prepare cold cache", "steps", partial(prepare, idle=900))
+add("api replay", "runs", partial(on_runs, replay.replay))
+add("api learn", "runs", partial(on_runs, partial(learn.learn, max_rounds=2)))
 add("api skill zip", "skill rules", partial(zip_, inputs.skill))
 add("api skill zip one-section", "skill rules", partial(zip_, lambda count: inputs.skill(count, count)))
 add("api skill zip blank-lines", "bytes", partial(zip_, lambda size: "Run the tests." + "\n" * size + "Then tag."))
 add("api skill update", "skill rules", lambda count: partial(tersely.update_skill, *recorded_skill(count)))
-add("hook idle", "steps", partial(busy_hook, size=0))
-add("hook busy session", "steps", busy_hook)
-add("hook busy pool", "rules", lambda rules: busy_hook(rules=rules))
-add("hook busy output", "bytes", lambda size: busy_hook(size=size))
+for way, make in ("alone", busy_hook), ("resident", resident_hook):
+    add(f"hook {way} idle", "steps", lambda steps, make=make: make(steps=steps, size=0))
+    add(f"hook {way} session", "steps", lambda steps, make=make: make(steps=steps))
+    add(f"hook {way} pool", "rules", lambda rules, make=make: make(rules=rules))
+    add(f"hook {way} output", "bytes", lambda size, make=make: make(size=size))
 add("cli run", "log bytes", run)
 for shape in "script", "source", "search", "short-lines", "one-line", "blank", "tracebacks", "cjk", "returns":
     add(f"cli filter {shape}", "log bytes", partial(filter_, shape))
@@ -211,24 +275,13 @@ add("cli learn", "runs", partial(runs_cli, ("learn", "--rounds", "2")))
 for words in ("list",), ("test", "learned-0"), ("export",), ("import", "rules.json"):
     add(f"cli rules {words[0]}", "rules", partial(rules_cli, words))
 add("cli stats", "steps", partial(after_session, ("stats",)))
+add("cli stats ledger", "calls", ledger)
+add("cli context", "files", context)
+add("cli context new transcripts", "transcripts", partial(transcripts, read_before=False))
+add("cli context known transcripts", "transcripts", partial(transcripts, read_before=True))
 add("cli report", "steps", partial(after_session, ("report", "-o", "page.html", "--outputs")))
 add("cli skill zip", "skill rules", partial(skill_cli, ("zip",)))
 add("cli skill zip folder", "skills", library)
 add("cli skill update", "skill rules", update_cli)
 _LENIENT = ("--budget", "1000000", "--redundancy", "100", "--skip", "conflict")
 add("cli skill check", "skill rules", partial(skill_cli, ("check", *_LENIENT)))
-
-
-def targets(rounds: int) -> list[dict]:
-    """Rounds of the commands that have a stated target, with 500 earlier outputs and 1,000 rules, and new logs each."""
-    session(500, 1000, "claude:bench:").suspend()
-    turns = []
-    for n in range(rounds):
-        turn = {"python -c pass": cli() | {"argv": [sys.executable, "-c", "pass"]}}
-        turn["hook, nothing to do"] = hook("git status -s", " M shop.py")
-        for shape in "install", "script":
-            command, log = inputs.output(shape, 5000, 10**7 + 1000 * n)
-            turn[f"hook, 5 KB {shape} log"] = hook(f"{command} {n}", log)
-            turn[f"filter, 5 KB {shape} log"] = cli("filter", "--command", command, stdin=log, says="tersely show")
-        turns.append(turn)
-    return turns

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 
 _NOUNS = "order cart price ledger invoice queue worker shard cache token route schema index report batch user"
 _VERBS = "Check Run Keep Review Validate Record Update Rebuild Test Describe Compare Close"
@@ -68,6 +69,11 @@ AWKWARD = {
     "paths": ("find src -type f", lambda n: path(n) + "\n"),
     "long-listing": ("ls -l", lambda n: f"-rw-r--r-- 1 root root {n * 37} Mar  1 10:{n % 60:02} {name(n)}.py\n"),
     "numbered": ("cat -n shop.py", lambda n: f"{n + 1:6}\t    total += {NOUNS[n % 5]}.price\n"),
+    "json": ("curl localhost", lambda n: json.dumps({"id": n, "name": name(n), "tags": ["new"]}, indent=2) + "\n"),
+    "tests": ("pytest -v", lambda n: f"tests/test_{n // 20}.py::test_{name(n)} PASSED   [ 50%]\n"),
+    "mined": ("packer build", lambda n: f"Packing asset sprite{n}.png\nIndexing shard shard{n}\n"),
+    "numbers": ("python load.py", lambda n: ", ".join(f"{n * k % 997 / 997:.4f}" for k in range(1, 9)) + "\n"),
+    "frames": ("java App", lambda n: f"\tat app.Tree.depth(Tree.java:{n * n % 7})\n"),
     "cjk": ("python load.py", lambda n: f"正在处理 第{n}个文件 データを読み込み中 {name(n)}\n"),
     "returns": ("wget file", lambda n: f"\r{n % 100:3}% [{'=' * (n % 20):20}] {n} KB/s"),
     "bare-returns": ("make", lambda n: "\r"),
@@ -88,6 +94,31 @@ def steps(count: int, seed: int = 0) -> Iterator[tuple[str, str]]:
         place = choose.randrange(max(n - 12, 0), n - 1) if n % 4 == 3 else n
         command, text = output(list(USUAL)[place % 5 % 4], 600 + place * 997 % 5000, (seed * 7919 + place) * 100)
         yield f"cd part{place} && {command}", text
+
+
+def history(count: int) -> list[dict]:
+    """A task and `count` steps, as Anthropic's messages."""
+    messages = [{"role": "user", "content": "fix the build"}]
+    for n, (command, text) in enumerate(steps(count)):
+        call = {"type": "tool_use", "id": f"call_{n}", "name": "Bash", "input": {"command": command}}
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
+        messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    return messages
+
+
+def transcript(session: str, project: str, model: str) -> str:
+    """About a megabyte in Claude Code's format."""
+    head = {"sessionId": session, "cwd": project, "timestamp": datetime.now(UTC).isoformat()}
+    rows = []
+    for n in range(200):
+        key = f"{session}-{n}"
+        call = {"type": "tool_use", "id": key, "name": "Bash", "input": {"command": "make"}}
+        usage = {"input_tokens": 5, "cache_read_input_tokens": 40_000 + 900 * n, "output_tokens": 80}
+        asked = {"id": key, "role": "assistant", "model": model, "content": [call], "usage": usage}
+        result = {"type": "tool_result", "tool_use_id": key, "content": "a line of output\n" * 240}
+        for message in asked, {"role": "user", "content": [result]}:
+            rows.append(head | {"type": message["role"], "uuid": key + message["role"], "message": message})
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def recorded_runs(count: int) -> str:
