@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tersely.store.database import Database
-from tersely.store.originals import MAX_DAYS, pack, unpack
+from tersely.store.originals import MAX_DAYS
+from tersely.store.packing import pack, unpack
 
 _EXPIRED_SESSIONS = 20  # in one sweep
 
