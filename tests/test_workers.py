@@ -1,11 +1,13 @@
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
+from threading import current_thread, main_thread
 
 import pytest
 
 from tersely.support import workers
-from tersely.support.workers import WorkerError, open_workers
+from tersely.support.workers import WorkerError, Workers, open_workers
 
 
 @pytest.fixture(params=["inline", "cores", pytest.param("cluster", marks=pytest.mark.services)])
@@ -35,3 +37,19 @@ def test_an_address_with_no_scheduler_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(WorkerError, match=address), open_workers(address):
             pass
+
+
+def process_of(_):
+    return os.getpid()
+
+
+def test_a_little_work_starts_no_process():
+    with open_workers() as team:
+        assert set(team.map(process_of, range(5))) == {os.getpid()}
+
+
+def test_work_that_outlasts_the_time_alone_goes_to_the_executor_in_order():
+    with ThreadPoolExecutor(2) as executor:
+        team = Workers(executor, 2, alone=1e-9)
+        results = list(team.map(lambda n: (n, current_thread() is main_thread()), range(4)))
+    assert results == [(0, True), (1, False), (2, False), (3, False)]

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
@@ -19,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PATIENCE = 15  # seconds for a scheduler to answer, and then to have a worker
+_START_SECONDS = 0.5  # about what a process takes to start, so less work than that is done sooner without one
 
 
 class WorkerError(TerselyError):
@@ -26,7 +28,7 @@ class WorkerError(TerselyError):
 
 
 class Workers:
-    """`Workers()` runs everything in this process."""
+    """`Workers()` runs everything in this process. With an executor, it still does so for its first `alone` seconds."""
 
     def __init__(
         self,
@@ -34,16 +36,19 @@ class Workers:
         count: int = 1,
         *,
         remote: bool = False,
+        alone: float = 0.0,
         losses: tuple[type[Exception], ...] = (BrokenExecutor,),
     ) -> None:
         self.count = count
         self.remote = remote  # whether items leave this machine
         self._executor = executor
+        self._alone = alone
         self._losses = losses
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in the order of the items, which are read only a little ahead. All of it must pickle."""
         items = iter(items)
+        yield from self._begin_alone(function, items)
         first = list(islice(items, 2))
         if self._executor is None or (len(first) < 2 and not self.remote):
             yield from map(function, chain(first, items))
@@ -62,10 +67,21 @@ class Workers:
             for future in pending:
                 future.cancel()
 
+    def _begin_alone(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+        if self._alone <= 0:
+            return
+        for item in items:
+            began = time.monotonic()
+            result = function(item)
+            self._alone -= time.monotonic() - began
+            yield result
+            if self._alone <= 0:
+                return
+
 
 @contextmanager
 def open_workers(cluster: str | None = None, jobs: int | None = None) -> Iterator[Workers]:
-    """The Dask scheduler at `cluster`, or else `jobs` local processes, by default one a core."""
+    """The Dask scheduler at `cluster`, or else `jobs` local processes, by default one a core if work lasts."""
     if cluster:
         with _connect(cluster) as client:
             threads = sum(client.nthreads().values())
@@ -80,7 +96,7 @@ def open_workers(cluster: str | None = None, jobs: int | None = None) -> Iterato
         # A forked child would inherit the locks of the progress bar's thread and of open databases.
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_follow_parent)
         try:
-            yield Workers(pool, count)
+            yield Workers(pool, count, alone=0 if jobs else _START_SECONDS)
         finally:
             pool.shutdown(cancel_futures=True)
 
