@@ -104,7 +104,9 @@ def _closing_lines(args: argparse.Namespace, report: UpdateReport) -> Iterator[s
         yield f"Repacked: {report.repacked}."
     done = ", ".join(f"{action} {number}" for action, number in Counter(unit.action for unit in report.units).items())
     if done or report.repacked:
-        yield f"{args.path}: {report.before:,} -> {report.after:,} tokens" + (f" ({done})" if done else "")
+        spared = report.before - report.after
+        gain = f", {spared:,} fewer than with the text merely added" if spared > 0 else ""
+        yield f"{args.path}: now {report.after:,} tokens{gain}" + (f" ({done})" if done else "")
     elif report.created and not args.dry_run:
         yield f"{args.path}: {report.after:,} tokens; recorded; the next update integrates what is edited from now on"
     else:
