@@ -79,6 +79,8 @@ def test_a_recall_turns_the_saving_into_a_loss(stats):
 
 def test_groups_add_up_and_can_be_narrowed(stats, home, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
+    for project in one, two:
+        (project / ".git").mkdir(parents=True)
     observe("indexer build", one)
     change(home, "UPDATE events SET time = time - 3 * 86400")
     observe("indexer build", two)

@@ -77,6 +77,7 @@ def test_settings_and_project_travel_with_each_request(cli, tmp_path):
         return cli("filter", "--command", "pip install .", stdin=logs.pip(), **options).stdout
 
     assert filtered(env=os.environ | {"TERSELY_OFF": "1"}) == logs.pip()
+    (tmp_path / ".git").mkdir()
     id = logs.marker_id(filtered(cwd=tmp_path))
     assert cli("show", id, cwd=tmp_path).stdout == logs.pip()
     assert "another project" in cli("show", id).stderr

@@ -133,6 +133,7 @@ def update_until_killed(skill, patch, calls):
     update_skill(skill, patch)
 
 
+@pytest.mark.slow
 @forks
 def test_a_kill_at_each_write_step_leaves_the_old_skill_or_the_new_one():
     patch, new = "## Web\n- Use bells.", SEED.replace("tabs.\n", "tabs.\n- Use bells.\n")

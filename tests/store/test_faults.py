@@ -82,7 +82,9 @@ def assert_intact(shown, home, text=FAILING):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.services)])
+@pytest.mark.parametrize(
+    "kills", [pytest.param(8, marks=pytest.mark.slow), pytest.param(200, marks=pytest.mark.services)]
+)
 def test_kills_at_random_moments(way, kills, home, tmp_path, monkeypatch, travel):
     homes = [home]
     for n, wait in enumerate(killed_at_random(kills)):
@@ -104,6 +106,7 @@ def test_kills_at_random_moments(way, kills, home, tmp_path, monkeypatch, travel
         assert one_task(home, output=OUTPUT)[1].dropped
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_limit_on_file_size_at_any_point(way, home):
     for size in 0, 5_000, 40_000, 120_000, 10**9, 0, 20_000, 40_000, 60_000:

@@ -36,7 +36,9 @@ def assert_recovers(skill, goal, home, monkeypatch):
     assert main(["skill", "undo", str(skill)]) == 0 and skill.read_text() == SEED
 
 
-@pytest.mark.parametrize("kills", [8, pytest.param(200, marks=pytest.mark.services)])
+@pytest.mark.parametrize(
+    "kills", [pytest.param(8, marks=pytest.mark.slow), pytest.param(200, marks=pytest.mark.services)]
+)
 def test_kills_at_random_moments(kills, goal, home, monkeypatch):
     (skill := Path("SKILL.md")).write_text(SEED)
     for wait in killed_at_random(kills):
