@@ -26,7 +26,7 @@ class Figures:
     solved: bool
     calls: int
     recalls: int
-    rereads: int  # of a file that has not been edited since it was read
+    rereads: int  # of the same lines of a file, edited since or not
     failed_edits: int
     bills: dict[str, float]  # by plan, in plain input tokens
 
@@ -88,17 +88,9 @@ def _ratio(pairs: list[Pair], measure: Callable[[Figures], float]) -> str:
 
 
 def _rereads(calls: list[Message]) -> int:
-    read: set[str] = set()
-    rereads = 0
-    for call in calls:
-        path = str(call["input"].get("file_path", "")).removeprefix("/work/")
-        if call["name"] != "Read":
-            read.discard(path)
-        elif path in read:
-            rereads += 1
-        else:
-            read.add(path)
-    return rereads
+    reads = [call["input"] for call in calls if call["name"] == "Read"]
+    places = [(str(read.get("file_path")).removeprefix("/work/"), read.get("offset", 1)) for read in reads]
+    return len(places) - len(set(places))
 
 
 def _bill(run: Run, prices: Prices, prefix: int) -> float:

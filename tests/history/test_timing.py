@@ -139,3 +139,14 @@ def test_files_that_were_just_read_together_stay_to_be_edited(agent):
     a.run("git status", "clean\n")
     a.pause()
     assert a.aged == list(range(6))
+
+
+@pytest.mark.parametrize("exit_code", [0, 1])
+def test_a_pause_spares_the_files_whose_edits_have_just_failed(agent, exit_code):
+    a = agent()
+    a.use("Read", {"file_path": "/shop/cart.py"}, a.source(99))
+    a.use("Edit", {"file_path": "/shop/cart.py", "old_string": "total", "new_string": "sum"}, "done")
+    a.work(9)
+    a.run("pytest", "1 failed" if exit_code else "1 passed", exit_code)
+    a.work(1)
+    assert (a.pause()[0] == a.source(99)) == bool(exit_code)

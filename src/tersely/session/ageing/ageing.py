@@ -43,7 +43,9 @@ class Ageing:
             return None
         self._facts = {exchange: self._facts.get(exchange) or Facts(exchange) for exchange in exchanges}
         facts = list(self._facts.values())
-        review = keep.review(facts, self._transcript.replies, len(terms.account.recalled), cold=terms.cold)
+        recalls = len(terms.account.recalled)
+        mid_turn = any(item.exchanges for item in self._transcript.items[-1:])
+        review = keep.review(facts, self._transcript.replies, recalls, cold=terms.cold, mid_turn=mid_turn)
         choices = worth_ageing(choices_among(facts, review.old, fold=fold), review.young, terms)
         choices = choices and worth_ageing(sparing_sources(choices, exchanges), review.young, terms)
         if not choices:

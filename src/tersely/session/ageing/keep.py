@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tersely.session.ageing.facts import Facts
 
@@ -16,10 +16,13 @@ class Reach:
     viewed: int  # and one that was read, to be edited
     unknown: int  # an unknown tool's result, such as a subagent's report, may be prose that the agent works from
     failure: int  # the latest failure, unless the same thing has been run again
+    mending: int = 0  # the files that were edited before that failure, as the agent will go back to them
 
 
 _AT_WORK = Reach(recent=2, edited=6, viewed=4, unknown=6, failure=20)
-_AFTER_PAUSE = Reach(recent=0, edited=2, viewed=2, unknown=2, failure=10)  # people often return with something new
+# People often return with something new.
+_AFTER_PAUSE = Reach(recent=0, edited=2, viewed=2, unknown=2, failure=10)
+_PAUSED_AT_WORK = replace(_AFTER_PAUSE, mending=16)
 _PER_RECALL = 2  # each time that the agent has had to recall a result, all reach so much further back
 _MOST_RECALLS = 6
 
@@ -31,8 +34,11 @@ class Review:
     young: int  # of the first that is too young
 
 
-def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool) -> Review:
-    reach = _AFTER_PAUSE if cold else _AT_WORK
+def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool, mid_turn: bool) -> Review:
+    """Sort the results into those that stay and those that may age. `mid_turn` says that nobody has just spoken."""
+    reach = _AT_WORK
+    if cold:
+        reach = _PAUSED_AT_WORK if mid_turn else _AFTER_PAUSE
     starts = [n for n, fact in enumerate(facts) if n == 0 or facts[n - 1].exchange.reply != fact.exchange.reply]
 
     def last(count: int) -> range:
@@ -45,7 +51,12 @@ def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool) -> Rev
     in_use |= {file for n in last(reach.viewed) if facts[n].views for file in facts[n].files}
     staying = {n for n in last(reach.unknown) if facts[n].unknown}
     failures = (n for n in reversed(last(reach.failure)) if not facts[n].on_files and facts[n].failed)
-    staying.add(next((n for n in failures if n not in superseded), -1))
+    failure = next((n for n in failures if n not in superseded), None)
+    if failure is not None:
+        staying.add(failure)
+        if facts[failure].runs and reach.mending:
+            tried = (facts[n] for n in last(reach.mending) if n < failure)
+            in_use |= {file for fact in tried if fact.edits for file in fact.files}
 
     def stays(n: int) -> bool:
         fact = facts[n]
