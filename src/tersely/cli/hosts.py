@@ -5,8 +5,8 @@ import difflib
 import json
 import sys
 from collections.abc import Callable
+from importlib import import_module
 
-from tersely.cli.proxy_check import check_proxy
 from tersely.hosts import client, residents
 from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.hooks.host import Status
@@ -130,7 +130,8 @@ def _doctor(args: argparse.Namespace) -> int:
     hosts = [args.host] if args.host else list(HOSTS)
     sections = list(doctor.examine(hosts))
     if "codex" in hosts and (args.host or "codex" in installed_hosts()):
-        sections.append(doctor.Section("Codex (wrap)", [check_proxy()]))
+        proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double every command's start-up
+        sections.append(doctor.Section("Codex (wrap)", [proxy_check.check_proxy()]))
     rows = [
         {"subject": section.subject, "status": finding.status, "text": finding.text}
         for section in sections
