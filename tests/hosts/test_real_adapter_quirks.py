@@ -97,7 +97,7 @@ def test_mini_ages_through_forty_steps_by_anthropics_rules(start):
     assert "[aged: you ran `cat > new3.py" in last
     assert 0 < last.count('"signature"') < 40
     assert last.count("cache_control") > 1
-    assert aged < 1.08 * plain  # so short a run may end before its rewrite has paid
+    assert aged < 1.05 * plain  # so short a run may end before its rewrite has paid
 
 
 def test_terminus_gets_the_full_output_on_request_and_the_rule_gives_way(start):

@@ -33,7 +33,7 @@ class Outlook:
     hopeful: bool = False  # whether the profit, though never the risk, may count on our breakpoints
 
 
-_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.08, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
+_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
 _SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
 _ATTENDED = Outlook(calls=18, share=0, risk=0.02, unseen=15_000, least_gain=3000)
 # With a short-lived cache, the person's next pause soon makes the same rewrite free.
