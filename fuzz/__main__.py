@@ -25,8 +25,11 @@ with atheris.instrument_imports(include=["tersely"]):
             importlib.import_module(module.name)
     from targets import TARGETS
 
-    for host in tersely.hosts.hooks.events.HOSTS:
-        tersely.hosts.hooks.events.host_module(host)
+    from tersely.hosts.hooks.events import HOSTS
+    from tersely.hosts.hooks.host import host_named
+
+    for host in HOSTS:
+        host_named(host)
 
 ODD = (None, True, 0, -1, 1e999, 10**30, "", "\ud800", "\0", [], {}, [[]], [None], [{}], {"text": 1})
 
