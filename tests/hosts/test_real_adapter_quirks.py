@@ -80,8 +80,9 @@ def test_mini_ages_through_forty_steps_by_anthropics_rules(start):
     host.rig.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_API_BASE": host.rig.url}
     commands = []
     for n in range(40):
-        text = source(f"v{n}").replace("order", f"order{n}")
-        (host.rig.project / f"{n}.py").write_text(text * 2)
+        text = "".join(f"total += weigh(basket, {n}, {i}) if the basket is open else nothing\n" for i in range(130))
+        # As agents do, it reads much at first and little later. Were all steps alike, no rewrite would pay so soon.
+        (host.rig.project / f"{n}.py").write_text(text if n < 16 else text[:300])
         commands.append(f"cat > new{n}.py <<'END'\n{text[:900]}\nEND" if n % 8 == 3 else f"cat {n}.py")
 
     def play(*flags):
@@ -97,7 +98,8 @@ def test_mini_ages_through_forty_steps_by_anthropics_rules(start):
     assert "[aged: you ran `cat > new3.py" in last
     assert 0 < last.count('"signature"') < 40
     assert last.count("cache_control") > 1
-    assert aged < 1.05 * plain  # so short a run may end before its rewrite has paid
+    print(f"with ageing, {aged / plain:.0%} of the price")
+    assert aged < plain
 
 
 def test_terminus_gets_the_full_output_on_request_and_the_rule_gives_way(start):
