@@ -88,7 +88,8 @@ class Agent:
             self.use("Read", {"file_path": f"/shop/part{n}.py"}, self.source(n, lines))
 
     def pause(self):
-        """Call again after the cache has expired."""
+        """The user comes back after the cache has expired."""
+        self.say("go on")
         return self.call(PAUSE)
 
     def age_all(self):

@@ -141,12 +141,11 @@ def test_files_that_were_just_read_together_stay_to_be_edited(agent):
     assert a.aged == list(range(6))
 
 
-@pytest.mark.parametrize("exit_code", [0, 1])
-def test_a_pause_spares_the_files_whose_edits_have_just_failed(agent, exit_code):
+def test_a_pause_in_mid_turn_spares_the_files_that_the_agent_has_gathered(agent):
     a = agent()
-    a.use("Read", {"file_path": "/shop/cart.py"}, a.source(99))
-    a.use("Edit", {"file_path": "/shop/cart.py", "old_string": "total", "new_string": "sum"}, "done")
-    a.work(9)
-    a.run("pytest", "1 failed" if exit_code else "1 passed", exit_code)
-    a.work(1)
-    assert (a.pause()[0] == a.source(99)) == bool(exit_code)
+    a.run("./report.sh", a.source(98, 200))
+    a.work(12)
+    a.call(PAUSE)
+    assert a.aged == [0]
+    a.pause()
+    assert a.aged[:8] == list(range(8))

@@ -16,13 +16,13 @@ class Reach:
     viewed: int  # and one that was read, to be edited
     unknown: int  # an unknown tool's result, such as a subagent's report, may be prose that the agent works from
     failure: int  # the latest failure, unless the same thing has been run again
-    mending: int = 0  # the files that were edited before that failure, as the agent will go back to them
 
 
 _AT_WORK = Reach(recent=2, edited=6, viewed=4, unknown=6, failure=20)
 # People often return with something new.
 _AFTER_PAUSE = Reach(recent=0, edited=2, viewed=2, unknown=2, failure=10)
-_PAUSED_AT_WORK = replace(_AFTER_PAUSE, mending=16)
+# An agent that is held up in mid-turn goes on with the files that it has gathered, and would read them all again.
+_PAUSED_AT_WORK = replace(_AFTER_PAUSE, edited=30, viewed=30)
 _PER_RECALL = 2  # each time that the agent has had to recall a result, all reach so much further back
 _MOST_RECALLS = 6
 
@@ -51,12 +51,7 @@ def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool, mid_tu
     in_use |= {file for n in last(reach.viewed) if facts[n].views for file in facts[n].files}
     staying = {n for n in last(reach.unknown) if facts[n].unknown}
     failures = (n for n in reversed(last(reach.failure)) if not facts[n].on_files and facts[n].failed)
-    failure = next((n for n in failures if n not in superseded), None)
-    if failure is not None:
-        staying.add(failure)
-        if facts[failure].runs and reach.mending:
-            tried = (facts[n] for n in last(reach.mending) if n < failure)
-            in_use |= {file for fact in tried if fact.edits for file in fact.files}
+    staying.add(next((n for n in failures if n not in superseded), -1))
 
     def stays(n: int) -> bool:
         fact = facts[n]
