@@ -77,6 +77,7 @@ def test_a_rewrite_drops_only_the_thinking_after_it(agent, untouched):
 def test_a_model_that_does_not_bind_its_thinking_keeps_it(agent):
     a = agent()
     a.work(8)
+    a.say("go on")
     with Session() as session:
         prepared = session.revise(a.messages, Options("claude-opus-4-6", idle=900))
     assert prepared.rewrote
@@ -146,7 +147,8 @@ def test_one_breakpoint_stays_at_the_aged_part(agent, untouched):
     for _ in range(3):
         a.age_all()
         a.work(1)
-        assert marks(a.sent) == marks(a.sent[2 * a.aged[-1] + 2]) == 1
+        last_aged = [message for message in a.sent if "[aged" in json.dumps(message)][-1]
+        assert marks(a.sent) == marks(last_aged) == 1
 
 
 @pytest.mark.parametrize("options", [{"breakpoints": 0}, {"cache_ttl": None}, {"model": "my-own"}])
@@ -161,7 +163,7 @@ def test_no_breakpoint_is_added_where_it_might_be_refused(agent, options):
 def test_our_breakpoint_gives_way_to_the_callers(agent, untouched):
     a = agent(untouched=untouched)
     a.age_all()
-    for message in a.messages[-3::2]:
+    for message in a.messages[-4::2]:
         message["content"][-1]["cache_control"] = {"type": "ephemeral"}
     a.call()
     assert marks(a.sent) == 2

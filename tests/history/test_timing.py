@@ -27,6 +27,7 @@ def test_a_cold_cache_ages_all_but_the_last_reads(agent, style):
 def test_the_sessions_own_clock_tells_a_cold_cache(agent, monkeypatch):
     a = agent()
     a.work(6)
+    a.say("go on")
     assert a.session.prepare(a.messages, model="claude-opus-5-5") is a.messages
     monkeypatch.setattr("time.time", lambda: 4e9)
     assert a.session.prepare(a.messages, model="claude-opus-5-5") is not a.messages
@@ -36,6 +37,7 @@ def test_a_mark_of_an_hour_keeps_the_cache_warm(agent):
     a = agent()
     a.work(6)
     a.messages[-1]["content"][0]["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
+    a.say("go on")
     assert a.session.prepare(a.messages, model="claude-opus-5-5", idle=900) is a.messages
 
 
@@ -143,9 +145,9 @@ def test_files_that_were_just_read_together_stay_to_be_edited(agent):
 
 def test_a_pause_in_mid_turn_spares_the_files_that_the_agent_has_gathered(agent):
     a = agent()
-    a.run("./report.sh", a.source(98, 200))
+    a.run("./report.sh", "".join(f"checked {'shelf ' * n}of the shop\n" for n in range(80)))
     a.work(12)
-    a.call(PAUSE)
+    a.call(idle=7200)
     assert a.aged == [0]
     a.pause()
     assert a.aged[:8] == list(range(8))
