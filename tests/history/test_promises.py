@@ -39,8 +39,10 @@ def play(a, seed, count=36):
                 lines[at : at + 1] = new
             case 5:
                 a.use("Read", {"file_path": name}, "\n".join(f"{n}\t{text}" for n, text in enumerate(lines, 1)))
-            case 6:
+            case 6 if rng.random() < 0.7:
                 a.pause()
+            case 6:
+                a.call(idle=7200)  # in mid-turn
         yield
 
 

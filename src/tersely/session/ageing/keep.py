@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from tersely.session.ageing.facts import Facts
 
@@ -39,12 +40,14 @@ def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool, mid_tu
     reach = _AT_WORK
     if cold:
         reach = _PAUSED_AT_WORK if mid_turn else _AFTER_PAUSE
-    starts = [n for n, fact in enumerate(facts) if n == 0 or facts[n - 1].exchange.reply != fact.exchange.reply]
+    # A folded call is still in the caller's untouched history, but not in the one that we return. It counts in neither.
+    standing = [n for n, fact in enumerate(facts) if not fact.exchange.folded]
+    by_reply = [list(numbers) for _, numbers in groupby(standing, lambda n: facts[n].exchange.reply)]
 
-    def last(count: int) -> range:
+    def last(count: int) -> list[int]:
         """The results of the last replies that called tools. Parallel calls count as one."""
         count += _PER_RECALL * min(recalls, _MOST_RECALLS)
-        return range(starts[-min(count, len(starts))] if count and starts else len(facts), len(facts))
+        return [n for numbers in by_reply[max(len(by_reply) - count, 0) :] for n in numbers]
 
     superseded = _superseded(facts)
     in_use = {file for n in last(reach.edited) if facts[n].edits for file in facts[n].files}
@@ -60,7 +63,7 @@ def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool, mid_tu
             return True
         return fact.on_files and n not in superseded and not fact.files.isdisjoint(in_use)
 
-    young = last(reach.recent).start
+    young = min(last(reach.recent), default=len(facts))
     return Review([n for n in range(young) if facts[n].exchange.whole and not stays(n)], superseded, young)
 
 
