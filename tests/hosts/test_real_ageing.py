@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import random
 import signal
 
 import pytest
@@ -15,6 +16,8 @@ pytestmark = pytest.mark.hosts
 
 AGEING_HOSTS = ("claude", "opencode", "opencode2", "pi")
 FILES = [f"part{n}.py" for n in range(9)]
+# A pause in mid-turn spares the files that the agent has read, so those tests gather the output of commands.
+REPORTS = [f"make report-{n}" for n in range(9)]
 SUMMARY = "<summary>\n## Objective\nI read the parts.\n</summary>"
 HOURS = 2 * 3600
 
@@ -32,9 +35,21 @@ def ageing(start):
         host.seen = []
         for file in FILES:
             (host.rig.project / file).write_text("".join(source(f"{file[:-3]}_{kind}") for kind in "abc"))
+        for n in range(len(REPORTS)):
+            (host.rig.project / f"{n}.txt").write_text(report(n))
+        with open(host.rig.project / "Makefile", "a") as makefile:
+            makefile.write("\nreport-%:\n\t@cat $*.txt\n")
         return host
 
     return ageing
+
+
+def report(n):
+    """Prose, of which first sight takes nothing."""
+    chance = random.Random(n)
+    words = ["shelf", "crate", "till", "stock", "aisle", "order", "refund", "label", "price,", "weight;", "(spare)"]
+    lines = (" ".join(chance.choices(words, k=chance.randrange(8, 30))) for _ in range(80))
+    return "\n".join(lines) + f"\nend of report_{n}\n"
 
 
 def play(host, *steps, **options):
@@ -109,7 +124,7 @@ def test_a_pause_in_a_turn_with_parallel_subagents_ages_only_the_parent(ageing, 
             return host.read(FILES[0])
         return "looked" if len(request.results) > 1 else after_a_pause(host, host.shell("make broken"))(request)
 
-    parent = [*map(host.read, FILES), [host.subagent(f"look around {side}") for side in "ab"]]
+    parent = [*map(host.shell, REPORTS), [host.subagent(f"look around {side}") for side in "ab"]]
     parent += [host.shell("make deps"), "done"]
     results = play(host, *[lambda request: subagent(request) if in_subagent(request) else parent.pop(0)] * 18)
     own = [request for request in host.seen if not in_subagent(request)]
@@ -117,7 +132,7 @@ def test_a_pause_in_a_turn_with_parallel_subagents_ages_only_the_parent(ageing, 
     assert len(theirs) == 2
     assert all("part0_c_39" in read and ERROR in failed and recall_command(failed) for read, failed in theirs)
     assert sum(map(is_aged, results)) >= 5
-    assert rewrites(own) == [len(FILES) + 1]
+    assert rewrites(own) == [len(REPORTS) + 1]
     assert host.rules.rejections == host.rules.dropped == []
 
 
@@ -127,7 +142,7 @@ def test_the_hosts_own_compaction_still_works_after_ageing(ageing, name):
     host.write(".pi/agent/settings.json", {"compaction": {"keepRecentTokens": 10}})
     full = host.shell("cat Makefile")
     full.used = 990_000
-    steps = [*map(host.read, FILES), after_a_pause(host, host.read("prices.py")), "make deps", "cat deps.log", full]
+    steps = [*REPORTS, after_a_pause(host, host.read("prices.py")), "make deps", "cat deps.log", full]
     unbound = []
 
     def summarise(request):
@@ -137,7 +152,7 @@ def test_the_hosts_own_compaction_still_works_after_ageing(ageing, name):
     summary = [summarise] if name in ("claude", "opencode2") else []  # the others ask for it aside
     results = play(host, *steps, *summary, host.read("prices.py"))
     assert any(is_aged(text) for request in host.seen for text in request.results)
-    assert not any("part0_c_39" in text or "part0.py" in text for text in results)
+    assert not any("report_0" in text for text in results)
     assert any("price_39" in text for text in results)  # in the steps that the host kept, or read again in full
     # With or without tersely, a host that keeps its last steps behind its summary unbinds their thinking.
     assert unbound == []
@@ -181,9 +196,9 @@ def test_claude_makes_no_summary_when_our_handler_fails(ageing, working, broken)
     module = host.rig.home / ".claude/skills/tersely/hooks/register.js"
     assert working in module.read_text()
     module.write_text(module.read_text().replace(working, broken))
-    results = play(host, *map(host.read, FILES), after_a_pause(host, host.shell("make deps")), "cat Makefile")
+    results = play(host, *REPORTS, after_a_pause(host, host.shell("make deps")), "cat Makefile")
     assert json.loads(host.tersely("stats", "--json").stdout)["rewrites"] == 1  # so the module was armed
-    assert len(results) == len(FILES) + 2
+    assert len(results) == len(REPORTS) + 2
     assert rewrites(host.seen) == []
 
 
@@ -203,9 +218,9 @@ def test_claude_keeps_a_folders_instructions_and_ages_turn_after_turn(ageing):
 
 def test_claude_survives_a_pause_at_every_step_and_never_rewrites_a_warm_cache(ageing):
     host = ageing("claude")
-    slow = [after_a_pause(host, host.read(file)) for file in FILES[4:]]
-    results = play(host, *map(host.read, FILES[:4]), *slow, "cat Makefile", "make deps", "cat prices.py")
-    assert len(results) == len(FILES) + 3
+    slow = [after_a_pause(host, host.shell(command)) for command in REPORTS[4:]]
+    results = play(host, *REPORTS[:4], *slow, "cat Makefile", "make deps", "cat prices.py")
+    assert len(results) == len(REPORTS) + 3
     assert 2 <= len(rewrites(host.seen)) < len(slow)
-    assert max(rewrites(host.seen)) <= len(FILES)  # each came right after a pause
+    assert max(rewrites(host.seen)) <= len(REPORTS)  # each came right after a pause
     assert host.rules.rejections == []
