@@ -210,6 +210,7 @@ def test_claudes_history_is_aged_only_with_the_setting_and_on_a_cold_cache(hook,
         call = {"type": "tool_use", "id": f"c{n}", "name": "Read", "input": {"file_path": f"{n}.py"}}
         result = {"type": "tool_result", "tool_use_id": f"c{n}", "content": source(f"a{n}") + source(f"b{n}")}
         messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    messages += [{"role": "assistant", "content": "It prices orders."}, {"role": "user", "content": "Thanks."}]
     history = plugin_payload("history", messages=messages, idle=idle, cache_ttl=300, cold_only=True)
     assert bool(hook("claude", history, TERSELY_AGE=age)["digests"]) == aged
 

@@ -72,6 +72,7 @@ class Probe:
             call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"path": f"{call_id}.py"}}
             result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
             messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+        messages += [{"role": "assistant", "content": "It prices orders."}, {"role": "user", "content": "Thanks."}]
         cache = {"idle": 86_400, "cache_ttl": 300, "cold_only": True}
         reply = self._ask(argv, {"session": "ageing", "event": "history", "messages": messages, **cache})
         if not reply.get("digests"):
