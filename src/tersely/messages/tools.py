@@ -8,11 +8,11 @@ import shlex
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from importlib.resources import files
 from typing import Any
 
 from tersely.messages.parts import Call
+from tersely.output.source import ToolKind
 
 _TABLE = tomllib.loads(files("tersely.messages").joinpath("tools.toml").read_text(encoding="utf-8"))
 _ROWS = {name: row for row in _TABLE["tools"] for name in row["names"]}
@@ -36,20 +36,11 @@ _PRINTS_ONE_CALL = re.compile(
 )
 
 
-class Kind(StrEnum):
-    SHELL = "shell"
-    READ = "read"
-    SEARCH = "search"
-    LIST = "list"
-    EDIT = "edit"
-    OTHER = "other"
-
-
 @dataclass(frozen=True)
 class Tool:
     """One call, in the same terms for every host."""
 
-    kind: Kind
+    kind: ToolKind
     label: str  # how a marker names it: the command, or the tool and what it was aimed at
     command: str = ""  # for a poll, the keys that it sends
     polls: str = ""  # the running process that it waits for
@@ -95,9 +86,9 @@ def describe(call: Call) -> Tool:
         return _patch(call)
     if style == "script" and not _argument(call.arguments, "command"):
         return _script(call)
-    if row.get("kind") == Kind.SHELL:
+    if row.get("kind") == ToolKind.SHELL:
         return _shell(call)
-    tool = _aimed(call, Kind(row.get("kind", Kind.OTHER)))
+    tool = _aimed(call, ToolKind(row.get("kind", ToolKind.OTHER)))
     return replace(tool, lasting=True) if row.get("lasting") else tool
 
 
@@ -150,15 +141,15 @@ def _shell(call: Call) -> Tool:
         through_shell = len(words) == 3 and words[1].lower() in ("-c", "-lc", "-command")
         command = words[2] if through_shell else shlex.join(words)
     if not isinstance(command, str):
-        return _aimed(call, Kind.OTHER)
-    return Tool(Kind.SHELL, _label(command), command)
+        return _aimed(call, ToolKind.OTHER)
+    return Tool(ToolKind.SHELL, _label(command), command)
 
 
 def _poll(call: Call) -> Tool:
     process = _argument(call.arguments, "process")
     if process is None:
-        return _aimed(call, Kind.OTHER)
-    return Tool(Kind.SHELL, _label(call.name, str(process)), _string(call.arguments, "command"), polls=str(process))
+        return _aimed(call, ToolKind.OTHER)
+    return Tool(ToolKind.SHELL, _label(call.name, str(process)), _string(call.arguments, "command"), polls=str(process))
 
 
 def _script(call: Call) -> Tool:
@@ -167,9 +158,9 @@ def _script(call: Call) -> Tool:
     nested = _NESTED_CALL.findall(source)
     if len(nested) == 1 and _PRINTS_ONE_CALL.fullmatch(source):
         inner = Call(call.id, nested[0], _nested_arguments(source))
-        if _row(inner).get("kind") == Kind.SHELL and _row(inner).get("style") != "script":
+        if _row(inner).get("kind") == ToolKind.SHELL and _row(inner).get("style") != "script":
             return describe(inner)
-    return Tool(Kind.OTHER, _label(call.name, *dict.fromkeys(nested)))
+    return Tool(ToolKind.OTHER, _label(call.name, *dict.fromkeys(nested)))
 
 
 def _nested_arguments(source: str) -> dict[str, Any]:
@@ -179,18 +170,18 @@ def _nested_arguments(source: str) -> dict[str, Any]:
     return {"session_id": process[1]} if process else {}
 
 
-def _aimed(call: Call, kind: Kind) -> Tool:
+def _aimed(call: Call, kind: ToolKind) -> Tool:
     """A tool that works on a path, or on a subject such as a pattern or an address."""
     arguments = call.arguments
     path = _string(arguments, "path")
     paths = (path,) if path else ()
-    if kind is Kind.READ:
+    if kind is ToolKind.READ:
         lines = _lines(arguments)
         lasting = holds_instructions(path)
         return Tool(
             kind, _label(call.name, path), paths=paths, first_line=lines[0], last_line=lines[1], lasting=lasting
         )
-    if kind is Kind.EDIT:
+    if kind is ToolKind.EDIT:
         nested = arguments.get("edits")
         edits = (
             [arguments, *(edit for edit in nested if isinstance(edit, dict))]
@@ -224,8 +215,8 @@ def _editor(call: Call) -> Tool:
         call = Call(call.id, call.name, _command_line_arguments(action))
         action = _string(call.arguments, "command")
     if action in ("", "view"):  # recorded views of OpenHands have no command
-        return _aimed(call, Kind.READ if _string(call.arguments, "path") else Kind.OTHER)
-    return _aimed(call, Kind.EDIT)
+        return _aimed(call, ToolKind.READ if _string(call.arguments, "path") else ToolKind.OTHER)
+    return _aimed(call, ToolKind.EDIT)
 
 
 def _command_line_arguments(line: str) -> dict[str, Any]:
@@ -245,12 +236,12 @@ def _command_line_arguments(line: str) -> dict[str, Any]:
 
 def _patch(call: Call) -> Tool:
     patch = _string(call.arguments, "patch")
-    paths = tuple(_PATCHED_FILE.findall(patch)) or _aimed(call, Kind.OTHER).paths
+    paths = tuple(_PATCHED_FILE.findall(patch)) or _aimed(call, ToolKind.OTHER).paths
     lines = patch.splitlines()
     quoted = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
     written = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
     return Tool(
-        Kind.EDIT,
+        ToolKind.EDIT,
         _label(call.name, *paths),
         paths=paths,
         quoted=(quoted,) if quoted else (),

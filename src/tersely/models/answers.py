@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-T = TypeVar("T", bound="BaseModel")
+T = TypeVar("T", bound=BaseModel)
 
 
 def parse_answer(reply: str, schema: type[T]) -> T:
@@ -19,8 +18,6 @@ def parse_answer(reply: str, schema: type[T]) -> T:
     A schema whose fields all have defaults fits any object, and such an answer often means "nothing was lost". So a
     part of a broken object, an object with none of the fields, and one of two different answers never count.
     """
-    from pydantic import ValidationError
-
     reply = _after_reasoning(reply)
     fields = {field.alias or name for name, field in schema.model_fields.items()}
     found = [data for data in _objects(reply) if fields & data.keys()]

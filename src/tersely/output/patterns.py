@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import re2
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    Matcher = Callable[[bytes], "list[int] | None"]
+Matcher = Callable[[bytes], list[int] | None]
 
 _SPECIAL = {ord(char): "\\" + char for char in r"\.^$*+?()[]{}|"}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from tersely.messages.tools import Kind, unwrap
+from tersely.messages.tools import unwrap
 from tersely.output import markers
 from tersely.output.command import Command, command_of
 from tersely.output.compress import Arrival, Compressed, compress
@@ -36,7 +36,7 @@ def see(task: Task, sighting: Sighting) -> Observation:
     if sighting.untouched:
         _index(task, sighting)
         return Observation(sighting.text)
-    command = command_of(sighting.tool.command) if sighting.tool.kind is Kind.SHELL else None
+    command = command_of(sighting.tool.command) if sighting.tool.kind is ToolKind.SHELL else None
     arguments = request_in(command) if command and not sighting.after else None
     if command and arguments:
         seen = showing.answer(task, sighting, command, arguments)
@@ -106,10 +106,10 @@ def _source(task: Task, sighting: Sighting) -> Source:
     if tool.polls:
         waited_for = task.state.running.get(tool.polls)
         return Source.shell(waited_for) if waited_for else Source(ToolKind.OTHER, tool.label)
-    if tool.kind is Kind.SHELL:
+    if tool.kind is ToolKind.SHELL:
         return Source.shell(tool.command)
     span = tool.last_line - (tool.first_line or 1) + 1 if tool.last_line else None
-    return Source(ToolKind(tool.kind), tool.label, tool.path, span)
+    return Source(tool.kind, tool.label, tool.path, span)
 
 
 def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compressed, *, again: bool) -> Observation:

@@ -8,7 +8,8 @@ from importlib import import_module
 from string import Template
 
 from tersely.hosts.hooks.host import Env, user_home
-from tersely.messages.tools import Kind, Tool
+from tersely.messages.tools import Tool
+from tersely.output.source import ToolKind
 from tersely.support.errors import HostError, TerselyError
 
 FILE = "enrolled.json"
@@ -38,13 +39,13 @@ def enrolled(home: str) -> list[str]:
 
 def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
     """Run Zip-on-Write on each enrolled file that a call wrote. Returns what the agent must be told."""
-    if tool.kind not in (Kind.EDIT, Kind.SHELL):
+    if tool.kind not in (ToolKind.EDIT, ToolKind.SHELL):
         return ""
     try:
         skills = [skill for skill in enrolled(home) if os.path.isfile(skill)]
     except HostError:  # `doctor` reports it, and the result is still compressed
         return ""
-    if tool.kind is Kind.EDIT:
+    if tool.kind is ToolKind.EDIT:
         written = {os.path.realpath(os.path.join(cwd, path)) for path in tool.paths}
     else:
         skills = [skill for skill in skills if os.path.getmtime(skill) > time.time() - _JUST_NOW]

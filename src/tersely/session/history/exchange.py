@@ -11,8 +11,9 @@ from functools import cached_property
 
 from tersely.messages import tools
 from tersely.messages.parts import Call, Result
-from tersely.messages.tools import Kind, Wrapped
+from tersely.messages.tools import Wrapped
 from tersely.output.command import Command, command_of
+from tersely.output.source import ToolKind
 from tersely.support.tokens import estimate
 
 BLOCK_TOKENS = 22  # what a provider adds around each call, result or text
@@ -105,7 +106,7 @@ class Exchange:
 
     @cached_property
     def command(self) -> Command | None:
-        return command_of(self.tool.command) if self.tool.kind is Kind.SHELL else None
+        return command_of(self.tool.command) if self.tool.kind is ToolKind.SHELL else None
 
     @property
     def refused(self) -> bool:
