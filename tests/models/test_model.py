@@ -173,7 +173,7 @@ def test_options_come_before_the_setting(tmp_path, monkeypatch):
         assert any((tmp_path / folder).iterdir())
 
 
-def test_opening_a_model_imports_nothing_heavy():
-    code = "import sys, tersely.models as m; m.open_model('openai:m@http://127.0.0.1:1/v1'); print(*sys.modules)"
+def test_a_session_without_a_model_imports_none_of_its_libraries():
+    code = "import sys, tersely; tersely.Session().observe('make', 'done'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"openai", "pydantic", "bpe_openai"} & set(loaded)
+    assert not {"tersely.models", "pydantic", "aiohttp"} & set(loaded)
