@@ -29,6 +29,7 @@ class Figures:
     rereads: int  # of the same lines of a file, edited since or not
     failed_edits: int
     bills: dict[str, float]  # by plan, in plain input tokens
+    untouched_bills: dict[str, float]  # of the same steps, had each request been sent whole
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def figures(run: Run, prefix: int) -> Figures:
     blocks = [block for message in run.history for block in message["content"]]
     calls = [block for block in blocks if block["type"] == "tool_use"]
     failed = {block["tool_use_id"] for block in blocks if block.get("is_error")}
+    replies_at = [at for at, message in enumerate(run.history) if message["role"] == "assistant"]
+    untouched = Run(run.history, [run.history[:at] for at in replies_at])
     return Figures(
         solved=bool(run.solved),
         calls=len(run.replies),
@@ -50,6 +53,7 @@ def figures(run: Run, prefix: int) -> Figures:
         rereads=_rereads(calls),
         failed_edits=len([call for call in calls if call["name"] == "Edit" and call["id"] in failed]),
         bills={plan: _bill(run, prices, prefix) for plan, prices in PLANS.items()},
+        untouched_bills={plan: _bill(untouched, prices, prefix) for plan, prices in PLANS.items()},
     )
 
 
@@ -72,6 +76,11 @@ def ratios(pairs: list[Pair]) -> str:
     lines.append(f"calls: {_ratio(pairs, lambda figures: figures.calls)}")
     for plan in PLANS:
         lines.append(f"bill, {plan}: {_ratio(pairs, lambda figures, plan=plan: figures.bills[plan])}")
+    # The two arms take different paths by chance. This part of the saving owes nothing to that.
+    for plan in PLANS:
+        paid = sum(pair.ours.bills[plan] for pair in pairs)
+        whole = sum(pair.ours.untouched_bills[plan] for pair in pairs)
+        lines.append(f"bill, {plan}, against our arm's own steps sent whole: {paid / whole:.3f}")
     return "\n".join(lines)
 
 

@@ -203,8 +203,10 @@ def test_the_agent_is_told_when_it_writes_a_marker_into_a_file(hook, shown, host
     assert "marker" not in json.dumps(hook(host, shell_payload(host, "", "done") | call))
 
 
-@pytest.mark.parametrize(("idle", "age", "aged"), [(900, "1", True), (20, "1", False), (900, "0", False)])
-def test_claudes_history_is_aged_only_with_the_setting_and_on_a_cold_cache(hook, idle, age, aged):
+@pytest.mark.parametrize(
+    ("idle", "age", "aged"), [(900, "", True), (900, "1", True), (20, "1", False), (900, "0", False)]
+)
+def test_claudes_history_is_aged_only_on_a_cold_cache_and_unless_that_is_switched_off(hook, idle, age, aged):
     messages = [{"role": "user", "content": "Explain."}]
     for n in range(9):
         call = {"type": "tool_use", "id": f"c{n}", "name": "Read", "input": {"file_path": f"{n}.py"}}

@@ -36,7 +36,7 @@ def test_a_store_that_cannot_be_opened_leaves_every_result(start, name):
 
 def test_ageing_keeps_the_prefix_stable_between_rare_steps_and_an_aged_result_is_recalled(start, name):
     host = start(name)
-    host.rig.env["TERSELY_CACHE_PRICES"] = "0.1,1.25"  # the scripted model has none, and would get the dearest
+    host.rig.env["TERSELY_CACHE_PRICES"] = "0.25,1.25"  # the scripted model has none, and would get the dearest
     words = [f"{first}{second}" for first in ("tax", "fee", "duty", "toll", "rent", "wage") for second in "abcde"]
     for word in words:
         (host.rig.project / f"{word}.py").write_text(source(word).replace("order", f"{word}_order"))

@@ -130,7 +130,6 @@ def read_many(rig, count):
 
 def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig):
     codex = WrappedCodex(rig)
-    rig.env["TERSELY_AGE"] = "1"
     whole = codex.play(*read_many(rig, 8))
     check_prefixes(rig.requests)
     thread = codex.thread
@@ -146,8 +145,9 @@ def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig
     assert forked[:-1] == requests[-1].results
 
 
-def test_ageing_is_off_by_default(rig):
+def test_ageing_can_be_switched_off(rig):
     codex = WrappedCodex(rig)
+    rig.env["TERSELY_AGE"] = "0"
     whole = codex.play(*read_many(rig, 8))
     assert codex.play(command=["resume", codex.thread], later=7200) == whole
 

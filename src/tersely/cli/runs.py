@@ -83,7 +83,7 @@ def _replay(args: argparse.Namespace) -> int:
     settings = Settings()
     skipped = Skipped()
     terms = Terms(args.route, args.price_as, _CACHE_LIVES.get(args.plan), settings.cache_prices)
-    age = args.age or settings.age
+    age = args.age or settings.ages_warm
     with existing_store(settings) as store, open_workers(args.cluster, args.jobs) as workers, _progress() as progress:
         bar = progress.add_task("replaying", total=None)
         runs = _runs(args, skipped)

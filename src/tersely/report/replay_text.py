@@ -23,7 +23,7 @@ def print_replay(report: Report, *, details: bool) -> None:
     rows = [_saving(host["title"], host) for host in report["hosts"]]
     if len(rows) > 1:
         rows.append(_saving("all", report))
-    print_table(("host", "bill", "saved", "with age = true", "recalls"), rows)
+    print_table(("host", "bill", "saved", "with ageing", "recalls"), rows)
     print()
     for host in report["hosts"]:
         print(f"{host['title']}: through `{host['route']}`; ageing: {host['ageing']}.")

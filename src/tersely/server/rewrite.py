@@ -76,7 +76,8 @@ class Rewriter:
             return body
         model = self._models[thread] = request.get("model", "")
         with self._open(thread) as session:
-            prepared = session.prepare(history, model=model or None, age=self._settings.age)
+            cold_only = not self._settings.ages_warm
+            prepared = session.prepare(history, model=model or None, age=self._settings.ages, cold_only=cold_only)
             if session.fault:
                 raise session.fault
         if prepared == history:

@@ -9,6 +9,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
+from enum import StrEnum
 from pathlib import Path
 
 from tersely.support.errors import SettingsError
@@ -21,6 +22,23 @@ def _switch(value: object) -> bool:
     if word in ("0", "false", "no", "off"):
         return False
     raise ValueError("1 or 0")
+
+
+class Age(StrEnum):
+    """When hooks, plugins and the proxy age old results."""
+
+    NEVER = "0"
+    COLD = "cold"  # only once the prompt cache has expired, when a rewrite is free
+    ALWAYS = "1"  # also on a warm cache, where that pays
+
+
+def _age(value: object) -> Age:
+    if str(value).strip().lower() == Age.COLD:
+        return Age.COLD
+    try:
+        return Age.ALWAYS if _switch(value) else Age.NEVER
+    except ValueError:
+        raise ValueError("cold, 1 or 0") from None
 
 
 def _text(value: object) -> str:
@@ -49,7 +67,7 @@ def _prices(value: object) -> tuple[float, float]:
 
 _PARSERS: dict[str, Callable[[object], object]] = {
     "off": _switch,
-    "age": _switch,
+    "age": _age,
     "model": _text,
     "pool": _text,
     "bundled_rules": _switch,
@@ -63,7 +81,7 @@ _MAY_HOLD_A_PASSWORD = ("pool", "model")
 
 class Settings:
     off = False
-    age = False
+    age = Age.COLD
     model = ""
     pool = ""
     bundled_rules = True
@@ -86,6 +104,14 @@ class Settings:
                 self._set(name, env[variable], variable)
         for name, value in overrides.items():
             self._set(name, value, "Settings()")
+
+    @property
+    def ages(self) -> bool:
+        return self.age is not Age.NEVER
+
+    @property
+    def ages_warm(self) -> bool:
+        return self.age is Age.ALWAYS
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Settings) and vars(self) == vars(other)

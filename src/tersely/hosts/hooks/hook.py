@@ -71,13 +71,13 @@ class _Hook:
         notices = [answer.notice]
         if isinstance(event, ToolResult):
             notices.append(update_edited(self._settings.home, describe(event.call), event.agent.cwd, self._request.env))
-        return replace(answer, notice="\n".join(filter(None, notices)), ageing=self._settings.age)
+        return replace(answer, notice="\n".join(filter(None, notices)), ageing=self._settings.ages)
 
     def _in_session(self, session: Session, event: Event) -> Answer:
         match event:
             case ToolResult():
                 return _see(session, event)
-            case History() if self._settings.age:
+            case History() if self._settings.ages:
                 return _age(session, event)
             case Prompt():
                 _hear(session, event.text)
@@ -146,7 +146,7 @@ def _age(session: Session, history: History) -> Answer:
         model=history.model,
         cache_ttl=history.cache_ttl,
         idle=history.idle,
-        cold_only=history.cold_only,
+        cold_only=history.cold_only or not session.settings.ages_warm,
         first_sight=False,
         breakpoints=0,
     )

@@ -195,4 +195,4 @@ def text_of(content: Any) -> str | None:
 def ageing_finding(ageing: bool, when: str) -> Finding:
     if ageing:
         return Finding(Status.OK, f"old results are aged {when}")
-    return Finding(Status.OK, f"ageing is off; with the `age` setting, old results are aged {when}")
+    return Finding(Status.OK, f"the `age` setting is 0; otherwise old results would be aged {when}")

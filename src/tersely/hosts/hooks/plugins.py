@@ -46,7 +46,7 @@ class PluginHost(Host):
 
     def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
         yield Finding(Status.OK, "every tool's result is compressed at first sight")
-        yield ageing_finding(ageing, "after a pause, or when a rewrite pays")
+        yield ageing_finding(ageing, "after a pause, and with `age = true` also when a rewrite pays")
 
 
 def read(fields: Json) -> list[Event]:

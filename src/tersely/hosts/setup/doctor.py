@@ -57,7 +57,7 @@ def prospects(plan: Plan) -> Iterator[Finding]:
     """What this host, in this version and with these settings, will and won't get."""
     yield from _version(plan.host)
     try:
-        ageing = Settings().age
+        ageing = Settings().ages
     except TerselyError:  # reported with tersely's own findings
         ageing = False
     yield from plan.host.findings(plan.site, changes.registered(plan), ageing=ageing)
