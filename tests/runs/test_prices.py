@@ -97,7 +97,9 @@ def test_a_deep_rewrite_keeps_only_what_the_provider_can_find(model, marks, foun
 
 
 def test_with_no_path_the_users_recent_transcripts_are_found(report, home, capsys):
-    assert main(["replay", "--jobs", "1"]) == 2
+    assert main(["replay", "--jobs", "1"]) == 0
+    assert "found no session" in capsys.readouterr().out
+    assert main(["replay", "--jobs", "1", "--json"]) == 2
     assert "found no session" in capsys.readouterr().err
     folder = home.parent / ".claude" / "projects" / "shop"
     save(folder / "new.jsonl", reading(0, name="new").rows)

@@ -79,7 +79,21 @@ def _priced_model(name: str) -> str:
     return name
 
 
+class _NoHistory(RunFormatError):
+    """The user's agents have recorded no session lately."""
+
+
 def _replay(args: argparse.Namespace) -> int:
+    try:
+        _print_replay(args)
+    except _NoHistory as finding:
+        if args.json:
+            raise
+        print(f"tersely {finding}.")  # as on a new machine, where that is no fault
+    return 0
+
+
+def _print_replay(args: argparse.Namespace) -> None:
     settings = Settings()
     skipped = Skipped()
     terms = Terms(args.route, args.price_as, _CACHE_LIVES.get(args.plan), settings.cache_prices)
@@ -94,7 +108,6 @@ def _replay(args: argparse.Namespace) -> int:
         print(json.dumps({**report, "skipped": {"rows": skipped.rows, "files": skipped.files}}, indent=2))
     else:
         print_replay(report, details=args.details)
-    return 0
 
 
 def _learn(args: argparse.Namespace) -> int:
@@ -159,7 +172,7 @@ def _runs(args: argparse.Namespace, skipped: Skipped) -> Iterator[Run]:
     first = next(runs, None)
     if first is None:
         _warn(skipped, [])
-        raise RunFormatError(lack)
+        raise RunFormatError(lack) if args.paths else _NoHistory(lack)
     yield first
     yield from runs
 
