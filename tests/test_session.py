@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -151,3 +152,14 @@ def test_a_count_from_a_pipe_that_never_got_the_original_is_called_void():
         id = session.observe(INSTALL, LOG, 0).id
         text = session.observe(f"tersely show {id} | grep -c part7", "sh: tersely: not found\n0\n", 1).text
     assert "disregard" in text and text.endswith(LOG)
+
+
+def test_a_program_that_never_closes_its_session_exits_cleanly_in_the_midst_of_a_study():
+    program = """if True:
+        import threading, tersely
+        log = "".join(f"Indexing shard_{n}.dat into the catalogue ... done\\n" for n in range(2000))
+        session = tersely.Session()
+        session.observe("indexer build", log, 0)
+        print(any(thread.daemon for thread in threading.enumerate()))"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "False\n", "")

@@ -26,7 +26,8 @@ class Lessons:
         """Start to study what the rules have noted, unless a study is under way."""
         if self._running is None and (study := task.rules.take_study()):
             self._running = Future()
-            threading.Thread(target=self._propose, args=(study, self._running), daemon=True).start()
+            # No daemon: one that is inside RE2 when Python exits aborts the process.
+            threading.Thread(target=self._propose, args=(study, self._running), daemon=False).start()
 
     def adopt(self, task: Task, *, wait: bool = False) -> None:
         """Put the study under way to use. The miner's is always awaited, so that results don't depend on timing."""
