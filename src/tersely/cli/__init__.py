@@ -31,6 +31,14 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
+    status = _run(argv)
+    jobs = sys.modules.get("tersely.hosts.jobs")
+    if argv is None and jobs and jobs.late:
+        os._exit(status)  # all is flushed, and a thread that is inside RE2 would abort Python's teardown
+    return status
+
+
+def _run(argv: list[str] | None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if len(words) > 1 and words[0] == "hook" and not words[1].startswith("-"):
         return hook(*words[1:])  # runs after every tool call, so it skips argparse

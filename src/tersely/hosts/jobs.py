@@ -15,6 +15,7 @@ from tersely.hosts.pieces import Pieces
 from tersely.session.registry import Sessions
 
 T = TypeVar("T")
+late: list[threading.Thread] = []  # work that we gave up waiting for
 
 
 @dataclass(frozen=True)
@@ -103,5 +104,6 @@ def in_time(work: Callable[[], T], seconds: float) -> T | None:
     thread.start()
     thread.join(seconds)
     if thread.is_alive():
+        late.append(thread)
         log.warning("no answer in time, so the original passed through; is the store locked?")
     return results[0] if results else None
