@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tersely.output.context import Context, Entry, Role
+from tersely.output.context import Context, Entry
 from tersely.output.echo import Terminal
 from tersely.rules.task import RulesState, TaskRules
 from tersely.session.feedback import Latest
@@ -19,7 +19,6 @@ _ALIVE_SECONDS = 10  # between the signs of life of a task that has no state to 
 _DESCRIPTION_CHARS = 20_000
 _RUNNING_PROCESSES = 20
 _RECALLED_IDS = 100
-_SHORTEST_PART = 40  # a shorter text may stand inside another by chance
 
 
 @dataclass(frozen=True)
@@ -103,14 +102,6 @@ class Task:
     def unbound(self) -> None:
         """The caller shows us the real history, so the context need not be limited to the recent past."""
         self.context.bounded = False
-
-    def delivered(self, text: str) -> Entry | None:
-        """The latest result of ours that the text is, or holds."""
-        for entry in reversed(self.context.entries):
-            is_held = len(entry.text) >= _SHORTEST_PART and entry.text.strip() in text
-            if entry.role is Role.RESULT and (is_held or entry.text == text):
-                return entry
-        return None
 
     def save(self) -> None:
         """Commit what has changed."""
