@@ -1,5 +1,6 @@
 """What the store lets go of, and when."""
 
+import os
 import random
 from dataclasses import replace
 
@@ -107,3 +108,14 @@ def test_the_ledger_is_folded_by_day_and_its_sums_stay(store, travel):
     travel(days=730)
     sweep(store)
     assert count(store, "events") == 0
+
+
+def test_only_the_lock_of_an_abandoned_session_is_swept(home, store):
+    sessions = [Session(key=key) for key in ("busy", "abandoned")]
+    for session in sessions:
+        session.note("the first step")
+    for lock in (home / "locks").iterdir():
+        os.utime(lock, (1, 1))
+    sessions[0].note("a step of today")
+    sweep(store)
+    assert len(list((home / "locks").iterdir())) == 1

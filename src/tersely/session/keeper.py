@@ -93,6 +93,7 @@ class Keeper:
             folder.mkdir(0o700, exist_ok=True)
             name = hashlib.sha256(self.agent.key.encode(errors="replace")).hexdigest()[:24]
             self._file_lock = FileLock(folder / name, mode=0o600)
+        Path(self._file_lock.lock_file).touch(0o600)  # so that no sweep takes it for abandoned
         try:
             return self._file_lock.acquire(_LOCK_SECONDS, poll_interval=_LOCK_POLL_SECONDS)
         except Timeout:
@@ -114,5 +115,5 @@ def sweep(store: Store, now: float) -> None:
     store.expire(now)
     if store.home:
         for lock in Path(store.home).glob(f"{_LOCKS}/*"):
-            if now - lock.stat().st_mtime > _LOCK_LIFE_SECONDS:  # each use writes to it
+            if now - lock.stat().st_mtime > _LOCK_LIFE_SECONDS:
                 lock.unlink(missing_ok=True)
