@@ -9,10 +9,10 @@ from contextlib import closing
 
 from tersely.cli.reader import Reader, find_reader
 from tersely.session import Session
-from tersely.session.projects import project_of
 from tersely.session.recall import Request, removals
 from tersely.store import Store
 from tersely.store.originals import Output
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 
 # Hosts give each command the id of the conversation that runs it.

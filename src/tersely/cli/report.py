@@ -16,9 +16,9 @@ from tersely.report.savings import Savings, Scope, read_savings
 from tersely.report.stats_text import print_savings
 from tersely.runs.intake import take_in_usage
 from tersely.runs.spending import read_spending
-from tersely.session.projects import project_of
 from tersely.store import Store
 from tersely.store.database import FILE
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 
 

@@ -20,11 +20,11 @@ from tersely.runs.records import Run
 from tersely.runs.tally import LISTED, saved
 from tersely.runs.trial import BATCH, Attempt, Stage, Trial, masked_runs
 from tersely.session import Session
-from tersely.session.projects import project_of
 from tersely.store import Store
 from tersely.store.events import MODEL
 from tersely.store.rounds import Round, save_curve
 from tersely.support.errors import AnswerPending, ModelError
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 from tersely.support.workers import WorkerError, Workers
 from tersely.team import upkeep

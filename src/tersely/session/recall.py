@@ -11,9 +11,9 @@ from tersely.output.escapes import without_escapes
 from tersely.output.patterns import compiled, utf8
 from tersely.output.sheet import split_lines
 from tersely.rules.task import Complaint
-from tersely.session.projects import is_within, project_of
 from tersely.store.originals import Output, Part
 from tersely.support.errors import RecallError
+from tersely.support.projects import is_within, project_of
 
 _TRACED_LINES = 5000  # of each rule
 _NO_LAST_LINE = 10**15

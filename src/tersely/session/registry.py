@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tersely.session.projects import project_of
 from tersely.session.session import Session
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 
 KEPT_SESSIONS = 6  # in memory; any other is read from the store when its turn comes

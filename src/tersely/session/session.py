@@ -16,12 +16,12 @@ from tersely.session.keeper import Keeper
 from tersely.session.lessons import Lessons
 from tersely.session.observation import MAX_CHARS, Observation, Sighting
 from tersely.session.prepare import Options, Prepared, Preparer
-from tersely.session.projects import project_of
 from tersely.session.recall import Request, removals
 from tersely.session.task import Agent, Task
 from tersely.store import Store
 from tersely.store.events import Usage
 from tersely.support.errors import RecallError, TerselyError
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 from tersely.support.tokens import estimate
 from tersely.team import upkeep

@@ -16,7 +16,7 @@ from tersely.context.fields import Fields, body, front_matter
 from tersely.context.hosts.claude_lists import Lists, path_globs
 from tersely.context.hosts.reader import MOST_BYTES, Reader, line_of, project
 from tersely.context.records import Item, Kind, Owner, Scope, Trouble
-from tersely.session.projects import project_of
+from tersely.support.projects import project_of
 
 _DEEPEST_IMPORT = 4
 _MEMORY_LINES = 200

@@ -6,8 +6,6 @@ import os
 import re
 from pathlib import Path
 
-from tersely.output.patterns import utf8
-
 # In a linked worktree, `.git` is a file that names a folder inside the repository's own `.git`.
 _WORKTREE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+\s*")
 
@@ -16,7 +14,8 @@ def project_of(folder: str | os.PathLike[str] | None = None) -> str:
     """The repository that the folder is in, whichever of its worktrees that is, or else the folder itself."""
     start = Path(os.path.realpath(folder or os.getcwd()))
     root = next((each for each in (start, *start.parents) if os.path.exists(each / ".git")), start)
-    return utf8(os.path.realpath(root / _main_worktree(root))).decode()
+    project = os.path.realpath(root / _main_worktree(root))
+    return project.encode(errors="replace").decode()  # the store takes only valid text
 
 
 def is_within(project: str, outer: str) -> bool:
