@@ -25,7 +25,7 @@ COMMANDS = {
     "doctor": ("hosts", "check that the installation works"),
     "enrol": ("hosts", "have the hooks run Zip-on-Write when an agent edits a skill"),
     "hook": ("hosts", "answer one event of an agent host (the host calls this)"),
-    "stats": ("report", "show the tokens saved"),
+    "stats": ("stats", "show the tokens saved"),
     "report": ("report", "write the savings and the rule pool as one HTML page"),
 }
 

@@ -10,7 +10,6 @@ from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import add_audit_model_option, add_model_options, audit_model_from, model_from
-from tersely.cli.report import existing_store
 from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, summary
 from tersely.context import HOSTS, Place, hosts_in_use, read_setup
 from tersely.context.overview import overviews
@@ -21,7 +20,7 @@ from tersely.runs.homes import find_transcripts
 from tersely.runs.spending import read_spending
 from tersely.skills.library.writing import write_in_place
 from tersely.skills.page import review_page
-from tersely.store import Store
+from tersely.store import Store, existing_store
 from tersely.support.errors import SkillError
 from tersely.support.files import check_writable, write_atomic
 from tersely.support.settings import Settings
@@ -62,7 +61,7 @@ def _largest(hosts: list[str], place: Place) -> str:
 def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
     settings = Settings()
     size = sum(path.stat().st_size for host in hosts for path in find_transcripts(place.env, host=host))
-    with closing(Store(settings.home)) if size > _WORTH_A_STORE else existing_store(settings) as store:
+    with closing(Store(settings.home)) if size > _WORTH_A_STORE else existing_store(settings.home) as store:
         first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
     if as_json:
         print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from tersely.cli.arguments import positive
 from tersely.models import SPEC_FORMS, Model, ask_folder, open_model
 from tersely.support.errors import ModelError
 from tersely.support.settings import Settings
@@ -38,9 +39,3 @@ def add_worker_options(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--jobs", metavar="N", type=positive, help="local processes (default: one a core)")
     choice.add_argument("--cluster", metavar="ADDRESS", help="work on this Dask scheduler, such as tcp://HOST:8786")
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)

@@ -14,8 +14,8 @@ from dataclasses import asdict
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from tersely.cli.options import add_model_options, add_worker_options, model_from, positive
-from tersely.cli.report import existing_store
+from tersely.cli.arguments import positive
+from tersely.cli.options import add_model_options, add_worker_options, model_from
 from tersely.messages.prices import prices_for
 from tersely.report.replay_text import print_replay
 from tersely.report.tables import print_rounds
@@ -29,7 +29,7 @@ from tersely.runs.replay import replay
 from tersely.runs.routes import ROUTES
 from tersely.runs.spending import DAYS
 from tersely.runs.trial import BATCH
-from tersely.store import Store
+from tersely.store import Store, existing_store
 from tersely.support.errors import RunFormatError
 from tersely.support.secrets import mask
 from tersely.support.settings import Settings
@@ -98,7 +98,11 @@ def _print_replay(args: argparse.Namespace) -> None:
     skipped = Skipped()
     terms = Terms(args.route, args.price_as, _CACHE_LIVES.get(args.plan), settings.cache_prices)
     age = args.age or settings.ages_warm
-    with existing_store(settings) as store, open_workers(args.cluster, args.jobs) as workers, _progress() as progress:
+    with (
+        existing_store(settings.home) as store,
+        open_workers(args.cluster, args.jobs) as workers,
+        _progress() as progress,
+    ):
         bar = progress.add_task("replaying", total=None)
         runs = _runs(args, skipped)
         tally = replay(runs, store, settings, workers, terms=terms, age=age, advance=lambda: progress.advance(bar))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from tersely.store.database import Database
+import os
+from contextlib import closing
+
+from tersely.store.database import FILE, Database
 from tersely.store.decisions import Decisions
 from tersely.store.events import Events
 from tersely.store.history import Histories
@@ -48,3 +51,9 @@ class Store:
 
     def close(self) -> None:
         self.db.close()
+
+
+def existing_store(home: str) -> closing[Store]:
+    """The store, for commands that only look. Where there is none yet, an empty one that leaves no file."""
+    exists = os.path.exists(os.path.join(home, FILE))
+    return closing(Store(home if exists else None))
