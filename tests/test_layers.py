@@ -7,7 +7,9 @@ import tersely
 
 SOURCE = Path(tersely.__file__).parent
 # From the top down. A folder may import from those after it.
-LAYERS = "__main__ cli server hosts runs report context skills session messages team rules output store models support"
+LAYERS = """
+    __main__ cli server hosts runs report context skills session catalog messages team rules output store models support
+"""
 DEPTH = {part: depth for depth, part in enumerate(LAYERS.split())}
 UNIX_ONLY = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "syslog", "termios", "tty"}
 

@@ -23,8 +23,8 @@ from hosts.samples import (
     source,
 )
 
+from tersely.catalog import HOSTS
 from tersely.cli import main
-from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.hooks.hook import Request, answer, undelivered
 from tersely.session.registry import Sessions
 

@@ -12,8 +12,8 @@ from hosts.samples import log, replacement, shell_payload
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tersely.catalog import HOSTS
 from tersely.hosts import residents
-from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.setup.probe import Probe
 from tersely.support import jsontext
 

@@ -9,8 +9,7 @@ import pytest
 from hosts.rig import hosts_dir
 from hosts.samples import log, recall_command, replacement, shell_payload
 
-from tersely.hosts.hooks import shells
-from tersely.hosts.hooks.host import host_named
+from tersely.catalog import host_named, shells
 from tersely.hosts.setup.launch import hook_argv
 
 pytestmark = pytest.mark.hosts

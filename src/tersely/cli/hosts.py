@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
+from tersely.catalog import HOSTS
+from tersely.catalog.host import Status
 from tersely.hosts import client, residents
-from tersely.hosts.hooks.events import HOSTS
-from tersely.hosts.hooks.host import Status
 from tersely.hosts.setup import actions, doctor
 from tersely.hosts.setup.changes import Change, backup_path
 from tersely.hosts.setup.installed import installed_hosts

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from yarl import URL
 
-from tersely.hosts.hooks.host import Finding, Status
+from tersely.catalog.host import Finding, Status
 from tersely.hosts.setup.probe import COMMAND, ERROR, OUTPUT
 from tersely.server.codex import Upstream
 from tersely.server.proxy import Proxy

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+from tersely.catalog import HOSTS
 from tersely.hosts.hooks import hook
-from tersely.hosts.hooks.events import HOSTS
 from tersely.hosts.log import keep_log, log
 from tersely.hosts.pieces import Pieces
 from tersely.session.registry import Sessions

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tersely.catalog import host_named
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
+from tersely.catalog.host import read_text, starts_hook
 from tersely.hosts.hooks.enrolled import update_edited
-from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
-from tersely.hosts.hooks.host import host_named, read_text, starts_hook
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
 from tersely.session.prepare import Form, Options

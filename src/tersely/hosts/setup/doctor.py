@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from tersely.catalog.host import SIGNATURE, Finding, Host, Status, read_text, starts_hook
 from tersely.hosts import residents
 from tersely.hosts.hooks.enrolled import enrolled
-from tersely.hosts.hooks.host import SIGNATURE, Finding, Host, Status, read_text, starts_hook
 from tersely.hosts.log import last_fault
 from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.actions import is_users_own

@@ -6,8 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-from tersely.hosts.hooks.events import HOSTS
-from tersely.hosts.hooks.host import host_named, read_text
+from tersely.catalog import HOSTS, host_named
+from tersely.catalog.host import read_text
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _PACKAGE_DEPTH = 3  # a program lies at most this far inside its npm package

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from tersely.hosts.hooks.host import Host, Site, host_named
+from tersely.catalog import host_named
+from tersely.catalog.host import Host, Site
 from tersely.hosts.setup import launch
 from tersely.messages.parts import Json
 

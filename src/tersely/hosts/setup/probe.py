@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
+from tersely.catalog.host import Host, Sample, read_text
 from tersely.hosts import residents
-from tersely.hosts.hooks.host import Host, Sample, read_text
 from tersely.hosts.log import last_fault
 from tersely.hosts.setup.launch import in_shell
 from tersely.messages.parts import Json, strings

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from tersely import __version__
-from tersely.hosts.hooks import claude_results, plugins
-from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
-from tersely.hosts.hooks.host import (
+from tersely.catalog import claude_results, plugins
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
+from tersely.catalog.host import (
     HOOK_SECONDS,
     SIGNATURE,
     Env,

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tersely.hosts.hooks import shells
-from tersely.hosts.hooks.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult, never
-from tersely.hosts.hooks.host import (
+from tersely.catalog import shells
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult, never
+from tersely.catalog.host import (
     HOOK_SECONDS,
     Env,
     Finding,

@@ -1,7 +1,6 @@
 """What a host asks of us, and what that means in the terms that the hook acts on."""
 
 import json
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,12 +11,6 @@ from tersely.messages.parts import Call, Json
 from tersely.messages.tools import unwrap
 from tersely.store.events import Usage
 
-HOST_PREFIX = "host_"  # each module here whose name starts so is a host
-HOSTS = tuple(
-    module.name.removeprefix(HOST_PREFIX)
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if module.name.startswith(HOST_PREFIX)
-)
 _LARGEST_FILE = 16_000_000
 
 

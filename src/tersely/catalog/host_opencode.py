@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import ClassVar
 
-from tersely.hosts.hooks.host import Env, user_home
-from tersely.hosts.hooks.plugins import PluginHost
+from tersely.catalog.host import Env, user_home
+from tersely.catalog.plugins import PluginHost
 
 
 class OpenCode(PluginHost):

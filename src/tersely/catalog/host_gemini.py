@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tersely.hosts.hooks import shells
-from tersely.hosts.hooks.events import Agent, Answer, End, Event, Prompt, Request, ToolResult, never, with_notice
-from tersely.hosts.hooks.host import (
+from tersely.catalog import shells
+from tersely.catalog.events import Agent, Answer, End, Event, Prompt, Request, ToolResult, never, with_notice
+from tersely.catalog.host import (
     HOOK_SECONDS,
     SIGNATURE,
     Env,

@@ -10,11 +10,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tersely.hosts.hooks.events import HOST_PREFIX, Agent, Answer, Event, Request
+from tersely.catalog.events import Agent, Answer, Event, Request
 from tersely.messages.parts import Json
 from tersely.support import jsontext
 
@@ -131,11 +130,6 @@ class Host(ABC):
             except ValueError:  # missing, or the host's to complain about
                 continue
         return merged
-
-
-def host_named(name: str) -> Host:
-    host: Host = import_module(f"{__package__}.{HOST_PREFIX}{name}").HOST
-    return host
 
 
 def starts_hook(text: str, host: str) -> bool:

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tersely.hosts.hooks.events import (
+from tersely.catalog.events import (
     Agent,
     Answer,
     Compaction,
@@ -30,7 +30,7 @@ from tersely.hosts.hooks.events import (
     ToolResult,
     with_notice,
 )
-from tersely.hosts.hooks.host import Finding, Host, Registered, Site, Status, ageing_finding
+from tersely.catalog.host import Finding, Host, Registered, Site, Status, ageing_finding
 from tersely.messages.parts import Call, Json
 from tersely.store.events import Usage
 

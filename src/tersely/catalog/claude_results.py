@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from tersely.hosts.hooks.events import Agent, ToolResult, never
-from tersely.hosts.hooks.host import text_of
+from tersely.catalog.events import Agent, ToolResult, never
+from tersely.catalog.host import text_of
 from tersely.messages.parts import Call, Json
 
 _SHELLS = ("Bash", "PowerShell")
