@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from tersely.catalog.events import Agent, ToolResult, never
-from tersely.catalog.host import text_of
+from tersely.catalog.payloads import text_of
 from tersely.messages.parts import Call, Json
 
 _SHELLS = ("Bash", "PowerShell")

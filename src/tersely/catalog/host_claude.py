@@ -15,10 +15,10 @@ from typing import ClassVar
 from tersely import __version__
 from tersely.catalog import claude_results, plugins
 from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
+from tersely.catalog.facts import Ageing, Folder, Instructions, Reach, Transcripts, user_home
 from tersely.catalog.host import (
     HOOK_SECONDS,
     SIGNATURE,
-    Env,
     Finding,
     Host,
     Registered,
@@ -26,11 +26,9 @@ from tersely.catalog.host import (
     Site,
     Status,
     ageing_finding,
-    agent_of,
-    last_rows,
-    specific_output,
-    user_home,
 )
+from tersely.catalog.payloads import agent_of, specific_output
+from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Json
 
 _MODULE_SERVES = "TERSELY_CLAUDE_SESSION"  # the session whose prompts and results the module takes
@@ -50,13 +48,24 @@ class Claude(Host):
     name = "claude"
     title = "Claude Code"
     tested = ("2.1.358",)
+    folder = Folder(".claude", "CLAUDE_CONFIG_DIR")
     project_folder = ".claude"
+    project_variable = "CLAUDE_PROJECT_DIR"
     hook_file = "settings.json"
     events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
     scripts: ClassVar = {f"{_PLUGIN}/hooks/register.js": ("link.js", "claude.js")}
-
-    def user_folder(self, env: Env) -> Path:
-        return Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
+    instructions = Instructions(
+        names=("CLAUDE.md",),
+        fallback_names=("AGENTS.md",),
+        loads_nested=True,
+        skill_folders=(".claude/skills",),
+        rules_folder=".claude/rules",
+        drops_comments=True,
+        traces=("CLAUDE.md", "CLAUDE.local.md"),
+    )
+    transcripts = Transcripts("Claude Code", ("projects/**/*.jsonl",))
+    reach = Reach(Ageing.BETWEEN_TURNS, prompt_tokens=12_000)
+    harbor_name = "claude-code"
 
     def refusal(self, request: Request) -> Json:
         """The host goes on to its own summary if our module fails to answer the compaction that it has asked for."""
@@ -144,10 +153,10 @@ class Claude(Host):
     def _settings(self, site: Site) -> Json:
         project = site.cwd / self.project_folder
         user = self.user_folder(site.env)
-        return self.settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
+        return read_settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
 
     def _state(self, site: Site) -> Json:
-        return self.settings(Path(site.env.get("CLAUDE_CONFIG_DIR") or user_home(site.env), ".claude.json"))
+        return read_settings(Path(site.env.get("CLAUDE_CONFIG_DIR") or user_home(site.env), ".claude.json"))
 
     def _variables(self, site: Site) -> Json:
         return {**site.env, **self._settings(site).get("env", {})}

@@ -8,23 +8,11 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tersely.catalog import shells
 from tersely.catalog.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult, never
-from tersely.catalog.host import (
-    HOOK_SECONDS,
-    Env,
-    Finding,
-    Host,
-    Registered,
-    Sample,
-    Site,
-    Status,
-    agent_of,
-    last_rows,
-    specific_output,
-    text_of,
-    user_home,
-)
+from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.host import HOOK_SECONDS, Finding, Host, Registered, Sample, Site, Status
+from tersely.catalog.payloads import agent_of, specific_output, text_of
+from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Call, Json
 
 _REPLACEMENT_BYTES = 10_000  # Codex cuts a longer replacement
@@ -40,12 +28,13 @@ class Codex(Host):
     name = "codex"
     title = "Codex"
     tested = ("0.177.4",)
+    folder = Folder(".codex", "CODEX_HOME")
     project_folder = ".codex"
     hook_file = "hooks.json"
     events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
-
-    def user_folder(self, env: Env) -> Path:
-        return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")
+    instructions = Instructions(names=("AGENTS.md",))  # no `skill_folders`: its model is shown no descriptions
+    transcripts = Transcripts("Codex", ("sessions/**/*.jsonl", "archived_sessions/**/*.jsonl"))
+    reach = Reach(Ageing.ANY_CALL, prompt_tokens=8_500, proxied=True)
 
     def is_proxied(self, env: Env) -> bool:
         return bool(env.get("TERSELY_WRAPPED"))
@@ -73,9 +62,8 @@ class Codex(Host):
         return reply | {"continue": False, "stopReason": "compressed", "reason": answer.replacement}
 
     def entry(self, event: str, argv: list[str]) -> Json:
-        """Codex runs a hook in the user's own shell. It takes the status 2, as of a dead install, for a refusal."""
-        line = shells.windows_line(argv) if os.name == "nt" else f"{shells.posix_line(argv)} || exit 1"
-        return {"type": "command", "command": line, "timeout": _END_SECONDS if event == "SessionEnd" else HOOK_SECONDS}
+        seconds = _END_SECONDS if event == "SessionEnd" else HOOK_SECONDS
+        return super().entry(event, argv) | {"timeout": seconds}
 
     def sample(self, sample: Sample) -> Json:
         transcript = sample.folder / "transcript.jsonl"
@@ -92,7 +80,7 @@ class Codex(Host):
 
     def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
         user = self.user_folder(site.env)
-        config = self.settings(user / "config.toml", site.cwd / self.project_folder / "config.toml")
+        config = read_settings(user / "config.toml", site.cwd / self.project_folder / "config.toml")
         approvals = config.get("hooks", {}).get("state", {})
         if config.get("features", {}).get("hooks") is False:
             yield Finding(Status.PROBLEM, "features.hooks is off, so Codex runs no hook")
@@ -103,7 +91,7 @@ class Codex(Host):
         wrap = "Start Codex with `tersely wrap codex`"
         gains = "every result compressed, and old ones aged" if ageing else "every result compressed"
         model = config.get("model")
-        catalog = self.settings(user / config.get("model_catalog_json", "models_cache.json"))
+        catalog = read_settings(user / config.get("model_catalog_json", "models_cache.json"))
         if config.get("features", {}).get("code_mode_only") or _in_code_mode(model, catalog):
             which = f"The model {model}" if model else "Codex's default model"
             text = f"{which} runs commands in code mode, where hooks compress nothing. {wrap} to have {gains}"

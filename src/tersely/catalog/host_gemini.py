@@ -10,22 +10,10 @@ from pathlib import Path
 
 from tersely.catalog import shells
 from tersely.catalog.events import Agent, Answer, End, Event, Prompt, Request, ToolResult, never, with_notice
-from tersely.catalog.host import (
-    HOOK_SECONDS,
-    SIGNATURE,
-    Env,
-    Finding,
-    Host,
-    Registered,
-    Sample,
-    Site,
-    Status,
-    agent_of,
-    read_text,
-    specific_output,
-    text_of,
-    user_home,
-)
+from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.host import HOOK_SECONDS, SIGNATURE, Finding, Host, Registered, Sample, Site, Status
+from tersely.catalog.payloads import agent_of, specific_output, text_of
+from tersely.catalog.reading import read_settings, read_text
 from tersely.messages.parts import Call, Json
 
 _SHELL = "run_shell_command"
@@ -49,14 +37,17 @@ class Gemini(Host):
     name = "gemini"
     title = "Gemini CLI"
     tested = ("0.72.0",)
+    folder = Folder("", "GEMINI_CLI_HOME", subfolder=".gemini")
     project_folder = ".gemini"
     hook_file = "settings.json"
     events = ("BeforeAgent", "AfterTool", "SessionEnd")
     settings_have_comments = True
     policy_file = "policies/tersely.toml"
-
-    def user_folder(self, env: Env) -> Path:
-        return Path(env.get("GEMINI_CLI_HOME") or user_home(env), self.project_folder)
+    # No `skill_folders`: it misses the skills of the folders above the one that it starts in.
+    instructions = Instructions(names=("GEMINI.md",), loads_nested=True, traces=("GEMINI.md",))
+    transcripts = Transcripts("Gemini CLI", ("tmp/*/chats/**/*.json*",))
+    reach = Reach(Ageing.NEVER, prompt_tokens=9_200)
+    harbor_name = "gemini-cli"
 
     def in_markers(self, program: str) -> str:
         """Gemini asks before it runs a path that it read in an output. Off the PATH, the hook answers a recall."""
@@ -106,9 +97,13 @@ class Gemini(Host):
             "transcript_path": str(sample.folder / "chats" / "session.jsonl"),
         }
 
+    def shown_after(self, reply: Json) -> str:
+        tail_call = reply.get("hookSpecificOutput", {}).get("tailToolCallRequest")
+        return read_text(Path(tail_call["args"]["file_path"])) if tail_call else ""
+
     def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
         folders = self._folders(site.env, site.cwd)
-        switches = self.settings(*(folder / self.hook_file for folder in folders)).get("hooksConfig", {})
+        switches = read_settings(*(folder / self.hook_file for folder in folders)).get("hooksConfig", {})
         if switches.get("enabled") is False or "tersely" in switches.get("disabled", []):
             yield Finding(Status.PROBLEM, "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
         if site.for_project:
@@ -154,7 +149,7 @@ class Gemini(Host):
         """What the host would show of a long result."""
         limit = _CUT_CHARS
         for folder in self._folders(env, project):
-            limit = self.settings(folder / self.hook_file).get("tools", {}).get("truncateToolOutputThreshold", limit)
+            limit = read_settings(folder / self.hook_file).get("tools", {}).get("truncateToolOutputThreshold", limit)
         if not 0 < limit < len(text):
             return None
         head = limit // 5
@@ -165,13 +160,13 @@ class Gemini(Host):
         if self.user_folder(env).resolve().is_relative_to(project.resolve()):
             return "the project holds Gemini's own folder, so its ignore files may hide a replacement"
         for folder in self._folders(env, project):
-            if _restricts_reading(self.settings(folder / self.hook_file).get("tools", {})):
+            if _restricts_reading(read_settings(folder / self.hook_file).get("tools", {})):
                 return "the settings restrict the read_file tool, which delivers a replacement"
             for path in folder.glob("policies/*"):
                 if any(_rule_restricts_reading(rule) for rule in read_text(path).split("[[rule]]")):
                     return f"{path} restricts the read_file tool, which delivers a replacement"
             for path in [folder / self.hook_file, *folder.glob("extensions/*/hooks/hooks.json")]:
-                if _has_other_hook(self.settings(path), tool):
+                if _has_other_hook(read_settings(path), tool):
                     return f"{path} has another AfterTool hook, and a replacement would erase what that adds"
         return ""
 

@@ -3,20 +3,31 @@
 from pathlib import Path
 from typing import ClassVar
 
-from tersely.catalog.host import Env, user_home
+from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
 from tersely.catalog.plugins import PluginHost
+
+_DATA = Folder(".local/share", "XDG_DATA_HOME", subfolder="opencode")
 
 
 class OpenCode(PluginHost):
     name = "opencode"
     title = "OpenCode"
     tested = ("1.19.5", "2.2.5")
+    folder = Folder(".config", "XDG_CONFIG_HOME", subfolder="opencode")
     project_folder = ".opencode"
     hook_file = "plugins/tersely.js"
     scripts: ClassVar = {hook_file: ("node.js", "link.js", "opencode.js")}
+    instructions = Instructions(
+        names=("AGENTS.md", "CLAUDE.md"),
+        loads_nested=True,
+        skill_folders=(".agents/skills", ".claude/skills"),
+        traces=("opencode.json", "opencode.jsonc"),
+    )
+    transcripts = Transcripts("OpenCode", ("opencode*.db",))
+    reach = Reach(Ageing.ANY_CALL, prompt_tokens=6_700)
 
-    def user_folder(self, env: Env) -> Path:
-        return Path(env.get("XDG_CONFIG_HOME") or user_home(env) / ".config", "opencode")
+    def transcript_folder(self, env: Env) -> Path:
+        return _DATA.path(env)
 
 
 HOST = OpenCode()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from tersely.catalog.host import Env, user_home
+from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
 from tersely.catalog.plugins import PluginHost
 
 
@@ -11,12 +11,16 @@ class Pi(PluginHost):
     name = "pi"
     title = "pi"
     tested = ("1.12.0",)
+    folder = Folder(".pi/agent", "PI_CODING_AGENT_DIR")
     project_folder = ".pi"
     hook_file = "extensions/tersely.js"
     scripts: ClassVar = {hook_file: ("node.js", "link.js", "pi.js")}
+    instructions = Instructions(names=("AGENTS.md", "CLAUDE.md"), skill_folders=(".agents/skills",))
+    transcripts = Transcripts("pi", ("**/*.jsonl",))
+    reach = Reach(Ageing.ANY_CALL, prompt_tokens=1_300)
 
-    def user_folder(self, env: Env) -> Path:
-        return Path(env.get("PI_CODING_AGENT_DIR") or user_home(env) / ".pi" / "agent")
+    def transcript_folder(self, env: Env) -> Path:
+        return Path(env.get("PI_CODING_AGENT_SESSION_DIR") or self.user_folder(env) / "sessions")
 
 
 HOST = Pi()

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
 
+from tersely.catalog import all_hosts
+from tersely.catalog.facts import Ageing
+from tersely.catalog.host import Host
 from tersely.session.prepare import Options
 
+__all__ = ["OWN_LOOP", "ROUTES", "Ageing", "Route", "route_name"]
 
-class Ageing(Enum):
-    NEVER = "none: the host cuts old results itself"
-    BETWEEN_TURNS = "between turns, on a cold cache"
-    ANY_CALL = "before any call"
+OWN_LOOP = "python"  # the route of an agent that calls `Session.prepare` itself
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,22 @@ class Route:
         )
 
 
-OWN_LOOP = "python"
-ROUTES = {
-    "claude": Route("Claude Code", "tersely init claude", Ageing.BETWEEN_TURNS, False, 12_000),
-    "codex": Route("Codex", "tersely wrap codex", Ageing.ANY_CALL, True, 8_500),
-    "gemini": Route("Gemini CLI", "tersely init gemini", Ageing.NEVER, False, 9_200),
-    "opencode": Route("OpenCode", "tersely init opencode", Ageing.ANY_CALL, False, 6_700),
-    "pi": Route("pi", "tersely init pi", Ageing.ANY_CALL, False, 1_300),
-    OWN_LOOP: Route("Python loop", "Session.prepare", Ageing.ANY_CALL, True, 1_300),
-}
+def _route_of(host: Host) -> Route:
+    """The route that a host's file declares."""
+    command = "wrap" if host.reach.proxied else "init"
+    return Route(
+        title=host.title,
+        way_in=f"tersely {command} {host.name}",
+        ageing=host.reach.ageing,
+        owns_request=host.reach.proxied,
+        unrecorded_tokens=host.reach.prompt_tokens,
+    )
+
+
+ROUTES = {host.name: _route_of(host) for host in all_hosts()}
+ROUTES[OWN_LOOP] = Route("Python loop", "Session.prepare", Ageing.ANY_CALL, owns_request=True, unrecorded_tokens=1_300)
 
 
 def route_name(host: str) -> str:
+    """The key in `ROUTES` for a run's host. An unknown host counts as an agent's own loop."""
     return host if host in ROUTES else OWN_LOOP

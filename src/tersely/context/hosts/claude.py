@@ -39,13 +39,6 @@ _MARKDOWN = MarkdownIt("commonmark")
 
 
 class Claude(Reader):
-    name = "claude"
-    title = "Claude Code"
-    traces = (".claude", "CLAUDE.md", _LOCAL_NAME)
-
-    def config_folder(self) -> Path:
-        return self.place.named_by("CLAUDE_CONFIG_DIR", self.place.home / ".claude")
-
     def read_all(self) -> None:
         place = self.place
         own = place.folder / ".claude"
@@ -174,3 +167,6 @@ def _imports(text: str) -> Iterator[str]:
         for token in block.children or []:
             if token.type == "text":
                 yield from (name.replace("\\ ", " ") for name in _IMPORT.findall(token.content) if name.strip("\\ "))
+
+
+READER = Claude

@@ -14,13 +14,6 @@ _LONGEST_DESCRIPTION = 1024
 
 
 class Codex(Reader):
-    name = "codex"
-    title = "Codex"
-    traces = (".codex",)
-
-    def config_folder(self) -> Path:
-        return self.place.named_by("CODEX_HOME", self.place.home / ".codex")
-
     def read_all(self) -> None:
         settings = self.settings(self.user.folder / "config.toml")
         folders = self._folders(settings)
@@ -82,3 +75,6 @@ class Codex(Reader):
         has_description = settings["features"]["omit_skill_descriptions"].is_off
         description = skill.description[:_LONGEST_DESCRIPTION] + " " if has_description else ""
         return f"- {skill.name}: {description}(file: r0/{short})\n"
+
+
+READER = Codex

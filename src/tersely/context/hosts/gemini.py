@@ -20,13 +20,6 @@ _CODE_OR_IMPORT = re.compile(r"(`+)[\s\S]*?\1|(?<!\S)@(?P<name>[./A-Za-z]\S*)")
 
 
 class Gemini(Reader):
-    name = "gemini"
-    title = "Gemini CLI"
-    traces = (".gemini", "GEMINI.md")
-
-    def config_folder(self) -> Path:
-        return self.place.named_by("GEMINI_CLI_HOME", self.place.home) / ".gemini"
-
     def read_all(self) -> None:
         place = self.place
         settings = self.settings(self.user.folder / "settings.json", place.folder / ".gemini/settings.json")
@@ -130,3 +123,6 @@ class Gemini(Reader):
                 if agent.description:
                     entry = tagged("subagent", name=agent.name, description=agent.description)
                     self.setup.items.append(agent.item(Kind.AGENT, entry))
+
+
+READER = Gemini

@@ -14,13 +14,6 @@ _FIXED_FOLDERS = re.compile(r"(?:[^*?{/]*/)*")  # of a glob, those before its fi
 
 
 class OpenCode(Reader):
-    name = "opencode"
-    title = "OpenCode"
-    traces = (".opencode", *_SETTINGS)
-
-    def config_folder(self) -> Path:
-        return self.place.named_by("XDG_CONFIG_HOME", self.place.home / ".config") / "opencode"
-
     def read_all(self) -> None:
         folders = self.place.from_repository_or_top
         self._scopes = {self.user.folder: self.user, self.place.home / ".opencode": self.user}
@@ -99,3 +92,6 @@ class OpenCode(Reader):
                     is_listed = agent.fields["mode"].text != "primary" and not agent.fields["disable"].is_on
                     entry = f"- {agent.name}: {agent.description}\n" if is_listed else ""
                     self.setup.items.append(agent.item(Kind.AGENT, entry))
+
+
+READER = OpenCode

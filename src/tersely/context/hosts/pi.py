@@ -13,13 +13,6 @@ _NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.M
 
 
 class Pi(Reader):
-    name = "pi"
-    title = "pi"
-    traces = (".pi",)
-
-    def config_folder(self) -> Path:
-        return self.place.named_by("PI_CODING_AGENT_DIR", self.place.home / ".pi/agent")
-
     def read_all(self) -> None:
         here = self.place.folder
         is_trusted = self._is_trusted()
@@ -67,3 +60,6 @@ class Pi(Reader):
                 elif skill.description:
                     skills.setdefault(skill.name, skill.item(Kind.SKILL, "" if is_hidden else entry))
         self.setup.items += skills.values()
+
+
+READER = Pi

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tersely.catalog.host import Host
 from tersely.context.disk import Place
 from tersely.context.fields import Fields, front_matter
 from tersely.context.records import Finding, Item, Kind, Owner, Scope, Setup, Trouble
@@ -45,27 +46,27 @@ class Described:
 
 
 class Reader(ABC):
-    name: str
-    title: str
-    traces: tuple[str, ...]  # in a project's folder, what shows that someone uses this host there
+    """Finds what one host would load in one place, and gathers it in `setup`."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, host: Host, place: Place) -> None:
+        self.host = host
         self.place = place
-        self.setup = Setup(self.name)
-        self.user = Scope(Owner.USER, self.config_folder())
-        self._described: set[str] = set()
-
-    @abstractmethod
-    def config_folder(self) -> Path:
-        """Where the user's own settings are."""
+        self.setup = Setup(host.name)
+        base = place.named_by(host.folder.variable, place.home / host.folder.default)
+        self.user = Scope(Owner.USER, base / host.folder.subfolder)
+        self._described: set[str] = set()  # the real paths that `described` has met
 
     @abstractmethod
     def read_all(self) -> None:
         """Fill `setup`."""
 
     def is_in_use(self) -> bool:
-        in_project = (folder / trace for folder in self.place.from_root for trace in self.traces)
-        return any(map(os.path.exists, [self.user.folder, *in_project]))
+        """Whether the user has the host's folder, or the project has one of the host's files."""
+        names = [self.host.project_folder, *self.host.instructions.traces]
+        paths = [self.user.folder]
+        for folder in self.place.from_root:
+            paths += [folder / name for name in names]
+        return any(os.path.exists(path) for path in paths)
 
     def note(self, kind: Trouble, path: Path, message: str, line: int = 0) -> None:
         finding = Finding(kind, path, message, line)

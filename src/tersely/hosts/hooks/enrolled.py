@@ -7,7 +7,7 @@ import time
 from importlib import import_module
 from string import Template
 
-from tersely.catalog.host import Env, user_home
+from tersely.catalog.facts import Env, user_home
 from tersely.messages.tools import Tool
 from tersely.output.source import ToolKind
 from tersely.support.errors import HostError, TerselyError

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from tersely.catalog import host_named
 from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
-from tersely.catalog.host import read_text, starts_hook
+from tersely.catalog.reading import read_text
 from tersely.hosts.hooks.enrolled import update_edited
+from tersely.hosts.setup.launch import PROBING, starts_hook
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
 from tersely.session.prepare import Form, Options
@@ -54,11 +55,18 @@ class _Hook:
                     session.forget(compacted=False)
 
     def _events(self) -> list[Event]:
-        return [] if self._settings.off or self._stands_down() else list(self._host.read(self._request))
+        """What the request means to us. Nothing, if we are switched off or another hook of ours will answer."""
+        if self._settings.off or self._stands_down():
+            return []
+        events = list(self._host.read(self._request))
+        for event in events:
+            if isinstance(event, ToolResult):
+                event.call = self._host.known_call(event.call)
+        return events
 
     def _stands_down(self) -> bool:
         """A project's hook gives way to the user's, or each result would be compressed twice."""
-        if "--project" not in self._request.options:
+        if "--project" not in self._request.options or PROBING in self._request.env:
             return False
         text = read_text(self._host.user_folder(self._request.env) / self._host.hook_file)
         return starts_hook(text, self._host.name) or f"tersely hook {self._host.name}" in text

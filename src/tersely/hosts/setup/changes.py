@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tersely.catalog.host import SIGNATURE, Registered, starts_hook
+from tersely.catalog.host import SIGNATURE, Registered
+from tersely.hosts.setup.launch import starts_hook
 from tersely.hosts.setup.plan import RULE_KEYS, Plan, is_our_rule
 from tersely.messages.parts import Json, strings
 from tersely.support import jsontext

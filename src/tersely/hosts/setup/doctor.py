@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from tersely.catalog.host import SIGNATURE, Finding, Host, Status, read_text, starts_hook
+from tersely.catalog.host import SIGNATURE, Finding, Host, Status
+from tersely.catalog.reading import read_text
 from tersely.hosts import residents
 from tersely.hosts.hooks.enrolled import enrolled
 from tersely.hosts.log import last_fault
 from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.actions import is_users_own
 from tersely.hosts.setup.installed import version_of
+from tersely.hosts.setup.launch import starts_hook
 from tersely.hosts.setup.plan import Plan, argv_in, plan_for
 from tersely.hosts.setup.probe import Probe
 from tersely.messages.parts import Json

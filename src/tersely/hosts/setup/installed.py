@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from tersely.catalog import HOSTS, host_named
-from tersely.catalog.host import read_text
+from tersely.catalog.reading import read_text
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _PACKAGE_DEPTH = 3  # a program lies at most this far inside its npm package

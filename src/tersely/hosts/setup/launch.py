@@ -1,6 +1,7 @@
 """How a host starts the hook, and how an agent spells our command."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 # -E and -P keep PYTHONPATH and the working folder, which a cloned repository fills, out of the imports.
 _ISOLATED = "-EP"
+PROBING = "TERSELY_PROBING"  # set for a hook that `init` or `doctor` runs on a sample
 
 
 def hook_argv(host: str, program: str, *, project: bool) -> list[str]:
@@ -18,6 +20,11 @@ def hook_argv(host: str, program: str, *, project: bool) -> list[str]:
     if project:
         argv.append("--project")
     return argv
+
+
+def starts_hook(text: str, host: str) -> bool:
+    """Whether a command, or a file of them, holds the one that `hook_argv` gives."""
+    return bool(re.search(rf"import tersely\.hosts\.start\W+{host}\b", text))
 
 
 def in_shell(line: str) -> list[str]:

@@ -9,18 +9,17 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from tersely.catalog.host import Host, Sample, read_text
+from tersely.catalog.host import Host, Sample
 from tersely.hosts import residents
 from tersely.hosts.log import last_fault
-from tersely.hosts.setup.launch import in_shell
-from tersely.messages.parts import Json, strings
+from tersely.hosts.setup.launch import PROBING, in_shell
+from tersely.messages.parts import Json
 from tersely.support.errors import HostError
 
 COMMAND = "pip install -r requirements.txt"
 ERROR = "ERROR: No matching distribution found for absent==1.0"
 OUTPUT = "".join(f"Using cached part{n}-1.{n}-py3-none-any.whl ({n + 10} kB)\n" for n in range(60)) + ERROR
 _RECALL = re.compile(r"tersely\S* show (\w+)")
-_HOST_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR")
 _SECONDS = 60
 _OLD_RESULTS = 12
 
@@ -37,9 +36,12 @@ class Probe:
         self._project.mkdir()
         self._home = str(self._folder / "state")
         self._env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
-        self._env |= dict.fromkeys(_HOST_FOLDERS, str(self._folder))
+        if host.folder.variable:
+            self._env[host.folder.variable] = str(self._folder)
+        if host.project_variable:
+            self._env[host.project_variable] = str(self._project)
+        self._env[PROBING] = "1"
         self._env |= {"TERSELY_HOME": self._home, "TERSELY_AGE": "1", "TERSELY_WAIT": str(_SECONDS / 2)}
-        self._env["CLAUDE_PROJECT_DIR"] = str(self._project)
         if not with_resident:
             self._env["TERSELY_RESIDENT"] = "0"
 
@@ -55,8 +57,7 @@ class Probe:
         argv = [entry["command"], *entry["args"]] if "args" in entry else in_shell(entry["command"])
         payload = self._host.sample(Sample(COMMAND, OUTPUT, self._folder))
         reply = self._ask(argv, {"session_id": "hook", **payload})
-        tail_calls = [read_text(file) for file in self._folder.glob("tersely-*.txt")]
-        self._check_compressed("\n".join([*strings(reply), *tail_calls]))
+        self._check_compressed(self._host.shown_after(reply))
 
     def plugin(self, argv: list[str]) -> None:
         """The command that a plugin starts compresses a result."""

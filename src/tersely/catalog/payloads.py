@@ -1,0 +1,37 @@
+"""The parts of a command hook's payload and reply that Claude Code, Codex and Gemini CLI spell alike."""
+
+from typing import Any
+
+from tersely.catalog.events import Agent, Request
+from tersely.messages.parts import Json
+
+
+def agent_of(request: Request, *, project: str | None = None, transcript: str | None = None) -> Agent:
+    """The agent that a payload is about."""
+    fields = request.fields
+    cwd = fields.get("cwd") or request.cwd
+    return Agent(
+        session=fields["session_id"],
+        cwd=cwd,
+        project=project or cwd,
+        subagent=fields.get("agent_id") or "",
+        transcript=transcript or "",
+    )
+
+
+def specific_output(event: str, notice: str, **fields: object) -> Json:
+    """A reply to `event` with these fields, and with the notice for the agent. {} if there is nothing to say."""
+    if notice:
+        fields["additionalContext"] = notice
+    if not fields:
+        return {}
+    return {"hookSpecificOutput": {"hookEventName": event, **fields}}
+
+
+def text_of(content: Any) -> str | None:
+    """A result that is a string or a list of text parts, as one text. None if it holds anything else."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
+        return "\n".join(part["text"] for part in content)
+    return None
