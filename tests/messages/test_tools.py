@@ -5,7 +5,6 @@ import pytest
 from tersely.messages.parts import Call
 from tersely.messages.prices import prices_for
 from tersely.messages.tools import describe, unwrap
-from tersely.output.source import ToolKind
 
 
 def tool(name, **arguments):
@@ -29,7 +28,7 @@ def tool(name, **arguments):
 )
 def test_every_hosts_shell_gives_its_command(name, arguments):
     found = tool(name, **arguments)
-    assert (found.kind, found.command) == (ToolKind.SHELL, "make -j4")
+    assert (found.kind.name, found.command) == ("shell", "make -j4")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +45,7 @@ def test_every_hosts_shell_gives_its_command(name, arguments):
     ],
 )
 def test_what_is_not_understood_is_other(name, arguments):
-    assert tool(name, **arguments).kind is ToolKind.OTHER
+    assert tool(name, **arguments).kind.name == "other"
 
 
 def test_polls_name_their_process():
@@ -69,7 +68,7 @@ def test_polls_name_their_process():
 )
 def test_reads_give_their_file_and_lines(name, arguments):
     found = tool(name, **arguments)
-    assert (found.kind, found.path, found.first_line, found.last_line) == (ToolKind.READ, "a.py", 5, 10)
+    assert (found.kind.name, found.path, found.first_line, found.last_line) == ("read", "a.py", 5, 10)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_reads_give_their_file_and_lines(name, arguments):
 )
 def test_edits_give_what_they_quote_and_write(name, arguments):
     found = tool(name, **arguments)
-    assert (found.kind, found.path, found.quoted, found.written) == (ToolKind.EDIT, "a.py", ("x = 1",), ("x = 2",))
+    assert (found.kind.name, found.path, found.quoted, found.written) == ("edit", "a.py", ("x = 1",), ("x = 2",))
 
 
 BODY = 'one "1"\ntwo é'

@@ -10,7 +10,7 @@ from functools import lru_cache
 from tersely.output import programs
 from tersely.output.programs import Prints
 from tersely.output.shell import Simple, parse
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import SHELL, Source, ToolKind
 
 MAX_COMMAND = 200_000
 SHORT_RANGE = 40  # an agent that asks for no more lines than this wants to see or quote them
@@ -19,6 +19,7 @@ _CONTROL_KEYS = ("C-c", "C-d", "C-z", "^C", "\x03")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?)(\d{1,9}))?p")  # 7p, 7,18p or 7,+11p
 _AWK_RANGE = re.compile(r"NR *(?:>=?|==) *(\d{1,9}) *(?:&&|,) *NR *(?:<=?|==) *(\d{1,9})")
 _LINE_COUNT = re.compile(r"(?:^| )(?:-n ?|--lines[= ]|-)(\d{1,9})(?: |$)")  # of head or tail
+_FOLDER_VIEW = ToolKind("folder view", lists_names=True)
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w.+-]{0,23}", re.ASCII)
 
 
@@ -50,7 +51,7 @@ class Command:
     programs: list[str] = field(default_factory=list)  # those that print
     subject: Simple | None = None  # the program whose rules are learned from this output
     workers: frozenset[str] = frozenset()
-    tool: ToolKind = ToolKind.SHELL
+    tool: ToolKind = SHELL
     path: str = ""  # the file, if the output is one stretch of one file
     span: int | None = None  # the fewest lines that a part asked for
     shows_files: bool = False  # the bytes are content, and stay
@@ -76,6 +77,10 @@ class Command:
     def wants_short_range(self) -> bool:
         return self.span is not None and self.span <= SHORT_RANGE
 
+    def as_listing(self) -> Command:
+        """The same call of a reader, now that it has turned out to list a folder."""
+        return Command(self.text, Kind.READ, self.name, tool=_FOLDER_VIEW, span=self.span, lists=True)
+
 
 @lru_cache(maxsize=32)
 def command_of(text: str) -> Command:
@@ -91,21 +96,21 @@ def command_of(text: str) -> Command:
 
 def command_for(source: Source) -> Command:
     """Describe a call of any tool."""
-    if source.kind == ToolKind.SHELL:
+    tool = source.kind
+    if tool.runs_commands:
         return command_of(source.label)
-    # An unknown tool that is given a path may well print that file.
-    shows_files = source.kind in (ToolKind.READ, ToolKind.SEARCH, ToolKind.EDIT) or bool(source.path)
+    may_print_its_path = bool(source.path) and not tool.lists_names  # even an unknown tool may
     return Command(
         source.label,
         Kind.READ,
-        name=source.kind.value,
-        tool=source.kind,
-        path=source.path if source.kind == ToolKind.READ else "",
+        name=tool.name,
+        tool=tool,
+        path=source.path if tool.reads_file else "",
         span=source.span,
-        shows_files=shows_files and source.kind != ToolKind.LIST,
-        searches=source.kind == ToolKind.SEARCH,
-        numbers=source.kind in (ToolKind.READ, ToolKind.SEARCH, ToolKind.EDIT),
-        lists=source.kind in (ToolKind.LIST, ToolKind.SEARCH),
+        shows_files=tool.shows_files or may_print_its_path,
+        searches=tool.searches,
+        numbers=tool.numbers_lines,
+        lists=tool.lists_names,
         sorts=True,  # hosts put the newest files first
     )
 

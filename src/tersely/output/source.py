@@ -3,16 +3,68 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
+from typing import ClassVar
 
 
-class ToolKind(StrEnum):
-    SHELL = "shell"
-    READ = "read"
-    SEARCH = "search"
-    LIST = "list"
-    EDIT = "edit"
-    OTHER = "other"
+@dataclass(frozen=True)
+class ToolKind:
+    """What tools of one kind do. Kinds are declared in messages/tools.toml.
+
+    Code asks a kind for its traits, never for its name. A kind with no traits loses no word at first sight, and ages
+    late.
+    """
+
+    name: str
+
+    # What a call does.
+    runs_commands: bool = False  # it takes a shell command line, which decides what the output may lose
+    reads_file: bool = False  # it shows one file, or a range of its lines
+    changes_file: bool = False  # it writes a file, so an old call can become one note with its result
+
+    # What a result holds, which decides how it is shortened at first sight.
+    shows_files: bool = False  # the text of files, whose bytes stay
+    numbers_lines: bool = False  # lines that may start with their numbers
+    searches: bool = False  # hits, which may be grouped by file
+    lists_names: bool = False  # paths, which may be grouped by folder and keep their folders in a digest
+
+    # How a result ages.
+    ages_early: bool = False  # it is no prose that the agent works from, so it needn't outstay other results
+    repeatable: bool = False  # the same call, made again, puts it out of date
+    lasting: bool = False  # it holds instructions or a person's words, and never ages
+
+    # Going, once all callers ask for traits.
+    SHELL: ClassVar[ToolKind]
+    READ: ClassVar[ToolKind]
+    SEARCH: ClassVar[ToolKind]
+    LIST: ClassVar[ToolKind]
+    EDIT: ClassVar[ToolKind]
+    OTHER: ClassVar[ToolKind]
+
+    @property
+    def lists_folder(self) -> bool:
+        """Whether a result is a folder's listing, which may have the columns of `ls -l`."""
+        return self.lists_names and not self.searches
+
+    @property
+    def quotes_files(self) -> bool:
+        """Whether a result is made of files' text or names, in which an error's words are no error."""
+        return self.shows_files or self.lists_names
+
+
+# The two kinds that need no table: a bare command's, and that of any tool which the table lacks.
+SHELL = ToolKind("shell", runs_commands=True, ages_early=True, repeatable=True)
+OTHER = ToolKind("other")
+
+ToolKind.SHELL = SHELL
+ToolKind.OTHER = OTHER
+ToolKind.READ = ToolKind(
+    "read", reads_file=True, shows_files=True, numbers_lines=True, ages_early=True, repeatable=True
+)
+ToolKind.SEARCH = ToolKind(
+    "search", shows_files=True, numbers_lines=True, searches=True, lists_names=True, ages_early=True, repeatable=True
+)
+ToolKind.LIST = ToolKind("list", lists_names=True, ages_early=True, repeatable=True)
+ToolKind.EDIT = ToolKind("edit", changes_file=True, shows_files=True, numbers_lines=True, ages_early=True)
 
 
 @dataclass(frozen=True)
@@ -24,4 +76,5 @@ class Source:
 
     @classmethod
     def shell(cls, command: str) -> Source:
-        return cls(ToolKind.SHELL, command)
+        """The source of a shell command's output."""
+        return cls(SHELL, command)

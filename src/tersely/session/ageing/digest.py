@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from tersely.messages import tools
 from tersely.output import markers
-from tersely.output.source import ToolKind
 from tersely.session.ageing.facts import Facts, file_name
 from tersely.session.ageing.names import names, without_data
 
@@ -110,9 +109,7 @@ def _mentions(facts: Facts, found: list[str], known: set[str]) -> list[str]:
     most = _LOG_NAMES if command and command.only_works and not facts.failed else _NAMES
     fresh = without_data([name for name in found if name not in known and len(name) <= _NAME_CHARS])[:most]
     known.update(fresh)
-    lists = facts.exchange.tool.kind in (ToolKind.LIST, ToolKind.SEARCH) or (
-        command and (command.lists or command.searches)
-    )
+    lists = facts.exchange.tool.kind.lists_names or (command and (command.lists or command.searches))
     if lists:
         fresh = _with_folders(fresh, facts.exchange.wrapped.body)
     return ["mentions " + " ".join(fresh)] if fresh else []

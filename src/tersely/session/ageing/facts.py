@@ -9,7 +9,6 @@ from functools import cached_property
 from tersely.messages import tools
 from tersely.output.diagnostics import find_diagnostics
 from tersely.output.escapes import without_escapes
-from tersely.output.source import ToolKind
 from tersely.session.ageing.names import names_in_order, without_data
 from tersely.session.history.exchange import Exchange
 
@@ -31,10 +30,10 @@ class Facts:
         tool = exchange.tool
         command = exchange.command
         opening = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
-        self.unknown = tool.kind is ToolKind.OTHER
+        self.may_be_prose = not tool.kind.ages_early
         self.runs = bool(command and (command.subject or command.polls))  # it does more than read
-        self.views = tool.kind is ToolKind.READ or bool(command and command.shows_files and not command.searches)
-        self.edits = tool.kind is ToolKind.EDIT or bool(_WRITES.search(opening))
+        self.views = tool.kind.reads_file or bool(command and command.shows_files and not command.searches)
+        self.edits = tool.kind.changes_file or bool(_WRITES.search(opening))
         self.on_files = self.views or self.edits
         self.files = {file_name(path) for path in tool.paths} | set(_FILE.findall(opening))
         self.path = tool.path if self.on_files and len(tool.paths) == 1 else ""
@@ -62,7 +61,7 @@ class Facts:
         """What a later call has in common with this one if it puts this one's result out of date."""
         exchange = self.exchange
         command = exchange.command
-        if self.edits or self.unknown or (command and command.polls) or exchange.tool.polls:
+        if self.edits or not exchange.tool.kind.repeatable or (command and command.polls) or exchange.tool.polls:
             return ""  # each such call may give something new
         if command and command.subject and "<<" not in command.text:  # the same run, however it was trimmed
             return str([simple.words for simple in command.simples if not simple.piped or simple is command.subject])
@@ -80,7 +79,7 @@ class Facts:
     @cached_property
     def whole_file(self) -> bool:
         tool = self.exchange.tool
-        return bool(self.path) and tool.kind is ToolKind.READ and not (tool.first_line or tool.last_line)
+        return bool(self.path) and tool.kind.reads_file and not (tool.first_line or tool.last_line)
 
     @cached_property
     def lines(self) -> list[str]:

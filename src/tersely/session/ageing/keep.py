@@ -52,7 +52,7 @@ def review(facts: list[Facts], replies: int, recalls: int, *, cold: bool, mid_tu
     superseded = _superseded(facts)
     in_use = {file for n in last(reach.edited) if facts[n].edits for file in facts[n].files}
     in_use |= {file for n in last(reach.viewed) if facts[n].views for file in facts[n].files}
-    staying = {n for n in last(reach.unknown) if facts[n].unknown}
+    staying = {n for n in last(reach.unknown) if facts[n].may_be_prose}
     failures = (n for n in reversed(last(reach.failure)) if not facts[n].on_files and facts[n].failed)
     staying.add(next((n for n in failures if n not in superseded), -1))
 

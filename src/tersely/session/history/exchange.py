@@ -13,7 +13,6 @@ from tersely.messages import tools
 from tersely.messages.parts import Call, Result
 from tersely.messages.tools import Wrapped
 from tersely.output.command import Command, command_of
-from tersely.output.source import ToolKind
 from tersely.support.tokens import estimate
 
 BLOCK_TOKENS = 22  # what a provider adds around each call, result or text
@@ -106,7 +105,7 @@ class Exchange:
 
     @cached_property
     def command(self) -> Command | None:
-        return command_of(self.tool.command) if self.tool.kind is ToolKind.SHELL else None
+        return command_of(self.tool.command) if self.tool.kind.runs_commands else None
 
     @property
     def refused(self) -> bool:
