@@ -13,6 +13,7 @@ from tersely.messages.parts import Call
 from tersely.store import Store
 from tersely.store.events import OUTPUT, RECALL, Usage
 from tersely.store.ledger import Ledger
+from tersely.support import tokens
 
 MODEL, PREFIX, REPLY, SCALE = "claude-opus-5-5", 20_000, 100, 1.5
 
@@ -127,6 +128,38 @@ def test_text_that_the_ledger_never_sees_does_not_inflate_the_saving(store, bill
             provider.size += 150 if n % 3 else 500
         agent.step(*((3000, 600) if n % 2 else (10, 10)))
     assert bill()["without"] == pytest.approx(agent.untouched.dollars, rel=0.01)
+
+
+def test_replies_of_uneven_size_that_the_host_does_not_record_leave_the_saving_true(store, bill):
+    agent = Agent(store)
+    for unrecorded, result in [(300, 10), (20, 450), (300, 10), (20, 500), (300, 9000), (300, 10), (3000, 600)]:
+        for provider in agent.ours, agent.untouched:
+            provider.size += unrecorded
+        agent.step(result + 1000, result)
+    assert bill()["saved"] == pytest.approx(agent.untouched.dollars - agent.ours.dollars, rel=0.01)
+
+
+def test_what_ageing_booked_as_an_estimate_is_corrected_by_an_exact_count(store, bill):
+    text = "".join(f"{n}\tdefaultTaxRateOfShop = lookUpRateFor(shopRegion{n})\n" for n in range(300))
+    exact, estimate = tokens.count(text), tokens.estimate(text)
+    assert exact > 1.2 * estimate
+    agent = Agent(store)
+    agent.step(3000, 2000)
+    agent.step(3000, 2000)
+    store.events.add("/p", "Read", OUTPUT, estimate, estimate, session="s")
+    for provider in agent.ours, agent.untouched:
+        provider.size += int(SCALE * exact)
+    agent.call()
+
+    agent.pause()
+    store.originals.append(store.originals.begin("/p", "s", "Read", "rates.js", None), text, "", [])
+    store.events.aged("/p", "s", estimate, 0, warm=False)
+    agent.ours.size -= int(SCALE * exact)
+    agent.call()
+    found = bill()
+    assert found["saved"] == pytest.approx(agent.untouched.dollars - agent.ours.dollars, rel=0.01)
+    store.db.execute("DELETE FROM outputs")
+    assert bill() == found  # the correction outlives the text
 
 
 def test_a_modelled_rewrite_pays_only_for_what_the_cache_lost(store, bill):

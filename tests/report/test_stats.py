@@ -102,7 +102,7 @@ def test_the_sums_stay_when_old_rows_are_folded(stats, home):
     before = stats()
     with closing(Store(str(home))) as store:
         store.events.expire(time.time())
-        assert store.db.execute("SELECT count(*) FROM events") == [(1,)]
+        assert store.db.execute("SELECT count(*) FROM events WHERE kind = 'output'") == [(1,)]
     assert stats() == before and before["outputs"] == 3
 
 

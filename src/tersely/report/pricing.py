@@ -12,12 +12,15 @@ from tersely.store.events import Usage
 STAND_IN = "claude-opus-5-5"  # prices a model that the record doesn't name, or that the table lacks
 HOUR = 3600.0
 _CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
-_PLAUSIBLE_SCALES = (0.5, 2.0)
+_LEAST_SCALE = 0.5  # no tokenizer differs from ours by more than these
+_MOST_SCALE = 2.0
 TELLING_TOKENS = 400  # less growth than this says more about a host's framing than about a tokenizer
 
 
 @dataclass(frozen=True)
 class Tariff:
+    """One model's prices, in dollars."""
+
     prices: Prices
     assumed: bool  # these are the stand-in's
 
@@ -36,16 +39,18 @@ class Tariff:
         return self.token * tokens * self.prices.output
 
     def cached_token(self) -> float:
+        """Dollars for a token that is read from the cache."""
         return self.token * self.prices.read
 
     def uncached_token(self, usage: Usage) -> float:
-        """Dollars for a token of this call that missed the cache."""
-        share = _written_share(usage)
-        return self.token * (share * self.prices.write + 1 - share)
+        """Dollars for a token of this call that missed the cache. Some are written to it, and the rest are plain."""
+        written = _written_share(usage)
+        return self.token * (written * self.prices.write + 1 - written)
 
 
 @lru_cache(maxsize=256)
 def tariff_for(model: str, cache_ttl: float | None, cache_prices: tuple[float, float] | None) -> Tariff:
+    """The model's tariff, or the stand-in's if its prices are unknown."""
     prices = prices_for(model, cache_ttl, cache_prices)
     if prices.known:
         return Tariff(prices, assumed=False)
@@ -53,10 +58,15 @@ def tariff_for(model: str, cache_ttl: float | None, cache_prices: tuple[float, f
 
 
 def cached_share(usage: Usage, prefix: int, previous: int) -> float:
-    """How much of the history a call found in the cache, where the call before it had `previous` tokens of input."""
-    if previous <= prefix:
+    """The share of the earlier history that a call found in the cache, from 0 to 1.
+
+    `previous` is the input of the call before. Its first `prefix` tokens, the host's prompt, are not history.
+    """
+    history = previous - prefix
+    if history <= 0:
         return min(usage.read / max(previous, 1), 1.0)
-    return min(max((usage.read - prefix) / (previous - prefix), 0.0), 1.0)
+    found = max(usage.read - prefix, 0)
+    return min(found / history, 1.0)
 
 
 def resized(usage: Usage, total: float, read: float) -> Usage:
@@ -64,10 +74,11 @@ def resized(usage: Usage, total: float, read: float) -> Usage:
     total = max(round(total), 0)
     read = min(max(round(read), 0), total)
     written = round((total - read) * _written_share(usage))
-    return Usage(total - read - written, read, written, usage.output)
+    return Usage(fresh=total - read - written, read=read, written=written, output=usage.output)
 
 
 def _written_share(usage: Usage) -> float:
+    """Of the input that missed the cache, the share that was written to it."""
     missed = usage.fresh + usage.written
     return usage.written / missed if missed else 1.0
 
@@ -79,11 +90,25 @@ class Growth:
     billed: int
     counted: int
 
+    @property
+    def ratio(self) -> float:
+        return self.billed / self.counted
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether the step is large enough, and its ratio plausible, to say how the two tokenizers differ."""
+        return self.counted >= TELLING_TOKENS and _LEAST_SCALE <= self.ratio <= _MOST_SCALE
+
 
 def token_scale(model: str, steps: Iterable[Growth]) -> float:
     """The provider's tokens for one of ours: measured where the steps allow it, and else usual for the model."""
-    low, high = _PLAUSIBLE_SCALES
-    telling = [step for step in steps if step.counted >= TELLING_TOKENS and low <= step.billed / step.counted <= high]
-    if telling:
-        return sum(step.billed for step in telling) / sum(step.counted for step in telling)
-    return _CLAUDE_SCALE if "claude" in (model or STAND_IN).lower() else 1.0
+    telling = [step for step in steps if step.is_telling]
+    if not telling:
+        return usual_token_scale(model)
+    return sum(step.billed for step in telling) / sum(step.counted for step in telling)
+
+
+def usual_token_scale(model: str) -> float:
+    """The provider's tokens for one of ours, where nothing was measured."""
+    is_claude = "claude" in (model or STAND_IN).lower()
+    return _CLAUDE_SCALE if is_claude else 1.0

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cache
 from typing import Any
 
 from tersely.report.bill import Bill, read_bill
+from tersely.report.recount import recount
 from tersely.rules.pool import BackOff, Pool
 from tersely.store import Store
 from tersely.store.events import AGED, MODEL, OUTPUT, RECALL
 from tersely.store.ledger import DaySum, Ledger, Scope
-from tersely.support import tokens
-from tersely.support.errors import StoreError
 from tersely.support.secrets import mask
 
 __all__ = ["Savings", "Scope", "Totals", "read_savings"]
 
-_BATCH = 200  # rows a transaction, so that a hook never waits long for the lock
+_MODEL_ROW = "(model)"  # stands among the programs for the model that writes rules
 
 
 @dataclass
@@ -86,8 +84,7 @@ class Savings:
 
 def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] | None = None) -> Savings:
     ledger = Ledger(store.db)
-    with suppress(StoreError):  # a store that can't be written still has its estimates
-        _count_exactly(store, ledger, scope)
+    recount(store, scope)
     sums = ledger.sums(scope)
     masked = cache(mask)
     total = Totals()
@@ -96,7 +93,7 @@ def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] |
     programs = defaultdict[str, Totals](Totals)
     for row in sums:
         if row.kind in (OUTPUT, RECALL, MODEL):
-            program = "(model)" if row.kind == MODEL else row.program
+            program = _MODEL_ROW if row.kind == MODEL else row.program
             for totals in (total, days[row.day], projects[masked(row.project)], programs[masked(program)]):
                 totals.add(row)
     aged = [row for row in sums if row.kind == AGED]
@@ -122,17 +119,3 @@ def _back_off(back_off: BackOff) -> dict[str, Any]:
 
 def _ranked(rows: dict[str, Totals]) -> dict[str, Totals]:
     return dict(sorted(rows.items(), key=lambda row: (-row[1].net_saved, row[0])))
-
-
-def _count_exactly(store: Store, ledger: Ledger, scope: Scope) -> None:
-    """A hook has no time to load the tokenizer, so it books estimates. Replace them, once."""
-    estimates = list(ledger.estimates(scope).items())
-    for start in range(0, len(estimates), _BATCH):
-        counts = {}
-        for event, number in estimates[start : start + _BATCH]:
-            with suppress(StoreError):  # a damaged text keeps its estimate
-                if part := store.originals.part(number):
-                    counts[event] = (tokens.count(part.baseline), tokens.count(part.shown))
-        with store.db.transaction():
-            for event, (before, after) in counts.items():
-                ledger.correct(event, before, after)

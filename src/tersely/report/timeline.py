@@ -5,12 +5,14 @@ from __future__ import annotations
 import statistics
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from tersely.report.pricing import TELLING_TOKENS, Growth, Tariff, tariff_for, token_scale
-from tersely.store.events import AGED, CACHE_BROKEN, COMPACTED, OUTPUT, RECALL, Usage
+from tersely.report.pricing import TELLING_TOKENS, Growth, Tariff, tariff_for, usual_token_scale
+from tersely.store.events import AGED, CACHE_BROKEN, COMPACTED, OUTPUT, RECALL, RECOUNTED, Usage
 from tersely.store.ledger import BookedCall, Event
+
+_TINY_TOKENS = 100  # what a step with so small a result adds to the input is mostly the host's framing
 
 
 @dataclass
@@ -26,7 +28,17 @@ class Changes:
     still_cached: int = 0  # of the history, after that
     compacted: bool = False
 
+    @property
+    def added(self) -> int:
+        """The tokens of the results and recalls that entered the history."""
+        return self.arrived.total() + self.recalled
+
+    @property
+    def rewrote_history(self) -> bool:
+        return bool(self.aged) or self.compacted
+
     def add(self, event: Event) -> None:
+        """Count one event of the ledger. A compaction wipes out the results that came before it."""
         if event.kind == OUTPUT:
             self.arrived[event.program] += event.after
             self.trimmed[event.program] += event.before - event.after
@@ -46,9 +58,17 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Moment:
+class Step:
+    """A model call, with what happened since the one before."""
+
     call: BookedCall
     changes: Changes
+
+
+@dataclass(frozen=True)
+class Moment(Step):
+    """A step with its prices and its usage."""
+
     tariff: Tariff
     usage: Usage  # the host's, or else modelled
 
@@ -60,69 +80,119 @@ class Timeline:
 
 
 def timeline_of(calls: list[BookedCall], events: list[Event], cache_prices: tuple[float, float] | None) -> Timeline:
-    changes = _changes(calls, events)
-    scale = token_scale(calls[0].model, _growths(calls, changes))
+    """Pair a session's calls with its events, and give each call a tariff and a usage."""
+    correction = _estimate_correction(events)
+    steps = _steps(
+        [_corrected_call(call, correction) for call in calls],
+        [_corrected_event(event, correction) for event in events],
+    )
+    scale = _measured_scale(steps) or usual_token_scale(calls[0].model)
     moments: list[Moment] = []
-    for n, call in enumerate(calls):
-        tariff = tariff_for(call.model, call.cache_ttl, cache_prices)
-        usage = call.usage
+    for step, following in zip(steps, [*steps[1:], None], strict=True):
+        tariff = tariff_for(step.call.model, step.call.cache_ttl, cache_prices)
+        usage = step.call.usage
         if usage is None:
-            reply = _reply_tokens(call, calls[n + 1], changes[n + 1]) if n + 1 < len(calls) else 0
             last = moments[-1] if moments else None
-            usage = _modelled(call, changes[n], last, tariff, scale, round(scale * reply))
-        moments.append(Moment(call, changes[n], tariff, usage))
+            output = round(scale * _reply_tokens(step, following))
+            usage = replace(_modelled_input(step, last, tariff, scale), output=output)
+        moments.append(Moment(step.call, step.changes, tariff, usage))
     return Timeline(moments, scale)
 
 
-def _changes(calls: list[BookedCall], events: list[Event]) -> list[Changes]:
-    """For each call, the events since the one before. Those after the last call have cost and saved nothing yet."""
+def _estimate_correction(events: list[Event]) -> float:
+    """Exact tokens for one estimated token, on those of the session's texts that were counted both ways."""
+    recounts = [event for event in events if event.kind == RECOUNTED]
+    estimated = sum(event.before for event in recounts)
+    exact = sum(event.after for event in recounts)
+    return exact / estimated if estimated >= TELLING_TOKENS else 1.0
+
+
+def _corrected_call(call: BookedCall, correction: float) -> BookedCall:
+    """The call, with our estimate of its history turned into exact tokens."""
+    return replace(call, tokens=round(correction * call.tokens)) if call.tokens else call
+
+
+def _corrected_event(event: Event, correction: float) -> Event:
+    """The event in exact tokens. Ageing, and a result that passed unchanged, are only ever booked as estimates."""
+    passed_unchanged = event.kind == OUTPUT and event.before == event.after
+    if passed_unchanged or event.kind in (AGED, CACHE_BROKEN):
+        return replace(event, before=round(correction * event.before), after=round(correction * event.after))
+    return event
+
+
+def _steps(calls: list[BookedCall], events: list[Event]) -> list[Step]:
+    """Give each call the events since the one before. Those after the last call have cost and saved nothing yet."""
+    steps = [Step(call, Changes()) for call in calls]
     times = [call.time for call in calls]
-    changes = [Changes() for _ in calls]
     for event in events:
-        following = bisect_left(times, event.time)
-        if following < len(calls):
-            changes[following].add(event)
-    return changes
+        next_call = bisect_left(times, event.time)
+        if next_call < len(steps):
+            steps[next_call].changes.add(event)
+    return steps
 
 
-def _growths(calls: list[BookedCall], changes: list[Changes]) -> list[Growth]:
+def _measured_scale(steps: list[Step]) -> float | None:
+    """The provider's tokens for one of ours, from how its count of the input grew. None if no step is large enough.
+
+    Each step also adds text that we never counted. The usual amount is taken off, and a median ignores the rest.
+    """
+    growths = _growths(steps)
+    framing = _usual_framing(growths)
+    unframed = [Growth(growth.billed - framing, growth.counted) for growth in growths]
+    return _median_ratio([growth for growth in unframed if growth.is_telling])
+
+
+def _growths(steps: list[Step]) -> list[Growth]:
+    """How the input grew at each step that has recorded usage and left the older history alone."""
     growths = []
-    for (last, call), change in zip(pairwise(calls), changes[1:], strict=True):
-        if not (last.usage and call.usage) or change.aged or change.compacted:
+    for last, step in pairwise(steps):
+        if not last.call.usage or not step.call.usage or step.changes.rewrote_history:
             continue
-        billed = call.usage.input - last.usage.input
-        if last.tokens and call.tokens:
-            growths.append(Growth(billed, call.tokens - last.tokens))
-        else:
-            growths.append(Growth(billed - last.usage.output, change.arrived.total() + change.recalled))
-    return _counted_alone(growths)
+        billed = step.call.usage.input - last.call.usage.input
+        if last.call.tokens and step.call.tokens:  # we saw both histories whole
+            growths.append(Growth(billed, step.call.tokens - last.call.tokens))
+        else:  # we saw only the results, so the model's reply is taken off
+            growths.append(Growth(billed - last.call.usage.output, step.changes.added))
+    return growths
 
 
-def _counted_alone(growths: list[Growth]) -> list[Growth]:
-    """Take out the text that we never counted: the usual framing, and the steps with the most besides."""
-    small = [step.billed - step.counted for step in growths if step.counted < TELLING_TOKENS / 4]
-    framing = max(round(statistics.median(small)), 0) if small else 0
-    telling = [Growth(step.billed - framing, step.counted) for step in growths if step.counted >= TELLING_TOKENS]
-    telling.sort(key=lambda step: step.billed / step.counted)
-    return telling[: (len(telling) + 1) // 2]
+def _usual_framing(growths: list[Growth]) -> int:
+    """The tokens that a step usually adds beyond those that we count."""
+    extras = [growth.billed - growth.counted for growth in growths if growth.counted < _TINY_TOKENS]
+    return max(round(statistics.median(extras)), 0) if extras else 0
 
 
-def _reply_tokens(call: BookedCall, following: BookedCall, changes: Changes) -> int:
-    """How much the history grew by other than results."""
-    growth = (following.tokens or 0) - (call.tokens or 0) + changes.aged
-    return max(growth - changes.arrived.total() - changes.recalled, 0)
+def _median_ratio(growths: list[Growth]) -> float | None:
+    """The median of the steps' ratios, with each step weighed by its size. None if there are no steps."""
+    half = sum(growth.counted for growth in growths) / 2
+    passed = 0
+    for growth in sorted(growths, key=lambda growth: growth.ratio):
+        passed += growth.counted
+        if passed >= half:
+            return growth.ratio
+    return None
 
 
-def _modelled(
-    call: BookedCall, changes: Changes, last: Moment | None, tariff: Tariff, scale: float, output: int
-) -> Usage:
-    """The usage that the history's size and the clock predict."""
-    total = round(scale * (call.tokens or 0))
-    read = 0
-    if changes.broke_cache:
-        read = min(round(scale * changes.still_cached), total)
-    elif last and not (changes.aged or changes.compacted):
-        idle = call.time - last.call.time if call.idle is None else call.idle
-        if idle <= tariff.prices.ttl:
-            read = min(last.usage.input, total)
-    return Usage(0, read, total - read, output)
+def _reply_tokens(step: Step, following: Step | None) -> int:
+    """The size of a call's reply: what the history then grew by, other than results. The last one is unknown."""
+    if following is None:
+        return 0
+    growth = (following.call.tokens or 0) - (step.call.tokens or 0)
+    return max(growth + following.changes.aged - following.changes.added, 0)
+
+
+def _modelled_input(step: Step, last: Moment | None, tariff: Tariff, scale: float) -> Usage:
+    """The reads and writes of the cache that the history's size and the clock predict."""
+    total = round(scale * (step.call.tokens or 0))
+    cached = 0
+    if step.changes.broke_cache:
+        cached = round(scale * step.changes.still_cached)
+    elif last and not step.changes.rewrote_history and _idle_seconds(last, step) <= tariff.prices.ttl:
+        cached = last.usage.input
+    read = min(cached, total)
+    return Usage(read=read, written=total - read)
+
+
+def _idle_seconds(last: Step, step: Step) -> float:
+    """The pause between two calls: as the caller gave it, or else by the ledger's clock."""
+    return step.call.time - last.call.time if step.call.idle is None else step.call.idle

@@ -15,6 +15,7 @@ MODEL = "model"  # what a model spent on writing rules
 AGED = "aged"  # old results that became digests
 CACHE_BROKEN = "cache broken"  # that rewrite came while the prompt cache was warm
 COMPACTED = "compacted"  # the host dropped its history
+RECOUNTED = "recounted"  # a stored text's size: `before` as we estimate it, and `after` exactly
 
 DETAILED_DAYS = 31
 _KEPT_DAYS = 730

@@ -8,9 +8,10 @@ from dataclasses import astuple, dataclass, replace
 from datetime import date, datetime, time, timedelta
 
 from tersely.store.database import Database
-from tersely.store.events import Usage
+from tersely.store.events import RECOUNTED, Usage
 
 _IN_SCOPE = "time >= ? AND project = coalesce(?, project)"
+_LAST_RECOUNTED = "recounted"  # the setting that holds the number of the last part that was
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,25 @@ class Link:
     stamp: str  # of the file when its calls were last taken in
 
 
+@dataclass(frozen=True)
+class StoredPart:
+    """Which text of store/originals.py, and whose."""
+
+    number: int
+    time: float
+    project: str
+    session: str
+
+
+@dataclass(frozen=True)
+class Recount:
+    """A text's tokens, counted both ways."""
+
+    part: StoredPart
+    exact: int
+    estimate: int
+
+
 class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -88,6 +108,23 @@ class Ledger:
 
     def correct(self, event: int, before: int, after: int) -> None:
         self._db.execute("UPDATE events SET before = ?, after = ?, part = NULL WHERE n = ?", (before, after, event))
+
+    def parts_to_recount(self) -> list[StoredPart]:
+        """The parts that were stored since the last recount, oldest first."""
+        query = "SELECT n, time, project, session FROM parts JOIN outputs ON output = id WHERE n > ? ORDER BY n"
+        last_part = int(self._db.setting(_LAST_RECOUNTED) or 0)
+        return [StoredPart(*row) for row in self._db.execute(query, (last_part,))]
+
+    def add_recounts(self, recounts: Iterable[Recount], last_part: int) -> None:
+        """Book an event for each recount, and note that all parts up to `last_part` are done."""
+        query = """INSERT INTO events (time, project, session, program, kind, before, after)
+            VALUES (?, ?, ?, '', ?, ?, ?)"""
+        with self._db.transaction():
+            for recount in recounts:
+                part = recount.part
+                values = (part.time, part.project, part.session, RECOUNTED, recount.estimate, recount.exact)
+                self._db.execute(query, values)
+            self._db.set_setting(_LAST_RECOUNTED, str(last_part))
 
     def output_ids(self, scope: Scope) -> list[str]:
         """Newest first."""
