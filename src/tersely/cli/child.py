@@ -13,7 +13,9 @@ from tersely.support.errors import TerselyError
 if sys.platform != "win32":
     import resource
 
-_FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+_FORWARDED_NAMES = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+_FORWARDED = [getattr(signal, name) for name in _FORWARDED_NAMES if hasattr(signal, name)]
+_WITNESS_SECONDS = 0.1  # for the witness to die of a signal that the whole group got
 _CMD_SYNTAX = set('"%^&|<>!\r\n')
 
 Child = subprocess.Popen[bytes]
@@ -29,9 +31,11 @@ class StartError(TerselyError):
 
 
 def start(argv: list[str], variables: dict[str, str] | None = None, **streams: Any) -> Child:
+    """Start the command as a shell would, with `variables` added to our environment."""
     env = _own_environment() | (variables or {})
+    resolved = on_windows(argv) if os.name == "nt" else argv
     try:
-        return subprocess.Popen(on_windows(argv) if os.name == "nt" else argv, env=env, close_fds=False, **streams)
+        return subprocess.Popen(resolved, env=env, close_fds=False, **streams)
     except OSError as error:
         if error.errno == errno.ENOEXEC and os.name == "posix":  # a script with no #! line is the shell's to run
             return start(["/bin/sh", "-c", '"$@"', "sh", *argv], variables, **streams)
@@ -49,7 +53,7 @@ def on_windows(argv: list[str]) -> list[str]:
 
 
 def _own_environment() -> dict[str, str]:
-    """Ours, without the LC_CTYPE that Python sets for itself when it starts in the C locale."""
+    """Our environment, without the LC_CTYPE that Python sets for itself when it starts in the C locale."""
     env = dict(os.environ)
     if env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
         given = _given_ctype(env)
@@ -61,15 +65,26 @@ def _own_environment() -> dict[str, str]:
 
 
 def _given_ctype(env: dict[str, str]) -> str | None:
+    """The LC_CTYPE that this process was started with, or None if it had none."""
     try:
         with open("/proc/self/environ", "rb") as file:
             entries = os.fsdecode(file.read()).split("\0")
-    except OSError:  # with no record of it, give a value that has the same effect
-        was_set_by_python = sys.flags.utf8_mode and "PYTHONUTF8" not in env and sys.version_info < (3, 15)
-        if not was_set_by_python or env.get("LC_ALL"):
-            return env["LC_CTYPE"]
-        return "C" if env.get("LANG") else None
-    return next((entry.partition("=")[2] for entry in entries if entry.startswith("LC_CTYPE=")), None)
+    except OSError:
+        return _guessed_ctype(env)
+    for entry in entries:
+        name, _, value = entry.partition("=")
+        if name == "LC_CTYPE":
+            return value
+    return None
+
+
+def _guessed_ctype(env: dict[str, str]) -> str | None:
+    """Where the system keeps no record of the given LC_CTYPE, a value that has the same effect."""
+    # Before 3.15, UTF-8 mode comes on unasked only in the C locale, which is when Python sets LC_CTYPE.
+    started_in_c_locale = sys.flags.utf8_mode and "PYTHONUTF8" not in env and sys.version_info < (3, 15)
+    if not started_in_c_locale or env.get("LC_ALL"):
+        return env["LC_CTYPE"]
+    return "C" if env.get("LANG") else None
 
 
 class Signals:
@@ -83,17 +98,17 @@ class Signals:
         self.received: list[int] = []
         self._child: Child | None = None
         self._witness: Child | None = None
-        self._before: dict[int, Any] = {}
+        self._old_handlers: dict[int, Any] = {}
 
     def __enter__(self) -> "Signals":
         self._witness = _start_witness()
-        for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
+        for number in _FORWARDED:
             if signal.getsignal(number) != signal.SIG_IGN:
-                self._before[number] = signal.signal(number, self._receive)
+                self._old_handlers[number] = signal.signal(number, self._receive)
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, handler in self._before.items():
+        for number, handler in self._old_handlers.items():
             signal.signal(number, handler)
         self._dismiss_witness()
 
@@ -110,10 +125,12 @@ class Signals:
             self._child.send_signal(number)
 
     def _has_reached(self, child: Child, number: int) -> bool:
+        """Whether the signal went to our whole process group, and so to the child as well."""
         if not self._witness:
             return False
         try:
-            if self._witness.wait(0.1) != -number:
+            witness_died_of_it = self._witness.wait(_WITNESS_SECONDS) == -number
+            if not witness_died_of_it:
                 return False
             self._dismiss_witness()
             self._witness = _start_witness()
@@ -128,6 +145,7 @@ class Signals:
 
 
 def _start_witness() -> Child | None:
+    """Start an idle process in our group, which dies of any signal that the group gets."""
     if os.name != "posix":
         return None
     argv = ["/bin/sh", "-c", "ulimit -c 0; exec cat"]  # it ends with its input, should we be killed
@@ -140,9 +158,12 @@ def _start_witness() -> Child | None:
 
 def end_as(status: int) -> int:
     """Die of the signal that the command died of, so that our parent sees what it would have seen."""
-    if status < 0 and sys.platform != "win32":
+    if status >= 0:
+        return status
+    number = -status
+    if sys.platform != "win32":
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file of ours would replace the command's
-        if -status != signal.SIGKILL:
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    return status if status >= 0 else 128 - status
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    return 128 + number  # as a shell reports it

@@ -30,7 +30,9 @@ def _run(args: Namespace) -> int:
     argv = args.argv[1:] if args.argv[:1] == ["--"] else args.argv
     if not argv:
         raise TerselyError("name a command: tersely run -- CMD...")
-    return child.end_as(process.run(argv, _stream(shlex.join(argv), args.session)))
+    stream = _stream(shlex.join(argv), args.session)
+    status = process.run(argv, stream)
+    return child.end_as(status)
 
 
 def _filter(args: Namespace) -> int:
@@ -43,5 +45,8 @@ def _filter(args: Namespace) -> int:
 
 
 def _stream(command: str, session: str | None) -> Stream:
-    """Output that may not reach the agent whole stays out of its session, so that nothing points to it."""
-    return Stream(command, session if session and find_reader() is Reader.AGENT else "")
+    """The stream that compresses the command's output."""
+    # Output that may not reach the agent whole stays out of its session, so that nothing points to it.
+    if session and find_reader() is Reader.AGENT:
+        return Stream(command, session)
+    return Stream(command, session="")

@@ -13,7 +13,7 @@ import threading
 import time
 
 from tersely.cli.child import Signals, start
-from tersely.cli.descriptors import read_some, readable, write_all
+from tersely.cli.descriptors import STDOUT, read_some, readable, write_all
 from tersely.cli.stream import TICK_SECONDS, Stream
 from tersely.support.errors import TerselyError
 
@@ -23,7 +23,7 @@ _PRINTED = b"printed"
 
 
 def run(argv: list[str], stream: Stream) -> int:
-    """The command's status; negative for a signal, as in `subprocess`."""
+    """Run the command and print its output through the stream. Returns its status, negative for a signal."""
     output, output_end = os.pipe()
     with Signals() as signals:
         child = start(argv, stdout=output_end, stderr=subprocess.STDOUT)
@@ -32,7 +32,8 @@ def run(argv: list[str], stream: Stream) -> int:
         holder.start()
         signals.forward_to(child)
         status = child.wait()
-    problem = holder.wait(status, _GRACE_SECONDS if signal.SIGTERM in signals.received else None)
+    told_to_end = signal.SIGTERM in signals.received
+    problem = holder.wait(status, seconds=_GRACE_SECONDS if told_to_end else None)
     if problem:
         print(f"tersely: {problem}", file=sys.stderr)
         return status or TerselyError.exit_status
@@ -40,7 +41,10 @@ def run(argv: list[str], stream: Stream) -> int:
 
 
 class _Holder:
-    """Two pipes join it to `run`: the command's status goes to it, and a report comes back once all is printed."""
+    """Holds and prints the command's output.
+
+    Two pipes join it to `run`: the command's status goes to it, and a report comes back once all is printed.
+    """
 
     def __init__(self, stream: Stream, output: int, pid: int) -> None:
         self._stream = stream
@@ -51,13 +55,14 @@ class _Holder:
         self._output_is_open = True
 
     def start(self) -> None:
+        """Begin to hold the output: in a forked process, or in a thread where there is no fork."""
         try:
             is_holder = os.fork() == 0
         except (AttributeError, OSError):
             threading.Thread(target=self._hold, daemon=True).start()
             return
         if is_holder:
-            self._hold_apart()
+            self._become_holder()
         for descriptor in (self._output, self._status, self._report_end):
             os.close(descriptor)
 
@@ -70,7 +75,8 @@ class _Holder:
         report = read_some(self._report) or b"the output was cut short"
         return "" if report == _PRINTED else report.decode()
 
-    def _hold_apart(self) -> None:
+    def _become_holder(self) -> None:
+        """In the forked process: leave the parent's group and signal handlers, hold the output, and exit."""
         try:
             os.setsid()
             for number in signal.valid_signals():
@@ -86,6 +92,7 @@ class _Holder:
             os._exit(0)
 
     def _hold(self) -> None:
+        """Print the output, and report to `run` how that went."""
         report = _PRINTED
         try:
             self._print_until_end()
@@ -96,13 +103,18 @@ class _Holder:
         finally:
             with contextlib.suppress(BrokenPipeError):
                 os.write(self._report_end, report)
-        # A background job may still have the pipe, and would die of it if nobody were reading.
+        if self._output_is_open:
+            self._pass_on_late_output()
+
+    def _pass_on_late_output(self) -> None:
+        """Copy what a background job of the command still writes. It would die of the pipe if nobody were reading."""
         with contextlib.suppress(OSError):
-            while self._output_is_open and (chunk := read_some(self._output)):
-                write_all(1, chunk)
+            while chunk := read_some(self._output):
+                write_all(STDOUT, chunk)
 
     def _print_until_end(self) -> None:
-        while not self._step([self._status]):
+        """Print the output as it falls due, and the rest once the command has ended."""
+        while not self._step(also_watch=[self._status]):
             self._stream.print_due()
         status = read_some(self._status)
         if not status:  # `run` was killed, and the command would have died in its place
@@ -112,17 +124,20 @@ class _Holder:
             return
         deadline = time.monotonic() + _LINGER_SECONDS
         while self._output_is_open:
-            self._step([])  # at least once, which empties the pipe of all that the command itself wrote
+            self._step(also_watch=[])  # at least once, which empties the pipe of all that the command itself wrote
             if time.monotonic() > deadline:
                 break
         self._stream.finish(int(status))
 
-    def _step(self, others: list[int]) -> bool:
-        """Wait a moment for output, and hold it. True if one of the other pipes has something."""
-        ready = readable([self._output, *others] if self._output_is_open else others, TICK_SECONDS)
-        if self._output in ready and not self._stream.take(self._output):
-            self._close_output()
-        return any(descriptor in ready for descriptor in others)
+    def _step(self, also_watch: list[int]) -> bool:
+        """Wait a moment for output, and hold it. True if a pipe in `also_watch` has something."""
+        watched = [self._output, *also_watch] if self._output_is_open else also_watch
+        ready = readable(watched, TICK_SECONDS)
+        if self._output in ready:
+            has_more = self._stream.take(self._output)
+            if not has_more:
+                self._close_output()
+        return any(descriptor in ready for descriptor in also_watch)
 
     def _close_output(self) -> None:
         if self._output_is_open:

@@ -16,20 +16,29 @@ class Reader(enum.Enum):
 
 
 def find_reader(descriptor: int = 1) -> Reader:
+    """Tell who reads what is written to the descriptor."""
     try:
         output = os.fstat(descriptor)
         if os.isatty(descriptor) or stat.S_ISSOCK(output.st_mode):
             return Reader.AGENT
         if sys.platform == "win32" or not stat.S_ISFIFO(output.st_mode):
             return Reader.UNKNOWN
-        has_proc = os.path.isdir("/proc/self/fd")
-        in_pipeline = _is_broken(descriptor) or (_another_reads(output) if has_proc else has_siblings())
+        return Reader.PROGRAM if _is_in_pipeline(descriptor, output) else Reader.AGENT
     except (OSError, subprocess.SubprocessError):
         return Reader.UNKNOWN
-    return Reader.PROGRAM if in_pipeline else Reader.AGENT
+
+
+def _is_in_pipeline(descriptor: int, pipe: os.stat_result) -> bool:
+    """Whether the pipe leads to another stage of a shell's pipeline."""
+    if _is_broken(descriptor):  # that stage has ended already, as `head` does
+        return True
+    if os.path.isdir("/proc/self/fd"):
+        return _another_reads(pipe)
+    return has_siblings()
 
 
 def _is_broken(descriptor: int) -> bool:
+    """Whether the pipe's reading end is closed."""
     if not hasattr(select, "poll"):  # some builds for macOS
         return False
     poll = select.poll()
@@ -51,6 +60,7 @@ def _another_reads(pipe: os.stat_result) -> bool:
 
 
 def _reads(pid: int, pipe: os.stat_result) -> bool:
+    """Whether this process holds the pipe's reading end."""
     for name in os.listdir(f"/proc/{pid}/fd"):
         link = f"/proc/{pid}/fd/{name}"
         with contextlib.suppress(FileNotFoundError):
@@ -66,21 +76,31 @@ def _ancestors() -> set[int]:
     pid = os.getpid()
     while pid:
         found.add(pid)
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            after_name = file.read().rpartition(b")")[2]
-        pid = int(after_name.split()[1])
+        pid = _parent_of(pid)
     return found
+
+
+def _parent_of(pid: int) -> int:
+    with open(f"/proc/{pid}/stat", "rb") as file:  # "PID (NAME) STATE PARENT …", where the name may hold anything
+        _, _, after_name = file.read().rpartition(b")")
+    _state, parent, *_ = after_name.split()
+    return int(parent)
 
 
 def has_siblings() -> bool:
     """With no /proc: whether our process group holds more than us and our ancestors, as a pipeline's does."""
     argv = ["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="]
     listing = subprocess.run(argv, capture_output=True, check=True, timeout=1, start_new_session=True).stdout
-    rows = [[int(number) for number in line.split()] for line in listing.splitlines()]
-    parents = {pid: parent for pid, parent, _ in rows}
-    group = {pid for pid, _, leader in rows if leader == os.getpgrp()}
+    parents = {}
+    group = set()
+    for line in listing.splitlines():
+        pid, parent, leader = map(int, line.split())
+        parents[pid] = parent
+        if leader == os.getpgrp():
+            group.add(pid)
+
     pid = os.getpid()
-    while pid in parents:
+    while pid in parents:  # take ourselves and our ancestors out of the group
         group.discard(pid)
         pid = parents.pop(pid)
     return bool(group)

@@ -6,10 +6,11 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
+from itertools import groupby
 
 from tersely.cli.reader import Reader, find_reader
 from tersely.session import Session
-from tersely.session.recall import Request, removals
+from tersely.session.recall import Removal, Request, removals
 from tersely.store import Store
 from tersely.store.originals import Output
 from tersely.support.projects import project_of
@@ -35,13 +36,18 @@ def add_why(parser: ArgumentParser) -> None:
 
 
 def _find(store: Store, request: Request) -> Output:
+    """The stored output that is asked for. Raises RecallError if its id is not valid here."""
     output = store.originals.get(request.id)
     request.check(output, project_of())
     return output
 
 
 def _conversation() -> str:
-    return next(filter(None, map(os.environ.get, _CONVERSATION_VARIABLES)), "")
+    """The id of the agent's conversation that runs this command, if its host says."""
+    for name in _CONVERSATION_VARIABLES:
+        if os.environ.get(name):
+            return os.environ[name]
+    return ""
 
 
 def _show(args: Namespace) -> int:
@@ -50,13 +56,14 @@ def _show(args: Namespace) -> int:
     settings.model = ""
     with closing(Store(settings.home)) as store:
         output = _find(store, request)
-        going_on = store.sessions.is_open(output.session)
+        task_is_open = store.sessions.is_open(output.session)
         # The complaint belongs to the task that made the output.
         session = Session(key=output.session, project=output.project, settings=settings, store=store)
-        for text in session.recalling(request, piped=find_reader() is Reader.PROGRAM):
+        piped = find_reader() is Reader.PROGRAM
+        for text in session.recalling(request, piped=piped):
             sys.stdout.buffer.write(_HALF_PAIR.sub("?", text).encode(errors="surrogateescape"))
             sys.stdout.buffer.flush()
-        if not going_on:
+        if not task_is_open:
             session.close(wait=False)
     return 0
 
@@ -64,17 +71,31 @@ def _show(args: Namespace) -> int:
 def _why(args: Namespace) -> int:
     with closing(Store(Settings().home)) as store:
         _find(store, Request(args.id, conversation=_conversation()))
-        rows = list(removals(store.originals.parts(args.id)))
+        removed = list(removals(store.originals.parts(args.id)))
     if args.json:
-        print(json.dumps([dict(zip(("line", "step", "reason", "rule", "text"), row, strict=True)) for row in rows]))
-        return 0
-    last_heading = None
-    for number, step, reason, rule, text in rows:
-        heading = f"{step} {rule}: {reason}" if rule else f"{step}: {reason}"
-        if heading != last_heading:
-            print(heading)
-            last_heading = heading
-        print(f"{number:>7}  {text}".encode(errors="backslashreplace").decode())
-    if not rows:
+        print(json.dumps([_as_json(removal) for removal in removed]))
+    elif removed:
+        _print_by_reason(removed)
+    else:
         print("No line was removed.")
     return 0
+
+
+def _as_json(removal: Removal) -> dict[str, object]:
+    fields = removal._asdict()
+    return {"line": fields.pop("number"), **fields}
+
+
+def _print_by_reason(removed: list[Removal]) -> None:
+    """Print the removed lines in order, with a heading wherever the reason changes."""
+    for heading, group in groupby(removed, key=_heading):
+        print(heading)
+        for removal in group:
+            row = f"{removal.number:>7}  {removal.text}"
+            print(row.encode(errors="backslashreplace").decode())
+
+
+def _heading(removal: Removal) -> str:
+    if removal.rule:
+        return f"{removal.step} {removal.rule}: {removal.reason}"
+    return f"{removal.step}: {removal.reason}"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cached_property
 
-from tersely.cli.descriptors import write_all
+from tersely.cli.descriptors import STDOUT, write_all
 from tersely.hosts.client import allowance, home_folder
 from tersely.hosts.jobs import in_time
 from tersely.hosts.log import keep_log
@@ -29,6 +29,7 @@ class SlowStream:
         self._gave_up = False  # after a fault or a long wait, the rest passes through
 
     def print(self, data: bytes, exit_code: int | None = None, *, final: bool = False) -> None:
+        """Print the next piece of the output, compressed."""
         self._size += len(data)
         text = self._decode(data, final)
         if self._mid_line:  # the rest of a line that is already on the screen
@@ -37,37 +38,49 @@ class SlowStream:
         self._print_piece(text, exit_code, whole=False)
 
     def finish(self, data: bytes, exit_code: int | None) -> None:
+        """Print the last piece, and end the output."""
         self.print(data, exit_code, final=True)
-        omitted = self._attempt(lambda: self._pieces.after_failure(), self._size) if exit_code else None
-        if omitted:
-            self._write(f"\n{omitted}" if self._mid_line else omitted)
-        warning = self._attempt(self._close, 0)
+        if exit_code:
+            self._print_omitted()
+        warning = self._attempt(self._close, size=0)
         if warning:
             print(f"tersely: {warning}", file=sys.stderr)
 
     def undelivered(self) -> None:
+        """Tell the session that the agent did not get this output, so that nothing points to it."""
         in_time(lambda: self._pieces.undelivered(), allowance(0))
 
+    def _print_omitted(self) -> None:
+        """After a failure that no line explains, print the lines that earlier pieces left out."""
+        omitted = self._attempt(lambda: self._pieces.after_failure(), self._size)
+        if omitted:
+            self._write(f"\n{omitted}" if self._mid_line else omitted)
+
     def _print_piece(self, text: str, exit_code: int | None, whole: bool) -> None:
-        if text:
-            shown = self._attempt(lambda: self._pieces.compress(text, exit_code, whole=whole), len(text))
-            self._write(text if shown is None else shown)
-            self._mid_line = not text.endswith(("\n", "\r"))
+        if not text:
+            return
+        shown = self._attempt(lambda: self._pieces.compress(text, exit_code, whole=whole), len(text))
+        self._write(text if shown is None else shown)
+        self._mid_line = not text.endswith(("\n", "\r"))
 
     def _write(self, text: str) -> None:
         try:
-            write_all(1, text.encode(errors="surrogateescape"))
+            write_all(STDOUT, text.encode(errors="surrogateescape"))
         except OSError:
             self.undelivered()
             raise
 
     def _close(self) -> str:
+        """Store the output and close the session. Returns any warning for the user."""
         self._pieces.close()
         self._sessions.close()
         return self._pieces.warning
 
     def _attempt(self, work: Callable[[], str], size: int) -> str | None:
-        result = None if self._gave_up else in_time(work, allowance(size))
+        """The work's result, or None if it or earlier work failed or took too long for `size` bytes."""
+        if self._gave_up:
+            return None
+        result = in_time(work, allowance(size))
         self._gave_up = result is None
         return result
 

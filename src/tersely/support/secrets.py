@@ -7,7 +7,7 @@ that hold one of its cue words.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 MASK = "[masked]"
@@ -67,6 +67,12 @@ _CODE = re.compile(
     | [A-Za-z_]++(?:\.[A-Za-z_]++\d?)+             # an attribute
     """
 )
+_KEY_CHARACTERS = re.compile(r"[\w.~+/=%:&$#@!^*-]{8,}", re.ASCII)
+# A letter beside a digit, or a capital that starts no word.
+_CHANGE_OF_CLASS = re.compile(r"[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z](?![a-z]{2})")
+_HARMLESS_NAME = re.compile("(?:SORT|CACHE|PRIMARY|FOREIGN|PARTITION|PUBLIC|GPG|[BE]OS|PAD|UNK)_")
+# What follows a flag in a usage line, or in a sentence about it.
+_ABOUT_A_FLAG = re.compile(r"[A-Z_]+\W*|(?:flag|option|argument|to|is|and|or|for|with|if)\W*")
 
 Match = re.Match[str]
 
@@ -85,16 +91,9 @@ def mask(text: str) -> str:
     """The text with each secret replaced by `[masked]`. Names, quotes and line breaks stay where they are."""
     lower = _lower(text)
     for finder in _FINDERS:
-        parts: list[str] = []
-        done = 0
-        for region in _regions(finder, lower):
-            for match in re.compile(finder.pattern, re.ASCII).finditer(text, region.start, region.stop):
-                start, end = match.span(match.lastindex or 0)
-                if finder.is_secret(text[start:end], match):
-                    parts += text[done:start], MASK
-                    done = end
-        if parts:
-            text = "".join(parts) + text[done:]
+        secrets = _find(finder, text, lower)
+        if secrets:
+            text = _masked(text, secrets)
             lower = _lower(text)
     return text
 
@@ -107,18 +106,48 @@ def _lower(text: str) -> bytes:
     return text.encode("ascii", "replace").lower()  # a byte for each character, so positions carry over
 
 
+def _find(finder: _Finder, text: str, lower: bytes) -> list[range]:
+    """Where the secrets of one kind stand in the text, in order."""
+    secrets = []
+    for region in _regions(finder, lower):
+        for match in re.compile(finder.pattern, re.ASCII).finditer(text, region.start, region.stop):
+            start, end = match.span(match.lastindex or 0)
+            if finder.is_secret(text[start:end], match):
+                secrets.append(range(start, end))
+    return secrets
+
+
+def _masked(text: str, secrets: list[range]) -> str:
+    """The text with the mask in each of these places."""
+    parts = []
+    copied_to = 0
+    for secret in secrets:
+        parts.append(text[copied_to : secret.start] + MASK)
+        copied_to = secret.stop
+    return "".join(parts) + text[copied_to:]
+
+
 def _regions(finder: _Finder, lower: bytes) -> list[range]:
     """The parts of the text that are worth searching, in order."""
     cues = finder.cues.encode().split()
     if finder.spans_lines:
-        return [range(len(lower))] if any(cue in lower for cue in cues) else []
-    lines = set()
+        has_cue = any(cue in lower for cue in cues)
+        return [range(len(lower))] if has_cue else []
+    lines: set[range] = set()
     for cue in cues:
-        end = 0
-        while (at := lower.find(cue, end)) >= 0:
-            end = lower.find(b"\n", at) + 1 or len(lower)
-            lines.add(range(lower.rfind(b"\n", 0, at) + 1, end))
+        lines.update(_lines_with(cue, lower))
     return sorted(lines, key=lambda line: line.start)
+
+
+def _lines_with(cue: bytes, text: bytes) -> Iterator[range]:
+    """Where each line that holds the cue stands."""
+    position = text.find(cue)
+    while position >= 0:
+        start = text.rfind(b"\n", 0, position) + 1
+        newline = text.find(b"\n", position)
+        end = len(text) if newline < 0 else newline + 1
+        yield range(start, end)
+        position = text.find(cue, end)
 
 
 def _always(value: str, match: Match) -> bool:
@@ -132,51 +161,66 @@ def _literal(value: str, match: Match) -> bool:
 
 def _random(value: str, match: Match) -> bool:
     """Whether the value looks generated, unlike a word, a number or an identifier."""
-    if len(value) < 8 or not re.fullmatch(r"[\w.~+/=%:&$#@!^*-]+", value, re.ASCII) or not _literal(value, match):
+    if not _KEY_CHARACTERS.fullmatch(value) or not _literal(value, match):
         return False
-    changes = len(re.findall(r"[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z](?![a-z]{2})", value))
-    return changes >= 3 or (changes > 0 and len(value) >= 12 and value.isalnum() and not value.isalpha())
+    changes = len(_CHANGE_OF_CLASS.findall(value))
+    is_long_and_mixed = len(value) >= 12 and value.isalnum() and not value.isalpha()
+    return changes >= 3 or (changes > 0 and is_long_and_mixed)
 
 
 def _no_word(value: str, match: Match) -> bool:
-    """In prose or a table, a plain word after a secret's name is more often about it."""
-    return _literal(value, match) and not re.fullmatch(r"[A-Za-z_-]+\W*", value) and not _CODE.fullmatch(value)
+    """Whether a value in prose or a table is a secret. There, a plain word after a secret's name is about it."""
+    is_word = re.fullmatch(r"[A-Za-z_-]+\W*", value)
+    return _literal(value, match) and not is_word and not _CODE.fullmatch(value)
+
+
+def _is_code(value: str, match: Match) -> bool:
+    """Whether the value has no quotes and reads as an expression."""
+    return bool(match["bare"] and _CODE.fullmatch(value))
 
 
 def _variable(value: str, match: Match) -> bool:
-    if not _literal(value, match) or (match["bare"] and _CODE.fullmatch(value)):
-        return False
-    return not re.search("(?:SORT|CACHE|PRIMARY|FOREIGN|PARTITION|PUBLIC|GPG|[BE]OS|PAD|UNK)_", match["name"])
+    """Whether the value in `NAME=value` is a secret."""
+    return _literal(value, match) and not _is_code(value, match) and not _HARMLESS_NAME.search(match["name"])
 
 
 def _named(value: str, match: Match) -> bool:
+    """Whether the value is a secret: any literal under a sure name, and only a random one under an unsure name."""
     return _literal(value, match) if match["sure"] else _random(value, match)
 
 
 def _field(value: str, match: Match) -> bool:
-    if match["bare"] and _CODE.fullmatch(value):
+    """Whether the value in `name: value` or `name = value` is a secret."""
+    if _is_code(value, match):
         return False
-    if not (match["sure"] and _literal(value, match)):
+    if not match["sure"] or not _literal(value, match):
         return _random(value, match)
-    if re.fullmatch(r"[A-Za-z_ :.-]+", value) and re.search("(?i)password|secret|key|token", value):
-        # Words about the secret: a label, or the name of the variable that holds it.
-        return not (match["bare"] or value.isupper() or " " in value)
-    if match["bare"] and re.fullmatch(r"[A-Za-z_]+[.:?]?", value):
+
+    is_words = re.fullmatch(r"[A-Za-z_ :.-]+", value)
+    if is_words and re.search("(?i)password|secret|key|token", value):
+        is_label_or_variable = match["bare"] or value.isupper() or " " in value
+        return not is_label_or_variable
+
+    is_lone_word = match["bare"] and re.fullmatch(r"[A-Za-z_]+[.:?]?", value)
+    if is_lone_word:
         return _is_setting(value, match)
     return True
 
 
 def _is_setting(word: str, match: Match) -> bool:
-    """A lone word may be a variable, a type or prose. It is a value where the line reads like a settings file."""
-    after = match.string[match.end() : match.end() + 1]
+    """Whether a lone word is a value, as in a settings file, and not a variable, a type or prose."""
+    next_character = match.string[match.end() : match.end() + 1]
     if match["sign"] == "=":
-        return after not in (",", ")")
-    return word.isalpha() and word.islower() and len(word) > 5 and after in ("", "\r", "\n")
+        is_argument_of_a_call = next_character in (",", ")")
+        return not is_argument_of_a_call
+    ends_the_line = next_character in ("", "\r", "\n")
+    return ends_the_line and word.isalpha() and word.islower() and len(word) > 5
 
 
 def _flag(value: str, match: Match) -> bool:
-    if match["bare"] and re.fullmatch(r"[A-Z_]+\W*|(?:flag|option|argument|to|is|and|or|for|with|if)\W*", value):
-        return False  # a usage line, or a sentence about the flag
+    """Whether the value in `--name value` is a secret."""
+    if match["bare"] and _ABOUT_A_FLAG.fullmatch(value):
+        return False
     return _literal(value, match)
 
 

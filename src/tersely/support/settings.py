@@ -59,7 +59,8 @@ def _one_of(*choices: str) -> Callable[[object], str]:
 
 def _prices(value: object) -> tuple[float, float]:
     number = r"\s*(\d+\.?\d*|\.\d+)\s*"
-    found = re.fullmatch(f"{number},{number}", str(value).strip().strip("[]()"))
+    pair = str(value).strip().strip("[]()")  # a TOML list, a tuple or plain text
+    found = re.fullmatch(f"{number},{number}", pair)
     if not found:
         raise ValueError("two numbers, the prices of a cache read and a cache write, such as 0.1,1.25")
     return float(found[1]), float(found[2])
@@ -92,7 +93,7 @@ class Settings:
     def __init__(
         self, home: str | os.PathLike[str] | None = None, *, env: Mapping[str, str] | None = None, **overrides: object
     ) -> None:
-        """`env` stands for the environment, where a process works for another."""
+        """Read the file, then the environment, then `overrides`. The resident passes its caller's `env`."""
         env = os.environ if env is None else env
         self.home = home_folder(env, home)
         path = Path(self.home, "config.toml")
@@ -118,13 +119,14 @@ class Settings:
 
     @classmethod
     def switched_off(cls) -> Settings:
-        """For going on when the real settings can't be read."""
+        """Settings that pass every result through, for when the real ones can't be read."""
         settings = cls.__new__(cls)
         settings.home = ""
         settings.off = True
         return settings
 
     def _set(self, name: str, value: object, source: str) -> None:
+        """Parse and set one value. An error names its `source`."""
         if name not in NAMES:
             raise SettingsError(f"{source}: unknown setting {name!r}; the settings are {', '.join(NAMES)}")
         try:
@@ -137,13 +139,14 @@ class Settings:
 def home_folder(env: Mapping[str, str], given: str | os.PathLike[str] | None = None) -> str:
     """The state folder, as a process with this environment finds it."""
     path = Path(given or env.get("TERSELY_HOME") or "~/.tersely")
-    user = env.get("USERPROFILE" if os.name == "nt" else "HOME")
-    if user and path.parts[:1] == ("~",):
-        path = Path(user, *path.parts[1:])
+    user_home = env.get("USERPROFILE" if os.name == "nt" else "HOME")
+    if user_home and path.is_relative_to("~"):
+        path = user_home / path.relative_to("~")
     return os.path.abspath(path.expanduser())
 
 
 def _read(path: Path) -> dict[str, object]:
+    """The values in the settings file, if there is one."""
     if not os.path.isfile(path):
         return {}
     try:

@@ -15,18 +15,23 @@ _CHUNK = 100_000  # the tokenizer's pattern can't take a run of any length
 
 @cache
 def _encoding() -> tiktoken.Encoding:
+    """The tokenizer, built from the vocabulary that the package carries."""
     folder = files("tersely.support") / "o200k_base"
     words = gzip.decompress((folder / "ranks.gz").read_bytes()).split()  # each token in base64, then its rank
-    ranks = dict(zip(map(a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+    tokens = map(a2b_base64, words[::2])
+    ranks = map(int, words[1::2])
+    vocabulary = dict(zip(tokens, ranks, strict=True))
     pattern = (folder / "split.txt").read_text(encoding="utf-8").strip()
-    return tiktoken.Encoding("o200k_base", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    return tiktoken.Encoding("o200k_base", pat_str=pattern, mergeable_ranks=vocabulary, special_tokens={})
 
 
 def count(text: str) -> int:
-    """The exact count. The first call loads the vocabulary, which is too slow and too large for a hook."""
-    text = text.encode(errors="replace").decode()
-    encode = _encoding().encode_ordinary
-    return sum(len(encode(text[i : i + _CHUNK])) for i in range(0, len(text), _CHUNK))
+    """The exact number of tokens. The first call loads the vocabulary, which is too slow and too large for a hook."""
+    valid_text = text.encode(errors="replace").decode()
+    total = 0
+    for start in range(0, len(valid_text), _CHUNK):
+        total += len(_encoding().encode_ordinary(valid_text[start : start + _CHUNK]))
+    return total
 
 
 def _classes() -> bytes:
@@ -50,7 +55,8 @@ class _Sample(NamedTuple):
 _FINE = _Sample(slices=100, chars=1000)
 _ROUGH = _Sample(slices=6, chars=150)
 _CLASSES = _classes()
-# The vocabulary splits text where the class of character changes, so each pair of classes has a typical price.
+# The vocabulary splits text where the class of character changes, so each run of classes has a typical price in tokens.
+# The classes: a is a letter, 0 a digit, . punctuation, n a line end, u a non-ASCII character, x a control code.
 _PRICES = (
     *((b" a", 1.0), (b"na", 1.0), (b"0a", 1.0), (b".a", 0.5), (b"aaaaaaaa", 0.7)),
     *((b" 0", 2.0), (b"n0", 1.0), (b"a0", 1.0), (b".0", 1.0), (b"0000", 1.0)),
@@ -62,9 +68,15 @@ _PRICES = (
 
 def estimate(text: str, *, roughly: bool = False) -> int:
     """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
-    slices, chars = _ROUGH if roughly else _FINE
-    if len(text) > 2 * slices * chars:
-        sample = "".join([text[i : i + chars] for i in range(0, len(text), len(text) // slices)])
-        return estimate(sample) * len(text) // len(sample)
+    sample = _ROUGH if roughly else _FINE
+    if len(text) > 2 * sample.slices * sample.chars:
+        return _estimate_from_sample(text, sample)
     classes = b"n" + text.encode(errors="replace").translate(_CLASSES)
-    return round(sum([price * classes.count(pair) for pair, price in _PRICES]))
+    return round(sum([price * classes.count(run) for run, price in _PRICES]))
+
+
+def _estimate_from_sample(text: str, sample: _Sample) -> int:
+    """Estimate evenly spaced slices of the text, and scale that up to its length."""
+    starts = range(0, len(text), len(text) // sample.slices)
+    slices = "".join([text[start : start + sample.chars] for start in starts])
+    return estimate(slices) * len(text) // len(slices)

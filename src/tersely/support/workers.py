@@ -10,16 +10,18 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from tersely import __version__
 from tersely.support.errors import TerselyError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PATIENCE = 15  # seconds for a scheduler to answer, and then to have a worker
+_ITEMS_PER_WORKER = 4
 _START_SECONDS = 0.5  # about what a process takes to start, so less work than that is done sooner without one
 
 
@@ -42,22 +44,30 @@ class Workers:
         self.count = count
         self.remote = remote  # whether items leave this machine
         self._executor = executor
-        self._alone = alone
+        self._seconds_alone = alone
         self._losses = losses
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in the order of the items, which are read only a little ahead. All of it must pickle."""
         items = iter(items)
         yield from self._begin_alone(function, items)
-        first = list(islice(items, 2))
-        if self._executor is None or (len(first) < 2 and not self.remote):
-            yield from map(function, chain(first, items))
-            return
+        first_two = list(islice(items, 2))
+        remaining = chain(first_two, items)
+        worth_sending = self.remote or len(first_two) == 2
+        if self._executor is not None and worth_sending:
+            yield from self._map_on(self._executor, function, remaining)
+        else:
+            yield from map(function, remaining)
+
+    def _map_on(
+        self, executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Have the executor do the work, with a few items waiting for each worker."""
         pending: deque[Future[Result]] = deque()
         try:
-            for item in chain(first, items):
-                pending.append(self._executor.submit(function, item))
-                if len(pending) >= 4 * self.count:
+            for item in items:
+                pending.append(executor.submit(function, item))
+                if len(pending) >= _ITEMS_PER_WORKER * self.count:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -68,37 +78,36 @@ class Workers:
                 future.cancel()
 
     def _begin_alone(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
-        if self._alone <= 0:
+        """Work in this process until the seconds allowed for that are used up."""
+        if self._seconds_alone <= 0:
             return
         for item in items:
             began = time.monotonic()
             result = function(item)
-            self._alone -= time.monotonic() - began
+            self._seconds_alone -= time.monotonic() - began
             yield result
-            if self._alone <= 0:
+            if self._seconds_alone <= 0:
                 return
 
 
-@contextmanager
-def open_workers(cluster: str | None = None, jobs: int | None = None) -> Iterator[Workers]:
+def open_workers(cluster: str | None = None, jobs: int | None = None) -> AbstractContextManager[Workers]:
     """The Dask scheduler at `cluster`, or else `jobs` local processes, by default one a core if work lasts."""
     if cluster:
-        with _connect(cluster) as client:
-            threads = sum(client.nthreads().values())
-            from distributed import KilledWorker
-            from distributed.comm.core import CommClosedError
+        return _cluster_workers(cluster)
+    count = jobs or _cores()
+    if count == 1:
+        return nullcontext(Workers())
+    return _local_workers(count, seconds_alone=0 if jobs else _START_SECONDS)
 
-            losses = (KilledWorker, CommClosedError, CancelledError)
-            yield Workers(client.get_executor(pure=False), threads, remote=True, losses=losses)
-    elif (count := jobs or _cores()) == 1:
-        yield Workers()
-    else:
-        # A forked child would inherit the locks of the progress bar's thread and of open databases.
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_follow_parent)
-        try:
-            yield Workers(pool, count, alone=0 if jobs else _START_SECONDS)
-        finally:
-            pool.shutdown(cancel_futures=True)
+
+@contextmanager
+def _local_workers(count: int, seconds_alone: float) -> Iterator[Workers]:
+    # A forked child would inherit the locks of the progress bar's thread and of open databases.
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+    try:
+        yield Workers(pool, count, alone=seconds_alone)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _cores() -> int:
@@ -110,7 +119,8 @@ def _follow_parent() -> None:
     """Leave Ctrl-C to the parent, and don't outlive it if it is killed."""
 
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
+        parent = multiprocessing.parent_process()
+        if parent:
             parent.join()
             os._exit(1)
 
@@ -119,13 +129,27 @@ def _follow_parent() -> None:
 
 
 @contextmanager
-def _connect(address: str) -> Iterator[Any]:
-    from tersely import __version__
-
-    try:
+def _cluster_workers(address: str) -> Iterator[Workers]:
+    try:  # an optional extra
         import distributed
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise WorkerError("--cluster needs Dask; in tersely's folder, pip install '.[dask]'") from None
+
+    connect: Any = distributed.Client
+    try:
+        client = connect(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise WorkerError(f"no Dask scheduler answers at {address} ({error})") from None
+    with client:
+        _check_cluster(client, address)
+        threads = sum(client.nthreads().values())
+        losses = (distributed.KilledWorker, CommClosedError, CancelledError)
+        yield Workers(client.get_executor(pure=False), threads, remote=True, losses=losses)
+
+
+def _check_cluster(client: Any, address: str) -> None:
+    """Raise WorkerError unless the cluster has workers, and each has our version of tersely."""
 
     def installed() -> str:  # nested, so that it is sent by value and runs where tersely is missing
         try:
@@ -134,17 +158,10 @@ def _connect(address: str) -> Iterator[Any]:
             return "no tersely"
         return f"tersely {tersely.__version__}"
 
-    connect: Any = distributed.Client
     try:
-        client = connect(address, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise WorkerError(f"no Dask scheduler answers at {address} ({error})") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except TimeoutError:
-            raise WorkerError(f"the Dask scheduler at {address} has no workers") from None
-        for worker, version in client.run(installed).items():
-            if version != f"tersely {__version__}":
-                raise WorkerError(f"the worker {worker} has {version}; install tersely {__version__} on every worker")
-        yield client
+        client.wait_for_workers(1, timeout=_PATIENCE)
+    except TimeoutError:
+        raise WorkerError(f"the Dask scheduler at {address} has no workers") from None
+    for worker, version in client.run(installed).items():
+        if version != f"tersely {__version__}":
+            raise WorkerError(f"the worker {worker} has {version}; install tersely {__version__} on every worker")
