@@ -3,7 +3,6 @@
 import json
 
 from tersely.messages.tools import describe, unwrap
-from tersely.output.source import ToolKind
 
 TASK, THOUGHT = "fix the café build", "Try make first."
 FAILURE, LISTING = "main.c:3: error: expected ‘;’\n", "main.c\n"
@@ -219,7 +218,7 @@ def shell_steps(run):
     found = []
     for step in run.steps:
         tool = describe(step.call)
-        if tool.kind is ToolKind.SHELL:
+        if tool.kind.runs_commands:
             wrapped = unwrap(step.call, step.text)
             found.append((tool.command, wrapped.body.strip(), step.exit_code or wrapped.exit_code or 0))
     return found

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from tersely.messages.parts import Call
 from tersely.messages.tools import describe
 from tersely.output.command import command_of
-from tersely.output.source import ToolKind
 from tersely.runs.metering import Meter, Metered
 
 
@@ -36,7 +35,7 @@ class Breakdown:
 def name_of(call: Call) -> str:
     """A shell call's program, or any other tool's name."""
     tool = describe(call)
-    if tool.kind is ToolKind.SHELL and not tool.polls:
+    if tool.kind.runs_commands and not tool.polls:
         return command_of(tool.command).name or call.name
     return call.name
 

@@ -14,7 +14,6 @@ from pydantic import BaseModel
 
 from tersely.messages.tools import describe
 from tersely.models import Model
-from tersely.output.source import ToolKind
 from tersely.rules.pool import Outcome, Pool
 from tersely.runs.records import Run
 from tersely.runs.tally import LISTED, saved
@@ -176,7 +175,7 @@ def _take_steps(run: Run, session: Session, played: _Played) -> None:
         for index, step in enumerate(call.steps):
             unique = replace(step.call, id=f"{number}.{index}")  # recorded ids may repeat, or be missing
             seen = session.see(unique, step.text, is_error=step.is_error, exit_code=step.exit_code)
-            if describe(step.call).kind is ToolKind.SHELL:
+            if describe(step.call).kind.runs_commands:
                 played.before += len(step.text)
                 played.after += len(seen.text)
 

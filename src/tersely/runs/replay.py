@@ -9,7 +9,6 @@ from itertools import chain
 
 from tersely.messages.tools import describe
 from tersely.output import command as commands
-from tersely.output.source import ToolKind
 from tersely.runs.breakdown import break_down, name_of
 from tersely.runs.metering import Meter, Terms
 from tersely.runs.playback import Playback, Played, Sight
@@ -114,7 +113,7 @@ def _count(sight: Sight, meter: Meter, run: Run, tally: Tally) -> None:
     tool = describe(sight.step.call)
     program = name_of(sight.step.call)
     results = Results(1, meter.count(original), meter.count(sight.shown))
-    if tool.kind is ToolKind.SHELL:
+    if tool.kind.runs_commands:
         stayed = len(original) >= _LONG_CHARS and len(sight.shown) > 0.9 * len(original)
         if stayed and commands.command_of(tool.command).kind is not commands.Kind.READ:
             results.uncovered = len(original)

@@ -15,7 +15,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from tersely import __version__
 from tersely.messages.tools import describe
-from tersely.output.source import ToolKind
 from tersely.report.pricing import tariff_for, token_scale
 from tersely.runs.files import Skipped, read_transcripts
 from tersely.runs.homes import find_transcripts, stamp
@@ -139,7 +138,7 @@ def _skills(call: ModelCall) -> Iterator[str]:
             arguments = step.call.arguments
             named = next((arguments[key] for key in ("skill", "name", "id", "command") if key in arguments), "")
             yield from str(named).lstrip("/").split()[:1]
-        elif "SKILL.md" in text and describe(step.call).kind is not ToolKind.EDIT:
+        elif "SKILL.md" in text and not describe(step.call).kind.changes_file:
             yield from _SKILL_FILE.findall(text)
 
 
