@@ -13,6 +13,7 @@ _FINDINGS_OF_A_KIND = 5
 
 
 def print_overview(overview: Overview) -> None:
+    """Print what one host loads always and on demand, what that costs, and what is wrong with it."""
     total = overview.setup.always_loaded
     print(f"{overview.title} loads {counted(total, 'token')} of yours into every call in this folder.")
     if overview.always:
@@ -21,11 +22,13 @@ def print_overview(overview: Overview) -> None:
         if item.cut:
             print(visible(f"Cut short: {overview.place.shown(item.path)}, {item.cut}."))
     _print_bill(overview)
+    _print_unused(overview)
     _print_on_demand(overview)
     _print_findings(overview)
 
 
 def _print_always(overview: Overview) -> None:
+    """Print a row for each item that every call carries, with its cost where the bill is known."""
     bill = overview.here
     heads = ["always loaded", "kind", "tokens"]
     heads += ["of a call", f"{bill.days} days", "of the bill"] if bill.calls else ["share"]
@@ -42,40 +45,50 @@ def _print_always(overview: Overview) -> None:
 
 
 def _print_bill(overview: Overview) -> None:
+    """Print the project's recent bill, and the parts of it that the user's files and the host's prompt make."""
     bill = overview.here
     if not bill.calls:
         print_prose(
             f"The host has no transcripts of this project from the last {bill.days} days, so there is no price."
         )
-    else:
-        own = overview.dollars(overview.setup.always_loaded)
-        print_prose(
-            f"In the last {bill.days} days {counted(bill.calls, 'call')} here cost {dollars(bill.dollars)} at list"
-            f" prices. At their present size your files make {dollars(own)} of that ({percent(own, bill.dollars)})."
-            f" The host's prompt, its tools and your first message add {counted(overview.host_tokens, 'token')} to a"
-            f" call, and {dollars(overview.host_dollars)} ({percent(overview.host_dollars, bill.dollars)})."
-        )
+        return
+    own = overview.dollars(overview.setup.always_loaded)
+    print_prose(
+        f"In the last {bill.days} days {counted(bill.calls, 'call')} here cost {dollars(bill.dollars)} at list"
+        f" prices. At their present size your files make {dollars(own)} of that ({percent(own, bill.dollars)})."
+        f" The host's prompt, its tools and your first message add {counted(overview.host_tokens, 'token')} to a"
+        f" call, and {dollars(overview.host_dollars)} ({percent(overview.host_dollars, bill.dollars)})."
+    )
+
+
+def _print_unused(overview: Overview) -> None:
+    """Name the skills and MCP servers that no recent session used."""
+    days = overview.here.days
     skills = overview.unused_skills
     if skills:
         size = counted(sum(item.tokens for item in skills), "token")
         names = ", ".join(item.name for item in skills)
-        print_prose(visible(f"Skills and commands not used in {bill.days} days, in any project ({size}): {names}."))
+        print_prose(visible(f"Skills and commands not used in {days} days, in any project ({size}): {names}."))
     if overview.unused_servers:
-        print_prose(visible(f"MCP servers not used in {bill.days} days: {', '.join(overview.unused_servers)}."))
+        print_prose(visible(f"MCP servers not used in {days} days: {', '.join(overview.unused_servers)}."))
 
 
 def _print_on_demand(overview: Overview) -> None:
-    files = [item for item in overview.on_demand if not item.kind.is_listed]
+    """Print what is loaded only when it is needed: one row for all skills and commands, and one for each file."""
     listed = [item for item in overview.on_demand if item.kind.is_listed]
-    rows: list[list[str | int]] = [[overview.place.shown(item.path), item.when, item.on_demand] for item in files]
+    files = [item for item in overview.on_demand if not item.kind.is_listed]
+    rows: list[list[str | int]] = []
     if listed:
-        kinds = ", ".join(counted(number, kind) for kind, number in Counter(item.kind for item in listed).items())
-        rows.insert(0, [f"the text of {kinds}", "one is used", sum(item.on_demand for item in listed)])
+        numbers = Counter(item.kind for item in listed)
+        kinds = ", ".join(counted(number, kind) for kind, number in numbers.items())
+        rows.append([f"the text of {kinds}", "one is used", sum(item.on_demand for item in listed)])
+    rows += [[overview.place.shown(item.path), item.when, item.on_demand] for item in files]
     if rows:
         print_table(["on demand", "when", "tokens"], rows, words=(0, 1))
 
 
 def _print_findings(overview: Overview) -> None:
+    """Print the first few findings of each kind, and say how many more there are."""
     if overview.findings:
         print()
     for kind in Trouble:

@@ -29,14 +29,26 @@ class Axis:
 
     @classmethod
     def over(cls, values: list[float]) -> Axis:
+        """The axis with the smallest round step that covers the values in a few steps."""
         low = min(0, *values)
         high = max(0, *values) if any(values) else 1
-        unit = 10 ** math.floor(math.log10((high - low) / _STEPS))
-        step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor * _STEPS >= high - low)
-        return cls([step * n for n in range(math.floor(low / step), math.ceil(high / step) + 1)])
+        step = _round_step(high - low)
+        first = math.floor(low / step)
+        last = math.ceil(high / step)
+        return cls([step * n for n in range(first, last + 1)])
 
     def y(self, value: float) -> float:
-        return round(100 * (self.ticks[-1] - value) / (self.ticks[-1] - self.ticks[0]), 2)
+        """How far below the plot's top a value lies, in percent."""
+        top = self.ticks[-1]
+        bottom = self.ticks[0]
+        return round(100 * (top - value) / (top - bottom), 2)
+
+
+def _round_step(span: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that covers the span in `_STEPS` steps."""
+    power_of_ten: float = 10 ** math.floor(math.log10(span / _STEPS))
+    steps = [power_of_ten * factor for factor in (1, 2, 5, 10, 20)]
+    return next(step for step in steps if step * _STEPS >= span)
 
 
 @dataclass(frozen=True)
@@ -56,26 +68,43 @@ class Chart:
 
 def chart(days: dict[str, Amounts]) -> Chart:
     """A bar for every day, idle ones too; for every week or month where days would be too thin."""
+    first = date.fromisoformat(min(days))
     last = date.fromisoformat(max(days))
-    span = max((last - date.fromisoformat(min(days))).days + 1, _FEWEST_BARS)
+    span = max((last - first).days + 1, _FEWEST_BARS)
     unit = _unit(span)
-    groups: dict[date, list[Amounts]] = defaultdict(list)
-    for back in reversed(range(span)):
-        day = last - timedelta(back)
-        start = day - timedelta({"day": 0, "week": day.weekday(), "month": day.day - 1}[unit])
-        groups[start].append(days.get(day.isoformat(), Amounts()))
-    labelled = list(reversed(groups))[:: math.ceil(len(groups) / _LABELS)]
-    bars = []
-    for start, rows in groups.items():
-        label = f"{start:%b %Y}" if unit == "month" else f"{start.day} {start:%b}"
-        saved = sum(row.net_saved for row in rows)
-        charged = sum(row.charged for row in rows)
-        bars.append(Bar(start, label if start in labelled else "", saved, charged))
-    heights = [height for bar in bars for height in (bar.net_saved, bar.net_saved + bar.charged)]
+    periods: dict[date, list[Amounts]] = defaultdict(list)
+    for days_back in reversed(range(span)):
+        day = last - timedelta(days_back)
+        periods[_start_of(unit, day)].append(days.get(day.isoformat(), Amounts()))
+    bars = _bars(periods, unit)
+    heights = [bar.net_saved for bar in bars] + [bar.net_saved + bar.charged for bar in bars]
     return Chart(unit, Axis.over(heights), bars)
 
 
 def _unit(days: int) -> str:
+    """The period that one bar stands for, in a chart of so many days."""
     if days <= _MOST_DAYS:
         return "day"
     return "week" if days <= 7 * _MOST_DAYS else "month"
+
+
+def _start_of(unit: str, day: date) -> date:
+    """The first day of the month or week that holds this day, or the day itself."""
+    if unit == "month":
+        return day.replace(day=1)
+    if unit == "week":
+        return day - timedelta(day.weekday())
+    return day
+
+
+def _bars(periods: dict[date, list[Amounts]], unit: str) -> list[Bar]:
+    """A bar for each period. The last has a label, and so have a few before it at even distances."""
+    bars_per_label = math.ceil(len(periods) / _LABELS)
+    labelled = list(reversed(periods))[::bars_per_label]
+    bars = []
+    for start, days in periods.items():
+        label = f"{start:%b %Y}" if unit == "month" else f"{start.day} {start:%b}"
+        saved = sum(day.net_saved for day in days)
+        charged = sum(day.charged for day in days)
+        bars.append(Bar(start, label if start in labelled else "", saved, charged))
+    return bars

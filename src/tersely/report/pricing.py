@@ -11,6 +11,7 @@ from tersely.store.events import Usage
 
 STAND_IN = "claude-opus-5-5"  # prices a model that the record doesn't name, or that the table lacks
 HOUR = 3600.0
+CUT_SHARE = 0.7  # input that falls below this share of the last call's was compacted, cleared or rewound
 _CLAUDE_SCALE = 1.3  # Claude's tokens for one of o200k_base, in public Claude Code sessions
 _LEAST_SCALE = 0.5  # no tokenizer differs from ours by more than these
 _MOST_SCALE = 2.0

@@ -11,13 +11,14 @@ Report = dict[str, Any]
 
 _TOOLS = 6
 _PLACE_CHARS = 45
+_WORTH_A_NOTE = 0.01  # of the bill
 
 
 def print_replay(report: Report, *, details: bool) -> None:
+    """Print what the runs cost, where that went, and what tersely would have saved in each host."""
     bill = report["bill"]
-    print(
-        f"{counted(bill['runs'], 'run')} with {counted(bill['calls'], 'model call')} cost {dollars(bill['dollars'])}."
-    )
+    calls = counted(bill["calls"], "model call")
+    print(f"{counted(bill['runs'], 'run')} with {calls} cost {dollars(bill['dollars'])}.")
     _print_parts(report["parts"], bill["dollars"])
     print_prose("What tersely would have saved, net of recalls and cache rebuilds:")
     rows = [_saving(host["title"], host) for host in report["hosts"]]
@@ -33,11 +34,14 @@ def print_replay(report: Report, *, details: bool) -> None:
 
 
 def _print_parts(parts: Report, whole: float) -> None:
+    """Print where the bill went. The dearest tools have a row each, and the others share one."""
     tools = list(parts["tools"].items())
+    dearest = tools[:_TOOLS]
+    others = dict(tools[_TOOLS:])
     amounts = {
         "fixed prefix (see `tersely context`)": parts["fixed_prefix"],
-        **{f"tool: {name}": amount for name, amount in tools[:_TOOLS]},
-        counted(len(tools[_TOOLS:]), "other tool"): sum(amount for _, amount in tools[_TOOLS:]),
+        **{f"tool: {name}": amount for name, amount in dearest},
+        counted(len(others), "other tool"): sum(others.values()),
         "messages, thinking and the host's notes": parts["conversation"],
         "cache rebuilds after pauses": parts["pause_rebuilds"],
         "other cache misses": parts["other_rebuilds"],
@@ -48,10 +52,16 @@ def _print_parts(parts: Report, whole: float) -> None:
 
 
 def _saving(title: str, account: Report) -> list[str]:
+    """One row of the table of hosts: the bill, the saving without and with ageing, and the recalls in each case."""
     whole = account["bill"]["dollars"]
-    outcomes = [account["without_age"], account["with_age"]]
-    savings = [f"{dollars(each['dollars_saved'])} ({percent(each['dollars_saved'], whole)})" for each in outcomes]
-    return [title, dollars(whole), *savings, " / ".join(f"{each['recalls']:,}" for each in outcomes)]
+    plain = account["without_age"]
+    aged = account["with_age"]
+    recalls = f"{plain['recalls']:,} / {aged['recalls']:,}"
+    return [title, dollars(whole), _saved(plain, whole), _saved(aged, whole), recalls]
+
+
+def _saved(outcome: Report, whole: float) -> str:
+    return f"{dollars(outcome['dollars_saved'])} ({percent(outcome['dollars_saved'], whole)})"
 
 
 def _sources(bill: Report) -> list[str]:
@@ -64,12 +74,13 @@ def _sources(bill: Report) -> list[str]:
         notes = ["The bill is from the recorded usage."]
     if bill["repriced_calls"]:
         notes.append("Under the chosen plan, cache hits are modelled from the pauses.")
-    if bill["unrecorded_output"] > 0.01 * bill["dollars"]:
+    if bill["unrecorded_output"] > _WORTH_A_NOTE * bill["dollars"]:
         notes.append(f"The record leaves out about {dollars(bill['unrecorded_output'])} of output.")
     return [*notes, "Its parts and the savings are modelled, for an agent that takes the same steps."]
 
 
 def _print_details(report: Report) -> None:
+    """Print the saving by program, the long outputs that stayed whole, and what would have been recalled."""
     rows = []
     for row in report["programs"]:
         saved = row["before"] - row["after"]
@@ -88,5 +99,6 @@ def _print_details(report: Report) -> None:
 
 
 def _place(item: Report) -> str:
+    """The run and the step of an item. Of a long name the end is kept."""
     run = item["run"] if len(item["run"]) <= _PLACE_CHARS else "…" + item["run"][-_PLACE_CHARS:]
     return f"{run}, step {item['step']}"

@@ -6,6 +6,7 @@ import contextlib
 import re
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 
 from tersely.output.escapes import without_escapes
 from tersely.output.sheet import split_lines
@@ -65,18 +66,19 @@ class _Removal:
 @dataclass(frozen=True)
 class _Masked:
     lines: list[str]  # as many as the text had
-    secrets: set[str]  # each line of each
+    secrets: set[str]  # what was masked, line by line
 
 
 def _sample(output: Output, parts: list[Part]) -> Sample:
+    """An output and its original, each masked and cut to a size that a page can hold."""
     shown = "".join(part.shown for part in parts)
     # Masking comes before cutting and after the colour codes go, as either could split a secret.
-    plain = _plain("".join(part.original for part in parts))
-    broken = _broken_secrets(plain)
-    original = _masked(_without(broken, plain))
+    plain_original = _plain("".join(part.original for part in parts))
+    wrapped_secrets = _wrapped_secrets(plain_original)
+    original = _masked(_hide(wrapped_secrets, plain_original))
     # Compression may have removed the line that marks a value as secret, so what the original hid is hidden again.
-    pieces = {piece for secret in broken for piece in secret.split("\n") if len(piece) >= _SHORTEST_SECRET}
-    shown_lines = mask(_without(original.secrets | broken | pieces, _plain(shown))).split("\n")
+    secrets = original.secrets | wrapped_secrets | _lines_of(wrapped_secrets)
+    shown_lines = mask(_hide(secrets, _plain(shown))).split("\n")
     return Sample(
         output=output,
         command=_cut(" ".join(mask(output.command).split())),
@@ -89,60 +91,84 @@ def _sample(output: Output, parts: list[Part]) -> Sample:
 
 
 def _removals(parts: list[Part]) -> dict[int, _Removal]:
-    """Why each line of the whole output was removed."""
+    """Why each removed line went, by its index in the whole output."""
     removals: dict[int, _Removal] = {}
-    offset = 0
+    lines_before = 0  # in the earlier parts, as a span counts from the start of its own
     for part in parts:
         for span in part.spans:
-            numbers = range(offset + span.start, min(offset + span.end, MAX_LINES))
-            removals |= dict.fromkeys(numbers, _Removal(span.reason, span.rule))
-        offset += part.original.count("\n")
+            end = min(lines_before + span.end, MAX_LINES)
+            for index in range(lines_before + span.start, end):
+                removals[index] = _Removal(span.reason, span.rule)
+        lines_before += part.original.count("\n")
     return removals
 
 
 def _passages(lines: list[str], removals: dict[int, _Removal]) -> list[Passage]:
+    """Group neighbouring lines that were kept, or that were removed for the same reason."""
     passages = []
-    for removal, group in groupby(range(len(lines)), lambda number: removals.get(number, _Removal())):
-        numbers = list(group)
-        texts = [_cut(lines[number]) for number in numbers]
-        passages.append(Passage(numbers[0] + 1, texts, mask(removal.reason), mask(removal.rule)))
+    first_line = 1
+    kept = _Removal()
+    verdicts = [removals.get(index, kept) for index in range(len(lines))]
+    for removal, group in groupby(zip(verdicts, lines, strict=True), key=itemgetter(0)):
+        texts = [_cut(line) for _, line in group]
+        passages.append(Passage(first_line, texts, mask(removal.reason), mask(removal.rule)))
+        first_line += len(texts)
     return passages
 
 
 def _plain(text: str) -> str:
-    return "\n".join(map(without_escapes, split_lines(text)[0]))
+    """The text with plain line ends and no terminal codes."""
+    lines, _ = split_lines(text)
+    return "\n".join(map(without_escapes, lines))
 
 
 def _masked(text: str) -> _Masked:
-    """Mask a text, and find out what was masked by comparing the two."""
-    first, *pieces = mask(text).split(MASK)
-    kept = [first]
+    """Mask a text without changing its number of lines, and list what was masked."""
+    opening, *gaps = mask(text).split(MASK)  # the text before the first secret, and that behind each
+    pieces = [opening]
     secrets: set[str] = set()
-    done = len(first)
-    for number, piece in enumerate(pieces, 1):
-        end = len(text) - len(piece) if number == len(pieces) else text.index(piece, done)
-        lines = text[done:end].split("\n")
-        kept += ["\n".join([MASK] * len(lines)), piece]
-        secrets.update(line.strip() for line in lines if len(line.strip()) >= _SHORTEST_SECRET)
-        done = end + len(piece)
-    return _Masked("".join(kept).split("\n"), secrets)
+    secret_start = len(opening)
+    for number, gap in enumerate(gaps, 1):
+        is_last = number == len(gaps)
+        secret_end = len(text) - len(gap) if is_last else text.index(gap, secret_start)
+        secret = text[secret_start:secret_end]
+        pieces += [_mask_for(secret), gap]
+        secrets.update(line.strip() for line in secret.split("\n"))
+        secret_start = secret_end + len(gap)
+    long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
+    return _Masked("".join(pieces).split("\n"), long_enough)
 
 
-def _broken_secrets(text: str) -> set[str]:
-    """Those that a terminal wrapped at its last column, with their line breaks."""
+def _wrapped_secrets(text: str) -> set[str]:
+    """The secrets that a terminal wrapped at its last column, as they stand in the text, line breaks included."""
     lines = text.split("\n")
     width = max(map(len, lines))
     if width not in _TERMINAL_WIDTHS:
         return set()
-    secrets = _masked("".join(line if len(line) == width else line + "\n" for line in lines)).secrets
-    patterns = ("\n?".join(map(re.escape, secret)) for secret in secrets)
-    return {found for pattern in patterns for found in re.findall(pattern, text) if "\n" in found}
+    unwrapped = "".join(line if len(line) == width else line + "\n" for line in lines)
+    wrapped: set[str] = set()
+    for secret in _masked(unwrapped).secrets:
+        with_any_breaks = "\n?".join(map(re.escape, secret))
+        wrapped.update(found for found in re.findall(with_any_breaks, text) if "\n" in found)
+    return wrapped
 
 
-def _without(secrets: set[str], text: str) -> str:
+def _lines_of(secrets: set[str]) -> set[str]:
+    """Each line of these secrets that is long enough to give something away."""
+    lines = "\n".join(secrets).split("\n")
+    return {line for line in lines if len(line) >= _SHORTEST_SECRET}
+
+
+def _hide(secrets: set[str], text: str) -> str:
+    """Mask these secrets wherever the text has them. The longest go first, as one may hold another."""
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, MASK + f"\n{MASK}" * secret.count("\n"))
+        text = text.replace(secret, _mask_for(secret))
     return text
+
+
+def _mask_for(secret: str) -> str:
+    """One mask for each line of the secret, so that line numbers stay true."""
+    return "\n".join(MASK for _ in secret.split("\n"))
 
 
 def _cut(line: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cache
@@ -41,6 +42,7 @@ class Totals:
         return self.before - self.after - self.charged
 
     def add(self, row: DaySum) -> None:
+        """Count a sum of results, of recalls, or of the rule model's tokens."""
         if row.kind == OUTPUT:
             self.outputs += row.count
             self.before += row.before
@@ -69,8 +71,7 @@ class Savings:
     programs: dict[str, Totals]
 
     def to_dict(self) -> dict[str, Any]:
-        groups = {"day": self.days, "project": self.projects, "program": self.programs}
-        rows = {f"{key}s": [{key: name, **row.to_dict()} for name, row in by.items()] for key, by in groups.items()}
+        """The report of `stats --json`."""
         return {
             "bill": self.bill.to_dict(),
             **self.total.to_dict(),
@@ -78,44 +79,60 @@ class Savings:
             "rewrites": self.rewrites,
             "aged_tokens": self.aged_tokens,
             "back_offs": [_back_off(back_off) for back_off in self.back_offs],
-            **rows,
+            "days": _rows("day", self.days),
+            "projects": _rows("project", self.projects),
+            "programs": _rows("program", self.programs),
         }
 
 
 def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] | None = None) -> Savings:
-    ledger = Ledger(store.db)
+    """Add up the ledger within the scope, after making its estimates exact."""
     recount(store, scope)
+    ledger = Ledger(store.db)
     sums = ledger.sums(scope)
-    masked = cache(mask)
+    token_sums = [row for row in sums if row.kind in (OUTPUT, RECALL, MODEL)]
+    ageing_sums = [row for row in sums if row.kind == AGED]
     total = Totals()
-    days = defaultdict[str, Totals](Totals)
-    projects = defaultdict[str, Totals](Totals)
-    programs = defaultdict[str, Totals](Totals)
-    for row in sums:
-        if row.kind in (OUTPUT, RECALL, MODEL):
-            program = _MODEL_ROW if row.kind == MODEL else row.program
-            for totals in (total, days[row.day], projects[masked(row.project)], programs[masked(program)]):
-                totals.add(row)
-    aged = [row for row in sums if row.kind == AGED]
+    for row in token_sums:
+        total.add(row)
+    masked = cache(mask)
     return Savings(
         scope=scope,
         bill=read_bill(ledger, scope, cache_prices),
         total=total,
         estimated=sum(row.estimated for row in sums),
-        rewrites=sum(row.count for row in aged),
-        aged_tokens=sum(row.before - row.after for row in aged),
+        rewrites=sum(row.count for row in ageing_sums),
+        aged_tokens=sum(row.before - row.after for row in ageing_sums),
         back_offs=Pool(store).back_offs(scope.project),
-        days=dict(days),
-        projects=_ranked(projects),
-        programs=_ranked(programs),
+        days=_totals_by(lambda row: row.day, token_sums),
+        projects=_most_saved_first(_totals_by(lambda row: masked(row.project), token_sums)),
+        programs=_most_saved_first(_totals_by(lambda row: masked(_program_of(row)), token_sums)),
     )
 
 
+def _totals_by(name_of: Callable[[DaySum], str], rows: list[DaySum]) -> dict[str, Totals]:
+    """Add up the rows that have the same name."""
+    totals = defaultdict[str, Totals](Totals)
+    for row in rows:
+        totals[name_of(row)].add(row)
+    return dict(totals)
+
+
+def _program_of(row: DaySum) -> str:
+    return _MODEL_ROW if row.kind == MODEL else row.program
+
+
+def _most_saved_first(totals: dict[str, Totals]) -> dict[str, Totals]:
+    names = sorted(totals, key=lambda name: (-totals[name].net_saved, name))
+    return {name: totals[name] for name in names}
+
+
+def _rows(key: str, totals: dict[str, Totals]) -> list[dict[str, Any]]:
+    """A JSON object for each of the totals, with its name under `key`."""
+    return [{key: name, **each.to_dict()} for name, each in totals.items()]
+
+
 def _back_off(back_off: BackOff) -> dict[str, Any]:
-    """Without its example, which is a line of the user's output."""
+    """A back-off as JSON. Its example is left out, as that is a line of the user's output."""
     until = date.fromtimestamp(back_off.until).isoformat()
     return {"rule": mask(back_off.rule), "project": mask(back_off.project), "times": back_off.times, "until": until}
-
-
-def _ranked(rows: dict[str, Totals]) -> dict[str, Totals]:
-    return dict(sorted(rows.items(), key=lambda row: (-row[1].net_saved, row[0])))

@@ -11,7 +11,9 @@ _TOOLS = 8
 
 
 def print_savings(savings: Savings) -> None:
-    if savings.total == Totals() and not savings.bill.calls:
+    """Print the bill, the tokens saved, and the rules that have backed off."""
+    nothing_is_booked = savings.total == Totals() and not savings.bill.calls
+    if nothing_is_booked:
         narrowed = savings.scope.days or savings.scope.project
         print("Nothing has been compressed here or in this time." if narrowed else "Nothing has been compressed.")
         print("`tersely init` puts tersely into your agent; `tersely replay` tries it on your past sessions.")
@@ -23,12 +25,17 @@ def print_savings(savings: Savings) -> None:
     if not savings.bill.calls:
         print_prose("No model calls of the last 31 days are booked, so there is no bill to show.")
     if savings.back_offs:
-        print_prose("These rules keep lines that an agent asked for; `tersely rules reset NAME` undoes that.")
-        rows = [(row["rule"], row["project"], row["times"], row["until"]) for row in savings.to_dict()["back_offs"]]
-        print_table(("rule", "project", "times", "until"), rows, words=(0, 1))
+        _print_back_offs(savings)
+
+
+def _print_back_offs(savings: Savings) -> None:
+    print_prose("These rules keep lines that an agent asked for; `tersely rules reset NAME` undoes that.")
+    rows = [(row["rule"], row["project"], row["times"], row["until"]) for row in savings.to_dict()["back_offs"]]
+    print_table(("rule", "project", "times", "until"), rows, words=(0, 1))
 
 
 def _print_bill(bill: Bill) -> None:
+    """Print the way from the bill without tersely to the one that was paid, and the dearest tools."""
     money = bill.money
     calls = f"{counted(bill.calls, 'model call')} in {counted(bill.sessions, 'session')}"
     print(f"Saved on the bill: {dollars(money.saved)} ({percent(money.saved, money.without)}), over {calls}")
@@ -36,7 +43,13 @@ def _print_bill(bill: Bill) -> None:
     rows += [(f"  {label}", dollars(-amount), "modelled") for label, amount in money.lines().items() if amount]
     rows.append(("with tersely", dollars(money.paid + money.rule_model), _source(bill)))
     print_table(("", "dollars", "source"), rows, words=(0, 2))
+    print_prose(" ".join(_notes(bill)))
+    if bill.tools:
+        _print_dearest_tools(bill)
 
+
+def _notes(bill: Bill) -> list[str]:
+    """Sentences on the tokens behind the bill, and on what it leaves out."""
     notes = [f"That is {counted(bill.tokens_saved, 'token')} fewer over all calls."]
     if bill.recorded_calls:
         used = bill.recorded
@@ -46,18 +59,19 @@ def _print_bill(bill: Bill) -> None:
         )
     if bill.unbilled_outputs:
         notes.append(f"Left out, as their model calls are unknown: {counted(bill.unbilled_outputs, 'result')}.")
-    notes += ["The bill goes back 31 days at most.", price_note(bill.to_dict()["prices"])]
-    print_prose(" ".join(notes))
+    return [*notes, "The bill goes back 31 days at most.", price_note(bill.to_dict()["prices"])]
 
-    tools = [
-        (name or "(no command)", dollars(cost.paid), percent(cost.paid, money.paid), dollars(cost.saved))
+
+def _print_dearest_tools(bill: Bill) -> None:
+    rows = [
+        (name or "(no command)", dollars(cost.paid), percent(cost.paid, bill.money.paid), dollars(cost.saved))
         for name, cost in bill.dearest_tools().items()
     ]
-    if tools:
-        print_table(("tools that cost most", "still costs", "of the bill", "saved"), tools[:_TOOLS])
+    print_table(("tools that cost most", "still costs", "of the bill", "saved"), rows[:_TOOLS])
 
 
 def _source(bill: Bill) -> str:
+    """Say how much of the paid bill is measured, and how much modelled."""
     if not bill.recorded_calls:
         return "modelled"
     if bill.recorded_calls == bill.calls:
@@ -66,10 +80,10 @@ def _source(bill: Bill) -> str:
 
 
 def _print_tokens(savings: Savings) -> None:
+    """Print the tokens saved, each counted once, and what is charged against them."""
     total = savings.total
-    print(
-        f"Net saved, counting each once: {counted(total.net_saved, 'token')} ({percent(total.net_saved, total.before)})"
-    )
+    share = percent(total.net_saved, total.before)
+    print(f"Net saved, counting each once: {counted(total.net_saved, 'token')} ({share})")
     print(f"  {counted(total.outputs, 'result')} went from {total.before:,} to {total.after:,} tokens")
     print(f"  {counted(total.recalls, 'recall')} cost {counted(total.recall_tokens, 'token')}")
     if total.model_tokens:
@@ -78,10 +92,14 @@ def _print_tokens(savings: Savings) -> None:
         print(f"  besides, ageing took out {savings.aged_tokens:,} in {counted(savings.rewrites, 'rewrite')}")
     if savings.estimated:
         print(f"  estimated, not counted: {counted(savings.estimated, 'result')}")
-    groups = {"day": dict(reversed(savings.days.items())), "project": savings.projects, "program": savings.programs}
-    for heading, group in groups.items():
-        rows = [_row(name, totals) for name, totals in group.items()]
-        print_table((heading, "results", "tokens", "recalls", "charged", "net saved", "share"), rows)
+    _print_totals("day", dict(reversed(savings.days.items())))
+    _print_totals("project", savings.projects)
+    _print_totals("program", savings.programs)
+
+
+def _print_totals(heading: str, totals_by_name: dict[str, Totals]) -> None:
+    rows = [_row(name, totals) for name, totals in totals_by_name.items()]
+    print_table((heading, "results", "tokens", "recalls", "charged", "net saved", "share"), rows)
 
 
 def _row(name: str, totals: Totals) -> list[str | int]:

@@ -7,6 +7,7 @@ from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 call" and "1,200 calls"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
@@ -15,21 +16,29 @@ def percent(part: float, whole: float) -> str:
 
 
 def visible(text: str) -> str:
-    """With escapes for control and direction characters, which would act on a terminal or reorder a page."""
+    """Spell out a text's control and direction characters, which would act on a terminal or reorder a page."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+    return "".join(map(_visible_char, text))
+
+
+def _visible_char(char: str) -> str:
+    """The character, or its Python escape if it can't be printed. A tab stays."""
+    if char.isprintable() or char == "\t":
+        return char
+    return char.encode("unicode_escape").decode()
 
 
 def dollars(amount: float) -> str:
-    """To the cent, or for less than a cent to two more places."""
-    places = 4 if 0.00005 <= abs(amount) < 0.01 else 2
+    """An amount to the cent, or for less than a cent to two more places."""
+    shows_below_a_cent = 0.00005 <= abs(amount) < 0.01
+    places = 4 if shows_below_a_cent else 2
     sign = "-" if round(amount, places) < 0 else ""
     return f"{sign}${abs(amount):,.{places}f}"
 
 
 def rounded(number: float) -> str:
-    """For an axis: 1500000 is 1.5M."""
+    """A number in short, for an axis: 1500000 is 1.5M."""
     for size, suffix in ((10**9, "G"), (10**6, "M"), (1000, "k")):
         if abs(number) >= size:
             return f"{number / size:g}{suffix}"
@@ -37,7 +46,7 @@ def rounded(number: float) -> str:
 
 
 def price_note(prices: Mapping[str, Any]) -> str:
-    """Says where a report's dollars come from."""
+    """The sentences that say where a report's dollars come from."""
     note = f"Dollars are list prices of {prices['date']}; on a subscription they stand for your allowance."
     if prices["unpriced"]:
         names = ", ".join(visible(name) or "an unnamed model" for name in prices["unpriced"])

@@ -19,9 +19,8 @@ RECOUNTED = "recounted"  # a stored text's size: `before` as we estimate it, and
 
 DETAILED_DAYS = 31
 _KEPT_DAYS = 730
-_DAY = 86400
+DAY = 86400
 _INSERT = "INSERT INTO events (time, project, program, kind, before, after, part, count, session)"
-_CALLS = "SELECT n, fresh, read, written, output FROM calls WHERE session = ?"
 _USAGE = "fresh = ?, read = ?, written = ?, output = ?"
 
 
@@ -94,8 +93,7 @@ class Events:
     def usage(self, project: str, session: str, model: str, usage: Usage) -> None:
         """Book the provider's counts for the call that has just ended, whether or not `call` announced it."""
         with self._db.transaction():
-            latest = self._db.execute(f"{_CALLS} ORDER BY n DESC LIMIT 1", (session,))
-            if not latest or latest[0][1] is not None:
+            if not self._awaits_usage(session):
                 self._make_room(project, session, model)
             self._db.execute(
                 f"""UPDATE calls SET {_USAGE}, model = coalesce(nullif(?, ''), model)
@@ -103,18 +101,26 @@ class Events:
                 (*astuple(usage), model, session),
             )
 
-    def _make_room(self, project: str, session: str, model: str) -> None:
-        """Leave the session's latest call without usage, as one more has come.
+    def _awaits_usage(self, session: str) -> bool:
+        """Whether the session's latest call has been booked, and its usage has not."""
+        query = "SELECT fresh IS NULL FROM calls WHERE session = ? ORDER BY n DESC LIMIT 1"
+        return self._db.execute(query, (session,)) == [(True,)]
 
-        Some hosts report a call's usage only after the next call has begun. That shows at the end of the turn, in one
-        usage too many and an earlier call with none, so each usage since then moves back to its own call.
+    def _make_room(self, project: str, session: str, model: str) -> None:
+        """Free the session's latest call for a usage that has just come, or else book a new call for it.
+
+        Some hosts report a call's usage only after the next call has begun, so each lands one call late. That shows
+        at the end of the turn, as an earlier call with no usage. Each usage since then moves back by one call.
         """
-        gap = "SELECT max(n) FROM calls WHERE session = ? AND fresh IS NULL"
-        calls = self._db.execute(f"{_CALLS} AND n >= ({gap}) ORDER BY n", (session, session))
-        for (number, *_), (_, *counts) in pairwise(calls):
-            self._db.execute(f"UPDATE calls SET {_USAGE} WHERE n = ?", (*counts, number))
-        if not calls:
+        query = """SELECT n, fresh, read, written, output FROM calls WHERE session = ?
+            AND n >= (SELECT max(n) FROM calls WHERE session = ? AND fresh IS NULL) ORDER BY n"""
+        calls_from_the_gap = self._db.execute(query, (session, session))
+        if not calls_from_the_gap:
             self.call(project, session, model, tokens=0)
+        for call, following in pairwise(calls_from_the_gap):
+            number, *_ = call
+            _, *its_usage = following
+            self._db.execute(f"UPDATE calls SET {_USAGE} WHERE n = ?", (*its_usage, number))
 
     def transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
         """Note the file in which the host records this session's calls and their usage."""
@@ -123,20 +129,25 @@ class Events:
 
     def expire(self, now: float) -> None:
         """Fold old events into one for each local day, project, program and kind, and let old calls go."""
-        start = float(self._db.setting("folded") or 0)
-        end = now - DETAILED_DAYS * _DAY
-        if 0 <= end - start < _DAY:
+        folded_until = float(self._db.setting("folded") or 0)
+        oldest_detail = now - DETAILED_DAYS * DAY
+        was_done_today = 0 <= oldest_detail - folded_until < DAY
+        if was_done_today:
             return
-        last = self._db.execute("SELECT max(n) FROM events")[0][0]
-        # Counts that are still estimates stay apart, under a part that doesn't exist.
+        self._fold(folded_until, oldest_detail)
+        self._db.execute("DELETE FROM events WHERE time < ?", (now - _KEPT_DAYS * DAY,))
+        for table in ("calls", "transcripts", "summaries"):
+            self._db.execute(f"DELETE FROM {table} WHERE time < ?", (oldest_detail,))
+        self._db.set_setting("folded", str(oldest_detail))
+
+    def _fold(self, start: float, end: float) -> None:
+        """Replace the events between two times by their sums."""
+        [(last_unfolded,)] = self._db.execute("SELECT max(n) FROM events")
+        # Counts that are still estimates stay apart, under part 0, which doesn't exist.
         self._db.execute(
             f"""{_INSERT} SELECT min(time), project, program, kind, sum(before), sum(after), min(part) * 0,
             sum(count), '' FROM events WHERE time BETWEEN ? AND ?
             GROUP BY date(time, 'unixepoch', 'localtime'), project, program, kind, part IS NULL""",
             (start, end),
         )
-        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (start, end, last))
-        self._db.execute("DELETE FROM events WHERE time < ?", (now - _KEPT_DAYS * _DAY,))
-        for table in ("calls", "transcripts", "summaries"):
-            self._db.execute(f"DELETE FROM {table} WHERE time < ?", (end,))
-        self._db.set_setting("folded", str(end))
+        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (start, end, last_unfolded))

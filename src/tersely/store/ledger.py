@@ -11,7 +11,8 @@ from tersely.store.database import Database
 from tersely.store.events import RECOUNTED, Usage
 
 _IN_SCOPE = "time >= ? AND project = coalesce(?, project)"
-_LAST_RECOUNTED = "recounted"  # the setting that holds the number of the last part that was
+_LAST_RECOUNTED = "recounted"  # a setting: the number of the last part that has been recounted
+_EARLIEST_DAY = date(1971, 1, 1)  # an earlier one may have no timestamp
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class Scope:
 
     @property
     def since(self) -> float:
-        if self.days is None or self.days > (date.today() - date(1971, 1, 1)).days:
+        """The local midnight at which the scope begins, in seconds; 0 for all time."""
+        today = date.today()
+        if self.days is None or self.days > (today - _EARLIEST_DAY).days:
             return 0.0
-        return datetime.combine(date.today() - timedelta(self.days - 1), time.min).timestamp()
+        first_day = today - timedelta(self.days - 1)
+        return datetime.combine(first_day, time.min).timestamp()
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ class Ledger:
         self._db = db
 
     def sums(self, scope: Scope) -> list[DaySum]:
-        """Oldest first."""
+        """The sum of the events of each local day, project, program and kind, oldest first."""
         query = f"""SELECT date(time, 'unixepoch', 'localtime'), project, program, kind, sum(count), sum(before),
             sum(after), sum(count * (part IS NOT NULL)) FROM events WHERE {_IN_SCOPE} GROUP BY 1, 2, 3, 4 ORDER BY 1"""
         return [DaySum(*row) for row in self._db.execute(query, (scope.since, scope.project))]
@@ -107,6 +111,7 @@ class Ledger:
         return dict(self._db.execute(query, (scope.since, scope.project)))
 
     def correct(self, event: int, before: int, after: int) -> None:
+        """Replace an event's estimates by exact counts."""
         self._db.execute("UPDATE events SET before = ?, after = ?, part = NULL WHERE n = ?", (before, after, event))
 
     def parts_to_recount(self) -> list[StoredPart]:
@@ -127,12 +132,12 @@ class Ledger:
             self._db.set_setting(_LAST_RECOUNTED, str(last_part))
 
     def output_ids(self, scope: Scope) -> list[str]:
-        """Newest first."""
+        """The ids of the stored outputs, newest first."""
         query = f"SELECT id FROM outputs WHERE {_IN_SCOPE} ORDER BY id DESC"
         return [str(id) for (id,) in self._db.execute(query, (scope.since, scope.project))]
 
     def events(self, since: float, project: str | None) -> dict[str, list[Event]]:
-        """By session, in order."""
+        """Each session's events, in order. With no `project`, those of all."""
         query = f"SELECT session, time, project, program, kind, before, after FROM events WHERE {_IN_SCOPE} ORDER BY n"
         found = defaultdict(list)
         for session, *fields in self._db.execute(query, (since, project)):
@@ -140,7 +145,7 @@ class Ledger:
         return found
 
     def calls(self, since: float, project: str | None) -> dict[str, list[BookedCall]]:
-        """By session, in order."""
+        """Each session's model calls, in order. With no `project`, those of all."""
         query = f"""SELECT session, fresh, read, written, output, time, project, model, tokens, idle, cache_ttl
             FROM calls WHERE {_IN_SCOPE} ORDER BY time, n"""
         found = defaultdict(list)
@@ -150,7 +155,7 @@ class Ledger:
         return found
 
     def links(self) -> dict[str, list[Link]]:
-        """By session, oldest first, so that a fork comes after its source."""
+        """Each session's transcripts. The oldest come first, so that a fork comes after its source."""
         found = defaultdict(list)
         for row in self._db.execute("SELECT session, path, project, stamp FROM transcripts ORDER BY time"):
             link = Link(*row)
@@ -163,11 +168,15 @@ class Ledger:
         with self._db.transaction():
             self._db.execute("DELETE FROM calls WHERE session = ?", (session,))
             for call in calls:
-                usage = astuple(call.usage or Usage())
-                self._db.execute(
-                    "INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, NULL, NULL, ?, ?, ?, ?, ?, ?)",
-                    (call.time, call.project, session, call.model, call.cache_ttl, *usage, call.identity),
-                )
+                self._add_call(session, call)
             for link in links:
                 query = "UPDATE transcripts SET stamp = ? WHERE session = ? AND path = ?"
                 self._db.execute(query, (link.stamp, session, link.path))
+
+    def _add_call(self, session: str, call: BookedCall) -> None:
+        """Book a call with its usage, unless one with the same identity is booked already."""
+        query = """INSERT OR IGNORE INTO calls
+            (time, project, session, model, cache_ttl, identity, fresh, read, written, output)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+        usage = astuple(call.usage or Usage())
+        self._db.execute(query, (call.time, call.project, session, call.model, call.cache_ttl, call.identity, *usage))

@@ -29,15 +29,21 @@ class Spending:
     unpriced: set[str] = field(default_factory=set)  # models that were priced as the stand-in
 
     def used_skill(self, name: str) -> bool:
-        """A plugin's skill counts with or without its `plugin:` prefix."""
-        return name.lower().rpartition(":")[2] in {skill.rpartition(":")[2] for skill in self.skills}
+        """Whether a session used this skill. A plugin's skill counts with or without its `plugin:` prefix."""
+        return _without_plugin(name.lower()) in map(_without_plugin, self.skills)
 
     def used_server(self, name: str) -> bool:
         """Whether a tool of this MCP server was called, however the host joins the two names."""
-        return any(f"_{_words(name)}_" in f"_{_words(tool)}" for tool in self.tools)
+        server = f"_{_snake_case(name)}_"
+        return any(server in f"_{_snake_case(tool)}" for tool in self.tools)
 
 
-def _words(name: str) -> str:
+def _without_plugin(skill: str) -> str:
+    return skill.split(":")[-1]
+
+
+def _snake_case(name: str) -> str:
+    """The name in lower case, with one underscore between its words."""
     return re.sub(r"[\W_]+", "_", name.lower())
 
 
@@ -46,6 +52,7 @@ class Summaries:
         self._db = db
 
     def get(self, path: Path, stamp: str) -> str | None:
+        """The summary of a transcript, or None if there is none for the file as it is now."""
         query = "SELECT summary FROM summaries WHERE path = ? AND stamp = ?"
         rows = self._db.execute(query, (os.fsencode(path), stamp))
         return unpack(rows[0][0]) if rows else None

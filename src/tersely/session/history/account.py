@@ -29,23 +29,37 @@ class Account:
 
     @property
     def cached_requests(self) -> set[int]:
+        """The hashes of the requests that the provider should still have in its cache."""
         return {request for request, _ in self.cached}
 
     def wait(self, seconds: float) -> None:
-        self.cached = [(request, left - seconds) for request, left in self.cached[-_REMEMBERED:] if left > seconds]
+        """Let time pass for the cached requests, and forget those that expire."""
+        latest = self.cached[-_REMEMBERED:]
+        self.cached = [(request, left - seconds) for request, left in latest if left > seconds]
 
     def charge(self, prices: Prices, transcript: Transcript, *, cold: bool) -> None:
         """Book the request that is about to be sent, and the reply to the last one."""
+        self._add_prices(prices, transcript, cold=cold)
+        follows_a_pause = cold and self.calls > 0
+        self.attended = self.attended or transcript.attended or follows_a_pause
+        self.thinks = self.thinks or transcript.last_reply_is_signed
+        self._remember_request(transcript, prices.ttl)
+
+    def _add_prices(self, prices: Prices, transcript: Transcript, *, cold: bool) -> None:
+        """Add what the call would have cost untouched to `bill`, and what the removed tokens would to `saved`."""
         untouched = transcript.tokens + self.removed
         read = 0 if cold else min(self.untouched, untouched)
-        self.bill += prices.read * read + prices.write * (untouched - read)
+        written = untouched - read
+        self.bill += prices.read * read + prices.write * written
         self.bill += prices.output * transcript.last_reply_tokens
-        self.saved += (prices.write if cold else prices.read) * self.removed
-        self.attended = self.attended or transcript.attended or (cold and self.calls > 0)
-        self.thinks = self.thinks or transcript.last_reply_is_signed
+        price_of_removed = prices.write if cold else prices.read
+        self.saved += price_of_removed * self.removed
+
+    def _remember_request(self, transcript: Transcript, ttl: float) -> None:
+        """Make this the last request. The provider will cache it for `ttl` seconds."""
         self.sent_at = time.time()
         self.request = transcript.request
         self.tokens = transcript.tokens
-        self.untouched = untouched
+        self.untouched = transcript.tokens + self.removed
         self.calls += 1
-        self.cached.append((transcript.request, prices.ttl))
+        self.cached.append((transcript.request, ttl))
