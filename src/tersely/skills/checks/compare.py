@@ -1,19 +1,25 @@
-"""Changes of meaning that code can show between two wordings of one sentence."""
+"""Changes of meaning that code can show between two wordings of one sentence.
+
+Each check says in words what changed, or gives None.
+"""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import product
 
 from tersely.skills.checks import words as lexicon
-from tersely.skills.checks.words import NOT, Strength, strength, words
+from tersely.skills.checks.words import NOT, essential_words, strength, words
 
 _EDGE = ""  # stands before a sentence's first word and after its last
-_LIGHT_VERBS = (("keep",), ("use",), ("make",))  # "Keep names short" says what "Names must be short" does
+_LIGHT_VERBS = ("keep", "use", "make")  # "Keep names short" says what "Names must be short" does
 _LONGEST = 400  # words; aligning more takes quadratic time, and is no single sentence
+_CLEAR_STEP = 2  # in strength: from a hedge to a plain rule, or from advice to a firm one
+_SPELLINGS = {"atmost": "at most", "atleast": "at least"}
 
 
 @dataclass(frozen=True)
@@ -33,173 +39,198 @@ class _Edit:
 def reversal(old: str, new: str) -> str | None:
     """How `new` says something else than `old` in nearly the same words, if it does."""
     return (
-        _negation(old, new)
-        or _strength(old, new)
+        _changed_negation(old, new)
+        or _changed_strength(old, new)
         or substitution([old], [new])
-        or _swap(old, new)
-        or _swap_of_literals(old, new)
+        or _swapped_words(old, new)
+        or _swapped_values(old, new)
     )
 
 
 def substitution(old: Sequence[str], new: Sequence[str]) -> str | None:
     """A word that gave way to its opposite, or to another number, unit or literal, between the same two neighbours."""
-    before = _between_neighbours(old)
-    after = _between_neighbours(new)
-    for (left, right), now in after.items():
-        earlier = before.get((left, right), set())
-        for was in sorted(earlier - now):
-            for word in sorted(now - earlier):
-                if _is_other_value(was, word, after_number=bool(left) and lexicon.is_number(left)):
-                    return f"{_spelled(was, old)} became {_spelled(word, new)}"
+    old_words = _by_neighbours(old)
+    for (left, right), now in _by_neighbours(new).items():
+        earlier = old_words.get((left, right), set())
+        after_number = left != _EDGE and lexicon.is_number(left)
+        for gone, come in product(sorted(earlier - now), sorted(now - earlier)):
+            if _is_other_value(gone, come, after_number=after_number):
+                return f"{_spelled(gone, old)} became {_spelled(come, new)}"
     return None
 
 
 def dropped_words(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
     """The words that `new` lacks, if it is otherwise `old`. Those in `elsewhere` may have moved there."""
-    edits = _edits(words(old), words(new))
-    if any(edit.is_rewording for edit in edits):
+    edits = _edits(old, new)
+    if any(edit.is_rewording for edit in edits) or _only_drops_light_verb(old, edits):
         return None
-    if edits and edits[0].removed in _LIGHT_VERBS and len(edits) == 1 and words(old)[0] == edits[0].removed[0]:
-        return None
-    gone = [word for edit in edits for word in edit.removed if not lexicon.is_empty(word)]
-    gone = [word for word in gone if word not in elsewhere and word not in words(new)]
-    return " ".join(_spelled(word, [old]) for word in gone) or None
+    gone = []
+    for edit in edits:
+        for word in edit.removed:
+            is_still_said = word in elsewhere or word in words(new)
+            if not is_still_said and not lexicon.is_empty(word):
+                gone.append(word)
+    return _phrase(gone, old) or None
 
 
 def dropped_qualifier(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """As `dropped_words`, but only for a condition or one modifier, since a rewrite may drop reasons and examples."""
-    edits = _edits(words(old), words(new))
-    if len(edits) != 1 or not edits[0].removed:
+    """The condition or the one modifier that `new` lacks, if it is otherwise `old`.
+
+    This is `dropped_words` for a rewrite, which is free to drop reasons and examples.
+    """
+    edit = _only_edit(old, new)
+    if edit is None or not edit.removed:
         return None
-    edit = edits[0]
     is_modifier = len(edit.removed) == 1 and not edit.at_end
-    if is_modifier or lexicon.is_limiter(edit.removed[0]):
-        return dropped_words(old, new, elsewhere)
-    return None
+    is_condition = lexicon.is_limiter(edit.removed[0])
+    return dropped_words(old, new, elsewhere) if is_modifier or is_condition else None
 
 
 def lost_value(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """A literal that is gone, or a number that gave way to another."""
-    kept = {*words(new), *elsewhere}
-    has_new_number = any(lexicon.is_number(word) and word not in words(old) for word in words(new))
+    """A literal that is gone, or a number that gave way to another. Those in `elsewhere` may have moved there."""
     for word in words(old):
-        if word in kept:
+        if word in words(new) or word in elsewhere:
             continue
         if lexicon.is_literal(word) and word.strip("`") not in new:
             return f"{word} is gone"
-        if lexicon.is_number(word) and has_new_number and _same_but_numbers(old, new):
+        if lexicon.is_number(word) and _only_brings_numbers(old, new):
             return f"the number {word} changed"
     return None
 
 
 def new_limit(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
     """A condition or exception that `new` adds to `old`, and whose words do not come from `elsewhere`."""
-    edits = _edits(words(old), words(new))
-    if len(edits) != 1 or edits[0].removed or not lexicon.is_limiter(edits[0].added[0]):
+    edit = _only_edit(old, new)
+    if edit is None or edit.removed:
         return None
-    condition = edits[0].added[1:]
-    if any(word in elsewhere and not lexicon.is_empty(word) for word in condition) or not condition:
+    opener, *condition = edit.added
+    if not lexicon.is_limiter(opener) or not condition:
         return None
-    return f'"{" ".join(_spelled(word, [new]) for word in edits[0].added)}" was added'
-
-
-def _same_but_numbers(old: str, new: str) -> bool:
-    def rest(text: str) -> set[str]:
-        return {word for word in words(text) if not lexicon.is_number(word)}
-
-    return rest(old) == rest(new)
-
-
-def _negation(old: str, new: str) -> str | None:
-    before = _essentials(old)
-    after = _essentials(new)
-    same_otherwise = [word for word in before if word != NOT] == [word for word in after if word != NOT]
-    if same_otherwise and len(before) + len(after) > 1 and before.count(NOT) != after.count(NOT):
-        return "a negation is gone" if before.count(NOT) > after.count(NOT) else "a negation was added"
-    return None
-
-
-def _strength(old: str, new: str) -> str | None:
-    if _essentials(old) != _essentials(new) or abs(strength(old) - strength(new)) < Strength.PLAIN:
+    if any(word in elsewhere and not lexicon.is_empty(word) for word in condition):
         return None
-    return "the rule is weaker" if strength(new) < strength(old) else "the rule is stronger"
+    return f'"{_phrase(edit.added, new)}" was added'
 
 
-def _swap(old: str, new: str) -> str | None:
-    """Two words that changed places while all else stayed, unless they are items of one list."""
+def _only_drops_light_verb(old: str, edits: list[_Edit]) -> bool:
+    """Whether the one edit takes a verb such as "keep" from the start of the sentence."""
+    if len(edits) != 1 or len(edits[0].removed) != 1:
+        return False
+    (removed,) = edits[0].removed
+    return removed in _LIGHT_VERBS and removed == words(old)[0]
+
+
+def _only_brings_numbers(old: str, new: str) -> bool:
+    """Whether `new` has a number that `old` lacks, and the same words otherwise."""
+    before = set(words(old))
+    after = set(words(new))
+    return bool(after - before) and all(map(lexicon.is_number, before ^ after))
+
+
+def _changed_negation(old: str, new: str) -> str | None:
+    """A negation that went or came while the other words stayed."""
+    before = essential_words(old)
+    after = essential_words(new)
+    same_otherwise = lexicon.without_negations(before) == lexicon.without_negations(after)
+    is_lone_word = len(before) + len(after) <= 1
+    if not same_otherwise or is_lone_word or before.count(NOT) == after.count(NOT):
+        return None
+    return "a negation is gone" if before.count(NOT) > after.count(NOT) else "a negation was added"
+
+
+def _changed_strength(old: str, new: str) -> str | None:
+    """The same rule, asked for much more or much less firmly."""
+    if essential_words(old) != essential_words(new):
+        return None
+    rise = strength(new) - strength(old)
+    if abs(rise) < _CLEAR_STEP:
+        return None
+    return "the rule is stronger" if rise > 0 else "the rule is weaker"
+
+
+def _swapped_words(old: str, new: str) -> str | None:
+    """Two words that changed places while all else stayed, unless they are neighbours or items of one list."""
     before = words(old)
     after = words(new)
     if Counter(before) != Counter(after):
         return None
     moved = [position for position, word in enumerate(before) if word != after[position]]
-    if len(moved) != 2 or moved[1] - moved[0] == 1:
+    if len(moved) != 2:
         return None
-    first = before[moved[0]]
-    second = before[moved[1]]
-    between = before[moved[0] + 1 : moved[1]]
-    if "and" in between or "or" in between or (old.count(",") > 1 and NOT not in between):
+    first, second = moved
+    between = before[first + 1 : second]
+    is_comma_list = old.count(",") > 1 and NOT not in between
+    if not between or "and" in between or "or" in between or is_comma_list:
         return None
-    return f"{_spelled(first, [old])} and {_spelled(second, [old])} changed places"
+    return f"{_spelled(before[first], [old])} and {_spelled(before[second], [old])} changed places"
 
 
-def _swap_of_literals(old: str, new: str) -> str | None:
+def _swapped_values(old: str, new: str) -> str | None:
     """Two literals or numbers that changed places around the same word, as in "`a` before `b`"."""
-    before = _value_pairs(old)
-    for first, link, second in _value_pairs(new):
-        if (second, link, first) in before and (first, link, second) not in before:
+    before = set(_triples(words(old)))
+    for first, link, second in _triples(words(new)):
+        order_counts = link == NOT or lexicon.is_limiter(link)
+        is_swapped = (second, link, first) in before and (first, link, second) not in before
+        if order_counts and is_swapped and _is_value(first) and _is_value(second):
             return f"{first} and {second} changed places"
     return None
-
-
-def _value_pairs(text: str) -> list[tuple[str, str, str]]:
-    found = words(text)
-    return [
-        (first, link, second)
-        for first, link, second in zip(found, found[1:], found[2:], strict=False)
-        if _is_value(first) and _is_value(second) and (link == NOT or lexicon.is_limiter(link))
-    ]
 
 
 def _is_value(word: str) -> bool:
     return lexicon.is_literal(word) or lexicon.is_number(word)
 
 
-def _is_other_value(was: str, word: str, *, after_number: bool) -> bool:
-    if lexicon.is_number(was) and lexicon.is_number(word):
+def _is_other_value(old: str, new: str, *, after_number: bool) -> bool:
+    """Whether two different words must mean different things: as numbers, literals, opposites or units."""
+    if lexicon.is_number(old) and lexicon.is_number(new):
         return True
-    if lexicon.is_literal(was) and lexicon.is_literal(word):
-        return was.strip("`") not in word and word.strip("`") not in was
-    return lexicon.are_opposed(was, word) or (after_number and lexicon.are_other_units(was, word))
+    if lexicon.is_literal(old) and lexicon.is_literal(new):
+        return old.strip("`") not in new and new.strip("`") not in old
+    return lexicon.are_opposed(old, new) or (after_number and lexicon.are_other_units(old, new))
 
 
-def _between_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
+def _by_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
+    """The words of the texts, by the word to their left and the one to their right."""
     found: dict[tuple[str, str], set[str]] = {}
     for text in texts:
-        padded = (_EDGE, *words(text), _EDGE)
-        for left, word, right in zip(padded, padded[1:], padded[2:], strict=False):
-            if left or right:
+        for left, word, right in _triples([_EDGE, *words(text), _EDGE]):
+            if left != _EDGE or right != _EDGE:
                 found.setdefault((left, right), set()).add(word)
     return found
 
 
-def _essentials(text: str) -> list[str]:
-    return [word for word in words(text) if not lexicon.is_empty(word)]
+def _triples(stems: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Each three words in a row."""
+    return zip(stems, stems[1:], stems[2:], strict=False)
 
 
-def _edits(before: Sequence[str], after: Sequence[str]) -> list[_Edit]:
+def _edits(old: str, new: str) -> list[_Edit]:
+    """The stretches where the words of two texts differ. Very long texts count as replaced whole."""
+    before = words(old)
+    after = words(new)
     if max(len(before), len(after)) > _LONGEST:
-        return [_Edit(tuple(before), tuple(after), at_end=True)]
-    return [
-        _Edit(tuple(before[start:end]), tuple(after[new_start:new_end]), at_end=end == len(before))
-        for action, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes()
-        if action != "equal"
-    ]
+        return [_Edit(before, after, at_end=True)]
+    edits = []
+    for action, start, end, new_start, new_end in SequenceMatcher(a=before, b=after, autojunk=False).get_opcodes():
+        if action != "equal":
+            edits.append(_Edit(before[start:end], after[new_start:new_end], at_end=end == len(before)))
+    return edits
 
 
-def _spelled(word: str, texts: Sequence[str]) -> str:
+def _only_edit(old: str, new: str) -> _Edit | None:
+    """The stretch where two texts differ, if there is just one."""
+    edits = _edits(old, new)
+    return edits[0] if len(edits) == 1 else None
+
+
+def _phrase(stems: Iterable[str], text: str) -> str:
+    """The stems as the text writes them, with spaces between."""
+    return " ".join(_spelled(stem, [text]) for stem in stems)
+
+
+def _spelled(stem: str, texts: Sequence[str]) -> str:
     """A stem as one of the texts writes it."""
     for text in texts:
         for written in re.findall(r"\w+", text):
-            if words(written) == (word,):
+            if words(written) == (stem,):
                 return str(written)
-    return {"atmost": "at most", "atleast": "at least"}.get(word, word)
+    return _SPELLINGS.get(stem, stem)

@@ -8,26 +8,52 @@ from urllib.parse import unquote
 
 from tersely.skills.checks.words import is_number, prohibits, words
 from tersely.skills.parse.contract import Unit
-from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL, squeezed, without_code
+from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL, ends_in_colon, squeezed, without_code
 from tersely.skills.parse.links import targets
 from tersely.skills.parse.scan import Kind, scan
 
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1", "bat", "cmd", "fish")
+_HIDING_MARKS = ("~~", "<!--", "[masked]")  # each takes text out of force
+_LONGEST_COMMAND = 500  # characters
+_LONGEST_LABEL = 60  # characters; a longer lead-in may forbid one thing and introduce another
+
 # The host fills these in, and only in the file that it loads.
-_FILLED_IN = re.compile(r"\$ARGUMENTS(?:\[\d+\])?|\$\{CLAUDE_\w+\}|(?<!\S)!`[^`\n]+`|(?<!\$)\{\{\s*[\w.]+\s*\}\}")
+_FILLED_IN = re.compile(
+    r"\$ARGUMENTS(?:\[\d+\])?"
+    r"|\$\{CLAUDE_\w+\}"
+    r"|(?<!\S)!`[^`\n]+`"  # !`git status`, a command whose output takes its place
+    r"|(?<!\$)\{\{\s*[\w.]+\s*\}\}"  # {{ name }}
+)
 _ARGUMENT = re.compile(
-    r"(?<![\w$\\])\$(?:\d(?![\d.,]\d|\d)|[a-z_]{2,}\b)(?![^$\n]{0,80}\S\$(?!\w))"
-)  # $0, $name; no formula
+    r"(?<![\w$\\])\$"
+    r"(?:\d(?![\d.,]\d|\d)|[a-z_]{2,}\b)"  # $0 or $name, but no price such as $1.50
+    r"(?![^$\n]{0,80}\S\$(?!\w))"  # and no formula, which a second $ would close
+)
+_ARGUMENT_IN_CODE = re.compile(r"\$\d")
 _IMPORT = re.compile(r"(?<!\S)@(?:~/|\.{0,2}/)?[\w-]+(?:[./][\w-]+)+")  # @docs/style.md
 _TIED_TO_FILE = re.compile(r"\]\[|\[\^|\b(?:src|href)=")  # reference links, footnotes and links in HTML
-_COMMAND_LINE = re.compile(r"[a-z][\w.-]*(?: \S+)*? (?:--?[a-z]\S*|[\w.~-]*/\S+)(?: \S+)*")  # has a flag or a path
-_PROSE_WORD = re.compile(r"[`,]|\b(?:the|a|an|is|are|to|of|and|or|for|with|in|when|not)\b(?![-/=.])(?<!-\w)")
+
+_COMMAND_LINE = re.compile(
+    r"[a-z][\w.-]*(?: \S+)*? "  # a program, and any words
+    r"(?:--?[a-z]\S*|[\w.~-]*/\S+)"  # a flag or a path
+    r"(?: \S+)*"
+)
+_PROSE_WORD = re.compile(
+    r"[`,]|\b(?:the|a|an|is|are|to|of|and|or|for|with|in|when|not)\b"
+    r"(?![-/=.])(?<!-\w)"  # but not as part of a path or a flag
+)
+_SHELL_COMMENT = re.compile(r"\s+# [^\"']*$")  # before a quote, the # may be in a string
+# From the words that open an example to the end of the sentence.
 _EXAMPLE = re.compile(
     r"(?is)(?:\be\.g\b|\bfor (?:example|instance)\b|\bsuch as\b|\blike\b|\bexamples?:|例如|比如|如：|예:).*"
 )
 _STEP_NUMBER = re.compile(
-    r"(?i)\b(?:step|phase|stage|rule|check|section|part)s? \d+(?:\s*[-–]\s*\d+)?|\(\d\)|^[#* ]*\d+[.)]"
+    r"(?i)\b(?:step|phase|stage|rule|check|section|part)s? \d+(?:\s*[-–]\s*\d+)?"  # step 2, rules 3-5
+    r"|\(\d\)"  # (1)
+    r"|^[#* ]*\d+[.)]"  # 1. at the start, also of a heading
 )
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+|,\d{3}(?!\d))*")  # 3, 0.5 or 1,000, but not the 8 of utf8
+_DIGIT_GROUPS = re.compile(r"\d+(?:[.,]\d+)*")  # the same, wherever it stands
 
 
 class Text:
@@ -38,25 +64,30 @@ class Text:
 
     @cached_property
     def squeezed(self) -> str:
-        return squeezed(self.text.replace("\\|", "|"))
+        return _searchable(self.text)
 
     @cached_property
     def lines(self) -> set[str]:
-        """Each line and each code span: the forms in which a command stands by itself."""
-        lines = self.text.split("\n")
-        spans = [span["code"] for line in lines for span in CODE_SPAN.finditer(line)]
-        items = [LIST_MARKER.sub("", line, count=1) for line in lines if LIST_MARKER.match(line)]
-        quoted = [line.lstrip("> ") for line in lines]
-        return set(map(_command, [*lines, *spans, *items, *quoted]))
+        """Each line, list item and code span: the forms in which a command stands by itself."""
+        forms = []
+        for line in self.text.split("\n"):
+            forms += [line, line.lstrip("> "), *_code_spans(line)]
+            if LIST_MARKER.match(line):
+                forms.append(LIST_MARKER.sub("", line, count=1))
+        return set(map(_bare_command, forms))
 
     @cached_property
     def numbers(self) -> set[str]:
-        digits = re.findall(r"\d+(?:[.,]\d+)*", self.text)
-        spelled = {word for line in self.text.split("\n") for word in words(line) if is_number(word)}
-        return {*(number.replace(",", "") for number in digits), *re.findall(r"\d+", self.text), *spelled}
+        """Every number in the text, in digits: whole, in its parts, and where it is spelled out."""
+        found = {number.replace(",", "") for number in _DIGIT_GROUPS.findall(self.text)}
+        found.update(re.findall(r"\d+", self.text))
+        for line in self.text.split("\n"):
+            found.update(filter(is_number, words(line)))
+        return found
 
     def holds(self, literal: str) -> bool:
-        return squeezed(literal.replace("\\|", "|")) in self.squeezed
+        """Whether the text has this literal, however it is wrapped."""
+        return _searchable(literal) in self.squeezed
 
     def holds_target(self, target: str) -> bool:
         """Whether the text has this link target, which the Markdown parser has percent-encoded."""
@@ -65,39 +96,35 @@ class Text:
 
 def missing_always(unit: Unit, result: Text) -> list[str]:
     """The unit's link targets, host placeholders and commands that `result` lacks. Even an example keeps these."""
-    own = [target for target in targets(unit.block) if Text(unit.text).holds_target(target)]
-    gone = [target for target in own if not target.startswith("#") and not result.holds_target(target)]
+    gone = [target for target in _outward_links(unit) if not result.holds_target(target)]
     gone += [literal for literal in placeholders(unit) if not result.holds(literal)]
-    return gone + [command for command in commands(unit) if command not in result.lines]
+    gone += [command for command in commands(unit) if command not in result.lines]
+    return gone
 
 
 def missing_values(unit: Unit, result: Text, *, examples_too: bool = False) -> list[str]:
     """The unit's code spans, addresses and numbers that `result` lacks."""
     if unit.block.kind in (Kind.CODE, Kind.HEADING):
         return []
-    text = unit.text if examples_too else _EXAMPLE.sub("", unit.text)
-    literals = [span["code"] for span in CODE_SPAN.finditer(text)] + URL.findall(text)
-    gone = [literal for literal in literals if not result.holds(literal)]
-    return gone + [number for number in _numbers(text) if number not in result.numbers]
+    prose = unit.text if examples_too else _EXAMPLE.sub("", unit.text)
+    return _values_not_in(result, prose)
 
 
 def invented_values(passage: str, source: Text) -> list[str]:
-    """The passage's code, addresses, link targets and numbers that `source` does not have."""
+    """The passage's lines of code, code spans, addresses, numbers and hiding marks that `source` does not have."""
     found: list[str] = []
     for block in scan(passage.strip()).blocks:
         if block.kind is Kind.CODE:
-            found += [
-                line.strip() for line in block.text.split("\n") if not source.holds(line) and line.strip() != "..."
-            ]
-            continue
-        literals = [span["code"] for span in CODE_SPAN.finditer(block.text)] + URL.findall(block.text)
-        found += [literal for literal in literals if not source.holds(literal)]
-        found += [number for number in _numbers(block.text) if number not in source.numbers]
-        found += [mark for mark in ("~~", "<!--", "[masked]") if mark in block.text and not source.holds(mark)]
+            lines = [line.strip() for line in block.text.split("\n")]
+            found += [line for line in lines if line != "..." and not source.holds(line)]
+        else:
+            found += _values_not_in(source, block.text)
+            found += [mark for mark in _HIDING_MARKS if mark in block.text and not source.holds(mark)]
     return found
 
 
 def placeholders(unit: Unit) -> list[str]:
+    """What the host fills in when it loads the unit: variables, arguments and imported files."""
     found = _FILLED_IN.findall(unit.text)
     if unit.block.kind is not Kind.CODE:
         found += _ARGUMENT.findall(unit.text) + _IMPORT.findall(without_code(unit.text))
@@ -108,12 +135,10 @@ def commands(unit: Unit) -> list[str]:
     """The lines to be run: those of a shell block, and bare command lines in a paragraph."""
     block = unit.block
     if block.kind is Kind.CODE and block.language.lower() in _SHELLS:
-        lines = [line.strip() for line in block.text.split("\n")]
-        prompted = [line for line in lines if line.startswith("$ ")]
-        return [_command(line) for line in prompted or lines if line and not line.startswith("#")]
-    if block.kind is Kind.TEXT and "\n" in unit.text and not unit.text.endswith((".", "。", ":", ")")):
-        lines = [line for line in unit.text.split("\n") if len(line) < 500 and not _PROSE_WORD.search(line)]
-        return [_command(line) for line in lines if _COMMAND_LINE.fullmatch(line)]
+        return _shell_commands(block.text)
+    is_sentence = unit.text.endswith((".", "。", ":", ")"))
+    if block.kind is Kind.TEXT and "\n" in unit.text and not is_sentence:
+        return [_bare_command(line) for line in unit.text.split("\n") if _looks_like_command(line)]
     return []
 
 
@@ -122,17 +147,57 @@ def must_stay_loaded(unit: Unit) -> bool:
     if unit.locked or placeholders(unit):
         return True
     if unit.block.kind is Kind.CODE:
-        return bool(re.search(r"\$\d", unit.text))
-    lead_ins = [block.text for block in unit.block.ancestors() if block.text.rstrip("*").endswith((":", "："))]
-    said = [unit.text, *(text for text in lead_ins if len(text) < 60)]
-    return any(map(prohibits, said)) or bool(_TIED_TO_FILE.search(without_code(unit.text)))
+        return bool(_ARGUMENT_IN_CODE.search(unit.text))
+    if prohibits(unit.text) or _TIED_TO_FILE.search(without_code(unit.text)):
+        return True
+    return any(_is_forbidding_label(above.text) for above in unit.block.ancestors())
 
 
-def _command(line: str) -> str:
+def _is_forbidding_label(lead_in: str) -> bool:
+    """Whether a lead-in forbids all that stands under it, as `Never:` does."""
+    return ends_in_colon(lead_in) and len(lead_in) < _LONGEST_LABEL and prohibits(lead_in)
+
+
+def _outward_links(unit: Unit) -> list[str]:
+    """The targets of the unit's own links, among those of its block, that lead out of the file."""
+    own = Text(unit.text)
+    return [target for target in targets(unit.block) if own.holds_target(target) and not target.startswith("#")]
+
+
+def _values_not_in(text: Text, prose: str) -> list[str]:
+    """The code spans, addresses and numbers of `prose` that `text` lacks."""
+    literals = _code_spans(prose) + URL.findall(prose)
+    gone = [literal for literal in literals if not text.holds(literal)]
+    return gone + [number for number in _numbers(prose) if number not in text.numbers]
+
+
+def _shell_commands(code: str) -> list[str]:
+    """The commands of a shell block. Where some lines have a prompt, the others are output."""
+    lines = [line.strip() for line in code.split("\n")]
+    prompted = [line for line in lines if line.startswith("$ ")]
+    return [_bare_command(line) for line in prompted or lines if line and not line.startswith("#")]
+
+
+def _looks_like_command(line: str) -> bool:
+    return len(line) < _LONGEST_COMMAND and not _PROSE_WORD.search(line) and bool(_COMMAND_LINE.fullmatch(line))
+
+
+def _bare_command(line: str) -> str:
     """A command line without its prompt and its trailing comment."""
-    return squeezed(re.sub(r"\s+# [^\"']*$", "", line)).removeprefix("$ ")
+    return squeezed(_SHELL_COMMENT.sub("", line)).removeprefix("$ ")
+
+
+def _code_spans(text: str) -> list[str]:
+    return [span["code"] for span in CODE_SPAN.finditer(text)]
 
 
 def _numbers(text: str) -> list[str]:
-    prose = _STEP_NUMBER.sub("", URL.sub("", without_code(text)))
-    return [number.replace(",", "") for number in re.findall(r"(?<![\w.])\d+(?:\.\d+|,\d{3}(?!\d))*", prose)]
+    """The numbers that the text states, without commas. Those in code and addresses, or of steps, are left out."""
+    prose = URL.sub("", without_code(text))
+    prose = _STEP_NUMBER.sub("", prose)
+    return [number.replace(",", "") for number in _NUMBER.findall(prose)]
+
+
+def _searchable(text: str) -> str:
+    """The text with single spaces, and without the backslash that a bar needs in a table."""
+    return squeezed(text.replace("\\|", "|"))

@@ -6,10 +6,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, takewhile
+from itertools import chain, combinations
 
 from tersely.skills.checks import words as lexicon
-from tersely.skills.checks.words import NOT, stem, words
+from tersely.skills.checks.words import NOT, essential_words, stem, without_negations, words
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Item, Kind
@@ -20,14 +20,17 @@ _FEWEST_WORDS = 3
 _MOST_COMPARED = 40  # more look-alikes than this are a table of cases, and comparing all would take quadratic time
 # Opposites that one rule can't ask for both of. "Before" and "after", or "read" and "write", it can.
 _EXCLUSIVE = "enable/disable include/exclude allow/deny accept/reject under/over most/least highest/lowest true/false"
-_CLASS_OF = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
+_PAIR_OF = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
 _SPECIAL = re.compile(
-    r"^\W*(?:if|when|for|on|in|during|unless)\b|\b(?:anti|bad|wrong|mistakes?|flags|don'?ts?|examples?)\b"
+    r"^\W*(?:if|when|for|on|in|during|unless)\b"  # "When deploying"
+    r"|\b(?:anti|bad|wrong|mistakes?|flags|don'?ts?|examples?)\b"  # "Common mistakes"
 )
 
 
 @dataclass(frozen=True, eq=False)
 class _Rule:
+    """One sentence, ready to be compared."""
+
     quote: Quote
     block: Block
     words: tuple[str, ...]
@@ -35,35 +38,16 @@ class _Rule:
 
 
 def find_notes(files: Mapping[str, Contract]) -> list[Note]:
-    """Conflicts first, then likely duplicates. The keys become the quotes' paths."""
-    rules = [rule for path, contract in files.items() for rule in _rules(path, contract)]
+    """The conflicts in the files, then their likely duplicates. The keys become the quotes' paths."""
+    rules = _rules_of_files(files)
     conflicts = list(_conflicts(rules))
     opposed = {(note.first, note.second) for note in conflicts}
     return conflicts + [note for note in _duplicates(rules) if (note.first, note.second) not in opposed]
 
 
 def find_conflicts(files: Mapping[str, Contract]) -> list[Note]:
-    return list(_conflicts([rule for path, contract in files.items() for rule in _rules(path, contract)]))
-
-
-def _rules(path: str, contract: Contract) -> Iterator[_Rule]:
-    for block, units in contract.of_block.items():
-        if block.kind is not Kind.TEXT or block.quoted:
-            continue
-        # A paragraph that only describes its list sets no condition.
-        lead_ins = [above.text for above in block.ancestors() if above.item or _sets_condition(above.text)]
-        conditions = [plain(text) for text in lead_ins]
-        for unit in units:
-            essentials = tuple(word for word in words(unit.text) if not lexicon.is_empty(word))
-            if not unit.text.rstrip("*_").endswith(("?", "？", ":", "：")):  # questions and lead-ins are no rules
-                yield _Rule(Quote(unit.line, unit.text, path), block, essentials, tuple(conditions))
-            if any(map(lexicon.is_limiter, essentials)) or ":" in unit.text:
-                conditions.append(plain(unit.text))
-
-
-def _sets_condition(text: str) -> bool:
-    is_label = not text.endswith((".", "。")) and len(words(text)) < _FEWEST_WORDS
-    return is_label or is_special(text)
+    """The pairs of rules in the files that contradict each other. The keys become the quotes' paths."""
+    return list(_conflicts(_rules_of_files(files)))
 
 
 def is_special(title: str) -> bool:
@@ -71,69 +55,139 @@ def is_special(title: str) -> bool:
     return NOT in words(title) or bool(_SPECIAL.search(title.lower()))
 
 
+def _rules_of_files(files: Mapping[str, Contract]) -> list[_Rule]:
+    """The rules in the files' own text. Quotations, tables and code hold none."""
+    rules: list[_Rule] = []
+    for path, contract in files.items():
+        for block, units in contract.of_block.items():
+            if block.kind is Kind.TEXT and not block.quoted:
+                rules += _rules_of_block(block, [Quote(unit.line, unit.text, path) for unit in units])
+    return rules
+
+
+def _rules_of_block(block: Block, sentences: list[Quote]) -> Iterator[_Rule]:
+    """A rule for each sentence but questions and lead-ins. One that has a condition passes it on to the next."""
+    conditions = [plain(above.text) for above in block.ancestors() if _sets_condition(above)]
+    for sentence in sentences:
+        essentials = tuple(essential_words(sentence.text))
+        if not sentence.text.rstrip("*_").endswith(("?", "？", ":", "：")):
+            yield _Rule(sentence, block, essentials, tuple(conditions))
+        if any(map(lexicon.is_limiter, essentials)) or ":" in sentence.text:
+            conditions.append(plain(sentence.text))
+
+
+def _sets_condition(lead_in: Block) -> bool:
+    """Whether a lead-in limits what stands under it. A paragraph that only describes its list does not."""
+    if lead_in.item:
+        return True
+    is_label = not lead_in.text.endswith((".", "。")) and len(words(lead_in.text)) < _FEWEST_WORDS
+    return is_label or is_special(lead_in.text)
+
+
 def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
+    """The contradictions among rules that have the same skeleton and the same conditions."""
     groups: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
     for rule in rules:
-        skeleton = ["#" if lexicon.is_number(word) else _CLASS_OF.get(word, word) for word in rule.words if word != NOT]
-        if len(skeleton) >= 2:
-            groups[(*sorted(skeleton), *rule.conditions)].append(rule)
+        skeleton = _skeleton(rule)
+        if len(skeleton) > 1:
+            groups[(*skeleton, *rule.conditions)].append(rule)
     for group in groups.values():
         for first, second in combinations(group[:_MOST_COMPARED], 2):
-            detail = _contradiction(first, second) if first.block is not second.block or not first.block.item else None
+            detail = _contradiction(first, second) if _hold_together(first.block, second.block) else None
             if detail:
                 yield Note(NoteKind.CONFLICT, first.quote, second.quote, detail)
 
 
+def _skeleton(rule: _Rule) -> list[str]:
+    """What a rule shares with any that contradicts it: its words, blind to order, negation, numbers and opposites."""
+    affirmed = without_negations(rule.words)
+    return sorted("#" if lexicon.is_number(word) else _PAIR_OF.get(word, word) for word in affirmed)
+
+
+def _hold_together(first: Block, second: Block) -> bool:
+    """Whether the rules of two blocks are in force at the same time."""
+    if first is second and first.item:
+        return False
+    if Item.STEP in (first.item, second.item):  # a later step may undo an earlier one
+        return False
+    titles_of_only_one = set(first.titles) ^ set(second.titles)
+    return not any(map(is_special, titles_of_only_one))
+
+
 def _contradiction(first: _Rule, second: _Rule) -> str | None:
-    same_section = first.block.titles[-1:] == second.block.titles[-1:]
-    if first.quote.path == second.quote.path:
-        same_section = first.block.titles == second.block.titles
-    apart = set(first.block.titles) ^ set(second.block.titles)
-    if any(map(is_special, apart)):
-        return None
-    if Item.STEP in (first.block.item, second.block.item):  # a later step may undo an earlier one
-        return None
-    ours = [word for word in first.words if word != NOT]
-    theirs = [word for word in second.words if word != NOT]
-    differences = [(one, other) for one, other in zip(ours, theirs, strict=True) if one != other]
+    """How two rules with the same skeleton contradict each other, if they do."""
+    aligned = zip(without_negations(first.words), without_negations(second.words), strict=True)
+    differences = [(ours, theirs) for ours, theirs in aligned if ours != theirs]
     if first.words.count(NOT) != second.words.count(NOT):
         return None if differences else "one forbids what the other asks for"
-    if len(differences) == 2 and NOT in first.words and differences[0] == differences[1][::-1]:
-        return "each chooses what the other rejects"
-    if len(differences) != 1 or not same_section or NOT in first.words:
+    if NOT in first.words:  # "Use tabs, not spaces" against "Use spaces, not tabs"
+        return "each chooses what the other rejects" if _are_swapped(differences) else None
+    if len(differences) != 1 or len(first.words) < _FEWEST_WORDS or not _share_section(first, second):
         return None
-    one, other = differences[0]
-    if len(ours) < _FEWEST_WORDS or one not in _demand(first.quote.text):
+    ours, theirs = differences[0]
+    if ours not in _demand(first.quote.text):
         return None
-    return f"number {one} against number {other}" if lexicon.is_number(one) else "opposite words"
+    return f"number {ours} against number {theirs}" if lexicon.is_number(ours) else "opposite words"
+
+
+def _are_swapped(differences: list[tuple[str, str]]) -> bool:
+    """Whether the differences are two words that changed places."""
+    if len(differences) != 2:
+        return False
+    ours, theirs = differences[0]
+    return differences[1] == (theirs, ours)
+
+
+def _share_section(first: _Rule, second: _Rule) -> bool:
+    """Whether two rules stand under the same headings. Across files, only the nearest heading counts."""
+    if first.quote.path == second.quote.path:
+        return first.block.titles == second.block.titles
+    return first.block.titles[-1:] == second.block.titles[-1:]
 
 
 def _demand(text: str) -> list[str]:
     """The words of a rule less its label and its conditions. Rules that differ only there are two cases."""
     opens_with_condition = any(map(lexicon.is_limiter, words(text)[:1]))
-    rest = re.split("[:,]" if opens_with_condition else ":", text, maxsplit=1)[-1]
-    return list(takewhile(lambda word: not lexicon.is_limiter(word), words(rest)))
+    end_of_opening = "[:,]" if opens_with_condition else ":"
+    after_opening = re.split(end_of_opening, text, maxsplit=1)[-1]
+    demand = []
+    for word in words(after_opening):
+        if lexicon.is_limiter(word):
+            break
+        demand.append(word)
+    return demand
 
 
 def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:
-    """Each rule with the earlier one that is most like it. Rules that alike share one of their rarest words."""
+    """A note for each rule that is much like an earlier one. Only rules that share a rare word are compared."""
     vocabulary = {rule: set(rule.words) for rule in rules}
-    frequency = Counter(word for own in vocabulary.values() for word in own)
-    holders: dict[str, list[_Rule]] = defaultdict(list)
-    for rule, own in vocabulary.items():
-        if len(own) <= _FEWEST_WORDS:
+    frequency = Counter(chain.from_iterable(vocabulary.values()))
+    earlier_with: dict[str, list[_Rule]] = defaultdict(list)  # by each of their rarest words
+    for rule, own_words in vocabulary.items():
+        if len(own_words) <= _FEWEST_WORDS:
             continue
-        rarest = sorted(own, key=lambda word: (frequency[word], word))[: int(len(own) * (1 - _ALIKE)) + 1]
-        candidates = dict.fromkeys(other for word in rarest for other in holders[word][-_MOST_COMPARED:])
-        likeness = {other: _likeness(own, vocabulary[other]) for other in candidates}
-        best = max(likeness, key=likeness.__getitem__, default=None)
+        candidates = []
+        for word in _rarest(own_words, frequency):
+            candidates += earlier_with[word][-_MOST_COMPARED:]
+            earlier_with[word].append(rule)
+        likeness = {other: _likeness(own_words, vocabulary[other]) for other in dict.fromkeys(candidates)}
+        best = max(likeness, key=lambda other: likeness[other], default=None)
         if best and likeness[best] >= _ALIKE:
-            detail = "the same words" if plain(best.quote.text) == plain(rule.quote.text) else "nearly the same words"
-            yield Note(NoteKind.DUPLICATE, best.quote, rule.quote, detail)
-        for word in rarest:
-            holders[word].append(rule)
+            yield _duplicate_note(best.quote, rule.quote)
+
+
+def _rarest(stems: set[str], frequency: Counter[str]) -> list[str]:
+    """A rule's rarest words: one more than a duplicate may lack, so that any duplicate has one of them."""
+    may_lack = int(len(stems) * (1 - _ALIKE))
+    return sorted(stems, key=lambda word: (frequency[word], word))[: may_lack + 1]
 
 
 def _likeness(ours: set[str], theirs: set[str]) -> float:
+    """The share of their words that two rules have in common."""
     shared = len(ours & theirs)
     return shared / (len(ours) + len(theirs) - shared)
+
+
+def _duplicate_note(first: Quote, second: Quote) -> Note:
+    detail = "the same words" if plain(first.text) == plain(second.text) else "nearly the same words"
+    return Note(NoteKind.DUPLICATE, first, second, detail)

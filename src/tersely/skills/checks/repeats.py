@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tersely.skills.checks.words import Strength, prohibits, strength
 from tersely.skills.parse.inline import LIST_MARKER, plain, without_code
@@ -13,16 +14,23 @@ from tersely.skills.parse.scan import Block, Document, Item, Kind
 
 # A rule that holds at all times, unlike an action such as "Run the tests", which a list may ask for twice.
 _HOLDS_ALWAYS = re.compile(
-    r"(?i)^\W*(?:prefer|keep|use|when(?:ever)?|before|after)\b|\b(?:each|every)\b|始终|务必|常に|항상"
+    r"(?i)^\W*(?:prefer|keep|use|when(?:ever)?|before|after)\b"  # by its first word
+    r"|\b(?:each|every)\b"
+    r"|始终|务必|常に|항상"  # "always" in Chinese, Japanese and Korean
 )
 # A sentence that leans on the one before it.
 _LEANS = re.compile(
-    r"(?i)\W{0,8}(?:(?:\S{1,80} ){0,4}"
-    r"(?:it|its|this|that|these|those|they|them|so|not|done|fails?|failure|success)\b(?<!do not)"
+    r"(?i)\W{0,8}(?:"
+    # One of its first five words points back, as in "If it fails".
+    r"(?:\S{1,80} ){0,4}(?:it|its|this|that|these|those|they|them|so|not|done|fails?|failure|success)\b(?<!do not)"
+    # Or its first word carries on.
     r"|(?:then|next|finally|otherwise|else|but|however|or|and|except|exception|unless|only|again|afterwards?)\b"
+    # The same in Chinese, Japanese and Korean.
     r"|如果|否则|否則|然后|然後|但|这|這|此|その|これ|それ|ただし|次に|그|단,)"
 )
+# A sentence whose meaning depends on where it stands.
 _POINTS = re.compile(r"(?i)\b(?:above|below|following|previous|next|again)\b")
+_WORD = re.compile(r"[A-Za-z]+|[^\W\d]")  # in other scripts, each character counts as one
 _FEWEST_WORDS = 4  # "Press Enter" twice may mean twice
 
 
@@ -32,23 +40,23 @@ class _Setting:
 
     titles: tuple[str, ...]
     lead_in: Block | None
-    stretch: Block | None  # the latest tag, break or statement that may have changed the subject
+    subject: Block | None  # the latest tag, break or statement that may have changed the subject
 
 
 def find_repeats(document: Document, among: Container[Block] | None = None) -> dict[Block, Block]:
     """Each block that can go, with the one that says the same. `among` limits which may go."""
     repeats: dict[Block, Block] = {}
-    first: dict[tuple[_Setting, str], Block] = {}
-    previous: Block | None = None
-    for position, (block, setting) in enumerate(_settings(document)):
-        following = document.blocks[position + 1] if position + 1 < len(document.blocks) else None
+    first_to_say: dict[tuple[_Setting, str], Block] = {}
+    next_block = dict(pairwise(document.blocks))
+    last_kept: Block | None = None
+    for block, setting in _settings(document):
         if _is_one_rule(block):
-            original = first.setdefault((setting, plain(block.text)), block)
+            original = first_to_say.setdefault((setting, plain(block.text)), block)
             may_go = original is not block and (among is None or block in among)
-            if may_go and _adds_nothing(block, is_adjacent=previous is original, following=following):
+            if may_go and _adds_nothing(block, is_adjacent=last_kept is original, following=next_block.get(block)):
                 repeats[block] = original
                 continue
-        previous = block
+        last_kept = block
     return _with_emptied_headings(document, repeats)
 
 
@@ -63,40 +71,59 @@ def is_standing(block: Block) -> bool:
 
 
 def _settings(document: Document) -> Iterator[tuple[Block, _Setting]]:
-    stretch: Block | None = None
+    """Each block, with the conditions under which it holds."""
+    subject: Block | None = None
     for block in document.blocks:
-        tag = next((opener for opener in reversed(block.scope) if opener.kind is Kind.TAG), None)
-        yield block, _Setting(block.titles, block.parent, stretch or tag)
-        is_statement = block.kind is Kind.TEXT and not block.nested and not is_standing(block)
+        tags = [opener for opener in block.scope if opener.kind is Kind.TAG]
+        innermost_tag = tags[-1] if tags else None
+        yield block, _Setting(block.titles, block.parent, subject or innermost_tag)
         if block.kind is Kind.HEADING:
-            stretch = None
-        elif is_statement or block.kind in (Kind.TAG, Kind.BREAK, Kind.CODE):
-            stretch = block
+            subject = None
+        elif _may_change_subject(block):
+            subject = block
+
+
+def _may_change_subject(block: Block) -> bool:
+    """Whether what follows the block may be about something else: after a statement, a tag, a break or code."""
+    is_statement = block.kind is Kind.TEXT and not block.nested and not is_standing(block)
+    return is_statement or block.kind in (Kind.TAG, Kind.BREAK, Kind.CODE)
 
 
 def _is_one_rule(block: Block) -> bool:
+    """Whether the block is a bullet or paragraph that could go without taking anything else with it."""
     is_bullet = block.item is Item.BULLET and bool(LIST_MARKER.fullmatch(block.prefix))
     is_paragraph = not block.nested and not block.prefix
     is_free = not (block.pinned or block.quoted or block.leads or "<!--" in block.text)
     return block.kind is Kind.TEXT and (is_bullet or is_paragraph) and is_free
 
 
-def _adds_nothing(block: Block, *, is_adjacent: bool, following: Block | None) -> bool:
-    is_sentence = len(re.findall(r"[A-Za-z]+|[^\W\d]", block.text)) >= _FEWEST_WORDS
-    if is_adjacent and block.item and (is_sentence or strength(block.text) is Strength.FIRM):
+def _adds_nothing(repeat: Block, *, is_adjacent: bool, following: Block | None) -> bool:
+    """Whether saying the block again means no more than saying it once. `is_adjacent` is to its original."""
+    if not is_adjacent:
+        return is_standing(repeat) and not _leans_back(following)
+    is_sentence = len(_WORD.findall(repeat.text)) >= _FEWEST_WORDS
+    if repeat.item and (is_sentence or strength(repeat.text) is Strength.FIRM):
         return True
-    is_leaned_on = following and following.kind is Kind.TEXT and not following.ids and _LEANS.match(following.text)
-    return is_standing(block) and (is_adjacent or not is_leaned_on)
+    return is_standing(repeat)
+
+
+def _leans_back(block: Block | None) -> bool:
+    """Whether the block needs the one before it to be understood. A playbook entry never does."""
+    if block is None or block.kind is not Kind.TEXT or block.ids:
+        return False
+    return bool(_LEANS.match(block.text))
 
 
 def _with_emptied_headings(document: Document, repeats: dict[Block, Block]) -> dict[Block, Block]:
-    """Add each repeated heading that has nothing left under it. If a link may lead there, its text stays."""
+    """The repeats, and each repeated heading that has nothing else under it. A section that a link names stays."""
     for heading in {block.scope[-1] for block in repeats if block.scope}:
         body = document.under(heading)
         if not all(block in repeats for block in body):
             continue
-        if any(link.anchor.startswith(slug(heading.text) + "-") for link in links(document.text)):
+        numbered_anchor = slug(heading.text) + "-"  # the second "Rules" is #rules-1
+        if any(link.anchor.startswith(numbered_anchor) for link in links(document.text)):
             repeats = {block: original for block, original in repeats.items() if block not in body}
         else:
-            repeats[heading] = repeats[body[0]].scope[-1]
+            original = repeats[body[0]]
+            repeats[heading] = original.scope[-1]
     return repeats

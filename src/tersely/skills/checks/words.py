@@ -6,6 +6,7 @@ The lexicon only ever proves a difference. A wording that it does not know is le
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -34,6 +35,7 @@ _SYNONYMS = {
     "": r"make sure|be sure|ensure|in order to|remember to|ha(?:ve|s) to|needs? to"
     r"|feel free|try to|(?:if|where) possible",
 }
+# Each entry of _SYNONYMS, as whole words, in a group that _STANDS_FOR knows by name.
 _PHRASES = re.compile(
     "|".join(rf"(?<![a-z0-9_])(?P<g{n}>{phrases})(?![a-z0-9_])" for n, phrases in enumerate(_SYNONYMS.values()))
 )
@@ -41,8 +43,14 @@ _STANDS_FOR = {f"g{n}": word for n, word in enumerate(_SYNONYMS)}
 _NUMBER_WORDS = _listed("zero one two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 _PUNCTUATION = r"!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f\uff00-\uff20"  # ASCII, general, CJK and full-width
-# One CJK character, a number, a word in any other script, or a sign that compares.
-_TOKEN = re.compile(rf"[{CJK}]|\d+(?:[.,]\d+)*|[^\s{_PUNCTUATION}{CJK}]+|[<>!=]=?|%")
+_TOKEN = re.compile(
+    rf"[{CJK}]"  # one CJK character
+    r"|\d+(?:[.,]\d+)*"  # a number
+    rf"|[^\s{_PUNCTUATION}{CJK}]+"  # a word in any other script
+    r"|[<>!=]=?|%"  # a sign
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|(?<!s)s|e|y)$")  # of an English word, if three letters are left
+_DOUBLED_LAST_LETTER = re.compile(r"(\w)\1$")  # as "stopped" leaves one
 _LITERAL = re.compile(f"{CODE_SPAN.pattern}|{URL.pattern}", re.S)
 
 # Words that carry no requirement, and those that `strength` accounts for.
@@ -56,6 +64,7 @@ _EMPTY = _listed(
     "remember carefully clearly explicitly properly correctly actually basically generally thoroughly "
     "completely fully appropriate proper relevant specific actual given following own for in on with as"
 )
+# These open a condition or an exception.
 _LIMITERS = _listed("if unless only except without until before after while")
 _OPPOSITES = (
     "and/or before/after under/over atmost/atleast above/below first/last most/least more/less min/max "
@@ -70,13 +79,16 @@ _OPPOSITES = (
     "inside/outside positive/negative multiply/divide required/optional manual/automatic manually/automatically "
     "always/sometimes </> <=/>= </<= >/>= =/!= ==/!= ≤/≥ 前/后 前/後 开/关"
 )
+# Slashes join the names of one unit.
 _UNITS = (
     "ms/millisecond/milliseconds s/sec/second/seconds min/minute/minutes h/hr/hour/hours day/days week/weeks "
     "month/months year/years byte/bytes kb mb gb tb px em rem %/percent line/lines char/chars/character/characters "
     "word/words token/tokens sentence/sentences file/files thousand million billion 秒 分 天"
 )
 _NEGATING_PREFIXES = ("un", "in", "im", "non", "dis", "de")
+_SHORTEST_NEGATED = 4  # letters; "input" is not the opposite of "put"
 
+# The words that mark each strength of a rule.
 _HEDGE = re.compile(
     r"\b(?:may|might|could|optionally|consider|ideally|preferably|usually|sometimes|try to)\b"
     r"|\b(?:if|where) possible\b|尽量"
@@ -86,7 +98,7 @@ _FIRM = re.compile(r"\b(?:must|always|never|required|forbidden)\b|必须|禁止|
 _PROHIBITION = re.compile(
     r"(?i)\b(?:never|must not|mustn't|forbidden|prohibited)\b"
     r"|(?:^|[.:;,—] )\W{0,8}(?:do not|don't)\b"  # as a command, not as in "if you do not know"
-    r"|禁止|严禁|嚴禁|不得|不要|切勿|请勿|してはいけ|しないで|금지|하지 마|하지 않는다"
+    r"|禁止|严禁|嚴禁|不得|不要|切勿|请勿|してはいけ|しないで|금지|하지 마|하지 않는다"  # Chinese, Japanese, Korean
 )
 
 
@@ -98,6 +110,7 @@ class Strength(IntEnum):
 
 
 def strength(text: str) -> Strength:
+    """How firmly a sentence asks, by its modal words. One hedge weakens all of it."""
     prose = without_code(text).lower()
     if _HEDGE.search(prose):
         return Strength.HEDGE
@@ -107,6 +120,7 @@ def strength(text: str) -> Strength:
 
 
 def prohibits(text: str) -> bool:
+    """Whether the text forbids something."""
     return bool(_PROHIBITION.search(plain(without_code(text))))
 
 
@@ -114,10 +128,10 @@ def stem(word: str) -> str:
     """Enough of an English word to match its plural and its tenses."""
     if not word.isascii() or not word.isalpha() or word in _LIMITERS:
         return word
-    root = re.sub(r"(?<=\w{3})(?:ing|ed|ies|es|(?<!s)s|e|y)$", "", word)
-    if root == NOT and word != NOT:
+    root = _ENDING.sub("", word)
+    if root == NOT and word != NOT:  # "notes" and "noted" are no negations
         return "note"
-    return re.sub(r"(\w)\1$", r"\1", root)
+    return _DOUBLED_LAST_LETTER.sub(r"\1", root)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -133,8 +147,19 @@ def words(text: str) -> tuple[str, ...]:
     return (*found, *_prose_words(text[position:]))
 
 
+def essential_words(text: str) -> list[str]:
+    """The text's `words`, less those that only set its tone."""
+    return [word for word in words(text) if not is_empty(word)]
+
+
+def without_negations(stems: Iterable[str]) -> list[str]:
+    return [word for word in stems if word != NOT]
+
+
 def _prose_words(text: str) -> list[str]:
-    text = _PHRASES.sub(lambda phrase: f" {_STANDS_FOR[str(phrase.lastgroup)]} ", text.lower().replace("->", " "))
+    """The stems of a text that has no code or address, with one word for all synonyms and digits for numbers."""
+    text = text.lower().replace("->", " ")
+    text = _PHRASES.sub(lambda phrase: f" {_STANDS_FOR[str(phrase.lastgroup)]} ", text)
     tokens = [_DIGITS.get(token, token) for token in _TOKEN.findall(text)]
     return [stem(token.replace(",", "")) for token in tokens if token not in _FILLER]
 
@@ -145,14 +170,17 @@ _UNIT_OF = {stem(name): group for group in _UNITS.split() for name in group.spli
 
 
 def is_empty(word: str) -> bool:
+    """Whether the stem only sets the tone, as "carefully" does."""
     return word in _EMPTY_STEMS
 
 
 def is_limiter(word: str) -> bool:
+    """Whether the word opens a condition or an exception, as "unless" does."""
     return word in _LIMITERS
 
 
 def is_literal(word: str) -> bool:
+    """Whether the word is a code span or an address, which `words` puts in backticks."""
     return word.startswith("`")
 
 
@@ -161,12 +189,14 @@ def is_number(word: str) -> bool:
 
 
 def are_opposed(first: str, second: str) -> bool:
+    """Whether two stems are listed as opposites, or one is the other with a prefix such as "un"."""
     shorter, longer = sorted((first, second), key=len)
-    negated = len(shorter) > 3 and any(longer == prefix + shorter for prefix in _NEGATING_PREFIXES)
-    return negated or frozenset((first, second)) in _OPPOSED
+    has_prefix = any(longer == prefix + shorter for prefix in _NEGATING_PREFIXES)
+    return (has_prefix and len(shorter) >= _SHORTEST_NEGATED) or frozenset((first, second)) in _OPPOSED
 
 
 def are_other_units(first: str, second: str) -> bool:
+    """Whether two stems name different units, such as seconds and minutes."""
     return first in _UNIT_OF and second in _UNIT_OF and _UNIT_OF[first] != _UNIT_OF[second]
 
 

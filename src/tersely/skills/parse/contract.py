@@ -17,6 +17,8 @@ from tersely.skills.parse.scan import Block, Document, Kind, scan
 from tersely.support.secrets import has_secret
 
 _LAYOUT = (Kind.TAG, Kind.BREAK, Kind.DIVIDER)  # these say nothing by themselves
+_NUMBER_OR_RANGE = re.compile(r"(\d{1,7})(?:\s*[-–]\s*[§¶]?(\d{1,7}))?")  # 9, 3-5 or 3–§5
+_CELL_PADDING = re.compile(r" {2,}\|")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Unit:
 
 class Contract:
     def __init__(self, text: str, locked: Collection[str] = ()) -> None:
-        """`locked` holds the texts of blocks to treat as pinned."""
+        """Scan the text and number its units. `locked` holds the texts of blocks that may only be copied."""
         self.document: Document = scan(text)
         self.units: list[Unit] = []
         self.of_block: dict[Block, list[Unit]] = {block: [] for block in self.document.blocks}
@@ -54,28 +56,36 @@ class Contract:
         return numbers_in(listed, len(self.units))
 
     def with_context(self, numbers: Iterable[int]) -> list[Block]:
-        """The blocks of these units and all that governs them, in order."""
+        """The blocks of these units and all that governs them, in order. A table's header brings its divider."""
         wanted: set[Block] = set()
         for number in numbers:
             block = self[number].block
             wanted.update([block, *block.context()])
-        return [b for b in self.document.blocks if b in wanted or (b.kind is Kind.DIVIDER and b.parent in wanted)]
+        dividers = {block for block in self.document.blocks if block.kind is Kind.DIVIDER and block.parent in wanted}
+        return [block for block in self.document.blocks if block in wanted or block in dividers]
 
     def listing(self, blocks: Iterable[Block] | None = None) -> str:
         """The blocks as a model reads them: Markdown with `§N` before each unit. Entry ids are left out."""
-        lines = []
-        for block in self.document.blocks if blocks is None else blocks:
-            units = self.of_block[block]
-            if block.kind is Kind.TAG and not block.pinned:
-                lines.append(block.text)
-            elif units and block.kind is Kind.TEXT and not units[0].locked:
-                lines.append(block.prefix + " ".join(f"§{unit.number} {unit.text}" for unit in units))
-            elif units:
-                separator = "\n" if "\n" in units[0].text else " "
-                lines.append(f"§{units[0].number}{separator}{_unpadded(units[0])}")
-        return "\n".join(lines)
+        if blocks is None:
+            blocks = self.document.blocks
+        return "\n".join(filter(None, map(self._listed, blocks)))
+
+    def _listed(self, block: Block) -> str:
+        """One block of the listing; empty for one that says nothing."""
+        if block.kind is Kind.TAG and not block.pinned:
+            return block.text
+        units = self.of_block[block]
+        if not units:
+            return ""
+        first = units[0]
+        if block.kind is Kind.TEXT and not first.locked:
+            return block.prefix + " ".join(f"§{unit.number} {unit.text}" for unit in units)
+        text = _CELL_PADDING.sub(" |", first.text) if block.kind is Kind.ROW else first.text
+        separator = "\n" if "\n" in text else " "
+        return f"§{first.number}{separator}{text}"
 
     def _add_block(self, block: Block, locked: Collection[str]) -> None:
+        """Add a unit for each sentence of a text block, or one for the whole of any other block."""
         if block.kind in _LAYOUT:
             return
         source = textwrap.dedent(self.document.source(block))
@@ -87,13 +97,14 @@ class Contract:
             for sentence in sentences(block.text):
                 self._add(block, sentence.strip())
         elif block.kind is Kind.CODE and not source.startswith(("```", "~~~")):
-            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", block.text))])
-            self._add(block, f"{fence}{block.language}\n{block.text.rstrip()}\n{fence}")
+            self._add(block, _fenced(block))
         else:
             self._add(block, source)
 
     def _add_pinned(self, blocks: list[Block]) -> None:
-        self._add(blocks[0], "\n".join(self.document.lines[blocks[0].start : blocks[-1].end]), locked=True)
+        """Add a run of pinned blocks as one locked unit."""
+        lines = self.document.lines[blocks[0].start : blocks[-1].end]
+        self._add(blocks[0], "\n".join(lines), locked=True)
 
     def _add(self, block: Block, text: str, *, locked: bool = False) -> None:
         unit = Unit(len(self.units) + 1, block, text, locked)
@@ -110,15 +121,20 @@ def _is_for_programs(block: Block) -> bool:
     return block.kind is Kind.TEXT and bool(COMMENT.search(without_code(block.text)))
 
 
-def _unpadded(unit: Unit) -> str:
-    return re.sub(r" {2,}\|", " |", unit.text) if unit.block.kind is Kind.ROW else unit.text
+def _fenced(code: Block) -> str:
+    """The code between fences that are longer than any run of backticks in it."""
+    longest_run = max(map(len, re.findall("`+", code.text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}{code.language}\n{code.text.rstrip()}\n{fence}"
 
 
 def numbers_in(listed: str, last: int) -> set[int]:
     """The numbers from 1 to `last` that a list such as `3-5,9` names."""
     found: set[int] = set()
-    for start, end in re.findall(r"(\d{1,7})(?:\s*[-–]\s*[§¶]?(\d{1,7}))?", listed):
-        found.update(range(max(1, int(start)), min(int(end or start), last) + 1))
+    for start, end in _NUMBER_OR_RANGE.findall(listed):
+        lowest = max(int(start), 1)
+        highest = min(int(end or start), last)
+        found.update(range(lowest, highest + 1))
     return found
 
 

@@ -10,17 +10,24 @@ from tersely.skills.parse.scan import Block, Document
 def edited(document: Document, edits: Mapping[Block, str | None]) -> str:
     """The text with each block's lines replaced, or for None removed along with the gap that they leave."""
     lines = list(document.lines)
+    # From the end, so that the line numbers of the blocks still to be edited stay true.
     for block in sorted(edits, key=lambda block: block.start, reverse=True):
         text = edits[block]
-        if text is not None:
+        if text is None:
+            del lines[_start_of_removal(lines, block) : block.end]
+        else:
             lines[block.start : block.end] = text.split("\n")
-            continue
-        start = block.start
-        if not "".join(lines[block.end : block.end + 1]).strip():
-            while start > 0 and not lines[start - 1].strip():
-                start -= 1
-        del lines[start : block.end]
     return "\n".join(lines)
+
+
+def _start_of_removal(lines: list[str], block: Block) -> int:
+    """The first line to remove with the block. The blank lines above it go too, unless text follows at once."""
+    start = block.start
+    text_follows = block.end < len(lines) and lines[block.end].strip()
+    if not text_follows:
+        while start > 0 and not lines[start - 1].strip():
+            start -= 1
+    return start
 
 
 def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:
@@ -29,10 +36,16 @@ def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:
     body = first[len(block.prefix) :]
     for own in block.ids:
         body = body.removeprefix(own).lstrip(" ")
-    return "\n".join([block.prefix + " ".join([*dict.fromkeys(ids), body]), *rest])
+    return "\n".join([block.prefix + _after_ids(ids, body), *rest])
 
 
 def rewritten(block: Block, text: str, ids: Sequence[str]) -> str:
     """The lines that put `text` and these entry ids in the block's place."""
-    continuation = "".join(char if char in ">\t" else " " for char in block.prefix)
-    return block.prefix + " ".join([*dict.fromkeys(ids), text.replace("\n", "\n" + continuation)])
+    # Later lines line up with the first, and repeat its quote marks but not its list marker.
+    indent = "".join(char if char in ">\t" else " " for char in block.prefix)
+    return block.prefix + _after_ids(ids, text.replace("\n", "\n" + indent))
+
+
+def _after_ids(ids: Sequence[str], text: str) -> str:
+    """The text with each id in front of it, once."""
+    return " ".join([*dict.fromkeys(ids), text])

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import re
 
-CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # kana, Chinese characters and Hangul, for a character class
 ENTRY_ID = r"\[[A-Za-z][A-Za-z_]{0,20}-\d{1,10}\]"  # [shr-00140]
-LIST_MARKER = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")
+LIST_MARKER = re.compile(r"[ \t]*(?:[-+*]|\d{1,9}[.)])[ \t]+")  # a bullet, 1. or 1), with the space around it
 
 # Every repeat is bounded, so that a line full of unclosed marks takes linear time.
-CODE_SPAN = re.compile(r"(?<!`)(?P<ticks>`{1,8})(?!`)(?P<code>.{1,2000}?)(?<!`)(?P=ticks)(?!`)", re.S)
-URL = re.compile(r"\b[a-z]{2,10}://[^\s<>*`\"'\])）。，]*[^\s<>*`\"'\])）。，.,;:]")
+CODE_SPAN = re.compile(
+    r"(?<!`)(?P<ticks>`{1,8})(?!`)"  # a whole run of backticks
+    r"(?P<code>.{1,2000}?)"
+    r"(?<!`)(?P=ticks)(?!`)",  # the next run of the same length
+    re.S,
+)
+URL = re.compile(
+    r"\b[a-z]{2,10}://"
+    r"[^\s<>*`\"'\])）。，]*"  # up to a space, a quote or a closing bracket
+    r"[^\s<>*`\"'\])）。，.,;:]"  # punctuation at its end belongs to the sentence
+)
 COMMENT = re.compile(r"<!--.{0,2000}?-->", re.S)
-_LINK = r"!?\[[^\[\]]{0,300}\]\([^()]{0,2000}\)"
-_FORMULA = r"\\\(.{1,500}?\\\)|\$\$.{1,500}?\$\$"
+_LINK = r"!?\[[^\[\]]{0,300}\]\([^()]{0,2000}\)"  # [text](target), or an image
+_FORMULA = r"\\\(.{1,500}?\\\)|\$\$.{1,500}?\$\$"  # \(x\) or $$x$$
 _QUOTATION = r"\"[^\"\n]{1,600}\"|“[^“”]{1,600}”|「[^「」]{1,600}」"
 _BRACKETS = r"\([^()]{0,600}\)|（[^（）]{0,600}）"
+# No sentence ends inside one of these.
 _UNBREAKABLE = re.compile(
     "|".join([CODE_SPAN.pattern, COMMENT.pattern, _LINK, URL.pattern, _FORMULA, _QUOTATION, _BRACKETS]), re.S
 )
@@ -24,20 +34,21 @@ _SENTENCE_END = re.compile(
     r"""
     (?<!\be\.g) (?<!\bi\.e) (?<!\bvs) (?<!\bcf) (?<!\betc) (?<!\.)   # not an abbreviation or an ellipsis
     (?<!^\d) (?<!\n\d)                                               # nor the number of a step
-    [.!?] \s+ (?=[^\sa-z])
-    | [。！？] (?![*_]) \s*
+    [.!?] \s+ (?=[^\sa-z])                                           # and no lower-case letter comes next
+    | [。！？] (?![*_]) \s*                                           # or a CJK stop, outside emphasis
     """,
     re.X,
 )
 _EMPHASIS = re.compile(
     r"""
-    (?<![A-Za-z0-9]) (\*{1,3}|_{1,3}) (?=[^\s*_])
-    ( (?: [^*_] | (?<=[^\W_])_(?=[^\W_]) ){1,600}+ )   # holds no other mark, but snake_case may stand in it
-    (?<=\S) \1 (?![A-Za-z0-9])
+    (?<![A-Za-z0-9]) (\*{1,3}|_{1,3}) (?=[^\s*_])      # the marks that open it
+    ( (?: [^*_] | (?<=[^\W_])_(?=[^\W_]) ){1,600}+ )   # text with no other mark, but snake_case may stand in it
+    (?<=\S) \1 (?![A-Za-z0-9])                         # the same marks again
     """,
     re.X,
 )
-_SPACE_IN_CJK = re.compile(rf"(?<=[{CJK}，。]) (?=[{CJK}])")
+_ESCAPED_MARK = re.compile(r"\\([*_\[\]#$])")
+_SPACE_IN_CJK = re.compile(rf"(?<=[{CJK}，。]) (?=[{CJK}])")  # left by wrapping a script that has no spaces
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'"})
 
 
@@ -54,8 +65,18 @@ def sentences(text: str) -> list[str]:
     return [*pieces, text[start:]]
 
 
+def ends_in_colon(text: str) -> bool:
+    """Whether the text announces what follows, as `Run:` and `**Steps:**` do."""
+    return text.rstrip("*_").endswith((":", "："))
+
+
 def without_code(text: str) -> str:
     return CODE_SPAN.sub(" ", text)
+
+
+def without_cell_padding(row: str) -> str:
+    """A table's row without the spaces around its bars."""
+    return re.sub(r" *\| *", "|", row)
 
 
 def squeezed(text: str) -> str:
@@ -65,9 +86,17 @@ def squeezed(text: str) -> str:
 
 def plain(text: str) -> str:
     """The text less what a formatter may change: wrapping, emphasis, escapes, curly quotes and a last full stop."""
-    spans = iter([span[0] for span in CODE_SPAN.finditer(text)])
-    prose = CODE_SPAN.sub("\0", text.replace("\0", "")).translate(_TYPOGRAPHY)
-    prose = _EMPHASIS.sub(r"\2", _EMPHASIS.sub(r"\2", prose))  # twice, for italics within bold
-    prose = re.sub(r"\\([*_\[\]#$])", r"\1", prose)
-    prose = _SPACE_IN_CJK.sub("", squeezed(prose)).removesuffix(".").removesuffix("。")
-    return re.sub("\0", lambda _: next(spans).replace("\n", " "), prose)
+    # Code must stay as typed, so a NUL holds the place of each span while the prose is cleaned.
+    spans = iter([span[0].replace("\n", " ") for span in CODE_SPAN.finditer(text)])
+    prose = CODE_SPAN.sub("\0", text.replace("\0", ""))
+    return re.sub("\0", lambda _: next(spans), _plain_prose(prose))
+
+
+def _plain_prose(prose: str) -> str:
+    """What `plain` makes of a text that holds no code."""
+    prose = prose.translate(_TYPOGRAPHY)
+    prose = _EMPHASIS.sub(r"\2", prose)
+    prose = _EMPHASIS.sub(r"\2", prose)  # again, for italics within bold
+    prose = _ESCAPED_MARK.sub(r"\1", prose)
+    prose = _SPACE_IN_CJK.sub("", squeezed(prose))
+    return prose.removesuffix(".").removesuffix("。")

@@ -13,16 +13,32 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from tersely.skills.files import normalise
 from tersely.skills.parse.inline import CODE_SPAN, COMMENT, without_code
 from tersely.skills.parse.scan import Block, Kind, scan
 
 MARKDOWN = (".md", ".mdc", ".markdown")
-DEFINITION = re.compile(r"\[[^\]^][^\]]*\]:\s*<?(?P<target>(?<=<)[^>]+|\S+)")  # [name]: target
-_ATTRIBUTE = re.compile(r"""<\w+\s[^<>]{0,500}?\b(?:src|href)=(["']?)(?P<target>[^"'<>]+?)\1(?=[\s>]|/>)""")
-_NOT_A_FILE = re.compile(r"[A-Za-z][\w+.-]*:|[/~$]|.*(?:[{}<>*]|\.\.\.|…)")  # an address, or a placeholder
+DEFINITION = re.compile(
+    r"\[[^\]^][^\]]*\]:\s*"  # [name]: but not a footnote's [^name]:
+    r"<?(?P<target>(?<=<)[^>]+|\S+)"  # between angle brackets, a target may hold spaces
+)
+_ATTRIBUTE = re.compile(
+    r"<\w+\s[^<>]{0,500}?\b(?:src|href)="  # in an HTML tag
+    r"""(["']?)(?P<target>[^"'<>]+?)\1"""  # quoted or not
+    r"(?=[\s>]|/>)"
+)
+_NOT_A_FILE = re.compile(
+    r"[A-Za-z][\w+.-]*:"  # an address, such as https: or mailto:
+    r"|[/~$]"  # a path that starts elsewhere
+    r"|.*(?:[{}<>*]|\.\.\.|…)"  # a placeholder, such as {name}.md
+)
+# What follows "](". Code spans match too, so that a link quoted in one is passed over.
 _CODE_OR_TARGET = re.compile(rf"{CODE_SPAN.pattern}|(?<=\]\()(?P<angle><?)(?P<target>[^()\s]+)", re.S)
+_NAMED_ANCHOR = re.compile(r"""(?:\b(?:id|name)=["']?|\{#)([^\s"'<>}]+)""")  # <a id="x">, or {#x} after a heading
+_LINE_ANCHOR = re.compile(r"L\d")  # L12, which GitHub makes for every line
+_EMOJI_JOINERS = re.compile("[\ufe0e\ufe0f\u200d]")
 _INLINE = MarkdownIt("commonmark")
 
 
@@ -36,6 +52,7 @@ class Link:
         return f"{self.path}#{self.anchor}" if self.anchor else self.path
 
     def target(self, source: Path) -> Path:
+        """The file that the link leads to, from the file `source`."""
         return Path(os.path.normpath(source.parent / self.path)) if self.path else source
 
 
@@ -49,8 +66,7 @@ def targets(block: Block) -> list[str]:
     if definition and block.kind is Kind.RAW:
         found.append(definition["target"])
     if "](" in visible:
-        tokens = _INLINE.parseInline(visible)[0].children or []
-        found += [str(token.attrs.get("href") or token.attrs.get("src") or "") for token in tokens]
+        found += [str(token.attrs.get("href") or token.attrs.get("src") or "") for token in _inline_tokens(visible)]
     return [target for target in found if target]
 
 
@@ -60,21 +76,28 @@ def links(text: str) -> tuple[Link, ...]:
     found = []
     for block in scan(normalise(text)).blocks:
         for target in targets(block):
-            path, _, anchor = target.partition("#")
-            if not _NOT_A_FILE.match(unquote(target)):
-                found.append(Link(block.line, unquote(path.partition("?")[0]), unquote(anchor)))
+            if _NOT_A_FILE.match(unquote(target)):
+                continue
+            address, _, anchor = target.partition("#")
+            path, _, _query = address.partition("?")
+            found.append(Link(block.line, unquote(path), unquote(anchor)))
     return tuple(found)
 
 
 def rebased(text: str, up: str, name: str) -> str:
-    """The text of the file `name`, with its inline links as seen from a folder whose way back is `up`."""
+    """The text with its inline links rewritten, for moving it out of the file `name` into a subfolder.
+
+    `up` is the way back from that folder, such as `../`.
+    """
     document = scan(text)
 
     def rebase(match: re.Match[str]) -> str:
         target = match["target"]
         if not target or _NOT_A_FILE.match(target.rstrip(">")):
             return match[0]
-        return match["angle"] + up + (name + target if target.startswith("#") else target)
+        if target.startswith("#"):
+            target = name + target
+        return match["angle"] + up + target
 
     lines = list(document.lines)
     for block in document.blocks:
@@ -85,23 +108,25 @@ def rebased(text: str, up: str, name: str) -> str:
 
 def slug(title: str) -> str:
     """A heading's anchor, as GitHub makes it: letters, their marks, digits, hyphens and underscores stay."""
-    tokens = _INLINE.parseInline(title)[0].children or []
-    words = "".join(token.content for token in tokens if token.type in ("text", "code_inline")).lower()
-    kept = [char for char in words if char in "-_ " or unicodedata.category(char)[0] in "LMN"]
+    shown = "".join(token.content for token in _inline_tokens(title) if token.type in ("text", "code_inline"))
+    kept = [char for char in shown.lower() if char in "-_ " or _is_letter_mark_or_digit(char)]
     return comparable("".join(kept).replace(" ", "-"))
 
 
 def comparable(anchor: str) -> str:
     """The anchor without case, and without the invisible characters that an emoji leaves in it."""
-    return re.sub("[\ufe0e\ufe0f\u200d]", "", unicodedata.normalize("NFC", anchor.lower()))
+    return _EMOJI_JOINERS.sub("", unicodedata.normalize("NFC", anchor.lower()))
 
 
 @lru_cache(maxsize=512)
 def anchors(text: str) -> frozenset[str]:
-    titles = Counter(slug(block.text) for block in scan(normalise(text)).blocks if block.kind is Kind.HEADING)
-    numbered = [f"{title}-{number}" for title, copies in titles.items() for number in range(1, copies)]
-    named = re.findall(r"""(?:\b(?:id|name)=["']?|\{#)([^\s"'<>}]+)""", text)  # <a id="x">, or {#x} after a heading
-    return frozenset([*titles, *numbered, *map(comparable, named), "top"])
+    """All the anchors that a link into this file may name."""
+    headings = [block for block in scan(normalise(text)).blocks if block.kind is Kind.HEADING]
+    found = {"top", *map(comparable, _NAMED_ANCHOR.findall(text))}
+    for title, copies in Counter(slug(heading.text) for heading in headings).items():
+        found.add(title)
+        found.update(f"{title}-{number}" for number in range(1, copies))  # a repeated heading is numbered
+    return frozenset(found)
 
 
 def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Iterator[Link]:
@@ -113,8 +138,19 @@ def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Itera
             content = text
         elif target.suffix.lower() in MARKDOWN:
             content = read(target)
-        if content is None:
-            if not os.path.exists(target):
-                yield link
-        elif link.anchor and comparable(link.anchor) not in anchors(content) and not re.match(r"L\d", link.anchor):
+        leads_somewhere = os.path.exists(target) if content is None else _has_anchor(content, link.anchor)
+        if not leads_somewhere:
             yield link
+
+
+def _has_anchor(text: str, anchor: str) -> bool:
+    """Whether a link with this anchor finds its place in the text. An empty anchor and a line number always do."""
+    return not anchor or bool(_LINE_ANCHOR.match(anchor)) or comparable(anchor) in anchors(text)
+
+
+def _inline_tokens(text: str) -> list[Token]:
+    return _INLINE.parseInline(text)[0].children or []
+
+
+def _is_letter_mark_or_digit(char: str) -> bool:
+    return unicodedata.category(char).startswith(("L", "M", "N"))

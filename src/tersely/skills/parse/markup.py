@@ -1,0 +1,69 @@
+"""The Markdown parser, taught the tags, comments and formulas that skills hold."""
+
+from __future__ import annotations
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
+
+# A line that is one tag, such as <steps> or </steps>.
+TAG_LINE = re.compile(
+    r"<(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*)"
+    r"(?:\s[^<>]*?)?"  # attributes
+    r"(?<!/)>\s*$"  # not one that closes itself, as <br/> does
+)
+# The start of something that is no Markdown inside.
+_RAW_START = re.compile(
+    r"<(?P<element>pre|script|style|code|textarea|table|svg)[\s>]"
+    r"|<!--"  # a comment
+    r"|\$\$\s*$|\\\[\s*$"  # a display formula, in either notation
+)
+_RAW_END = {"<!": "-->", "$$": "$$", "\\[": "\\]"}  # by the two characters that open it
+
+
+def tokens_of(text: str) -> list[Token]:
+    """The block-level tokens of a text. Beside CommonMark's and those of tables, there are `tag` and `raw`."""
+    return _PARSER.parse(text)
+
+
+def _markup_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Make a token of the tag line, comment, raw element or formula on line `start`, and say whether there is one.
+
+    CommonMark would take all that follows a tag as HTML, but skills put ordinary Markdown between tags.
+    With `silent`, the parser only asks, and wants no token.
+    """
+    first = _line(state, start)
+    raw = _RAW_START.match(first)
+    if not (raw or TAG_LINE.match(first)) or state.is_code_block(start):
+        return False
+    if silent:
+        return True
+    state.line = _end_of_raw(state, raw, start, end) if raw else start + 1
+    token = state.push("raw" if raw else "tag", "", 0)
+    token.map = [start, state.line]
+    token.content = first
+    return True
+
+
+def _end_of_raw(state: StateBlock, opening: re.Match[str], start: int, end: int) -> int:
+    """The line after the one that closes what `opening` began on line `start`. If none does, `end`."""
+    first = _line(state, start)
+    closer = f"</{opening['element']}>" if opening["element"] else _RAW_END[first[:2]]
+    if closer in first[2:]:
+        return start + 1
+    for number in range(start + 1, end):
+        if closer in _line(state, number):
+            return number + 1
+    return end
+
+
+def _line(state: StateBlock, number: int) -> str:
+    """A line of the source, without its indentation."""
+    begins = state.bMarks[number] + state.tShift[number]
+    return state.src[begins : state.eMarks[number]]
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
+_PARSER.block.ruler.before("table", "markup", _markup_rule, {"alt": ["paragraph", "reference", "blockquote"]})
