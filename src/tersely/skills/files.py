@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter, defaultdict, deque
+import statistics
+from collections import defaultdict, deque
 
 from tersely.support.errors import SkillError
 from tersely.support.files import StrPath
 
 MAX_BYTES = 2_000_000
-_ENDING = re.compile(r"(\r\n|\r|\n)")
+_ENDING = re.compile(r"\r\n|\r|\n")
 
 
 def check_text(text: str, name: str = "the skill") -> None:
@@ -19,8 +20,13 @@ def check_text(text: str, name: str = "the skill") -> None:
         raise SkillError(f"{name} is over the limit of {MAX_BYTES:,} bytes")
     if "\0" in text:
         raise SkillError(f"{name} is binary, or not UTF-8; save it as UTF-8 text")
-    if not text.strip("\ufeff \t\r\n"):
+    if is_blank(text):
         raise SkillError(f"{name} is empty")
+
+
+def is_blank(text: str) -> bool:
+    """Whether the text is nothing but white space and a byte order mark."""
+    return not text.strip("\ufeff \t\r\n")
 
 
 def read_skill(path: StrPath) -> str:
@@ -45,14 +51,22 @@ def normalise(text: str) -> str:
 
 
 def like(original: str, text: str) -> str:
-    """Normalised `text` with the byte order mark and line endings of `original`. A new line gets the commonest."""
+    """Normalised `text` with the byte order mark and line endings of `original`.
+
+    Where endings are mixed, each old line keeps its own, and a new line gets the commonest.
+    """
     mark = "\ufeff" if original.startswith("\ufeff") else ""
     if "\r" not in original:
         return mark + text
-    parts = _ENDING.split(original.removeprefix("\ufeff"))
-    endings: dict[str, deque[str]] = defaultdict(deque)
-    for line, ending in zip(parts[::2], parts[1::2], strict=False):
-        endings[line].append(ending)
-    usual = Counter(parts[1::2]).most_common(1)[0][0]
-    *lines, last = text.split("\n")
-    return mark + "".join(line + (endings[line].popleft() if endings[line] else usual) for line in lines) + last
+    old_lines = _ENDING.split(original.removeprefix("\ufeff"))
+    old_endings = _ENDING.findall(original)
+    endings_of: dict[str, deque[str]] = defaultdict(deque)
+    for line, ending in zip(old_lines, old_endings, strict=False):
+        endings_of[line].append(ending)
+    commonest = statistics.mode(old_endings)
+    *lines, last_line = text.split("\n")
+    ended = []
+    for line in lines:
+        ending = endings_of[line].popleft() if endings_of[line] else commonest
+        ended.append(line + ending)
+    return mark + "".join(ended) + last_line

@@ -26,6 +26,8 @@ R = TypeVar("R", bound=BaseModel)
 
 
 class _Version(BaseModel):
+    """What `undo` needs to reverse one write of one file."""
+
     version: Literal[1]
     before: str
     after: str  # a digest
@@ -38,6 +40,25 @@ class _Group(BaseModel):
     changed: dict[Path, str]  # the former text of each
     written: dict[Path, str]  # and its new text
     created: dict[Path, str]
+
+    @classmethod
+    def of(cls, writes: Sequence[FileWrite]) -> _Group:
+        return cls(
+            version=1,
+            changed={write.path: write.before for write in writes if write.before is not None},
+            written={write.path: write.after for write in writes if write.before is not None},
+            created={write.path: write.after for write in writes if write.before is None},
+        )
+
+    def not_undone(self) -> list[Path]:
+        """The changed files that don't have their former text."""
+        return [file for file, former in self.changed.items() if _differs(file, former)]
+
+    def remove_created(self) -> None:
+        """Delete the new files, but for any that was edited since."""
+        for file, text in self.created.items():
+            if file.is_file() and not _differs(file, text):
+                _remove(file)
 
 
 @dataclass(frozen=True)
@@ -58,6 +79,7 @@ class History:
     def __init__(self, path: StrPath, home: StrPath | None = None) -> None:
         self.path = path
         self.folder = folder_of(path, home)
+        # One at a time, as `mkdir` makes only the last folder of a path private.
         for folder in self.folder.parent.parent, self.folder.parent, self.folder:
             folder.mkdir(0o700, parents=True, exist_ok=True)
         self.lock = FileLock(self.folder / "lock")
@@ -65,16 +87,13 @@ class History:
     def write(self, old: str, new: str) -> None:
         """Replace the text `old` with `new`, unless someone has changed the file since it was read."""
         with self.lock:
-            _check_unchanged(FileWrite(Path(self.path), old, new))
+            _check_can_write(FileWrite(Path(self.path), old, new))
             if new == old:
                 return
-            versions = self._versions()
-            number = int(versions[-1].stem) + 1 if versions else 1
-            record = _Version(version=1, before=old, after=_digest(new))
-            write_atomic(self.folder / f"{number:08}.undo", record.model_dump_json(), private=True)
+            self._add_version(_Version(version=1, before=old, after=_digest(new)))
             self._replace(new)
-            for version in versions[: 1 - HISTORY]:
-                version.unlink()
+            for too_old in self._versions()[:-HISTORY]:
+                too_old.unlink()
 
     def undo(self, *, force: bool = False) -> str:
         """Put back the text from before the last write, and return it. Only `force` discards edits made since."""
@@ -108,7 +127,14 @@ class History:
         self.sweep()
         write_atomic(self.path, text)
 
+    def _add_version(self, record: _Version) -> None:
+        """Save the record under the next number."""
+        versions = self._versions()
+        number = int(versions[-1].stem) + 1 if versions else 1
+        write_atomic(self.folder / f"{number:08}.undo", record.model_dump_json(), private=True)
+
     def _versions(self) -> list[Path]:
+        """The files of the earlier versions, oldest first."""
         return sorted(self.folder.glob("[0-9]*.undo"))
 
 
@@ -120,17 +146,12 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
     writes = [write for write in writes if write.after != write.before]
     if not writes:
         return
-    group = _Group(
-        version=1,
-        changed={write.path: write.before for write in writes if write.before is not None},
-        written={write.path: write.after for write in writes if write.before is not None},
-        created={write.path: write.after for write in writes if write.before is None},
-    )
+    group = _Group.of(writes)
     history = History(root, home)
     record = history.folder / _GROUP_RECORD
     with FileLock(history.folder / "group.lock"), contextlib.ExitStack() as rollback:
         for write in writes:
-            _check_unchanged(write)
+            _check_can_write(write)
         if record.exists():
             rollback.callback(write_atomic, record, record.read_bytes(), private=True)
         write_atomic(record, group.model_dump_json(), private=True)
@@ -149,25 +170,22 @@ def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> 
     """Reverse the last write of a file, or the last `write_together` of a folder. Returns the restored files."""
     history = History(path, home)
     record = history.folder / _GROUP_RECORD
-    group = _Group(version=1, changed={}, written={}, created={})
-    if record.exists():
-        group = _load(record, _Group, "delete it, and undo each file by itself")
+    group = _load(record, _Group, "delete it, and undo each file by itself") if record.exists() else _Group.of([])
     if os.path.isdir(path):
         restored = _undo_group(path, group, force, home)
     else:
         history.undo(force=force)
         restored = [Path(os.path.abspath(path))]
     # A file that was updated since needs another undo, and until then still links to what was split off.
-    if group.changed and not any(_differs(file, text) for file, text in group.changed.items()):
-        for file, text in group.created.items():
-            if file.is_file() and not _differs(file, text):
-                _remove(file)
+    if group.changed and not group.not_undone():
+        group.remove_created()
         record.unlink()
     return restored
 
 
 def _undo_group(root: StrPath, group: _Group, force: bool, home: StrPath | None) -> list[Path]:
-    restored = [file for file, text in group.changed.items() if _differs(file, text)]
+    """Give the group's files their former text, and return them. Only `force` overwrites a change made since."""
+    restored = group.not_undone()
     if not restored:
         raise SkillError(f"{root} has no change to undo")
     edited = [file for file in restored if _differs(file, group.written.get(file, ""))]
@@ -182,7 +200,8 @@ def _undo_group(root: StrPath, group: _Group, force: bool, home: StrPath | None)
     return restored
 
 
-def _check_unchanged(write: FileWrite) -> None:
+def _check_can_write(write: FileWrite) -> None:
+    """Raise an error if the file is no longer as it was read, or may not be written."""
     if write.before is None:
         if os.path.lexists(write.path):
             raise SkillError(f"{write.path} exists already")
@@ -193,6 +212,7 @@ def _check_unchanged(write: FileWrite) -> None:
 
 
 def _differs(file: Path, text: str) -> bool:
+    """Whether the file exists and holds another text."""
     return file.is_file() and file.read_bytes() != text.encode()
 
 
@@ -204,6 +224,7 @@ def _remove(file: Path) -> None:
 
 
 def _load(record: Path, shape: type[R], advice: str) -> R:
+    """Read a record. If that fails, raise a SkillError that ends in `advice`."""
     try:
         return shape.model_validate(json.loads(record.read_bytes()))
     except ValueError:

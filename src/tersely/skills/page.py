@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from jinja2 import Environment, PackageLoader
 
-from tersely.skills.report import NoteKind, Report, Status
+from tersely.skills.report import Report, Status, conflicts_among
 
 MEANINGS = {
     Status.DOUBTFUL: "The audit was unsure, or a value is gone. Read these.",
@@ -23,13 +23,15 @@ MEANINGS = {
 def review_page(reports: Mapping[str, Report]) -> str:
     """The page for these reports, each under the name of its file."""
     environment = Environment(loader=PackageLoader("tersely.skills", "."), autoescape=True, trim_blocks=True)
-    files = [
-        {
-            "name": name,
-            "report": report,
-            "counts": Counter(change.status for change in report.review),
-            "conflicts": [note for note in report.notes if note.kind is NoteKind.CONFLICT],
-        }
-        for name, report in reports.items()
-    ]
+    files = [_template_data(name, report) for name, report in reports.items()]
     return environment.get_template("review.html").render(files=files, meanings=MEANINGS)
+
+
+def _template_data(name: str, report: Report) -> dict[str, object]:
+    """What the template shows of one file."""
+    return {
+        "name": name,
+        "report": report,
+        "counts": Counter(change.status for change in report.review),
+        "conflicts": conflicts_among(report.notes),
+    }

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tersely.models import Model, open_model
 from tersely.skills.assisted.audit import Panel
 from tersely.skills.assisted.judge import judge
 from tersely.skills.assisted.parts import rewrite_in_parts
+from tersely.skills.assisted.rewrite import Rewrite
 from tersely.skills.checks.audit import Finding, FindingKind, audit
 from tersely.skills.checks.pairs import find_notes
 from tersely.skills.files import check_text, like, normalise
@@ -14,7 +17,7 @@ from tersely.skills.operations.split import split_sections
 from tersely.skills.options import Options
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.scan import scan
-from tersely.skills.report import Change, Moved, Note, NoteKind, Quote, Report, Status, Zipped
+from tersely.skills.report import Change, Moved, Note, Quote, Report, Status, Zipped, conflicts_among
 from tersely.support.errors import ModelError
 from tersely.support.files import StrPath
 from tersely.support.tokens import count
@@ -44,20 +47,13 @@ def zip_skill(
     except ModelError as error:
         zipped.report.faults.append(str(error))
     else:
-        text = like(markdown, rewrite.text)
-        notes = _with_conflicts(zipped.report.notes, rewrite.conflicts)
-        if count(text) < zipped.report.after:
-            moved = [Moved(file.name, like(markdown, file.text)) for file in rewrite.moved]
-            conflicts = [note for note in notes if note.kind is NoteKind.CONFLICT]
-            zipped = Zipped(text, Report(zipped.report.before, count(text), rewrite.review, conflicts), moved)
-        else:
-            zipped.report.notes = notes
+        zipped = _shorter_of(zipped, rewrite, markdown)
     zipped.report.calls = panel.calls
     return zipped
 
 
 def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list[Finding]:
-    """What `old` requires and `new` may not. A model settles all but the changes that code has proved."""
+    """What `old` requires and `new` may not. With a model, that judges all but the changes that code has proved."""
     check_text(old)
     source = Contract(normalise(old))
     result = Contract(normalise(new))
@@ -72,14 +68,17 @@ def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list
 def open_panel(
     model: Model | str | None, audit_model: Model | str | None = None, home: StrPath | None = None
 ) -> Panel | None:
-    def opened(spec: Model | str | None) -> Model | None:
-        return open_model(spec, home=home) if isinstance(spec, str) else spec
+    """The model that writes and the one that audits, or None without a model. Each may be given by its name."""
+    writer = _opened(model, home)
+    return Panel(writer, _opened(audit_model, home)) if writer else None
 
-    writer = opened(model)
-    return Panel(writer, opened(audit_model)) if writer else None
+
+def _opened(model: Model | str | None, home: StrPath | None) -> Model | None:
+    return open_model(model, home=home) if isinstance(model, str) else model
 
 
 def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
+    """The skill without its exact repeats, and split if the options ask for it. If that saves nothing, as it was."""
     shared = share_repeats(contract.document)
     text = shared.text
     review = shared.review()
@@ -87,23 +86,37 @@ def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
     if options.split:
         text, moved = split_sections(text, options)
         review += [_moved_section(contract, file) for file in moved]
-    removed = {block.line for block in shared.repeats}
-    notes = [note for note in find_notes({"": contract}) if removed.isdisjoint([note.first.line, note.second.line])]
-    report = Report(count(markdown), count(markdown), notes=notes)
+    removed_lines = {block.line for block in shared.repeats}
+    notes = [note for note in find_notes({"": contract}) if removed_lines.isdisjoint(_lines_of(note))]
     text = like(markdown, text)
-    if not review or count(text) >= report.before:
-        return Zipped(markdown, report)
-    report.after = count(text)
-    report.review = review
-    return Zipped(text, report, [Moved(file.name, like(markdown, file.text)) for file in moved])
+    size = count(markdown)
+    if not review or count(text) >= size:
+        return Zipped(markdown, Report(before=size, after=size, notes=notes))
+    return Zipped(text, Report(size, count(text), review, notes), _files_like(markdown, moved))
+
+
+def _shorter_of(offline: Zipped, rewrite: Rewrite, markdown: str) -> Zipped:
+    """The model's rewrite of `markdown` if it beats the offline result, or else that, with the conflicts of both."""
+    known = set(map(_lines_of, conflicts_among(offline.report.notes)))
+    notes = [note for note in rewrite.conflicts if _lines_of(note) not in known] + offline.report.notes
+    text = like(markdown, rewrite.text)
+    if count(text) >= offline.report.after:
+        return replace(offline, report=replace(offline.report, notes=notes))
+    report = Report(offline.report.before, count(text), rewrite.review, conflicts_among(notes))
+    return Zipped(text, report, _files_like(markdown, rewrite.moved))
 
 
 def _moved_section(contract: Contract, file: Moved) -> Change:
+    """The review's entry for a section that became a file, at the line of its heading."""
     title = scan(file.text).blocks[0].text
     line = next(block.line for block in contract.document.blocks if block.level and block.text == title)
     return Change(Status.MOVED, [Quote(line, title)], title, file.name)
 
 
-def _with_conflicts(notes: list[Note], conflicts: list[Note]) -> list[Note]:
-    known = {(note.first.line, note.second.line) for note in notes if note.kind is NoteKind.CONFLICT}
-    return [note for note in conflicts if (note.first.line, note.second.line) not in known] + notes
+def _files_like(markdown: str, files: list[Moved]) -> list[Moved]:
+    """The files with the line endings and byte order mark of the skill that they came from."""
+    return [Moved(file.name, like(markdown, file.text)) for file in files]
+
+
+def _lines_of(note: Note) -> tuple[int, int]:
+    return note.first.line, note.second.line

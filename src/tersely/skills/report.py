@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -63,11 +64,12 @@ class Report:
 
     @property
     def saved(self) -> float:
-        """In percent."""
+        """The share of the tokens that went, in percent."""
         return 100 - 100 * self.after / self.before if self.before else 0.0
 
     @property
     def changes(self) -> list[Change]:
+        """The review, less what was kept word for word."""
         return [change for change in self.review if change.status is not Status.KEPT]
 
     def to_dict(self) -> dict[str, Any]:
@@ -90,5 +92,10 @@ class Zipped:
 
 
 def in_review_order(changes: list[Change]) -> list[Change]:
+    """The changes by status, the doubtful ones first."""
     statuses = list(Status)
     return sorted(changes, key=lambda change: statuses.index(change.status))
+
+
+def conflicts_among(notes: Iterable[Note]) -> list[Note]:
+    return [note for note in notes if note.kind is NoteKind.CONFLICT]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from tersely.skills.assisted.audit import Panel
 from tersely.skills.assisted.merge import Merge, merge_new
@@ -27,49 +28,34 @@ class Integrated:
 
 
 def absorb_repeats(document: Document, new: list[Block], among: Collection[Block]) -> Integrated:
-    """Remove the exact repeats among these blocks."""
+    """Remove the exact repeats among the blocks `among`, and say what became of each block in `new`."""
     shared = share_repeats(document, set(among))
-    outcomes = [
-        Outcome.of(Action.ABSORB, block, shared.repeats[block].text)
-        if block in shared.repeats
-        else Outcome.of(Action.EXTEND, block)
-        for block in new
-    ]
+    outcomes = []
+    for block in new:
+        original = shared.repeats.get(block)
+        if original:
+            outcomes.append(Outcome.of(Action.ABSORB, block, original.text))
+        else:
+            outcomes.append(Outcome.of(Action.EXTEND, block))
     return Integrated(shared.text, outcomes, shared.review())
 
 
 def merge_with_neighbours(document: Document, new: list[Block], typed: Collection[str], panel: Panel) -> Integrated:
+    """Let a model merge the new blocks with the rules that they are like. Those in `typed` stay as they are."""
     contract = Contract(document.text, typed)
+    # The contract scans the text anew, so it has blocks of its own.
     starts = {block.start for block in new}
     new = [block for block in contract.document.blocks if block.start in starts]
     merges = merge_new(contract, new, panel)
-    edits: dict[Block, str | None] = {}
-    outcomes = {block: Outcome.of(Action.EXTEND, block) for block in new}
-    for merge, why in merges.refused.items():
-        outcomes |= {block: Outcome.of(Action.EXTEND, block, refused=why) for block in merge.blocks if block in new}
-    for merge in merges.accepted:
-        home = merge.blocks[0]
-        ids = [entry for block in merge.blocks for entry in block.ids]
-        edits |= dict.fromkeys(merge.blocks)
-        edits[home] = (
-            with_ids(contract.document, home, ids) if merge.text == home.text else rewritten(home, merge.text, ids)
-        )
-        action = _action(merge, new)
-        outcomes |= {block: Outcome.of(action, block, merge.text) for block in merge.blocks if block in new}
-    review = [
-        Change(
-            Status.MERGED if merge.blocks[1:] else Status.REWORDED,
-            [Quote(block.line, block.text) for block in merge.blocks],
-            merge.text,
-        )
-        for merge in merges.accepted
-    ]
-    return Integrated(edited(contract.document, edits), list(outcomes.values()), review, merges.conflicts)
+    text = _with_merges(contract.document, merges.accepted)
+    outcomes = _outcomes(new, merges.accepted, merges.refused)
+    return Integrated(text, outcomes, list(map(_for_review, merges.accepted)), merges.conflicts)
 
 
 def repack(document: Document, new: list[Block], typed: Collection[str], panel: Panel | None) -> Integrated:
     """Do what `skill zip` does to the whole skill, but leave what a person typed."""
-    offline = absorb_repeats(document, new, [block for block in document.blocks if block.text not in typed])
+    may_go = [block for block in document.blocks if block.text not in typed]
+    offline = absorb_repeats(document, new, may_go)
     if panel is None:
         return offline
     rewrite = rewrite_in_parts(document.text, panel, Options(locked=typed))
@@ -79,7 +65,36 @@ def repack(document: Document, new: list[Block], typed: Collection[str], panel: 
     return Integrated(rewrite.text, outcomes, rewrite.review, rewrite.conflicts)
 
 
+def _with_merges(document: Document, merges: list[Merge]) -> str:
+    """The text in which each merge's wording, with all its entry ids, replaces its first block. Its others go."""
+    edits: dict[Block, str | None] = {}
+    for merge in merges:
+        first, *others = merge.blocks
+        ids = list(chain.from_iterable(block.ids for block in merge.blocks))
+        edits |= dict.fromkeys(others)
+        edits[first] = with_ids(document, first, ids) if merge.text == first.text else rewritten(first, merge.text, ids)
+    return edited(document, edits)
+
+
+def _outcomes(new: list[Block], accepted: list[Merge], refused: Mapping[Merge, str]) -> list[Outcome]:
+    """What became of each new block. One that is in no accepted merge was added as written."""
+    outcomes = {block: Outcome.of(Action.EXTEND, block) for block in new}
+    for merge, why in refused.items():
+        for block in merge.blocks:
+            outcomes[block] = Outcome.of(Action.EXTEND, block, refused=why)
+    for merge in accepted:
+        for block in merge.blocks:
+            outcomes[block] = Outcome.of(_action(merge, new), block, merge.text)
+    return [outcomes[block] for block in new]
+
+
 def _action(merge: Merge, new: Collection[Block]) -> Action:
+    """What a merge did with its new blocks."""
     if all(block in new for block in merge.blocks):
-        return Action.REFACTOR if merge.blocks[1:] else Action.EXTEND
+        return Action.REFACTOR if len(merge.blocks) > 1 else Action.EXTEND
     return Action.ABSORB if merge.text == merge.blocks[0].text else Action.REFINE
+
+
+def _for_review(merge: Merge) -> Change:
+    status = Status.MERGED if len(merge.blocks) > 1 else Status.REWORDED
+    return Change(status, [Quote(block.line, block.text) for block in merge.blocks], merge.text)

@@ -10,32 +10,16 @@ from itertools import groupby
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind, scan
 from tersely.skills.report import Note, NoteKind, Quote
+from tersely.skills.update import shapes
+from tersely.skills.update.insertions import Insertions, Patched
 from tersely.skills.update.sections import Outline
-from tersely.skills.update.shapes import (
-    Shape,
-    announces,
-    contains,
-    continues,
-    is_neutral,
-    is_paragraph,
-    runs,
-    shape_of,
-    stands_alone,
-    step_number,
-    takes_rows,
-    wording,
-)
+from tersely.skills.update.shapes import Shape, children_of, end_of, shape_of, step_number, wording
 from tersely.support.errors import SkillError
 
-_CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")
+_CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")  # "see step 3", which new numbers would make wrong
 _CHECKBOX = re.compile(r"\[[ xX]\] ")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-
-
-@dataclass(frozen=True)
-class Rivals:
-    old: Block  # of the skill
-    new: Block  # of the patch
+_FENCE = re.compile(r"\s*(?P<marks>`{3,}|~{3,})")
+_DEEPEST_HEADING = 6
 
 
 @dataclass(frozen=True)
@@ -43,257 +27,293 @@ class Placed:
     document: Document
     added: list[Block]  # of `document`
     kept: dict[Block, Block]  # each block of the skill, and the same one in `document`
-    resent: list[Block]  # blocks of the patch that the skill already has
+    already_there: list[Block]  # blocks of the patch that the skill has
     conflicts: list[Note] = field(default_factory=list)  # lists of steps that could not be made one
 
 
+@dataclass(frozen=True)
+class _Siblings:
+    """The skill's blocks that stand directly in one section, or directly under one lead-in in it."""
+
+    blocks: list[Block]
+    section: Block | None
+    lead_in: Block | None = None
+
+
+@dataclass(frozen=True)
+class _Clash:
+    """Two steps that have one number and say different things."""
+
+    old: Block  # of the skill
+    new: Block  # of the patch
+
+
 def place(skill: Document, patch: Document) -> Placed:
-    front = patch.blocks[0]
-    if front.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(front.text):
+    """The skill with the patch in it. Raises SkillError if that would change how any of the skill's blocks reads."""
+    first = patch.blocks[0]
+    if first.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(first.text):
         raise SkillError("the patch has front matter; edit the skill's own in the file")
     patch = _closed(patch)
-    for block in patch.blocks:
-        if block.parent and shape_of(block.parent) is Shape.ROW:  # rows without a header read as a paragraph
-            block.parent.leads = False
-            block.parent = None
+    _detach_from_bare_rows(patch)
     placer = _Placer(_closed(skill), patch)
-    placer.section(None, placer.outline.default(placer.patch.body[None]) if placer.patch.body[None] else None)
-    return placer.result(skill)
-
-
-@dataclass
-class _Gap:
-    """New lines between two of the skill's, in the order in which they must stand."""
-
-    continued: list[str] = field(default_factory=list)  # more of the list or table above
-    separate: list[str] = field(default_factory=list)
-    sections: dict[int, list[str]] = field(default_factory=dict)  # by depth; the deepest come first
-    has_lead_in: bool = False  # the last of `separate` would govern a list after it
-    has_break: bool = False
-
-    @property
-    def lines(self) -> list[str]:
-        sections = [line for depth in sorted(self.sections, reverse=True) for line in self.sections[depth]]
-        return [*self.continued, *self.separate, *sections]
+    placer.place_patch()
+    patched = placer.insertions.apply()
+    document = scan(patched.text)
+    kept = _find_again(skill, patched, document)
+    old_blocks = set(kept.values())
+    added = [block for block in document.blocks if block not in old_blocks]
+    return Placed(document, added, kept, placer.already_there, _clash_notes(placer.clashes, kept, added))
 
 
 class _Placer:
+    """Decides where each block of the patch goes. Throughout, `old` is of the skill and `new` of the patch."""
+
     def __init__(self, skill: Document, patch: Document) -> None:
         self.skill = skill
-        self.outline = Outline(skill)
-        self.patch = Outline(patch)
-        self.lines = list(skill.lines)
-        self.before: dict[int, _Gap] = defaultdict(_Gap)  # what goes before each line of the skill
-        self.resent: list[Block] = []
-        self.rival_steps: list[Rivals] = []
+        self.patch = patch
+        self.skill_outline = Outline(skill)
+        self.patch_outline = Outline(patch)
+        self.insertions = Insertions(skill, patch)
+        self.already_there: list[Block] = []
+        self.clashes: list[_Clash] = []
 
-    def section(self, section: Block | None, target: Block | None) -> None:
-        """Work a section of the patch into the skill's section `target`."""
-        new = self.patch.body[section]
-        if contains(self.outline.body[target], new):
-            self.resent += new
-        else:
-            self._merge(_top(new), _top(self.outline.body[target]), target, None)
-        within = target if section else None
-        for subsection in self.patch.subsections[section]:
-            match = self.outline.matching(subsection, within)
-            if match:
-                self.section(subsection, match)
+    def place_patch(self) -> None:
+        """Place the text above the patch's first heading, and then each of its sections."""
+        without_heading = self.patch_outline.body[None]
+        if without_heading:
+            self._merge_body(without_heading, self.skill_outline.default(without_heading))
+        self._place_subsections(None, None)
+
+    def _place_subsections(self, new_section: Block | None, old_section: Block | None) -> None:
+        """Merge each subsection of the patch's section with its namesake in the skill's, or else add it whole."""
+        for new in self.patch_outline.subsections[new_section]:
+            old = self.skill_outline.matching(new, old_section)
+            if old:
+                self._merge_body(self.patch_outline.body[new], old)
+                self._place_subsections(new, old)
             else:
-                self._add_section(subsection, within)
-
-    def result(self, original: Document) -> Placed:
-        lines: list[str] = []
-        moved_to: dict[int, int] = {}
-        for number, line in enumerate([*self.lines, ""]):
-            for text in self.before[number].lines:
-                if text or (lines and lines[-1]):
-                    lines.append(text)
-            if not line and lines and not lines[-1] and self.before[number].lines:
-                lines.pop()
-            moved_to[number] = len(lines)
-            lines.append(line)
-        document = scan("\n".join(lines).rstrip("\n") + "\n")
-        starting = {block.start: block for block in document.blocks}
-        kept = {block: starting.get(moved_to[block.start]) for block in original.blocks}
-        found = {old: new for old, new in kept.items() if new and _reads_the_same(old, new)}
-        if len(found) < len(kept):
-            raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
-        old = set(found.values())
-        added = [block for block in document.blocks if block not in old]
-        conflicts = [
-            Note(NoteKind.CONFLICT, _quote(found[rivals.old]), _quote(block), "two steps with one number")
-            for rivals in self.rival_steps
-            for block in added
-            if block.item is Item.STEP and block.text == rivals.new.text and rivals.old in found
-        ]
-        return Placed(document, added, found, self.resent, conflicts)
+                self._add_section(new, old_section)
 
     def _add_section(self, opener: Block, within: Block | None) -> None:
-        """Append it, unless it would then fall under the last subsection there."""
-        parent = within or (self.outline.title if opener.level != 1 else None)
-        siblings = self.outline.subsections[parent]
-        deeper = max(0, parent.level + 1 - opener.level) if parent and opener.level else 0
-        lines = self._source([opener])
-        for block in [opener, *self.patch.document.under(opener)]:
-            if deeper and block.level and lines[block.start - opener.start].startswith("#"):
-                lines[block.start - opener.start] = "#" * min(6, block.level + deeper) + " " + block.text
-        last_level = siblings[-1].level if siblings else 0  # a tag has none
-        falls_under = last_level and not 0 < opener.level + deeper <= last_level
-        line = self.outline.body_end(parent) if falls_under else self.outline.end(parent)
+        """Add a section at the end of `within`, or before its subsections if it would else fall under the last."""
+        outline = self.skill_outline
+        parent = within
+        if parent is None and opener.level != 1:
+            parent = outline.title
+        demotion = max(0, parent.level + 1 - opener.level) if parent and opener.level else 0
+        siblings = outline.subsections[parent]
+        falls_under_last = bool(siblings) and _would_fall_under(siblings[-1], opener.level + demotion)
+        line = outline.body_end(parent) if falls_under_last else outline.end(parent)
         depth = len(parent.scope) + 1 if parent else 0
-        self.before[line].sections.setdefault(depth, []).extend(["", *lines, ""])
+        self.insertions.add_section(_demoted(self.patch, opener, demotion), line, depth)
 
-    def _merge(self, new: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
-        """Add the blocks `new` to their siblings `old`, which stand under `lead_in` in `section`."""
-        twins = self._twins(new, old)
-        is_whole_again = len(old) > 1 and list(twins.values()) == old and self._can_renumber(new, old)
-        if not is_whole_again and (len(twins) < len(new) or any(block.item is Item.STEP for block in new)):
+    def _merge_body(self, new: list[Block], section: Block | None) -> None:
+        """Merge the blocks `new` with the text of one of the skill's sections."""
+        old = self.skill_outline.body[section]
+        if shapes.contains(old, new):
+            self.already_there += new
+        else:
+            self._merge(_outermost(new), _Siblings(_outermost(old), section))
+
+    def _merge(self, new: list[Block], old: _Siblings) -> None:
+        """Add the blocks `new` to their siblings in the skill. Those that it has already are not added again."""
+        twins = self._twins(new, old.blocks)
+        repeats_all_in_order = len(old.blocks) > 1 and list(twins.values()) == old.blocks
+        if repeats_all_in_order and self._can_renumber(new, old.blocks):
+            self._merge_in_patch_order(new, twins, old)
+            return
+        if len(twins) < len(new) or _has_steps(new):
             # An action among new ones may be meant twice, and steps in another order are other steps.
-            twins = {ours: theirs for ours, theirs in twins.items() if stands_alone(ours, theirs)}
-        previous: Block | None = None
-        for is_known, group in groupby(new, twins.__contains__):
-            blocks = list(group)
-            if is_known:
+            twins = {block: twin for block, twin in twins.items() if shapes.can_stand_for(twin, block)}
+        for have_twins, blocks in groupby(new, lambda block: block in twins):
+            if have_twins:
                 for block in blocks:
-                    previous = twins[block]
-                    self._keep(block, previous, section)
-            elif is_whole_again:
-                line = _end(self.skill, previous) if previous else old[0].start
-                is_uniform = len(list(runs(blocks))) == 1
-                for run in runs(blocks):
-                    self._insert(run, line, beside=(previous or old[0]) if is_uniform else None)
+                    self._keep(twins[block], block, old.section)
             else:
-                for run in runs(blocks):
-                    self._append(run, old, section, lead_in)
+                for run in shapes.runs(blocks):
+                    self._append(run, old)
 
-    def _keep(self, ours: Block, theirs: Block, section: Block | None) -> None:
+    def _merge_in_patch_order(self, new: list[Block], twins: dict[Block, Block], old: _Siblings) -> None:
+        """Merge a patch that repeats all of the old blocks, by adding its others between the same neighbours."""
+        neighbour = old.blocks[0]
+        line = neighbour.start
+        for have_twins, blocks in groupby(new, lambda block: block in twins):
+            if have_twins:
+                for block in blocks:
+                    neighbour = twins[block]
+                    self._keep(neighbour, block, old.section)
+                line = end_of(self.skill, neighbour)
+            else:
+                self._insert_next_to(neighbour, list(shapes.runs(blocks)), line)
+
+    def _insert_next_to(self, neighbour: Block, runs: list[list[Block]], line: int) -> None:
+        """Add blocks before `line`: to their neighbour's list if all have its shape, or else apart."""
+        first_run = runs[0]
+        if len(runs) == 1 and shapes.are_peers(neighbour, first_run[0]):
+            self.insertions.add_beside(first_run, line, neighbour)
+            return
+        for run in runs:
+            self.insertions.add_apart(run, line)
+
+    def _keep(self, old: Block, new: Block, section: Block | None) -> None:
         """Let the skill's block stand for the patch's, with the patch's step number and all that is new under it."""
-        self.resent.append(ours)
-        if shape_of(theirs) is shape_of(ours) is Shape.STEP:
-            line = self.lines[theirs.start]
-            self.lines[theirs.start] = re.sub(r"\d+", str(step_number(ours)), line, count=1)
-        self._merge(_children(self.patch.document, ours), _children(self.skill, theirs), section, theirs)
+        self.already_there.append(new)
+        if shape_of(old) is Shape.STEP and shape_of(new) is Shape.STEP:
+            self.insertions.renumber(old, step_number(new))
+        self._merge(children_of(self.patch, new), _Siblings(children_of(self.skill, old), section, old))
 
     def _twins(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
+        """Each new block that an old one says already, ids included, with that one. An old block serves once."""
         unused: dict[str, list[Block]] = defaultdict(list)
         for block in old:
             unused[wording(block)].append(block)
         twins = {}
         for block in new:
             same = unused[wording(block)]
-            if same and set(block.ids) <= set(same[0].ids) and self._can_share(block, same[0]):
+            if same and set(block.ids) <= set(same[0].ids) and self._can_take_children(same[0], block):
                 twins[block] = same.pop(0)
         return twins
 
-    def _can_share(self, ours: Block, theirs: Block) -> bool:
-        """A lead-in is shared by lists and tables. Another code block under `Run:` is another instruction."""
-        known = {wording(block) for block in self.skill.under(theirs)} if ours.leads else set()
-        return all(
-            wording(child) in known or shape_of(child) is not Shape.OTHER
-            for child in _children(self.patch.document, ours)
-        )
+    def _can_take_children(self, old: Block, new: Block) -> bool:
+        """Whether what stands under `new` can go under `old` too.
+
+        List items and rows can. Another code block under `Run:` is another instruction, and needs its own lead-in.
+        """
+        unlisted = [child for child in children_of(self.patch, new) if shape_of(child) is Shape.OTHER]
+        if not unlisted:
+            return True
+        known = set(map(wording, self.skill.under(old)))
+        return all(wording(child) in known for child in unlisted)
 
     def _can_renumber(self, new: list[Block], old: list[Block]) -> bool:
-        has_steps = any(block.item is Item.STEP for block in old)
-        return not has_steps or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
+        """Whether the old blocks can take the patch's numbers, without making a mention such as "step 3" wrong."""
+        return not _has_steps(old) or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
 
-    def _append(self, run: list[Block], old: list[Block], section: Block | None, lead_in: Block | None) -> None:
-        """Put a run of one shape after its like, and under no lead-in that it lacks."""
-        first = run[0]
-        peers = list(old)
-        limiting = []
-        if lead_in is None:
-            open_lists = [block for block in old if is_neutral(block) or takes_rows(block, first, old)]
-            peers += [child for block in open_lists for child in _children(self.skill, block)]
-            limiting = [block for block in old if is_paragraph(block) and not is_neutral(block)]
-        like = [block for block in peers if continues(block, first)]
-        rivals = _rival_steps(peers, run) if not like else []
-        self.rival_steps += rivals[:1]
-        if like:
-            last = max(like, key=lambda block: block.start)
-            self._insert(run, _end(self.skill, last), beside=last)
-        elif lead_in and not rivals:
-            self._insert(run, _end(self.skill, lead_in), under=lead_in)
-        elif lead_in:  # another list of steps needs the lead-in again
-            again = ["", *self.skill.source(lead_in).split("\n"), *self._source(run), ""]
-            self.before[_end(self.skill, lead_in)].continued += again
-        elif limiting and shape_of(first) in (Shape.BULLET, Shape.ENTRY) and not _CHECKBOX.match(first.text):
-            self._insert(run, limiting[0].start)
-        else:
-            line = self.outline.body_end(section)
-            falls_under = (
-                limiting and (shape_of(first) is not Shape.OTHER or limiting[-1].leads) and not announces(first)
-            )
-            if (falls_under or rivals) and not self.before[line].has_break:
-                self.before[line].separate += ["", "---"]
-                self.before[line].has_break = True
-            self._insert(run, line)
-
-    def _insert(self, run: list[Block], line: int, *, beside: Block | None = None, under: Block | None = None) -> None:
-        if not run:
+    def _append(self, run: list[Block], old: _Siblings) -> None:
+        """Add a run of one shape after the last block that it can continue, or else after all its siblings."""
+        peers = self._possible_peers(run[0], old)
+        continued = [peer for peer in peers if shapes.continues(peer, run[0])]
+        if continued:
+            last = max(continued, key=lambda peer: peer.start)
+            self.insertions.add_beside(run, end_of(self.skill, last), last)
             return
-        lines = self._source(run)
-        indent = len(run[0].prefix) - len(run[0].prefix.lstrip())
-        if beside and shape_of(beside) is shape_of(run[0]) is not Shape.OTHER:
-            margin = beside.prefix[: len(beside.prefix) - len(beside.prefix.lstrip())]
-            lines = [margin + text[indent:] if text else "" for text in lines]
-            if shape_of(beside) is Shape.BULLET:  # another marker would start another list
-                marker = re.compile(rf"^{margin}[-+*](?= )")
-                lines = [marker.sub(margin + beside.prefix.strip()[0], text) for text in lines]
-            self.before[line].continued += lines
-        elif under and under.item:
-            self.before[line].continued += [" " * len(under.prefix) + text[indent:] if text else "" for text in lines]
-        elif under:
-            self.before[line].continued += ["", *lines, ""]
+        clash = _first_clash(peers, run)
+        if clash:
+            self.clashes.append(clash)
+        if old.lead_in is None:
+            self._append_to_section(run, old, clashes=clash is not None)
+        elif clash:  # another list of steps needs the lead-in again
+            self.insertions.add_under_copy(run, old.lead_in)
         else:
-            gap = self.before[line]
-            if gap.has_lead_in and not is_paragraph(run[0]):
-                gap.separate += ["", "---"]
-            gap.separate += ["", *lines, ""]
-            gap.has_lead_in = is_paragraph(run[-1])
+            self.insertions.add_under(run, old.lead_in)
 
-    def _source(self, run: list[Block]) -> list[str]:
-        patch = self.patch.document
-        return [line for block in run for line in patch.lines[block.start : _end(patch, block)]]
+    def _possible_peers(self, new: Block, old: _Siblings) -> list[Block]:
+        """The blocks that `new` might continue: its siblings, and lists and tables that put no condition on it."""
+        peers = list(old.blocks)
+        if old.lead_in is None:
+            for block in old.blocks:
+                if shapes.is_neutral(block) or shapes.takes_rows(block, new, old.blocks):
+                    peers += children_of(self.skill, block)
+        return peers
+
+    def _append_to_section(self, run: list[Block], old: _Siblings, *, clashes: bool) -> None:
+        """Add a run that continues nothing, where none of the section's paragraphs can pass for its condition."""
+        first = run[0]
+        conditions = [block for block in old.blocks if shapes.is_paragraph(block) and not shapes.is_neutral(block)]
+        is_rule_list = shape_of(first) in (Shape.BULLET, Shape.ENTRY) and not _CHECKBOX.match(first.text)
+        if conditions and is_rule_list:
+            self.insertions.add_apart(run, conditions[0].start)
+            return
+        line = self.skill_outline.body_end(old.section)
+        if clashes or (conditions and shapes.would_govern(conditions[-1], first)):
+            self.insertions.add_break(line)
+        self.insertions.add_apart(run, line)
 
 
 def _closed(document: Document) -> Document:
-    """The document with the closing line of a code fence that is open at its end."""
-    last = document.blocks[-1] if document.blocks else None
-    if last and last.kind is Kind.RAW and last.text.startswith("<!--") and "-->" not in last.text:
+    """The document, with a closing line for a code fence that is open at its end. An open comment is refused."""
+    if not document.blocks:
+        return document
+    last = document.blocks[-1]
+    if last.kind is Kind.RAW and last.text.startswith("<!--") and "-->" not in last.text:
         raise SkillError(f"the comment on line {last.line} is never closed")
-    fence = _FENCE.match(document.lines[last.start]) if last and last.kind is Kind.CODE else None
-    if last and fence and (last.end - last.start == 1 or not document.lines[last.end - 1].strip().startswith(fence[1])):
-        return scan(f"{document.text.rstrip()}\n{fence[0]}\n")
-    return document
+    first_line, *later_lines = document.source(last).split("\n")
+    fence = _FENCE.match(first_line)
+    if last.kind is not Kind.CODE or not fence:
+        return document
+    is_closed = bool(later_lines) and later_lines[-1].strip().startswith(fence["marks"])
+    return document if is_closed else scan(f"{document.text.rstrip()}\n{fence[0]}\n")
 
 
-def _reads_the_same(old: Block, new: Block) -> bool:
-    return plain(new.text) == plain(old.text) and (new.titles == old.titles or old.kind is Kind.BREAK)
+def _detach_from_bare_rows(patch: Document) -> None:
+    """Free the blocks that follow table rows without a header, which the parser takes for a paragraph that leads."""
+    for block in patch.blocks:
+        if block.parent and shape_of(block.parent) is Shape.ROW:
+            block.parent.leads = False
+            block.parent = None
 
 
-def _quote(block: Block) -> Quote:
-    return Quote(block.line, block.text)
+def _demoted(patch: Document, opener: Block, levels: int) -> list[str]:
+    """The lines of a section, with each `#` heading in it so many levels deeper."""
+    lines = shapes.source_of(patch, [opener])
+    if not levels:
+        return lines
+    for block in [opener, *patch.under(opener)]:
+        offset = block.start - opener.start
+        if block.kind is Kind.HEADING and lines[offset].startswith("#"):
+            level = min(_DEEPEST_HEADING, block.level + levels)
+            lines[offset] = f"{'#' * level} {block.text}"
+    return lines
 
 
-def _top(body: list[Block]) -> list[Block]:
+def _would_fall_under(opener: Block, level: int) -> bool:
+    """Whether a section of this level (0 for a tag) becomes part of the opener's, if it is put after it."""
+    return opener.kind is Kind.HEADING and (level == 0 or level > opener.level)
+
+
+def _find_again(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
+    """Each block of the skill, with the same one in the result. Raises SkillError if one now reads otherwise."""
+    starting_at = {block.start: block for block in result.blocks}
+    found = {}
+    for old in skill.blocks:
+        now = starting_at.get(patched.moved_to[old.start])
+        if now is None or not _reads_the_same(old, now):
+            raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
+        found[old] = now
+    return found
+
+
+def _reads_the_same(old: Block, now: Block) -> bool:
+    """Whether a block still has its text, and stands under the same headings."""
+    return plain(now.text) == plain(old.text) and (now.titles == old.titles or old.kind is Kind.BREAK)
+
+
+def _outermost(body: list[Block]) -> list[Block]:
+    """The blocks of a section that stand under no other, horizontal rules aside."""
     return [block for block in body if block.parent is None and block.kind is not Kind.BREAK]
 
 
-def _children(document: Document, block: Block) -> list[Block]:
-    return [other for other in document.blocks if other.parent is block] if block.leads else []
+def _has_steps(blocks: list[Block]) -> bool:
+    return any(block.item is Item.STEP for block in blocks)
 
 
-def _end(document: Document, block: Block) -> int:
-    """The line after the block and all that stands under it."""
-    is_leaf = not block.leads and block.kind not in (Kind.HEADING, Kind.TAG)
-    return block.end if is_leaf else [block, *document.under(block)][-1].end
+def _first_clash(old: list[Block], new: list[Block]) -> _Clash | None:
+    """The first new step that has the number of an old one and says something else."""
+    old_steps = {step_number(block): block for block in old if block.item is Item.STEP}
+    for block in new:
+        old_step = old_steps.get(step_number(block))
+        if block.item is Item.STEP and old_step and wording(old_step) != wording(block):
+            return _Clash(old_step, block)
+    return None
 
 
-def _rival_steps(old: list[Block], new: list[Block]) -> list[Rivals]:
-    """Steps that have one number and say different things."""
-    numbered = {step_number(block): block for block in old if block.item is Item.STEP}
-    steps = [block for block in new if block.item is Item.STEP and step_number(block) in numbered]
-    pairs = [Rivals(numbered[step_number(block)], block) for block in steps]
-    return [pair for pair in pairs if wording(pair.old) != wording(pair.new)]
+def _clash_notes(clashes: list[_Clash], kept: dict[Block, Block], added: list[Block]) -> list[Note]:
+    """A note on each clash, with the lines that its two steps have in the result."""
+    notes = []
+    for clash in clashes:
+        for block in added:
+            if block.item is Item.STEP and block.text == clash.new.text and clash.old in kept:
+                old = kept[clash.old]
+                quotes = Quote(old.line, old.text), Quote(block.line, block.text)
+                notes.append(Note(NoteKind.CONFLICT, *quotes, "two steps with one number"))
+    return notes

@@ -13,7 +13,7 @@ class Action(StrEnum):
     ABSORB = "absorb"  # it restates an older rule
     REFINE = "refine"  # it adds to an older rule, and the two became one
     REFACTOR = "refactor"  # it became one with other new rules
-    EXTEND = "extend"
+    EXTEND = "extend"  # it is something new
     KEEP = "keep"  # a person's change to an older rule, which stays as typed
     REPLACE = "replace"
     RETIRE = "retire"
@@ -29,6 +29,7 @@ class Outcome:
 
     @classmethod
     def of(cls, action: Action, block: Block, result: str = "", refused: str = "") -> Outcome:
+        """The outcome for a block, with its text and the headings above it."""
         return cls(action, tuple(opener.text for opener in block.scope), block.text, result, refused)
 
 

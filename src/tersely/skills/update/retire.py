@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 from tersely.skills.parse.edit import edited, rewritten
-from tersely.skills.parse.inline import ENTRY_ID, LIST_MARKER, plain, sentences
+from tersely.skills.parse.inline import LIST_MARKER, plain, sentences
 from tersely.skills.parse.scan import Block, Document, Kind
 from tersely.skills.update.report import Action, Outcome
 from tersely.support.errors import SkillError
@@ -14,40 +15,50 @@ from tersely.support.errors import SkillError
 
 @dataclass(frozen=True)
 class _Match:
+    """A rule, and the rest of the block in which it stands."""
+
     block: Block
-    before: str  # the block's sentences before the rule
-    rule: str
+    before: str
+    rule: str  # with the white space after it
     after: str
 
+    def replaced_by(self, new: str) -> str:
+        """The block's text with `new` in place of the rule."""
+        space_after = self.rule.removeprefix(self.rule.rstrip()) if new else ""
+        return (self.before + new + space_after + self.after).strip()
 
-def change_rule(skill: Document, named: str, new: str | None) -> tuple[str, Outcome]:
+
+@dataclass(frozen=True)
+class ChangedRule:
+    text: str  # of the whole skill
+    outcome: Outcome
+
+
+def change_rule(skill: Document, named: str, new: str | None) -> ChangedRule:
     """The skill with `new` in place of the rule, or for None without it. Nothing else changes."""
     match = _find(skill, named)
     block = match.block
     if block.pinned:
         raise SkillError(f"the rule on line {block.line} is pinned; edit the file to change it")
     new = _without_marker(new or "")
-    spacing = match.rule[len(match.rule.rstrip()) :] if new else ""
-    text = (match.before + new + spacing + match.after).strip()
-    edits: dict[Block, str | None] = {block: rewritten(block, text, block.ids) if text else None}
-    if not text and block.leads:
-        if not block.item:
-            raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
-        edits |= dict.fromkeys(skill.under(block))
+    remaining = match.replaced_by(new)
+    text = edited(skill, {block: rewritten(block, remaining, block.ids)}) if remaining else _without(skill, block)
     scope = tuple(opener.text for opener in block.scope)
-    return edited(skill, edits), Outcome(Action.REPLACE if new else Action.RETIRE, scope, match.rule.strip(), new)
+    return ChangedRule(text, Outcome(Action.REPLACE if new else Action.RETIRE, scope, match.rule.strip(), new))
+
+
+def _without(skill: Document, block: Block) -> str:
+    """The skill without the block. A list item takes its subitems along; a lead-in with rules under it is refused."""
+    if block.leads and not block.item:
+        raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
+    subitems = skill.under(block) if block.leads else []
+    return edited(skill, dict.fromkeys([block, *subitems]))
 
 
 def _find(skill: Document, named: str) -> _Match:
+    """The one rule that has this entry id or text. Raises SkillError if there is none, or several."""
     blocks = [block for block in skill.blocks if block.kind in (Kind.TEXT, Kind.ROW)]
-    entry = f"[{named.strip().strip('[]')}]"
-    if re.fullmatch(ENTRY_ID, entry) and any(entry in block.ids for block in blocks):
-        matches = [_Match(block, "", block.text, "") for block in blocks if entry in block.ids]
-        if len(matches[0].block.ids) > 1:
-            raise SkillError(f"{entry} shares line {matches[0].block.line} with other entries; quote the rule instead")
-    else:
-        wanted = plain(_without_marker(named)).casefold()
-        matches = [match for block in blocks for match in _matches(block, wanted)]
+    matches = _find_by_id(blocks, named) or _find_by_text(blocks, named)
     if not matches:
         raise SkillError(f"the skill has no rule {named!r}; give an entry id, or one or more whole sentences")
     if len(matches) > 1:
@@ -56,19 +67,37 @@ def _find(skill: Document, named: str) -> _Match:
     return matches[0]
 
 
-def _matches(block: Block, wanted: str) -> list[_Match]:
-    """Each run of the block's sentences that reads as `wanted`."""
-    if not wanted or wanted not in plain(block.text).casefold():
-        return []
+def _find_by_id(blocks: list[Block], named: str) -> list[_Match]:
+    """The blocks that have this entry id, which may be given without its brackets."""
+    entry = f"[{named.strip().strip('[]')}]"
+    found = [block for block in blocks if entry in block.ids]
+    if found and len(found[0].ids) > 1:
+        raise SkillError(f"{entry} shares line {found[0].line} with other entries; quote the rule instead")
+    return [_Match(block, "", block.text, "") for block in found]
+
+
+def _find_by_text(blocks: list[Block], named: str) -> list[_Match]:
+    """Each run of whole sentences that reads as `named`, whatever its case and emphasis."""
+    wanted = _comparable(_without_marker(named))
+    matches = []
+    for block in blocks:
+        if wanted and wanted in _comparable(block.text):
+            matches += [run for run in _runs_of_sentences(block) if _comparable(run.rule) == wanted]
+    return matches
+
+
+def _runs_of_sentences(block: Block) -> Iterator[_Match]:
+    """Each way to take one or more sentences in a row from the block."""
     pieces = sentences(block.text)
-    return [
-        _Match(block, "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:]))
-        for start in range(len(pieces))
-        for end in range(start + 1, len(pieces) + 1)
-        if plain("".join(pieces[start:end])).casefold() == wanted
-    ]
+    for start, end in combinations(range(len(pieces) + 1), 2):
+        yield _Match(block, "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:]))
+
+
+def _comparable(text: str) -> str:
+    return plain(text).casefold()
 
 
 def _without_marker(text: str) -> str:
+    """The text without a bullet or step number at its start."""
     marker = LIST_MARKER.match(text)
-    return text[marker.end() if marker else 0 :].strip()
+    return (text[marker.end() :] if marker else text).strip()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -39,7 +40,7 @@ class Sidecar(BaseModel):
 
     @classmethod
     def load(cls, folder: Path, skill: Document) -> Sidecar | None:
-        """None if it is missing or damaged, so that the next update builds it anew. A later format is refused."""
+        """The sidecar in the folder, or None if it is missing or damaged. Raises SkillError for a later format."""
         try:
             stored = json.loads((folder / FILE).read_bytes())
             version = stored["version"]
@@ -53,43 +54,62 @@ class Sidecar(BaseModel):
         write_atomic(folder / FILE, self.model_dump_json(), private=True)
 
     def of(self, skill: Document) -> Sidecar:
-        """The same records, for the skill as it is now."""
-        texts = [block.text for block in content(skill)]
+        """A copy that describes the skill as it is now. It forgets typed blocks that are gone."""
+        texts = [block.text for block in content(skill.blocks)]
         typed = [text for text in dict.fromkeys(self.typed) if text in texts]
         return self.model_copy(update={"blocks": texts, "typed": typed})
 
     def edits(self, skill: Document) -> Edits:
-        known = Counter(map(plain, self.blocks))
+        """How the skill differs from the sidecar. A new block that is like a removed one counts as changed."""
+        unseen = Counter(map(plain, self.blocks))
         new = []
-        for block in content(skill):
-            if known[plain(block.text)] > 0:
-                known[plain(block.text)] -= 1
+        for block in content(skill.blocks):
+            text = plain(block.text)
+            if unseen[text] > 0:
+                unseen[text] -= 1
             else:
                 new.append(block)
-        removed = list(+known)
-        changed = [block for block in new if any(overlap(block.text, old) >= _SAME_RULE for old in removed)]
-        return Edits([block for block in new if block not in changed], changed, bool(removed))
+        removed = [text for text, copies in unseen.items() if copies > 0]
+        changed = [block for block in new if _is_like_any(block.text, removed)]
+        added = [block for block in new if block not in changed]
+        return Edits(added, changed, has_removals=bool(removed))
 
 
-def content(document: Document) -> list[Block]:
+def content(blocks: Iterable[Block]) -> list[Block]:
     """The blocks that say something by themselves."""
-    return [block for block in document.blocks if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE)]
+    return [block for block in blocks if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE)]
+
+
+def _is_like_any(text: str, others: list[str]) -> bool:
+    return any(overlap(text, other) >= _SAME_RULE for other in others)
 
 
 def _from_format_1(stored: dict[str, Any], skill: Document) -> Sidecar:
-    """Format 1 cut paragraphs at other places, so the skill's blocks are looked up in all of its text."""
+    """Convert a sidecar of format 1. That cut paragraphs at other places, so texts are compared without spaces."""
+    old_texts = [entry[0] for entry in stored["contract"]]
+    known = _blocks_within(skill, "".join(old_texts))
+    now = _unspaced("".join(block.text for block in skill.blocks))
+    # Code was stored with its language in front, so only prose can be seen to be gone.
+    since_removed = [text for text in old_texts if "\n" not in text and _unspaced(text) not in now]
+    typed = [text for text in known if _holds_any(text, stored["typed"])]
+    packed = stored["packed_by_model"]
+    return Sidecar(blocks=known + since_removed, packed=packed, typed=typed, applied=stored["applied"])
 
-    def unspaced(text: str) -> str:
-        return "".join(text.split())
 
-    old = [entry[0] for entry in stored["contract"]]
-    unclaimed = unspaced("".join(old))
-    blocks = []
-    for block in content(skill):
-        if unspaced(block.text) in unclaimed:
-            unclaimed = unclaimed.replace(unspaced(block.text), " ", 1)
-            blocks.append(block.text)
-    since_removed = [text for text in old if unspaced(text) not in unspaced("".join(b.text for b in skill.blocks))]
-    typed = [text for text in blocks if any(unspaced(part) in unspaced(text) for part in stored["typed"])]
-    prose = [text for text in since_removed if "\n" not in text]  # code was stored with its language in front
-    return Sidecar(blocks=blocks + prose, packed=stored["packed_by_model"], typed=typed, applied=stored["applied"])
+def _blocks_within(skill: Document, old_text: str) -> list[str]:
+    """The text of each of the skill's blocks that stands in `old_text`. Each part of that serves once."""
+    unclaimed = _unspaced(old_text)
+    found = []
+    for block in content(skill.blocks):
+        if _unspaced(block.text) in unclaimed:
+            unclaimed = unclaimed.replace(_unspaced(block.text), " ", 1)
+            found.append(block.text)
+    return found
+
+
+def _holds_any(text: str, parts: list[str]) -> bool:
+    return any(_unspaced(part) in _unspaced(text) for part in parts)
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())

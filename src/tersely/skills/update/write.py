@@ -10,7 +10,7 @@ from pathlib import Path
 from tersely.models import Model
 from tersely.skills.assisted.audit import Panel
 from tersely.skills.checks.pairs import find_conflicts
-from tersely.skills.files import check_text, like, normalise, read_skill
+from tersely.skills.files import check_text, is_blank, like, normalise, read_skill
 from tersely.skills.history import History, folder_of
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.scan import Block, Document, scan
@@ -20,7 +20,7 @@ from tersely.skills.update import integrate
 from tersely.skills.update.placing import Placed, place
 from tersely.skills.update.report import Action, Outcome, Updated, UpdateReport
 from tersely.skills.update.retire import change_rule
-from tersely.skills.update.sidecar import Sidecar, content
+from tersely.skills.update.sidecar import Edits, Sidecar, content
 from tersely.support.errors import ModelError, SkillError
 from tersely.support.files import StrPath
 from tersely.support.tokens import count
@@ -29,6 +29,7 @@ from tersely.support.tokens import count
 _GROWTH_SHARE = 0.5
 _GROWTH_TOKENS = 1000
 _REMEMBERED_PATCHES = 1000
+_LARGEST_BLANK = 100  # bytes; a larger file with no text is refused as empty
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def update_skill(
     `replace` and `retire` name rules by their text or entry id. `repack` compresses the whole skill, due or not.
     The first call with nothing to do only records the skill as it is.
     """
-    changes = {**dict.fromkeys([retire] if isinstance(retire, str) else retire), **(replace or {})}
+    retired = [retire] if isinstance(retire, str) else retire
+    changes = {**dict.fromkeys(retired), **(replace or {})}
     request = _Request(_checked(patch_text), changes, open_panel(model, audit_model, home), repack)
     source = _read(path)  # first, so that a wrong path leaves nothing behind under the home folder
     if dry_run:
@@ -75,7 +77,7 @@ def update_skill(
 
 
 def record_base(path: StrPath, home: StrPath | None = None) -> None:
-    """After tersely itself has replaced a skill, keep the next update from taking that for a person's edit."""
+    """Note the skill as it is now, so that the next update doesn't take tersely's own change for a person's edit."""
     history = History(path, home)
     with history.lock:
         skill = scan(normalise(_read(path)))
@@ -84,7 +86,10 @@ def record_base(path: StrPath, home: StrPath | None = None) -> None:
         except SkillError:  # it is a later release's, which will take the change for an edit
             return
         if stored:
-            stored.of(skill).model_copy(update={"packed": count(skill.text), "applied": []}).save(history.folder)
+            sidecar = stored.of(skill)
+            sidecar.packed = count(skill.text)
+            sidecar.applied = []
+            sidecar.save(history.folder)
 
 
 class _Update:
@@ -99,73 +104,76 @@ class _Update:
         self.report = UpdateReport(created=stored is None)
 
     def run(self) -> Updated:
-        original = self.skill.text
+        """Change the named rules, place the patch, and integrate it along with what a person has added."""
         self._change_rules()
-        edits = self.sidecar.edits(self.skill)
-        if edits.has_removals:
-            self.sidecar.applied = []
-        self.sidecar.typed += [block.text for block in edits.changed]
-        replaced = {outcome.result for outcome in self.report.units}
-        by_hand = [block for block in edits.changed if not any(text in block.text for text in replaced)]
-        self.report.units += [Outcome.of(Action.KEEP, block) for block in by_hand]
+        edits = self._note_edits()
         placed = self._place_patch()
         added = {*placed.added, *(placed.kept[block] for block in edits.added)}
-        new = [block for block in content(placed.document) if block in added]
-        self.report.before += count(placed.document.text)
+        new = [block for block in content(placed.document.blocks) if block in added]
         result = self._integrate(placed.document, new, added)
+        text = self._in_form_of_source(result.text)
+        self.sidecar = self.sidecar.of(scan(result.text))
+
+        changed = [placed.kept[block] for block in edits.changed]
+        self.report.notes = placed.conflicts + (result.conflicts or _conflicts_with(new + changed, result.text))
         self.report.units += result.outcomes
         self.report.review = result.review
-        touched = [*new, *(placed.kept[block] for block in edits.changed)]
-        self.report.notes = placed.conflicts + (result.conflicts or _conflicts_with(touched, result.text))
-        self.sidecar = self.sidecar.of(scan(result.text))
-        text = self.source if result.text.split() == original.split() else like(self.source, result.text)
-        if text != self.source:
-            check_text(text, "the updated skill")
+        self.report.before += count(placed.document.text)
         self.report.after = count(text)
         return Updated(text, self.report, self.source)
 
     def _change_rules(self) -> None:
+        """Replace or retire each rule that the request names."""
         for named, new in self.request.changes.items():
             known = {block.text for block in self.skill.blocks}
-            text, outcome = change_rule(self.skill, named, new and _checked(new))
-            self.skill = scan(text)
-            self.report.units.append(outcome)
+            changed = change_rule(self.skill, named, _checked(new))
+            self.skill = scan(changed.text)
+            self.report.units.append(changed.outcome)
             # The new wording is the user's own, and no addition to integrate.
-            typed = [block.text for block in content(self.skill) if block.text not in known]
+            typed = [block.text for block in content(self.skill.blocks) if block.text not in known]
             self.sidecar.blocks += typed
             self.sidecar.typed += typed
 
+    def _note_edits(self) -> Edits:
+        """Find what a person did to the file since the last update. The rules that they changed stay as typed."""
+        edits = self.sidecar.edits(self.skill)
+        if edits.has_removals:  # the skill may no longer cover the patches that it did
+            self.sidecar.applied = []
+        replacements = {outcome.result for outcome in self.report.units}
+        for block in edits.changed:
+            self.sidecar.typed.append(block.text)
+            is_reported = any(text in block.text for text in replacements)
+            if not is_reported:
+                self.report.units.append(Outcome.of(Action.KEEP, block))
+        return edits
+
     def _place_patch(self) -> Placed:
+        """Put the patch into the skill, unless it was applied before. Report the rules that were there already."""
         patch = scan(self.request.patch)
-        unchanged = {block: block for block in self.skill.blocks}
         digest = hashlib.sha256(patch.text.strip().encode()).hexdigest()[:16]
         if not patch.blocks or digest in self.sidecar.applied:
-            placed = Placed(self.skill, [], unchanged, patch.blocks)
+            unchanged = {block: block for block in self.skill.blocks}
+            placed = Placed(self.skill, added=[], kept=unchanged, already_there=patch.blocks)
         else:
             placed = place(self.skill, patch)
             self.sidecar.applied = [*self.sidecar.applied, digest][-_REMEMBERED_PATCHES:]
-        for block in content(Document("", [], placed.resent)):
+        for block in content(placed.already_there):
             if not block.leads:
                 self.report.units.append(Outcome.of(Action.ABSORB, block))
                 self.report.before += count(block.text + "\n")
         return placed
 
     def _integrate(self, document: Document, new: list[Block], added: set[Block]) -> integrate.Integrated:
+        """Repack the skill if that is due, or else merge its new rules. If the model fails, only exact repeats go."""
         panel = self.request.panel
-        typed = self.sidecar.typed
-        growth = count(document.text) - self.sidecar.packed
-        if self.request.repack:
-            self.report.repacked = "asked for"
-        elif panel and new and growth >= max(_GROWTH_TOKENS, _GROWTH_SHARE * self.sidecar.packed):
-            self.report.repacked = f"it grew by {growth:,} tokens"
+        self.report.repacked = self._reason_to_repack(document, new)
         offline = integrate.absorb_repeats(document, new, added)
+        has_new_rules = any(outcome.action is Action.EXTEND for outcome in offline.outcomes)
         try:
             if self.report.repacked:
-                result = integrate.repack(document, new, typed, panel)
-                self.sidecar.packed = count(result.text) if panel else min(self.sidecar.packed, count(result.text))
-                return result
-            if panel and any(outcome.action is Action.EXTEND for outcome in offline.outcomes):
-                return integrate.merge_with_neighbours(document, new, typed, panel)
+                return self._repack(document, new)
+            if panel and has_new_rules:
+                return integrate.merge_with_neighbours(document, new, self.sidecar.typed, panel)
         except ModelError as error:
             self.report.faults.append(str(error))
             self.report.repacked = ""
@@ -173,29 +181,54 @@ class _Update:
             self.report.calls = panel.calls if panel else 0
         return offline
 
+    def _reason_to_repack(self, document: Document, new: list[Block]) -> str:
+        """Why the whole skill is to be compressed now; empty if it is not."""
+        if self.request.repack:
+            return "asked for"
+        growth = count(document.text) - self.sidecar.packed
+        is_due = growth >= max(_GROWTH_TOKENS, _GROWTH_SHARE * self.sidecar.packed)
+        return f"it grew by {growth:,} tokens" if is_due and new and self.request.panel else ""
+
+    def _repack(self, document: Document, new: list[Block]) -> integrate.Integrated:
+        """Compress the whole skill, and note the size from which its growth is counted."""
+        panel = self.request.panel
+        result = integrate.repack(document, new, self.sidecar.typed, panel)
+        size = count(result.text)
+        # A repack without a model must not put off the next one with a model.
+        self.sidecar.packed = size if panel else min(self.sidecar.packed, size)
+        return result
+
+    def _in_form_of_source(self, text: str) -> str:
+        """The new text with the file's own line endings; the file as it was, if only spacing differs."""
+        if text.split() == normalise(self.source).split():
+            return self.source
+        text = like(self.source, text)
+        check_text(text, "the updated skill")
+        return text
+
 
 def _conflicts_with(blocks: list[Block], text: str) -> list[Note]:
     """The conflicts in the new text that involve one of these blocks."""
     if not blocks:
         return []
     said = "\n".join(block.text for block in blocks)
-    return [
-        note for note in find_conflicts({"": Contract(text)}) if note.first.text in said or note.second.text in said
-    ]
+    conflicts = find_conflicts({"": Contract(text)})
+    return [note for note in conflicts if note.first.text in said or note.second.text in said]
 
 
 def _read(path: StrPath) -> str:
     """The skill's text. One that an agent has yet to write to may be blank."""
     file = Path(path)
-    if file.is_file() and file.stat().st_size < 100:
+    if file.is_file() and file.stat().st_size < _LARGEST_BLANK:
         text = file.read_bytes().decode(errors="replace")
-        if not text.strip("\ufeff \t\r\n"):
+        if is_blank(text):
             return text
     return read_skill(path)
 
 
 def _checked(patch: str | None) -> str:
-    if not patch or not patch.strip("\ufeff \t\r\n"):
+    """The patch with `\\n` line endings; empty if it is blank. Raises SkillError if it is too large or no text."""
+    if not patch or is_blank(patch):
         return ""
     check_text(patch, "the patch")
     if patch.encode(errors="replace").decode() != patch:
