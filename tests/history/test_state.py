@@ -188,3 +188,17 @@ def test_after_a_fault_of_ours_the_request_is_still_valid(agent, monkeypatch):
     assert isinstance(a.session.fault, ZeroDivisionError)
     a.rules.check({"messages": sent})
     assert "tersely show" not in json.dumps(sent)
+
+
+def test_an_edited_message_is_copied_once_and_again_if_the_caller_changes_the_copy(agent):
+    a = agent(untouched=True)
+    a.work(3)
+    a.age_all()
+    first = a.sent
+    at = next(at for at, message in enumerate(first) if "[aged" in str(message))
+    a.call()
+    assert a.sent[at] is first[at]
+    as_sent = json.dumps(first)
+    first[at]["content"][0]["content"] = "scribbled over"
+    a.call()
+    assert json.dumps(a.sent) == as_sent

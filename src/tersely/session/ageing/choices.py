@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tersely.session.ageing.facts import Facts
@@ -18,6 +19,8 @@ _LATEST_CALLS = 2  # never folded, so that the model always sees calls of its ow
 
 @dataclass(frozen=True)
 class Choice:
+    """One result that could age."""
+
     facts: Facts
     number: int  # of the result
     folds: bool  # its call goes too
@@ -33,6 +36,7 @@ class Choice:
 
     @property
     def size(self) -> int:
+        """The tokens that the digest would replace."""
         return self.exchange.size + (self.exchange.call_size if self.folds else 0)
 
     @property
@@ -40,8 +44,8 @@ class Choice:
         """The tokens that it saves, by a guess until its digest has been drafted."""
         if self.facts.digest_size:
             return self.size - self.facts.digest_size
-        names = min(_NAME_TOKENS * self.facts.most_names, int(_NAMES_SHARE * self.size))
-        return self.size - BLOCK_TOKENS - _HEADER_TOKENS - names
+        tokens_of_names = min(_NAME_TOKENS * self.facts.most_names, int(_NAMES_SHARE * self.size))
+        return self.size - BLOCK_TOKENS - _HEADER_TOKENS - tokens_of_names
 
     @property
     def original(self) -> str:
@@ -49,40 +53,68 @@ class Choice:
         output = self.exchange.wrapped.body
         if not self.folds:
             return output
-        arguments = self.exchange.call.arguments.items()
-        texts = {key: value if isinstance(value, str) else json.dumps(value, default=str) for key, value in arguments}
-        return "".join(f"--- {key}\n{text}\n" for key, text in texts.items()) + f"--- result\n{output}"
+        sections = []
+        for name, value in self.exchange.call.arguments.items():
+            text = value if isinstance(value, str) else json.dumps(value, default=str)
+            sections.append(f"--- {name}\n{text}\n")
+        return "".join(sections) + f"--- result\n{output}"
 
 
-def choices_among(facts: list[Facts], old: list[int], *, fold: bool) -> list[Choice]:
-    """The old results that are worth a digest. A reply's calls fold together or not at all, as providers check them."""
-    calls = Counter(fact.exchange.reply for fact in facts)
-    foldable = Counter(facts[n].exchange.reply for n in old if n < len(facts) - _LATEST_CALLS and facts[n].foldable)
-    folding = {reply for reply, count in foldable.items() if fold and count == calls[reply]}
-    choices = (Choice(facts[n], n, facts[n].exchange.reply in folding) for n in old)
-    # However small, a result with pointers goes with the text that it points to.
-    return [c for c in choices if c.folds or c.exchange.current.sources or c.gain >= _LEAST_GAIN]
+def folding_replies(facts: list[Facts], old: list[int], calls_in_reply: Mapping[int, int]) -> set[int]:
+    """The replies whose calls can all become notes. They fold together or not at all, as providers check them."""
+    before_latest = len(facts) - _LATEST_CALLS
+    foldable = [facts[number] for number in old if number < before_latest and facts[number].foldable]
+    foldable_in_reply = Counter(fact.exchange.reply for fact in foldable)
+    return {reply for reply, count in foldable_in_reply.items() if count == calls_in_reply[reply]}
+
+
+def choices_among(facts: list[Facts], old: list[int], folding: set[int]) -> list[Choice]:
+    """The old results that are worth a digest. Those of the `folding` replies take their calls with them."""
+    choices = []
+    for number in old:
+        exchange = facts[number].exchange
+        choice = Choice(facts[number], number, folds=exchange.reply in folding)
+        # However small, a result with pointers goes with the text that it points to.
+        if choice.folds or exchange.current.sources or choice.gain >= _LEAST_GAIN:
+            choices.append(choice)
+    return choices
 
 
 def sparing_sources(choices: list[Choice], exchanges: list[Exchange]) -> list[Choice]:
-    """Keep what a staying result points to, where that is cheaper than giving the result its lines back."""
+    """The choices, less what a staying result points to where that is cheaper than giving it its lines back."""
     going = {choice.exchange.key: choice for choice in choices}
-    for holder in reversed(exchanges):
-        needed = [going[key] for key in holder.current.sources if key in going]
-        if holder.key in going or not needed:
+    for exchange in reversed(exchanges):
+        sources = [going[key] for key in exchange.current.sources if key in going]
+        if exchange.key in going or not sources:
             continue
-        original_unknown = holder.current.text == holder.result.text
-        if original_unknown or sum(choice.gain for choice in needed) <= restoring_cost(holder):
-            replies = {choice.exchange.reply for choice in needed if choice.folds}
-            going = {key: c for key, c in going.items() if c not in needed and c.exchange.reply not in replies}
+        original_unknown = exchange.current.text == exchange.result.text
+        if original_unknown or total_gain(sources) <= restoring_cost(exchange):
+            going = _without(going, sources)
     return list(going.values())
+
+
+def _without(going: dict[str, Choice], spared: list[Choice]) -> dict[str, Choice]:
+    """The choices that still go if some are spared. A call that is spared keeps all of its reply from folding."""
+    unfolded = {choice.exchange.reply for choice in spared if choice.folds}
+    rest = {}
+    for key, choice in going.items():
+        if choice not in spared and choice.exchange.reply not in unfolded:
+            rest[key] = choice
+    return rest
 
 
 def left_pointing(choices: list[Choice], exchanges: list[Exchange]) -> list[Exchange]:
     """The results that stay although they point to one that goes."""
     going = {choice.exchange.key for choice in choices}
-    return [e for e in exchanges if e.key not in going and not going.isdisjoint(e.current.sources)]
+    staying = [exchange for exchange in exchanges if exchange.key not in going]
+    return [exchange for exchange in staying if going.intersection(exchange.current.sources)]
+
+
+def total_gain(choices: list[Choice]) -> int:
+    """The tokens that these choices save together."""
+    return sum(choice.gain for choice in choices)
 
 
 def restoring_cost(exchange: Exchange) -> int:
+    """The tokens that it adds to give a result its original text back."""
     return max(size_of(exchange.result.text) - exchange.size, 0)

@@ -11,6 +11,7 @@ from tersely.session.ageing.facts import Facts, file_name
 from tersely.session.ageing.names import names, without_data
 
 _ERROR_LINES = 3
+_CLOSING_LINES = 20  # among which we look for the last one that says something
 _LINE_CHARS = 160
 _LABEL_CHARS = 80
 _NAME_CHARS = 60
@@ -25,53 +26,82 @@ class Digest:
     lines: list[str]
 
     def text(self, program: str, id: str) -> str:
+        """The digest as the agent reads it, under a heading that says how to recall the original."""
         return "\n".join([markers.aged(self.about, program, id), *self.lines])
 
 
-def of_result(facts: Facts, known: set[str], *, superseded: bool) -> Digest:
-    """`known` holds the names that stay elsewhere in the history. Those of this digest are added to it."""
-    lines = [] if superseded else _outcome_lines(facts)  # the later run says it better
-    known.update(names("\n".join(lines)))
-    lines += _mentions(facts, facts.result_names, known)
-    if reminders := tools.reminders_in(facts.exchange.result.text):
-        lines.append(reminders)
-    about = [_what(facts), _outcome(facts), "superseded" if superseded else ""]
-    return Digest(", ".join(filter(None, about)), lines)
+class DigestWriter:
+    """Writes the digests of one rewrite. Each lists only the names that stand nowhere else in the history."""
 
+    def __init__(self, staying_names: set[str]) -> None:
+        self._known = staying_names  # and those of the digests so far
 
-def of_exchange(facts: Facts, known: set[str]) -> Digest:
-    """A note is sent as the user's text, so it holds names from a command's output but none of its sentences."""
-    exchange = facts.exchange
-    tool = exchange.tool
-    if exchange.command:
-        opening, *rest = tool.command.strip().split("\n")
-        about = f"you ran `{_cut(opening, _LABEL_CHARS)}`" + (f" and {len(rest)} more lines" if rest else "")
-        lines = []
-    else:  # an editor says in its first line whether it made the edit
-        status = "".join(facts.lines[:1])
-        for path in tool.paths:
+    def of_result(self, facts: Facts, *, superseded: bool) -> Digest:
+        """The digest of a result whose call stays: what it was, how it ended, and the names in it."""
+        lines = [] if superseded else _outcome_lines(facts)  # the later run says it better
+        self._known.update(names("\n".join(lines)))
+        lines += self._mentions(facts, facts.result_names)
+        if reminders := tools.reminders_in(facts.exchange.result.text):
+            lines.append(reminders)
+        return Digest(_listed(_what(facts), _outcome(facts), "superseded" if superseded else ""), lines)
+
+    def of_exchange(self, facts: Facts) -> Digest:
+        """The note that stands for a call and its result.
+
+        It is sent as the user's text, so it holds names from a command's output but none of its sentences.
+        """
+        opening = _command_note(facts.exchange.tool.command) if facts.exchange.command else self._edit_note(facts)
+        self._known.update(names(" ".join([opening.about, *opening.lines])))
+        all_names = list(dict.fromkeys(facts.call_names + facts.result_names))
+        return Digest(_listed(opening.about, _outcome(facts)), opening.lines + self._mentions(facts, all_names))
+
+    def _edit_note(self, facts: Facts) -> Digest:
+        """The start of an edit's note: the tool, its files, and the line in which it says whether it made the edit."""
+        paths = facts.exchange.tool.paths
+        status = facts.lines[0] if facts.lines else ""
+        for path in paths:
             status = status.replace(path, file_name(path))
-        lines = [_cut(status, _LINE_CHARS)] if status else []
-        paths = [path for path in tool.paths if path not in known]  # a folder is given once
-        paths += [file_name(path) for path in tool.paths if path in known and file_name(path) not in status]
-        known.update(tool.paths)
-        about = " ".join(["your", exchange.call.name, *paths])
-    known.update(names(" ".join([about, *lines])))
-    lines += _mentions(facts, list(dict.fromkeys(facts.call_names + facts.result_names)), known)
-    return Digest(", ".join(filter(None, [about, _outcome(facts)])), lines)
+        # A file's folder is given only once in the history.
+        new_paths = [path for path in paths if path not in self._known]
+        known_files = [file_name(path) for path in paths if path in self._known]
+        self._known.update(paths)
+        files = new_paths + [file for file in known_files if file not in status]
+        about = " ".join(["your", facts.exchange.call.name, *files])
+        return Digest(about, [_cut(status, _LINE_CHARS)] if status else [])
+
+    def _mentions(self, facts: Facts, found: list[str]) -> list[str]:
+        """A line with those of the names that the history would otherwise lose, or no line if there are none."""
+        unknown = [name for name in found if name not in self._known and len(name) <= _NAME_CHARS]
+        most = _LOG_NAMES if _is_routine_log(facts) else _NAMES
+        fresh = without_data(unknown)[:most]
+        self._known.update(fresh)
+        if _finds_files(facts):
+            fresh = _with_folders(fresh, facts.exchange.wrapped.body)
+        return ["mentions " + " ".join(fresh)] if fresh else []
+
+
+def _command_note(command: str) -> Digest:
+    """The start of a command's note: its first line, and how many more it had."""
+    first_line, *rest = command.strip().split("\n")
+    about = f"you ran `{_cut(first_line, _LABEL_CHARS)}`"
+    if rest:
+        about += f" and {len(rest)} more lines"
+    return Digest(about, [])
 
 
 def _what(facts: Facts) -> str:
+    """What a result was of: a file and its lines, or else the program or tool."""
     exchange = facts.exchange
     if facts.views and len(facts.files) == 1 and not facts.runs:
         (file,) = facts.files
         return f"{file} lines {facts.line_range}" if facts.line_range else file
     name = exchange.command.name if exchange.command else exchange.call.name
-    return _cut(name, _NAME_CHARS) if name.isprintable() and name not in ("", "other") else "output"
+    is_telling = name.isprintable() and name not in ("", "other")
+    return _cut(name, _NAME_CHARS) if is_telling else "output"
 
 
 def _outcome(facts: Facts) -> str:
-    """A pipeline's status is its last command's, so a zero is stated only where nothing speaks against it."""
+    """How the call ended, in a word or two. It is empty where we can't tell."""
     exchange = facts.exchange
     code = exchange.wrapped.exit_code
     if code:
@@ -80,8 +110,9 @@ def _outcome(facts: Facts) -> str:
         return "failed"
     if facts.errors:
         return "with errors"
-    piped = exchange.command and any(simple.piped for simple in exchange.command.simples)
-    return "exit 0" if code == 0 and facts.runs and not piped else ""
+    # A pipeline's status is only its last command's.
+    is_piped = exchange.command and any(simple.piped for simple in exchange.command.simples)
+    return "exit 0" if code == 0 and facts.runs and not is_piped else ""
 
 
 def _outcome_lines(facts: Facts) -> list[str]:
@@ -89,39 +120,53 @@ def _outcome_lines(facts: Facts) -> list[str]:
     lines = list(facts.errors)
     if len(lines) > _ERROR_LINES:
         lines = [*lines[: _ERROR_LINES - 1], lines[-1]]
-    if facts.exchange.refused or (facts.runs and not facts.views):
-        lines += [line for line in map(str.strip, reversed(facts.lines[-20:])) if _says_something(line)][:1]
+    is_run = facts.runs and not facts.views
+    if is_run or facts.exchange.refused:
+        closing = [line.strip() for line in facts.lines[-_CLOSING_LINES:]]
+        telling = list(filter(_says_something, closing))
+        lines += telling[-1:]
     return [_cut(line, _LINE_CHARS) for line in dict.fromkeys(lines)]
 
 
 def _says_something(line: str) -> bool:
-    """Not a prompt, a rule or one of our markers."""
-    return any(map(str.isalnum, line)) and line[-1] not in "$#" and not markers.found_in(line)
+    """Whether a line is more than a ruled line, a prompt or one of our markers."""
+    has_words = any(map(str.isalnum, line))
+    return has_words and not line.endswith(("$", "#")) and not markers.found_in(line)
 
 
-def _cut(text: str, chars: int) -> str:
-    return text if len(text) <= chars else text[:chars] + "…"
-
-
-def _mentions(facts: Facts, found: list[str], known: set[str]) -> list[str]:
-    """A line with the names that the history would otherwise lose."""
+def _is_routine_log(facts: Facts) -> bool:
+    """Whether the result is the log of a build, install or test run that went well."""
     command = facts.exchange.command
-    most = _LOG_NAMES if command and command.only_works and not facts.failed else _NAMES
-    fresh = without_data([name for name in found if name not in known and len(name) <= _NAME_CHARS])[:most]
-    known.update(fresh)
-    lists = facts.exchange.tool.kind.lists_names or (command and (command.lists or command.searches))
-    if lists:
-        fresh = _with_folders(fresh, facts.exchange.wrapped.body)
-    return ["mentions " + " ".join(fresh)] if fresh else []
+    return command is not None and command.only_works and not facts.failed
+
+
+def _finds_files(facts: Facts) -> bool:
+    """Whether the call is a listing or a search."""
+    command = facts.exchange.command
+    if command:
+        return command.lists or command.searches
+    return facts.exchange.tool.kind.lists_names
 
 
 def _with_folders(found: list[str], text: str) -> list[str]:
-    """A file that a listing or search found is of no use without its folder, given wherever the folder changes."""
-    folders = {file: folder for folder, file in reversed(_PATH.findall(text))}
+    """The names, with a file's folder from the text put before it wherever the folder changes."""
+    folder_of: dict[str, str] = {}
+    for folder, file in _PATH.findall(text):
+        folder_of.setdefault(file, folder)
     placed = []
-    last = ""
+    last_folder = ""
     for name in found:
-        folder = folders.get(name, last)
-        placed.append(name if folder == last else folder + name)
-        last = folder
+        folder = folder_of.get(name, last_folder)
+        placed.append(name if folder == last_folder else folder + name)
+        last_folder = folder
     return placed
+
+
+def _listed(*phrases: str) -> str:
+    """The phrases that aren't empty, with commas between them."""
+    return ", ".join(filter(None, phrases))
+
+
+def _cut(text: str, chars: int) -> str:
+    """The text, cut to this length with an ellipsis if it is longer."""
+    return text if len(text) <= chars else text[:chars] + "…"

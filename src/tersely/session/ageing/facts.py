@@ -7,6 +7,7 @@ import re
 from functools import cached_property
 
 from tersely.messages import tools
+from tersely.output.command import Command
 from tersely.output.diagnostics import find_diagnostics
 from tersely.output.escapes import without_escapes
 from tersely.session.ageing.names import names_in_order, without_data
@@ -29,13 +30,14 @@ class Facts:
         self.exchange = exchange
         tool = exchange.tool
         command = exchange.command
-        opening = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
+        first_line = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
+        prints_files = command is not None and command.shows_files and not command.searches
         self.may_be_prose = not tool.kind.ages_early
         self.runs = bool(command and (command.subject or command.polls))  # it does more than read
-        self.views = tool.kind.reads_file or bool(command and command.shows_files and not command.searches)
-        self.edits = tool.kind.changes_file or bool(_WRITES.search(opening))
+        self.views = tool.kind.reads_file or prints_files
+        self.edits = tool.kind.changes_file or bool(_WRITES.search(first_line))
         self.on_files = self.views or self.edits
-        self.files = {file_name(path) for path in tool.paths} | set(_FILE.findall(opening))
+        self.files = set(map(file_name, tool.paths)) | set(_FILE.findall(first_line))  # names, without folders
         self.path = tool.path if self.on_files and len(tool.paths) == 1 else ""
         self.digest_size: int | None = None  # known once a digest has been drafted
         self._names_by_text: dict[str, list[str]] = {}
@@ -58,17 +60,15 @@ class Facts:
 
     @cached_property
     def subject(self) -> str:
-        """What a later call has in common with this one if it puts this one's result out of date."""
-        exchange = self.exchange
-        command = exchange.command
-        if self.edits or not exchange.tool.kind.repeatable or (command and command.polls) or exchange.tool.polls:
-            return ""  # each such call may give something new
-        if command and command.subject and "<<" not in command.text:  # the same run, however it was trimmed
-            return str([simple.words for simple in command.simples if not simple.piped or simple is command.subject])
-        if command:
-            return command.text
-        arguments = {key: value for key, value in exchange.call.arguments.items() if key not in _REMARKS}
-        return exchange.call.name + json.dumps(arguments, sort_keys=True, default=str)
+        """A key that is equal for calls which ask the same thing. Empty where each call may give something new."""
+        tool = self.exchange.tool
+        call = self.exchange.call
+        if self.edits or tool.polls or not tool.kind.repeatable:
+            return ""
+        if self.exchange.command:
+            return _subject_of(self.exchange.command)
+        arguments = {key: value for key, value in call.arguments.items() if key not in _REMARKS}
+        return call.name + json.dumps(arguments, sort_keys=True, default=str)
 
     @cached_property
     def replaces_earlier(self) -> bool:
@@ -78,23 +78,28 @@ class Facts:
 
     @cached_property
     def whole_file(self) -> bool:
+        """Whether the call reads all of one file."""
         tool = self.exchange.tool
-        return bool(self.path) and tool.kind.reads_file and not (tool.first_line or tool.last_line)
+        asks_for_range = tool.first_line or tool.last_line
+        return bool(self.path) and tool.kind.reads_file and not asks_for_range
 
     @cached_property
     def lines(self) -> list[str]:
+        """The lines of the tool's output, without colours."""
         return without_escapes(self.exchange.wrapped.body).splitlines()
 
     @cached_property
     def errors(self) -> list[str]:
-        """Its error lines. Only what ran something can fail by its words: a file may speak of errors all it likes."""
+        """Its error lines, once each. Only what ran something has any: a file may speak of errors all it likes."""
         if not (self.runs or self.exchange.refused):
             return []
         found = find_diagnostics(self.lines, shows_source=self.views)
-        return list(dict.fromkeys(self.lines[error.line].strip() for error in found if not error.shape.frame))
+        errors = [self.lines[error.line].strip() for error in found if not error.shape.frame]
+        return list(dict.fromkeys(errors))
 
     @cached_property
     def failed(self) -> bool:
+        """Whether the call failed, by its status or by its words."""
         return self.exchange.refused or bool(self.errors)
 
     @cached_property
@@ -107,11 +112,13 @@ class Facts:
 
     @cached_property
     def result_names(self) -> list[str]:
+        """The names in the tool's output, less the numbers of a file's lines."""
         body = self.exchange.wrapped.body
         return names_in_order(_NUMBERED.sub("", body) if self.on_files else body)
 
     @cached_property
     def call_names(self) -> list[str]:
+        """The names in the call's arguments."""
         return names_in_order(self.exchange.call.text)
 
     @cached_property
@@ -129,5 +136,17 @@ class Facts:
         return self._names_by_text[text]
 
 
+def _subject_of(command: Command) -> str:
+    """A key that is equal for two runs of one program, whatever filters their output went through."""
+    if command.polls:
+        return ""
+    has_heredoc = "<<" in command.text  # which is no part of any program's words
+    if has_heredoc or not command.subject:
+        return command.text
+    unfiltered = [simple for simple in command.simples if not simple.piped or simple is command.subject]
+    return str([simple.words for simple in unfiltered])
+
+
 def file_name(path: str) -> str:
+    """A path without its folders, on any platform."""
     return re.split(r"[/\\]", path)[-1]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, replace
 
 from tersely.session.history.exchange import Exchange, Form, Moment, Revision, stamp
 from tersely.store import Store
@@ -20,21 +19,30 @@ class Archive:
 
     def revisions(self, exchange: Exchange, *, sent: bool) -> list[Revision]:
         """What has stood for a result so far. If it was `sent`, a session that this forked from may know."""
-        own = self.rows.of_call(self.session, exchange.key)
-        originals = {exchange.original} | {row.original for row in own if row.shown == exchange.stamp}
-        rows = [row for row in own if row.original in originals]
-        if sent and not self._private and all(row.revision["since"] for row in rows):
-            rows = [*self._inherited(exchange), *rows]
+        rows = self._own_rows(exchange)
+        saw_it_first = any(map(_is_first_sight, rows))
+        if sent and not self._private and not saw_it_first:
+            rows = [*self._inherited_rows(exchange), *rows]
         return [self._revision(row, exchange) for row in rows]
 
-    def _inherited(self, exchange: Exchange) -> list[Row]:
-        rows = (
-            self.rows.of_lineage(self.project, exchange.lineage) or self.rows.showing(self.project, exchange.stamp)[-1:]
-        )
-        first_sights = [row for row in rows if not row.revision["since"]]
-        return first_sights[-1:] + [row for row in rows if row.revision["since"] and row.session != self.session]
+    def _own_rows(self, exchange: Exchange) -> list[Row]:
+        """This session's rows for a result, whether the caller has passed its original or what we made of that."""
+        of_call = self.rows.of_call(self.session, exchange.key)
+        originals = {row.original for row in of_call if row.shown == exchange.stamp}
+        originals.add(exchange.original)
+        return [row for row in of_call if row.original in originals]
+
+    def _inherited_rows(self, exchange: Exchange) -> list[Row]:
+        """Other sessions' rows for a result: the last first sight of it, and each later revision."""
+        rows = self.rows.of_lineage(self.project, exchange.lineage)
+        if not rows:  # the caller may hold what we showed in place of the original
+            rows = self.rows.showing(self.project, exchange.stamp)[-1:]
+        first_sights = [row for row in rows if _is_first_sight(row)]
+        later = [row for row in rows if not _is_first_sight(row) and row.session != self.session]
+        return first_sights[-1:] + later
 
     def _revision(self, row: Row, exchange: Exchange) -> Revision:
+        """The revision that a row stores."""
         fields = row.revision
         since = Moment(**fields["since"]) if fields["since"] else None
         if since and row.session != self.session:
@@ -43,7 +51,8 @@ class Archive:
         return Revision(Form(fields["form"]), text, fields["id"], tuple(fields["sources"]), since)
 
     def add(self, exchange: Exchange, revision: Revision) -> None:
-        fields: dict[str, Any] = {**vars(revision), "since": revision.since and vars(revision.since)}
+        """Store a revision of a result."""
+        fields = asdict(revision)
         if not revision.since and revision.text == exchange.result.text:
             fields["text"] = None  # the caller has it
         shown = stamp(exchange.call.id, revision.text)
@@ -58,13 +67,22 @@ class Archive:
         return id
 
     def original(self, id: str) -> str:
+        """The text that an id recalls."""
         return "".join(part.original for part in self.store.originals.parts(id))
 
     def book_call(self, model: str, tokens: int, idle: float | None, cache_ttl: float) -> None:
+        """Enter a model call in the ledger."""
         self.store.events.call(self.project, self.session, model, tokens=tokens, idle=idle, cache_ttl=cache_ttl)
 
     def book_rewrite(self, before: int, after: int, *, warm: bool, kept: int) -> None:
+        """Enter in the ledger that results of `before` tokens have aged to `after`."""
         self.store.events.aged(self.project, self.session, before, after, warm=warm, kept=kept)
 
     def book_compaction(self) -> None:
+        """Enter in the ledger that the caller has cut its history short."""
         self.store.events.compacted(self.project, self.session)
+
+
+def _is_first_sight(row: Row) -> bool:
+    """Whether a row holds what first stood for its result. Each later revision names the moment when it was made."""
+    return not row.revision["since"]

@@ -26,6 +26,7 @@ def stamp(*values: object) -> int:
 
 
 def size_of(text: str) -> int:
+    """The tokens that a text takes as a block of a message."""
     return BLOCK_TOKENS + estimate(text)
 
 
@@ -46,11 +47,17 @@ class Moment:
 
 @dataclass(frozen=True)
 class Revision:
+    """One text that stands, or has stood, for a result."""
+
     form: Form
     text: str
     id: str | None = None  # recalls the original
     sources: tuple[str, ...] = ()  # the keys of what it points to
     since: Moment | None = None  # a history that is rewound to before this goes back to the earlier revision
+
+    def holds_in(self, moments: Container[object]) -> bool:
+        """Whether it was made at first sight, or at one of these moments."""
+        return self.since is None or self.since.call in moments or self.since.lineage in moments
 
 
 class Exchange:
@@ -70,6 +77,7 @@ class Exchange:
         self.show(Revision(Form.SHORTENED, result.text))
 
     def show(self, revision: Revision) -> None:
+        """Let this revision stand for the result from now on."""
         self.current = revision
         self.size = size_of(revision.text)
         self.stamp = stamp(self.call.id, revision.text)
@@ -79,12 +87,15 @@ class Exchange:
         texts = [self.result.text, *(revision.text for revision in self.revisions)]
         return result.text in texts and call == self.call
 
-    def settle(self, present: Container[object]) -> bool:
-        """Show the last revision whose moment is in the history. Returns whether that is another than before."""
-        due = Revision(Form.SHORTENED, self.given) if not self.revisions else self.revisions[0]
+    def settle(self, moments: Container[object]) -> bool:
+        """Show the last revision that holds in this history. Returns whether that is another than before.
+
+        `moments` has the key and the lineage of each result in the history.
+        """
+        due = self.revisions[0] if self.revisions else Revision(Form.SHORTENED, self.given)
         for revision in self.revisions:
-            since = revision.since
-            if since is None or revision.text == self.given or since.call in present or since.lineage in present:
+            was_passed_back = revision.text == self.given
+            if was_passed_back or revision.holds_in(moments):
                 due = revision
         if due == self.current:
             return False
@@ -92,19 +103,28 @@ class Exchange:
         return True
 
     @property
+    def was_revised(self) -> bool:
+        """Whether another text has stood for the result since its first sight."""
+        return any(revision.since for revision in self.revisions)
+
+    @property
     def whole(self) -> bool:
+        """Whether the result has not aged."""
         return self.current.form in (Form.SHORTENED, Form.RESTORED)
 
     @property
     def folded(self) -> bool:
+        """Whether one note stands for both the call and the result."""
         return self.current.form is Form.FOLDED
 
     @cached_property
     def wrapped(self) -> Wrapped:
+        """The original result, parted into the tool's output and the host's frame."""
         return tools.unwrap(self.call, self.result.text)
 
     @cached_property
     def command(self) -> Command | None:
+        """What the call's command line does, if it has one."""
         return command_of(self.tool.command) if self.tool.kind.runs_commands else None
 
     @property

@@ -10,10 +10,13 @@ from tersely.messages.codecs import Drop
 from tersely.messages.parts import Call, Text, Thinking
 from tersely.session.history.archive import Archive
 from tersely.session.history.exchange import stamp
-from tersely.session.history.transcript import Item, Transcript
+from tersely.session.history.item import Item
+from tersely.session.history.transcript import Transcript
 
 
 class Bindings:
+    """The hash of the request that each signed thinking block was written for, by the block's key."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._requests: dict[int, int] = {}
@@ -21,21 +24,18 @@ class Bindings:
 
     def learn(self, transcript: Transcript, start: int, last_request: int | None) -> None:
         """Note what the blocks from `start` on are bound to. It must come before any new change to their prefix."""
-        items = transcript.items
-        # If the caller has changed the history, the newest reply still answers the request that we last made.
-        changed = last_request is not None and all(item.request != last_request for item in reversed(items))
-        for at in range(start, len(items)):
-            for key in _signed(items[at]).values():
+        for at in range(start, len(transcript.items)):
+            for key in _signed_blocks(transcript.items[at]).values():
                 if key in self._requests:
                     continue
                 request = self._archive.rows.binding(key)
                 if request is None:
-                    newest = changed and items[at].reply == transcript.replies
-                    request = last_request if newest and last_request else _request_before(transcript, at)
+                    request = _answered_request(transcript, at, last_request)
                     self._unsaved[key] = request
                 self._requests[key] = request
 
     def save(self) -> None:
+        """Store the bindings that were learned since the last save that succeeded."""
         if self._unsaved:
             with self._archive.store.db.transaction():
                 for key, request in self._unsaved.items():
@@ -43,33 +43,44 @@ class Bindings:
             self._unsaved = {}
 
     def drop_stale(self, transcript: Transcript, start: int, *, bound: bool) -> None:
-        """Drop the blocks from `start` on that the provider would refuse, and those whose calls have gone."""
+        """Drop the blocks from `start` on whose calls have gone. If blocks are `bound`, drop the stale ones too."""
         _drop_with_calls(transcript.items[start:])
-        for at, item in enumerate(transcript.items[start:] if bound else (), start):
-            request = _request_before(transcript, at)
-            item.edits |= {n: Drop() for n, key in _signed(item).items() if self._requests.get(key) != request}
+        if not bound:
+            return
+        for at, item in enumerate(transcript.items[start:], start):
+            for number, key in _signed_blocks(item).items():
+                if self._requests.get(key) != transcript.request_before(at):
+                    item.edits[number] = Drop()
 
 
-def _request_before(transcript: Transcript, at: int) -> int:
-    return transcript.items[at - 1].request if at else 0
+def _answered_request(transcript: Transcript, at: int, last_request: int | None) -> int:
+    """The hash of the request that the model's message at this place answers."""
+    is_newest_reply = transcript.items[at].reply == transcript.replies
+    if is_newest_reply and last_request:
+        history_was_changed = all(item.request != last_request for item in reversed(transcript.items))
+        if history_was_changed:  # by the caller, after the model had answered what we sent
+            return last_request
+    return transcript.request_before(at)
 
 
-def _signed(item: Item) -> dict[int, int]:
+def _signed_blocks(item: Item) -> dict[int, int]:
     """The keys of a message's signed thinking, by the numbers of the parts."""
     parts = item.message.parts
-    signed = [n for n, part in enumerate(parts) if isinstance(part, Thinking) and part.signature]
-    return {n: stamp(n, *item.stamps) for n in signed}
+    signed = [number for number, part in enumerate(parts) if isinstance(part, Thinking) and part.signature]
+    return {number: stamp(number, *item.stamps) for number in signed}
 
 
 def _drop_with_calls(items: list[Item]) -> None:
-    """Thinking that led to a folded call goes with it. OpenAI refuses reasoning without the item that follows it."""
-    leads_to_fold = False
+    """Drop the thinking that led to a folded call, as OpenAI refuses reasoning without the item that follows it.
+
+    Signed thinking goes if any call of its message does.
+    """
+    next_is_folded_call = False
     for item in reversed(items):
-        parts = item.message.parts
-        folded = any(isinstance(edit, Drop) for edit in item.edits.values())
-        for n, part in reversed(list(enumerate(parts))):
+        has_folded_call = any(isinstance(edit, Drop) for edit in item.edits.values())
+        for number, part in reversed(list(enumerate(item.message.parts))):
             if isinstance(part, Thinking):
-                if leads_to_fold or (folded and part.signature):
-                    item.edits[n] = Drop()
+                if next_is_folded_call or (has_folded_call and part.signature):
+                    item.edits[number] = Drop()
             elif part != Text(""):
-                leads_to_fold = isinstance(part, Call) and n in item.edits
+                next_is_folded_call = isinstance(part, Call) and number in item.edits

@@ -17,6 +17,7 @@ class Preparer:
         self._has_changed = False  # whether the provider has been sent text that the caller's list may lack
 
     def prepare(self, task: Task, messages: list[Any], options: Options) -> Prepared:
+        """The request to send, made by the task's history. That is loaded anew if the task was."""
         if self._history is None or self._history.task is not task:  # another process has gone on with it
             self._history = History(task)
         prepared = self._history.prepare(messages, options)

@@ -25,30 +25,41 @@ class Sight:
 
     def claim(self, exchanges: list[Exchange]) -> None:
         """Find the results that the caller has already put through `observe`, which may not have had a call id."""
-        entries = [entry for entry in self._task.context.entries if entry.role is Role.RESULT]
-        keys = {exchange.key for exchange in exchanges}
-        free = [entry for entry in entries if entry.key not in self._calls and entry.key not in keys]
-        by_key = {entry.key: entry for entry in entries}
         self._observed = {}
+        if not exchanges:
+            return
+        keys = {exchange.key for exchange in exchanges}
+        results = [entry for entry in self._task.context.entries if entry.role is Role.RESULT]
+        by_call_id = {entry.key: entry for entry in results if entry.key in keys}
+        unclaimed = [entry for entry in results if entry.key not in self._calls and entry.key not in keys]
         for exchange in exchanges:
-            candidates = [by_key[exchange.key]] if exchange.key in by_key else free
+            candidates = [by_call_id[exchange.key]] if exchange.key in by_call_id else unclaimed
             entry = next((entry for entry in candidates if _delivers(exchange, entry)), None)
             if entry:
                 self._observed[exchange] = entry
-                free = [other for other in free if other is not entry]
-            self._calls[entry.key if entry else exchange.key] = exchange.key
+                self._calls[entry.key] = exchange.key
+                unclaimed = [other for other in unclaimed if other is not entry]
+            else:
+                self._calls[exchange.key] = exchange.key
 
     def see(self, exchange: Exchange, *, shorten: bool) -> Revision:
         """What first stands for a result. Unless we may `shorten` it, that is the text as it came."""
-        text = exchange.result.text
         if entry := self._observed.get(exchange):
-            sources = {pointer.source for pointer in entry.pointers}
-            return Revision(Form.SHORTENED, text, entry.id or None, self._exchanges_among(sources, exchange))
-        seen = self._see(exchange, text, untouched=not shorten)
-        if shorten:
-            sources = {self._calls.get(key, key) for key in seen.sources} - {exchange.key}
-            shown = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
-            return Revision(Form.SHORTENED, shown, seen.id, tuple(sorted(sources)))
+            sources = self._exchanges_among({pointer.source for pointer in entry.pointers}, exchange)
+            return Revision(Form.SHORTENED, exchange.result.text, entry.id or None, sources)
+        return self._shortened(exchange) if shorten else self._as_it_came(exchange)
+
+    def _shortened(self, exchange: Exchange) -> Revision:
+        """Give a result its first sight, and return what the model is to read."""
+        seen = self._see(exchange, exchange.result.text, untouched=False)
+        sources = {self._calls.get(key, key) for key in seen.sources} - {exchange.key}
+        shown = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
+        return Revision(Form.SHORTENED, shown, seen.id, tuple(sorted(sources)))
+
+    def _as_it_came(self, exchange: Exchange) -> Revision:
+        """Index a result that has to stay as it is, and return it unchanged."""
+        text = exchange.result.text
+        seen = self._see(exchange, text, untouched=True)
         if seen.text != text:  # its host never delivered what we had made of it
             self.drop({exchange.key})
             return Revision(Form.SHORTENED, text)
@@ -60,37 +71,51 @@ class Sight:
             self._see(exchange, exchange.current.text, untouched=True)
 
     def note(self, key: str, text: str) -> None:
+        """Let new results point to a text that a person or the model wrote."""
         if key not in self._noted:
             self._noted.add(key)
             self._task.add(Entry.note(text, key))
 
     def keep_only(self, present: set[str]) -> None:
+        """Take all texts out of the index but those with these keys."""
         keys = {self._calls.get(entry.key, entry.key) for entry in self._task.context.entries}
         self.drop(keys - present)
         self._noted = keys & present
 
     def drop(self, keys: set[str]) -> None:
+        """Take these texts and exchanges out of the index, under whichever keys they were entered."""
         if keys:
-            self._task.drop(keys | {key for key, call in self._calls.items() if call in keys})
+            entered_as = {entry_key for entry_key, exchange_key in self._calls.items() if exchange_key in keys}
+            self._task.drop(keys | entered_as)
 
     def recalled(self, exchanges: list[Exchange]) -> set[str]:
         """The ids that the agent has asked for, be it in a shell whose answer the session never saw."""
-        commands = (exchange.command for exchange in exchanges if exchange.command and "show" in exchange.tool.command)
-        return {word for command in commands for word in request_in(command) or ()} | set(self._task.recalled)
+        ids = set(self._task.recalled)
+        for exchange in exchanges:
+            if exchange.command and "show" in exchange.tool.command:
+                ids.update(request_in(exchange.command) or ())
+        return ids
 
     def _see(self, exchange: Exchange, text: str, *, untouched: bool) -> Observation:
+        """Show the task one result. An `untouched` one is only indexed, or found to have been decided before."""
         call = replace(exchange.call, id=exchange.key)
         failed = exchange.result.is_error
         return sight.see(self._task, Sighting.of(call, text, is_error=failed, untouched=untouched, inherits=untouched))
 
     def _exchanges_among(self, keys: set[str], exchange: Exchange) -> tuple[str, ...]:
-        """A result of `observe` may also point to a note of the caller's, which we can't find in the messages."""
-        return tuple(sorted({self._calls[key] for key in keys if key in self._calls} - {exchange.key}))
+        """The keys of the other exchanges that these entries belong to.
+
+        A result of `observe` may also point to a note of the caller's, which we can't find in the messages.
+        """
+        exchange_keys = {self._calls[key] for key in keys if key in self._calls}
+        return tuple(sorted(exchange_keys - {exchange.key}))
 
 
 def _delivers(exchange: Exchange, entry: Entry) -> bool:
+    """Whether an exchange's result is the text of this entry, perhaps in a small frame of the caller's."""
     body = exchange.wrapped.body
     shown = entry.text.strip()
     if len(body) > len(entry.text) + _FRAME_CHARS:
         return False
-    return shown == body.strip() or (len(shown) >= _SHORTEST and shown in body)
+    stands_inside = len(shown) >= _SHORTEST and shown in body
+    return stands_inside or shown == body.strip()
