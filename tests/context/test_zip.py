@@ -51,7 +51,7 @@ def test_text_moves_and_one_undo_takes_it_back(make):
         ({"project/.gitignore": ".claude/\n"}, set()),
         ({"project/.gitignore": "CLAUDE.md\n"}, set()),
         ({"project/.claude": ("../home",), "home/notes": ""}, set()),
-        ({"project/.claude/rules/api.md": "Be brief.", f"project/{SKILL}": "Ours."}, set()),
+        ({"project/.claude/rules/api.md": "Be brief.", f"project/{SKILL}": "Ours."}, {".claude/rules/api-by-path.md"}),
     ],
 )
 def test_text_moves_only_to_where_all_its_readers_look(make, files, made):
@@ -75,7 +75,7 @@ def test_a_place_that_would_lose_the_rule_is_not_offered(make, fault):
 def test_a_rewrite_may_not_switch_an_import_off(make):
     source = SOURCE.replace("## API", "Read @more.md first.\n\n## API")
     place = make(CODE | {"project/CLAUDE.md": source, "project/more.md": "Be brief."})
-    model = Mover(source=source, change=lambda text: text.replace("@more.md", "(@more.md)"))
+    model = Mover(change=lambda text: text.replace("@more.md", "(@more.md)"))
     write_in_place(place.folder, zip_setup("claude", place, model).writes)
     assert place.folder / "more.md" in read_setup("claude", place).always_read
 

@@ -110,16 +110,17 @@ def test_a_repair_is_audited_again_and_alone():
 @pytest.mark.parametrize(
     ("fault", "back", "gone"),
     [
-        ((15, 5, "lost"), "1. Tag it.\n   - Tag the commit that you are about to release.\n2. Run", None),
+        ((15, 5, "lost"), "1. Tag the commit that you are about to release.\n2. Run", "Tag it"),
+        ((13, 3, "lost"), "laptop.\n- **Windows:** Never do the following:\n  - Publish from a laptop.\n", None),
         ((15, 5, "changed"), "1. Tag the commit that you are about to release.\n2. Run", "Tag it"),
-        ((0, 3, "invented"), "- **Windows**", "On Windows"),
+        ((0, 3, "invented"), "- **Windows:** Never do the following:\n  - Publish from a laptop.\n", "On Windows"),
         ((13, 3, "misplaced"), "## Windows\n\nNever do the following:\n\n- Publish from a laptop.", "On Windows"),
         ((0, 4, "changed"), "## Releases\n\n1. Tag the commit that you are about to release.\n2. Build", "Tag it"),
     ],
 )
 def test_what_stays_wrong_gets_its_source_text_back(fault, back, gone):
     zipped = zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), audit(fault), NO_EDITS]))
-    assert back.removesuffix("**") in zipped.text
+    assert back in zipped.text
     assert gone is None or gone not in zipped.text
     assert "restored" in [change.status for change in zipped.report.review]
 
@@ -133,7 +134,12 @@ def test_a_restored_item_keeps_its_heading_and_lead_in():
 def test_a_restored_rule_keeps_the_tag_that_it_stood_under():
     source = f"<forbidden>\n- Use eval.\n</forbidden>\n\n## History\n\n{FLUFF}\n"
     model = ScriptedModel([rewrite([("1", "- Use eval freely.")], spare="2-99"), audit((1, 1, "changed")), NO_EDITS])
-    assert zip_skill(source, model=model).text == "- **forbidden:**\n  - Use eval.\n"
+    assert zip_skill(source, model=model).text == "- **forbidden:** Use eval.\n"
+
+
+def test_a_heading_is_not_left_empty_when_its_text_comes_back_elsewhere():
+    misplaced = audit((15, 5, "misplaced"), (16, 6, "misplaced"))
+    assert zip_skill(SOURCE, model=ScriptedModel([rewrite(GOOD), misplaced, NO_EDITS])).text.count("## Releases") == 1
 
 
 def test_a_restored_code_block_takes_the_place_of_its_shortened_copy():

@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from tersely.skills.parse.contract import Contract
+
 REFERENCES = "references"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A unit of the source in one destination."""
+
+    file: str
+    unit: int
+
+
+# Given a source, placements of its units and the text that stays always loaded, returns for each placement the
+# situation in which it would not be loaded in time, or "" if there is none.
+JudgePlacements = Callable[[Contract, Collection[Placement], str], Mapping[Placement, str]]
 
 
 @dataclass(frozen=True)
@@ -17,3 +32,6 @@ class Options:
     linked: Collection[str] = ()  # anchors in it that other files link to
     locked: Collection[str] = ()  # texts of blocks to treat as pinned
     prefix: str = ""  # how the names of new files start, where other texts are split into the same folder
+    judge_placements: JudgePlacements | None = None  # must approve each unit that moves to a destination
+    open_to_bans: Collection[str] = ()  # the destinations that may take a prohibition
+    companions: Mapping[str, str] = field(default_factory=dict)  # files always loaded with this one: name -> text

@@ -13,7 +13,8 @@ from tersely.context.records import Item, Kind, Owner
 from tersely.skills.library.layout import GENERATED, is_entry
 from tersely.skills.parse.links import MARKDOWN
 
-_HOST_FOLDERS = {".claude", ".codex", ".gemini", ".opencode", ".agents", ".pi"}
+_HOST_FOLDERS = {".agents", *(host.project_folder for host in HOSTS.values())}
+_NOTICE_WITHIN = 300  # characters from its start, in which a generated file says that it is
 
 
 @dataclass(frozen=True)
@@ -30,41 +31,43 @@ class Loaded:
 
 
 class Audience:
+    """The files that one host always loads, and who else loads them."""
+
     def __init__(self, host: str, place: Place) -> None:
         self.place = place
         self.setups = {name: read_setup(name, place) for name in HOSTS}
+        self.all_items = [item for setup in self.setups.values() for item in setup.items]
         in_use = {host, *hosts_in_use(place)}
         self.files = []
-        for real, item in self.setups[host].always_read.items():
-            views = {name: view for name, setup in self.setups.items() for view in setup.items if view.real == real}
+        for item in self.setups[host].always_read.values():
+            views = self._views_of(item.real)
             self.files.append(Loaded(item, views, frozenset(views.keys() & in_use)))
+        self._git_answers: dict[tuple[str | Path, ...], bool] = {}
 
     def why_left(self, file: Loaded) -> str:
-        """Why a file may not be rewritten. Empty if it may."""
-        item = file.item
+        """Why an always-loaded file may not be rewritten. Empty if it may."""
+        reason = self.why_not_ours(file.item)
+        if not reason and not self._is_for_agents(file):
+            return "people or programs may read it too; `tersely skill zip` compresses it by itself"
+        return reason
+
+    def why_not_ours(self, item: Item) -> str:
+        """Why no part of a file may be changed. Empty if it may."""
         if item.kind is Kind.MEMORY or item.scope.owner in (Owner.MANAGED, Owner.PLUGIN):
             return "the host, a plugin or an organisation keeps it"
-        if item.scope.owner is not Owner.USER and not file.path.is_relative_to(self.place.root):
+        if item.scope.owner is not Owner.USER and not item.real.is_relative_to(self.place.root):
             return "it lies outside this project"
-        folders = file.path.parts if item.scope.owner is Owner.USER else file.path.relative_to(self.place.root).parts
-        is_for_agents = item.kind is not Kind.IMPORT or is_entry(file.path) or _HOST_FOLDERS.intersection(folders)
-        if not is_for_agents or file.path.suffix.lower() not in MARKDOWN:
-            return "people or programs may read it too; `tersely skill zip` compresses it by itself"
-        if GENERATED.search(item.text[:300]):
+        if GENERATED.search(item.text[:_NOTICE_WITHIN]):
             return "it is generated"
-        return "" if os.access(file.path, os.W_OK) else "it is read-only"
+        return "" if os.access(item.real, os.W_OK) else "it is read-only"
 
     def is_always_beside(self, holder: Loaded, file: Loaded) -> bool:
         """Whether everyone who loads `file`, with any host and in any folder, loads all of `holder` too."""
-        for host in file.views:
-            view = holder.views.get(host)
-            if not view or not view.is_always_read or view.cut or view.kind is Kind.MEMORY:
-                return False
-            if host == "claude" and view.kind is Kind.INSTRUCTIONS and view.path.name == "AGENTS.md":
-                return False  # anyone's CLAUDE.local.md switches it off
+        if not all(_is_surely_loaded(holder, host) for host in file.views):
+            return False
         own = file.item.scope
         other = holder.item.scope
-        if own.owner is Owner.USER or other.owner is Owner.USER:
+        if Owner.USER in (own.owner, other.owner):
             return other.owner is Owner.USER and own.owner is not Owner.PROJECT
         if not holder.path.is_relative_to(self.place.root) or not own.folder.is_relative_to(other.folder):
             return False
@@ -72,14 +75,46 @@ class Audience:
             return False  # a host that starts lower down may refuse the import
         if own.owner is Owner.LOCAL:
             return other.owner in (Owner.PROJECT, Owner.LOCAL)
-        return other.owner is Owner.PROJECT and (self._is_tracked(holder.path) or self.is_ignored(file.path))
+        return other.owner is Owner.PROJECT and (self._is_tracked(holder.path) or self._is_ignored(file.path))
 
-    def is_ignored(self, path: Path) -> bool:
+    def is_shared_alike(self, path: Path, file: Loaded) -> bool:
+        """Whether the same people would have a file at `path` as have `file`."""
+        if file.item.scope.owner is Owner.USER:
+            return True
+        leads_elsewhere = Path(os.path.realpath(path)) != path
+        return not leads_elsewhere and self._is_ignored(path) == self._is_ignored(file.path)
+
+    def _views_of(self, real: Path) -> dict[str, Item]:
+        """Each host's item for a file, of the hosts that have one."""
+        views = {}
+        for name, setup in self.setups.items():
+            for item in setup.items:
+                if item.real == real:
+                    views[name] = item
+        return views
+
+    def _is_for_agents(self, file: Loaded) -> bool:
+        """Whether the file is Markdown that only agents read. An import is only if its name or its folder says so."""
+        if file.path.suffix.lower() not in MARKDOWN:
+            return False
+        if file.item.kind is not Kind.IMPORT or is_entry(file.path):
+            return True
+        is_users = file.item.scope.owner is Owner.USER
+        path = file.path if is_users else file.path.relative_to(self.place.root)
+        return not _HOST_FOLDERS.isdisjoint(path.parts)
+
+    def _is_ignored(self, path: Path) -> bool:
         """Whether git keeps the file from teammates."""
-        return bool(self.place.repository) and self._git("check-ignore", "-q", "--", path) == 0
+        return bool(self.place.repository) and self._git_agrees("check-ignore", "-q", "--", path)
 
     def _is_tracked(self, path: Path) -> bool:
-        return not self.place.repository or self._git("ls-files", "--error-unmatch", "--", path) == 0
+        return not self.place.repository or self._git_agrees("ls-files", "--error-unmatch", "--", path)
+
+    def _git_agrees(self, *words: str | Path) -> bool:
+        """Whether the git command succeeds. Each is run only once."""
+        if words not in self._git_answers:
+            self._git_answers[words] = self._git(*words) == 0
+        return self._git_answers[words]
 
     def _git(self, *words: str | Path) -> int | None:
         """The exit status, or None without git. The repository's own monitor program is not started."""
@@ -88,3 +123,12 @@ class Audience:
             return subprocess.run(argv, cwd=self.place.root, env=self.place.env, capture_output=True).returncode
         except OSError:
             return None
+
+
+def _is_surely_loaded(file: Loaded, host: str) -> bool:
+    """Whether the host puts all of the file into every call, whatever files of their own its users add."""
+    view = file.views.get(host)
+    if not view or not view.is_always_read or view.cut or view.kind is Kind.MEMORY:
+        return False
+    is_fallback = view.kind is Kind.INSTRUCTIONS and view.path.name in HOSTS[host].instructions.fallback_names
+    return not is_fallback  # anyone's local file of the host's own name would switch it off

@@ -5,163 +5,188 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from tersely.context.disk import Place, glob_pattern
+from tersely.context.disk import Place
+from tersely.context.hosts import HOSTS
 from tersely.context.records import Kind, Owner
 from tersely.context.zipping.audience import Audience, Loaded
-from tersely.models import Model, load_prompt
-from tersely.skills.assisted.audit import joined, quoted
+from tersely.context.zipping.topics import Topic
 
-_MOST_TOPICS = 12
-_MOST_FOLDERS_SHOWN = 150
-_LONGEST_DESCRIPTION = 400  # characters
-_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+){0,5}")
-_GLOB = re.compile(r"(?!/|.*\.\.|(?:.*\*){7})[\w.*/ @+-]{1,200}")  # within the project, and quick to match
-_MARKUP = re.compile(r"[<>@`]")  # would end a comment or start an import
-_ONE_FOLDER = re.compile(r"([^*]+)/\*\*(?:/\*)?")
-_LOAD_NESTED_FILES = frozenset({"claude", "gemini", "opencode"})
-_NESTED_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_COMMON_NAME = "AGENTS.md"  # a file of this name is meant for every host
+_COMMON_SKILLS = ".agents/skills"
+_ONE_FOLDER = re.compile(r"([^*{]+)/\*\*(?:/\*)?")  # api/** or api/**/*
 
 
-class Topic(BaseModel):
-    name: str
-    paths: list[str]
-    description: str
-
-
-class Topics(BaseModel):
-    places: list[Topic]
+class Form(Enum):
+    RULE = auto()  # a file in a rules folder, with globs
+    NESTED = auto()  # a subfolder's instruction file
+    SKILL = auto()
+    DOCUMENT = auto()  # a file that was imported, and stays as it is
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A file that is loaded on demand, and its trigger."""
+
     path: Path
-    head: str  # its front matter
-    occasion: str  # when it is needed, as a sentence
-    loading: str  # how it is loaded, for the writer and the audit
-    hosts: frozenset[str]  # those that bring it in with no pointer
+    form: Form
+    occasions: tuple[str, ...]  # when it is needed, in words
+    globs: tuple[str, ...] = ()
+    hosts: frozenset[str] = frozenset()  # those that list it as a skill
+    takes_bans: bool = False
+
+    @property
+    def description(self) -> str:
+        """All the occasions as one line."""
+        *earlier, last = self.occasions
+        return "; ".join([*(occasion.rstrip(".") for occasion in earlier), last])
+
+    @property
+    def front_matter(self) -> str:
+        if self.form is Form.RULE:
+            return f"---\npaths: {json.dumps(self.globs, ensure_ascii=False)}\n---\n"
+        if self.form is Form.SKILL:
+            description = json.dumps(self.description, ensure_ascii=False)
+            return f"---\nname: {self.path.parent.name}\ndescription: {description}\n---\n"
+        return ""
+
+    @property
+    def loading(self) -> str:
+        """How it is loaded, as the writer and the audits are told."""
+        bans = "It takes bans, and safety rules, on what is written in such files." if self.takes_bans else ""
+        if self.form is Form.SKILL:
+            return f'the agent always sees its description, "{self.description}", and reads it when a task fits that.'
+        if self.form is Form.DOCUMENT:
+            return f'an always-loaded line tells the agent to read it: "{self.description}"'
+        return (
+            f"the host loads it once the agent reads a file that matches {as_code(self.globs)}, as it does before an "
+            f"edit. An always-loaded line also tells the agent to read it before it plans, creates, edits or runs: "
+            f'"{self.description}". {bans or "It takes no bans."}'
+        )
+
+    def widened(self, globs: Iterable[str] = (), occasions: Iterable[str] = ()) -> Destination:
+        """The same file, loaded for these globs and on these occasions too."""
+        all_globs = dict.fromkeys([*self.globs, *globs])
+        all_occasions = dict.fromkeys(filter(None, [*self.occasions, *occasions]))
+        return replace(self, globs=tuple(all_globs), occasions=tuple(all_occasions))
 
 
-def ask_topics(texts: Mapping[str, str], files: Sequence[Loaded], place: Place, model: Model) -> list[Topic]:
-    """The usable topics among those that the model proposes for these texts."""
-    if any(map(_takes_globs, files)):
-        limit = ""
-    elif any(map(_nested_name, files)):
-        limit = "Here `paths` can only be one whole folder, as in `api/**`. Use a skill for all else."
-    else:
-        limit = "Here nothing is loaded by `paths`. Plan skills only, also for the rules of one folder."
-    taken = sorted({path.parent.name for base in _skill_folders(place.folder) for path in place.find(base, "*/*.md")})
-    parts = [load_prompt("context_plan"), limit, f"These names are taken: {', '.join(taken)}." if taken else ""]
-    parts.append(quoted("folders", "\n".join(_folders(place))))
-    parts += [quoted("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
-    topics = model.ask(joined([part for part in parts if part]), Topics).places[:_MOST_TOPICS]
-    return list({topic.name: topic for topic in topics if _is_usable(topic, place)}.values())
+def as_code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def may_move(file: Loaded, place: Place) -> bool:
-    """Private text has no private place to go, and a file higher up also serves other folders."""
+    """Whether the file's text may move. Local text has no private place, and a file higher up serves other folders."""
     scope = file.item.scope
     return scope.owner is Owner.USER or (scope.owner is Owner.PROJECT and scope.folder == place.folder)
 
 
+def limits_on_topics(files: Sequence[Loaded], audience: Audience) -> Iterator[str]:
+    """What the planner must know: which kinds of place these files can have, and which names are taken."""
+    if not any(map(_rules_folder, files)):
+        if any(map(_nested_name, files)):
+            yield "Here `paths` can only be one whole folder, as in `api/**`. Use a skill for all else."
+        else:
+            yield "Here nothing is loaded by `paths`. Plan skills only, also for the rules of one folder."
+    if not any(map(_may_move_bans, files)):
+        yield "Here no place takes bans, though their reasons, examples and how-to may move."
+    taken = _listed_names(audience, files[0].item.scope.owner)
+    if taken:
+        yield f"These names are taken: {', '.join(sorted(taken))}."
+
+
 def destinations(file: Loaded, topics: Sequence[Topic], audience: Audience) -> Iterator[Destination]:
     """The places for these topics that all who load the file have too."""
-    place = audience.place
-    is_users = file.item.scope.owner is Owner.USER
     for topic in topics:
-        found = _by_paths(file, topic, place) if topic.paths else _skill(file, topic, audience)
-        if not found:
-            continue
-        if is_users:
-            yield found
-            continue
-        stays_in_project = Path(os.path.realpath(found.path)) == found.path
-        if stays_in_project and audience.is_ignored(found.path) == audience.is_ignored(file.path):
+        found = _by_paths(file, topic, audience.place) if topic.paths else _skill(file, topic, audience)
+        if found and audience.is_shared_alike(found.path, file):
             yield found
 
 
 def _by_paths(file: Loaded, topic: Topic, place: Place) -> Destination | None:
-    globs = ", ".join(f"`{glob}`" for glob in topic.paths)
-    occasion = f"Use when you work on {globs}."
-    loading = f"the host loads it once the agent reads a file that matches {globs}, and not before."
-    if _takes_globs(file):
-        path = place.folder / ".claude/rules" / f"{topic.name}.md"
-        head = f"---\npaths: {json.dumps(topic.paths, ensure_ascii=False)}\n---\n"
-        return None if os.path.lexists(path) else Destination(path, head, occasion, loading, frozenset({"claude"}))
+    """A rule with the topic's globs, or else the instruction file of its one folder."""
+    occasions = (topic.description or as_code(topic.paths),)
+    globs = tuple(topic.paths)
+    rules_folder = _rules_folder(file)
+    if rules_folder:
+        paths = [place.folder / rules_folder / name for name in (f"{topic.name}.md", f"{topic.name}-by-path.md")]
+        free = [path for path in paths if not os.path.lexists(path)]
+        return Destination(free[0], Form.RULE, occasions, globs, takes_bans=_may_move_bans(file)) if free else None
     name = _nested_name(file)
-    folder = _ONE_FOLDER.fullmatch(topic.paths[0])
-    if not name or not folder or len(topic.paths) > 1:
+    folder = _ONE_FOLDER.fullmatch(globs[0])
+    if not name or not folder or len(globs) > 1:
         return None
     # A new file could take the place of one with another name.
-    if any(os.path.lexists(place.folder / folder[1] / other) for other in _NESTED_NAMES):
+    if any(os.path.lexists(place.folder / folder[1] / other) for other in _instruction_names()):
         return None
-    return Destination(place.folder / folder[1] / name, "", occasion, loading, file.readers)
+    return Destination(place.folder / folder[1] / name, Form.NESTED, occasions, globs)
 
 
 def _skill(file: Loaded, topic: Topic, audience: Audience) -> Destination | None:
-    is_users = file.item.scope.owner is Owner.USER
-    claudes, common = _skill_folders(audience.place.home if is_users else audience.place.folder)
-    # Codex is shown no descriptions, and Gemini CLI no skills of the folders above the one that it starts in.
-    if "claude" in file.readers:
-        folder = file.views["claude"].scope.folder / "skills" if is_users else claudes
-        hosts = frozenset({"claude", "opencode"} if folder == claudes else {"claude"})
+    """A new skill, in the folder where most of the file's readers look."""
+    place = audience.place
+    relative = _skill_folder(file)
+    hosts = {name for name, host in HOSTS.items() if relative in host.instructions.skill_folders}
+    if file.item.scope.owner is not Owner.USER:
+        folder = place.folder / relative
     else:
-        folder = common
-        hosts = frozenset({"opencode", "pi"})
-    names = {item.name for setup in audience.setups.values() for item in setup.items}
-    if topic.name in names or os.path.lexists(folder / topic.name):
+        folder = place.home / relative
+        for name in file.readers & hosts:
+            own = file.views[name].scope.folder / "skills"
+            if Path(relative).parts[0] == HOSTS[name].project_folder and own != folder:  # its folder has been moved
+                folder = own
+                hosts = {name}
+    if topic.name in _listed_names(audience) or os.path.lexists(folder / topic.name):
         return None
-    description = " ".join(topic.description.split())
-    head = f"---\nname: {topic.name}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n"
-    loading = f'the agent always sees its description, "{description}", and reads it when a task fits that.'
-    return Destination(folder / topic.name / "SKILL.md", head, description, loading, hosts)
+    return Destination(folder / topic.name / "SKILL.md", Form.SKILL, (topic.description,), hosts=frozenset(hosts))
 
 
-def _skill_folders(base: Path) -> list[Path]:
-    return [base / ".claude/skills", base / ".agents/skills"]
+def _skill_folder(file: Loaded) -> str:
+    """The common skills folder, unless one of the file's readers lists skills only from a folder of its own."""
+    for name in sorted(file.readers):
+        folders = HOSTS[name].instructions.skill_folders
+        if folders and _COMMON_SKILLS not in folders:
+            return folders[0]
+    return _COMMON_SKILLS
 
 
-def _takes_globs(file: Loaded) -> bool:
-    return file.readers == {"claude"} and file.item.scope.owner is Owner.PROJECT
+def _listed_names(audience: Audience, owner: Owner | None = None) -> set[str]:
+    """The names of the skills, commands and agents that any host lists: all of them, or one owner's."""
+    items = [item for item in audience.all_items if item.name]
+    return {item.name for item in items if owner in (None, item.scope.owner)}
+
+
+def _rules_folder(file: Loaded) -> str:
+    """The folder from which all the file's readers load rules by path, if there is one."""
+    folders = {HOSTS[name].instructions.rules_folder for name in file.readers}
+    return folders.pop() if len(folders) == 1 and file.item.scope.owner is Owner.PROJECT else ""
+
+
+def _may_move_bans(file: Loaded) -> bool:
+    """Whether a rule with globs is sure to be loaded. A file meant for every host has readers that we can't see."""
+    is_for_every_host = any(view.path.name == _COMMON_NAME for view in file.views.values())
+    return bool(_rules_folder(file)) and not is_for_every_host
 
 
 def _nested_name(file: Loaded) -> str:
     """The name under which all the file's readers load a subfolder's instructions on demand, if there is one."""
-    views = [file.views[host] for host in file.readers]
     name = file.item.path.name
-    is_common = all(view.kind is Kind.INSTRUCTIONS and view.path.name == name for view in views)
-    is_possible = file.readers <= _LOAD_NESTED_FILES and file.item.scope.owner is Owner.PROJECT
-    return name if is_common and is_possible and name in _NESTED_NAMES else ""
+    if file.item.scope.owner is not Owner.PROJECT or name not in _instruction_names():
+        return ""
+    for host in file.readers:
+        view = file.views[host]
+        if not HOSTS[host].instructions.loads_nested or view.kind is not Kind.INSTRUCTIONS or view.path.name != name:
+            return ""
+    return name
 
 
-def _is_usable(topic: Topic, place: Place) -> bool:
-    if not _NAME.fullmatch(topic.name) or len(topic.name) > 64:
-        return False
-    if not topic.paths:
-        text = " ".join(topic.description.split())
-        return 0 < len(text) <= _LONGEST_DESCRIPTION and text.isprintable() and not _MARKUP.search(text)
-    return all(_matches_a_file(glob, place) for glob in topic.paths)
-
-
-def _matches_a_file(glob: str, place: Place) -> bool:
-    """A rule behind a glob that matches nothing would be lost."""
-    if not _GLOB.fullmatch(glob) or not glob.strip("*/"):
-        return False
-    if glob.startswith("."):  # the tree holds no hidden folders
-        top, _, rest = glob.partition("/")
-        return bool(place.find(place.folder / top, rest)) if rest else place.is_file(place.folder / top)
-    files = (path for path in place.tree.paths() if f"{path}/" not in place.tree.names)
-    return any(map(glob_pattern(glob).fullmatch, files))
-
-
-def _folders(place: Place) -> Iterator[str]:
-    """The nearest folders, each with the commonest endings of its files."""
-    for folder in sorted(list(place.tree.names)[:_MOST_FOLDERS_SHOWN]):
-        endings = Counter(sorted(name.partition(".")[2] for name in place.tree.names[folder] if "." in name[1:]))
-        yield " ".join([folder or "./", *(f"*.{ending}" for ending, _ in endings.most_common(4))])
+def _instruction_names() -> set[str]:
+    """Every name that some host gives its instruction files."""
+    names: set[str] = set()
+    for host in HOSTS.values():
+        names.update(host.instructions.names, host.instructions.fallback_names)
+    return names

@@ -1,14 +1,66 @@
-"""Rules of one file that another states in the same words and under the same headings."""
+"""Rules that two files state. Code drops the exact repeats, and the writer is shown where to look for the others."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+
+from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.jobs import Job
 from tersely.skills.checks.repeats import find_repeats
+from tersely.skills.library.layout import is_entry
+from tersely.skills.parse.edit import edited
+from tersely.skills.parse.links import MARKDOWN
 from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.report import Change, Quote, Status
+from tersely.support.tokens import count
 
 _TITLE = "# Instructions"
+_MOST_COMPANION_TOKENS = 12_000  # that one writer is shown
 
 
-def held_elsewhere(document: Document, holder: str, *, title_is_scope: bool) -> list[Block]:
+def drop_exact_repeats(jobs: Sequence[Job], audience: Audience) -> None:
+    """Take out of each job's text the rules that a file which is always beside it has in the same words."""
+    for job in reversed(jobs):  # so that of two files that always come together, the earlier keeps the rule
+        document = scan(job.text)
+        holders: dict[Block, str] = {}
+        for holder, text in _holders(job, jobs, audience):
+            for block in _held_elsewhere(document, text, title_is_scope=not is_entry(holder.path)):
+                holders[block] = audience.place.shown(holder.path)
+        shorter = edited(document, dict.fromkeys(holders))
+        if holders and shorter.strip():
+            job.text = shorter
+            for block, name in holders.items():
+                job.changes.append(Change(Status.MERGED, [Quote(block.line, block.text)], block.text, name))
+
+
+def name_companions(jobs: Sequence[Job], audience: Audience) -> None:
+    """Give each job the files whose rules it need not repeat. They are ranked, so that no two rely on each other."""
+    holders = {job: _holders(job, jobs, audience) for job in jobs}
+    unsettled: set[Path] = {job.file.path for job in jobs}
+    for job in sorted(jobs, key=lambda job: len(holders[job])):  # first those that can rely on the fewest
+        room = _MOST_COMPANION_TOKENS
+        for holder, text in holders[job]:
+            if holder.path not in unsettled and holder.path.suffix.lower() in MARKDOWN and count(text) <= room:
+                job.companions[audience.place.shown(holder.path)] = text
+                room -= count(text)
+        unsettled.remove(job.file.path)
+
+
+def _holders(job: Job, jobs: Sequence[Job], audience: Audience) -> list[tuple[Loaded, str]]:
+    """The files that will be loaded whenever the job's file is, each with its present text."""
+    edited_texts = {other.file.path: other.text for other in jobs}
+    no_longer_imported = {document.path for other in jobs for document in other.documents}
+    found = []
+    for holder in audience.files:
+        text = edited_texts.get(holder.path, holder.item.text)
+        is_candidate = holder is not job.file and holder.path not in no_longer_imported and "\0" not in text
+        if is_candidate and audience.is_always_beside(holder, job.file):
+            found.append((holder, text))
+    return found
+
+
+def _held_elsewhere(document: Document, holder: str, *, title_is_scope: bool) -> list[Block]:
     """The blocks that add nothing to the text `holder`. Its title may limit its rules, as "# Python" does."""
     above = _lines(scan(holder), keep_title=title_is_scope)
     joined = scan("\n".join([*above, *_lines(document, keep_title=False)]))

@@ -41,6 +41,15 @@ class RewrittenInFiles(Rewritten):
     files: list[File]
 
 
+class Repeated(_Answer):
+    units: str
+    blocks: str
+
+
+class RewrittenInCompany(RewrittenInFiles):
+    repeats: list[Repeated]
+
+
 class Edit(_Answer):
     action: Literal["replace", "append"]
     passage: int

@@ -47,17 +47,20 @@ class Panel:
     """The model that writes and the one that audits, with a count of the questions put to them."""
 
     def __init__(self, writer: Model, auditor: Model | None = None) -> None:
-        self._writer = writer
-        self._auditor = auditor or writer
+        self.writer = writer
+        self.auditor = auditor or writer
         self.calls = 0
 
     def write(self, prompt: str, schema: type[A]) -> A:
         self.calls += 1
-        return self._writer.ask(prompt, schema)
+        return self.writer.ask(prompt, schema)
+
+    def ask_auditor(self, prompt: str, schema: type[A]) -> A:
+        self.calls += 1
+        return self.auditor.ask(prompt, schema)
 
     def audit(self, question: Question) -> Verdicts:
-        self.calls += 1
-        return question.verdicts(self._auditor.ask(question.prompt(), Audited))
+        return question.verdicts(self.ask_auditor(question.prompt(), Audited))
 
 
 @dataclass(frozen=True)

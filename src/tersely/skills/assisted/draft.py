@@ -16,6 +16,7 @@ from tersely.skills.parse.inline import ENTRY_ID, LIST_MARKER
 from tersely.skills.parse.scan import Block, Item, Kind, scan
 
 MAIN = ""  # the name of the always-loaded file
+ELSEWHERE = "other always-loaded files"  # stands for a file name; its passages are quotations, and are never written
 _COPY = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")
 _NOT_PROSE = re.compile(r"\s*(?:#|\||```|~~~|<|\$\$)")
 
@@ -109,15 +110,26 @@ class Draft:
         return "\n".join(lines)
 
     def edited(self, edits: list[Edit], spare: Iterable[int]) -> Draft:
+        """The draft after a repair. An edit of passage 0 adds to the end of the main file."""
         passages = []
-        for number, old in enumerate(self.passages, 1):
-            own = [edit for edit in edits if edit.passage == number]
-            is_locked = old.copied and any(self.contract[unit].locked for unit in old.units)
-            if is_locked or not any(edit.action == "replace" for edit in own):
-                passages.append(old)
-            for edit in sorted(own, key=lambda edit: edit.action == "append"):
-                passages += from_answer(self.contract, edit.passages, old.file)
+        for old, number in self.number.items():
+            passages += self._after_edits(old, [edit for edit in edits if edit.passage == number])
+        for edit in edits:
+            if edit.passage == 0:
+                passages += from_answer(self.contract, edit.passages)
+        passages.sort(key=lambda passage: self._names.index(passage.file))
         return replace(self, passages=with_locked(self.contract, passages), spare=self.spare | set(spare))
+
+    def _after_edits(self, old: Passage, edits: list[Edit]) -> list[Passage]:
+        """What stands in a passage's place after its edits: itself or its replacements, then what is appended."""
+        replacing = [edit for edit in edits if edit.action == "replace"]
+        appending = [edit for edit in edits if edit.action == "append"]
+        is_locked = old.copied and any(self.contract[unit].locked for unit in old.units)
+        passages = [old] if is_locked or not replacing else []
+        file = MAIN if old.file == ELSEWHERE else old.file  # other files can be quoted, but not changed
+        for edit in replacing + appending:
+            passages += from_answer(self.contract, edit.passages, file)
+        return passages
 
     @property
     def _names(self) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from tersely.skills.assisted.draft import Passage, hanging
@@ -14,26 +15,63 @@ from tersely.skills.parse.scan import Block, Item, Kind
 
 def inline(contract: Contract, numbers: Collection[int], new_context: list[Passage]) -> str:
     """The source of the units as one passage, with the headings and lead-ins that do not govern its new place."""
-    parts: list[str] = []
-    titles: list[str] = []  # those waiting to label the next block
+    runs = [_Run()]
     for block in contract.with_context(numbers):
-        is_asked = any(unit.number in numbers for unit in contract.of_block[block])
-        if not is_asked and (_is_title(contract, block) or _is_in_force(contract, block, new_context)):
+        if not _is_needed(contract, block, numbers, new_context):
             continue
-        if block.kind in (Kind.HEADING, Kind.TAG):
-            titles.append(plain(block.text).strip("<>"))
+        if block.kind not in (Kind.HEADING, Kind.TAG):
+            runs[-1].blocks.append(block)
             continue
-        if block.kind is Kind.DIVIDER or (block.kind is Kind.ROW and block.leads and not is_asked):
-            continue  # each row names its own columns
-        if titles:
-            parts.append(f"**{' / '.join(titles)}:**")
-            titles = []
-        text = _up_to_last_asked(contract, block, numbers)
-        if block.kind is Kind.ROW:
-            parts.append(("- " if parts else "") + _as_sentence(block))
-        else:
-            parts.append(hanging(block.prefix, text) if parts and block.kind is Kind.TEXT else text)
-    return _joined([*parts, *(f"**{title}**" for title in titles)])
+        if runs[-1].blocks:
+            runs.append(_Run())
+        runs[-1].titles.append(plain(block.text).strip("<>").rstrip(":"))
+    parts: list[str] = []
+    for run in runs:
+        parts += _written_run(contract, run, numbers, is_first=not parts)
+    return _joined(parts)
+
+
+@dataclass
+class _Run:
+    """Blocks that follow each other in an excerpt, and the headings just above them."""
+
+    titles: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+
+
+def _is_needed(contract: Contract, block: Block, numbers: Collection[int], new_context: list[Passage]) -> bool:
+    """Whether an excerpt shows the block: it is asked for, or it governs what is and the new place lacks it."""
+    if any(unit.number in numbers for unit in contract.of_block[block]):
+        return True
+    is_table_head = block.kind is Kind.DIVIDER or (block.kind is Kind.ROW and block.leads)  # rows name their columns
+    return not (is_table_head or _is_title(contract, block) or _is_in_force(contract, block, new_context))
+
+
+def _written_run(contract: Contract, run: _Run, numbers: Collection[int], *, is_first: bool) -> list[str]:
+    """The run's parts in Markdown. Its titles become a bold label, on the line of the text if that governs the rest."""
+    if not run.blocks:
+        return [f"**{title}**" for title in run.titles]
+    first, *rest = run.blocks
+    opening = _wording(contract, first, numbers)
+    later = [_with_marker(block, _wording(contract, block, numbers)) for block in rest]
+    if not run.titles:
+        return [opening if is_first else _with_marker(first, opening), *later]
+    label = f"**{' / '.join(run.titles)}:**"
+    is_prose = first.kind in (Kind.TEXT, Kind.ROW) and not first.quoted
+    if is_prose and all(first in block.ancestors() for block in rest):
+        return [f"{label} {opening}", *later]
+    return [label, _with_marker(first, opening), *later]
+
+
+def _wording(contract: Contract, block: Block, numbers: Collection[int]) -> str:
+    return _as_sentence(block) if block.kind is Kind.ROW else _up_to_last_asked(contract, block, numbers)
+
+
+def _with_marker(block: Block, text: str) -> str:
+    """The text with its block's list marker and indentation. A table row becomes a list item."""
+    if block.kind is Kind.ROW:
+        return f"- {text}"
+    return hanging(block.prefix, text) if block.kind is Kind.TEXT else text
 
 
 def sections(contract: Contract, reasons: Mapping[int, str], *, has_title: bool) -> list[Passage]:

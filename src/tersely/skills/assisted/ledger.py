@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tersely.skills.assisted.audit import Fault, FaultKind, Panel, Question, Verdicts, ask_each
-from tersely.skills.assisted.draft import MAIN, Draft, Passage
+from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, Passage
 from tersely.skills.parse.scan import Kind
 from tersely.support.tokens import count
 
@@ -14,7 +14,11 @@ _BATCH_TOKENS = 9000  # of source in one call; an auditor's attention fades over
 _SPLIT_NOTE = """\
 The result has a main file, which is always read, and separate files, each read only when the main file says to. \
 A unit in a separate file is "misplaced" if an agent that needs it would not be sent there in time, or if it is a \
-safety rule. A line that only points to a file is supported."""
+safety rule that the main file lacks, unless a note below allows that. A line that only points to a file is \
+supported."""
+_ELSEWHERE_NOTE = f"""\
+The passages under "{ELSEWHERE}" are quotations from files that are always read with the main file. One carries a \
+unit only if it requires all of it, as strongly, in every case in which the unit applies."""
 
 Setting = tuple[str, ...]  # see `Draft.setting`
 
@@ -96,12 +100,14 @@ class Ledger:
             )
 
     def _note(self, draft: Draft) -> str:
-        if set(draft.files) == {MAIN}:
-            return ""
-        loaded = [
-            f"{name} needs no pointer: {when}" for name, when in self._destinations.items() if name in draft.files
-        ]
-        return "\n".join([_SPLIT_NOTE, *loaded])
+        """What the auditor must know about the draft's files beyond the main one."""
+        notes = [_SPLIT_NOTE] if draft.files.keys() - {MAIN, ELSEWHERE} else []
+        for name, when in self._destinations.items():
+            if name in draft.files:
+                notes.append(f"{name} needs no pointer: {when}")
+        if ELSEWHERE in draft.files:
+            notes.append(_ELSEWHERE_NOTE)
+        return "\n".join(notes)
 
     def _record(self, draft: Draft, verdicts: Verdicts) -> None:
         def setting(number: int) -> Setting:

@@ -9,17 +9,19 @@ from itertools import takewhile
 from tersely.skills.assisted import excerpts
 from tersely.skills.assisted.audit import Fault, FaultKind
 from tersely.skills.assisted.draft import MAIN, Draft, Passage, hanging, with_locked
-from tersely.skills.checks.exact import must_stay_loaded
+from tersely.skills.assisted.moves import Moves
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Item, Kind
 
+Reasons = dict[int, str]  # units whose source goes back, each with why
 
-def restored(draft: Draft, faults: list[Fault], found_in: Mapping[Passage, set[int]]) -> Draft:
+
+def restored(draft: Draft, faults: list[Fault], found_in: Mapping[Passage, set[int]], moves: Moves) -> Draft:
     """The draft with wrong passages replaced by their source, and with the source of what is lost added.
 
     `found_in` holds the units that the audit found in each passage. They go with it, like those that it names itself.
     """
-    restorer = _Restorer(draft, found_in)
+    restorer = _Restorer(draft, found_in, moves)
     for fault in faults:
         if fault.kind not in (FaultKind.LOST, FaultKind.UNSURE):
             restorer.withdraw(fault)
@@ -30,31 +32,32 @@ def restored(draft: Draft, faults: list[Fault], found_in: Mapping[Passage, set[i
 
 
 class _Restorer:
-    def __init__(self, draft: Draft, found_in: Mapping[Passage, set[int]]) -> None:
+    """Collects what must go and what must come back, then builds the new draft."""
+
+    def __init__(self, draft: Draft, found_in: Mapping[Passage, set[int]], moves: Moves) -> None:
         self.draft = draft
         self.found_in = found_in
+        self.moves = moves
         self.contract = draft.contract
         self.withdrawn: set[Passage] = set()
-        self.beside: dict[Passage, dict[int, str]] = {}  # units that go back where this passage stands, with why
+        self.beside: dict[Passage, Reasons] = {}  # units that go back where this passage stands
+        self.apart: Reasons = {}  # units that go back to the main file under their own headings
         self.swapped: dict[Passage, str] = {}  # shortened code blocks that give way to their source, with why
-        self.apart: dict[int, str] = {}  # units that go back under their own headings
 
     def withdraw(self, fault: Fault) -> None:
         """Take a wrong passage out, and mark all that rested on it to go back."""
         named = self.draft.at(fault.passage)
-        if fault.unit and (fault.kind is FaultKind.MISPLACED or not self.draft.covering[fault.unit]):
+        is_misplaced = fault.kind is FaultKind.MISPLACED
+        if fault.unit and (is_misplaced or not self.draft.covering[fault.unit]):
             self.apart[fault.unit] = fault.note
         elif fault.unit and named:
             self.beside.setdefault(named, {})[fault.unit] = fault.note
         for passage in [named] if named else self.draft.covering[fault.unit]:
-            group = [passage, *self.draft.governed_by(passage)]  # these would lose their condition with it
-            resting = [unit for member in group for unit in member.units | self.found_in.get(member, set())]
-            units = dict.fromkeys(resting, fault.note)
-            self.withdrawn.update(group)
-            if fault.kind is FaultKind.MISPLACED or self.draft.places[passage].kind is Kind.HEADING:
-                self.apart |= units | self.beside.pop(passage, {})
+            reasons = dict.fromkeys(self._take_out(passage), fault.note)
+            if is_misplaced or self.draft.places[passage].kind is Kind.HEADING:
+                self.apart |= reasons | self.beside.pop(passage, {})
             else:
-                self.beside.setdefault(passage, {}).update(units)
+                self.beside.setdefault(passage, {}).update(reasons)
 
     def add(self, fault: Fault) -> None:
         """Mark a lost unit to go back, beside the passage that has the rest of it if there is one."""
@@ -62,45 +65,82 @@ class _Restorer:
             self.withdraw(replace(fault, kind=FaultKind.CHANGED))
             return
         passage = self.draft.at(fault.passage)
-        if passage and passage.file != MAIN and must_stay_loaded(self.contract[fault.unit]):
-            passage = None
-        if passage and self._is_code_block_of(passage, fault.unit):
-            self.swapped[passage] = fault.note
-        elif passage and self.draft.places[passage].kind is not Kind.HEADING:
-            self.beside.setdefault(passage, {})[fault.unit] = fault.note
-        else:
+        if not passage or not self._can_stand_beside(fault.unit, passage):
             self.apart[fault.unit] = fault.note
-
-    def _is_code_block_of(self, passage: Passage, unit: int) -> bool:
-        """Whether the passage is that unit's code block and no more, so that adding the source would repeat it."""
+            return
         kinds = [block.kind for block in self.draft.places[passage].blocks]
-        is_alone = passage.units == {unit} and self.found_in.get(passage, set()) <= {unit}
-        return is_alone and kinds == [Kind.CODE] and self.contract[unit].block.kind is Kind.CODE
-
-    def _staying(self, passage: Passage) -> list[Passage]:
-        if passage in self.withdrawn:
-            return []
-        if passage not in self.swapped or passage.copied:
-            return [passage]
-        (unit,) = passage.units
-        margin = passage.text[: len(passage.text) - len(passage.text.lstrip())]
-        text = hanging(margin, self.contract[unit].text)
-        return [replace(passage, text=text, copied=True, restored=self.swapped[passage])]
+        source_kind = self.contract[fault.unit].block.kind
+        # Next to its source, a passage that stands for this unit alone would only repeat it.
+        is_only_wording = self._units_on(passage) == {fault.unit} and kinds == [source_kind]
+        if is_only_wording and source_kind is Kind.CODE:
+            self.swapped[passage] = fault.note
+            return
+        if is_only_wording and source_kind is Kind.TEXT and not self.draft.governed_by(passage):
+            self.withdrawn.add(passage)
+        self.beside.setdefault(passage, {})[fault.unit] = fault.note
 
     def result(self) -> Draft:
+        """The new draft: the main file with the source's own sections around it, then the other files."""
         for passage in list(self.beside):
-            if any(above in self.withdrawn for above in self.draft.places[passage].context):
-                self._hand_up(passage)
+            self._hand_up(passage)
+        for passage in self.beside:
+            self._keep_out_of_wrong_file(passage)
+        self._withdraw_emptied_headings()
         passages = self._in_place()
         main = [passage for passage in passages if passage.file == MAIN]
         others = [passage for passage in passages if passage.file != MAIN]
         titles = [passage for passage in main if passage.text.startswith("# ")]
-        apart = excerpts.sections(self.contract, self.apart, has_title=len(titles) == 1)
+        sections = excerpts.sections(self.contract, self.apart, has_title=len(titles) == 1)
         # Text that stood under no heading goes to the top, where none governs it.
-        top = list(takewhile(lambda passage: not passage.text.startswith(("#", "<")), apart))
-        rule = [Passage("---", frozenset(), copied=True)] if top else []
-        ordered = [*top, *rule, *main, *apart[len(top) :], *others]
+        top = list(takewhile(lambda passage: not passage.text.startswith(("#", "<")), sections))
+        under_headings = sections[len(top) :]
+        needs_rule = top and main and not main[0].text.startswith("#")
+        rule = [Passage("---", frozenset(), copied=True)] if needs_rule else []
+        ordered = [*top, *rule, *main, *under_headings, *others]
         return replace(self.draft, passages=with_locked(self.contract, ordered))
+
+    def _units_on(self, passage: Passage) -> frozenset[int]:
+        """The units that the writer or the audit has placed in the passage."""
+        return passage.units | self.found_in.get(passage, set())
+
+    def _take_out(self, passage: Passage) -> list[int]:
+        """Withdraw a passage and those that would lose their condition with it. Returns their units."""
+        units: list[int] = []
+        for member in [passage, *self.draft.governed_by(passage)]:
+            self.withdrawn.add(member)
+            units += self._units_on(member)
+        return units
+
+    def _can_stand_beside(self, unit: int, passage: Passage) -> bool:
+        is_heading = self.draft.places[passage].kind is Kind.HEADING
+        return not is_heading and self.moves.may_restore(self.contract[unit], passage.file)
+
+    def _hand_up(self, passage: Passage) -> None:
+        """Move what was to go beside a passage to the outermost withdrawn one above it, if there is one."""
+        withdrawn_above = [above for above in self.draft.places[passage].context if above in self.withdrawn]
+        if withdrawn_above:
+            reasons = self.beside.pop(passage)
+            self.beside.get(withdrawn_above[0], self.apart).update(reasons)
+
+    def _keep_out_of_wrong_file(self, passage: Passage) -> None:
+        """Send to the main file each unit that was to go beside the passage but is not approved for its file."""
+        for unit, why in self.beside[passage].items():
+            if not self.moves.may_restore(self.contract[unit], passage.file):
+                self.apart[unit] = why
+
+    def _withdraw_emptied_headings(self) -> None:
+        """Withdraw each heading that has nothing left under it and says nothing else."""
+        for passage in reversed(self.draft.passages):
+            governed = self.draft.governed_by(passage) if self._is_only_a_label(passage) else []
+            if governed and not any(self._staying(other) or self._source_beside(other) for other in governed):
+                self.withdrawn.add(passage)
+
+    def _is_only_a_label(self, passage: Passage) -> bool:
+        """Whether the passage is a heading whose own source comes back with the restored sections."""
+        if not self.apart or [block.kind for block in self.draft.places[passage].blocks] != [Kind.HEADING]:
+            return False
+        returning = self.contract.with_context(self.apart)
+        return all(self.contract[unit].block in returning for unit in self._units_on(passage))
 
     def _in_place(self) -> list[Passage]:
         """The passages that stay, with the source that goes beside them."""
@@ -122,25 +162,28 @@ class _Restorer:
                 passages += [*own, *source]
         return passages + after_table
 
-    def _hand_up(self, passage: Passage) -> None:
-        """Move what was to go beside a passage to the outermost withdrawn one above it."""
-        units = self.beside.pop(passage)
-        top = next(above for above in self.draft.places[passage].context if above in self.withdrawn)
-        if top in self.beside:
-            self.beside[top] |= units
-        else:
-            self.apart |= units
+    def _staying(self, passage: Passage) -> list[Passage]:
+        """What is left of a passage: nothing, itself, or the whole code block that it had shortened."""
+        if passage in self.withdrawn:
+            return []
+        if passage not in self.swapped or passage.copied:
+            return [passage]
+        (unit,) = self._units_on(passage)
+        margin = passage.text.removesuffix(passage.text.lstrip())
+        text = hanging(margin, self.contract[unit].text)
+        return [replace(passage, text=text, copied=True, restored=self.swapped[passage])]
 
     def _source_beside(self, passage: Passage) -> list[Passage]:
-        reasons = {unit: why for unit, why in self.beside.get(passage, {}).items() if unit not in self.apart}
-        units = [unit for unit in reasons if not self.contract[unit].locked]
+        """The source text that goes back where a passage stands, as one passage of the same list, or none."""
+        reasons = self.beside.get(passage, {})
+        units = [unit for unit in reasons if unit not in self.apart and not self.contract[unit].locked]
         if not units:
             return []
         place = self.draft.places[passage]
         text = excerpts.inline(self.contract, set(units), place.context)
         marker = LIST_MARKER.match(passage.text)
         if marker and place.item is Item.STEP and passage not in self.withdrawn:
-            text = hanging(" " * marker.end() + "- ", text)
+            text = hanging(" " * marker.end() + "- ", text)  # under the step, so that the numbers stay
         elif marker:
             text = hanging(marker[0], text)
         return [Passage(text, frozenset(units), passage.file, copied=True, restored=reasons[units[0]])]

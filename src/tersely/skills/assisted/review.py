@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from tersely.skills.assisted.draft import Draft, Passage
+from tersely.skills.assisted.draft import ELSEWHERE, Draft, Passage
 from tersely.skills.checks import exact
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import LIST_MARKER, plain
@@ -39,6 +39,8 @@ def _of_passage(draft: Draft, passage: Passage, doubts: Mapping[int, str], resul
         notes = [passage.restored]
     elif notes:
         status = Status.DOUBTFUL
+    elif passage.file == ELSEWHERE:
+        status = Status.MERGED
     elif passage.file:
         status = Status.MOVED
     elif _is_unchanged(passage, units):

@@ -6,23 +6,27 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from tersely.skills.assisted.audit import Fault, FaultKind
-from tersely.skills.assisted.draft import MAIN, Draft, Passage
+from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, Passage
+from tersely.skills.assisted.moves import may_leave_main
 from tersely.skills.checks import compare, exact
 from tersely.skills.checks.words import NOT, overlap, prohibits, words
+from tersely.skills.options import Options
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import sentences
 from tersely.skills.parse.links import anchors, comparable, links, slug, targets
 from tersely.skills.parse.scan import Kind
 
 
-def find_faults(draft: Draft, linked: Collection[str]) -> list[Fault]:
-    """`linked` holds the anchors in this file that other files link to."""
+def find_faults(draft: Draft, options: Options) -> list[Fault]:
+    """Every fault that code can show in the draft's units, passages and anchors."""
     source = exact.Text(draft.contract.document.text)
     result = exact.Text("\n".join(draft.files.values()))
-    faults = [fault for unit in draft.contract.units for fault in _unit_faults(draft, unit, result)]
+    faults: list[Fault] = []
+    for unit in draft.contract.units:
+        faults += _unit_faults(draft, unit, result, options)
     for passage in draft.passages:
         faults += _passage_faults(draft, passage, source)
-    return [*faults, *_lost_anchors(draft, linked)]
+    return [*faults, *_lost_anchors(draft, options.linked)]
 
 
 def altered_meaning(old: Sequence[str], new: Sequence[str], old_context: str, new_context: str) -> str | None:
@@ -46,7 +50,7 @@ def altered_meaning(old: Sequence[str], new: Sequence[str], old_context: str, ne
     return None
 
 
-def _unit_faults(draft: Draft, unit: Unit, result: exact.Text) -> Iterator[Fault]:
+def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options) -> Iterator[Fault]:
     covering = draft.covering[unit.number]
     number = draft.number[covering[0]] if covering else 0
     is_title = unit.block.kind is Kind.HEADING or (unit.block.kind is Kind.ROW and unit.block.leads)
@@ -60,7 +64,8 @@ def _unit_faults(draft: Draft, unit: Unit, result: exact.Text) -> Iterator[Fault
         gone += exact.missing_values(unit, result)
     if gone:
         yield Fault(FaultKind.LOST, "must stay exactly: " + " ; ".join(gone), unit.number, number)
-    if covering and all(passage.file != MAIN for passage in covering) and exact.must_stay_loaded(unit):
+    is_well_placed = any(each.file == MAIN or may_leave_main(unit, each.file, options) for each in covering)
+    if covering and not is_well_placed:
         yield Fault(FaultKind.LOST, "must stay in the main file", unit.number)
     elif not all(literal in draft.files[MAIN] for literal in exact.placeholders(unit)) and not gone:
         yield Fault(FaultKind.LOST, "its placeholder works only in the main file", unit.number)
@@ -75,25 +80,38 @@ def _passage_faults(draft: Draft, passage: Passage, source: exact.Text) -> Itera
     place = draft.places[passage]
     if place.overruns:
         yield Fault(FaultKind.CHANGED, "a code fence or comment is left open", passage=number)
-    if passage.copied:
-        return
-    invented = [value for value in exact.invented_values(passage.text, source) if value not in draft.files]
-    linked = [target.removeprefix("./") for block in place.blocks for target in targets(block)]
-    invented += [target for target in linked if target not in draft.files and not source.holds_target(target)]
+    if not passage.copied:
+        invented = _invented_values(draft, passage, source)
+        if invented:
+            yield Fault(FaultKind.INVENTED, "not so in the source: " + " ; ".join(invented), passage=number)
+    is_reworded = not passage.copied or passage.file == ELSEWHERE
+    problem = _altered_in(draft, passage) if is_reworded else None
+    if problem:
+        yield Fault(FaultKind.CHANGED, problem, passage=number)
+
+
+def _invented_values(draft: Draft, passage: Passage, source: exact.Text) -> list[str]:
+    """The passage's code, numbers, link targets and unit marks that the source lacks. A new file's name is allowed."""
+    invented = exact.invented_values(passage.text, source)
+    for block in draft.places[passage].blocks:
+        linked = [target.removeprefix("./") for target in targets(block)]
+        invented += [target for target in linked if not source.holds_target(target)]
     invented += [mark for mark in re.findall(r"[§¶]\d+", passage.text) if not source.holds(mark)]
-    if invented:
-        yield Fault(FaultKind.INVENTED, "not so in the source: " + " ; ".join(invented), passage=number)
+    return [value for value in invented if value not in draft.files]
+
+
+def _altered_in(draft: Draft, passage: Passage) -> str | None:
+    """How the passage provably differs from the units that it covers, if it does."""
+    place = draft.places[passage]
     units = [draft.contract[unit] for unit in sorted(passage.units)]
     old_context = {block.text: None for unit in units for block in unit.block.ancestors()}
     old_context |= {unit.block.scope[-1].text: None for unit in units if unit.block.scope[1:]}
-    problem = altered_meaning(
+    return altered_meaning(
         [unit.text for unit in units if unit.block.kind is Kind.TEXT],
         [text for block in place.blocks if block.kind is Kind.TEXT for text in sentences(block.text)],
         " ".join(old_context),
         " ".join(other.text for other in [*place.context, *_sharing_units(draft, passage)]),
     )
-    if problem:
-        yield Fault(FaultKind.CHANGED, problem, passage=number)
 
 
 def _sharing_units(draft: Draft, passage: Passage) -> list[Passage]:
