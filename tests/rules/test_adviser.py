@@ -11,7 +11,7 @@ from scripted import ScriptedModel
 
 from tersely import Session
 from tersely.output.compress import Arrival, compress
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import Source
 from tersely.rules.learning.adviser import ModelAdviser
 from tersely.rules.task import TaskRules
 from tersely.store import Store
@@ -110,7 +110,7 @@ def test_the_plan_adapts_a_rule_to_the_task(cli, home):
     with closing(Store(str(home))) as store:
         rules = TaskRules(store, Settings(), key="task", project="/shop")
         rules.plan("find out why a shard is missing")
-        arrival = Arrival(LOG, Source(ToolKind.SHELL, "packer build"), exit_code=0)
+        arrival = Arrival(LOG, Source.shell("packer build"), exit_code=0)
         compress(arrival, choose=rules.apply)
         rules.learn(ModelAdviser(model, str(home)))
         text = compress(arrival, choose=rules.apply).text()

@@ -142,6 +142,7 @@ def test_a_file_with_a_secret_is_not_sent_to_a_cluster():
         "## If you are an agent\n\n",
         "## When sending to...\n\n",
         "## Examples\n\nNever mail the whole company.\n\n",
+        "## Examples\n\n__Never:__\n\n- Mail the whole company.\n\n",
         "## Required format\n\nExample:\n",
         "## Troubleshooting\n\n[m-001] Restart it.\n\n",
         "[See](#ports)\n\n## Troubleshooting\n\n### Ports\n\n",

@@ -10,20 +10,20 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from tersely.cli.arguments import positive
 from tersely.cli.options import (
     add_audit_model_option,
     add_model_options,
     add_worker_options,
     audit_model_from,
     model_from,
-    positive,
 )
 from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, print_review, shown
 from tersely.context.shared import over_budget
 from tersely.report.words import counted
 from tersely.skills.files import MAX_BYTES
 from tersely.skills.library import check
-from tersely.skills.update import UpdateReport, update_skill
+from tersely.skills.update import Updated, UpdateReport, update_skill
 from tersely.support.errors import SkillError
 from tersely.support.workers import open_workers
 
@@ -55,12 +55,14 @@ def add_check(parser: argparse.ArgumentParser) -> None:
 
 
 def _percent(text: str) -> float:
+    """An argument as a number from 0 to 100, with at most one decimal point and no sign."""
     if not text.replace(".", "", 1).isdecimal() or float(text) > 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 100")
     return float(text)
 
 
 def _update(args: argparse.Namespace) -> int:
+    """Update a skill as the arguments ask, and report what became of each new rule."""
     model = model_from(args)
     updated = update_skill(
         args.path,
@@ -77,7 +79,14 @@ def _update(args: argparse.Namespace) -> int:
         print(f"tersely: the model was of no use, so the text went in as written: {fault}", file=sys.stderr)
     if args.json:
         print_json({"path": args.path, **report.to_dict(), "text": updated.text})
-        return 0
+    else:
+        _print_update(updated, args)
+    return 0
+
+
+def _print_update(updated: Updated, args: argparse.Namespace) -> None:
+    """Print the review of a model's repack, or else each rule's outcome. Then print the notes and the totals."""
+    report = updated.report
     if report.repacked and report.calls:
         print_review(args.path, report)
     else:
@@ -86,10 +95,10 @@ def _update(args: argparse.Namespace) -> int:
         for line in _outcomes(report):
             print(line)
     print("\n".join([*describe_notes(report.notes), *_closing_lines(args, report)]))
-    return 0
 
 
 def _outcomes(report: UpdateReport) -> Iterator[str]:
+    """A line for each rule with what was done to it, and under it what says it now or why a rewording failed."""
     for unit in report.units:
         heading = f"{excerpt(unit.scope[-1], 30)}: " if unit.scope else ""
         yield f"{unit.action:<8}  {heading}{excerpt(unit.text, 80)}"
@@ -100,13 +109,11 @@ def _outcomes(report: UpdateReport) -> Iterator[str]:
 
 
 def _closing_lines(args: argparse.Namespace, report: UpdateReport) -> Iterator[str]:
+    """The end of the report: whether the skill was repacked, its size now, and whether it was written."""
     if report.repacked:
         yield f"Repacked: {report.repacked}."
-    done = ", ".join(f"{action} {number}" for action, number in Counter(unit.action for unit in report.units).items())
-    if done or report.repacked:
-        spared = report.before - report.after
-        gain = f", {spared:,} fewer than with the text merely added" if spared > 0 else ""
-        yield f"{args.path}: now {report.after:,} tokens{gain}" + (f" ({done})" if done else "")
+    if report.units or report.repacked:
+        yield f"{args.path}: {_totals(report)}"
     elif report.created and not args.dry_run:
         yield f"{args.path}: {report.after:,} tokens; recorded; the next update integrates what is edited from now on"
     else:
@@ -115,21 +122,35 @@ def _closing_lines(args: argparse.Namespace, report: UpdateReport) -> Iterator[s
         yield "Nothing written; leave out --dry-run."
 
 
+def _totals(report: UpdateReport) -> str:
+    """The skill's size after an update, the tokens that it spared, and how often each action was taken."""
+    text = f"now {report.after:,} tokens"
+    if report.after < report.before:
+        text += f", {report.before - report.after:,} fewer than with the text merely added"
+    actions = Counter(unit.action for unit in report.units)
+    counts = ", ".join(f"{action} {number}" for action, number in actions.items())
+    return f"{text} ({counts})" if counts else text
+
+
 def _patch(args: argparse.Namespace) -> str | None:
+    """The text of the patch, from its file or from standard input; None if there is none."""
     if args.patch is None:
         return None
     is_stdin = args.patch == "-"
     if not is_stdin and os.path.exists(args.path) and os.path.samefile(args.patch, args.path):
         raise SkillError("the patch is the skill itself; leave it out to integrate what was edited")
-    with open(sys.stdin.fileno() if is_stdin else args.patch, "rb", closefd=not is_stdin) as file:
+    source = sys.stdin.fileno() if is_stdin else args.patch
+    with open(source, "rb", closefd=not is_stdin) as file:
         return file.read(MAX_BYTES + 1).decode(errors="surrogateescape")  # `update_skill` refuses what is not text
 
 
 def _check(args: argparse.Namespace) -> int:
+    """Check each skill, and the size of all that each host loads together. Print the problems, and exit 1 for any."""
+    limits = check.Limits(args.budget, args.redundancy, args.allow_field)
     with open_workers(args.cluster, args.jobs) as workers:
-        checked = check.check_skills(args.paths, check.Limits(args.budget, args.redundancy, args.allow_field), workers)
-    found_in_sets = over_budget(map(Path, args.paths), args.budget)
-    problems = [problem for problem in [*checked.problems, *found_in_sets] if problem.kind not in args.skip]
+        checked = check.check_skills(args.paths, limits, workers)
+    all_problems = [*checked.problems, *over_budget(map(Path, args.paths), args.budget)]
+    problems = [problem for problem in all_problems if problem.kind not in args.skip]
     if args.json:
         listed = [asdict(problem) | {"path": shown(problem.path)} for problem in problems]
         print_json({"ok": not problems, "files": list(map(shown, checked.files)), "problems": listed})

@@ -16,14 +16,16 @@ from rich.text import Text
 
 from tersely.report.words import visible
 from tersely.skills.page import MEANINGS
-from tersely.skills.report import Change, Note, NoteKind, Quote, Report, Status
+from tersely.skills.report import Change, Note, NoteKind, Quote, Report, Status, conflicts_among
 
 _SHOWN_LINES = 12  # of one quoted code block
 _SIDE_BY_SIDE = 100  # columns that the two-column review needs
 _DIFF_STYLES = {"-": "red", "+": "green", "@": "cyan"}
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # with its ending; `splitlines` would also cut at characters that `patch` won't
 
 
 def summary(path: str, report: Report) -> str:
+    """One line on what compressing a file saved, or on why it saved nothing."""
     if report.after >= report.before:
         outcome = "no shorter version passed the audit" if report.calls else "no exact repeats"
         return f"{path}: {report.before:,} tokens; {outcome}"
@@ -32,44 +34,42 @@ def summary(path: str, report: Report) -> str:
     return f"{path}: {report.before:,} -> {report.after:,} tokens, {report.saved:.1f}% saved ({done})"
 
 
-def describe_notes(notes: Sequence[Note], limit: int | None = None) -> list[str]:
-    """Every conflict, and up to `limit` likely duplicates."""
-    conflicts = [note for note in notes if note.kind is NoteKind.CONFLICT]
+def describe_notes(notes: Sequence[Note], limit: int | None = None, *, with_quotes: bool = True) -> list[str]:
+    """The lines that report every conflict, and up to `limit` likely duplicates."""
     duplicates = [note for note in notes if note.kind is NoteKind.DUPLICATE]
     lines = []
-    for note in conflicts + duplicates[:limit]:
+    for note in conflicts_among(notes) + duplicates[:limit]:
         what = "conflict, both kept" if note.kind is NoteKind.CONFLICT else "likely duplicate, both kept"
         lines.append(f"{what} ({excerpt(note.detail)}): {_where(note.first)} and {_where(note.second)}")
-        lines += [f"    {excerpt(quote.text)}" for quote in (note.first, note.second)]
+        if with_quotes:
+            lines += [f"    {excerpt(quote.text)}" for quote in (note.first, note.second)]
     if limit is not None and len(duplicates) > limit:
         lines.append(f"{len(duplicates) - limit} more likely duplicates; --json lists all")
     return lines
 
 
 def print_review(path: str, report: Report) -> None:
-    """Each requirement beside its new wording, doubtful ones first. What is kept word for word is left out."""
+    """Print each requirement beside its new wording, doubtful ones first. What is kept word for word is left out."""
     console = Console(highlight=False)
     for status in Status:
         changes = [change for change in report.changes if change.status is status]
         if not changes:
             continue
-        title = Text(
-            f"{visible(path)}: {status} ({len(changes)}). ", "bold yellow" if status is Status.DOUBTFUL else "bold"
-        )
+        style = "bold yellow" if status is Status.DOUBTFUL else "bold"
+        title = Text(f"{visible(path)}: {status} ({len(changes)}). ", style)
         console.print(title + Text(MEANINGS[status], "not bold dim"), soft_wrap=True)
         if console.is_terminal and console.width >= _SIDE_BY_SIDE:
-            console.print(Padding(_side_by_side(changes), (0, 0, 1, 0)))
-            continue
-        for change in changes:
-            console.print(_stacked(change), soft_wrap=True)
+            blank_line_below = (0, 0, 1, 0)
+            console.print(Padding(_side_by_side(changes), blank_line_below))
+        else:
+            for change in changes:
+                console.print(_stacked(change), soft_wrap=True)
 
 
 def print_diff(path: str, old: str, new: str) -> None:
-    """A unified diff, in colour on a terminal."""
-    before = re.findall(r"[^\n]*\n|[^\n]+", old)
-    after = re.findall(r"[^\n]*\n|[^\n]+", new)
+    """Print a unified diff, in colour on a terminal."""
     console = Console(soft_wrap=True)
-    for line in difflib.unified_diff(before, after, path, path, n=1):
+    for line in difflib.unified_diff(_LINE.findall(old), _LINE.findall(new), path, path, n=1):
         if console.is_terminal:
             console.print(Text(visible(line.rstrip("\r\n")), _DIFF_STYLES.get(line[0], "")))
         else:
@@ -77,6 +77,7 @@ def print_diff(path: str, old: str, new: str) -> None:
 
 
 def excerpt(text: str, width: int = 110) -> str:
+    """The text as one printable line of at most `width` characters."""
     line = visible(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 3] + "..."
 
@@ -91,10 +92,12 @@ def shown(path: Path) -> str:
 
 
 def _where(quote: Quote) -> str:
+    """A quotation's line, and its file if it has one."""
     return f"{visible(shown(Path(quote.path)))}:{quote.line}" if quote.path else f"line {quote.line}"
 
 
 def _side_by_side(changes: list[Change]) -> Table:
+    """A table with a row for each change: the source's numbered lines on the left, the new wording on the right."""
     table = Table(show_header=False, show_lines=True, show_edge=False, expand=True, border_style="dim")
     table.add_column(ratio=1)
     table.add_column(ratio=1, overflow="fold")
@@ -107,16 +110,20 @@ def _side_by_side(changes: list[Change]) -> Table:
 
 
 def _stacked(change: Change) -> Text:
-    margin = "\n" + " " * 7
-    lines = [
-        Text.assemble((f"{quote.line:>5}  ", "dim"), _shortened(quote.text).replace("\n", margin))
-        for quote in change.before
-    ]
-    lines.append(Text.assemble(("   ->  ", "dim"), Text(margin).join(_after(change).split())))
+    """One change for a narrow screen: the source's numbered lines, and under them an arrow and the new wording."""
+    arrow = "   ->  "
+    line_break = "\n" + " " * len(arrow)
+    lines = []
+    for quote in change.before:
+        source = _shortened(quote.text).replace("\n", line_break)
+        lines.append(Text.assemble((f"{quote.line:>5}  ", "dim"), source))
+    wording = Text(line_break).join(_after(change).split("\n"))
+    lines.append(Text.assemble((arrow, "dim"), wording))
     return Text("\n").join([*lines, Text()])
 
 
 def _after(change: Change) -> Text:
+    """A change's new wording, then where it stands and any note on it."""
     text = Text.assemble((_shortened(change.after), "green") if change.after else ("(nothing)", "dim"))
     if change.place:
         text.append(f"\nin {excerpt(change.place, 80)}", "dim")
@@ -126,6 +133,7 @@ def _after(change: Change) -> Text:
 
 
 def _shortened(text: str) -> str:
+    """The text made printable. If it is long, a count stands for its later lines."""
     lines = [visible(line) for line in text.split("\n")]
     if len(lines) > _SHOWN_LINES + 1:
         lines = [*lines[:_SHOWN_LINES], f"... and {len(lines) - _SHOWN_LINES} more lines"]

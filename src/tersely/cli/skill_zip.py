@@ -34,6 +34,7 @@ from tersely.support.workers import Workers, open_workers
 
 _FILES_AT_ONCE = 4  # with a model, unless --jobs says otherwise
 _SHOWN_DUPLICATES = 10
+_STDOUT = "-"
 
 
 def add_zip(parser: argparse.ArgumentParser) -> None:
@@ -50,45 +51,49 @@ def add_zip(parser: argparse.ArgumentParser) -> None:
 
 
 def _zip(args: argparse.Namespace) -> int:
-    is_one_file = not os.path.isdir(args.path) and not args.split
-    if args.output == "-" and not is_one_file:
+    """Compress a file or folder, write the result where the arguments ask, and report on it."""
+    if args.output == _STDOUT and not _is_one_file(args):
         raise SkillError("several files can't go to standard output; give -o a path")
     library = Library(Path(args.path))
+    if _is_same_file(args.path, args.output):
+        args.write = True
     if args.html:
-        check_writable(args.html)
-        if Path(os.path.abspath(args.html)) in library.texts:
-            raise SkillError(f"{args.html} is a skill; give --html another name")
+        _check_page_path(args.html, library)
     folder = _compressed(library, args)
-    loaded = loaded_by_hosts(folder)
-    if args.html:
-        write_atomic(args.html, review_page({shown(file.path): file.zipped.report for file in folder.files}))
-    in_place = args.write or _is_same_file(args.path, args.output)
-    if in_place:
-        writing.write_in_place(folder.root, folder.writes())
-    elif args.output not in (None, "-"):
-        writing.write_copy(folder, args.output)
+    loaded = loaded_by_hosts(folder)  # before the files change
+    _write(folder, args)
     for why in folder.skipped:
         print(f"tersely: left as it is: {why}", file=sys.stderr)
-    if args.json:
-        print_json(_file_data(folder.files[0]) | {"path": args.path} if is_one_file else _folder_data(folder, loaded))
-        return 0
-    if args.output == "-":
-        sys.stdout.write(folder.files[0].zipped.text)
-    elif not (in_place or args.output):
-        _preview(folder)
-    sys.stdout.flush()
-    lines = list(_summary(folder, loaded, is_one_file=is_one_file))
-    if folder.writes() and in_place:
-        lines.append("Written; `tersely skill undo` with this path reverses it.")
-    elif folder.writes() and not args.output:
-        lines.append("Nothing written; add --write.")
-    if not any(file.zipped.report.calls for file in folder.files):
-        lines.append("Without a model only exact repeats go. For a rewrite, add --model claude, codex or gemini.")
-    print("\n".join(lines), file=sys.stderr)
+    if not args.json:
+        _print_result(folder, loaded, args)
+    elif _is_one_file(args):
+        print_json(_file_data(folder.files[0]) | {"path": args.path})
+    else:
+        print_json(_folder_data(folder, loaded))
     return 0
 
 
+def _is_one_file(args: argparse.Namespace) -> bool:
+    """Whether the result is a single text: a file is compressed, and nothing is split off it."""
+    return not os.path.isdir(args.path) and not args.split
+
+
+def _is_same_file(path: str, output: str | None) -> bool:
+    """Whether -o names the source itself."""
+    if output is None or output == _STDOUT:
+        return False
+    return os.path.exists(output) and os.path.samefile(path, output)
+
+
+def _check_page_path(path: str, library: Library) -> None:
+    """Refuse, before any work is paid for, an HTML page that can't be written or would replace a skill."""
+    check_writable(path)
+    if Path(os.path.abspath(path)) in library.texts:
+        raise SkillError(f"{path} is a skill; give --html another name")
+
+
 def _compressed(library: Library, args: argparse.Namespace) -> Folder:
+    """Compress the library, with a progress bar on a terminal. Raises ModelError if the model failed on any file."""
     model = model_from(args)
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
@@ -110,7 +115,10 @@ def _compressed(library: Library, args: argparse.Namespace) -> Folder:
 
 @contextmanager
 def _workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> Iterator[Workers]:
-    """A model is shared by threads of this process, since its keys and its cache stay here."""
+    """What compresses the files: this thread for one file, threads for a model, and else processes or a cluster.
+
+    A model is shared by threads of this process, since its keys and its cache stay here.
+    """
     if has_model and args.cluster:
         raise SkillError("--cluster runs offline compression only; add --model none")
     if len(library.texts) == 1:
@@ -124,12 +132,29 @@ def _workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> 
             yield workers
 
 
-def _is_same_file(path: str, output: str | None) -> bool:
-    return output not in (None, "-") and os.path.exists(str(output)) and os.path.samefile(path, str(output))
+def _write(folder: Folder, args: argparse.Namespace) -> None:
+    """Write the files that the arguments ask for: the HTML page, and the result in place or as a copy."""
+    if args.html:
+        write_atomic(args.html, review_page({shown(file.path): file.zipped.report for file in folder.files}))
+    if args.write:
+        writing.write_in_place(folder.root, folder.writes())
+    elif args.output not in (None, _STDOUT):
+        writing.write_copy(folder, args.output)
+
+
+def _print_result(folder: Folder, loaded: dict[str, Tokens], args: argparse.Namespace) -> None:
+    """Print the new text or a preview, unless it was written. The summary goes to standard error."""
+    if args.output == _STDOUT:
+        sys.stdout.write(folder.files[0].zipped.text)
+    elif not args.write and not args.output:
+        _preview(folder)
+    sys.stdout.flush()
+    lines = _file_summary(folder.files[0]) if _is_one_file(args) else _folder_summary(folder, loaded)
+    print("\n".join([*lines, *_advice(folder, args)]), file=sys.stderr)
 
 
 def _preview(folder: Folder) -> None:
-    """A review of each rewrite, whose diff would be useless, and a diff of each other change."""
+    """Print a diff of each change. A model's rewrite, whose diff would be useless, gets a review."""
     for file in folder.files:
         if file.zipped.report.calls:
             print_review(shown(file.path), file.zipped.report)
@@ -138,28 +163,50 @@ def _preview(folder: Folder) -> None:
                 print_diff(shown(write.path), write.before or "", write.after)
 
 
-def _summary(folder: Folder, loaded: dict[str, Tokens], *, is_one_file: bool) -> Iterator[str]:
+def _file_summary(file: File) -> Iterator[str]:
+    """The lines on a single file: its notes with their quotations, and what was saved."""
+    yield from describe_notes(file.zipped.report.notes, _SHOWN_DUPLICATES)
+    yield summary(shown(file.path), file.zipped.report)
+
+
+def _folder_summary(folder: Folder, loaded: dict[str, Tokens]) -> Iterator[str]:
+    """The lines on a folder: each file in brief, the notes between files, and the totals."""
     for file in folder.files:
-        report = file.zipped.report
-        notes = describe_notes(report.notes, _SHOWN_DUPLICATES if is_one_file else 0)
-        yield from notes if is_one_file else (f"{shown(file.path)}: {line}" for line in notes if line[0] != " ")
-        if report.changes or is_one_file:
-            yield summary(shown(file.path), report)
-        for moved in file.zipped.moved:
-            yield f"{shown(file.path)}: moved to {moved.name}"
-    if not is_one_file:
-        yield from describe_notes(folder.notes, _SHOWN_DUPLICATES)
-        for host, tokens in loaded.items():
-            yield f"Always loaded by {HOSTS[host].title}: {_change(tokens)}"
-        if not loaded:
-            yield f"Always loaded once a skill is used: {_change(folder.always_loaded)}"
-        yield f"In all files: {_change(folder.total)}"
+        yield from _file_in_brief(file)
+    yield from describe_notes(folder.notes, _SHOWN_DUPLICATES)
+    for host, tokens in loaded.items():
+        yield f"Always loaded by {HOSTS[host].title}: {_change(tokens)}"
+    if not loaded:
+        yield f"Always loaded once a skill is used: {_change(folder.always_loaded)}"
+    yield f"In all files: {_change(folder.total)}"
+
+
+def _file_in_brief(file: File) -> Iterator[str]:
+    """The lines on one of several files: where its conflicts are, what was saved, and what was split off."""
+    name = shown(file.path)
+    report = file.zipped.report
+    for line in describe_notes(report.notes, limit=0, with_quotes=False):
+        yield f"{name}: {line}"
+    if report.changes:
+        yield summary(name, report)
+    for moved in file.zipped.moved:
+        yield f"{name}: moved to {moved.name}"
+
+
+def _advice(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
+    """What the user may want to do next."""
+    if folder.writes() and args.write:
+        yield "Written; `tersely skill undo` with this path reverses it."
+    elif folder.writes() and not args.output:
+        yield "Nothing written; add --write."
+    if not any(file.zipped.report.calls for file in folder.files):
+        yield "Without a model only exact repeats go. For a rewrite, add --model claude, codex or gemini."
 
 
 def _change(tokens: Tokens) -> str:
-    return (
-        f"{tokens.before:,} -> {tokens.after:,} tokens ({(tokens.after - tokens.before) / max(1, tokens.before):+.1%})"
-    )
+    """The counts as in `1,200 -> 900 tokens (-25.0%)`."""
+    growth = (tokens.after - tokens.before) / max(1, tokens.before)
+    return f"{tokens.before:,} -> {tokens.after:,} tokens ({growth:+.1%})"
 
 
 def _file_data(file: File) -> dict[str, object]:
@@ -167,6 +214,8 @@ def _file_data(file: File) -> dict[str, object]:
 
 
 def _folder_data(folder: Folder, loaded: dict[str, Tokens]) -> dict[str, object]:
+    """The report on a folder as JSON data. Files that were split off are listed after the one that they came from."""
+    always_loaded = next(iter(loaded.values()), folder.always_loaded)  # the first host's, if any loads this folder
     files: list[dict[str, object]] = []
     for file in folder.files:
         names = [moved.name for moved in file.zipped.moved]
@@ -175,7 +224,7 @@ def _folder_data(folder: Folder, loaded: dict[str, Tokens]) -> dict[str, object]
             path = shown(file.path.parent / moved.name)
             files.append({"path": path, "always_loaded": False, "moved": [], "text": moved.text})
     return {
-        "always_loaded": asdict(next(iter(loaded.values()), folder.always_loaded)),
+        "always_loaded": asdict(always_loaded),
         "hosts": {host: asdict(tokens) for host, tokens in loaded.items()},
         "total": asdict(folder.total),
         "files": files,

@@ -12,10 +12,10 @@ from tersely.cli.library import add_check, add_update
 from tersely.cli.options import add_model_options, model_from
 from tersely.cli.skill_output import describe_notes, excerpt, print_json, summary
 from tersely.cli.skill_zip import add_zip
-from tersely.skills import audit_skill, zip_skill
+from tersely.skills import Finding, audit_skill, zip_skill
 from tersely.skills.files import normalise, read_skill
 from tersely.skills.library import writing
-from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.links import MARKDOWN, links
 from tersely.support.errors import ModelError
 
@@ -58,22 +58,31 @@ def _add_undo(parser: argparse.ArgumentParser) -> None:
 
 
 def _audit(args: argparse.Namespace) -> int:
+    """Compare two versions of a skill, and report what the new one may have lost."""
     old = read_skill(args.old)
     findings = audit_skill(old, _with_split_files(Path(args.new), old), model=model_from(args))
-    status = 0
-    if findings:
-        status = _LOSS if any(finding.is_loss for finding in findings) else _FOR_A_READER
     if args.json:
         print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
-        return status
+    else:
+        _print_findings(findings, args.old, args.new)
+    return _exit_status(findings)
+
+
+def _exit_status(findings: list[Finding]) -> int:
+    if not findings:
+        return 0
+    return _LOSS if any(finding.is_loss for finding in findings) else _FOR_A_READER
+
+
+def _print_findings(findings: list[Finding], old_path: str, new_path: str) -> None:
+    """Print each finding at its line, and then how many there are of each kind."""
     for finding in findings:
-        place = f"{args.old}:{finding.line}" if finding.line else args.new
+        place = f"{old_path}:{finding.line}" if finding.line else new_path
         print(f"{place}: {finding.kind}: {excerpt(finding.detail, 300)}\n    {excerpt(finding.text)}")
     kinds = Counter(finding.kind for finding in findings)
-    print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{args.new} keeps all of {args.old}")
-    if status == _FOR_A_READER:
+    print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{new_path} keeps all of {old_path}")
+    if _exit_status(findings) == _FOR_A_READER:
         print("No loss can be shown. Read the reworded text, or let a model judge it with --model or --ask.")
-    return status
 
 
 def _with_split_files(path: Path, old: str) -> str:
@@ -86,30 +95,32 @@ def _with_split_files(path: Path, old: str) -> str:
 
 
 def _inspect(args: argparse.Namespace) -> int:
+    """Print a skill's numbered units, its notes, and what compressing it would save."""
     source = read_skill(args.path)
     report = zip_skill(source, model=model_from(args)).report
     if report.faults:
         raise ModelError(report.faults[0])
     units = Contract(normalise(source)).units
     if args.json:
-        listed = [
-            {
-                "number": unit.number,
-                "line": unit.line,
-                "kind": unit.block.kind.name.lower(),
-                "scope": [opener.text for opener in unit.block.scope],
-                "locked": unit.locked,
-                "text": unit.text,
-            }
-            for unit in units
-        ]
-        print_json({"path": args.path, "units": listed, **report.to_dict()})
+        print_json({"path": args.path, "units": list(map(_unit_data, units)), **report.to_dict()})
         return 0
     print("unit   line")
     for unit in units:
-        print(f"{unit.number:>4}  {unit.line:>5}  {'(locked) ' if unit.locked else ''}{excerpt(unit.text, 90)}")
+        lock = "(locked) " if unit.locked else ""
+        print(f"{unit.number:>4}  {unit.line:>5}  {lock}{excerpt(unit.text, 90)}")
     print("\n".join(["", *describe_notes(report.notes), summary(args.path, report)]))
     return 0
+
+
+def _unit_data(unit: Unit) -> dict[str, object]:
+    return {
+        "number": unit.number,
+        "line": unit.line,
+        "kind": unit.block.kind.name.lower(),
+        "scope": [opener.text for opener in unit.block.scope],
+        "locked": unit.locked,
+        "text": unit.text,
+    }
 
 
 def _undo(args: argparse.Namespace) -> int:

@@ -143,14 +143,24 @@ def commands(unit: Unit) -> list[str]:
 
 
 def must_stay_loaded(unit: Unit) -> bool:
-    """Whether the unit is a prohibition, or works only in the file that the host loads."""
+    """Whether the unit may not move to a file that is read only when needed."""
+    return is_tied_to_file(unit) or is_ban(unit)
+
+
+def is_tied_to_file(unit: Unit) -> bool:
+    """Whether the unit is locked, or works only in the file that the host loads."""
     if unit.locked or placeholders(unit):
         return True
     if unit.block.kind is Kind.CODE:
         return bool(_ARGUMENT_IN_CODE.search(unit.text))
-    if prohibits(unit.text) or _TIED_TO_FILE.search(without_code(unit.text)):
-        return True
-    return any(_is_forbidding_label(above.text) for above in unit.block.ancestors())
+    return bool(_TIED_TO_FILE.search(without_code(unit.text)))
+
+
+def is_ban(unit: Unit) -> bool:
+    """Whether the unit forbids something, by its own words or by a lead-in's. Code never does."""
+    if unit.block.kind is Kind.CODE:
+        return False
+    return prohibits(unit.text) or any(_is_forbidding_label(above.text) for above in unit.block.ancestors())
 
 
 def _is_forbidding_label(lead_in: str) -> bool:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 
 from tersely.skills.checks.pairs import find_conflicts
@@ -21,6 +22,7 @@ from tersely.support.workers import Workers
 
 BUDGET = 5000  # tokens; what the Agent Skills format recommends for a SKILL.md
 REDUNDANCY = 5.0  # percent
+_DEEPEST_REFERENCE = 3  # folders between a SKILL.md and a file that counts as part of its skill
 
 
 class Check(StrEnum):
@@ -53,39 +55,49 @@ class Checked:
 
 
 def check_skills(paths: Iterable[StrPath], limits: Limits | None = None, workers: Workers | None = None) -> Checked:
-    """A SKILL.md, or a file within its skill, stands for the whole skill."""
+    """The problems in these files and folders. A SKILL.md, or a file within its skill, stands for the whole skill."""
+    limits = limits or Limits()
     problems: dict[Path, list[Problem]] = {}
     texts: dict[Path, str] = {}
-    for root in dict.fromkeys(_root(Path(os.path.abspath(path))) for path in paths):
+    for root in dict.fromkeys(map(_root, paths)):
         try:
             library = Library(root)
         except SkillError as error:
             if root.is_dir():
                 raise
-            problems[root] = [Problem(root, 1, Check.FORMAT, str(error))]
+            problems |= _unreadable({root: str(error)})
             continue
         for file in zip_folder(library, workers=workers).files:
-            problems[file.path] = list(_problems(file, library, limits or Limits()))
+            problems[file.path] = list(_problems(file, library, limits))
             texts[file.path] = file.source
-        for skill in library.skills:
-            for path in library.unreadable.keys() & {skill.entry, *skill.references}:
-                problems[path] = [Problem(path, 1, Check.FORMAT, library.unreadable[path])]
+        problems |= _unreadable(library.skipped())
     for problem in _conflicts(texts):
         problems[problem.path].append(problem)
-    return Checked(list(problems), [problem for own in problems.values() for problem in own])
+    return Checked(list(problems), list(chain.from_iterable(problems.values())))
 
 
-def _root(path: Path) -> Path:
+def _root(given: StrPath) -> Path:
+    """What to check for a path: the folder of the skill that it is part of, or else the path itself."""
+    path = Path(os.path.abspath(given))
     if not path.exists():
         raise SkillError(f"{path} does not exist")
     if path.is_dir() or path.is_symlink():
         return path
     if is_entry(path):
         return path.parent if has_references(path) else path
-    return next((folder for folder in path.parents[:3] if (folder / "SKILL.md").is_file()), path)
+    for folder in path.parents[:_DEEPEST_REFERENCE]:
+        if (folder / "SKILL.md").is_file():
+            return folder
+    return path
+
+
+def _unreadable(reasons: dict[Path, str]) -> dict[Path, list[Problem]]:
+    """For each file that could not be read, that as its one problem."""
+    return {path: [Problem(path, 1, Check.FORMAT, why)] for path, why in reasons.items()}
 
 
 def _problems(file: File, library: Library, limits: Limits) -> Iterator[Problem]:
+    """What is wrong with one file by itself: its front matter, its size, its repeats and its links."""
     path = file.path
     report = file.zipped.report
     if has_references(path):
@@ -102,9 +114,11 @@ def _problems(file: File, library: Library, limits: Limits) -> Iterator[Problem]
 
 
 def _conflicts(texts: dict[Path, str]) -> Iterator[Problem]:
-    for note in find_conflicts({str(path): Contract(normalise(text)) for path, text in texts.items()}):
+    """A problem at each rule that contradicts an earlier one, in any of the files."""
+    contracts = {str(path): Contract(normalise(text)) for path, text in texts.items()}
+    for note in find_conflicts(contracts):
         path = Path(note.second.path)
-        other = "" if note.first.path == note.second.path else f" of {os.path.relpath(note.first.path, path.parent)}"
-        yield Problem(
-            path, note.second.line, Check.CONFLICT, f"contradicts line {note.first.line}{other}: {note.detail}"
-        )
+        earlier = f"line {note.first.line}"
+        if note.first.path != note.second.path:
+            earlier += f" of {os.path.relpath(note.first.path, path.parent)}"
+        yield Problem(path, note.second.line, Check.CONFLICT, f"contradicts {earlier}: {note.detail}")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tersely.models import Model
@@ -51,18 +52,25 @@ class Folder:
     skipped: list[str]  # why a file could not be read
 
     def writes(self) -> list[FileWrite]:
-        return [write for file in self.files for write in file.writes() if write.after != write.before]
+        """What there is to write: the new files, and the old ones that changed."""
+        writes = chain.from_iterable(file.writes() for file in self.files)
+        return [write for write in writes if write.after != write.before]
 
     @property
     def always_loaded(self) -> Tokens:
+        """The tokens in the skills' entries, without their references."""
         reports = [file.zipped.report for file in self.files if file.always_loaded]
         return Tokens(sum(report.before for report in reports), sum(report.after for report in reports))
 
     @property
     def total(self) -> Tokens:
-        reports = [file.zipped.report for file in self.files]
-        moved = sum(count(moved.text) for file in self.files for moved in file.zipped.moved)
-        return Tokens(sum(report.before for report in reports), moved + sum(report.after for report in reports))
+        """The tokens in all files, counting those that were split off."""
+        before = 0
+        after = 0
+        for file in self.files:
+            before += file.zipped.report.before
+            after += file.zipped.report.after + sum(count(moved.text) for moved in file.zipped.moved)
+        return Tokens(before, after)
 
 
 @dataclass(frozen=True)
@@ -83,65 +91,83 @@ def zip_folder(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Folder:
     """The new text of each skill and reference. Nothing is written; see `history.write_together`."""
-    workers = workers or Workers()
     jobs = list(_jobs(library, split))
     work = partial(_zip_one, model=model, audit_model=audit_model)
-    # A skill must come back whole, so its secrets can't be masked; a file that has one stays on this machine.
-    private = [job for job in jobs if workers.remote and has_secret(job.text)]
-    shared = [job for job in jobs if job not in private]
-    results: dict[Path, Zipped | str] = {job.path: work(job) for job in private}
-    for job, result in zip(shared, workers.map(work, shared), strict=True):
-        results[job.path] = result
-        progress(len(results), len(jobs))
-    done = {path: result for path, result in results.items() if isinstance(result, Zipped)}
-    if len(done) < len(jobs):
-        raise AnswerPending("\n".join(result for result in results.values() if isinstance(result, str)))
-    files = [File(job.path, job.always_loaded, job.text, _with_links_intact(job, done[job.path])) for job in jobs]
-    wanted = {path for skill in library.skills for path in [skill.entry, *skill.references]}
-    skipped = [why for path, why in library.unreadable.items() if path in wanted]
-    return Folder(library.root, files, list(_notes_between_files(library)), skipped)
+    zipped = _run_all(jobs, work, workers or Workers(), progress)
+    files = [File(job.path, job.always_loaded, job.text, _with_links_intact(job, zipped[job.path])) for job in jobs]
+    return Folder(library.root, files, list(_notes_between_files(library)), list(library.skipped().values()))
 
 
 def _jobs(library: Library, split: bool) -> Iterator[_Job]:
+    """A job for each readable file of each skill. Only entries are split."""
+    linked = _linked_anchors(library)
+    entries_in = Counter(skill.entry.parent for skill in library.skills)
+    for number, skill in enumerate(library.skills, start=1):
+        folder = skill.entry.parent
+        taken = sorted(f"{REFERENCES}/{path.name.lower()}" for path in (folder / REFERENCES).glob("*"))
+        # AGENTS.md and CLAUDE.md side by side must not both make references/testing.md.
+        prefix = f"{number}-" if entries_in[folder] > 1 else ""
+        for path in library.readable_files(skill):
+            is_entry = path == skill.entry
+            options = Options(
+                split and is_entry, taken=taken, name=path.name, linked=sorted(linked[path]), prefix=prefix
+            )
+            yield _Job(path, is_entry, library.texts[path], options)
+
+
+def _linked_anchors(library: Library) -> dict[Path, set[str]]:
+    """For each file, the anchors in it that links name along with its path."""
     linked: dict[Path, set[str]] = defaultdict(set)
     for source, text in library.texts.items():
         for link in links(text):
             if link.anchor and link.path:
                 linked[link.target(source)].add(link.anchor)
-    entries = [skill.entry for skill in library.skills]
-    for skill in library.skills:
-        folder = skill.entry.parent
-        taken = sorted(f"{REFERENCES}/{path.name.lower()}" for path in (folder / REFERENCES).glob("*"))
-        # AGENTS.md and CLAUDE.md side by side must not both make references/testing.md.
-        shares_folder = sum(entry.parent == folder for entry in entries) > 1
-        prefix = f"{entries.index(skill.entry) + 1}-" if shares_folder else ""
-        for path in [skill.entry, *skill.references]:
-            if path in library.texts:
-                is_entry = path == skill.entry
-                options = Options(split and is_entry, {}, taken, path.name, sorted(linked[path]), prefix=prefix)
-                yield _Job(path, is_entry, library.texts[path], options)
+    return linked
 
 
-def _zip_one(job: _Job, model: Model | None, audit_model: Model | None) -> Zipped | str:
-    """The result, or which requests wait, so that those of all files can be answered together."""
+def _run_all(
+    jobs: list[_Job],
+    work: Callable[[_Job], Zipped | AnswerPending],
+    workers: Workers,
+    progress: Callable[[int, int], None],
+) -> dict[Path, Zipped]:
+    """Each job's result, by its path. If any wait for answers, one AnswerPending names the requests of all."""
+    # A skill must come back whole, so its secrets can't be masked; a file that has one stays on this machine.
+    private = [job for job in jobs if workers.remote and has_secret(job.text)]
+    shared = [job for job in jobs if job not in private]
+    results = {job.path: work(job) for job in private}
+    for job, result in zip(shared, workers.map(work, shared), strict=True):
+        results[job.path] = result
+        progress(len(results), len(jobs))
+    pending = [str(result) for result in results.values() if isinstance(result, AnswerPending)]
+    if pending:
+        raise AnswerPending("\n".join(pending))
+    return {path: result for path, result in results.items() if isinstance(result, Zipped)}
+
+
+def _zip_one(job: _Job, model: Model | None, audit_model: Model | None) -> Zipped | AnswerPending:
+    """Compress one file. A wait for answers is returned and not raised, so that the other files can ask too."""
     try:
         return zip_skill(job.text, model=model, audit_model=audit_model, options=job.options)
     except AnswerPending as pending:
-        return str(pending)
+        return pending
 
 
 def _with_links_intact(job: _Job, zipped: Zipped) -> Zipped:
     """The result, or the source if a link from another file would no longer lead anywhere."""
-    wanted = set(map(comparable, job.options.linked))
-    if not wanted or wanted & anchors(job.text) <= anchors(zipped.text):
+    if not job.options.linked:
+        return zipped
+    working = set(map(comparable, job.options.linked)) & anchors(job.text)
+    if working <= anchors(zipped.text):
         return zipped
     size = zipped.report.before
     return Zipped(job.text, Report(size, size, notes=zipped.report.notes, calls=zipped.report.calls))
 
 
 def _notes_between_files(library: Library) -> Iterator[Note]:
+    """The conflicts and likely duplicates whose two rules are in different files of one skill."""
     for skill in library.skills:
-        paths = [path for path in [skill.entry, *skill.references] if path in library.texts]
+        paths = library.readable_files(skill)
         if len(paths) > 1:
             notes = find_notes({str(path): Contract(normalise(library.texts[path])) for path in paths})
             yield from (note for note in notes if note.first.path != note.second.path)

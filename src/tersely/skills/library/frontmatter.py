@@ -10,6 +10,8 @@ import yaml
 
 from tersely.skills.files import normalise
 
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(?P<yaml>(?:.*\n)*?)---[ \t]*(?:\n|$)")  # between two lines of ---
+_FIRST_YAML_LINE = 2  # of the file
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 _FIELDS = (*_LONGEST, "license", "allowed-tools", "metadata")
 # Claude Code reads these at the top level only. Under metadata they would stop working.
@@ -31,16 +33,19 @@ _HOST_FIELDS = [
 
 
 def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterator[str]:
-    """`folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own."""
-    front = re.match(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)", normalise(text))
+    """Each way in which the front matter of a SKILL.md breaks the format, in words.
+
+    `folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own.
+    """
+    front = _FRONT_MATTER.match(normalise(text))
     if not front:
         yield "it must start with front matter between two lines of ---"
         return
     try:
-        fields = yaml.load(front[1], yaml.BaseLoader)  # builds nothing but strings, lists and mappings
+        fields = yaml.load(front["yaml"], yaml.BaseLoader)  # builds nothing but strings, lists and mappings
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f" on line {mark.line + 2}" if mark else ""
+        where = f" on line {mark.line + _FIRST_YAML_LINE}" if mark else ""
         yield f"the front matter is not valid YAML{where}: {getattr(error, 'problem', 'it is malformed')}"
         return
     if not isinstance(fields, dict):
@@ -50,17 +55,12 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
 
 
 def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]) -> Iterator[str]:
+    """The fields that are unknown or missing, or whose values the format does not allow."""
     for name in fields:
         if name not in (*_FIELDS, *_HOST_FIELDS, *extra):
             yield f"the format has no field {name}; if your host reads it, pass --allow-field {name}"
-    for name, longest in _LONGEST.items():
-        value = fields.get(name, "")
-        if not isinstance(value, str):
-            yield f"{name} must be text"
-        elif len(value) > longest:
-            yield f"{name} has {len(value):,} characters; the limit is {longest:,}"
-        elif not value.strip() and name != "compatibility":
-            yield f"{name} is missing"
+    for name in _LONGEST:
+        yield from _text_faults(name, fields.get(name, ""))
     if not isinstance(fields.get("metadata") or {}, dict):
         yield "metadata must be a mapping"
     own_name = fields.get("name")
@@ -68,7 +68,18 @@ def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]
         yield from _name_faults(unicodedata.normalize("NFKC", own_name.strip()), folder)
 
 
+def _text_faults(name: str, value: object) -> Iterator[str]:
+    """What is wrong with a field that must be text of a limited length. Only `compatibility` may be left out."""
+    if not isinstance(value, str):
+        yield f"{name} must be text"
+    elif len(value) > _LONGEST[name]:
+        yield f"{name} has {len(value):,} characters; the limit is {_LONGEST[name]:,}"
+    elif not value.strip() and name != "compatibility":
+        yield f"{name} is missing"
+
+
 def _name_faults(name: str, folder: str) -> Iterator[str]:
+    """What is wrong with the skill's name: its spelling, or that it is not its folder's."""
     if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
         yield f"the name {name} must be lowercase letters and digits, with single hyphens between them"
     if name != unicodedata.normalize("NFKC", folder):

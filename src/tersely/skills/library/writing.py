@@ -11,6 +11,7 @@ from tersely.skills import history
 from tersely.skills.files import read_skill
 from tersely.skills.history import FileWrite, History, write_together
 from tersely.skills.library.folder import Folder
+from tersely.skills.report import Zipped
 from tersely.skills.update import record_base
 from tersely.support.errors import SkillError
 from tersely.support.files import DRAFT, StrPath, write_atomic
@@ -25,6 +26,7 @@ def write_in_place(root: StrPath, writes: list[FileWrite], home: StrPath | None 
 
 
 def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> None:
+    """Reverse the last write of a file or folder, so that later updates don't take that for a person's edit."""
     for restored in history.undo(path, force=force, home=home):
         record_base(restored, home)
 
@@ -34,8 +36,12 @@ def write_copy(folder: Folder, target: StrPath) -> None:
     target = Path(os.path.abspath(target))
     if folder.root.is_dir():
         _copy_folder(folder, target)
-        return
-    zipped = folder.files[0].zipped
+    else:
+        _copy_file(folder.files[0].zipped, target)
+
+
+def _copy_file(zipped: Zipped, target: Path) -> None:
+    """Write one result and the files that were split off it. If it replaces a text, `undo` brings that back."""
     references = {target.parent / moved.name: moved.text for moved in zipped.moved}
     for path, text in references.items():
         if os.path.lexists(path) and path.read_bytes() != text.encode():
@@ -50,25 +56,31 @@ def write_copy(folder: Folder, target: StrPath) -> None:
 
 
 def _copy_folder(folder: Folder, target: Path) -> None:
+    """Make `target` a copy of the folder with its new texts. It is built under another name, and appears whole."""
     if folder.root.resolve() in target.resolve().parents:
         raise SkillError(f"{target} is inside {folder.root}; name a folder outside it")
-    if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
+    is_empty_folder = target.is_dir() and not any(target.iterdir())
+    if os.path.lexists(target) and not is_empty_folder:
         raise SkillError(f"{target} exists already; name a new or empty folder")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(DRAFT + secrets.token_hex(4))
     try:
         shutil.copytree(folder.root, draft, symlinks=True)
         for write in folder.writes():
-            path = draft / write.path.relative_to(folder.root)
-            if path.parent.is_symlink():
-                raise SkillError(f"{write.path.parent} is a symbolic link, so a copy can't hold new files there")
-            path.parent.mkdir(exist_ok=True)
-            path.unlink(missing_ok=True)  # it may be read-only
-            path.write_bytes(write.after.encode())
-            if write.before is not None:
-                shutil.copymode(write.path, path)
+            _write_at(draft / write.path.relative_to(folder.root), write)
         if target.is_dir():
             target.rmdir()
         os.replace(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write_at(copy: Path, write: FileWrite) -> None:
+    """Put a file's new text at its place in a copied folder, with the permissions of the original."""
+    if copy.parent.is_symlink():
+        raise SkillError(f"{write.path.parent} is a symbolic link, so a copy can't hold new files there")
+    copy.parent.mkdir(exist_ok=True)
+    copy.unlink(missing_ok=True)  # it may be read-only
+    copy.write_bytes(write.after.encode())
+    if write.before is not None:
+        shutil.copymode(write.path, copy)
