@@ -9,6 +9,7 @@ from tersely.messages.parts import Call
 from tersely.messages.tools import describe
 from tersely.output.command import command_of
 from tersely.runs.metering import Meter, Metered
+from tersely.runs.records import ModelCall
 
 
 @dataclass
@@ -41,9 +42,10 @@ def name_of(call: Call) -> str:
 
 
 def break_down(meter: Meter) -> Breakdown:
+    """Split the bill of a run by what it paid for."""
     whole = Breakdown()
-    carried: Counter[str] = Counter()  # tokens by tool
-    arriving: Counter[str] = Counter()
+    carried: Counter[str] = Counter()  # tokens that earlier calls have sent, by tool
+    arriving: Counter[str] = Counter()  # those that this call is the first to send
     for metered in meter.calls:
         if metered.restarts:
             carried.clear()
@@ -51,36 +53,54 @@ def break_down(meter: Meter) -> Breakdown:
         if not metered.call.copied:
             whole.add(_one_call(metered, carried, arriving))
         carried.update(arriving)
-        arriving = Counter()
-        for step in metered.call.steps:
-            arriving[step.call.name] += meter.size([step.call.text, step.text])
+        arriving = _tokens_by_tool(meter, metered.call)
     return whole
 
 
+def _tokens_by_tool(meter: Meter, call: ModelCall) -> Counter[str]:
+    """The size of a reply's tool calls with their results."""
+    tokens: Counter[str] = Counter()
+    for step in call.steps:
+        tokens[step.call.name] += meter.size([step.call.text, step.text])
+    return tokens
+
+
 def _one_call(metered: Metered, carried: Counter[str], arriving: Counter[str]) -> Breakdown:
-    """Text that was sent before is charged as a cache hit, and a miss of it as a rebuild."""
-    usage = metered.usage
+    """Split one call's cost. Text that was sent before is charged as a cache hit, and a miss of it as a rebuild."""
     tariff = metered.tariff
-    hit = tariff.cached_token()
-    miss = tariff.uncached_token(usage)
-    prefix = metered.prefix
-    part = Breakdown(output=tariff.output_cost(usage.output))
-    if not metered.previous:
-        part.fixed_prefix = tariff.input_cost(usage)
+    input_cost = tariff.input_cost(metered.usage)
+    part = Breakdown(output=tariff.output_cost(metered.usage.output))
+    is_first_call = not metered.previous
+    if is_first_call:
+        part.fixed_prefix = input_cost
         return part
 
-    sent_before = prefix if metered.restarts else min(metered.previous, usage.input)
-    rebuild = max(sent_before - usage.read, 0) * (miss - hit)
+    rebuild = _rebuild_cost(metered)
     if metered.idle > tariff.prices.ttl:
         part.pause_rebuilds = rebuild
     else:
         part.other_rebuilds = rebuild
-    part.fixed_prefix = prefix * hit
-    rest = max(tariff.input_cost(usage) - rebuild - part.fixed_prefix, 0.0)
-
-    tools = {name: carried[name] * hit + arriving[name] * miss for name in carried | arriving}
-    claimed = sum(tools.values())
-    fit = rest / claimed if claimed > rest else 1.0  # the host may have cleared some results
-    part.tools = {name: dollars * fit for name, dollars in tools.items()}
-    part.conversation = rest - claimed * fit
+    part.fixed_prefix = metered.prefix * tariff.cached_token()
+    history_cost = max(input_cost - rebuild - part.fixed_prefix, 0.0)
+    part.tools = _tool_costs(metered, carried, arriving, at_most=history_cost)
+    part.conversation = max(history_cost - sum(part.tools.values()), 0.0)
     return part
+
+
+def _rebuild_cost(metered: Metered) -> float:
+    """What a call paid, beyond the price of a hit, for text that was sent before and missed the cache."""
+    usage = metered.usage
+    sent_before = metered.prefix if metered.restarts else min(metered.previous, usage.input)
+    missed = max(sent_before - usage.read, 0)
+    return missed * (metered.tariff.uncached_token(usage) - metered.tariff.cached_token())
+
+
+def _tool_costs(metered: Metered, carried: Counter[str], arriving: Counter[str], at_most: float) -> dict[str, float]:
+    """What each tool's text cost in a call. All shrink alike to fit `at_most`, as the host may have cleared some."""
+    hit = metered.tariff.cached_token()
+    miss = metered.tariff.uncached_token(metered.usage)
+    costs = {name: carried[name] * hit + arriving[name] * miss for name in carried | arriving}
+    total = sum(costs.values())
+    if total <= at_most:
+        return costs
+    return {name: dollars * at_most / total for name, dollars in costs.items()}

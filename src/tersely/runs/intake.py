@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,27 +16,37 @@ from tersely.support.errors import StoreError
 
 
 def take_in_usage(store: Store) -> None:
-    """Read each session's transcript that has changed. A session whose transcript is gone keeps its calls."""
+    """Book the calls of each session whose transcripts have changed. One whose files are gone keeps its calls."""
     ledger = Ledger(store.db)
     with suppress(StoreError):  # a store that can't be written still has what was booked before
         for links in ledger.links().values():
-            current = [replace(link, stamp=stamp(Path(link.path))) for link in links]
-            if current == links:
-                continue
-            calls = [call for link in current for call in _calls(link)]
-            if calls:
-                ledger.take_in(current, calls)
+            _take_in_session(ledger, links)
 
 
-def _calls(link: Link) -> list[BookedCall]:
-    """Those of the file's first agent. Its subagents have sessions of their own."""
+def _take_in_session(ledger: Ledger, links: list[Link]) -> None:
+    """Read one session's transcripts again, unless they are as they were last time."""
+    current = [replace(link, stamp=stamp(Path(link.path))) for link in links]
+    if current == links:
+        return
+    calls: list[BookedCall] = []
+    for link in current:
+        calls += _recorded_calls(link)
+    if calls:
+        ledger.take_in(current, calls)
+
+
+def _recorded_calls(link: Link) -> Iterator[BookedCall]:
+    """The calls of a transcript's first agent that have a time and a usage. Subagents have sessions of their own."""
     run = next(read_transcripts([Path(link.path)], Skipped()), None)
     if run is None:
-        return []
-    return [
-        BookedCall(
-            call.time, link.project, call.model, cache_ttl=tariff.prices.ttl, usage=call.usage, identity=call.identity()
-        )
-        for call, tariff in zip(run.calls, tariffs_of(run, Terms()), strict=True)
-        if call.usage and call.time is not None
-    ]
+        return
+    for call, tariff in zip(run.calls, tariffs_of(run, Terms()), strict=True):
+        if call.usage and call.time is not None:
+            yield BookedCall(
+                call.time,
+                link.project,
+                call.model,
+                cache_ttl=tariff.prices.ttl,
+                usage=call.usage,
+                identity=call.identity(),
+            )

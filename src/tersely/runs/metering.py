@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-from tersely.report.pricing import HOUR, STAND_IN, Growth, Tariff, cached_share, tariff_for, token_scale
+from tersely.report.pricing import CUT_SHARE, HOUR, STAND_IN, Growth, Tariff, cached_share, tariff_for, token_scale
 from tersely.runs.records import ModelCall, Run
 from tersely.store.events import Usage
 from tersely.support import tokens
@@ -15,7 +15,7 @@ _FRAME_TOKENS = 20  # around each block: its role, its id, its tool's name
 _USUAL_PAUSE = 10.0  # seconds between calls whose times weren't recorded
 _LONG_PAUSE = 900.0
 _FULL_WINDOW = 170_000  # where a host would have compacted; assumed only for a record with no usage
-_CUT_SHARE = 0.7  # input that falls below this share of the last call's was compacted, cleared or rewound
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,13 @@ class Terms:
 
 @dataclass(frozen=True)
 class Metered:
+    """A model call with its prices, its usage and its place in the history."""
+
     call: ModelCall
     model: str
     tariff: Tariff
-    idle: float
-    told: list[str]
+    idle: float  # seconds since the call before
+    told: list[str]  # by a person or by the host, since then
     restarts: bool  # the history before it is gone
     usage: Usage  # as it is billed
     by_clock: Usage  # the same input, split as the pauses predict
@@ -42,19 +44,31 @@ class Metered:
     prefix: int  # the part of the input that every call since the start or the last restart has had
 
 
+@dataclass(frozen=True)
+class _Request:
+    """What one call sends."""
+
+    tokens: int
+    told: list[str]
+    restarts: bool
+
+
 class Meter:
+    """Meters a whole run when it is made. The result is `calls`."""
+
     def __init__(self, run: Run, terms: Terms, unrecorded_tokens: int) -> None:
         self._run = run
         self._terms = terms
         self.count = cache(tokens.count)
-        self.scale = token_scale(self._model(run.calls[0]), self._growths())
-        opening = self.size(run.calls[0].told)
-        first = run.calls[0].usage
-        # The input of the first call that its record has no text for.
-        self.hidden = max(first.input - opening, 0) if first else unrecorded_tokens
+        first = run.calls[0]
+        self.scale = token_scale(self._model(first), self._growths())
+        opening = self.size(first.told)
+        # The input of the first call that its record has no text for: the system prompt and the tools.
+        self.hidden = max(first.usage.input - opening, 0) if first.usage else unrecorded_tokens
         self.prefix = self.hidden + opening
         # Hosts put a breakpoint behind the system prompt, which a first call often finds in the cache.
-        self.system = min(first.read, self.hidden) if first and first.read else self.hidden
+        found_at_first = first.usage.read if first.usage else 0
+        self.system = min(found_at_first, self.hidden) if found_at_first else self.hidden
         self.calls = self._meter()
 
     def size(self, texts: list[str]) -> int:
@@ -62,89 +76,125 @@ class Meter:
         return round(self.scale * self._counted(texts))
 
     def reply_size(self, call: ModelCall) -> int:
+        """The provider's tokens for all that the model wrote in a call."""
         return self.size(_reply(call))
 
     def _counted(self, texts: list[str]) -> int:
+        """Our tokens for these blocks."""
         return sum(_FRAME_TOKENS + self.count(text) for text in texts)
 
     def _model(self, call: ModelCall) -> str:
         return self._terms.model or call.model or STAND_IN
 
     def _growths(self) -> list[Growth]:
-        return [
-            Growth(call.usage.input - last.usage.input, self._counted(_added(last) + call.told))
-            for last, call in pairwise(self._run.calls)
-            if last.usage and call.usage
-        ]
+        """How the input grew from each call to the next, where both have a recorded usage."""
+        growths = []
+        for last, call in pairwise(self._run.calls):
+            if last.usage and call.usage:
+                billed = call.usage.input - last.usage.input
+                growths.append(Growth(billed, self._counted(_added(last) + call.told)))
+        return growths
 
     def _meter(self) -> list[Metered]:
+        """Meter the calls in order, as each depends on the one before."""
         metered: list[Metered] = []
-        tariffs = tariffs_of(self._run, self._terms)
-        for call, tariff in zip(self._run.calls, tariffs, strict=True):
-            metered.append(self._next(call, tariff, metered[-1] if metered else None))
+        last = None
+        for call, tariff in zip(self._run.calls, tariffs_of(self._run, self._terms), strict=True):
+            last = self._meter_call(call, tariff, last)
+            metered.append(last)
         return metered
 
-    def _next(self, call: ModelCall, tariff: Tariff, last: Metered | None) -> Metered:
-        previous = last.usage.input if last else 0
-        idle = _pause(last.call, call) if last else 0.0
-        told = call.told
-        restarts = call.compacted_before
-        if call.usage:
-            total = call.usage.input
-            restarts = restarts or total < _CUT_SHARE * previous
-        elif last is None:
-            total = self.prefix
-        else:
-            total = previous + self.size(_added(last.call) + told)
-            restarts = restarts or (not last.call.usage and total > _FULL_WINDOW + self.prefix)
-            if restarts:
-                told = self._run.calls[0].told + told
-                total = self.hidden + self.size(told)
+    def _meter_call(self, call: ModelCall, tariff: Tariff, last: Metered | None) -> Metered:
+        """Give a call its recorded usage. If it has none, or the user chose another cache life, model one."""
+        request = self._request(call, last)
+        output = self._output(call)
+        read = self._cached_by_clock(call, request, tariff, last) if last else 0
+        by_clock = Usage(read=read, written=request.tokens - read, output=output)
+        usage = by_clock
+        if call.usage and self._terms.cache_ttl is None:
+            usage = replace(call.usage, output=output)
+        return Metered(
+            call=call,
+            model=self._model(call),
+            tariff=tariff,
+            idle=_pause(last.call, call) if last else 0.0,
+            told=request.told,
+            restarts=request.restarts,
+            usage=usage,
+            by_clock=by_clock,
+            previous=last.usage.input if last else 0,
+            prefix=min(last.prefix, request.tokens) if last else request.tokens,
+        )
 
-        warm = last is not None and idle <= tariff.prices.ttl and last.model == self._model(call)
-        # A provider looks only so many blocks back for the last entry.
-        in_reach = last is not None and not 0 < tariff.prices.look_back <= len(_added(last.call) + told)
-        read = min(previous if in_reach and not restarts else self.system, total) if warm else 0
-        prefix = min(last.prefix, total) if last else total
-        output = (call.usage and call.usage.output) or self.reply_size(call)
-        by_clock = Usage(0, read, total - read, output)
-        recorded = call.usage if self._terms.cache_ttl is None else None
-        usage = replace(recorded, output=output) if recorded else by_clock
-        return Metered(call, self._model(call), tariff, idle, told, restarts, usage, by_clock, previous, prefix)
+    def _request(self, call: ModelCall, last: Metered | None) -> _Request:
+        """What a call sent: by its recorded usage, or else as the last request with the texts added since."""
+        if call.usage:
+            input_fell = last is not None and call.usage.input < CUT_SHARE * last.usage.input
+            return _Request(call.usage.input, call.told, restarts=call.compacted_before or input_fell)
+        if last is None:
+            return _Request(self.prefix, call.told, restarts=call.compacted_before)
+        grown = last.usage.input + self.size(_added(last.call) + call.told)
+        overflows = not last.call.usage and grown > _FULL_WINDOW + self.prefix
+        if call.compacted_before or overflows:  # a new history opens with the task again
+            told = self._run.calls[0].told + call.told
+            return _Request(self.hidden + self.size(told), told, restarts=True)
+        return _Request(grown, call.told, restarts=False)
+
+    def _output(self, call: ModelCall) -> int:
+        """The tokens that the model wrote: as recorded, or else by the size of its reply."""
+        recorded = call.usage.output if call.usage else 0
+        return recorded or self.reply_size(call)
+
+    def _cached_by_clock(self, call: ModelCall, request: _Request, tariff: Tariff, last: Metered) -> int:
+        """The tokens that the cache should hold for a request: the last one's, the system prompt's, or none."""
+        is_warm = _pause(last.call, call) <= tariff.prices.ttl and last.model == self._model(call)
+        if not is_warm:
+            return 0
+        # Some providers look only so many blocks back for the last entry.
+        new_blocks = len(_added(last.call) + request.told)
+        is_out_of_reach = 0 < tariff.prices.look_back <= new_blocks
+        cached = self.system if request.restarts or is_out_of_reach else last.usage.input
+        return min(cached, request.tokens)
 
 
 def tariffs_of(run: Run, terms: Terms) -> list[Tariff]:
     """Each call's prices, which depend on its model and on how long its cache entry lives."""
-    life = next((call.cache_ttl for call in run.calls if call.cache_ttl), None) or _observed_life(run)
+    recorded_lives = [call.cache_ttl for call in run.calls if call.cache_ttl]
+    life = recorded_lives[0] if recorded_lives else _observed_life(run)
     tariffs = []
     for call in run.calls:
         life = call.cache_ttl or life
-        tariff = tariff_for(terms.model or call.model, None, terms.cache_prices)
-        # Only providers that sell a longer life let the user choose it.
-        if tariff.prices.marks:
-            tariff = tariff_for(terms.model or call.model, terms.cache_ttl or life, terms.cache_prices)
+        model = terms.model or call.model
+        tariff = tariff_for(model, None, terms.cache_prices)
+        if tariff.prices.marks:  # only providers that take cache marks let the user choose the life
+            tariff = tariff_for(model, terms.cache_ttl or life, terms.cache_prices)
         tariffs.append(tariff)
     return tariffs
 
 
 def _observed_life(run: Run) -> float | None:
-    """An hour, if the history outlasted a pause that no five-minute entry survives."""
+    """An hour, if the cached history outlasted a pause that no five-minute entry survives. Otherwise None."""
     first = run.calls[0].usage
+    if not first:
+        return None
     for last, call in pairwise(run.calls):
-        if not (first and last.usage and call.usage) or _pause(last, call) < _LONG_PAUSE:
+        if not last.usage or not call.usage or _pause(last, call) < _LONG_PAUSE:
             continue
-        if last.usage.input > first.input and cached_share(call.usage, first.input, last.usage.input) > 0.9:
+        had_history = last.usage.input > first.input
+        if had_history and cached_share(call.usage, first.input, last.usage.input) > _NEARLY_ALL:
             return HOUR
     return None
 
 
 def _pause(last: ModelCall, call: ModelCall) -> float:
+    """The seconds between two calls."""
     if last.time is None or call.time is None:
         return _USUAL_PAUSE
     return max(call.time - last.time, 0.0)
 
 
 def _reply(call: ModelCall) -> list[str]:
+    """The blocks that the model wrote in a call."""
     return [*call.thinking, *call.text, *(step.call.text for step in call.steps)]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
+from itertools import chain
 
 from tersely.messages.parts import Call
 from tersely.store.events import Usage
@@ -37,10 +38,12 @@ class ModelCall:
     copied: bool = False  # a fork or a resumed session repeats it from a run that was already read
 
     def identity(self) -> str | None:
-        """What a copy of this call in another transcript has in common with it. None if the record has no id."""
+        """A hash that a copy of this call in another transcript has too. None if the record has no id."""
         if not self.id:
             return None
-        facts = (self.id, self.text, [step.call.arguments for step in self.steps], self.usage and self.usage.input)
+        arguments = [step.call.arguments for step in self.steps]
+        input_tokens = self.usage.input if self.usage else None
+        facts = (self.id, self.text, arguments, input_tokens)
         return hashlib.blake2b(ascii(facts).encode(), digest_size=10).hexdigest()
 
 
@@ -56,4 +59,5 @@ class Run:
 
     @property
     def steps(self) -> list[Step]:
-        return [step for call in self.calls for step in call.steps]
+        """The steps of all calls, in order."""
+        return list(chain.from_iterable(call.steps for call in self.calls))

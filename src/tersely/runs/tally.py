@@ -11,12 +11,14 @@ from tersely.report.pricing import STAND_IN
 from tersely.runs.breakdown import Breakdown
 from tersely.runs.routes import ROUTES
 
-LISTED = 10
+LISTED = 10  # entries in each list of examples
+_HEADLINE = ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
 
 
 @dataclass
 class _Sums:
     def add(self, other: Self) -> None:
+        """Add each field of another record to this one's."""
         for each in fields(self):
             setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
 
@@ -59,6 +61,8 @@ class Results(_Sums):
 
 @dataclass
 class Account:
+    """Some runs as they were, and with tersely in place."""
+
     bill: Bill = field(default_factory=Bill)
     without_age: Outcome = field(default_factory=Outcome)
     with_age: Outcome = field(default_factory=Outcome)
@@ -76,6 +80,7 @@ class Account:
         }
 
     def _outcome(self, outcome: Outcome) -> dict[str, Any]:
+        """An outcome as JSON, with what it saves on the bill."""
         return {
             "cost_saved": saved(self.bill.dollars, outcome.dollars),
             "dollars_saved": round(self.bill.dollars - outcome.dollars, 6),
@@ -87,6 +92,8 @@ class Account:
 
 @dataclass(frozen=True)
 class Uncovered:
+    """A long shell output that stayed nearly whole."""
+
     characters: int
     program: str
     command: str
@@ -104,8 +111,21 @@ class Loss:
     step: int
 
 
+@dataclass(frozen=True)
+class FirstSight:
+    """One result's tokens, as it was and as it was shown."""
+
+    program: str
+    is_shell: bool
+    before: int
+    after: int
+    uncovered: Uncovered | None
+
+
 @dataclass
 class Tally:
+    """All the figures of one run, or of many."""
+
     hosts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
     parts: Breakdown = field(default_factory=Breakdown)
     shell: Results = field(default_factory=Results)
@@ -115,7 +135,18 @@ class Tally:
     losses: list[Loss] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
+    def add_result(self, sight: FirstSight) -> None:
+        """Count a result under its program, and a shell's output among all those as well."""
+        results = Results(outputs=1, before=sight.before, after=sight.after)
+        if sight.uncovered:
+            results.uncovered = sight.uncovered.characters
+            self.uncovered.append(sight.uncovered)
+        self.programs[sight.program].add(results)
+        if sight.is_shell:
+            self.shell.add(results)
+
     def add(self, other: Tally) -> None:
+        """Add the figures of more runs. Each list of examples keeps only a few."""
         for host, account in other.hosts.items():
             self.hosts[host].add(account)
         for program, results in other.programs.items():
@@ -134,14 +165,9 @@ class Tally:
             whole.add(account)
         figures = whole.to_dict()
         chosen = figures["with_age" if age else "without_age"]
-        programs = sorted(self.programs.items(), key=lambda row: (row[1].after - row[1].before, row[0]))
-        tools = sorted(self.parts.tools.items(), key=lambda row: (-row[1], row[0]))
         return {
             "age": age,
-            **{
-                key: chosen[key]
-                for key in ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
-            },
+            **{key: chosen[key] for key in _HEADLINE},
             "output_saved": saved(self.shell.before, self.shell.after),
             "runs": whole.bill.runs,
             "outputs": self.shell.outputs,
@@ -150,10 +176,10 @@ class Tally:
             "total_before": whole.bill.tokens,
             "total_after": chosen["tokens"],
             **figures,
-            "parts": {**_rounded(vars(self.parts)), "tools": _rounded(dict(tools))},
+            "parts": _parts(self.parts),
             "hosts": [_host(name, account) for name, account in sorted(self.hosts.items())],
             "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": STAND_IN},
-            "programs": [{"program": name, **asdict(results)} for name, results in programs],
+            "programs": _programs(self.programs),
             "uncovered": [asdict(output) for output in self.uncovered],
             "losses": [asdict(loss) for loss in self.losses],
             "faults": self.faults,
@@ -161,14 +187,29 @@ class Tally:
 
 
 def saved(before: float, after: float) -> float | None:
-    """A percentage, or None where there was nothing to take a share of."""
+    """The percentage by which `after` is below `before`, or None if that is zero."""
     return round(100 - 100 * after / before, 2) if before else None
 
 
+def _parts(parts: Breakdown) -> dict[str, Any]:
+    """Where the bill went, as JSON, with the dearest tool first."""
+    names = sorted(parts.tools, key=lambda name: (-parts.tools[name], name))
+    tools = {name: parts.tools[name] for name in names}
+    return _rounded(vars(parts)) | {"tools": _rounded(tools)}
+
+
+def _programs(programs: dict[str, Results]) -> list[dict[str, Any]]:
+    """The results of each program, as JSON, with the most saved first."""
+    names = sorted(programs, key=lambda name: (programs[name].after - programs[name].before, name))
+    return [{"program": name, **asdict(programs[name])} for name in names]
+
+
 def _host(name: str, account: Account) -> dict[str, Any]:
+    """A host's figures as JSON, after the route by which tersely reaches it."""
     route = ROUTES[name]
     return {"host": name, "title": route.title, "route": route.way_in, "ageing": route.ageing.value} | account.to_dict()
 
 
 def _rounded(values: dict[str, Any]) -> dict[str, Any]:
+    """The same values, with dollars rounded to a millionth."""
     return {key: round(value, 6) if isinstance(value, float) else value for key, value in values.items()}

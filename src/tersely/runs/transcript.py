@@ -55,7 +55,7 @@ class Transcript:
         self._waiting: dict[object, _Waiting] = {}
 
     def parts(self, add: Callable[[Any, Transcript], None], rows: list[Any]) -> None:
-        """Add each row. One that can't be read is skipped, and costs none of the others."""
+        """Pass each row to a format's `add`. One that can't be read is skipped, and costs none of the others."""
         if not isinstance(rows, list):
             raise TypeError("not a list")
         for row in rows:
@@ -65,26 +65,28 @@ class Transcript:
                 self._skip()
 
     def context(self, content: Any) -> None:
-        """Text that the host put into the context."""
+        """Add text that the host put into the context."""
         if text := text_of(content):
             self._next.told.append(text)
             self._replying = False
 
     def user(self, content: Any) -> None:
-        """Text that a person typed."""
+        """Add text that a person typed. The first is the run's task."""
         self.run.task = self.run.task or text_of(content)
         self.context(content)
         self._next.starts_turn = True
 
     def compact(self, summary: Any = None) -> None:
+        """Note that the host dropped the history, and put this summary in its place."""
         self._next = ModelCall(compacted_before=True, starts_turn=self._next.starts_turn)
         self._replying = False
         self.context(summary)
 
     def reply(self, id: Any = None) -> ModelCall:
-        """Start a model call, unless the latest one has this id."""
+        """Start a model call, unless the latest one has this id. Returns the call."""
         calls = self.run.calls
-        if not (id and calls and calls[-1].id == str(id)):
+        continues_latest = id and calls and calls[-1].id == str(id)
+        if not continues_latest:
             self._next.id = str(id or "")
             self._next.time = self.time
             self._next.model = self.model
@@ -98,33 +100,38 @@ class Transcript:
         return self.run.calls[-1] if self._replying else self.reply()
 
     def used(self, usage: Usage | None) -> None:
-        """The usage of the latest call. Hosts record zeros where the provider gave none."""
+        """Set the usage of the latest call. Zeros are ignored, as hosts record those where the provider gave none."""
         if usage and usage.input:
             self.run.calls[-1].usage = usage
 
     def agent(self, content: Any) -> None:
+        """Add words that the model wrote."""
         if text := text_of(content):
             self.replying().text.append(text)
 
     def think(self, content: Any) -> None:
+        """Add the model's thinking."""
         if text := text_of(content):
             self.replying().thinking.append(text)
 
     def call(self, key: object, tool: Any, arguments: Any) -> None:
+        """Add a tool call, which then waits for the result with the same key."""
         fields = as_object(arguments)
-        if not fields and arguments not in (None, "", "{}", {}):  # a free-form tool takes plain text
+        has_no_arguments = arguments in (None, "", "{}", {})
+        if not fields and not has_no_arguments:  # a free-form tool takes plain text
             fields = {"input": text_of(arguments)}
         self._waiting[key] = _Waiting(Call(str(key), text_of(tool), fields), self.replying())
 
     def shell(self, key: object, command: Any) -> None:
-        """A call of the shell, for a format that records the command alone."""
+        """Add a call of the shell, for a format that records the command alone."""
         self.call(key, "bash", {"command": text_of(command)})
 
     def waits_for(self, key: object) -> bool:
+        """Whether a tool call with this key has had no result yet."""
         return key in self._waiting
 
     def result(self, key: object, content: Any, *, is_error: Any = False, exit_code: Any = None) -> None:
-        """Raises KeyError if there was no such call."""
+        """Add the result of a tool call. Raises KeyError if none waits with this key."""
         text = text_of(content)
         code = None if exit_code in (None, "") else int(exit_code)
         waiting = self._waiting.pop(key)

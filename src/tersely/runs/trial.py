@@ -21,6 +21,7 @@ from tersely.support.settings import Settings
 from tersely.support.workers import Workers
 
 BATCH = 4
+_FAULT_CHARS = 400
 
 Result = TypeVar("Result")
 
@@ -42,12 +43,15 @@ class Stage:
 
     @contextmanager
     def session(self, run: Run, model: Model | None = None) -> Iterator[Session]:
+        """A session for one run, on its own copy of the pool in memory."""
         store = thaw(self.pool)
         with closing(store), Session(run.task, settings=self.settings, store=store, model=model) as session:
             yield session
 
 
 class Trial:
+    """A copy of the user's pool that runs may change, with settings that reach no model and no shared pool."""
+
     def __init__(self, store: Store, settings: Settings, workers: Workers) -> None:
         self._workers = workers
         self.settings = copy.copy(settings)
@@ -65,23 +69,33 @@ class Trial:
     def batches(
         self, play: Callable[[Stage, Run], Attempt[Result]], runs: Iterable[Run], size: Callable[[int], int]
     ) -> Iterator[Iterator[Attempt[Result]]]:
-        """Each batch meets the pool as the one before left it. `size` gets the number of runs played so far."""
+        """Play the runs in batches, and yield each batch's attempts. Read a batch to its end before taking the next.
+
+        Each batch meets the pool as the one before left it. `size` gets the number of runs played so far.
+        """
         runs = iter(runs)
         played = 0
         for first in runs:
             count = size(played)
+            batch = chain([first], islice(runs, count - 1))
             stage = Stage(freeze(self._store), self.settings)
-            yield self._written(self._workers.map(partial(play, stage), chain([first], islice(runs, count - 1))))
+            yield self._writing_back(self._workers.map(partial(play, stage), batch))
             played += count
 
-    def _written(self, attempts: Iterator[Attempt[Result]]) -> Iterator[Attempt[Result]]:
+    def _writing_back(self, attempts: Iterator[Attempt[Result]]) -> Iterator[Attempt[Result]]:
+        """Pass on each attempt, after putting what it learned into the pool."""
         for attempt in attempts:
             self.pool.write_back(attempt.outcomes)
             yield attempt
 
 
+def fault_note(run: Run, fault: BaseException) -> str:
+    """A line that tells the user of a fault in a run."""
+    return f"{run.id}: {fault!r}"[:_FAULT_CHARS]
+
+
 def masked_runs(runs: Iterable[Run], workers: Workers) -> Iterator[Run]:
-    """Secrets must not reach a cluster. They are masked for local cores too, so that the result is the same."""
+    """Mask the runs' secrets, before they can reach a cluster. Local cores mask them too, for the same result."""
     return map(_masked_run, runs) if workers.remote else workers.map(_masked_run, runs)
 
 
@@ -105,6 +119,10 @@ def _masked(value: Any, key: str = "") -> Any:
         return {name: _masked(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, key) for item in value]
-    if isinstance(value, str):
-        return mask(f"{key}: {mask(value)}").removeprefix(f"{key}: ") if key else mask(value)
-    return value
+    if not isinstance(value, str):
+        return value
+    text = mask(value)
+    if not key:
+        return text
+    label = f"{key}: "
+    return mask(label + text).removeprefix(label)

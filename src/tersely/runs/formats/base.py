@@ -17,7 +17,7 @@ _MOST_TOKENS = 10**9  # of one call; a larger count is damage
 
 
 class UnknownRow(ValueError):
-    pass
+    """A row that may hold part of the conversation, in a shape that its format doesn't know."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Format:
 
 
 def seconds(moment: Any) -> float | None:
-    """A time in ISO 8601, or a number of seconds."""
+    """A recorded time as seconds since 1970. It may be in ISO 8601, a number of seconds, or missing."""
     if moment in (None, ""):
         return None
     if isinstance(moment, str):

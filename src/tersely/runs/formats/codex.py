@@ -18,6 +18,7 @@ def recognises(row: Row) -> bool:
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read one row: an item of the conversation, a setting of the session, or an event."""
     payload = row["payload"]
     run.time = seconds(row.get("timestamp"))
     if row["type"] == "response_item":
@@ -28,17 +29,27 @@ def add(row: Row, run: Transcript) -> None:
         run.model = text_of(payload.get("model"))
     elif row["type"] == "compacted":
         run.compact(payload.get("message"))
-    elif payload.get("type") == "user_message":
-        run.run.task = run.run.task or text_of(payload["message"])
-    elif payload.get("type") == "token_count" and payload.get("info"):
-        _add_usage(payload["info"], run)
+    else:
+        _add_event(payload, run)
+
+
+def _add_event(event: Row, run: Transcript) -> None:
+    """Read the two events that matter: the user's message, for the task, and a count of tokens."""
+    if event.get("type") == "user_message":
+        run.run.task = run.run.task or text_of(event["message"])
+    elif event.get("type") == "token_count" and event.get("info"):
+        _add_usage(event["info"], run)
 
 
 def _add_usage(info: Row, run: Transcript) -> None:
-    """The count comes before a reply's items or after them, and again whenever the rate limits are refreshed."""
+    """Give a count of tokens to the latest call, or to a new one if that has its usage already.
+
+    The count comes before a reply's items or after them, and again whenever the rate limits are refreshed.
+    """
     total = info["total_token_usage"]
     last = info.get("last_token_usage")
-    if total == run.last_total or not tokens(last, "input_tokens"):
+    is_repeat = total == run.last_total
+    if is_repeat or not tokens(last, "input_tokens"):
         return
     run.last_total = total
     calls = run.run.calls
@@ -56,16 +67,14 @@ def _add_usage(info: Row, run: Transcript) -> None:
 
 
 def _add_item(item: Row, run: Transcript) -> None:
+    """Read one item of the conversation. Those that the server handles by itself are passed over."""
     kind = item["type"]
     if kind == "message":
         _add_message(item["role"], text_of(item["content"]), run)
     elif kind == "reasoning":
         run.think(item.get("summary"))
     elif kind in ("function_call", "custom_tool_call"):
-        name = item["name"]
-        if text_of(item.get("namespace")).startswith("mcp__"):
-            name = f"{item['namespace'].removesuffix('__')}__{name}"
-        run.call(item["call_id"], name, item.get("arguments", item.get("input")))
+        run.call(item["call_id"], _tool_name(item), item.get("arguments", item.get("input")))
     elif kind == "local_shell_call":
         run.call(item["call_id"], "local_shell", item["action"])
     elif kind in ("function_call_output", "custom_tool_call_output"):
@@ -74,7 +83,16 @@ def _add_item(item: Row, run: Transcript) -> None:
         raise UnknownRow
 
 
+def _tool_name(call: Row) -> str:
+    """The name of a call's tool. That of an MCP tool begins with its server's, as in mcp__docs__fetch."""
+    namespace = text_of(call.get("namespace"))
+    if namespace.startswith("mcp__"):
+        return f"{namespace.removesuffix('__')}__{text_of(call['name'])}"
+    return text_of(call["name"])
+
+
 def _add_message(role: str, text: str, run: Transcript) -> None:
+    """Read a message as the model's words, a person's, or the host's."""
     if role == "assistant":
         run.agent(text)
     elif role == "user" and not text.startswith(_NOT_TYPED):

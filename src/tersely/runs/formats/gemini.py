@@ -13,6 +13,7 @@ def recognises(row: Row) -> bool:
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read one message, or all those of an older version's document."""
     if "messages" in row:
         run.parts(add, row["messages"])
     elif row.get("type") == "gemini":
@@ -26,20 +27,27 @@ def add(row: Row, run: Transcript) -> None:
 
 
 def _add_reply(row: Row, run: Transcript) -> None:
-    """A reply is written again, whole, each time that it changes."""
+    """Read a reply. It is written again, whole, each time that it changes, so a later row replaces an earlier."""
     run.time = seconds(row.get("timestamp"))
     run.model = text_of(row.get("model"))
-    if any(call.id == row["id"] for call in run.run.calls[:-1]):
+    repeats_an_old_reply = any(call.id == row["id"] for call in run.run.calls[:-1])
+    if repeats_an_old_reply:
         return
     call = run.reply(row["id"])
-    for earlier in (call.thinking, call.text, call.steps):
-        earlier.clear()
+    call.thinking.clear()
+    call.text.clear()
+    call.steps.clear()
     run.think([thought.get("description") for thought in row.get("thoughts") or []])
     run.agent(row.get("content"))
     counts = row.get("tokens")
     output = tokens(counts, "output") + tokens(counts, "thoughts")
-    run.used(usage_of_total(tokens(counts, "input"), tokens(counts, "cached"), 0, output))
-    finished = [tool for tool in row.get("toolCalls") or [] if tool.get("result")]
+    run.used(usage_of_total(total=tokens(counts, "input"), read=tokens(counts, "cached"), written=0, output=output))
+    _add_tools(row.get("toolCalls") or [], run)
+
+
+def _add_tools(tools: list[Row], run: Transcript) -> None:
+    """Read the tool calls that have finished. All come before the first result, since that ends the reply."""
+    finished = [tool for tool in tools if tool.get("result")]
     for tool in finished:
         run.call(tool["id"], tool["name"], tool["args"])
     for tool in finished:
@@ -47,6 +55,7 @@ def _add_reply(row: Row, run: Transcript) -> None:
 
 
 def _text(part: Row) -> str:
+    """The text in one part of a tool's result. A response with no plain output or error is given as JSON."""
     if "functionResponse" not in part:
         return text_of(part)
     response = part["functionResponse"]["response"]

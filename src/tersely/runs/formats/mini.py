@@ -19,28 +19,36 @@ class _Observation:
 
 
 def recognises(row: Row) -> bool:
-    named = str(row.get("trajectory_format")).startswith("mini-swe-agent")
-    return "messages" in row and (named or "exit_status" in as_object(row.get("info")))
+    """Whether the row is a whole trajectory: one that names its format, or an early one with an exit status."""
+    is_named = str(row.get("trajectory_format")).startswith("mini-swe-agent")
+    return "messages" in row and (is_named or "exit_status" in as_object(row.get("info")))
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read a whole trajectory."""
     run.parts(_add_message, row["messages"])
 
 
 def _add_message(message: Row, run: Transcript) -> None:
+    """Read one message: a reply of the model's, or something that it was told."""
     extra = message.get("extra") or {}
     body = message.get("content", message.get("output"))
     if extra.get("actions") or message.get("role") == "assistant":
         run.time = seconds(extra.get("timestamp"))
         add_response(extra.get("response") or message, run)
         _add_reply(body, extra, run)
-        return
-    text = text_of(body)
+    else:
+        _add_input(message, text_of(body), extra, run)
+
+
+def _add_input(message: Row, text: str, extra: Row, run: Transcript) -> None:
+    """Read a message to the model: a command's output, a person's words, or the agent's own instructions."""
     key = message.get("tool_call_id") or message.get("call_id")
-    seen = _observation(text)
-    if run.waits_for(key) and (seen or "raw_output" in extra):
-        seen = seen or _Observation(text, None)
-        run.result(key, seen.output, exit_code=extra.get("returncode", seen.code))
+    observation = _observation(text)
+    if observation is None and "raw_output" in extra:  # the user has a template of their own
+        observation = _Observation(text, code=None)
+    if observation and run.waits_for(key):
+        run.result(key, observation.output, exit_code=extra.get("returncode", observation.code))
     elif message.get("role") == "user":
         run.user(text)
     else:
@@ -48,34 +56,44 @@ def _add_message(message: Row, run: Transcript) -> None:
 
 
 def _add_reply(body: object, extra: Row, run: Transcript) -> None:
-    # The Responses API nests the words one level deeper.
-    blocks = body if isinstance(body, list) else [body]
-    text = text_of([block.get("content", block) if isinstance(block, dict) else block for block in blocks])
+    """Read the model's words and its commands: those that version 2 lists, or else the one in a code fence."""
+    text = _words(body)
     fenced = []
     if opening := _OPENING_FENCE.search(text):
-        command, _, rest = text[opening.end() :].partition("\n```")
+        command, _, after_fence = text[opening.end() :].partition("\n```")
         fenced.append({"command": command.strip()})
-        text = text[: opening.start()] + rest
+        text = text[: opening.start()] + after_fence
     run.agent(text.strip())
     for action in extra.get("actions", fenced):
         run.shell(action.get("tool_call_id"), action["command"])
 
 
+def _words(body: object) -> str:
+    """The text of a reply. The Responses API nests it one level deeper, under each block's `content`."""
+    blocks = body if isinstance(body, list) else [body]
+    return text_of([block.get("content", block) if isinstance(block, dict) else block for block in blocks])
+
+
 def _observation(text: str) -> _Observation | None:
-    """The output that the model read, out of the agent's default templates."""
+    """The output that the model read, out of the agent's default templates. None for any other text."""
     fields = as_object(text)
     if "returncode" in fields:
         pieces = [fields.get(name) for name in ("output", "output_head", "output_tail")]
         return _Observation(text_of(pieces), fields["returncode"])
-    code = _RETURN_CODE.search(text)
-    if not code:
+    tag = _RETURN_CODE.search(text)
+    if not tag:
         return None
-    rest = text[code.end() :]
+    code = int(tag[1])
+    rest = text[tag.end() :]
     if rest.lstrip().startswith("<output>"):
-        return _Observation(_between(rest, "<output>\n", "</output>"), int(code[1]))
-    ends = [_between(rest, f"<output_{end}>\n", f"\n</output_{end}>") for end in ("head", "tail")]
-    return _Observation(text_of(ends) or rest, int(code[1]))
+        return _Observation(_between(rest, "<output>\n", "</output>"), code)
+    head = _between(rest, "<output_head>\n", "\n</output_head>")
+    tail = _between(rest, "<output_tail>\n", "\n</output_tail>")
+    return _Observation(text_of([head, tail]) or rest, code)
 
 
 def _between(text: str, opening: str, closing: str) -> str:
-    return text.partition(opening)[2].rpartition(closing)[0]
+    """The text between the first `opening` and the last `closing`. Empty if either is missing."""
+    _, _, rest = text.partition(opening)
+    inside, _, _ = rest.rpartition(closing)
+    return inside

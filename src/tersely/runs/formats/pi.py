@@ -8,11 +8,14 @@ from tersely.store.events import Usage
 
 
 def recognises(row: Row) -> bool:
-    kind = row.get("type")
-    return (kind == "session" and "id" in row) or (kind == "message" and isinstance(row.get("message"), dict))
+    """Whether the row is the header of a session, or a message."""
+    if row.get("type") == "session":
+        return "id" in row
+    return row.get("type") == "message" and isinstance(row.get("message"), dict)
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read one row: a message, the session's header, a summary, or an extension's text."""
     if row["type"] == "message":
         run.time = seconds(row.get("timestamp"))
         _add_message(row["message"], run)
@@ -27,6 +30,7 @@ def add(row: Row, run: Transcript) -> None:
 
 
 def _add_message(message: Row, run: Transcript) -> None:
+    """Read a message by its role."""
     if message["role"] == "user":
         run.user(message["content"])
     elif message["role"] == "assistant":
@@ -38,8 +42,14 @@ def _add_message(message: Row, run: Transcript) -> None:
 
 
 def _add_reply(message: Row, run: Transcript) -> None:
+    """Read a reply: its usage, its words, its thinking and its tool calls."""
     counts = message.get("usage")
-    usage = Usage(*(tokens(counts, name) for name in ("input", "cacheRead", "cacheWrite", "output")))
+    usage = Usage(
+        fresh=tokens(counts, "input"),
+        read=tokens(counts, "cacheRead"),
+        written=tokens(counts, "cacheWrite"),
+        output=tokens(counts, "output"),
+    )
     if not message["content"] and not usage.input:  # it was aborted before it cost anything
         return
     run.model = text_of(message.get("model"))

@@ -8,10 +8,13 @@ from tersely.store.events import Usage
 
 
 def recognises(row: Row) -> bool:
-    return ("task" in row and isinstance(row.get("steps"), list)) or isinstance(row.get("calls"), list)
+    """Whether the row is a task with a list of steps, or has a list of model calls."""
+    has_steps = "task" in row and isinstance(row.get("steps"), list)
+    return has_steps or isinstance(row.get("calls"), list)
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read a whole run."""
     run.run.id = str(row.get("id") or run.run.id)
     run.run.host = text_of(row.get("host"))
     run.run.task = text_of(row.get("task"))
@@ -24,6 +27,7 @@ def add(row: Row, run: Transcript) -> None:
 
 
 def _add_step(step: Row, run: Transcript) -> None:
+    """Read a step, which is a model call with one tool call and its result."""
     output = text_of(step["output"])
     if step.get("compacted_before"):
         run.compact()
@@ -37,13 +41,15 @@ def _add_step(step: Row, run: Transcript) -> None:
 
 
 def _add_call(call: Row, run: Transcript) -> None:
+    """Read a model call, with what came before it and the results of its tools."""
     if call.get("compacted"):
         run.compact()
     if call.get("user"):
         run.user(call["user"])
     run.time = seconds(call.get("at"))
     run.reply()
-    run.used(Usage(*(tokens(call.get("billed"), name) for name in ("fresh", "read", "written", "output"))))
+    billed = {name: tokens(call.get("billed"), name) for name in ("fresh", "read", "written", "output")}
+    run.used(Usage(**billed))
     run.think(call.get("thinking"))
     run.agent(call.get("text"))
     tools = call.get("tools") or []

@@ -16,6 +16,7 @@ def recognises(row: Row) -> bool:
 
 
 def add(row: Row, run: Transcript) -> None:
+    """Read a whole run: the messages before the model's first reply, and then its steps."""
     for message in row.get("history") or []:
         if message.get("is_demo") or message["role"] == "system":
             run.context(message["content"])
@@ -27,6 +28,7 @@ def add(row: Row, run: Transcript) -> None:
 
 
 def _add_step(step: Row, run: Transcript) -> None:
+    """Read one reply, with its action and what the agent observed."""
     run.reply()
     run.agent(step.get("thought"))
     action = step["action"].strip()
