@@ -11,7 +11,7 @@ from tersely.messages.parts import Call, Json
 from tersely.messages.tools import unwrap
 from tersely.store.events import Usage
 
-_LARGEST_FILE = 16_000_000
+_LARGEST_FILE = 16_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Request:
 
     @cached_property
     def fields(self) -> Json:
+        """The payload, parsed."""
         fields: Json = json.loads(self.payload.decode("utf-8-sig", "replace"))
         return fields
 
@@ -70,10 +71,12 @@ class End(Event):
 
 
 def always(replacement: str) -> bool:
+    """The `fits` of a result that takes any replacement."""
     return True
 
 
 def never(replacement: str) -> bool:
+    """The `fits` of a result that must stay as it is."""
     return False
 
 
@@ -95,7 +98,9 @@ class ToolResult(Event):
             self.fits = never
             return self
         self.baseline = self.text
-        self.text = unwrap(self.call, self.text).wrap(file.read_bytes().decode(errors="replace"))
+        whole = file.read_bytes().decode(errors="replace")
+        frame = unwrap(self.call, self.text)
+        self.text = frame.wrap(whole)
         return self
 
 
@@ -123,4 +128,5 @@ class Answer:
 
 
 def with_notice(text: str, notice: str) -> str:
+    """A result's text, with the notice below it if there is one."""
     return f"{text}\n\n{notice}" if notice else text

@@ -34,8 +34,9 @@ from tersely.messages.parts import Json
 _MODULE_SERVES = "TERSELY_CLAUDE_SESSION"  # the session whose prompts and results the module takes
 _MODULE_AGES = "TERSELY_CLAUDE_AGEING"  # set while it has the host raise a compaction, to put digests in
 _PLUGIN = "skills/tersely"  # a folder under skills/ that has a manifest is loaded as a plugin
-_TRANSCRIPT_TAIL = 4_000_000
-_SHORT_CACHE, _LONG_CACHE = 300, 3600
+_TRANSCRIPT_TAIL = 4_000_000  # bytes
+_SHORT_CACHE = 300  # seconds
+_LONG_CACHE = 3600
 _MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
 _ORGANISATIONS = {"claude_team": "a Team plan", "claude_enterprise": "an Enterprise plan"}
 _HOOKS_ALONE = (
@@ -68,7 +69,7 @@ class Claude(Host):
     harbor_name = "claude-code"
 
     def refusal(self, request: Request) -> Json:
-        """The host goes on to its own summary if our module fails to answer the compaction that it has asked for."""
+        """Block the host's own summary, which follows if our module asks for a compaction and then fails to answer."""
         fields = request.fields
         summarises = fields.get("hook_event_name") == "PreCompact" and fields.get("trigger") == "auto"
         if summarises and request.env.get(_MODULE_AGES):
@@ -76,13 +77,15 @@ class Claude(Host):
         return {}
 
     def read(self, request: Request) -> Sequence[Event]:
-        if "event" in request.fields:
-            events = [_completed(event, request.fields) for event in plugins.read(request.fields)]
-            return [_unless_warm(event) for event in events]
-        return _read_hook(request)
+        """Translate a request of the module's, or of a command hook's, into our events."""
+        if not _is_from_module(request):
+            return _read_hook(request)
+        events = [_with_missing_facts(event, request.fields) for event in plugins.read(request.fields)]
+        return [_without_warm_history(event) for event in events]
 
     def reply(self, request: Request, answer: Answer) -> Json:
-        if "event" in request.fields:
+        """Answer the module in the plugins' words, or a command hook with the tool's changed record."""
+        if _is_from_module(request):
             return plugins.reply(request.fields, answer)
         if answer.replacement is None:
             return specific_output("PostToolUse", answer.notice)
@@ -90,14 +93,15 @@ class Claude(Host):
         return specific_output("PostToolUse", answer.notice, updatedToolOutput=response)
 
     def settings_file(self, site: Site) -> Path:
-        """The hook holds paths of this machine, so in a project it goes where Claude Code keeps what is not shared."""
+        """The file that gets our hooks. In a project it is the unshared one, as they hold paths of this machine."""
         return site.folder / ("settings.local.json" if site.for_project else self.hook_file)
 
     def entry(self, event: str, argv: list[str]) -> Json:
-        """With `args`, no shell reads the command, so it is the same under bash and PowerShell."""
+        """The command hook. With `args` no shell reads it, so it is the same under bash and PowerShell."""
         return {"type": "command", "command": argv[0], "args": argv[1:], "timeout": HOOK_SECONDS}
 
     def files(self, site: Site) -> dict[str, str]:
+        """The two manifests that make our module a plugin."""
         about = {"name": "tersely", "version": __version__, "description": f"Compresses tool results. {SIGNATURE}."}
         modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
         return {
@@ -106,6 +110,7 @@ class Claude(Host):
         }
 
     def allow_rules(self, site: Site) -> list[str]:
+        """A rule for `tersely show` in each shell that the host offers."""
         has_powershell = os.name == "nt" or self._variables(site).get("CLAUDE_CODE_USE_POWERSHELL_TOOL")
         tools = ["Bash", "PowerShell"] if has_powershell else ["Bash"]
         return [f"{tool}({site.program} show:*)" for tool in tools]
@@ -120,57 +125,76 @@ class Claude(Host):
         }
 
     def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+        """Say whether our module may run here, and so whether all is compressed and aged."""
         settings = self._settings(site)
         if settings.get("disableAllHooks"):
             yield Finding(Status.PROBLEM, "disableAllHooks is set, so Claude Code runs no hook")
         elif settings.get("enabledPlugins", {}).get("tersely@skills-dir") is False:
             yield Finding(Status.WARNING, f"the tersely plugin is disabled. {_HOOKS_ALONE}")
-        elif guard := self._guard(site):
+        elif control := self._organisation_control(site):
             yield Finding(
                 Status.WARNING,
-                f"under {guard}, Claude Code bars our plugin unless an administrator adds it to appendPlugins. "
+                f"under {control}, Claude Code bars our plugin unless an administrator adds it to appendPlugins. "
                 f"{_HOOKS_ALONE}",
             )
         else:
             yield Finding(Status.OK, "every tool's result is compressed at first sight")
-            yield self._ageing(site, ageing)
+            yield self._ageing_finding(site, ageing)
 
-    def _ageing(self, site: Site, ageing: bool) -> Finding:
-        variables = self._variables(site)
-        switched_off = variables.get("DISABLE_AUTO_COMPACT") or variables.get("DISABLE_COMPACT")
-        if ageing and (switched_off or (self._state(site) | self._settings(site)).get("autoCompactEnabled") is False):
+    def _ageing_finding(self, site: Site, ageing: bool) -> Finding:
+        """Say after how long a pause old results are aged, or why they can't be."""
+        if ageing and self._is_auto_compact_off(site):
             return Finding(Status.WARNING, "nothing is aged, because Claude Code's auto-compact is off")
-        logged_in = "oauthAccount" in self._state(site) and not variables.get("ANTHROPIC_API_KEY")
+        logged_in = "oauthAccount" in self._state(site) and not self._variables(site).get("ANTHROPIC_API_KEY")
         pause = "an hour, as you use a login" if logged_in else "five minutes with an API key"
         return ageing_finding(ageing, f"once the prompt cache is cold (after a pause of {pause})")
 
-    def _guard(self, site: Site) -> str:
-        """What puts the session under an organisation's control, if anything."""
+    def _is_auto_compact_off(self, site: Site) -> bool:
+        """Whether a variable or a setting turns off the compaction through which we age."""
+        variables = self._variables(site)
+        if variables.get("DISABLE_AUTO_COMPACT") or variables.get("DISABLE_COMPACT"):
+            return True
+        settings = self._state(site) | self._settings(site)
+        return settings.get("autoCompactEnabled") is False
+
+    def _organisation_control(self, site: Site) -> str:
+        """What puts the session under an organisation's control. Empty if nothing does."""
         if any(Path(folder, "managed-settings.json").exists() for folder in _MANAGED_FOLDERS):
             return "managed settings"
-        return _ORGANISATIONS.get(self._state(site).get("oauthAccount", {}).get("organizationType"), "")
+        account = self._state(site).get("oauthAccount", {})
+        return _ORGANISATIONS.get(account.get("organizationType"), "")
 
     def _settings(self, site: Site) -> Json:
+        """The user's settings, with the project's laid over them."""
         project = site.cwd / self.project_folder
         user = self.user_folder(site.env)
         return read_settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
 
     def _state(self, site: Site) -> Json:
-        return read_settings(Path(site.env.get("CLAUDE_CONFIG_DIR") or user_home(site.env), ".claude.json"))
+        """What the host remembers in .claude.json, such as the account."""
+        folder = site.env.get(self.folder.variable) or user_home(site.env)
+        return read_settings(Path(folder, ".claude.json"))
 
     def _variables(self, site: Site) -> Json:
+        """The environment, with the variables that the settings add."""
         return {**site.env, **self._settings(site).get("env", {})}
 
 
+def _is_from_module(request: Request) -> bool:
+    """Whether our plugin module sent the request, and not a command hook."""
+    return "event" in request.fields
+
+
 def _read_hook(request: Request) -> list[Event]:
+    """Translate a command hook's payload, leaving out what our module has already taken."""
     fields = request.fields
-    agent = agent_of(request, project=request.env.get("CLAUDE_PROJECT_DIR"), transcript=fields.get("transcript_path"))
-    agent = _with_own_transcript(agent)
-    served = request.env.get(_MODULE_SERVES) == agent.session
+    project = request.env.get(Claude.project_variable)
+    agent = _with_own_transcript(agent_of(request, project=project, transcript=fields.get("transcript_path")))
+    module_serves = request.env.get(_MODULE_SERVES) == agent.session
     match fields["hook_event_name"]:
-        case "UserPromptSubmit" if not served and not _is_notification(fields["prompt"]):
+        case "UserPromptSubmit" if not module_serves and not _is_notification(fields["prompt"]):
             return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # no hook tells of a rewind
-        case "PostToolUse" if not served:
+        case "PostToolUse" if not module_serves:
             result = claude_results.from_hook(agent, fields)
             return [result] if result else []
         case "PreCompact" | "PostCompact" if not request.env.get(_MODULE_AGES):
@@ -181,46 +205,64 @@ def _read_hook(request: Request) -> list[Event]:
 
 
 def _is_notification(prompt: str) -> bool:
+    """Whether a prompt is the host's news of a background task, and not a person's words."""
     return prompt.startswith("<task-notification>")
 
 
-def _completed(event: Event, fields: Json) -> Event:
-    """An event from the module, with what the module can't know."""
+def _with_missing_facts(event: Event, fields: Json) -> Event:
+    """An event from the module, completed with what the module can't work out itself."""
     event.agent = _with_own_transcript(event.agent)
     if isinstance(event, ToolResult) and "background" in fields:
         return claude_results.as_background_output(event, fields["background"])
     if isinstance(event, History) and event.idle is None:
-        return _resumed(event, now=fields["now"])
+        return _with_cache_from_transcript(event, now=fields["now"])
     return event
 
 
-def _unless_warm(event: Event) -> Event:
-    """A history can be rewritten only whole here, which never pays on a warm cache."""
-    if isinstance(event, History) and (event.idle or 0) < (event.cache_ttl or _LONG_CACHE):
-        return Event(agent=event.agent, in_step=event.in_step)
-    return event
+def _without_warm_history(event: Event) -> Event:
+    """Turn a history whose cache is warm into an event that asks for nothing. Any other event stays.
+
+    This host can rewrite a history only whole, which never pays on a warm cache.
+    """
+    if not isinstance(event, History):
+        return event
+    idle = event.idle or 0
+    is_warm = idle < (event.cache_ttl or _LONG_CACHE)
+    return Event(agent=event.agent, in_step=event.in_step) if is_warm else event
 
 
 def _with_own_transcript(agent: Agent) -> Agent:
+    """Give a subagent the path of its own transcript, in place of its parent's."""
     if not agent.subagent or not agent.transcript:
         return agent
     name = re.sub(r"[^\w-]", "", agent.subagent)
-    return replace(agent, transcript=str(Path(agent.transcript).with_suffix("") / "subagents" / f"agent-{name}.jsonl"))
+    folder = Path(agent.transcript).with_suffix("") / "subagents"
+    return replace(agent, transcript=str(folder / f"agent-{name}.jsonl"))
 
 
-def _resumed(history: History, *, now: float) -> History:
-    """After a resume only the transcript tells of the cache. In doubt, it counts as warm."""
-    rows = last_rows(history.agent.transcript, _TRANSCRIPT_TAIL) if os.path.isfile(history.agent.transcript) else []
-    candidates = (json.loads(row) for row in rows if b'"usage"' in row)
-    replies = [row for row in candidates if row.get("type") == "assistant"]
+def _with_cache_from_transcript(history: History, *, now: float) -> History:
+    """Fill in the idle time and the cache's life, which after a resume only the transcript tells."""
+    replies = _recent_replies(history.agent.transcript)
     if not replies:
-        return history
-    latest = max(datetime.fromisoformat(row["timestamp"]) for row in replies)
-    writes = [row["message"]["usage"].get("cache_creation") or {} for row in replies]
-    short = any(write.get("ephemeral_5m_input_tokens") for write in writes)
-    long = any(write.get("ephemeral_1h_input_tokens") for write in writes)
-    cache_ttl = _SHORT_CACHE if short and not long else _LONG_CACHE
-    return replace(history, idle=now - latest.timestamp(), cache_ttl=cache_ttl)
+        return history  # it then counts as warm
+    latest = max(datetime.fromisoformat(reply["timestamp"]) for reply in replies)
+    return replace(history, idle=now - latest.timestamp(), cache_ttl=_cache_life(replies))
+
+
+def _recent_replies(transcript: str) -> list[Json]:
+    """The model's replies near the end of a transcript."""
+    if not os.path.isfile(transcript):
+        return []
+    rows = [json.loads(row) for row in last_rows(transcript, _TRANSCRIPT_TAIL) if b'"usage"' in row]
+    return [row for row in rows if row.get("type") == "assistant"]
+
+
+def _cache_life(replies: list[Json]) -> int:
+    """The seconds for which these replies wrote to the cache. In doubt, the longer life."""
+    writes = [reply["message"]["usage"].get("cache_creation") or {} for reply in replies]
+    wrote_short = any(write.get("ephemeral_5m_input_tokens") for write in writes)
+    wrote_long = any(write.get("ephemeral_1h_input_tokens") for write in writes)
+    return _SHORT_CACHE if wrote_short and not wrote_long else _LONG_CACHE
 
 
 HOST = Claude()

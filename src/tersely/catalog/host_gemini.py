@@ -17,9 +17,12 @@ from tersely.catalog.reading import read_settings, read_text
 from tersely.messages.parts import Call, Json
 
 _SHELL = "run_shell_command"
-_OPEN, _CLOSE = "<untrusted_context>\n", "\n</untrusted_context>"
+_OPEN = "<untrusted_context>\n"
+_CLOSE = "\n</untrusted_context>"
 _CUT_CHARS = 40_000  # of a shell's or an MCP tool's result, after the hook
-_READ_LINES, _READ_WIDTH, _READ_BYTES = 2000, 2000, 65_536  # past these, read_file cuts
+_READ_LINES = 2000  # past any of these three, read_file cuts
+_READ_WIDTH = 2000
+_READ_BYTES = 65_536
 _INTACT_BYTES = 160_000  # of transcript; the host cuts old results, with no signal, only in a much longer history
 _OUR_FILES = "tersely-"
 _HOST_PID = "TERSELY_GEMINI_PID"
@@ -50,24 +53,29 @@ class Gemini(Host):
     harbor_name = "gemini-cli"
 
     def in_markers(self, program: str) -> str:
-        """Gemini asks before it runs a path that it read in an output. Off the PATH, the hook answers a recall."""
+        """Always plain `tersely`, as Gemini asks before it runs a path that it read in an output.
+
+        Where that is not on the PATH, the hook answers the recall.
+        """
         return "tersely"
 
     def read(self, request: Request) -> Sequence[Event]:
+        """Translate a hook's payload into our events."""
         fields = request.fields
         agent = agent_of(request)
         match fields["hook_event_name"]:
             case "BeforeAgent":
                 return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # nothing tells of a rewind
-            case "AfterTool" if fields.get("original_request_name"):
+            case "AfterTool" if fields.get("original_request_name"):  # the end of a tail call
                 _remove_delivered(fields)
             case "AfterTool":
-                return [self._result(agent, request)]
+                return [self._tool_result(agent, request)]
             case "SessionEnd":
                 return [End(agent=agent)]
         return []
 
     def reply(self, request: Request, answer: Answer) -> Json:
+        """Write the replacement to a file, and ask the host to read that in the result's place."""
         if answer.replacement is None:
             return specific_output("AfterTool", answer.notice)
         text = with_notice(_framed(request.fields, answer.replacement), answer.notice)
@@ -79,13 +87,12 @@ class Gemini(Host):
         return specific_output("AfterTool", "", tailToolCallRequest=tail_call)
 
     def entry(self, event: str, argv: list[str]) -> Json:
-        # Gemini fills in $NAME in its settings, and hides a result when a hook's status is over 1, as a dead one's is.
-        posix = shlex.join(argv).replace("$", "$''")
-        line = shells.powershell_line(argv) if os.name == "nt" else f"{_HOST_PID}=$PPID {posix} || exit 1"
+        line = shells.powershell_line(argv) if os.name == "nt" else _posix_line(argv)
         return {"name": "tersely", "type": "command", "command": line, "timeout": HOOK_SECONDS * 1000}
 
     def files(self, site: Site) -> dict[str, str]:
-        return {} if site.for_project else {self.policy_file: _POLICY}  # it loads no policy from a project
+        """The policy that allows recalls. Gemini loads none from a project."""
+        return {} if site.for_project else {self.policy_file: _POLICY}
 
     def sample(self, sample: Sample) -> Json:
         shown = f"{_OPEN}Output: {sample.output}\nExit Code: 1\nProcess Group PGID: 1{_CLOSE}"
@@ -98,12 +105,14 @@ class Gemini(Host):
         }
 
     def shown_after(self, reply: Json) -> str:
+        """The text of the file that the reply asks the host to read."""
         tail_call = reply.get("hookSpecificOutput", {}).get("tailToolCallRequest")
         return read_text(Path(tail_call["args"]["file_path"])) if tail_call else ""
 
     def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
-        folders = self._folders(site.env, site.cwd)
-        switches = read_settings(*(folder / self.hook_file for folder in folders)).get("hooksConfig", {})
+        """Say what in the settings or the PATH would keep a replacement or a recall from the model."""
+        files = [folder / self.hook_file for folder in self._folders(site.env, site.cwd)]
+        switches = read_settings(*files).get("hooksConfig", {})
         if switches.get("enabled") is False or "tersely" in switches.get("disabled", []):
             yield Finding(Status.PROBLEM, "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
         if site.for_project:
@@ -119,56 +128,97 @@ class Gemini(Host):
             text = "every tool's result is compressed at first sight, except in subagents and with `-o stream-json`"
             yield Finding(Status.OK, f"{text}. Nothing is aged, because Gemini CLI cuts old results itself")
 
-    def _result(self, agent: Agent, request: Request) -> ToolResult:
+    def _tool_result(self, agent: Agent, request: Request) -> ToolResult:
+        """The result in an AfterTool payload. One that we can't replace has no text, but its call may have edited."""
         fields = request.fields
         call = Call(os.urandom(8).hex(), fields["tool_name"], fields["tool_input"])  # the payload has no call id
         shown = text_of(fields["tool_response"].get("llmContent"))
         failed = bool(fields["tool_response"].get("error"))
-        if _in_subagent(fields):
+        if _is_from_subagent(fields):
             agent = replace(agent, subagent="any")  # so that the parent gets no pointer to what this one wrote
         if shown is None or failed or agent.subagent:
             return ToolResult(agent=agent, call=call, text="", fits=never, is_error=failed)
-        transcript = Path(fields.get("transcript_path") or "")
-        intact = transcript.is_file() and transcript.stat().st_size < _INTACT_BYTES
-        result = ToolResult(agent=agent, call=call, text=_unframed(fields, shown), in_step=intact)
-        if call.name == _SHELL and "\nProcess Group PGID: " in shown and not re.search("\n(Exit Code|Signal): ", shown):
-            result.exit_code = 0  # the host names only other statuses
+
+        project = Path(agent.cwd)
+        result = ToolResult(agent=agent, call=call, text=_unframed(fields, shown), in_step=_is_history_whole(fields))
+        if call.name == _SHELL and _shows_success(shown):
+            result.exit_code = 0
         if call.name == _SHELL or call.name.startswith("mcp_"):
-            result.baseline = self._cut(result.text, request.env, Path(agent.cwd))
-        deliverable = _temp_folder(fields) and not _streams_json(request.env)
-        if deliverable and not self._obstacle(request.env, Path(agent.cwd), call.name):
+            result.baseline = _as_cut(result.text, self._cut_limit(request.env, project))
+        if self._can_replace(request, project):
             result.fits = lambda replacement: _is_readable(_framed(fields, replacement))
         else:
             result.fits = never
         return result
 
     def _folders(self, env: Env, project: Path) -> list[Path]:
+        """The user's folder of settings, and then the project's."""
         return [self.user_folder(env), project / self.project_folder]
 
-    def _cut(self, text: str, env: Env, project: Path) -> str | None:
-        """What the host would show of a long result."""
+    def _cut_limit(self, env: Env, project: Path) -> int:
+        """The characters past which the host cuts a result, by its settings."""
         limit = _CUT_CHARS
         for folder in self._folders(env, project):
-            limit = read_settings(folder / self.hook_file).get("tools", {}).get("truncateToolOutputThreshold", limit)
-        if not 0 < limit < len(text):
-            return None
-        head = limit // 5
-        return f"{text[:head]}\n\n... [{len(text) - limit:,} characters omitted] ...\n\n{text[head - limit :]}"
+            tools = read_settings(folder / self.hook_file).get("tools", {})
+            limit = tools.get("truncateToolOutputThreshold", limit)
+        return limit
+
+    def _can_replace(self, request: Request, project: Path) -> bool:
+        """Whether a tail call would deliver a replacement for this result, and do no harm."""
+        if not _temp_folder(request.fields) or _streams_json(request.env):
+            return False
+        return not self._obstacle(request.env, project, request.fields["tool_name"])
 
     def _obstacle(self, env: Env, project: Path, tool: str) -> str:
-        """Why a tail call might do harm here. Its error would take the result's place, so we don't try it."""
+        """Why a tail call might fail here, which would put its error in the result's place. Empty if it won't."""
         if self.user_folder(env).resolve().is_relative_to(project.resolve()):
             return "the project holds Gemini's own folder, so its ignore files may hide a replacement"
         for folder in self._folders(env, project):
-            if _restricts_reading(read_settings(folder / self.hook_file).get("tools", {})):
-                return "the settings restrict the read_file tool, which delivers a replacement"
-            for path in folder.glob("policies/*"):
-                if any(_rule_restricts_reading(rule) for rule in read_text(path).split("[[rule]]")):
-                    return f"{path} restricts the read_file tool, which delivers a replacement"
-            for path in [folder / self.hook_file, *folder.glob("extensions/*/hooks/hooks.json")]:
-                if _has_other_hook(read_settings(path), tool):
-                    return f"{path} has another AfterTool hook, and a replacement would erase what that adds"
+            if obstacle := _obstacle_in(folder, tool):
+                return obstacle
         return ""
+
+
+def _obstacle_in(folder: Path, tool: str) -> str:
+    """What in one folder of settings stands in the way of a tail call after this tool. Empty if nothing does."""
+    settings_file = folder / Gemini.hook_file
+    if _restricts_reading(read_settings(settings_file).get("tools", {})):
+        return "the settings restrict the read_file tool, which delivers a replacement"
+    for path in folder.glob("policies/*"):
+        rules = read_text(path).split("[[rule]]")
+        if any(_rule_restricts_reading(rule) for rule in rules):
+            return f"{path} restricts the read_file tool, which delivers a replacement"
+    for path in [settings_file, *folder.glob("extensions/*/hooks/hooks.json")]:
+        if _has_other_hook(read_settings(path), tool):
+            return f"{path} has another AfterTool hook, and a replacement would erase what that adds"
+    return ""
+
+
+def _posix_line(argv: list[str]) -> str:
+    """The hook's command line for a Unix shell, which also passes on the host's process id."""
+    command = shlex.join(argv).replace("$", "$''")  # Gemini fills in $NAME in its settings
+    return f"{_HOST_PID}=$PPID {command} || exit 1"  # it hides a result after a higher status, as of a dead hook
+
+
+def _is_history_whole(fields: Json) -> bool:
+    """Whether the transcript is so short that the host can't have cut old results yet."""
+    transcript = _transcript(fields)
+    return transcript.is_file() and transcript.stat().st_size < _INTACT_BYTES
+
+
+def _shows_success(shown: str) -> bool:
+    """Whether a shell's result is that of a command which ended with status 0. The host names only other statuses."""
+    has_ended = "\nProcess Group PGID: " in shown
+    return has_ended and not re.search("\n(Exit Code|Signal): ", shown)
+
+
+def _as_cut(text: str, limit: int) -> str | None:
+    """What the host would show of a text over the limit: its start and its end. None if it would show all."""
+    if limit <= 0 or len(text) <= limit:
+        return None
+    head_length = limit // 5
+    tail_length = limit - head_length
+    return f"{text[:head_length]}\n\n... [{len(text) - limit:,} characters omitted] ...\n\n{text[-tail_length:]}"
 
 
 def _has_bare_frame(fields: Json) -> bool:
@@ -178,46 +228,61 @@ def _has_bare_frame(fields: Json) -> bool:
 
 
 def _unframed(fields: Json, shown: str) -> str:
+    """The result without its mark as untrusted, if it came with a bare one."""
     return shown[len(_OPEN) : -len(_CLOSE)] if _has_bare_frame(fields) else shown
 
 
 def _framed(fields: Json, text: str) -> str:
+    """A replacement with the mark that `_unframed` took off the result."""
     return _OPEN + text + _CLOSE if _has_bare_frame(fields) else text
 
 
 def _is_readable(text: str) -> bool:
     """Whether read_file would give the text whole, and no output in it could close the host's frame early."""
     lines = text.split("\n")
-    widest = max(len(line.encode("utf-16-le", "replace")) // 2 for line in lines)  # as JavaScript counts
-    within_limits = len(lines) <= _READ_LINES and widest <= _READ_WIDTH
-    framed_once = not text.startswith(_OPEN) or text.count(_CLOSE.strip()) == 1
-    return within_limits and framed_once and len(text.encode(errors="replace")) <= _READ_BYTES
+    widest = max(_length_in_javascript(line) for line in lines)
+    size = len(text.encode(errors="replace"))
+    within_limits = len(lines) <= _READ_LINES and widest <= _READ_WIDTH and size <= _READ_BYTES
+    closes_early = text.startswith(_OPEN) and text.count(_CLOSE.strip()) != 1
+    return within_limits and not closes_early
+
+
+def _length_in_javascript(text: str) -> int:
+    """The number of UTF-16 units in a text, of two bytes each."""
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _restricts_reading(tools: Json) -> bool:
-    def names_reading(key: str) -> bool:
+    """Whether the `tools` settings leave read_file out, exclude it, or have it confirmed."""
+
+    def lists_read_file(key: str) -> bool:
         return any(re.fullmatch(r"read_file|ReadFile\w*", name) for name in tools.get(key, []))
 
-    left_out = "core" in tools and not names_reading("core")
-    return left_out or names_reading("exclude") or names_reading("confirmationRequired")
+    left_out = "core" in tools and not lists_read_file("core")
+    return left_out or lists_read_file("exclude") or lists_read_file("confirmationRequired")
 
 
 def _rule_restricts_reading(rule: str) -> bool:
-    return bool(re.search(r"""["'](read_file|\*)["']""", rule) and re.search(r"""["'](deny|ask_user)["']""", rule))
+    """Whether the text of a policy's rule may deny read_file, or have it confirmed."""
+    covers_read_file = re.search(r"""["'](read_file|\*)["']""", rule)
+    restricts = re.search(r"""["'](deny|ask_user)["']""", rule)
+    return bool(covers_read_file and restricts)
 
 
 def _has_other_hook(settings: Json, tool: str) -> bool:
+    """Whether the settings run a hook that is not ours after this tool."""
     for group in settings.get("hooks", {}).get("AfterTool", []):
-        theirs = any(hook.get("name") != "tersely" for hook in group.get("hooks", []))
-        if theirs and _matches(group.get("matcher") or "", tool):
+        has_other = any(hook.get("name") != "tersely" for hook in group.get("hooks", []))
+        if has_other and _may_match(group.get("matcher") or "", tool):
             return True
     return False
 
 
-def _matches(matcher: str, tool: str) -> bool:
+def _may_match(matcher: str, tool: str) -> bool:
+    """Whether a hook's matcher covers a tool. One that Python can't read, such as "*", is taken to."""
     try:
         return bool(re.search(matcher, tool))
-    except re.error:  # such as "*", or a pattern that only JavaScript reads
+    except re.error:
         return True
 
 
@@ -228,21 +293,30 @@ def _streams_json(env: Env) -> bool:
         return False
     if os.path.isdir("/proc/self"):
         return "stream-json" in read_text(Path("/proc", pid, "cmdline"))
-    return b"stream-json" in subprocess.run(["ps", "-ww", "-o", "args=", "-p", pid], capture_output=True).stdout
+    listing = subprocess.run(["ps", "-ww", "-o", "args=", "-p", pid], capture_output=True)
+    return b"stream-json" in listing.stdout
 
 
-def _in_subagent(fields: Json) -> bool:
-    """A subagent may lack read_file. Its events look like its parent's, but its transcript is the newer one."""
-    main = Path(fields.get("transcript_path") or "")
+def _transcript(fields: Json) -> Path:
+    """The path of the main agent's transcript."""
+    return Path(fields.get("transcript_path") or "")
+
+
+def _is_from_subagent(fields: Json) -> bool:
+    """Whether an event is that of a subagent, which may lack read_file.
+
+    Its events look like its parent's, but its transcript is the one that was written to last.
+    """
+    main = _transcript(fields)
     if not main.is_file():
         return False
-    others = (main.parent / fields["session_id"]).glob("*")
-    return any(other.stat().st_mtime >= main.stat().st_mtime for other in others)
+    of_subagents = (main.parent / fields["session_id"]).glob("*")
+    return any(other.stat().st_mtime >= main.stat().st_mtime for other in of_subagents)
 
 
 def _temp_folder(fields: Json) -> str:
-    """The one folder outside the project that read_file may read."""
-    chats = Path(fields.get("transcript_path") or "").parent
+    """The one folder outside the project that read_file may read. Empty if the payload doesn't show it."""
+    chats = _transcript(fields).parent
     return str(chats.parent) if chats.name == "chats" else ""
 
 

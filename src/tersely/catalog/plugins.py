@@ -1,4 +1,4 @@
-"""What our JavaScript plugins say, which is the same for every host, and how we answer. setup/files has their end.
+"""What our JavaScript plugins say, which is the same for every host, and how we answer. Their end is in hosts/setup.
 
 Each payload has `event`, `session` and `cwd`, and may have `subagent`, `project`, `transcript`, `in_step` and `usage`.
 
@@ -34,6 +34,8 @@ from tersely.catalog.host import Finding, Host, Registered, Site, Status, ageing
 from tersely.messages.parts import Call, Json
 from tersely.store.events import Usage
 
+_HISTORY_FIELDS = ("messages", "model", "idle", "cache_ttl", "cold_only")
+
 
 class PluginHost(Host):
     """A host that we reach through a plugin alone."""
@@ -50,6 +52,28 @@ class PluginHost(Host):
 
 
 def read(fields: Json) -> list[Event]:
+    """Translate a plugin's payload into our events."""
+    common = _common_fields(fields)
+    match fields["event"]:
+        case "prompt":
+            return [Prompt(text=fields["text"], **common)]
+        case "result":
+            return [_result(fields, common)]
+        case "history":
+            given = {name: fields[name] for name in _HISTORY_FIELDS if name in fields}
+            return [History(**given, **common)]
+        case "compaction":
+            return [Compaction(**common)]
+        case "end":
+            events: list[Event] = [End(**common)]
+            for other in fields.get("others", []):
+                events += read(other)
+            return events
+    return []
+
+
+def _common_fields(fields: Json) -> dict[str, Any]:
+    """The arguments that every kind of `Event` takes."""
     agent = Agent(
         session=fields["session"],
         cwd=fields["cwd"],
@@ -58,25 +82,14 @@ def read(fields: Json) -> list[Event]:
         transcript=fields.get("transcript") or "",
     )
     calls = [ModelCall(call["model"], Usage(**call["tokens"])) for call in fields.get("usage", [])]
-    common: dict[str, Any] = {"agent": agent, "in_step": fields.get("in_step", False), "model_calls": calls}
-    match fields["event"]:
-        case "prompt":
-            return [Prompt(text=fields["text"], **common)]
-        case "result":
-            return [_result(fields, common)]
-        case "history":
-            names = ("messages", "model", "idle", "cache_ttl", "cold_only")
-            return [History(**{name: fields[name] for name in names if name in fields}, **common)]
-        case "compaction":
-            return [Compaction(**common)]
-        case "end":
-            others = [event for other in fields.get("others", []) for event in read(other)]
-            return [End(**common), *others]
-    return []
+    return {"agent": agent, "in_step": fields.get("in_step", False), "model_calls": calls}
 
 
 def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
-    arguments = fields["input"] if isinstance(fields["input"], dict) else {"input": fields["input"]}
+    """The event for a `result` payload."""
+    arguments = fields["input"]
+    if not isinstance(arguments, dict):  # a free-form tool takes plain text
+        arguments = {"input": arguments}
     result = ToolResult(
         call=Call(fields["id"], fields["tool"], arguments),
         text=fields["text"],
@@ -90,6 +103,7 @@ def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
 
 
 def reply(fields: Json, answer: Answer) -> Json:
+    """Translate our answer to a plugin's payload into the reply that the plugin expects."""
     words: Json = {"ageing": answer.ageing}
     if fields["event"] == "result" and (answer.replacement or answer.notice):
         words["text"] = with_notice(answer.replacement or fields["text"], answer.notice)

@@ -3,20 +3,27 @@
 import shlex
 import subprocess
 
+_SINGLE_QUOTES = "'‘’‚‛"  # PowerShell takes each of these for one
+
 
 def posix_line(argv: list[str]) -> str:
-    """For sh, bash and zsh, and for PowerShell as a login shell, which takes a quoted first word for a mere string."""
+    """The command line for sh, bash and zsh, which also works where the user's login shell is PowerShell."""
     line = shlex.join(argv)
-    return f"/usr/bin/env {line}" if line.startswith("'") else line
+    if line.startswith("'"):  # PowerShell would take a quoted first word for a mere string
+        return f"/usr/bin/env {line}"
+    return line
 
 
 def powershell_line(argv: list[str]) -> str:
-    quotes = "'‘’‚‛"  # PowerShell takes each of these for a single quote
-    doubled = str.maketrans({quote: quote * 2 for quote in quotes})
-    return "& " + " ".join(f"'{word.translate(doubled)}'" for word in argv)
+    """The command line for PowerShell."""
+    doubled = str.maketrans({quote: quote * 2 for quote in _SINGLE_QUOTES})
+    words = [f"'{word.translate(doubled)}'" for word in argv]
+    return "& " + " ".join(words)
 
 
 def windows_line(argv: list[str]) -> str:
-    """For a host that may use either PowerShell or cmd. They quote a program differently, but not an argument."""
+    """The command line for a host that may use either PowerShell or cmd."""
     line = subprocess.list2cmdline(argv)
-    return f"cmd /d /c call {line}" if line.startswith('"') else line
+    if line.startswith('"'):  # the two quote a program differently, but not an argument
+        return f"cmd /d /c call {line}"
+    return line

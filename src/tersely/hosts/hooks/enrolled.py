@@ -9,7 +9,6 @@ from string import Template
 
 from tersely.catalog.facts import Env, user_home
 from tersely.messages.tools import Tool
-from tersely.output.source import ToolKind
 from tersely.support.errors import HostError, TerselyError
 
 FILE = "enrolled.json"
@@ -39,13 +38,13 @@ def enrolled(home: str) -> list[str]:
 
 def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
     """Run Zip-on-Write on each enrolled file that a call wrote. Returns what the agent must be told."""
-    if tool.kind not in (ToolKind.EDIT, ToolKind.SHELL):
+    if not (tool.kind.changes_file or tool.kind.runs_commands):
         return ""
     try:
         skills = [skill for skill in enrolled(home) if os.path.isfile(skill)]
     except HostError:  # `doctor` reports it, and the result is still compressed
         return ""
-    if tool.kind is ToolKind.EDIT:
+    if tool.kind.changes_file:
         written = {os.path.realpath(os.path.join(cwd, path)) for path in tool.paths}
     else:
         skills = [skill for skill in skills if os.path.getmtime(skill) > time.time() - _JUST_NOW]
