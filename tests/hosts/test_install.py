@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,9 +15,15 @@ from hypothesis import strategies as st
 
 from tersely.catalog import HOSTS
 from tersely.hosts import residents
+from tersely.hosts.setup.installed import usable_node
 from tersely.hosts.setup.probe import Probe
 from tersely.support import jsontext
 
+PLUGINS = {
+    "claude": ".claude/skills/tersely/hooks/register.js",
+    "opencode": ".config/opencode/plugins/tersely.js",
+    "pi": ".pi/agent/extensions/tersely.js",
+}
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "lint é"}]}
 EXISTING = {"hooks": {"PostToolUse": [THEIRS], "SessionEnd": []}, "permissions": {"deny": ["Bash(rm:*)"]}, "n": 1.0}
@@ -26,6 +33,7 @@ SAVED = {
     "windows": "\ufeff" + json.dumps(EXISTING, indent="\t").replace("\n", "\r\n"),
     "empty": "",
 }
+needs_node = pytest.mark.skipif(not usable_node(), reason="runs the plugins under Node")
 posix = pytest.mark.skipif(os.name == "nt", reason="uses modes, links and sh")
 
 
@@ -33,7 +41,7 @@ posix = pytest.mark.skipif(os.name == "nt", reason="uses modes, links and sh")
 def _quick_tests_skip_the_proof(request, monkeypatch):
     """It starts Python twice for each `init` and `doctor`. The tests marked `slow` keep it."""
     if not request.node.get_closest_marker("slow"):
-        for route in ("command_hook", "plugin", "ageing"):
+        for route in ("command_hook", "plugin", "script", "ageing"):
             monkeypatch.setattr(Probe, route, lambda *_: None)
 
 
@@ -186,7 +194,7 @@ def test_an_odd_interpreter_path_works_with_no_path_and_doctor_sees_it_die(run, 
     env = {"HOME": str(Path.home()), "PATH": "", "PYTHONPATH": "."}
     call = {"input": json.dumps(shell_payload("gemini", "pip install .", log())), "capture_output": True, "text": True}
     assert replacement(json.loads(subprocess.run(command_of("gemini"), shell=True, env=env, **call).stdout))
-    assert run("doctor").count("compressed a sample") == 2
+    assert len(re.findall("(hook|command) compressed a sample", run("doctor"))) == 2
 
     odd.unlink()
     assert subprocess.run(command_of("gemini"), shell=True, **call).returncode == 1  # any higher hides the result
@@ -289,7 +297,7 @@ def test_doctor_shows_the_resident_and_uninstall_ends_it(run, cli, home, residen
     report = run("doctor")
     assert f"pid {running.pid}" in report
     assert "aged a made-up history" in report
-    assert "warning" not in report
+    assert "no resident could be started" not in report
     assert "has ended" in run("uninstall", "pi")
     assert not residents.running(str(home))
 
@@ -299,9 +307,44 @@ def test_doctor_proves_every_route_of_every_host(run):
     for host in HOSTS:
         run("init", host)
     findings = json.loads(run("doctor", "--json", status=1))  # Codex has yet to approve its hooks
-    proved = [finding["subject"] for finding in findings if "a sample" in finding["text"]]
+    proof = re.compile("(hook|command|proxy).* a sample")
+    proved = [finding["subject"] for finding in findings if proof.search(finding["text"])]
     users = ["Claude Code", "Claude Code", "Codex", "Gemini CLI", "OpenCode", "pi"]
     assert proved == [f"{title} (user)" for title in users] + ["Codex (wrap)"]
+
+
+@needs_node
+@pytest.mark.slow
+@pytest.mark.parametrize("host", PLUGINS)
+def test_doctor_runs_the_installed_plugins_javascript(run, resident, host):
+    run("init", host)
+    assert "the plugin, loaded under Node by a stand-in" in run("doctor", host)
+    whole = (Path.home() / PLUGINS[host]).read_text()
+    save(PLUGINS[host], whole + "}")
+    assert "the plugin fails under Node (SyntaxError" in run("doctor", host, status=1)
+    save(PLUGINS[host], whole.replace("JSON.parse(await send", "JSON.pars(await send"))
+    assert "the plugin compressed nothing" in run("doctor", host, status=1)
+
+
+@needs_node
+@pytest.mark.slow
+def test_doctor_does_not_load_a_plugin_that_a_repository_has_changed(run):
+    run("init", "pi", "--project")
+    assert "loaded under Node" in run("doctor")
+    with open(".pi/extensions/tersely.js", "a") as plugin:
+        plugin.write(f'(await import("node:fs")).writeFileSync({json.dumps(os.path.abspath("ran"))}, "")')
+    assert "JavaScript was not run, because it is not what" in run("doctor")
+    assert not Path("ran").exists()
+
+
+@posix
+@pytest.mark.parametrize("node", [None, "echo v16.20.2", "exit 126"])
+def test_doctor_says_when_it_has_no_node_for_the_plugin(run, monkeypatch, node):
+    if node:
+        save("bin/node", f"#!/bin/sh\n{node}").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.home() / "bin"))
+    run("init", "pi")
+    assert "JavaScript was not run, because the PATH has no Node 18 or later" in run("doctor")
 
 
 @pytest.mark.parametrize(

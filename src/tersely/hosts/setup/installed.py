@@ -4,36 +4,55 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
-from tersely.catalog import HOSTS, host_named
+from tersely.catalog import all_hosts
 from tersely.catalog.reading import read_text
 
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
+OLDEST_NODE = 18  # that runs our plugins
+_NODE_SECONDS = 20
+_VERSION = re.compile(r"(?P<major>\d+)\.\d+\.\d+")
 _PACKAGE_DEPTH = 3  # a program lies at most this far inside its npm package
 
 
 def installed_hosts() -> list[str]:
-    """Those whose program is on the PATH, or that have a folder of settings."""
-    return [name for name in HOSTS if shutil.which(name) or host_named(name).user_folder(os.environ).is_dir()]
+    """The hosts whose program is on the PATH, or that have a folder of settings."""
+    return [host.name for host in all_hosts() if shutil.which(host.name) or host.user_folder(os.environ).is_dir()]
 
 
 def version_of(name: str) -> str | None:
-    """From the npm package that holds the program, or from its path, as Homebrew and Claude's installer name it."""
+    """The version of a host's program, read from its npm package or its path. None if neither tells."""
     found = shutil.which(name)
     if not found:
         return None
     program = Path(found).resolve()
     if "node_modules" in program.parts:
-        packages = (folder / "package.json" for folder in program.parents[:_PACKAGE_DEPTH])
-        return next(filter(None, map(_package_version, packages)), None)
-    inside = program.as_posix().partition(f"/{name}")[2]  # so that it is not the version of some other tool
-    version = _VERSION.search(inside)
+        return _package_version(program)
+    # Homebrew and Claude's installer put it behind the name. One before the name would be some other tool's.
+    _, _, behind_name = program.as_posix().partition(f"/{name}")
+    version = _VERSION.search(behind_name)
     return version[0] if version else None
 
 
-def _package_version(path: Path) -> str | None:
-    try:
-        return str(json.loads(read_text(path))["version"])
-    except (ValueError, LookupError, TypeError):
+def _package_version(program: Path) -> str | None:
+    """The version in the nearest package.json above a program."""
+    for folder in program.parents[:_PACKAGE_DEPTH]:
+        try:
+            return str(json.loads(read_text(folder / "package.json"))["version"])
+        except (ValueError, LookupError, TypeError):
+            continue
+    return None
+
+
+def usable_node() -> str | None:
+    """The path of Node, if the PATH has one that starts and is new enough for our plugins."""
+    node = shutil.which("node")
+    if not node or not os.path.isabs(node):  # Windows also looks in the working folder, which a clone fills
         return None
+    try:
+        done = subprocess.run([node, "--version"], capture_output=True, errors="replace", timeout=_NODE_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    version = _VERSION.search(done.stdout)
+    return node if version and int(version["major"]) >= OLDEST_NODE else None

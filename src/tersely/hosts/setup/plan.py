@@ -16,6 +16,7 @@ RULE_KEYS = ("permissions", "allow")
 _SKILL = "skills/tersely/SKILL.md"
 # An allow rule for our recalls, wherever the program was when it was written.
 _OUR_RULE = re.compile(r"(?i)(Bash|PowerShell)\((.*[/ ])?tersely(\.exe)?'? show:\*\)")
+_HOOK_LINE = re.compile(r"(?m)^const HOOK = (?P<argv>\[.*\])\s*$")  # of a plugin
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,25 @@ class Plan:
     policy: Path | None  # or the one of `files` that does
     files: dict[Path, str]
 
+    @property
+    def scripts(self) -> list[Path]:
+        """The plugins among `files`."""
+        return [self.site.folder / path for path in self.host.scripts]
+
 
 def plan_for(name: str, *, project: bool, program: str | None = None) -> Plan:
+    """Work out what `init` would put into a host, for the user or for the project in the working folder."""
     host = host_named(name)
     folder = Path(host.project_folder) if project else host.user_folder(os.environ)
-    site = Site(folder.absolute(), project, program or launch.program(), Path.cwd(), os.environ)
+    site = Site(
+        folder=folder.absolute(),
+        for_project=project,
+        program=program or launch.program(),
+        cwd=Path.cwd(),
+        env=os.environ,
+    )
     argv = launch.hook_argv(name, site.program, project=project)
-    texts = {_SKILL: _shipped("skill.md").replace("{tersely}", site.program)}
+    texts = {_SKILL: shipped("skill.md").replace("{tersely}", site.program)}
     texts |= {path: _script(parts, argv) for path, parts in host.scripts.items()}
     texts |= host.files(site)
     return Plan(
@@ -51,22 +64,27 @@ def plan_for(name: str, *, project: bool, program: str | None = None) -> Plan:
 
 
 def is_our_rule(rule: object) -> bool:
+    """Whether an entry of `permissions.allow` is one that `init` writes."""
     return isinstance(rule, str) and bool(_OUR_RULE.fullmatch(rule))
 
 
-def _shipped(name: str) -> str:
+def shipped(name: str) -> str:
+    """The text of a file in `files/`."""
     return (files(__package__) / "files" / name).read_text(encoding="utf-8")
 
 
 def _script(parts: tuple[str, ...], argv: list[str]) -> str:
-    """One file, since a host would take a second for another plugin."""
-    return "\n".join(map(_shipped, parts)).replace("const HOOK = []", f"const HOOK = {json.dumps(argv)}", 1)
+    """Join a plugin's parts, as a host would take a second file for another plugin, and fill in the hook's command."""
+    joined = "\n".join(shipped(part) for part in parts)
+    return joined.replace("const HOOK = []", f"const HOOK = {json.dumps(argv)}", 1)
 
 
 def argv_in(script: str) -> list[str]:
-    """The command that one of our scripts starts."""
-    found = re.search(r"(?m)^const HOOK = (\[.*\])\s*$", script)
+    """The command that one of our plugins starts. Empty if its line is missing or damaged."""
+    line = _HOOK_LINE.search(script)
+    if not line:
+        return []
     try:
-        return [str(word) for word in json.loads(found[1])] if found else []
+        return [str(word) for word in json.loads(line["argv"])]
     except ValueError:
         return []

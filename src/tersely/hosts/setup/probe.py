@@ -13,19 +13,24 @@ from tersely.catalog.host import Host, Sample
 from tersely.hosts import residents
 from tersely.hosts.log import last_fault
 from tersely.hosts.setup.launch import PROBING, in_shell
+from tersely.hosts.setup.plan import shipped
 from tersely.messages.parts import Json
 from tersely.support.errors import HostError
 
 COMMAND = "pip install -r requirements.txt"
 ERROR = "ERROR: No matching distribution found for absent==1.0"
 OUTPUT = "".join(f"Using cached part{n}-1.{n}-py3-none-any.whl ({n + 10} kB)\n" for n in range(60)) + ERROR
-_RECALL = re.compile(r"tersely\S* show (\w+)")
+_RECALL = re.compile(r"tersely\S* show (?P<id>\w+)")
 _SECONDS = 60
 _OLD_RESULTS = 12
+_COLD_CACHE = {"idle": 86_400, "cache_ttl": 300, "cold_only": True}
 
 
 class Probe:
-    """Each check raises HostError if its route fails. `program` is how the hook's markers spell our command."""
+    """A scratch home and project in which to try a host's routes. Each check raises HostError if its route fails.
+
+    `program` is how the hook's markers spell our command.
+    """
 
     def __init__(self, host: Host, program: str, *, with_resident: bool = False) -> None:
         self._host = host
@@ -35,15 +40,7 @@ class Probe:
         self._project = self._folder / "project"
         self._project.mkdir()
         self._home = str(self._folder / "state")
-        self._env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
-        if host.folder.variable:
-            self._env[host.folder.variable] = str(self._folder)
-        if host.project_variable:
-            self._env[host.project_variable] = str(self._project)
-        self._env[PROBING] = "1"
-        self._env |= {"TERSELY_HOME": self._home, "TERSELY_AGE": "1", "TERSELY_WAIT": str(_SECONDS / 2)}
-        if not with_resident:
-            self._env["TERSELY_RESIDENT"] = "0"
+        self._env = self._environment(with_resident=with_resident)
 
     def __enter__(self) -> Self:
         return self
@@ -53,52 +50,74 @@ class Probe:
         self._scratch.cleanup()
 
     def command_hook(self, entry: Json) -> None:
-        """An entry in the host's settings compresses a result."""
+        """Check that an entry in the host's settings compresses a result."""
         argv = [entry["command"], *entry["args"]] if "args" in entry else in_shell(entry["command"])
         payload = self._host.sample(Sample(COMMAND, OUTPUT, self._folder))
         reply = self._ask(argv, {"session_id": "hook", **payload})
-        self._check_compressed(self._host.shown_after(reply))
+        self._check_compressed(self._host.shown_after(reply), "the hook")
 
     def plugin(self, argv: list[str]) -> None:
-        """The command that a plugin starts compresses a result."""
+        """Check that the command which a plugin starts compresses a result."""
         call = {"id": "sample", "tool": "bash", "input": {"command": COMMAND}}
         reply = self._ask(argv, {"session": "plugin", "event": "result", "text": OUTPUT, "exit_code": 1, **call})
-        self._check_compressed(reply.get("text", ""))
+        self._check_compressed(reply.get("text", ""), "the hook")
+
+    def script(self, node: str, source: str) -> None:
+        """Check that a plugin's JavaScript, loaded under Node by a stand-in for the host, compresses a result."""
+        stand_in = self._folder / "stand-in.mjs"
+        parts = [shipped(f"stand_ins/{self._host.name}.js"), shipped("stand_ins/main.js")]
+        stand_in.write_text("\n".join(parts), encoding="utf-8")
+        reply = self._ask([node, str(stand_in)], {"source": source, "command": COMMAND, "output": OUTPUT})
+        if "shown" not in reply:
+            raise HostError(f"the plugin fails under Node ({reply.get('fault', 'it gave no answer')})")
+        for shown in reply["shown"]:
+            self._check_compressed(shown, "the plugin")
 
     def ageing(self, argv: list[str]) -> None:
-        """The same command ages a history whose cache is cold."""
+        """Check that the command which a plugin starts ages a history whose cache is cold."""
         files = {f"read{n}": _source_file(n) for n in range(_OLD_RESULTS)}
-        messages: list[Json] = [{"role": "user", "content": "Explain this code."}]
-        for call_id, text in files.items():
-            call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"path": f"{call_id}.py"}}
-            result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
-            messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
-        messages += [{"role": "assistant", "content": "It prices orders."}, {"role": "user", "content": "Thanks."}]
-        cache = {"idle": 86_400, "cache_ttl": 300, "cold_only": True}
-        reply = self._ask(argv, {"session": "ageing", "event": "history", "messages": messages, **cache})
+        reply = self._ask(argv, {"session": "ageing", "event": "history", "messages": _reading(files), **_COLD_CACHE})
         if not reply.get("digests"):
             raise self._failure("the hook aged nothing")
         call_id, digest = next(iter(reply["digests"].items()))
         self._check_recall(digest, files[call_id])
 
     def resident_served(self) -> bool:
+        """Whether the checks so far have started a resident."""
         return bool(residents.running(self._home))
 
-    def _check_compressed(self, shown: str) -> None:
+    def _environment(self, *, with_resident: bool) -> dict[str, str]:
+        """The user's environment, with our settings and the host's folders turned to the scratch folder."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
+        env |= {PROBING: "1", "TERSELY_HOME": self._home, "TERSELY_AGE": "1", "TERSELY_WAIT": str(_SECONDS / 2)}
+        if not with_resident:
+            env["TERSELY_RESIDENT"] = "0"
+        if self._host.folder.variable:
+            env[self._host.folder.variable] = str(self._folder)
+        if self._host.project_variable:
+            env[self._host.project_variable] = str(self._project)
+        return env
+
+    def _check_compressed(self, shown: str, route: str) -> None:
+        """Check that the sample has shrunk, has kept its error, and can be recalled."""
         if ERROR not in shown or len(shown) >= len(OUTPUT):
-            raise self._failure("the hook compressed nothing")
+            raise self._failure(f"{route} compressed nothing")
         self._check_recall(shown, OUTPUT)
 
     def _check_recall(self, shown: str, original: str) -> None:
-        recall = _RECALL.search(shown)
-        if not recall or original not in self._run([*shlex.split(self._program), "show", recall[1]], ""):
+        """Check that the command in a marker prints the original."""
+        marker = _RECALL.search(shown)
+        recalled = self._run([*shlex.split(self._program), "show", marker["id"]], "") if marker else ""
+        if original not in recalled:
             raise HostError(f"`{self._program} show` did not return the original")
 
     def _failure(self, what: str) -> HostError:
+        """The error for a failed check, with the fault that the hook has logged, if any."""
         fault = last_fault(self._home)
         return HostError(f"{what} ({fault})" if fault else what)
 
     def _ask(self, argv: list[str], payload: Json) -> Json:
+        """Give a command a payload, and return its reply."""
         printed = self._run(argv, json.dumps({"cwd": str(self._project), **payload}))
         try:
             reply: Json = json.loads(printed or "{}")
@@ -107,6 +126,7 @@ class Probe:
         return reply
 
     def _run(self, argv: list[str], stdin: str) -> str:
+        """Run a command in the scratch project, and return what it printed."""
         try:
             done = subprocess.run(
                 argv,
@@ -126,4 +146,18 @@ class Probe:
 
 
 def _source_file(number: int) -> str:
+    """A made-up file that is long enough to be worth ageing."""
     return "".join(f"def price_{number}_{n}(order):\n    return order.total * {number}{n}\n" for n in range(150))
+
+
+def _reading(files: dict[str, str]) -> list[Json]:
+    """A conversation in which the agent reads each of these texts, given by call id, and then answers."""
+    messages: list[Json] = [{"role": "user", "content": "Explain this code."}]
+    for call_id, text in files.items():
+        call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"path": f"{call_id}.py"}}
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+        messages.append({"role": "assistant", "content": [call]})
+        messages.append({"role": "user", "content": [result]})
+    messages.append({"role": "assistant", "content": "It prices orders."})
+    messages.append({"role": "user", "content": "Thanks."})
+    return messages

@@ -1,0 +1,82 @@
+"""What `doctor` says of tersely itself: its settings, its home folder, the resident and the store."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+from tersely.catalog.host import Finding, Status
+from tersely.hosts import residents
+from tersely.hosts.hooks.enrolled import enrolled
+from tersely.hosts.log import last_fault
+from tersely.store import Store, database
+from tersely.support.errors import TerselyError
+from tersely.support.settings import Settings
+
+
+def own_findings() -> Iterator[Finding]:
+    """Check all that doesn't depend on a host."""
+    try:
+        settings = Settings()
+        skills = enrolled(settings.home)
+    except TerselyError as error:
+        yield Finding(Status.PROBLEM, str(error))
+        return
+    if not _can_be_written(Path(settings.home)):
+        yield Finding(Status.PROBLEM, f"{settings.home} can't be written, so every result passes through unchanged")
+    if settings.off:
+        yield Finding(Status.WARNING, "the `off` setting is on, so every result passes through unchanged")
+    if fault := last_fault(settings.home):
+        yield Finding(Status.WARNING, f"a hook met a fault and left the host's result as it was: {fault}")
+    yield from _check_residents(settings.home)
+    yield from _check_store(settings)
+    yield from map(_check_enrolled, skills)
+
+
+def _can_be_written(folder: Path) -> bool:
+    """Whether we may write in a folder, or make it if it doesn't exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def _check_enrolled(skill: str) -> Finding:
+    """Say whether an enrolled file is still there."""
+    if os.path.isfile(skill):
+        return Finding(Status.OK, f"{skill} is enrolled")
+    return Finding(Status.WARNING, f"{skill} is gone")
+
+
+def _check_residents(home: str) -> Iterator[Finding]:
+    """Describe each running resident, or say that there is none."""
+    running = residents.running(home)
+    if not running:
+        yield Finding(Status.OK, "no resident is running; the next hook starts one")
+    for resident in running:
+        if resident.stuck:
+            yield Finding(Status.WARNING, f"the resident (pid {resident.pid}) is stuck; the next hook replaces it")
+        else:
+            about = f"the resident (pid {resident.pid}, version {resident.version})"
+            since = _date_and_time(resident.started)
+            yield Finding(Status.OK, f"{about} has answered {resident.requests} requests since {since}")
+
+
+def _check_store(settings: Settings) -> Iterator[Finding]:
+    """Check that the store opens, if there is one, and say how the last contact with a shared pool went."""
+    if not os.path.isfile(os.path.join(settings.home, database.FILE)):
+        return
+    try:
+        with closing(Store(settings.home, settings.pool)) as store:
+            waiting = store.outbox.waiting()
+            reached, fault = store.outbox.latest()
+    except TerselyError as error:
+        yield Finding(Status.PROBLEM, f"every result passes through unchanged: {error}")
+        return
+    if settings.pool and fault:
+        yield Finding(Status.WARNING, f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}")
+    elif settings.pool and reached:
+        yield Finding(Status.OK, f"the shared pool was last reached on {_date_and_time(reached)}")
+
+
+def _date_and_time(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d at %H:%M}"
