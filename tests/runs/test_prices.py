@@ -108,3 +108,16 @@ def test_with_no_path_the_users_recent_transcripts_are_found(report, home, capsy
     found = report("replay")
     assert ([host["host"] for host in found["hosts"]], found["runs"], found["skipped"]["files"]) == (["claude"], 1, 1)
     assert report("replay", "--days", 50)["runs"] == 2
+
+
+@pytest.mark.parametrize(
+    ("route", "age", "rewrites_warm"), [("codex", "cold", False), ("codex", "true", True), ("python", "cold", True)]
+)
+def test_a_host_is_credited_with_warm_rewrites_only_if_the_setting_allows_them(
+    report, tmp_path, monkeypatch, route, age, rewrites_warm
+):
+    monkeypatch.setenv("TERSELY_AGE", age)
+    monkeypatch.setenv("TERSELY_CACHE_PRICES", "0.5,1")  # so that a rewrite soon pays
+    found = report("replay", save(tmp_path / "a.jsonl", reading(pause=20).rows), "--route", route)
+    assert (found["with_age"]["rewrites"] > 0) == rewrites_warm
+    assert ("`age = true`" in found["hosts"][0]["ageing"]) != rewrites_warm

@@ -13,7 +13,7 @@ from tersely.runs.breakdown import break_down, name_of
 from tersely.runs.metering import Meter, Metered, Terms
 from tersely.runs.playback import Playback, Played, Sight
 from tersely.runs.records import Run
-from tersely.runs.routes import ROUTES, Ageing, route_name
+from tersely.runs.routes import Ageing, Route, route_for, route_name
 from tersely.runs.tally import Account, Bill, FirstSight, Loss, Outcome, Tally, Uncovered
 from tersely.runs.trial import BATCH, Attempt, Stage, Trial, fault_note, masked_runs
 from tersely.store import Store
@@ -58,18 +58,18 @@ def _batch_size(runs_played: int) -> int:
 def _play(terms: Terms, age: bool, stage: Stage, run: Run) -> Attempt[Tally]:
     """Play one run without ageing and with it, and return its figures. The pool learns from the first play only."""
     host = route_name(terms.host or run.host)
-    route = ROUTES[host]
+    route = route_for(host, stage.settings)
     meter = Meter(run, terms, route.unrecorded_tokens)
     with stage.session(run) as session:
         plain = Playback(meter, route, session, age=False).play()
     aged = plain
     faults = [session.fault]
-    if _may_age(meter, route.ageing):
+    if _may_age(meter, route):
         with stage.session(run) as second:
             aged = Playback(meter, route, second, age=True).play()
         faults.append(second.fault)
 
-    tally = Tally(parts=break_down(meter), unpriced=_unpriced_models(meter, terms))
+    tally = Tally(routes={host: route}, parts=break_down(meter), unpriced=_unpriced_models(meter, terms))
     tally.hosts[host] = Account(_bill(meter, terms), without_age=_outcome(plain), with_age=_outcome(aged))
     tally.faults = list(dict.fromkeys(fault_note(run, fault) for fault in faults if fault))
     tally.losses = _losses(aged if age else plain, run)
@@ -78,11 +78,14 @@ def _play(terms: Terms, age: bool, stage: Stage, run: Run) -> Attempt[Tally]:
     return Attempt(tally, session.outcomes)
 
 
-def _may_age(meter: Meter, ageing: Ageing) -> bool:
+def _may_age(meter: Meter, route: Route) -> bool:
     """Whether a play with ageing could differ from one without."""
-    if ageing is Ageing.BETWEEN_TURNS:
-        return any(each.call.starts_turn and each.idle >= each.tariff.prices.ttl for each in meter.calls)
-    return ageing is Ageing.ANY_CALL
+    cold_calls = [metered.call for metered in meter.calls if metered.idle >= metered.tariff.prices.ttl]
+    if route.ageing is Ageing.BETWEEN_TURNS:
+        return any(call.starts_turn for call in cold_calls)
+    if route.cold_only:
+        return bool(cold_calls)
+    return route.ageing is Ageing.ANY_CALL
 
 
 def _unpriced_models(meter: Meter, terms: Terms) -> set[str]:

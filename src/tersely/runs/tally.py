@@ -9,7 +9,7 @@ from typing import Any, Self
 from tersely.messages.prices import DATE
 from tersely.report.pricing import STAND_IN
 from tersely.runs.breakdown import Breakdown
-from tersely.runs.routes import ROUTES
+from tersely.runs.routes import Route
 
 LISTED = 10  # entries in each list of examples
 _HEADLINE = ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
@@ -127,6 +127,7 @@ class Tally:
     """All the figures of one run, or of many."""
 
     hosts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
+    routes: dict[str, Route] = field(default_factory=dict)  # by which those hosts were played
     parts: Breakdown = field(default_factory=Breakdown)
     shell: Results = field(default_factory=Results)
     programs: defaultdict[str, Results] = field(default_factory=lambda: defaultdict(Results))
@@ -151,6 +152,7 @@ class Tally:
             self.hosts[host].add(account)
         for program, results in other.programs.items():
             self.programs[program].add(results)
+        self.routes |= other.routes
         self.parts.add(other.parts)
         self.shell.add(other.shell)
         self.unpriced |= other.unpriced
@@ -177,7 +179,7 @@ class Tally:
             "total_after": chosen["tokens"],
             **figures,
             "parts": _parts(self.parts),
-            "hosts": [_host(name, account) for name, account in sorted(self.hosts.items())],
+            "hosts": [_host(name, self.routes[name], account) for name, account in sorted(self.hosts.items())],
             "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": STAND_IN},
             "programs": _programs(self.programs),
             "uncovered": [asdict(output) for output in self.uncovered],
@@ -204,10 +206,10 @@ def _programs(programs: dict[str, Results]) -> list[dict[str, Any]]:
     return [{"program": name, **asdict(programs[name])} for name in names]
 
 
-def _host(name: str, account: Account) -> dict[str, Any]:
+def _host(name: str, route: Route, account: Account) -> dict[str, Any]:
     """A host's figures as JSON, after the route by which tersely reaches it."""
-    route = ROUTES[name]
-    return {"host": name, "title": route.title, "route": route.way_in, "ageing": route.ageing.value} | account.to_dict()
+    about = {"host": name, "title": route.title, "route": route.way_in, "ageing": route.when_it_ages}
+    return about | account.to_dict()
 
 
 def _rounded(values: dict[str, Any]) -> dict[str, Any]:
