@@ -8,7 +8,7 @@ import pytest
 from rules.recordings import EITHER, GOES, STAYS, examples_in, files_in
 
 from tersely.output.compress import Arrival, compress
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import Source
 from tersely.rules.schema import validate
 from tersely.rules.shipped import bundled_rules
 from tersely.rules.task import TaskRules
@@ -30,7 +30,7 @@ class Judged:
         self.asked = False
         with closing(Store(None)) as store:
             self._rules = TaskRules(store, Settings(evolve="off"), key="test", project="/shop")
-            compress(Arrival(output, Source(ToolKind.SHELL, command), exit_code=exit_code), choose=self._choose)
+            compress(Arrival(output, Source.shell(command), exit_code=exit_code), choose=self._choose)
 
     def _choose(self, sheet, segment):
         self.asked = True

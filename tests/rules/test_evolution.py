@@ -8,7 +8,7 @@ import pytest
 
 from tersely import Session
 from tersely.output.compress import Arrival, compress
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import Source
 from tersely.rules.pool import Pool
 from tersely.rules.task import Complaint, RulesState, TaskRules
 from tersely.store import Store
@@ -42,7 +42,7 @@ def test_a_rule_is_learned_from_one_output_and_used_on_the_next(learned):
 
 def test_applying_only_takes_notes_and_a_study_needs_no_store():
     def see(rules):
-        return compress(Arrival(logs.packer(), Source(ToolKind.SHELL, "packer build")), choose=rules.apply)
+        return compress(Arrival(logs.packer(), Source.shell("packer build")), choose=rules.apply)
 
     with closing(Store(None)) as store:
         first = TaskRules(store, Settings(), key="a", project="/shop")

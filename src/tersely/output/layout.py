@@ -9,7 +9,6 @@ from tersely.output import hits, listings, long_listing
 from tersely.output.command import Kind
 from tersely.output.repeats import has_arrows, numbering_in
 from tersely.output.sheet import Segment, Sheet
-from tersely.output.source import ToolKind
 
 _PADDED_NUMBER = re.compile(r" +\d+[\t→ ]")
 _MAX_NOTES = 10_000
@@ -25,7 +24,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
         left = [i for i in left if not sheet.protected[i]]
     if len(left) < 2:
         return
-    if "ls" in command.programs or command.tool == ToolKind.LIST:
+    if "ls" in command.programs or command.tool.lists_folder:
         long_listing.regroup(sheet, left)
     if command.lists:
         _regroup_names(sheet, segment, left)

@@ -11,7 +11,6 @@ from tersely.output.command import Command, Kind
 from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role, number_at
 from tersely.output.repeats import Finder, Repeat, has_arrows
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
-from tersely.output.source import ToolKind
 from tersely.support.tokens import estimate
 
 _MAX_LINES = 50_000
@@ -183,7 +182,7 @@ def _removals(segment: Segment, keys: list[str], repeats: list[Repeat]) -> dict[
 
 def _is_same_view(copy: Copy, command: Command) -> bool:
     entry = copy.entry
-    if entry.role != Role.RESULT or command.tool == ToolKind.EDIT:  # an agent knows what its edit took out
+    if entry.role != Role.RESULT or command.tool.changes_file:  # an agent knows what its edit took out
         return False
     same_command = entry.label == command.text[:LABEL_CHARS] and command.kind != Kind.WORK
     return same_command or (bool(command.path) and entry.path == command.path)

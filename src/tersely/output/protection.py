@@ -8,16 +8,14 @@ from dataclasses import replace
 
 from tersely.output.diagnostics import Diagnostic, find_diagnostics
 from tersely.output.sheet import Protection, Segment, Sheet
-from tersely.output.source import ToolKind
 
 _SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")
-_FILE_TOOLS = (ToolKind.READ, ToolKind.SEARCH, ToolKind.LIST, ToolKind.EDIT)
 
 
 def protect(sheet: Sheet, before: Sequence[str]) -> None:
     """Fill `sheet.protected`. `before` is the end of the command's earlier output, where a report may have begun."""
     for segment in sheet.segments:
-        if segment.command.tool in _FILE_TOOLS and not sheet.failed:
+        if segment.command.tool.quotes_files and not sheet.failed:
             continue  # what looks like an error there is a file's text
         sheet.diagnostics += _found(sheet, segment, before if segment.start == 0 else ())
     _mark(sheet)

@@ -11,7 +11,6 @@ from tersely.output import markers
 from tersely.output.command import Kind
 from tersely.output.context import READER_NUMBER, UNSEEN, Context, Copy, NumberedRun, keys_of, numbered_runs
 from tersely.output.sheet import Segment, Sheet
-from tersely.output.source import ToolKind
 
 _ARROW = re.compile(r"^ *\d+→", re.MULTILINE)
 _SEED_CHARS = 6  # shorter lines are too common to start a match from
@@ -46,7 +45,7 @@ def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
 
 def has_arrows(sheet: Sheet, segment: Segment) -> bool:
     """Whether this is a read of the form `  12→text`. There we take the number for part of the line's bytes."""
-    return segment.command.tool == ToolKind.READ and "→" in sheet.original and bool(_ARROW.search(sheet.original))
+    return segment.command.tool.reads_file and "→" in sheet.original and bool(_ARROW.search(sheet.original))
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
@@ -57,7 +56,7 @@ def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
         lines = [line + end.rstrip("\n") for line, end in zip(lines, ends, strict=True)]
     if not segment.command.numbers or not lines:
         return lines
-    if segment.command.tool in (ToolKind.READ, ToolKind.EDIT):
+    if segment.command.tool.reads_file or segment.command.tool.changes_file:
         return READER_NUMBER.sub("", "\n".join(lines)).split("\n")
     return keys_of(lines)
 

@@ -12,7 +12,6 @@ from tersely.output.context import READER_NUMBER
 from tersely.output.echo import Terminal, read_echoes
 from tersely.output.escapes import as_displayed
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
-from tersely.output.source import ToolKind
 
 BLANK = Verdict(Step.SCREEN, "blank padding")
 _REDRAWN = Verdict(Step.SCREEN, "drawn over by the next line")
@@ -47,7 +46,7 @@ def read_screen(
     sheet.failed = bool(exit_code)
     if "\x1b" in text:
         sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
-    if command.tool != ToolKind.SHELL:
+    if not command.tool.runs_commands:
         sheet.segments = [Segment(0, len(sheet.lines), _as_printed(sheet, command))]
     else:
         segments = read_echoes(sheet, command, terminal)
@@ -60,18 +59,18 @@ def read_screen(
             _drop_redrawn(sheet, segment)
         if segment.command.kind == Kind.WORK and not sheet.failed:
             _drop_padding(sheet, segment)
-    if terminal.prompt and command.tool == ToolKind.SHELL:
+    if terminal.prompt and command.tool.runs_commands:
         _trim_end(sheet)
     return sheet
 
 
 def _as_printed(sheet: Sheet, command: Command) -> Command:
     """Not every host's reader numbers its lines, and some list a folder when they are given one."""
-    if command.tool != ToolKind.READ:
+    if not command.tool.reads_file:
         return command
     half = len(sheet.lines) // 2
     if command.path and sheet.original.count(f"\n{command.path.rstrip('/')}/") > half:
-        return replace(command, tool=ToolKind.LIST, shows_files=False, numbers=False, lists=True, sorts=False, path="")
+        return command.as_listing()
     return replace(command, numbers=len(READER_NUMBER.findall(sheet.original)) > half)
 
 

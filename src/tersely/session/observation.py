@@ -9,7 +9,7 @@ from typing import Any
 from tersely.messages.parts import Call
 from tersely.messages.tools import Tool, Wrapped, describe, unwrap
 from tersely.output.compress import Carry
-from tersely.output.source import ToolKind
+from tersely.output.source import SHELL
 
 MAX_CHARS = 32_000_000
 MAX_LINES = 2_500_000
@@ -65,7 +65,7 @@ class Sighting:
     def of_command(cls, call_id: str, command: str, output: str, **options: Any) -> Sighting:
         """A shell command's own output, in no frame."""
         call = Call(call_id, "shell", {"command": command})
-        return cls(call, Tool(ToolKind.SHELL, command, command), output, Wrapped("", output, ""), **options)
+        return cls(call, Tool(SHELL, command, command), output, Wrapped("", output, ""), **options)
 
     def accepts(self, body: str) -> bool:
         """Whether the host can take this body in place of the original's."""

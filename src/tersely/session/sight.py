@@ -11,7 +11,7 @@ from tersely.output.command import Command, command_of
 from tersely.output.compress import Arrival, Compressed, compress
 from tersely.output.context import Entry, Role
 from tersely.output.patterns import literal
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import OTHER, Source
 from tersely.session import decisions, feedback, showing
 from tersely.session.feedback import Latest, Repeat
 from tersely.session.observation import Observation, Sighting, is_too_long
@@ -36,7 +36,7 @@ def see(task: Task, sighting: Sighting) -> Observation:
     if sighting.untouched:
         _index(task, sighting)
         return Observation(sighting.text)
-    command = command_of(sighting.tool.command) if sighting.tool.kind is ToolKind.SHELL else None
+    command = command_of(sighting.tool.command) if sighting.tool.kind.runs_commands else None
     arguments = request_in(command) if command and not sighting.after else None
     if command and arguments:
         seen = showing.answer(task, sighting, command, arguments)
@@ -105,8 +105,8 @@ def _source(task: Task, sighting: Sighting) -> Source:
     tool = sighting.tool
     if tool.polls:
         waited_for = task.state.running.get(tool.polls)
-        return Source.shell(waited_for) if waited_for else Source(ToolKind.OTHER, tool.label)
-    if tool.kind is ToolKind.SHELL:
+        return Source.shell(waited_for) if waited_for else Source(OTHER, tool.label)
+    if tool.kind.runs_commands:
         return Source.shell(tool.command)
     span = tool.last_line - (tool.first_line or 1) + 1 if tool.last_line else None
     return Source(tool.kind, tool.label, tool.path, span)
@@ -116,7 +116,7 @@ def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compre
     """Store the original and book the saving. Only then does the result get its id."""
     agent = task.agent
     originals = task.store.originals
-    is_shell = arrival.source.kind is ToolKind.SHELL
+    is_shell = arrival.source.kind.runs_commands
     program = compressed.command.name if is_shell else sighting.call.name
     id = sighting.after.id if sighting.after else None
     text = sighting.text
