@@ -5,89 +5,120 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 MIN_LINES = 5  # fewer lines than this are a coincidence
 CLOCK = r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 
-_MAX_CHARS = 2000
+_MAX_CHARS = 2000  # a longer line is in no family
 _SEPARATORS = r"\s,;=()\[\]{}<>\"'|，；：（）、。「」【】"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han put no space around a word
-_FIELD = re.compile(rf"({CLOCK}(?![^{_SEPARATORS}])|[^{_SEPARATORS}{_UNSPACED}]+|[{_UNSPACED}]+)")
+# A whole clock, though it may hold a comma, or else all up to the next separator or change of script.
+_VALUE = re.compile(rf"((?=\d){CLOCK}(?![^{_SEPARATORS}])|[^{_SEPARATORS}{_UNSPACED}]++|[{_UNSPACED}]++)")
 _MAX_KINDS = 12  # of message that one run of punctuation may be split into
 _SPLIT_COLUMNS = 8
 _SPLIT_DEPTH = 2
 
+Row = tuple[str, ...]  # the garbage collector stops visiting a tuple of strings, which counts in a large output
 
-@dataclass(slots=True)
+
 class Fields:
-    """A line cut into its words and values. There is a gap before each of them and one at the end."""
+    """Each line of an output, cut into its values. There is a gap before each value, and one at the line's end."""
 
-    values: list[str]
-    gaps: list[str]
-    punctuation: str  # the gaps without their padding
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.values: list[Row] = []
+        self.gaps: list[Row] = []
+        for line in lines:
+            in_turns = tuple(_VALUE.split(line)) if len(line) <= _MAX_CHARS else (line,)
+            self.gaps.append(in_turns[::2])
+            self.values.append(in_turns[1::2])
+        # The gaps without their spaces, and an x for each value: `a = f(b)` gives `x=x(x)`.
+        self.punctuation = ["x".join(gaps).replace(" ", "") for gaps in self.gaps]
 
 
-@dataclass
 class Family:
-    """Lines with the same punctuation and number of fields."""
+    """Lines with the same punctuation, and so with the same number of values."""
 
-    numbers: list[int]
-    rows: list[Fields]
+    def __init__(self, fields: Fields, numbers: list[int]) -> None:
+        self.fields = fields
+        self.numbers = numbers
+        self.punctuation = fields.punctuation[numbers[0]]
+        self.columns = _columns_of([fields.values[number] for number in numbers])
+        self.counts = [_count(column) for column in self.columns]  # of each value, column by column
+        self.varying = [at for at, counts in enumerate(self.counts) if len(counts) > 1]  # indexes of columns
 
-    @cached_property
-    def columns(self) -> list[tuple[str, ...]]:
-        return list(zip(*[row.values for row in self.rows], strict=True))
+    @property
+    def gap_columns(self) -> list[list[str]]:
+        return _columns_of([self.fields.gaps[number] for number in self.numbers])
 
-    @cached_property
-    def counts(self) -> list[Counter[str]]:
-        return [Counter(column) for column in self.columns]
-
-    def only(self, places: Sequence[int]) -> Family:
-        """The family of the rows at these places."""
-        return Family([self.numbers[i] for i in places], [self.rows[i] for i in places])
+    def only(self, numbers: list[int]) -> Family:
+        """The family of some of its lines."""
+        return self if numbers == self.numbers else Family(self.fields, numbers)
 
 
 class Recurrence:
     """The fields of each line of an output, and the families that they form."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        self.fields: list[Fields] = []
+        self.fields = Fields(lines)
         by_punctuation: dict[str, list[int]] = defaultdict(list)
-        for number, line in enumerate(lines):
-            parts = _FIELD.split(line) if len(line) <= _MAX_CHARS else [line]
-            gaps = parts[::2]
-            fields = Fields(parts[1::2], gaps, "x".join(gaps).replace(" ", ""))
-            self.fields.append(fields)
-            if fields.values:
-                by_punctuation[fields.punctuation].append(number)
-        self.families = [
-            Family(numbers, [self.fields[number] for number in numbers])
-            for numbers in by_punctuation.values()
-            if len(numbers) >= MIN_LINES
-        ]
+        for number, punctuation in enumerate(self.fields.punctuation):
+            if self.fields.values[number]:
+                by_punctuation[punctuation].append(number)
+        recurring = [numbers for numbers in by_punctuation.values() if len(numbers) >= MIN_LINES]
+        self.families = [Family(self.fields, numbers) for numbers in recurring]
+
+    @cached_property
+    def messages(self) -> list[Family]:
+        """The families, each split into the messages that merely share its punctuation."""
+        messages = []
+        for family in self.families:
+            messages += _messages_in(family, _SPLIT_DEPTH)
+        return messages
 
 
-def messages(family: Family, depth: int = _SPLIT_DEPTH) -> list[Family]:
-    """Split a family into the messages that merely share its punctuation. Rows of no recurring message are left out.
+def _columns_of(rows: list[Row]) -> list[list[str]]:
+    """The columns of rows of one width. `zip(*rows)` would make an iterator for each row."""
+    width = len(rows[0])
+    cells = list(chain.from_iterable(rows))
+    return [cells[at::width] for at in range(width)]
 
-    A column tells messages apart if fixing its word also fixes another column, for most rows.
-    """
-    if depth == 0:
+
+def _count(column: list[str]) -> dict[str, int]:
+    """How often each value stands in a column. Most columns hold one value, and comparing is faster than counting."""
+    first = column[0]
+    is_fixed = first == column[-1] and column.count(first) == len(column)
+    return {first: len(column)} if is_fixed else Counter(column)
+
+
+def _messages_in(family: Family, depth: int) -> list[Family]:
+    """Split a family into its messages, by up to `depth` columns. Lines of no recurring message are left out."""
+    if depth == 0 or len(family.varying) < 2:
         return [family]
-    varying = [at for at, counts in enumerate(family.counts) if len(counts) > 1]
-    for at in varying[:_SPLIT_COLUMNS]:
-        kinds = [word for word, count in family.counts[at].items() if count >= MIN_LINES and not word[0].isdigit()]
-        covered = sum(family.counts[at][word] for word in kinds)
-        if not 0 < len(kinds) <= _MAX_KINDS or 2 * covered < len(family.rows):
-            continue
-        places = defaultdict(list)
-        for place, word in enumerate(family.columns[at]):
-            places[word].append(place)
-        parts = [family.only(places[word]) for word in kinds]
-        others = [other for other in varying if other != at]
-        settled = [part for part in parts if any(len(part.counts[other]) == 1 for other in others)]
-        if 2 * sum(len(part.rows) for part in settled) > covered:
-            return [message for part in parts for message in messages(part, depth - 1)]
+    for at in family.varying[:_SPLIT_COLUMNS]:
+        parts = _split_by_word(family, at)
+        if _are_different_messages(parts, family):
+            return list(chain.from_iterable(_messages_in(part, depth - 1) for part in parts))
     return [family]
+
+
+def _split_by_word(family: Family, at: int) -> list[Family]:
+    """A family for each word that recurs in column `at`. None, unless a few such words fill half of the column."""
+    counts = family.counts[at]
+    words = [word for word, count in counts.items() if count >= MIN_LINES and not word[0].isdigit()]
+    covered = sum(counts[word] for word in words)
+    if len(words) > _MAX_KINDS or covered < len(family.numbers) / 2:
+        return []
+    lines_by_word = defaultdict(list)
+    for number, word in zip(family.numbers, family.columns[at], strict=True):
+        lines_by_word[word].append(number)
+    return [family.only(lines_by_word[word]) for word in words]
+
+
+def _are_different_messages(parts: list[Family], family: Family) -> bool:
+    """Whether splitting the family by one column has fixed another column too, for most lines of the parts."""
+    other_columns = len(family.varying) - 1
+    settled_lines = sum(len(part.numbers) for part in parts if len(part.varying) < other_columns)
+    all_lines = sum(len(part.numbers) for part in parts)
+    return settled_lines > all_lines / 2

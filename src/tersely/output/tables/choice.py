@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tersely.output.odd import odd_among
-from tersely.output.recurring import MIN_LINES, Family, Recurrence, messages
+from tersely.output.recurring import MIN_LINES, Family, Recurrence
 from tersely.output.tables import notation, ranges
-from tersely.output.tables.forms import Form, evenly_spaced, form_of, log_clock, usual_rows
+from tersely.output.tables.forms import Form, counted_form, evenly_spaced, listed_form, log_clock, usual_rows
 from tersely.support.tokens import estimate
 
 _MAX_GAP = 3  # other lines between two rows; any further and the reader has lost sight of the form
@@ -36,98 +36,107 @@ def tabulate(lines: Sequence[str], whole: Container[int] = ()) -> list[Table]:
         return []
     recurrence = Recurrence(lines)
     families = _candidates(recurrence, lines, whole)
-    counters = {family.rows[0].punctuation: ranges.counters(family.columns) for family in recurrence.families}
-    tables: list[Table] = []
-    for family in families:
-        tables += _counted_runs(family, lines, counters[family.rows[0].punctuation])
-    taken = {number for table in tables for number in range(table.start, table.end)}
+    tables = _counted_tables(recurrence, families, lines)
+    taken: set[int] = set()
+    for table in tables:
+        taken.update(range(table.start, table.end))
     for stretch in _stretches(families, taken):
-        table = _listed(stretch, lines)
-        if table:
-            tables.append(table)
+        if listed := _listed_table(stretch, lines):
+            tables.append(listed)
     return sorted(tables, key=lambda table: table.start)
 
 
 def _candidates(recurrence: Recurrence, lines: Sequence[str], whole: Container[int]) -> list[Family]:
     """The recurring messages that have enough in common, without the lines that must stay whole."""
-    found = [part for family in recurrence.families for one in messages(family) for part in evenly_spaced(one)]
-    odd = odd_among(recurrence) if found else {}
+    families = []
+    for message in recurrence.messages:
+        families += evenly_spaced(message)
+    odd = odd_among(recurrence) if families else {}
     candidates = []
-    for family in found:
+    for family in families:
         clock = log_clock(family, lines)
-        paused = set() if clock is None else ranges.pauses(family.columns[clock])
-        places = [
-            place
-            for place in usual_rows(family)
-            if place not in paused and family.numbers[place] not in odd and family.numbers[place] not in whole
-        ]
-        if len(places) >= MIN_LINES:
-            candidates.append(family.only(places))
+        paused = set() if clock is None else ranges.lines_around_pauses(family, clock)
+        numbers = [n for n in usual_rows(family) if n not in odd and n not in whole and n not in paused]
+        if len(numbers) >= MIN_LINES:
+            candidates.append(family.only(numbers))
     return candidates
 
 
-def _counted_runs(family: Family, lines: Sequence[str], counters: set[int]) -> Iterator[Table]:
-    """One-line tables for unbroken runs in which only clocks and counters move."""
-    for _, run in groupby(range(len(family.numbers)), lambda place: family.numbers[place] - place):
-        places = list(run)
-        if len(places) < MIN_LINES:
-            continue
-        form = form_of(family.only(places), lines, counters)
-        if not form:
-            continue
-        if notation.RANGE in form.template:
-            text = notation.heading(len(places), [form.template], lettered=False)
-        else:
-            text = [notation.repeated(len(places), form.template)]
-        start = family.numbers[places[0]]
-        table = Table(start, start + len(places), text, form.lossy)
-        if _pays(table, [form], lines):
-            yield table
+def _counted_tables(recurrence: Recurrence, families: list[Family], lines: Sequence[str]) -> list[Table]:
+    """A one-line table for each unbroken run of a family in which only clocks and counters move."""
+    counters = {family.punctuation: ranges.counters(family) for family in recurrence.families}
+    tables = []
+    for family in families:
+        for run in _unbroken_runs(family.numbers):
+            form = counted_form(family.only(run), lines, counters[family.punctuation])
+            if form and _pays(table := _as_one_line(form), [form], lines):
+                tables.append(table)
+    return tables
+
+
+def _unbroken_runs(numbers: list[int]) -> Iterator[list[int]]:
+    """Each run of consecutive numbers that is long enough for a table."""
+    breaks = [place for place in range(1, len(numbers)) if numbers[place] != numbers[place - 1] + 1]
+    for start, end in pairwise([0, *breaks, len(numbers)]):
+        if end - start >= MIN_LINES:
+            yield numbers[start:end]
+
+
+def _as_one_line(form: Form) -> Table:
+    """The table of a form that lists no values."""
+    count = len(form.rows)
+    if notation.RANGE in form.template:
+        text = notation.heading(count, [form.template], lettered=False)
+    else:
+        text = [notation.repeated(count, form.template)]
+    start = min(form.rows)
+    return Table(start, start + count, text, form.lossy)
 
 
 def _stretches(families: list[Family], taken: set[int]) -> Iterator[list[Family]]:
-    """The families of each stretch of the output in which rows follow one another closely."""
-    rows = sorted(
-        (number, which, place) for which, family in enumerate(families) for place, number in enumerate(family.numbers)
-    )
-    stretches: list[dict[int, list[int]]] = []
-    previous = None
-    for number, which, place in rows:
+    """The families of each stretch of the output in which rows follow one another closely. `taken` lines end one."""
+    family_at: dict[int, Family] = {}
+    for family in families:
+        family_at |= dict.fromkeys(family.numbers, family)
+    stretches: list[dict[Family, list[int]]] = []
+    reach = -1  # the last line that would still join the stretch
+    for number in sorted(family_at):
         if number in taken:
-            previous = None
+            reach = -1
             continue
-        if previous is None or number - previous > _MAX_GAP + 1:
+        if number > reach:
             stretches.append(defaultdict(list))
-        stretches[-1][which].append(place)
-        previous = number
+        stretches[-1][family_at[number]].append(number)
+        reach = number + _MAX_GAP + 1
     for stretch in stretches:
-        yield [families[which].only(places) for which, places in stretch.items() if len(places) >= MIN_LINES]
+        yield [family.only(numbers) for family, numbers in stretch.items() if len(numbers) >= MIN_LINES]
 
 
-def _listed(families: list[Family], lines: Sequence[str]) -> Table | None:
-    """The table of the forms that save most in one stretch."""
-    forms = [form for family in families if (form := form_of(family, lines))]
+def _listed_table(families: list[Family], lines: Sequence[str]) -> Table | None:
+    """The table of the forms that save most in one stretch, if it pays."""
+    forms = list(filter(None, [listed_form(family, lines) for family in families]))
     savings = {form.template: _saving(form, lines) for form in forms}
     forms.sort(key=lambda form: -savings[form.template])
-    forms = [form for form in forms[:_MAX_FORMS] if savings[form.template] > 0]
-    if not forms:
+    best = [form for form in forms[:_MAX_FORMS] if savings[form.template] > 0]
+    if not best:
         return None
-    table = _written(sorted(forms, key=lambda form: min(form.rows)), lines)
-    return table if _pays(table, forms, lines) else None
+    in_order = sorted(best, key=lambda form: min(form.rows))
+    table = _as_rows(in_order, lines)
+    return table if _pays(table, best, lines) else None
 
 
 def _saving(form: Form, lines: Sequence[str]) -> float:
     """The tokens that a form saves beyond the least that is worth it."""
     before = _tokens([lines[number] for number in form.rows])
-    after = _tokens([form.template, *notation.packed([f"{notation.LETTERS[0]} {row}" for row in form.rows.values()])])
+    lettered_rows = [f"{notation.LETTERS[0]} {row}" for row in form.rows.values()]
+    after = _tokens([form.template, *notation.packed(lettered_rows)])
     return before * (1 - _MIN_SHARE) - after
 
 
-def _written(forms: list[Form], lines: Sequence[str]) -> Table:
+def _as_rows(forms: list[Form], lines: Sequence[str]) -> Table:
+    """The table of these forms: a heading, then their rows, with any other line between them as it is."""
     lettered = len(forms) > 1 or not forms[0].has_values
-    rows: dict[int, str] = {}
-    for letter, form in zip(notation.LETTERS, forms, strict=False):
-        rows.update({number: f"{letter} {row}".rstrip(" ") if lettered else row for number, row in form.rows.items()})
+    rows = _lettered_rows(forms) if lettered else forms[0].rows
     text = notation.heading(len(rows), [form.template for form in forms], lettered=lettered)
     start = min(rows)
     end = max(rows) + 1
@@ -139,13 +148,28 @@ def _written(forms: list[Form], lines: Sequence[str]) -> Table:
     return Table(start, end, text, any(form.lossy for form in forms))
 
 
+def _lettered_rows(forms: list[Form]) -> dict[int, str]:
+    """The rows of all forms by their line, each after the letter of its form."""
+    rows = {}
+    for letter, form in zip(notation.LETTERS, forms, strict=False):
+        for number, row in form.rows.items():
+            rows[number] = f"{letter} {row}".rstrip(" ")
+    return rows
+
+
 def _pays(table: Table, forms: list[Form], lines: Sequence[str]) -> bool:
-    tabled = [lines[number] for form in forms for number in form.rows]
+    """Whether a table is mostly rows, and saves enough tokens to be worth the reader's trouble."""
+    tabled = []
+    for form in forms:
+        tabled += [lines[number] for number in form.rows]
     original = lines[table.start : table.end]
-    if len(tabled) < _MIN_DENSITY * len([line for line in original if line]):
+    filled_lines = len(original) - original.count("")
+    if len(tabled) < _MIN_DENSITY * filled_lines:
         return False
-    saved = _tokens(original) - _tokens(table.text)
-    return saved >= max(_MIN_TOKENS, _MIN_SHARE * _tokens(tabled))
+    original_tokens = _tokens(original)
+    tabled_tokens = original_tokens if tabled == original else _tokens(tabled)
+    saved = original_tokens - _tokens(table.text)
+    return saved >= max(_MIN_TOKENS, _MIN_SHARE * tabled_tokens)
 
 
 def _tokens(lines: Sequence[str]) -> int:

@@ -6,7 +6,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
+from typing import NamedTuple
 
 from tersely.output.prefixes import without_prefix
 from tersely.output.recurring import MIN_LINES, Family, Fields
@@ -34,115 +35,168 @@ class Form:
         return any(self.rows.values())
 
 
+class _SharedEnds(NamedTuple):
+    head: str
+    tail: str
+
+
 def evenly_spaced(family: Family) -> list[Family]:
     """Split a family by its spacing, which may be the very thing that a script shows. Only padding may differ."""
-    by_edges = defaultdict(list)
-    for place, row in enumerate(family.rows):
-        indent = "" if _is_number(row.values[0]) else row.gaps[0]
-        by_edges[indent, row.gaps[-1].endswith(" ")].append(place)
+    fields = family.fields
+    spacings = {fields.gaps[number] for number in family.numbers}
+    if len(spacings) == 1 and not fields.gaps[family.numbers[0]][0]:  # all alike, and none indented
+        return [family]
     parts = []
-    for places in by_edges.values():
-        usual = Counter(tuple(family.rows[place].gaps) for place in places).most_common(1)[0][0]
-        model = next(family.rows[place] for place in places if tuple(family.rows[place].gaps) == usual)
-        aligned = [place for place in places if _is_aligned(family.rows[place], model)]
+    for numbers in _by_margins(family):
+        spacings_in_order = [fields.gaps[number] for number in numbers]
+        counts = Counter(spacings_in_order)
+        usual = max(counts, key=counts.__getitem__)
+        model = numbers[spacings_in_order.index(usual)]
+        aligned = [number for number in numbers if _is_aligned(fields, number, model)]
         if len(aligned) >= MIN_LINES:
             parts.append(family.only(aligned))
     return parts
 
 
+def _by_margins(family: Family) -> list[list[int]]:
+    """A family's lines, grouped by their indentation and by whether they end in a space."""
+    groups = defaultdict(list)
+    for number, first_value in zip(family.numbers, family.columns[0], strict=True):
+        gaps = family.fields.gaps[number]
+        indent = "" if _is_number(first_value) else gaps[0]  # before a number it is only padding
+        groups[indent, gaps[-1].endswith(" ")].append(number)
+    return list(groups.values())
+
+
 def usual_rows(family: Family) -> list[int]:
-    """The places of the rows whose values are built like those of several others. The rest read better whole."""
-    varying = [column for column, counts in zip(family.columns, family.counts, strict=True) if len(counts) > 1]
-    if not varying:
-        return list(range(len(family.rows)))
-    text = "\n".join(map(" ".join, zip(*varying, strict=True)))
-    builds = _DIGITS.sub("0", _LETTERS.sub("a", _HASH.sub("#", text))).split("\n")
+    """The lines whose values are built like those of several others. The rest read better whole."""
+    if not family.varying:
+        return family.numbers
+    columns = [family.columns[at] for at in family.varying]
+    rows = list(map(" ".join, zip(*columns, strict=True)))
+    distinct = list(set(rows))
+    build_of = dict(zip(distinct, _builds(distinct), strict=True))
+    builds = [build_of[row] for row in rows]
     counts = Counter(builds)
-    return [place for place, build in enumerate(builds) if counts[build] >= MIN_LINES]
+    return [number for number, build in zip(family.numbers, builds, strict=True) if counts[build] >= MIN_LINES]
+
+
+def _builds(rows: list[str]) -> list[str]:
+    """How each row is built: `#` for a hash, `a` for letters and `0` for digits, so `lib/x2.py` gives `a/a0.a`."""
+    text = _HASH.sub("#", "\n".join(rows))
+    text = _LETTERS.sub("a", text)
+    return _DIGITS.sub("0", text).split("\n")
 
 
 def _is_number(value: str) -> bool:
     return value.lstrip("+-")[:1].isdigit()
 
 
-def _is_aligned(row: Fields, model: Fields) -> bool:
-    """Whether each gap is the model's, or differs only to make up for the width of the values beside it."""
-    if row.gaps == model.gaps:
+def _is_aligned(fields: Fields, number: int, model: int) -> bool:
+    """Whether each gap of a line is the model line's, or differs only to make up for the values beside it."""
+    if fields.gaps[number] == fields.gaps[model]:
         return True
-    wider = [0, *(len(ours) - len(theirs) for ours, theirs in zip(row.values, model.values, strict=True)), 0]
-    for at, (ours, theirs) in enumerate(zip(row.gaps, model.gaps, strict=True)):
+    value_pairs = zip(fields.values[number], fields.values[model], strict=True)
+    extra_widths = [len(ours) - len(theirs) for ours, theirs in value_pairs]
+    gap_pairs = zip(fields.gaps[number], fields.gaps[model], strict=True)
+    beside_each_gap = pairwise([0, *extra_widths, 0])
+    for (ours, theirs), (left, right) in zip(gap_pairs, beside_each_gap, strict=True):
         less_padding = len(theirs) - len(ours)
-        made_up = less_padding != 0 and less_padding in (wider[at], wider[at + 1], wider[at] + wider[at + 1])
-        if ours != theirs and not made_up:
+        makes_up = less_padding != 0 and less_padding in (left, right, left + right)
+        if ours != theirs and not makes_up:
             return False
     return True
 
 
 def log_clock(family: Family, lines: Sequence[str]) -> int | None:
-    """The column that says when each line was logged. A time anywhere else is a value like any other."""
-    fixed = [len(counts) == 1 for counts in family.counts]
+    """The index of the column that says when each line was logged. A time anywhere else is a value like any other."""
     first_line = lines[family.numbers[0]]
-    prefix = first_line.removesuffix(without_prefix(first_line))
-    for at, column in enumerate(family.columns):
-        if fixed[at]:
-            continue
+    prefix = first_line.removesuffix(without_prefix(first_line))  # what a CI system or the like has added
+    for at in family.varying:
+        column = family.columns[at]
+        is_in_prefix = column[0] in prefix
         if ranges.is_clock(column):
-            words = [values[0] for values, same in zip(family.columns[at:], fixed[at:], strict=True) if same]
-            in_order = list(column) == sorted(column)
-            return at if column[0] in prefix or (in_order and any(map(_has_letters, words))) else None
-        if column[0] not in prefix:
+            is_log = is_in_prefix or (column == sorted(column) and _has_fixed_word_after(family, at))
+            return at if is_log else None
+        if not is_in_prefix:
             return None
     return None
+
+
+def _has_fixed_word_after(family: Family, at: int) -> bool:
+    """Whether the lines share a word to the right of column `at`, as the lines of one message do."""
+    later = range(at + 1, len(family.columns))
+    return any(_has_letters(family.columns[other][0]) for other in later if other not in family.varying)
 
 
 def _has_letters(value: str) -> bool:
     return any(map(str.isalpha, value))
 
 
-def form_of(family: Family, lines: Sequence[str], counters: set[int] | None = None) -> Form | None:
-    """The form of a family's lines, or None if it would be ambiguous.
-
-    Given the columns that are `counters`, each column must be fixed or a range. Otherwise a counter is listed, since
-    it names its row.
-    """
+def listed_form(family: Family, lines: Sequence[str]) -> Form | None:
+    """The form of a family's lines with a slot for each varying value, or None if it would be ambiguous."""
     clock = log_clock(family, lines)
-    gaps = [_gap(variants) for variants in zip(*(row.gaps for row in family.rows), strict=True)]
-    fixed_text = " ".join([*gaps, *(_shared_start(column) for column in family.columns)])
-    if notation.SLOT in fixed_text or notation.RANGE in fixed_text:
-        return None
-    bars = _bars(family)
-    parts = []
+    shrunk = _shrunk_columns(family, clock)
+    slots = {}
     listed = []
-    for at, column in enumerate(family.columns):
-        if len(family.counts[at]) == 1:
-            parts.append(column[0])
-        elif at == clock:
-            parts.append(ranges.clock_range(column))
-        elif at in bars:
-            parts.append(notation.BAR)
-        elif counters is not None:
-            counter = ranges.counter_range(column) if at in counters else None
-            if not counter:
-                return None
-            parts.append(counter)
-        else:
-            head, tail = _shared_ends(list(family.counts[at]))
-            parts.append(head + notation.SLOT + tail)
-            listed.append([value[len(head) : len(value) - len(tail)] for value in column])
-    template = "".join(gap + part for gap, part in zip(gaps, [*parts, ""], strict=True))
+    for at in family.varying:
+        if at not in shrunk:
+            shared = _shared_ends(list(family.counts[at]))
+            slots[at] = shared.head + notation.SLOT + shared.tail
+            between = slice(len(shared.head), -len(shared.tail) or None)
+            listed.append([value[between] for value in family.columns[at]])
+    template = _template(family, shrunk | slots)
+    if template is None:
+        return None
     if listed and clock is None and not _has_letters(template):
         return None  # a matrix or a drawing, whose layout is its meaning
-    rows = [" ".join(values) for values in zip(*listed, strict=True)] or [""] * len(family.numbers)
-    return Form(template, dict(zip(family.numbers, rows, strict=True)), lossy=clock is not None or bool(bars))
+    rows = dict.fromkeys(family.numbers, "")
+    if listed:
+        rows = dict(zip(family.numbers, map(" ".join, zip(*listed, strict=True)), strict=True))
+    return Form(template, rows, lossy=bool(shrunk))
 
 
-def _bars(family: Family) -> set[int]:
-    """The columns that only draw the percentage before them."""
-    return {
-        at
-        for at, (before, counts) in enumerate(pairwise(family.counts), 1)
-        if len(counts) > 1 and all(value.endswith("%") for value in before) and all(map(_BAR.fullmatch, counts))
-    }
+def counted_form(family: Family, lines: Sequence[str], counters: set[int]) -> Form | None:
+    """The form of a family's lines with a range for each of its `counters`. None if anything else has to be listed."""
+    shrunk = _shrunk_columns(family, log_clock(family, lines))
+    counted = {}
+    for at in family.varying:
+        if at not in shrunk:
+            counter = ranges.counter_range(family.columns[at]) if at in counters else None
+            if not counter:
+                return None
+            counted[at] = counter
+    template = _template(family, shrunk | counted)
+    return None if template is None else Form(template, dict.fromkeys(family.numbers, ""), lossy=bool(shrunk))
+
+
+def _shrunk_columns(family: Family, clock: int | None) -> dict[int, str]:
+    """What stands for each column whose values are not listed: a progress bar, and the log's `clock`."""
+    shrunk = {at: notation.BAR for at in family.varying if _is_bar(family, at)}
+    if clock is not None:
+        shrunk[clock] = ranges.clock_range(family.columns[clock])
+    return shrunk
+
+
+def _template(family: Family, stand_ins: dict[int, str]) -> str | None:
+    """The family's line with `stand_ins` for its varying columns. None if its own text could be taken for one."""
+    gaps = [_gap(variants) for variants in family.gap_columns]
+    fixed_values = [column[0] for at, column in enumerate(family.columns) if at not in stand_ins]
+    shared_starts = [_common_prefix(list(family.counts[at])) for at in stand_ins]
+    fixed_text = " ".join(gaps + fixed_values + shared_starts)
+    if notation.SLOT in fixed_text or notation.RANGE in fixed_text:
+        return None
+    template = gaps[0]
+    for at, column in enumerate(family.columns):
+        template += stand_ins.get(at, column[0]) + gaps[at + 1]
+    return template
+
+
+def _is_bar(family: Family, at: int) -> bool:
+    """Whether column `at` only draws the percentage before it."""
+    if at == 0 or not all(map(_BAR.fullmatch, family.counts[at])):
+        return False
+    return all(value.endswith("%") for value in family.counts[at - 1])
 
 
 def _gap(variants: Sequence[str]) -> str:
@@ -152,19 +206,30 @@ def _gap(variants: Sequence[str]) -> str:
     return _PADDING.sub(" ", min(variants, key=len))
 
 
-def _shared_ends(values: list[str]) -> tuple[str, str]:
+def _shared_ends(values: list[str]) -> _SharedEnds:
     """What all values begin and end with. Something of each is always left between."""
-    start = _HEAD.match(_shared_start([value[:-1] for value in values]))
+    start = _HEAD.match(_common_prefix([value[:-1] for value in values]))
     head = start[0] if start else ""
     rests = [value[len(head) :] for value in values]
-    ending = _shared_start([rest[:0:-1] for rest in rests])[::-1]
-    unit = _WITH_UNIT.fullmatch(rests[0])
-    if unit and ending.endswith(unit[1]) and all(map(_WITH_UNIT.fullmatch, rests)):
-        return head, unit[1]
+    ending = _common_suffix([rest[1:] for rest in rests])
+    with_unit = _WITH_UNIT.fullmatch(rests[0])
+    if with_unit and ending.endswith(with_unit[1]) and all(map(_WITH_UNIT.fullmatch, rests)):
+        return _SharedEnds(head, with_unit[1])
     end = _TAIL.search(ending)
-    return head, end[0] if end and notation.RANGE not in end[0] else ""
+    tail = end[0] if end else ""
+    return _SharedEnds(head, "" if notation.RANGE in tail else tail)
 
 
-def _shared_start(values: Sequence[str]) -> str:
-    pairs = zip(min(values), max(values), strict=False)
-    return "".join(ours for ours, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+def _common_prefix(values: list[str]) -> str:
+    """What all values begin with: the part that the first and the last in sorted order share."""
+    first = min(values)
+    last = max(values)
+    length = 0
+    while length < len(first) and first[length] == last[length]:
+        length += 1
+    return first[:length]
+
+
+def _common_suffix(values: list[str]) -> str:
+    backwards = [value[::-1] for value in values]
+    return _common_prefix(backwards)[::-1]

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from tersely.output.recurring import CLOCK
+from tersely.output.recurring import CLOCK, Family
 from tersely.output.tables import notation
 
 _CLOCK = re.compile(CLOCK)
 _DIGIT = re.compile(r"[0-9]")
 _TIME_OF_DAY = re.compile(r"(\d\d):(\d\d):(\d\d(?:[.,]\d+)?)")
-_COUNT = re.compile(r"([^\w.-]?|[^\d]*[/:])([0-9]{1,15})(/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})")  # 7, #7, jobs/7, 7/90, 7%
+_COUNT = re.compile(  # 7, #7, jobs/7, 7/90, 7%
+    r"(?P<before>[^\w.-]?|[^\d]*[/:])(?P<number>[0-9]{1,15})(?P<after>/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})"
+)
 _ELAPSED = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,4})m)?([0-9]{1,6})s")  # 1m10s
 _GLANCE = 8  # values that rule out most columns
 _PAUSE_SECONDS = 5
@@ -34,22 +36,32 @@ def clock_range(column: Sequence[str]) -> str:
     return date + notation.span(first.removeprefix(date), last.removeprefix(date))
 
 
-def pauses(column: Sequence[str]) -> set[int]:
-    """The places on both sides of an unusually long wait in a column of clocks, which a range would hide."""
-    seconds = [_seconds(clock) for clock in column]
+def lines_around_pauses(family: Family, clock: int) -> set[int]:
+    """The lines on both sides of an unusually long wait in the column `clock`, which a range would hide."""
+    seconds = [_seconds(time) for time in family.columns[clock]]
     waits = [later - earlier for earlier, later in pairwise(seconds)]
     long_wait = max(_PAUSE_SECONDS, _PAUSE_FACTOR * median(waits))
-    return {place for at, wait in enumerate(waits) if wait > long_wait for place in (at, at + 1)}
+    around: set[int] = set()
+    for neighbours, wait in zip(pairwise(family.numbers), waits, strict=True):
+        if wait > long_wait:
+            around.update(neighbours)
+    return around
 
 
 def _seconds(clock: str) -> float:
+    """The seconds since midnight that a clock shows."""
     hours, minutes, seconds = _TIME_OF_DAY.findall(clock)[0]
     return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
-def counters(columns: Sequence[Sequence[str]]) -> set[int]:
+def counters(family: Family) -> set[int]:
     """The columns whose numbers move evenly from first to last. One that skips or starts again is no counter."""
-    return {at for at, column in enumerate(columns) if counter_range(list(filter(_DIGIT.search, column)))}
+    found = set()
+    for at in family.varying:
+        with_digits = list(filter(_DIGIT.search, family.columns[at]))
+        if counter_range(with_digits):
+            found.add(at)
+    return found
 
 
 def counter_range(column: Sequence[str]) -> str | None:
@@ -60,31 +72,33 @@ def counter_range(column: Sequence[str]) -> str | None:
 
 
 def _count_range(column: Sequence[str]) -> str | None:
-    counts = _all_matching(_COUNT, column)
-    if not counts or len({(count[1], count[3]) for count in counts}) > 1:
+    """The range of whole numbers that move evenly between the same marks, as `#1`, `#2` and `#3` do."""
+    first = _COUNT.fullmatch(column[0]) if column else None
+    if not first:
         return None
-    step = _even_step([int(count[2]) for count in counts])
+    marks = first.group("before", "after")
+    numbers = []
+    for count in map(_COUNT.fullmatch, column):
+        if not count or count.group("before", "after") != marks:
+            return None
+        numbers.append(count["number"])
+    step = _even_step(list(map(int, numbers)))
     if not step:
         return None
-    first = counts[0]
-    return first[1] + notation.span(first[2], counts[-1][2], "" if abs(step) == 1 else str(step)) + first[3]
+    by = "" if abs(step) == 1 else str(step)
+    return first["before"] + notation.span(numbers[0], numbers[-1], by) + first["after"]
 
 
 def _elapsed_range(column: Sequence[str]) -> str | None:
-    times = [[int(part) for part in time.groups("0")] for time in _all_matching(_ELAPSED, column)]
-    step = _even_step([hours * 3600 + minutes * 60 + seconds for hours, minutes, seconds in times])
+    """The range of times that move evenly, as `50s`, `1m0s` and `1m10s` do."""
+    totals = []
+    for time in map(_ELAPSED.fullmatch, column):
+        if not time:
+            return None
+        hours, minutes, seconds = map(int, time.groups("0"))
+        totals.append(hours * 3600 + minutes * 60 + seconds)
+    step = _even_step(totals)
     return notation.span(column[0], column[-1], f"{step}s") if step else None
-
-
-def _all_matching(pattern: re.Pattern[str], column: Sequence[str]) -> list[re.Match[str]]:
-    """A match for each value, or none at all."""
-    matches = []
-    for value in column:
-        match = pattern.fullmatch(value)
-        if not match:
-            return []
-        matches.append(match)
-    return matches
 
 
 def _even_step(numbers: list[int]) -> int:

@@ -1,0 +1,97 @@
+"""Numbers that are zero, negative or far from the others in their column."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tersely.output.odd.shares import MINORITY, Oddity
+from tersely.output.recurring import MIN_LINES, Family
+
+MEASURE = re.compile(
+    r"(?:[$€£¥₹]|[^\d:]{1,40}+:)?"  # a currency or a key
+    r"(?P<number>[-+]?\d{1,18}(?:\.(?P<decimals>\d{1,18}))?(?:[eE][-+]?\d{1,2})?)"
+    r"(?:[^\d.]\D{0,7}|\.)?"  # a unit, or the end of a sentence
+)
+_BYTES = re.compile(r"(?:[kKMGT]i?)?B(?:/s)?|bytes")
+_FAR = 6  # times the spread of the usual numbers
+_LEAST_SPREAD = 5  # in units of the last digit
+
+
+class _Range(NamedTuple):
+    low: float
+    high: float
+
+
+def lines_with_odd_numbers(family: Family, at: int) -> dict[int, Oddity]:
+    """The lines whose number in column `at` is odd, each with the way in which it is."""
+    odd = _odd_values(family.columns[at], family.counts[at])
+    if not odd:
+        return {}
+    rows = zip(family.numbers, family.columns[at], strict=True)
+    return {number: odd[value] for number, value in rows if value in odd}
+
+
+def holds_units_of_scattered_sizes(family: Family, at: int) -> bool:
+    """Whether column `at` holds the units of sizes that range so widely that another unit is no surprise."""
+    if at == 0 or not all(map(_BYTES.fullmatch, family.counts[at])):
+        return False
+    measures = filter(None, map(MEASURE.fullmatch, family.columns[at - 1]))
+    sizes = sorted(float(measure["number"]) for measure in measures)
+    if len(sizes) < MIN_LINES:
+        return False
+    usual = _without_extremes(sizes, len(sizes) // 10 + 1)
+    return usual.high > _FAR * usual.low
+
+
+def _odd_values(column: list[str], counts: Mapping[str, int]) -> dict[str, Oddity]:
+    """The values of a column of numbers that are zero, negative or far off, while the others are not."""
+    measures = _measures(counts, len(column))
+    if not measures:
+        return {}
+    sizes = {value: float(measure["number"]) for value, measure in measures.items()}
+    ordered = sorted([sizes[value] for value in column if value in sizes])
+    usual = _without_extremes(ordered, max(1, len(ordered) // 10))
+    decimals = max([len(measure["decimals"] or "") for measure in measures.values()])
+    reach = _FAR * max(usual.high - usual.low, _LEAST_SPREAD * 10.0**-decimals)
+    far = [value for value, size in sizes.items() if not usual.low - reach <= size <= usual.high + reach]
+    if _counts_up(list(sizes.values())):  # a count has to start somewhere, so its low numbers are not odd
+        return dict.fromkeys(far, Oddity.FAR_NUMBER)
+    tiny = [value for value, size in sizes.items() if 0 < size * _FAR**2 < usual.low]
+    not_positive = _rare_zeros_and_negatives(sizes, counts)
+    return dict.fromkeys(far + tiny, Oddity.FAR_NUMBER) | dict.fromkeys(not_positive, Oddity.ZERO_OR_NEGATIVE)
+
+
+def _measures(counts: Mapping[str, int], total: int) -> dict[str, re.Match[str]]:
+    """The match of each value that is a number. Empty if too few of the column's `total` lines hold one."""
+    spare_lines = total - max(MIN_LINES, total * (1 - MINORITY))
+    measures = {}
+    for value, count in counts.items():
+        if measure := MEASURE.fullmatch(value):
+            measures[value] = measure
+        else:
+            spare_lines -= count
+            if spare_lines < 0:
+                return {}
+    return measures
+
+
+def _without_extremes(ordered: list[float], skipped: int) -> _Range:
+    """The range of sorted numbers, once so many are `skipped` at each end."""
+    return _Range(ordered[skipped], ordered[-1 - skipped])
+
+
+def _counts_up(sizes: list[float]) -> bool:
+    return len(sizes) >= MIN_LINES and sizes[0] >= 0 and sizes == sorted(sizes)
+
+
+def _rare_zeros_and_negatives(sizes: Mapping[str, float], counts: Mapping[str, int]) -> list[str]:
+    """The values at or below zero if they are a minority; or else those below it, if they are."""
+    allowed = sum(counts.values()) * MINORITY
+    not_positive = [value for value, size in sizes.items() if size <= 0]
+    negative = [value for value in not_positive if sizes[value] < 0]
+    for values in (not_positive, negative):
+        if sum(counts[value] for value in values) <= allowed:
+            return values
+    return []

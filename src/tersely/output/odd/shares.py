@@ -1,0 +1,42 @@
+"""The ways in which a line can be odd, and how few have to differ for that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import Enum
+
+from tersely.output.recurring import MIN_LINES
+
+MINORITY = 0.25  # the most of a column that can differ while the rest still agrees
+MAX_USUAL_WORDS = 4  # GET, POST and PUT are all usual
+USUAL_COUNT = MIN_LINES - 1  # what the smallest family has beside one odd line
+END_MARKS = ".:!"
+
+
+class Oddity(Enum):
+    RARE_WORD = "a rare word where its neighbours agree"
+    ZERO_OR_NEGATIVE = "a number that is zero or negative, unlike its neighbours'"
+    FAR_NUMBER = "a number far from its neighbours'"
+    UNFINISHED = "a start that has no end"
+
+
+def few(total: int) -> int:
+    """How many of `total` lines may show a weak sign of oddity and still be exceptions: 3, or one in 30."""
+    return min(max(3, total // 30), int(total * MINORITY))
+
+
+def _max_exceptions(total: int) -> int:
+    """How many of `total` lines may differ and still be exceptions, not a second usual kind: 5, or one in 25."""
+    return min(max(5, total // 25), int(total * MINORITY))
+
+
+def rare_keys(counts: Mapping[str, int], max_usual: int = MAX_USUAL_WORDS) -> set[str]:
+    """The keys that are rare. None, if together they are too many to be exceptions, or over `max_usual` are not."""
+    allowed = _max_exceptions(sum(counts.values()))
+    top = max(counts.values())
+    if top < USUAL_COUNT or len(counts) > allowed + max_usual:
+        return set()
+    rare = {key for key, count in counts.items() if count <= min(allowed, (count + top) * MINORITY)}
+    usual_keys = len(counts) - len(rare)
+    rare_lines = sum(counts[key] for key in rare)
+    return rare if usual_keys <= max_usual and rare_lines <= allowed else set()

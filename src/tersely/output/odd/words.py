@@ -1,0 +1,97 @@
+"""Words that are rare in their column."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from tersely.output.odd.numbers import MEASURE, holds_units_of_scattered_sizes
+from tersely.output.odd.shares import END_MARKS, USUAL_COUNT, few, rare_keys
+from tersely.output.recurring import Family
+
+_MAX_STATUSES = 6  # where so few words fill a column, in whatever shares, one that is seldom seen is odd
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*(?:[eE][-+]\d+)?")  # 7, -1.5, 1.2.3 or 2e-05
+_WORD = re.compile(r"[^\W\d_]+")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def lines_with_rare_words(family: Family) -> Iterator[int]:
+    """The lines with a rare word. One that shares no word with its family must at least stand in the midst of it."""
+    rare_words: Counter[int] = Counter()  # by line
+    agreeing_columns = len(family.columns) - len(family.varying)
+    for at in family.varying:
+        if holds_units_of_scattered_sizes(family, at):
+            continue
+        if rare := _rare_values(family.columns[at], family.counts[at]):
+            agreeing_columns += 1
+            rows = zip(family.numbers, family.columns[at], strict=True)
+            rare_words.update(number for number, value in rows if value in rare)
+    members = set(family.numbers) if rare_words else set()
+    for number, count in rare_words.items():
+        shares_a_word = count < agreeing_columns
+        is_in_the_midst = number - 1 in members and number + 1 in members
+        if agreeing_columns == 1 or shares_a_word or is_in_the_midst:
+            yield number
+
+
+def _rare_values(column: list[str], counts: Mapping[str, int]) -> set[str]:
+    """The values of a column that are rare as they stand, or else in their form or in a part."""
+    commonest = max(counts, key=counts.__getitem__)
+    holds_numbers = bool(MEASURE.fullmatch(commonest))
+    # A bare integer may be a status. Times and sizes always jitter, and are judged as numbers.
+    may_be_status = not holds_numbers or commonest.strip(END_MARKS).isdecimal()
+    if may_be_status and (rare := rare_keys(counts) or _seldom_statuses(counts, len(column))):
+        return rare
+    outlines = _outlines(column)
+    rare = _with_rare_forms(outlines)
+    if not holds_numbers:
+        rare |= _lacking_a_usual_word(outlines)
+    return {value for value, outline in zip(column, outlines, strict=True) if outline in rare} if rare else set()
+
+
+def _seldom_statuses(counts: Mapping[str, int], total: int) -> set[str]:
+    """The values that are seldom seen, in a column of `total` lines that a few others fill."""
+    allowed = few(total) // 2
+    if len(counts) > _MAX_STATUSES + allowed:
+        return set()
+    seldom = {value for value, count in counts.items() if count < USUAL_COUNT}
+    statuses = len(counts) - len(seldom)
+    return seldom if statuses <= _MAX_STATUSES and len(seldom) <= allowed else set()
+
+
+def _outlines(column: list[str]) -> list[str]:
+    """Each value with 0 for every digit. Many values then look the same, and need be read only once."""
+    text = "\n".join(column).encode(errors="surrogatepass")
+    return text.translate(_DIGITS_AS_ZERO).decode(errors="surrogatepass").split("\n")
+
+
+def _with_rare_forms(values: list[str]) -> set[str]:
+    """The values that are rare apart from their numbers, as `41s` is among `12ms` and `9ms`."""
+    distinct = list(set(values))
+    forms = _NUMBER.sub("0", "\n".join(distinct)).split("\n")
+    form_of = dict(zip(distinct, forms, strict=True))
+    rare = rare_keys(Counter(map(form_of.__getitem__, values)), max_usual=1)
+    return {value for value in distinct if form_of[value] in rare}
+
+
+def _lacking_a_usual_word(values: list[str]) -> set[str]:
+    """The values without a word that nearly all others hold, such as their folder or their extension."""
+    words_of = {value: _words_in(value) for value in set(values)}
+    holders = Counter(chain.from_iterable(map(words_of.__getitem__, values)))
+    nearly_all = len(values) - few(len(values))
+    usual = {word for word, count in holders.items() if count >= nearly_all}
+    return {value for value, words in words_of.items() if not usual <= words}
+
+
+def _words_in(value: str) -> set[str]:
+    """A value's words. Where a script may put no space between them, any two letters in a row count as one."""
+    words = _WORD.findall(value)
+    if value.isascii():
+        return set(words)
+    pairs: set[str] = set()
+    for word in words:
+        starts = range(max(1, len(word) - 1))
+        pairs.update(word[start : start + 2] for start in starts)
+    return pairs
