@@ -1,4 +1,4 @@
-"""A listening socket that only this user can use."""
+"""A listening socket that only this user can use, and the threads that take its connections."""
 
 import contextlib
 import os
@@ -6,12 +6,61 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 
 from tersely.hosts.address import Address, Place, is_private
 
 _MAX_PATH_BYTES = 100  # macOS allows a socket 103, and Claude Code about 100
 _BACKLOG = 128
+_WAITING_THREADS = 2  # one takes a connection while the other still waits, so calls in turn start no thread
+
+
+class Acceptors:
+    """Threads that each take a connection and talk to it. One more always waits, so no client holds up another."""
+
+    def __init__(
+        self, listener: socket.socket, talk: Callable[[socket.socket], None], on_fault: Callable[[Exception], None]
+    ) -> None:
+        self._listener = listener
+        self._talk = talk
+        self._on_fault = on_fault
+        self._lock = threading.Lock()
+        self._waiting = 0
+
+    def add_thread(self) -> None:
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        """Take one connection after another, for as long as this thread is needed."""
+        try:
+            while self._join_the_waiting():
+                client = self._accept()
+                if self._leave_the_waiting() == 0:
+                    self.add_thread()
+                self._talk(client)
+        except (OSError, RuntimeError) as fault:  # out of descriptors or threads
+            self._on_fault(fault)
+
+    def _accept(self) -> socket.socket:
+        while True:
+            with contextlib.suppress(ConnectionError):  # that client has left already
+                client, _ = self._listener.accept()
+                return client
+
+    def _join_the_waiting(self) -> bool:
+        """Count this thread as waiting for a connection. False if enough others are."""
+        with self._lock:
+            if self._waiting >= _WAITING_THREADS:
+                return False
+            self._waiting += 1
+            return True
+
+    def _leave_the_waiting(self) -> int:
+        """Count this thread as busy, and return how many still wait."""
+        with self._lock:
+            self._waiting -= 1
+            return self._waiting
 
 
 def listen(place: Place) -> tuple[socket.socket, Address]:
@@ -26,6 +75,7 @@ def listen(place: Place) -> tuple[socket.socket, Address]:
 
 
 def _folders(place: Place) -> Iterator[str]:
+    """The folders that could hold the socket, best first. None where there are no Unix sockets."""
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         return
     yield place.folder
@@ -35,6 +85,7 @@ def _folders(place: Place) -> Iterator[str]:
 
 
 def _listen_at(path: str) -> socket.socket:
+    """A Unix socket at this path. Raises OSError if other users could reach its folder."""
     assert sys.platform != "win32"
     folder = os.path.dirname(path)
     os.makedirs(folder, 0o700, exist_ok=True)

@@ -7,7 +7,6 @@ killed at any moment.
 
 import contextlib
 import gc
-import hmac
 import json
 import os
 import signal
@@ -17,19 +16,16 @@ import threading
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import BaseServer
-from typing import Any, cast
 
 import psutil
 
 from tersely import __version__
 from tersely.hosts import jobs
 from tersely.hosts.address import Address, Place
-from tersely.hosts.client import MAX_BODY
 from tersely.hosts.log import keep_log, log
-from tersely.server.listener import listen
+from tersely.server.connection import Connection, RefusedError, Request
+from tersely.server.listener import Acceptors, listen
 from tersely.session.registry import Sessions
 from tersely.support.files import write_atomic
 
@@ -39,7 +35,6 @@ _IDLE_BYTES = 60e6  # Python keeps much of what a very large output took, and on
 _GROWN_IDLE_SECONDS = 60.0
 _FINISH_SECONDS = 10.0
 _CHECK_SECONDS = 2.0
-_MAX_HEAD = 8 * 2**20  # the caller's environment
 
 
 class Resident:
@@ -62,9 +57,9 @@ class Resident:
         write_atomic(self.place.address_file, bytes(self.address), private=True)
         Path(self.place.claim_file).unlink(missing_ok=True)
         log.info("resident %s started, version %s", self.address.pid, __version__)
-        threading.Thread(target=self._accept, daemon=True).start()
+        Acceptors(self._listener, self._talk, on_fault=self._give_up).add_thread()
         while not self._leaving.wait(min(_CHECK_SECONDS, self._idle_seconds)):
-            self._check()
+            self._leave_if_due()
         self._withdraw()
         finishing = threading.Thread(target=self._finish, daemon=True)
         finishing.start()
@@ -72,6 +67,7 @@ class Resident:
         log.info("resident %s ended: %s", self.address.pid, self._reason)
 
     def leave(self, reason: str) -> None:
+        """Make `serve` return. The first reason given goes to the log."""
         self._reason = self._reason or reason
         self._leaving.set()
 
@@ -80,11 +76,12 @@ class Resident:
 
     def accepts(self, job: jobs.Job) -> bool:
         """Whether the job is for this home and this installation. A plugin may remember us past an upgrade."""
-        self._check_installation()
+        self._leave_if_reinstalled()
         return job.identity == self.place.identity and not self._leaving.is_set()
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
+        """Count this thread as busy with a job, so that the resident neither idles out nor exits under it."""
         with self._changed:
             self._requests += 1
             self._working[threading.get_ident()] = time.monotonic()
@@ -96,23 +93,50 @@ class Resident:
                 self._last_used = time.monotonic()
                 self._changed.notify_all()
 
-    def _accept(self) -> None:
-        while True:
+    def _talk(self, client: socket.socket) -> None:
+        """Answer one client's requests, until it leaves or one is refused."""
+        with contextlib.suppress(OSError), contextlib.closing(Connection(client)) as connection:
+            if self.address.is_port and not connection.greet(self.address):
+                return
             try:
-                connection, _ = self._listener.accept()
-                threading.Thread(target=self._talk, args=(connection,), daemon=True).start()
-            except ConnectionError:
-                continue
-            except (OSError, RuntimeError):  # out of descriptors or threads
-                log.warning("the resident can't take connections", exc_info=True)
-                return self.leave("a fault")
+                for request in connection.requests():
+                    self._answer(request, connection)
+            except RefusedError as refusal:
+                connection.reply(b"{}", refusal.status)
 
-    def _talk(self, connection: socket.socket) -> None:
-        with connection, contextlib.suppress(OSError):
-            _Handler(connection, "", cast(BaseServer, self))
+    def _answer(self, request: Request, connection: Connection) -> None:
+        if request.route == "status":
+            connection.reply(json.dumps(self.status()).encode())
+        elif request.route == "stop":
+            connection.reply(b"{}")
+            self.leave("asked to stop")
+            time.sleep(2 * _FINISH_SECONDS)  # the connection closes with the process, which tells the caller
+        else:
+            self._do_job(request, connection)
 
-    def _check(self) -> None:
-        self._check_installation()
+    def _do_job(self, request: Request, connection: Connection) -> None:
+        """Do a job and send its reply. If the client has given up, the agent has the original, so undo the job."""
+        try:
+            job = jobs.Job.read(request.route, request.body)
+        except ValueError:
+            raise RefusedError(HTTPStatus.BAD_REQUEST) from None
+        with self.working():
+            if not self.accepts(job):
+                raise RefusedError(HTTPStatus.CONFLICT)
+            reply = job.do(self.sessions)
+            try:
+                connection.reply(reply)
+            except OSError:
+                job.undo(self.sessions)
+                raise
+
+    def _give_up(self, fault: Exception) -> None:
+        log.warning("the resident can't take connections", exc_info=fault)
+        self.leave("a fault")
+
+    def _leave_if_due(self) -> None:
+        """Leave if we have been replaced, have idled for long enough, or have a job that is stuck."""
+        self._leave_if_reinstalled()
         if not self._is_published():
             self.leave("its address was removed")
         with self._changed:
@@ -122,10 +146,11 @@ class Resident:
                 self.leave("idle")
             if idle > _GROWN_IDLE_SECONDS and psutil.Process().memory_info().rss > _IDLE_BYTES:
                 self.leave("idle, and grown")
-            if now - min(self._working.values(), default=now) > _STUCK_SECONDS:
+            oldest_job_began = min(self._working.values(), default=now)
+            if now - oldest_job_began > _STUCK_SECONDS:
                 self.leave("a job was stuck")
 
-    def _check_installation(self) -> None:
+    def _leave_if_reinstalled(self) -> None:
         try:
             if Place(self.place.home).identity != self.place.identity:
                 self.leave("the installation changed")
@@ -133,92 +158,28 @@ class Resident:
             self.leave("the installation was removed")
 
     def _is_published(self) -> bool:
+        """Whether the address file still leads clients to this process."""
         try:
             return Address.read(self.place.address_file).key == self.address.key
         except OSError:
             return False
 
     def _withdraw(self) -> None:
+        """Delete our address file and socket, so that no new client finds us."""
         if self._is_published():  # otherwise these are a successor's
             Path(self.place.address_file).unlink(missing_ok=True)
             if not self.address.is_port:
                 Path(self.address.where).unlink(missing_ok=True)
 
     def _finish(self) -> None:
+        """Wait for the jobs in hand, then save the sessions."""
         with self._changed:
             self._changed.wait_for(lambda: not self._working)
         self.sessions.close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    timeout = 300  # of silence on a connection that a plugin keeps open
-
-    @property
-    def resident(self) -> Resident:
-        return cast(Resident, self.server)
-
-    def handle(self) -> None:
-        if not self.resident.address.is_port or self._greet():
-            super().handle()
-
-    def _greet(self) -> bool:
-        """Exchange the secrets that guard a port."""
-        address = self.resident.address
-        self.connection.settimeout(2)
-        if not hmac.compare_digest(self.rfile.readline(100).strip(), address.key.encode()):
-            return False
-        self.connection.settimeout(self.timeout)
-        self.wfile.write(address.proof.encode())
-        return True
-
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        if not length.isdecimal():
-            return self._refuse(HTTPStatus.LENGTH_REQUIRED)
-        if int(length) > MAX_BODY + _MAX_HEAD:
-            return self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        message = self.rfile.read(int(length))
-        if len(message) < int(length):
-            return self._refuse(HTTPStatus.BAD_REQUEST)
-        route = self.path.removeprefix("/")
-        if route == "status":
-            return self._send(json.dumps(self.resident.status()).encode())
-        if route == "stop":
-            self._send(b"{}")
-            self.resident.leave("asked to stop")
-            return time.sleep(2 * _FINISH_SECONDS)  # the connection closes with the process, which tells the caller
-        return self._work(route, message)
-
-    def _work(self, route: str, message: bytes) -> None:
-        try:
-            job = jobs.Job.read(route, message)
-        except ValueError:
-            return self._refuse(HTTPStatus.BAD_REQUEST)
-        with self.resident.working():
-            if not self.resident.accepts(job):
-                return self._refuse(HTTPStatus.CONFLICT)
-            reply = job.do(self.resident.sessions)
-            try:
-                return self._send(reply)
-            except OSError:  # the client gave up, and the agent has the original
-                self.close_connection = True
-                return job.undo(self.resident.sessions)
-
-    def _refuse(self, status: HTTPStatus) -> None:
-        self.close_connection = True
-        self._send(b"{}", status)
-
-    def _send(self, body: bytes, status: HTTPStatus = HTTPStatus.OK) -> None:
-        """One write, so that the client wakes once."""
-        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Length: {len(body)}\r\n\r\n"
-        self.wfile.write(head.encode() + body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not logged."""
-
-
 def main(home: str, idle_seconds: str | float = IDLE_SECONDS) -> None:
+    """Run the resident of `home`, and end the process when it is done."""
     keep_log(home)
     try:
         resident = Resident(home, float(idle_seconds))

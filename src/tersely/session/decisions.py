@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from tersely.output.context import Entry
 from tersely.session.observation import Observation, Sighting
@@ -24,6 +24,7 @@ class Decision:
     agent_program: str  # how its markers spell our command
 
     def observation(self, sighting: Sighting) -> Observation:
+        """What the agent reads when the result is seen again."""
         text = sighting.text if self.text is None else self.text
         sources = frozenset(self.sources)
         return Observation(text, self.id, self.program, self.notice, sources, self.dropped, self.diagnosed)
@@ -58,7 +59,7 @@ def earlier(task: Task, sighting: Sighting) -> Observation | None:
 
 
 def _holds_here(task: Task, decision: Decision) -> bool:
-    """Whether this agent can follow another session's markers: call ids alone may coincide."""
+    """Whether this agent could follow the markers of another session's decision. Call ids alone may coincide."""
     here = _digests_by_key(task.context.entries, decision.sources)
     return decision.agent_program == task.agent.program and here == decision.sources
 
@@ -66,7 +67,7 @@ def _holds_here(task: Task, decision: Decision) -> bool:
 def _store(task: Task, sighting: Sighting, decision: Decision) -> None:
     identity = _identity(task, sighting)
     sent = identity.content if decision.text is None else _digest(decision.text)
-    task.store.decisions.add(identity, sent, decision.id, asdict(decision))
+    task.store.decisions.add(identity, sent, decision.id, vars(decision))
 
 
 def _identity(task: Task, sighting: Sighting) -> Identity:
@@ -74,6 +75,7 @@ def _identity(task: Task, sighting: Sighting) -> Identity:
 
 
 def _digests_by_key(entries: list[Entry], keys: Iterable[str]) -> dict[str, list[str]]:
+    """For each of these keys, the sorted digests of the texts that the context holds under it."""
     digests: dict[str, set[str]] = {key: set() for key in keys}
     if digests:
         for entry in entries:

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from tersely.session.locks import SessionLock, remove_abandoned
 from tersely.session.task import Agent, Task
 from tersely.store import Store
 from tersely.support.errors import StoreError
 from tersely.support.settings import Settings
 from tersely.team import upkeep
 
-_LOCKS = "locks"
-_LOCK_SECONDS = 20
-_LOCK_POLL_SECONDS = 0.002
-_LOCK_LIFE_SECONDS = 86400
 _log = logging.getLogger("tersely")
 _log.addHandler(logging.NullHandler())
 
@@ -36,7 +29,7 @@ class Keeper:
         self._owns_store = store is None
         self._task: Task | None = None
         self._lock = threading.RLock()
-        self._file_lock: FileLock | None = None
+        self._file_lock: SessionLock | None = None
 
     @property
     def is_open(self) -> bool:
@@ -44,7 +37,7 @@ class Keeper:
 
     @contextmanager
     def working(self) -> Iterator[Task]:
-        """The task as last committed by any process, to ourselves. A fault is noted, and raised."""
+        """Lock the task and yield it, as last committed by any process. A fault is noted, and raised."""
         with self._lock:
             try:
                 store = self._open_store()
@@ -57,19 +50,20 @@ class Keeper:
                 raise
 
     def reading(self) -> Task:
-        """The task for what needs no lock, so that a home that can't be written still gives its originals."""
+        """The task, unlocked and only for reading, so that a home that can't be written still gives its originals."""
         with self._lock:
             self._task = self._task or Task(self._open_store(), self.agent, self._settings)
             return self._task
 
     def sweep(self) -> None:
-        """Now and then, write back for sessions that never closed, and let old data go."""
+        """Sweep the store if that is due. A failure is left for the next time."""
         now = time.time()
         with self._lock, suppress(StoreError, OSError):
             if self._store and self._store.needs_sweep(now):
                 sweep(self._store, now)
 
     def put_away(self) -> None:
+        """Let go of the task, and close the store if we opened it."""
         with self._lock:
             self._task = None
             if self._store:
@@ -79,28 +73,24 @@ class Keeper:
                     self._store = None
 
     def _open_store(self) -> Store:
+        """The store, opened on first use, and again if the user has deleted its file."""
         if self._store and self._owns_store and self._store.db.is_gone():
             self._store.close()
-            self._store = self._task = self._file_lock = None
+            self._store = None
+            self._task = None
+            self._file_lock = None
         self._store = self._store or Store(self._settings.home, self._settings.pool)
         return self._store
 
-    def _against_other_processes(self, store: Store) -> AbstractContextManager[object]:
+    def _against_other_processes(self, store: Store) -> AbstractContextManager[None]:
+        """The lock that keeps other processes from this task. It does nothing if none can have it, or we hold it."""
         if not (self.agent.persists and store.home):
             return nullcontext()
-        if self._file_lock is None:
-            folder = Path(store.home, _LOCKS)
-            folder.mkdir(0o700, exist_ok=True)
-            name = hashlib.sha256(self.agent.key.encode(errors="replace")).hexdigest()[:24]
-            self._file_lock = FileLock(folder / name, mode=0o600)
-        Path(self._file_lock.lock_file).touch(0o600)  # so that no sweep takes it for abandoned
-        try:
-            return self._file_lock.acquire(_LOCK_SECONDS, poll_interval=_LOCK_POLL_SECONDS)
-        except Timeout:
-            raise StoreError("another process has held this session for too long") from None
+        self._file_lock = self._file_lock or SessionLock(store.home, self.agent.key)
+        return nullcontext() if self._file_lock.is_held else self._file_lock.held()
 
     def _recover(self, fault: Exception) -> None:
-        """What is in memory may be ahead of the store, and may name text that was never delivered."""
+        """Note a fault and discard what is in memory, which may be ahead of the store or name undelivered text."""
         if fault is not self.fault:
             _log.warning("a result passed through", exc_info=fault)
         self.fault = fault
@@ -111,9 +101,8 @@ class Keeper:
 
 
 def sweep(store: Store, now: float) -> None:
+    """Write back the rules of sessions that never closed, and delete old data and lock files."""
     upkeep.sweep(store, now)
     store.expire(now)
     if store.home:
-        for lock in Path(store.home).glob(f"{_LOCKS}/*"):
-            if now - lock.stat().st_mtime > _LOCK_LIFE_SECONDS:
-                lock.unlink(missing_ok=True)
+        remove_abandoned(store.home, now)

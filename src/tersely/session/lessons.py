@@ -14,6 +14,8 @@ from tersely.store.events import MODEL
 if TYPE_CHECKING:
     from tersely.rules.learning.adviser import ModelAdviser
 
+_HEAD_START_SECONDS = 0.01  # of the reply over a study, which would take turns with it at the interpreter
+
 
 class Lessons:
     """One task's studies, one at a time. Call each method under the session's lock."""
@@ -21,35 +23,46 @@ class Lessons:
     def __init__(self, adviser: ModelAdviser | None) -> None:
         self.adviser = adviser
         self._running: Future[Proposals] | None = None
+        self._awaited = threading.Event()
 
     def begin(self, task: Task) -> None:
         """Start to study what the rules have noted, unless a study is under way."""
         if self._running is None and (study := task.rules.take_study()):
             self._running = Future()
+            self._awaited.clear()
             # No daemon: one that is inside RE2 when Python exits aborts the process.
             threading.Thread(target=self._propose, args=(study, self._running), daemon=False).start()
 
     def adopt(self, task: Task, *, wait: bool = False) -> None:
         """Put the study under way to use. The miner's is always awaited, so that results don't depend on timing."""
         running = self._running
-        if running and (wait or running.done() or not self.adviser):
-            self._running = None
-            task.rules.adopt(running.result())
-            self._book(task)
+        if running is None:
+            return
+        model_is_thinking = self.adviser is not None and not running.done()
+        if model_is_thinking and not wait:
+            return
+        self._running = None
+        self._awaited.set()
+        proposals = running.result()
+        if self.adviser or proposals != Proposals():  # the miner mostly finds nothing, and that needs no commit
+            task.rules.adopt(proposals)
+            self._book_model_tokens(task)
             task.save()
 
     def finish(self, task: Task, *, closing: bool = False) -> None:
         """Learn all that is left to learn, now."""
         self.adopt(task, wait=True)
         task.rules.learn(self.adviser, closing=closing)
-        self._book(task)
+        self._book_model_tokens(task)
 
     def _propose(self, study: Study, result: Future[Proposals]) -> None:
+        """Run a study, in its own thread, and put its proposals or its fault into `result`."""
+        self._awaited.wait(_HEAD_START_SECONDS)
         try:
             result.set_result(study.propose(self.adviser))
         except Exception as fault:
             result.set_exception(fault)
 
-    def _book(self, task: Task) -> None:
+    def _book_model_tokens(self, task: Task) -> None:
         if self.adviser and (tokens := self.adviser.take_tokens()):
             task.store.events.add(task.agent.project, "", MODEL, 0, tokens, session=task.agent.key)

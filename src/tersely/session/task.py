@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from tersely.output.context import Context, Entry
@@ -45,15 +45,21 @@ class State:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> State:
+        """The state that a session has saved, in any format."""
         if "state" not in saved:  # format 1, of which only the description outlasts the context
             return cls(saved.get("task", ""))
         state = saved["state"]
         return cls(state["description"], Terminal(**state["terminal"]), Latest(**state["latest"]), state["running"])
 
+    def dump(self) -> dict[str, Any]:
+        """The state as plain data for JSON."""
+        return {**vars(self), "terminal": vars(self.terminal), "latest": vars(self.latest)}
+
     def describe(self, description: str) -> None:
         self.description = description[:_DESCRIPTION_CHARS]
 
     def started(self, process: str, command: str) -> None:
+        """Note the command of a process that a poll may wait for. Only the latest few are remembered."""
         self.running[process] = command
         self.running = dict(list(self.running.items())[-_RUNNING_PROCESSES:])
 
@@ -72,6 +78,7 @@ class Task:
         self.rules.plan(self.state.description)
         entries = store.sessions.entries(agent.key) if agent.persists else []
         self.context = Context(map(Entry.from_dict, entries))
+        self._stored_entries = len(entries)
         self._added: list[Entry] = []  # since the last save
         self._dropped: set[str] = set()
         self._saved_at = 0.0
@@ -86,21 +93,21 @@ class Task:
         self._added.append(entry)
 
     def drop(self, keys: Iterable[str]) -> None:
-        """These texts have left the agent's context."""
+        """Forget the texts with these keys, which have left the agent's context."""
         dropped = set(keys)
         self.context.drop(dropped)
         self._added = [entry for entry in self._added if entry.key not in dropped]
         self._dropped |= dropped
 
     def forget(self) -> None:
-        """Any earlier text may have left the agent's context."""
+        """Forget all earlier texts, since any of them may have left the agent's context."""
         self.context = Context(bounded=self.context.bounded)
         self._added = []
         self.state.terminal = Terminal(running=self.state.terminal.running)
         self.state.latest = Latest()
 
     def unbound(self) -> None:
-        """The caller shows us the real history, so the context need not be limited to the recent past."""
+        """Stop limiting the context to the recent past, for a caller that shows us the real history."""
         self.context.bounded = False
 
     def save(self) -> None:
@@ -108,7 +115,7 @@ class Task:
         with self.store.db.transaction():
             if self.agent.persists:
                 self._save_context()
-                saved = {"state": asdict(self.state), "rules": self.rules.state.dump()}
+                saved = {"state": self.state.dump(), "rules": self.rules.state.dump()}
                 self._revision = self.store.sessions.save(self.agent.key, saved)
             elif abs(time.time() - self._saved_at) > _ALIVE_SECONDS:
                 self.store.sessions.save(self.agent.key, {})
@@ -125,7 +132,13 @@ class Task:
             self.rules.save()
 
     def _save_context(self) -> None:
+        """Make the stored entries those of the context."""
         sessions = self.store.sessions
-        sessions.drop_entries(self.agent.key, self._dropped)
+        if self._dropped:
+            sessions.drop_entries(self.agent.key, self._dropped)
         sessions.add_entries(self.agent.key, [entry.as_dict() for entry in self._added])
-        sessions.keep_entries(self.agent.key, len(self.context.entries))
+        count = len(self.context.entries)
+        has_only_grown = not self._dropped and count == self._stored_entries + len(self._added)
+        if not has_only_grown:
+            sessions.keep_entries(self.agent.key, count)
+        self._stored_entries = count

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class Database:
         self._home = home
         self.path = os.path.join(home, FILE) if home else ":memory:"
         self._lock = threading.RLock()  # held for a whole transaction, since the threads share one connection
-        self._in_transaction = False
+        self._writer: int | None = None  # the thread that is in a transaction
         self._unwritable: Exception | None = None
         try:
             if home and not os.path.exists(self.path):
@@ -49,7 +49,7 @@ class Database:
         """Run one statement, and return its rows."""
         with self._lock:
             try:
-                if self._unwritable and not self._in_transaction:  # there may be room by now, and newer data
+                if self._unwritable and self._writer is None:  # there may be room by now, and newer data
                     self._connection.close()
                     self._open()
                 return list(self._connection.execute(query, values))
@@ -57,6 +57,7 @@ class Database:
                 raise self._error(self._unwritable or error) from None
 
     def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        """Run one statement for each row of values, in one transaction."""
         with self.transaction():
             for values in rows:
                 self.execute(query, values)
@@ -67,20 +68,20 @@ class Database:
             self.execute(query, values)
             return int(self.execute("SELECT last_insert_rowid()")[0][0])
 
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make what follows all or nothing, and alone among all threads and processes. An inner one joins the outer."""
+        return nullcontext() if self._writer == threading.get_ident() else self._new_transaction()
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing, and alone among all threads and processes. An inner one joins the outer."""
+    def _new_transaction(self) -> Iterator[None]:
         with self._lock:
-            if self._in_transaction:
-                yield
-                return
             self.execute("BEGIN IMMEDIATE")
-            self._in_transaction = True
+            self._writer = threading.get_ident()
             try:
                 yield
                 self.execute("COMMIT")
             finally:
-                self._in_transaction = False
+                self._writer = None
                 self._connection.rollback()
 
     def shrink(self) -> bool:
@@ -103,6 +104,7 @@ class Database:
             self._connection.close()
 
     def _open(self) -> None:
+        """Connect to the file, read-only if it can't be written, and bring it to this release's format."""
         self._unwritable = None
         try:
             found = self._connect(self.path)
@@ -135,6 +137,7 @@ class Database:
         return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
 
     def _choose_journal(self) -> None:
+        """Give the file a write-ahead log, unless it lies on a network disk, where that is unsafe."""
         journal = "WAL" if self._home and is_local(self._home) else "DELETE"
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
@@ -147,6 +150,7 @@ class Database:
                 time.sleep(0.01)
 
     def _migrate(self) -> None:
+        """Run the migrations from the file's format to this release's."""
         with self.transaction():
             for step in range(self._format() + 1, migrations.FORMAT + 1):  # another process may have been first
                 for statement in migrations.statements(step):
@@ -154,6 +158,7 @@ class Database:
             self.execute(f"PRAGMA user_version = {migrations.FORMAT}")
 
     def _error(self, error: Exception) -> StoreError:
+        """The error to show the user for a failure of SQLite or of the disk."""
         code = _code(error)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, UnicodeError):
             return StoreError(f"{self.path} is damaged; move it away and tersely will start a new one")

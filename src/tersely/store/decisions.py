@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tersely.store.database import Database
@@ -28,8 +28,9 @@ class Decisions:
         self._db = db
 
     def add(self, identity: Identity, sent: str, output: str | None, decision: dict[str, Any]) -> None:
-        """`sent` is the digest of the text that took the result's place, and `output` the id of its original."""
-        values = (time.time(), *astuple(identity), sent, output, pack_json(decision))
+        """Store a decision. `sent` is the digest of the text shown, and `output` the id of the stored original."""
+        result = (identity.project, identity.session, identity.call, identity.content)
+        values = (time.time(), *result, sent, output, pack_json(decision))
         self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def own(self, identity: Identity) -> dict[str, Any] | None:
@@ -39,14 +40,14 @@ class Decisions:
         return dict(unpack_json(rows[0][0])) if rows else None
 
     def of_project(self, identity: Identity) -> list[dict[str, Any]]:
-        """The same, from any session of the project, latest first."""
+        """The decisions that any session of the project has made for this result, latest first."""
         query = """SELECT decision FROM decisions WHERE call = ? AND project = ? AND ? IN (given, sent)
             ORDER BY n DESC LIMIT ?"""
         rows = self._db.execute(query, (identity.call, identity.project, identity.content, _CANDIDATES))
         return [unpack_json(decision) for (decision,) in rows]
 
     def expire(self, now: float) -> None:
-        """Let those go that have no original to go with, once their session has gone too."""
+        """Delete the old decisions that have no stored original, once their session has gone too."""
         self._db.execute(
             "DELETE FROM decisions WHERE output IS NULL AND time < ? AND session NOT IN (SELECT key FROM sessions)",
             (now - MAX_DAYS * 86400,),

@@ -9,11 +9,14 @@ from typing import Any
 from tersely.support.errors import StoreError
 
 DAMAGED = "a stored output is damaged"
-_SHORT = 4000  # setting up a large table would take longer than compressing such a text
+_SHORT = 32_000  # setting up a large table would take longer than compressing such a text
+_SMALL_MEM_LEVEL = 4
 
 
 def pack(text: str) -> bytes:
-    packer = zlib.compressobj(1, memLevel=8 if len(text) > _SHORT else 3)
+    """The text, compressed at zlib's fastest level."""
+    memory_level = zlib.DEF_MEM_LEVEL if len(text) > _SHORT else _SMALL_MEM_LEVEL
+    packer = zlib.compressobj(zlib.Z_BEST_SPEED, memLevel=memory_level)
     return packer.compress(text.encode(errors="surrogatepass")) + packer.flush()
 
 

@@ -33,11 +33,11 @@ class Sessions:
 
     def save(self, key: str, state: dict[str, Any], *, open: bool = True) -> int:
         """Store the state, and return its revision."""
+        query = """INSERT INTO sessions VALUES (?, ?, ?, ?, 1) ON CONFLICT (key) DO UPDATE
+            SET seen = excluded.seen, open = excluded.open, state = excluded.state, revision = revision + 1"""
         with self._db.transaction():
-            revision = self.revision(key) + 1
-            values = (key, time.time(), open, json.dumps(state), revision)
-            self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", values)
-        return revision
+            self._db.execute(query, (key, time.time(), open, json.dumps(state)))
+            return self.revision(key)
 
     def entries(self, key: str) -> list[dict[str, Any]]:
         """The entries of the session's context, oldest first."""
@@ -58,6 +58,7 @@ class Sessions:
         self._db.execute(f"DELETE FROM entries WHERE n IN ({older})", (key, count))
 
     def expire(self, now: float) -> None:
+        """Delete the context of sessions that have been silent for a day, and the sessions themselves after a month."""
         self._db.execute(
             "DELETE FROM entries WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)", (now - _DAY,)
         )

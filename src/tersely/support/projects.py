@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 
 # In a linked worktree, `.git` is a file that names a folder inside the repository's own `.git`.
 _WORKTREE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+\s*")
@@ -12,10 +11,10 @@ _WORKTREE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+\s*")
 
 def project_of(folder: str | os.PathLike[str] | None = None) -> str:
     """The repository that the folder is in, whichever of its worktrees that is, or else the folder itself."""
-    start = Path(os.path.realpath(folder or os.getcwd()))
-    root = next((each for each in (start, *start.parents) if os.path.exists(each / ".git")), start)
-    project = os.path.realpath(root / _main_worktree(root))
-    return project.encode(errors="replace").decode()  # the store takes only valid text
+    start = os.path.realpath(folder or os.getcwd())
+    root = _repository_around(start)
+    project = _main_worktree(root) if root else start
+    return project.encode(errors="replace").decode()
 
 
 def is_within(project: str, outer: str) -> bool:
@@ -23,9 +22,21 @@ def is_within(project: str, outer: str) -> bool:
     return project == outer or (project.startswith(outer + os.sep) and outer != os.path.expanduser("~"))
 
 
-def _main_worktree(root: Path) -> str:
+def _repository_around(folder: str) -> str | None:
+    """The nearest folder that holds a `.git`, from this one upwards. It runs for each result, so it spares `Path`."""
+    while not os.path.exists(os.path.join(folder, ".git")):
+        parent = os.path.dirname(folder)
+        if parent == folder:
+            return None
+        folder = parent
+    return folder
+
+
+def _main_worktree(root: str) -> str:
+    """The repository of which `root` is a linked worktree, or else `root` itself."""
     try:
-        link = _WORKTREE.fullmatch(os.fsdecode((root / ".git").read_bytes()))
+        with open(os.path.join(root, ".git"), "rb") as file:
+            link = _WORKTREE.fullmatch(os.fsdecode(file.read()))
     except OSError:  # a folder, as in most repositories
-        return "."
-    return link[1] if link else "."
+        return root
+    return os.path.realpath(os.path.join(root, link[1])) if link else root
