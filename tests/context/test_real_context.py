@@ -2,10 +2,11 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from context.setups import MARK, SETUPS, write
-from context.writer import SOURCE, Mover
+from context.writer import API, API_RULES, SOURCE, Mover
 from hosts.drivers import DRIVERS
 from hosts.rig import Call, Rig
 
@@ -92,3 +93,22 @@ def test_moved_text_reaches_the_model_when_it_is_needed(name, tmp_path):
     assert "Reply29" in touched
     assert "stage29" not in touched
     assert "stage29" in used
+
+
+def test_a_moved_ban_reaches_claude_before_an_edit_and_an_emptied_rule_costs_nothing(tmp_path):
+    files = {
+        "project/CLAUDE.md": SOURCE,
+        "project/.claude/rules/rows.md": "# API\n\n- Never return a raw row.\n" + API_RULES.replace("Reply", "Row"),
+        "project/api/orders.py": "x = 1\n",
+    }
+    with Rig(tmp_path) as rig:
+        host, _ = start("claude", rig, tmp_path, files)
+        subprocess.run(["git", "add", "."], cwd=rig.project, check=True)
+        model = Mover([API | {"paths": ["**/*.{sql,py}"]}])
+        write_in_place(rig.project, zip_setup("claude", Place.at(rig.project, rig.env), model).writes)
+        host.play(host.read("api/orders.py"))
+        first, touched = (strings(request.body) for request in rig.requests)
+    assert "`.claude/rules/api.md`: API code" in first
+    assert "rows.md" not in first
+    assert "raw row" not in first
+    assert "Never return a raw row." in touched

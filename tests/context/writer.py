@@ -54,7 +54,7 @@ class Mover(ScriptedModel):
         return schema.model_validate(answer | self.answers.get(kind, {}))
 
     def _triggers(self, prompt):
-        approval = {"add_paths": [], "add_occasion": "", "covered": "1-500", "gaps": []}
+        approval = {"add_paths": [], "add_occasion": "", "covered": "1-500", "safe_bans": "1-500", "gaps": []}
         places = re.findall(r"^Place (\S+)", part("PLACES", prompt), re.M)
         return {"places": [{"place": name} | approval | self.verdict for name in places]}
 

@@ -152,6 +152,12 @@ def test_a_restored_row_names_its_columns_and_is_no_table():
     assert one_rule(table, "- Build it.") == "- Build it.\n- Task: build; Run: `make all`"
 
 
+def test_a_table_that_is_copied_row_by_row_is_still_a_table():
+    table = "| Task | Run |\n|---|---|\n| build | `make all` |\n"
+    model = Careless(rewrite([("1", "§1"), ("2", "§2")], spare="3-99"))
+    assert zip_skill(f"{table}\n{FLUFF}\n", model=model).text == table
+
+
 def test_what_the_audit_found_in_a_withdrawn_passage_comes_back_with_it():
     verdicts = audit((15, 5, "changed"))
     verdicts["kept"] = verdicts["kept"].replace(" 3:0 ", " 3:5 ")

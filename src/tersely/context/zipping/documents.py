@@ -61,7 +61,7 @@ class Deferral:
             job.text = _without_import(job, path, place)
             if self.excerpt:
                 way = Path(os.path.relpath(path.parent, job.file.path.parent)).as_posix() + "/"
-                job.text = f"{job.text.rstrip()}\n\n## From `{name}`\n\n{rebased(self.excerpt, way, path.name)}\n"
+                job.text = f"{job.text.rstrip()}\n\n# From `{name}`\n\n{rebased(self.excerpt, way, path.name)}\n"
 
 
 def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:

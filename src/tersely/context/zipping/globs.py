@@ -9,7 +9,7 @@ from collections.abc import Collection
 from tersely.context.disk import Place, glob_pattern
 from tersely.skills.parse.inline import CODE_SPAN
 
-_CHARACTERS = re.compile(r"(?:[\w.*/ @+-]|\{[\w.,/-]+\})+")  # and choices such as {ts,tsx}
+_CHARACTERS = re.compile(r"(?:[\w.*/ @+-]|\{[\w.*,/-]+\})+")  # and choices such as {ts,tsx}
 _LONGEST = 200  # characters
 _MOST_STARS = 6  # more could be slow to match
 _MOST_CHOICES = 2

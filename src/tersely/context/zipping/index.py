@@ -15,7 +15,7 @@ from tersely.context.zipping.jobs import Done
 from tersely.context.zipping.places import Destination, Form, may_move
 from tersely.skills.files import like, normalise
 
-_HEADING = "## On demand"
+_HEADING = "# On demand"  # of the top level, so that no earlier heading limits it
 _LEAD_IN = "Unless already loaded, read each file before you plan, create, edit or run what it covers:"
 
 

@@ -212,6 +212,9 @@ def _new_files(results: Sequence[Done]) -> list[FileWrite]:
         for moved in done.zipped.moved:
             target = done.places[moved.name].path
             way_back = Path(os.path.relpath(source.parent, target.parent)).as_posix() + "/"
-            parts[target].append(rebased(normalise(moved.text), way_back, source.name))
+            text = rebased(normalise(moved.text), way_back, source.name)
+            if parts[target] and not text.startswith("# "):  # or the last file's heading would govern it
+                text = f"# From {source.name}\n\n{text}"
+            parts[target].append(text)
     merged = merged_destinations(results)
     return [FileWrite(path, None, merged[path].front_matter + "\n".join(texts)) for path, texts in parts.items()]

@@ -52,6 +52,7 @@ def ask_plan(
     for topic in plan.places[:_MOST_TOPICS]:
         topic.description = as_plain_line(topic.description)
         if _is_usable(topic, place):
+            topic.paths = list(filter(is_well_formed, topic.paths))  # the audit judges the trigger that is left
             topics[topic.name] = topic
     uses = {}
     for use in plan.documents:
@@ -94,4 +95,4 @@ def _is_usable(topic: Topic, place: Place) -> bool:
         return False
     if not topic.paths:
         return bool(topic.description)
-    return all(map(is_well_formed, topic.paths)) and any(matches_a_file(glob, place) for glob in topic.paths)
+    return any(is_well_formed(glob) and matches_a_file(glob, place) for glob in topic.paths)

@@ -13,6 +13,7 @@ from tersely.context.zipping.places import Destination, Form, as_code
 from tersely.context.zipping.topics import as_plain_line, folder_listing
 from tersely.models import Model, load_prompt
 from tersely.skills.assisted.audit import joined, quoted
+from tersely.skills.assisted.moves import is_ban
 from tersely.skills.options import Placement
 from tersely.skills.parse.contract import Contract, Unit, ranges
 
@@ -31,6 +32,7 @@ class Verdict(BaseModel):
     add_paths: list[str]
     add_occasion: str
     covered: str
+    safe_bans: str
     gaps: list[Gap]
 
 
@@ -67,7 +69,10 @@ class TriggerAudit:
         return gaps
 
     def _prompt(self, contract: Contract, units: Mapping[str, set[int]], staying: str) -> str:
-        places = [f"{self._described(name)}\nUnits to judge: {ranges(numbers)}" for name, numbers in units.items()]
+        places = []
+        for name, numbers in units.items():
+            task = f"Units to judge: {ranges(numbers)}. Bans among them: {ranges(_bans(contract, numbers)) or 'none'}."
+            places.append(f"{self._described(name)}\n{task}")
         asked = set[int]().union(*units.values())
         return joined(
             [
@@ -92,7 +97,8 @@ class TriggerAudit:
 
     def _gaps_in(self, verdict: Verdict, contract: Contract, asked: set[int]) -> dict[int, str]:
         """What one verdict settles of the asked units. An objection outweighs an approval."""
-        covered = sorted(contract.numbers(verdict.covered) & asked)
+        unsafe_bans = _bans(contract, asked) - contract.numbers(verdict.safe_bans)
+        covered = sorted((contract.numbers(verdict.covered) & asked) - unsafe_bans)
         if self._widen(verdict):
             gaps = {unit: self._reach_named_files(verdict.place, contract[unit]) for unit in covered}
         else:
@@ -124,3 +130,8 @@ class TriggerAudit:
             return f"it names {as_code(missed)}, for which its file would not be loaded"
         self.places[name] = destination.widened(missed)
         return ""
+
+
+def _bans(contract: Contract, numbers: set[int]) -> set[int]:
+    """The prohibitions among these units. Each needs an approval of its own."""
+    return {number for number in numbers if is_ban(contract[number])}

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 
 from tersely.skills.assisted.answers import Edit, Written
 from tersely.skills.files import normalise
@@ -18,6 +19,7 @@ from tersely.skills.parse.scan import Block, Item, Kind, scan
 MAIN = ""  # the name of the always-loaded file
 ELSEWHERE = "other always-loaded files"  # stands for a file name; its passages are quotations, and are never written
 _COPY = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")
+_DIVIDER = re.compile(r"\s*\|?\s*:?-+:?\s*\|")  # the start of the line under a table's header
 _NOT_PROSE = re.compile(r"\s*(?:#|\||```|~~~|<|\$\$)")
 
 
@@ -166,7 +168,19 @@ def from_answer(contract: Contract, written: list[Written], file: str = MAIN) ->
             passages.append(Passage(_copied(unit, copy["prefix"]), units | {unit.number}, file, copied=True))
         elif text:
             passages.append(Passage(text, units, file))
-    return passages
+    return _with_dividers(contract, passages)
+
+
+def _with_dividers(contract: Contract, passages: list[Passage]) -> list[Passage]:
+    """The passages with a line of dashes under each copied table header that lacks one. The line is no unit."""
+    dividers = [block for block in contract.document.blocks if block.kind is Kind.DIVIDER]
+    under_header = {block.parent.text.strip(): block.text.strip() for block in dividers if block.parent}
+    mended = []
+    for passage, following in zip_longest(passages, passages[1:]):
+        divider = under_header.get(passage.text) if passage.copied else None
+        has_its_own = following and _DIVIDER.match(following.text)
+        mended.append(replace(passage, text=f"{passage.text}\n{divider}") if divider and not has_its_own else passage)
+    return mended
 
 
 def with_locked(contract: Contract, passages: list[Passage]) -> list[Passage]:
@@ -245,7 +259,7 @@ def _adjoins(previous: str, text: str) -> bool:
     if LIST_MARKER.match(text):
         return bool(LIST_MARKER.match(previous) or previous.startswith(" "))
     if text.lstrip().startswith("|"):
-        starts_table = re.search(r"\n\s*\|?\s*:?-+:?\s*\|", text)
+        starts_table = any(map(_DIVIDER.match, text.split("\n")[1:]))
         return previous.rstrip().endswith("|") and not starts_table
     return bool(re.match(ENTRY_ID, text) and re.match(ENTRY_ID, previous))
 

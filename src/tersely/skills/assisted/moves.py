@@ -23,6 +23,10 @@ def is_tied_to_file(unit: Unit) -> bool:
     return unit.block.kind is Kind.CODE and exact.must_stay_loaded(unit)
 
 
+def is_ban(unit: Unit) -> bool:
+    return exact.must_stay_loaded(unit) and not is_tied_to_file(unit)
+
+
 def may_leave_main(unit: Unit, file: str, options: Options) -> bool:
     """Whether it is enough for `file` alone to state the unit."""
     if file == ELSEWHERE or file in options.open_to_bans:
