@@ -8,9 +8,11 @@ import pytest
 
 from tersely import update_skill
 from tersely.cli import main
+from tersely.skills.checks.exact import must_stay_loaded
 from tersely.skills.library.folder import zip_folder
 from tersely.skills.library.layout import Library
 from tersely.skills.library.writing import undo, write_copy, write_in_place
+from tersely.skills.parse.contract import Contract
 from tersely.support.errors import SkillError
 from tersely.support.workers import Workers
 
@@ -142,7 +144,6 @@ def test_a_file_with_a_secret_is_not_sent_to_a_cluster():
         "## If you are an agent\n\n",
         "## When sending to...\n\n",
         "## Examples\n\nNever mail the whole company.\n\n",
-        "## Examples\n\n__Never:__\n\n- Mail the whole company.\n\n",
         "## Required format\n\nExample:\n",
         "## Troubleshooting\n\n[m-001] Restart it.\n\n",
         "[See](#ports)\n\n## Troubleshooting\n\n### Ports\n\n",
@@ -151,6 +152,12 @@ def test_a_file_with_a_secret_is_not_sent_to_a_cluster():
 def test_split_leaves_what_every_task_needs_and_what_is_pointed_to(section):
     files = {"SKILL.md": f"# Mail\n\n{section}```sh\n{LONG}```\n"}
     assert zipped(files, split=True) == files
+
+
+@pytest.mark.parametrize("lead_in", ["Never:", "**Never:**", "__Never:__"])
+def test_an_item_under_a_ban_may_not_move_however_the_ban_is_emphasised(lead_in):
+    item = Contract(f"{lead_in}\n\n- Mail the whole company.\n").units[-1]
+    assert must_stay_loaded(item)
 
 
 def test_the_requests_of_all_files_wait_together():
