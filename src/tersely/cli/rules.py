@@ -6,7 +6,7 @@ import json
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,33 +23,44 @@ from tersely.team.sync import sync
 
 
 def add_rules(parser: ArgumentParser) -> None:
+    """Add the subcommands of `tersely rules`, each with its arguments."""
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
-    def add(name: str, handler: Callable[[Namespace], int], summary: str, reports: bool = False) -> ArgumentParser:
+    def add(name: str, handler: Callable[[Namespace], int], summary: str, *, has_json: bool = False) -> ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(handler=handler)
-        if reports:
+        if has_json:
             command.add_argument("--json", action="store_true", help="print JSON")
         return command
 
-    add("list", _list, "list the rules by rank, with their scores and origin", True)
-    add("show", _show, "print a rule and its lineage", True).add_argument("name", metavar="NAME")
-    test = add("test", _test, "show which lines of a sample a rule would remove; changes nothing", True)
+    add("list", _list, "list the rules by rank, with their scores and origin", has_json=True)
+
+    show = add("show", _show, "print a rule and its lineage", has_json=True)
+    show.add_argument("name", metavar="NAME")
+
+    test = add("test", _test, "show which lines of a sample a rule would remove; changes nothing", has_json=True)
     test.add_argument("rule", metavar="RULE", help="a rule's name, or a file of rules")
     test.add_argument(
         "sample", metavar="SAMPLE", nargs="?", type=Path, help="a file of output (default: standard input)"
     )
     test.add_argument("--command", metavar="C", default="", help="the command that printed it, to test triggers too")
-    add("disable", _disable, "stop using a rule and its replacements").add_argument("name", metavar="NAME")
-    add("enable", _enable, "use a disabled or replaced rule again").add_argument("name", metavar="NAME")
+
+    disable = add("disable", _disable, "stop using a rule and its replacements")
+    disable.add_argument("name", metavar="NAME")
+
+    enable = add("enable", _enable, "use a disabled or replaced rule again")
+    enable.add_argument("name", metavar="NAME")
+
     reset = add("reset", _reset, "undo what complaints and learning did")
     reset.add_argument("name", metavar="NAME", nargs="?", help="default: every rule")
+
     export = add("export", _export, "write the learned and imported rules that are in use")
     export.add_argument("file", metavar="FILE", nargs="?", type=Path, help="default: standard output")
     export.add_argument("--format", choices=("toml", "json", "taco"), help="default: json for a .json file, else toml")
-    add("import", _import, "add the rules of a file that pass the gate", True).add_argument(
-        "file", metavar="FILE", type=Path
-    )
+
+    import_ = add("import", _import, "add the rules of a file that pass the gate", has_json=True)
+    import_.add_argument("file", metavar="FILE", type=Path)
+
     add("sync", _sync, "exchange rules and counts with the shared pool now")
 
 
@@ -58,25 +69,29 @@ def _pool() -> Pool:
 
 
 def _state(rule: Rule) -> str:
+    """Why the rule is not in use, as a remark to follow its label; empty if it is in use."""
     if rule.disabled:
-        return "disabled"
-    return f"replaced by {rule.replaced_by}" if rule.replaced_by else ""
+        return " (disabled)"
+    return f" (replaced by {rule.replaced_by})" if rule.replaced_by else ""
 
 
 def _data(rule: Rule) -> dict[str, Any]:
+    """The rule's definition and scores, as JSON data."""
     scores = {name: getattr(rule, name) for name in ("confidence", "uses", "rank", "replaced_by", "disabled")}
     return rule.definition() | scores
 
 
 def _print_rules(rules: list[Rule]) -> None:
-    width = max([4, *(len(rule.name) for rule in rules)])
+    """Print a table with a row for each rule."""
+    width = max(len(name) for name in ["rule", *(rule.name for rule in rules)])
     print(f"{'rule':{width}}  origin    confidence    uses  removes")
     for rule in rules:
-        state = _state(rule) and f" ({_state(rule)})"
-        print(f"{rule.name:{width}}  {rule.origin:8}  {rule.confidence:10.2f}  {rule.uses:6}  {rule.label}{state}")
+        scores = f"{rule.confidence:10.2f}  {rule.uses:6}"
+        print(f"{rule.name:{width}}  {rule.origin:8}  {scores}  {rule.label}{_state(rule)}")
 
 
 def _print_back_offs(back_offs: list[BackOff]) -> None:
+    """Print each kind of line that was given back, with its project and the day on which that ends."""
     if back_offs:
         print("\nGiven back after complaints (`tersely rules reset NAME` ends that):")
     for back_off in back_offs:
@@ -95,6 +110,7 @@ def _list(args: Namespace) -> int:
 
 
 def _show(args: Namespace) -> int:
+    """Print one rule's definition, its ancestors and replacements, and what complaints gave back."""
     pool = _pool()
     rule = curation.named(pool, args.name)
     line = curation.lineage(pool, rule)
@@ -103,25 +119,21 @@ def _show(args: Namespace) -> int:
         history = {"lineage": [_data(member) for member in line], "back_offs": list(map(asdict, back_offs))}
         print(json.dumps(_data(rule) | history))
     else:
-        print(write_rules([rule.changed(parent="")], "toml"))
+        print(write_rules([rule.changed(parent="")], "toml"))  # a replacement would be written only in part
         _print_rules(line)
         _print_back_offs(back_offs)
     return 0
 
 
 def _test(args: Namespace) -> int:
+    """Try a rule, or a file of rules, on a sample. Exit 1 if the gate would refuse one from the file."""
     pool = _pool()
-    rules = []
-    refused = []
-    if not Path(args.rule).is_file():
-        rules.append(curation.named(pool, args.rule))
+    if Path(args.rule).is_file():
+        rules = _all_rules_in(Path(args.rule))
+        refused = list(_refusals(pool, rules))
     else:
-        for rule in read_rules(Path(args.rule)):
-            if isinstance(rule, RuleError):
-                raise rule
-            rules.append(rule)
-            if reason := curation.objection(pool, rule):
-                refused.append(f"the gate would refuse {rule.name}: {reason}")
+        rules = [curation.named(pool, args.rule)]
+        refused = []
     sample = args.sample.read_bytes() if args.sample else sys.stdin.buffer.read()
     lines = curation.trial(rules, args.command, sample.decode("utf-8-sig", "replace"))
     if args.json:
@@ -131,25 +143,47 @@ def _test(args: Namespace) -> int:
             print("-" if line.removed_by else " ", visible(line.text))
         going = [line for line in lines if line.removed_by]
         print(f"{len(going)} of {counted(len(lines), 'line')} would go.", *refused, sep="\n")
-    return int(bool(refused))
+    return 1 if refused else 0
+
+
+def _all_rules_in(path: Path) -> list[Rule]:
+    """The rules of a file. Raises RuleError for the first that is malformed."""
+    rules = []
+    for rule in read_rules(path):
+        if isinstance(rule, RuleError):
+            raise rule
+        rules.append(rule)
+    return rules
+
+
+def _refusals(pool: Pool, rules: list[Rule]) -> Iterator[str]:
+    """A sentence on each rule that the gate would refuse."""
+    for rule in rules:
+        reason = curation.objection(pool, rule)
+        if reason:
+            yield f"the gate would refuse {rule.name}: {reason}"
 
 
 def _disable(args: Namespace) -> int:
-    print(f"Disabled {', '.join(rule.name for rule in curation.switch(_pool(), args.name, disabled=True))}.")
+    disabled = curation.switch(_pool(), args.name, disabled=True)
+    print(f"Disabled {', '.join(rule.name for rule in disabled)}.")
     return 0
 
 
 def _enable(args: Namespace) -> int:
+    """Enable a disabled rule. One that only complaints hold back is reset instead."""
     pool = _pool()
     rule = curation.named(pool, args.name)
     backed_off = any(back_off.rule == rule.name for back_off in pool.back_offs())
-    if not rule.disabled and (rule.replaced_by or backed_off):  # only complaints hold it back
+    if not rule.disabled and (rule.replaced_by or backed_off):
         return _reset(args)
-    print(f"Enabled {', '.join(rule.name for rule in curation.switch(pool, args.name, disabled=False))}.")
+    enabled = curation.switch(pool, args.name, disabled=False)
+    print(f"Enabled {', '.join(rule.name for rule in enabled)}.")
     return 0
 
 
 def _reset(args: Namespace) -> int:
+    """Reset one rule or all, and say what that undid."""
     done = curation.reset(_pool(), args.name)
     sentences = []
     if done.back_offs:
@@ -163,10 +197,13 @@ def _reset(args: Namespace) -> int:
 
 
 def _export(args: Namespace) -> int:
-    rules = [rule for rule in _pool().all() if (rule.parent or not rule.bundled) and rule.in_use]
+    """Write the rules in use that did not come with tersely, replacements included, to a file or standard output."""
+    in_use = [rule for rule in _pool().all() if rule.in_use]
+    rules = [rule for rule in in_use if rule.parent or not rule.bundled]
     if not rules:
         raise RuleError("the pool has no learned or imported rules yet")
-    text = write_rules(rules, args.format or ("json" if args.file and args.file.suffix == ".json" else "toml"))
+    default_format = "json" if args.file and args.file.suffix == ".json" else "toml"
+    text = write_rules(rules, args.format or default_format)
     if args.file:
         args.file.write_text(text, encoding="utf-8")
         print(f"Wrote {counted(len(rules), 'rule')} to {args.file}.")
@@ -176,6 +213,7 @@ def _export(args: Namespace) -> int:
 
 
 def _import(args: Namespace) -> int:
+    """Add each rule of a file that is well formed and passes the gate. Exit 1 if any is not."""
     pool = _pool()
     added = []
     refused = []
@@ -192,7 +230,7 @@ def _import(args: Namespace) -> int:
         print(f"Imported {counted(len(added), 'rule')}" + (f"; refused {len(refused)}." if refused else "."))
         for reason in refused:
             print(f"tersely: {reason}", file=sys.stderr)
-    return int(bool(refused))
+    return 1 if refused else 0
 
 
 def _sync(args: Namespace) -> int:

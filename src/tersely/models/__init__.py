@@ -45,4 +45,5 @@ def ask_folder(dir: str | os.PathLike[str]) -> Model:
 
 
 def load_prompt(name: str) -> str:
+    """The text of one of the bundled prompts."""
     return (files(__name__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8")

@@ -14,8 +14,10 @@ _ROLE = "Answer the request with one JSON object. Use no tools."
 
 
 def _claude(printed: str) -> Reply:
+    """The reply in what Claude Code prints: one JSON object with the result and its tokens."""
     result = json.loads(printed)
-    result = result[-1] if isinstance(result, list) else result  # with `verbose` set, it prints every message
+    if isinstance(result, list):  # with `verbose` set, it prints every message
+        result = result[-1]
     usage = result["usage"]
     read = usage["input_tokens"] + usage["cache_creation_input_tokens"] + usage["cache_read_input_tokens"]
     text = str(result["result"])
@@ -23,6 +25,7 @@ def _claude(printed: str) -> Reply:
 
 
 def _codex(printed: str) -> Reply:
+    """The reply in what Codex prints: an event on each line, with the tokens in the last."""
     events = [json.loads(line) for line in printed.split("\n") if line.startswith("{")]
     items = [event["item"] for event in events if event["type"] == "item.completed"]
     said = [item["text"] for item in items if item["type"] == "agent_message"]
@@ -31,14 +34,18 @@ def _codex(printed: str) -> Reply:
 
 
 def _gemini(printed: str) -> Reply:
+    """The reply in what Gemini CLI prints: one JSON object, with tokens for each model that it used."""
     result = json.loads(printed)
     counts = [model["tokens"] for model in result["stats"]["models"].values()]
     read = sum(tokens["prompt"] for tokens in counts)
-    return Reply(result["response"], tokens=(read, sum(tokens["total"] for tokens in counts) - read))
+    total = sum(tokens["total"] for tokens in counts)
+    return Reply(result["response"], tokens=(read, total - read))
 
 
 @dataclass(frozen=True)
 class _Recipe:
+    """How to start one agent, and how to read what it prints."""
+
     arguments: tuple[str, ...]
     read: Callable[[str], Reply]
     files: dict[str, str] = field(default_factory=dict)  # for the folder that it starts in
@@ -73,13 +80,16 @@ AGENTS = {
 
 class Agent:
     def __init__(self, program: str, model: str, timeout: float) -> None:
-        """`model` is the agent's own name for one, or empty for its default."""
+        """Prepare to run the agent `program`. `model` is its own name for one, or empty for its default."""
         self.name = f"{program}:{model}" if model else program
         self._recipe = AGENTS[program]
-        words = [program, *self._recipe.arguments, *([f"--model={model}"] if model else [])]
+        words = [program, *self._recipe.arguments]
+        if model:
+            words.append(f"--model={model}")
         self._command = Command(words, timeout, files=self._recipe.files, env=self._recipe.env)
 
     def send(self, request: Request) -> Reply:
+        """Run the agent on the request, and take its reply out of what it prints."""
         printed = self._command.send(request).text
         try:
             return self._recipe.read(printed)

@@ -11,42 +11,61 @@ from pydantic import BaseModel, ValidationError
 
 T = TypeVar("T", bound=BaseModel)
 
+_SHOWN_FAULTS = 5
+_OBJECT_START = re.compile(r'\{\s*+"')
+_EMPTY_OBJECT = re.compile(r"(?:```\w*+)?\s*+\{\s*+\}\s*+(?:```)?")  # {}, perhaps in a code fence
+_REASONING_END = re.compile(r"</think>(?=\s*\n|\s*\{\s*\")")  # before a line break or an object, so not merely quoted
+
 
 def parse_answer(reply: str, schema: type[T]) -> T:
-    """Raises ValueError, saying what is wrong in words that the model or the user can act on.
+    """The answer in a reply. Raises ValueError, saying what is wrong in words that the model or the user can act on."""
+    fields = {field.alias or name for name, field in schema.model_fields.items()}
+    answer = _only_object(_after_reasoning(reply), fields)
+    try:
+        return schema.model_validate_json(json.dumps(answer))
+    except ValidationError as error:
+        raise ValueError(f"the answer does not fit the schema ({_described(error)})") from None
+
+
+def _only_object(reply: str, fields: set[str]) -> dict[str, Any]:
+    """The one JSON object in the reply that has any of the fields, or `{}` if the reply is just that.
 
     A schema whose fields all have defaults fits any object, and such an answer often means "nothing was lost". So a
     part of a broken object, an object with none of the fields, and one of two different answers never count.
     """
-    reply = _after_reasoning(reply)
-    fields = {field.alias or name for name, field in schema.model_fields.items()}
+    if _EMPTY_OBJECT.fullmatch(reply.strip()):
+        return {}
     found = [data for data in _objects(reply) if fields & data.keys()]
-    if not found and not re.fullmatch(r"(?:```\w*+)?\s*+\{\s*+\}\s*+(?:```)?", reply.strip()):
+    if not found:
         raise ValueError(f"the answer holds no JSON object with the fields {', '.join(sorted(fields))}")
     if any(data != found[0] for data in found):
         raise ValueError("the answer holds several different JSON objects; give one")
-    try:
-        return schema.model_validate_json(json.dumps(found[0] if found else {}))
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc'])) or 'answer'}: {fault['msg']}" for fault in error.errors()[:5])
-        raise ValueError(f"the answer does not fit the schema ({'; '.join(faults)})") from None
+    return found[0]
+
+
+def _described(error: ValidationError) -> str:
+    """The first few faults, each after the path of its field."""
+    faults = []
+    for fault in error.errors()[:_SHOWN_FAULTS]:
+        path = ".".join(map(str, fault["loc"])) or "answer"
+        faults.append(f"{path}: {fault['msg']}")
+    return "; ".join(faults)
 
 
 def _after_reasoning(reply: str) -> str:
-    """Some chat templates put `<think>` into the prompt. Its end then stands before a line break or the answer."""
+    """The reply without the reasoning at its start. Some chat templates put `<think>` into the prompt instead."""
     if reply.lstrip().startswith("<think>"):
         return reply.partition("</think>")[2]
-    return re.split(r"</think>(?=\s*\n|\s*\{\s*\")", reply, maxsplit=1)[-1]
+    return _REASONING_END.split(reply, maxsplit=1)[-1]
 
 
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects, whatever stands between them."""
+    """The outermost JSON objects, whatever stands between them. Raises ValueError at one that is broken."""
     decoder = json.JSONDecoder(strict=False)
-    opening = re.compile(r'\{\s*+"')
-    end = 0
-    while start := opening.search(reply, end):
+    position = 0
+    while opening := _OBJECT_START.search(reply, position):
         try:
-            data, end = decoder.raw_decode(reply, start.start())
+            data, position = decoder.raw_decode(reply, opening.start())
         except (ValueError, RecursionError) as error:
             raise ValueError(f"the answer is not valid JSON ({error})") from None
         yield data

@@ -16,6 +16,7 @@ class Cache:
         self._max_bytes = max_bytes
 
     def get(self, key: str) -> str | None:
+        """The stored answer, which now counts as just used; None if there is none."""
         path = self._path(key)
         try:
             os.utime(path)
@@ -24,6 +25,7 @@ class Cache:
             return None
 
     def put(self, key: str, text: str) -> None:
+        """Store an answer where only this user can read it, and make room."""
         with contextlib.suppress(OSError, WriteError):
             for folder in self._folder.parent, self._folder:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -34,6 +36,7 @@ class Cache:
         return self._folder / f"{key}.v1"
 
     def _drop_least_used(self) -> None:
+        """Delete the answers that were used longest ago, as far as they exceed either limit."""
         entries = sorted(os.scandir(self._folder), key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
         size = 0
         for count, entry in enumerate(entries, 1):

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
@@ -19,11 +19,15 @@ from tersely.models.transport import MAX_REPLY_BYTES, Reply, Request
 from tersely.support.errors import ModelError
 from tersely.support.secrets import mask
 
+_POLL_SECONDS = 0.05
+_LAST_WORDS_CHARS = 400  # of a program that failed
+
 
 def split_words(line: str) -> list[str]:
     """The words of a command line, as a shell would part them. No shell runs it."""
+    escaped = line.replace("\\", "\\\\") if os.name == "nt" else line  # on Windows, a backslash is part of a path
     try:
-        words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+        words = shlex.split(escaped)
     except ValueError as error:
         raise ModelError(f"command:{mask(line)}: {error}") from None
     return [os.path.expanduser(word) for word in words]
@@ -38,7 +42,7 @@ class Command:
         files: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """The program starts in a folder that holds only `files`, with `env` added to our environment."""
+        """Prepare a program that starts in a folder that holds only `files`, with `env` added to our environment."""
         self.name = f"command:{shlex.join(words)}"
         self._program, *self._arguments = words
         self._timeout = timeout
@@ -46,7 +50,9 @@ class Command:
         self._env = env or {}
 
     def send(self, request: Request) -> Reply:
-        if not (program := shutil.which(self._program)):
+        """Run the program on the request. What it prints is the reply."""
+        program = shutil.which(self._program)
+        if not program:
             raise ModelError(f"no program named {self._program!r} was found")
         try:
             return self._run([os.path.abspath(program), *self._arguments], request.text)
@@ -54,44 +60,57 @@ class Command:
             raise ModelError(str(error)) from None
 
     def _run(self, argv: list[str], prompt: str) -> Reply:
-        # The program may be an agent. In an empty folder it loads no project's instructions, and with tersely off
-        # its hooks don't ask a model in turn. Files in place of pipes mean that neither side can block the other.
+        """Run the program to its end, with the prompt on standard input. Raises ModelError if it fails."""
+        # Files in place of pipes mean that neither side can block the other.
         with (
-            TemporaryDirectory(ignore_cleanup_errors=True) as empty,
+            self._own_folder() as folder,
             TemporaryFile() as stdin,
             TemporaryFile() as stdout,
             TemporaryFile() as stderr,
         ):
             stdin.write(prompt.encode())
             stdin.seek(0)
-            for name, text in self._files.items():
-                Path(empty, name).write_text(text, encoding="utf-8")
-            env = {**os.environ, **self._env, "TERSELY_OFF": "1", "PWD": empty}
-            env.pop("TERSELY_API_KEY", None)
+            env = self._environment(folder)
             child = subprocess.Popen(
-                argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=empty, env=env, start_new_session=True
+                argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, env=env, start_new_session=True
             )
             try:
                 self._wait(child, stdout, stderr)
             finally:
                 _stop(child)
             if child.returncode:
-                last_words = mask(_text(stderr) or _text(stdout))[-400:]
+                last_words = mask(_text(stderr) or _text(stdout))[-_LAST_WORDS_CHARS:]
                 raise ModelError(f"exited with status {child.returncode}. {last_words}".strip())
             return Reply(_text(stdout))
 
+    @contextlib.contextmanager
+    def _own_folder(self) -> Iterator[str]:
+        """A temporary folder with only the program's files, so that an agent loads no project's instructions."""
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            for name, text in self._files.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            yield folder
+
+    def _environment(self, folder: str) -> dict[str, str]:
+        """Our environment less our API key. tersely is off in it, so that an agent's hooks ask no model in turn."""
+        env = {**os.environ, **self._env, "TERSELY_OFF": "1", "PWD": folder}
+        env.pop("TERSELY_API_KEY", None)
+        return env
+
     def _wait(self, child: subprocess.Popen[bytes], *outputs: IO[bytes]) -> None:
+        """Wait for the program to end. Raises ModelError if it takes too long or prints too much."""
         deadline = time.monotonic() + self._timeout
         while child.returncode is None:
             if time.monotonic() > deadline:
                 raise ModelError(f"no reply within {self._timeout:g} s")
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(0.05)
+                child.wait(_POLL_SECONDS)
             if any(os.fstat(output.fileno()).st_size > MAX_REPLY_BYTES for output in outputs):
                 raise ModelError(f"printed over the limit of {MAX_REPLY_BYTES:,} bytes")
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
+    """Kill the program if it still runs. Outside Windows, all that it started goes with it."""
     if child.poll() is None:
         if sys.platform == "win32":
             child.kill()
@@ -101,5 +120,6 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 
 
 def _text(output: IO[bytes]) -> str:
+    """All that the program wrote to this file."""
     output.seek(0)
     return output.read(MAX_REPLY_BYTES).decode("utf-8-sig", errors="replace").strip()

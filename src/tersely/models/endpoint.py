@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import SplitResult, parse_qs, urlsplit
 
@@ -13,18 +14,23 @@ from tersely.models.transport import Busy, Reply, Request
 from tersely.support.errors import ModelError
 from tersely.support.secrets import MASK
 
-_NAME_AT_URL = re.compile(r"(.*?)@(\w+://.*|localhost.*|[\w.-]+:\d+.*)")  # a model's name may hold an @ too
+# A model's name may hold an @ too, so what follows must look like an address: a URL, localhost, or a host and a port.
+_NAME_AT_URL = re.compile(r"(?P<name>.*?)@(?P<url>\w+://.*|localhost.*|[\w.-]+:\d+.*)")
+_KEY = re.compile("[!-~]*")  # printable ASCII without spaces
+_ABOUT_SCHEMA = re.compile("(?i)format|schema|grammar")  # in the error of a server that takes no `response_format`
 _AZURE_VERSION = "api-version"
-_SECONDS = r"([0-9]+(?:\.[0-9]+)?)"
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
+_GEMINI_DELAY = re.compile(rf'"retryDelay"\s*:\s*"{_NUMBER}s"')
 
 
 class Endpoint:
     def __init__(self, target: str, timeout: float) -> None:
-        """`target` is `NAME` or `NAME@URL`. Each form has its own key, so OpenAI's never goes to a URL in a spec."""
-        if named := _NAME_AT_URL.fullmatch(target):
-            self._model = named[1]
+        """Prepare to ask `NAME` or `NAME@URL`. Each form has its own key, so OpenAI's never goes to a URL in a spec."""
+        named = _NAME_AT_URL.fullmatch(target)
+        if named:
+            self._model = named["name"]
             self._key_name = "TERSELY_API_KEY"
-            url = named[2]
+            url = named["url"]
         else:
             self._model = target
             self._key_name = "OPENAI_API_KEY"
@@ -36,29 +42,33 @@ class Endpoint:
                 f"?{_AZURE_VERSION}=; its key goes in {self._key_name}"
             )
         self.name = f"openai:{self._model}@{url}"
-        self._url = base._replace(path=base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
+        base_path = base.path.rstrip("/").removesuffix("/chat/completions")
+        self._url = base._replace(path=f"{base_path}/chat/completions")
         self._timeout = timeout
         self._takes_schema = True
 
     def send(self, request: Request) -> Reply:
-        key = os.environ.get(self._key_name, "").strip()
-        if not key and self._url.hostname == "api.openai.com":
-            raise ModelError(f"set {self._key_name}")
-        if not re.fullmatch("[!-~]*", key):
-            raise ModelError(f"{self._key_name} holds a space or a character that no key has")
+        """Post the request. If the server takes no schema, post it again without one; the prompt states it too."""
+        key = self._key()
         response = post(self._url, self._body(request), self._headers(key), self._timeout)
-        if response.status == 200:
+        if response.status == HTTPStatus.OK:
             return _reply(response.text)
-        if (
-            response.status in (400, 422)
-            and self._takes_schema
-            and re.search("(?i)format|schema|grammar", response.text)
-        ):
-            self._takes_schema = False  # the prompt states the schema too
+        if self._takes_schema and _refuses_schema(response):
+            self._takes_schema = False
             return self.send(request)
         raise self._refusal(response, key)
 
+    def _key(self) -> str:
+        """The API key from the environment. It may be empty for any server but OpenAI's."""
+        key = os.environ.get(self._key_name, "").strip()
+        if not key and self._url.hostname == "api.openai.com":
+            raise ModelError(f"set {self._key_name}")
+        if not _KEY.fullmatch(key):
+            raise ModelError(f"{self._key_name} holds a space or a character that no key has")
+        return key
+
     def _body(self, request: Request) -> dict[str, Any]:
+        """The JSON to post: one message, and the answer's schema if the server takes one."""
         body: dict[str, Any] = {"model": self._model, "messages": [{"role": "user", "content": request.text}]}
         if self._takes_schema:
             schema = {"name": "answer", "schema": request.schema}
@@ -66,23 +76,36 @@ class Endpoint:
         return body
 
     def _headers(self, key: str) -> dict[str, str]:
+        """The header that carries the key. Azure, the only server whose URL has a query, wants its own."""
         if not key:
             return {}
         return {"api-key": key} if self._url.query else {"Authorization": f"Bearer {key}"}
 
     def _refusal(self, response: Response, key: str) -> ModelError:
-        status = response.status
+        """The error for a request that failed, with the key masked. It is Busy if another try may work."""
         hint = ""
-        if status in (401, 403):
+        if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             hint = f" (check {self._key_name})"
-        elif 300 <= status < 400:
+        elif 300 <= response.status < 400:
             hint = " (redirects are not followed; name the final URL)"
         detail = _error_message(response.text)
-        message = f"HTTP {status}{hint} {detail.replace(key, MASK) if key else detail}".strip()
-        may_pass = status in (408, 429) or status >= 500
-        if may_pass and "insufficient_quota" not in response.text:
-            return Busy(message, _wait(response))
-        return ModelError(message)
+        if key:
+            detail = detail.replace(key, MASK)
+        message = f"HTTP {response.status}{hint} {detail}".strip()
+        return Busy(message, _wait(response)) if _is_temporary(response) else ModelError(message)
+
+
+def _refuses_schema(response: Response) -> bool:
+    is_bad_request = response.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+    return is_bad_request and bool(_ABOUT_SCHEMA.search(response.text))
+
+
+def _is_temporary(response: Response) -> bool:
+    """Whether the failure may pass: a timeout, a rate limit or a fault of the server, but no spent quota."""
+    if "insufficient_quota" in response.text:
+        return False
+    is_server_fault = response.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return is_server_fault or response.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def _plain_url(url: str) -> SplitResult | None:
@@ -97,6 +120,7 @@ def _plain_url(url: str) -> SplitResult | None:
 
 
 def _error_message(body: str) -> str:
+    """The message in an error's JSON, or the whole body if it has another form."""
     try:
         data = json.loads(body)
         error = (data[0] if isinstance(data, list) else data)["error"]  # Gemini sends a list of one
@@ -107,14 +131,15 @@ def _error_message(body: str) -> str:
 
 def _wait(response: Response) -> float | None:
     """The pause that the server asks for, in seconds."""
-    if found := re.fullmatch(_SECONDS, response.headers.get("retry-after-ms", "")):
-        return float(found[1]) / 1000
-    found = re.fullmatch(_SECONDS, response.headers.get("retry-after", ""))
-    found = found or re.search(rf'"retryDelay"\s*:\s*"{_SECONDS}s"', response.text)  # Gemini's way
-    return float(found[1]) if found else None
+    milliseconds = re.fullmatch(_NUMBER, response.headers.get("retry-after-ms", ""))
+    if milliseconds:
+        return float(milliseconds[1]) / 1000
+    seconds = re.fullmatch(_NUMBER, response.headers.get("retry-after", "")) or _GEMINI_DELAY.search(response.text)
+    return float(seconds[1]) if seconds else None
 
 
 def _reply(body: str) -> Reply:
+    """The reply in a chat completion. Raises ModelError if the body is something else."""
     try:
         data = json.loads(body)
         choice = data["choices"][0]
@@ -124,16 +149,23 @@ def _reply(body: str) -> Reply:
         written = usage.get("completion_tokens")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ModelError("the reply is not a chat completion; check the URL, which often ends in /v1") from None
-    if isinstance(read, int) and isinstance(written, int) and read > 0 and written >= 0:
-        return Reply(text, tokens=(read, written), unusable=_why_unusable(choice))
-    return Reply(text, unusable=_why_unusable(choice))
+    return Reply(text, tokens=_credible_tokens(read, written), unusable=_why_unusable(choice))
+
+
+def _credible_tokens(read: object, written: object) -> tuple[int, int] | None:
+    """The counts of input and output, unless the server left them out or made them up, as with 0 for a prompt."""
+    if not isinstance(read, int) or not isinstance(written, int):
+        return None
+    return (read, written) if read > 0 and written >= 0 else None
 
 
 def _text(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of parts."""
     return content if isinstance(content, str) else "".join(part["text"] for part in content if part["type"] == "text")
 
 
 def _why_unusable(choice: dict[str, Any]) -> str:
+    """Why the reply can't be used, if the model refused or was cut off; else empty."""
     refusal = choice["message"].get("refusal")
     if refusal or choice.get("finish_reason") == "content_filter":
         return f"the model refused. {refusal or ''}".strip()

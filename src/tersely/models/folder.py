@@ -28,6 +28,7 @@ class Folder:
         self._path = path
 
     def send(self, request: Request) -> Reply:
+        """Read the answer to this request. If there is none yet, write the request and raise AnswerPending."""
         stem = request.digest()[:16]
         question = self._path / f"{stem}.request.md"
         answer = self._path / f"{stem}.answer.json"

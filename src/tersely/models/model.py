@@ -22,7 +22,9 @@ T = TypeVar("T", bound="BaseModel")
 MAX_PROMPT_CHARS = 2_000_000
 _PAUSES = (0.5, 2.0)  # before each new try of a busy model
 _LONGEST_PAUSE = 60
+_CAUSE_CHARS = 600
 _SMALLEST_CONTEXT = 2048
+_CONTEXT_SIZES = [_SMALLEST_CONTEXT * 2**doublings for doublings in range(10)]
 _CONTEXT_SLACK = 5  # tokens that a server keeps back or adds when it cuts
 _FEWEST_TOKENS = 0.7  # that any vocabulary needs for one of ours
 
@@ -51,11 +53,18 @@ class Model:
         """The answer, which fits `schema` but is still untrusted. Raises ModelError, or AnswerPending for a folder."""
         if len(prompt) > MAX_PROMPT_CHARS:
             raise ModelError(f"the prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARS:,}")
-        first = request = Request(mask(prompt.encode(errors="replace").decode()), schema.model_json_schema())
-        key = first.digest(self._transport.name)
-        if self._cache and (cached := self._cache.get(key)):
+        valid_text = prompt.encode(errors="replace").decode()
+        request = Request(mask(valid_text), schema.model_json_schema())
+        key = request.digest(self._transport.name)
+        cached = self._cache.get(key) if self._cache else None
+        if cached:
             with contextlib.suppress(ValueError):  # a damaged entry is a miss
                 return parse_answer(cached, schema)
+        return self._ask_anew(request, schema, key)
+
+    def _ask_anew(self, first: Request, schema: type[T], key: str) -> T:
+        """Ask until an answer fits the schema, and cache it under `key`. Each retry says why the last one didn't."""
+        request = first
         for _ in range(self._attempts):
             reply = self._send(request)
             try:
@@ -70,16 +79,11 @@ class Model:
         raise self._failure(fault, reply.source)
 
     def _send(self, request: Request) -> Reply:
-        pauses = list(_PAUSES)
-        while True:
-            try:
-                reply = self._transport.send(request)
-                break
-            except ModelError as error:
-                if not isinstance(error, Busy) or not pauses or (error.wait or 0) > _LONGEST_PAUSE:
-                    raise self._failure(str(error)) from None
-                pause = pauses.pop(0)
-                time.sleep(pause if error.wait is None else error.wait)
+        """Get one reply and count its tokens. Raises ModelError if it is unusable, or the prompt was cut short."""
+        try:
+            reply = self._send_patiently(request)
+        except ModelError as error:
+            raise self._failure(str(error)) from None
         read, written = reply.tokens or (tokens.count(request.text), tokens.count(reply.text))
         self.usage.calls += 1
         self.usage.input_tokens += read
@@ -93,8 +97,21 @@ class Model:
             )
         return reply
 
+    def _send_patiently(self, request: Request) -> Reply:
+        """Send the request, and again after a pause while the model is busy, a few times at most."""
+        for own_pause in _PAUSES:
+            try:
+                return self._transport.send(request)
+            except Busy as busy:
+                pause = own_pause if busy.wait is None else busy.wait
+                if pause > _LONGEST_PAUSE:
+                    raise
+                time.sleep(pause)
+        return self._transport.send(request)
+
     def _failure(self, cause: str, source: str = "") -> ModelError:
-        printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:600])
+        """An error that names the model, or `source` if given, and is safe to print."""
+        printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:_CAUSE_CHARS])
         return ModelError(f"{source or mask(self._transport.name)}: {printable}")
 
 
@@ -106,5 +123,5 @@ def _was_cut(prompt: str, read: int) -> bool:
     if len(prompt) < _SMALLEST_CONTEXT:
         return False
     ours = tokens.count(prompt)
-    fills_a_context = any(abs(read - _SMALLEST_CONTEXT * 2**n) <= _CONTEXT_SLACK for n in range(10))
+    fills_a_context = any(abs(read - size) <= _CONTEXT_SLACK for size in _CONTEXT_SIZES)
     return read < (ours if fills_a_context else _FEWEST_TOKENS * ours)

@@ -26,7 +26,10 @@ class Response:
 
 
 def post(url: SplitResult, body: object, headers: dict[str, str], timeout: float) -> Response:
-    """Raises Busy where another try may work, and ModelError where it won't."""
+    """Post `body` as JSON, and return the response whatever its status.
+
+    Raises Busy where another try may work, and ModelError where it won't.
+    """
     deadline = time.monotonic() + timeout
     headers = {"Content-Type": "application/json", "User-Agent": "tersely", **headers}
     request = urllib.request.Request(url.geturl(), json.dumps(body).encode(), headers)
@@ -41,6 +44,7 @@ def post(url: SplitResult, body: object, headers: dict[str, str], timeout: float
 
 
 def _opener(url: SplitResult) -> urllib.request.OpenerDirector:
+    """An opener that follows no redirect, trusts the system's certificates, and uses no proxy for loopback."""
     opener = urllib.request.OpenerDirector()
     if url.hostname not in _LOOPBACK:
         opener.add_handler(urllib.request.ProxyHandler())
@@ -50,6 +54,7 @@ def _opener(url: SplitResult) -> urllib.request.OpenerDirector:
 
 
 def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
+    """The whole body of a response. Raises an error if it is late, too large or cut short."""
     data = bytearray()
     while chunk := response.read1(65536):
         data += chunk
@@ -57,6 +62,6 @@ def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
             raise TimeoutError
         if len(data) > MAX_REPLY_BYTES:
             raise ModelError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
-    if response.length:
+    if response.length:  # what is left of the promised length
         raise http.client.IncompleteRead(b"", response.length)
     return bytes(data)

@@ -33,18 +33,24 @@ class Reset:
 
 
 def named(pool: Pool, name: str) -> Rule:
-    if rule := pool.get(name.encode(errors="replace").decode()):
-        return rule
-    raise RuleError(f"no rule is named {name!r}; `tersely rules list` shows them all")
+    """The rule of this name. Raises RuleError if there is none."""
+    rule = pool.get(name.encode(errors="replace").decode())  # an argument may not be valid text
+    if rule is None:
+        raise RuleError(f"no rule is named {name!r}; `tersely rules list` shows them all")
+    return rule
 
 
 def lineage(pool: Pool, rule: Rule) -> list[Rule]:
-    """The rule's line, from its first ancestor to its last replacement."""
+    """The rule with those that it replaced before it, and those that replaced it after it."""
     line = [rule]
-    while (parent := pool.get(line[0].parent)) and parent not in line:
+    parent = pool.get(rule.parent)
+    while parent and parent not in line:
         line.insert(0, parent)
-    while (successor := pool.get(line[-1].replaced_by)) and successor not in line:
+        parent = pool.get(parent.parent)
+    successor = pool.get(rule.replaced_by)
+    while successor and successor not in line:
         line.append(successor)
+        successor = pool.get(successor.replaced_by)
     return line
 
 
@@ -59,21 +65,25 @@ def switch(pool: Pool, name: str, *, disabled: bool) -> list[Rule]:
 
 
 def reset(pool: Pool, name: str | None = None) -> Reset:
-    """Undo what complaints and learning did to one rule's line, or to all. What a person disabled stays so."""
+    """Undo what complaints and learning did to one rule, or to all. What a person disabled stays so."""
     with pool.store.db.transaction():
         return _reset_all(pool) if name is None else _reset_line(pool, name)
 
 
 def _reset_all(pool: Pool) -> Reset:
-    owed = pool.owed.names()
-    pool.owed.discard(owed)
+    """Reset every rule, and drop what open sessions have yet to write back."""
+    unwritten = pool.owed.names()
+    pool.owed.discard(unwritten)
     undone = _undo(pool, pool.all(), pool.back_offs(), keep_learned=False)
-    pool.back_off_rows.delete(owed)  # faded ones too
+    pool.back_off_rows.delete(unwritten)  # faded ones too
     return undone
 
 
 def _reset_line(pool: Pool, name: str) -> Reset:
-    """A learned rule that was complained of comes back; only a second reset forgets it."""
+    """Reset a rule with its ancestors and replacements.
+
+    A learned rule that was complained of comes back; only a second reset forgets it.
+    """
     first_ancestor = lineage(pool, named(pool, name))[0]
     rules = _family(pool.all(), first_ancestor)
     names = {rule.name for rule in rules}
@@ -104,7 +114,7 @@ def _undo(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learn
 def _family(rules: list[Rule], root: Rule) -> list[Rule]:
     """The rule and all that descend from it. Parallel tasks may have replaced it more than once."""
     family = [root]
-    for member in family:
+    for member in family:  # the list grows as we go
         family += [rule for rule in rules if rule.parent == member.name and rule not in family]
     return family
 
@@ -115,11 +125,12 @@ def objection(pool: Pool, rule: Rule) -> str:
 
 
 def adopt(pool: Pool, rule: Rule) -> str:
-    """Add an imported rule, or say why not. One that is here already keeps its scores."""
+    """Add an imported rule, or return why not. One that is here already keeps its scores."""
     own = pool.get(rule.name)
     if own and own.bundled and not own.parent:
         return "a bundled rule has this name"
-    if reason := objection(pool, rule):
+    reason = objection(pool, rule)
+    if reason:
         return reason
     if own is None:
         pool.put(rule)
@@ -134,11 +145,11 @@ def trial(rules: list[Rule], command: str, output: str) -> list[TriedLine]:
         command = "program build"
         rules = [rule.changed(programs=("*",), trigger="") for rule in rules]
     sheet = read_screen(output, command_of(command))
-    going: dict[int, Rule] = {}
+    removed_by: dict[int, str] = {}
     for segment in sheet.segments:
         if takes_rules(segment.command):
             selection = Selection(sheet, segment)
             selection.add(rules)
-            going |= selection.removals()
-    shown = [i for i, verdict in enumerate(sheet.gone) if not verdict]
-    return [TriedLine(sheet.lines[i], going[i].name if i in going else "") for i in shown]
+            removed_by |= {number: rule.name for number, rule in selection.removals().items()}
+    on_screen = [number for number, verdict in enumerate(sheet.gone) if not verdict]
+    return [TriedLine(sheet.lines[number], removed_by.get(number, "")) for number in on_screen]

@@ -5,16 +5,21 @@ from __future__ import annotations
 import json
 import re
 import tomllib
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from tersely.output.patterns import literal
-from tersely.rules.schema import DEFINITION, REMOVING, START_CONFIDENCE, Origin, Rule, checked
+from tersely.rules.schema import REMOVING, START_CONFIDENCE, Origin, Rule, checked
 from tersely.support.errors import RuleError
 
-MAX_BYTES = 16 * 2**20
+_MAX_MEGABYTES = 16
+MAX_BYTES = _MAX_MEGABYTES * 2**20
+_MAX_USES = 10**15
+_JSON_START = re.compile(r"\s*+\[?\s*+\{")  # an object or a list of them; TOML never starts so
+# TACO's name for each field, and ours.
 _FROM_TACO = {
     "rule_id": "name",
     "trigger_regex": "trigger",
@@ -39,26 +44,32 @@ def read_rules(path: Path) -> list[Rule | RuleError]:
 
 
 def _tables(path: Path) -> list[Any]:
+    """The fields of each rule in the file, not yet checked."""
+    document = _parsed(path)
+    lists = [document] if isinstance(document, list) else list(document.values())  # TACO has one for each category
+    if not all(isinstance(tables, list) for tables in lists) or not any(lists):
+        raise RuleError(f"{path}: holds no rules; write each as a [[rule]] table")
+    return list(chain.from_iterable(lists))
+
+
+def _parsed(path: Path) -> Any:
+    """The data in a file of JSON or TOML. Raises RuleError, naming the cause, if it is neither."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise RuleError(f"{path}: a file of rules may have up to {MAX_BYTES >> 20} MB")
+        raise RuleError(f"{path}: a file of rules may have up to {_MAX_MEGABYTES} MB")
     try:
         text = data.decode("utf-8-sig")
-        document = json.loads(text) if re.match(r"\s*+\[?\s*+\{", text) else tomllib.loads(text)
+        return json.loads(text) if _JSON_START.match(text) else tomllib.loads(text)
     except UnicodeDecodeError:
         raise RuleError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         cause = "it holds NUL bytes, as UTF-16 does; save it as UTF-8" if b"\0" in data else error
         raise RuleError(f"{path}: not valid TOML or JSON: {cause}") from None
-    document = {"rule": document} if isinstance(document, list) else document
-    if not all(isinstance(tables, list) for tables in document.values()) or not any(document.values()):
-        raise RuleError(f"{path}: holds no rules; write each as a [[rule]] table")
-    return [fields for tables in document.values() for fields in tables]  # TACO has a list a category
 
 
 def _from_taco(fields: dict[str, Any], source: str) -> dict[str, Any]:
-    """Its `max_lines` is left out, as no rule here cuts lines that it doesn't describe."""
+    """A TACO rule's fields under our names. Its `max_lines` is left out: no rule here cuts lines unseen."""
     if not fields.get("trigger_regex"):  # nothing else keeps it to its own commands
         raise RuleError(f"{source}: rule {str(fields['rule_id'])[:60]!r} has no trigger_regex; use '.' for any command")
     ours = {_FROM_TACO[name]: value for name, value in fields.items() if name in _FROM_TACO and value is not None}
@@ -66,24 +77,23 @@ def _from_taco(fields: dict[str, Any], source: str) -> dict[str, Any]:
 
 
 def _rule(fields: Any, source: str) -> Rule:
+    """Make a rule, with its scores, from one table in our form or in TACO's. Raises RuleError."""
     if not isinstance(fields, dict):
-        return checked(fields, source)
-    fields = _from_taco(fields, source) if "rule_id" in fields else fields
+        return checked(fields, source)  # which refuses it
+    if "rule_id" in fields:
+        fields = _from_taco(fields, source)
     confidence = fields.pop("confidence", START_CONFIDENCE)
     uses = fields.pop("uses", 0)
     rule = checked(fields, source)
-    if (
-        type(confidence) not in (int, float)
-        or not 0 <= confidence <= 1
-        or type(uses) is not int
-        or not 0 <= uses < 1e15
-    ):
+    is_share = type(confidence) in (int, float) and 0 <= confidence <= 1
+    is_count = type(uses) is int and 0 <= uses < _MAX_USES
+    if not is_share or not is_count:
         raise RuleError(f"{source}: rule {rule.name!r}: confidence must be from 0 to 1, and uses a whole number")
     return rule.changed(confidence=float(confidence), uses=uses, origin=Origin.IMPORTED)
 
 
 def write_rules(rules: list[Rule], form: str) -> str:
-    """`form` is toml, json or taco."""
+    """The rules as the text of a file. `form` is toml, json or taco."""
     tables = [_table(rule) for rule in rules]
     if form == "taco":
         return json.dumps({"general": [_to_taco(rule) for rule in rules if rule.strip]}, indent=2) + "\n"
@@ -93,13 +103,18 @@ def write_rules(rules: list[Rule], form: str) -> str:
 
 
 def _table(rule: Rule) -> dict[str, Any]:
+    """A rule's fields and scores, for a file. Of a bundled rule's replacement, only what it keeps."""
     if rule.bundled and rule.parent:  # the other machine has the rest, and a keep pattern binds every rule
         rule = rule.changed(**dict.fromkeys(REMOVING, ()))
-    fields = {name: value for name, value in rule.definition().items() if name in DEFINITION}
-    return {**fields, "confidence": round(rule.confidence, 4), "uses": rule.uses}
+    return {**rule.written_fields(), "confidence": round(rule.confidence, 4), "uses": rule.uses}
 
 
 def _to_taco(rule: Rule) -> dict[str, Any]:
-    programs = rf"\b(?:{'|'.join(map(literal, rule.programs))})\b"
-    rule = rule.changed(trigger=(rule.trigger or ".") if "*" in rule.programs else programs)
-    return {"description": rule.label, **{theirs: getattr(rule, ours) for theirs, ours in _FROM_TACO.items()}}
+    """A rule under TACO's names. TACO has no list of programs, so they become the trigger."""
+    if "*" in rule.programs:
+        rule = rule.changed(trigger=rule.trigger or ".")
+    else:
+        any_program = "|".join(map(literal, rule.programs))
+        rule = rule.changed(trigger=rf"\b(?:{any_program})\b")
+    fields = {theirs: getattr(rule, ours) for theirs, ours in _FROM_TACO.items()}
+    return {"description": rule.label, **fields}

@@ -16,6 +16,8 @@ from tersely.support.errors import RuleError
 START_CONFIDENCE = 0.8
 MAX_PATTERNS = 60
 MAX_PATTERN_CHARS = 600
+_MAX_WORD_CHARS = 80
+_MAX_END_LINES = 1000  # that a rule may keep at the head or the tail
 _MAX_PROGRAM = 50_000  # RE2's instructions for one pattern; the largest bundled one has under 400
 
 REMOVING = ("strip", "blocks", "titles", "starts", "updates", "setup")
@@ -70,11 +72,12 @@ class Rule:
 
     @property
     def rank(self) -> float:
+        """What the pool is sorted by: confidence, weighted by use."""
         return self.confidence * (self.uses + 1)
 
     @property
     def bundled(self) -> bool:
-        """Bundled rules and their replacements are tested against real tools, so they need fewer safeguards."""
+        """Whether this is a bundled rule or its replacement. Tested on real tools, those need fewer safeguards."""
         return self.origin is Origin.BUNDLED
 
     @property
@@ -83,6 +86,7 @@ class Rule:
 
     @property
     def removing(self) -> tuple[str, ...]:
+        """All its patterns that remove lines."""
         return self.strip + self.blocks + self.titles + self.starts + self.updates + self.setup
 
     @property
@@ -95,6 +99,10 @@ class Rule:
         values |= {"origin": self.origin.value, "parent": self.parent}
         return {name: list(value) if name in _LISTS else value for name, value in values.items() if value}
 
+    def written_fields(self) -> dict[str, Any]:
+        """The part of the definition that a file of rules holds: all but the origin and the parent."""
+        return {name: value for name, value in self.definition().items() if name in DEFINITION}
+
     def changed(self, **fields: Any) -> Rule:
         return replace(self, **fields)
 
@@ -103,8 +111,9 @@ class Rule:
         return replace(self, keep=tuple(dict.fromkeys([*self.keep, *patterns])))
 
     def named(self, stem: str) -> Rule:
-        """Name the rule after what it does, so that two tasks that learn the same rule add up its uses."""
-        digest = zlib.crc32(json.dumps([getattr(self, name) for name in _NAMING]).encode())
+        """A copy that is named after what it does, so that two tasks that learn the same rule add up its uses."""
+        behaviour = json.dumps([getattr(self, name) for name in _NAMING])
+        digest = zlib.crc32(behaviour.encode())
         return replace(self, name=f"{stem}-{digest:08x}")
 
 
@@ -121,13 +130,14 @@ def checked(fields: object, source: str) -> Rule:
     for name, value in fields.items():
         if name not in DEFINITION:
             raise RuleError(f"{where} has an unknown field {name!r}; the fields are {', '.join(DEFINITION)}")
-        if fault := _field_fault(name, value):
+        fault = _field_fault(name, value)
+        if fault:
             raise RuleError(f"{where}: {name} {fault}")
     rule = Rule(**fields)
     if not rule.programs and not rule.signature:
         raise RuleError(f'{where} would never apply; give programs, or ["*"] for any')
     try:
-        matcher(rule.removing + rule.keep)
+        matcher(rule.removing + rule.keep)  # together they may be too large
     except ValueError as error:
         raise RuleError(f"{where}: {error}") from None
     return rule
@@ -135,32 +145,44 @@ def checked(fields: object, source: str) -> Rule:
 
 def validate(rule: Rule, source: str) -> None:
     """Check a rule that was put together in code as `checked` checks data."""
-    checked({name: value for name, value in rule.definition().items() if name in DEFINITION}, source)
+    checked(rule.written_fields(), source)
 
 
 def _field_fault(name: str, value: object) -> str:
+    """What is wrong with a field's value, in words that follow its name; empty if nothing is."""
     if name in ("head", "tail"):
-        return "" if type(value) is int and 0 <= value <= 1000 else "must be a whole number from 0 to 1000"
-    texts = value if name in _LISTS else [value]
-    if not isinstance(texts, (list, tuple)) or not all(isinstance(text, str) for text in texts):
-        return "must be a list of strings" if name in _LISTS else "must be a string"
+        is_count = type(value) is int and 0 <= value <= _MAX_END_LINES
+        return "" if is_count else f"must be a whole number from 0 to {_MAX_END_LINES}"
+    if name not in _LISTS:
+        return _texts_fault(name, [value]) if isinstance(value, str) else "must be a string"
+    if isinstance(value, (list, tuple)) and all(isinstance(text, str) for text in value):
+        return _texts_fault(name, value)
+    return "must be a list of strings"
+
+
+def _texts_fault(name: str, texts: Sequence[str]) -> str:
+    """The first fault in a field's strings, which are words or patterns; empty if there is none."""
     if len(texts) > MAX_PATTERNS or any(len(text) > MAX_PATTERN_CHARS for text in texts):
         return f"is past the limit of {MAX_PATTERNS} entries of {MAX_PATTERN_CHARS} characters"
-    faults = (_word_fault(name, text) if name in _WORDS else _pattern_fault(text) for text in texts)
-    return next(filter(None, faults), "")
+    for text in texts:
+        fault = _word_fault(name, text) if name in _WORDS else _pattern_fault(text)
+        if fault:
+            return fault
+    return ""
 
 
 def _word_fault(name: str, text: str) -> str:
-    """These words reach markers, which a bracket would end early."""
-    plain = len(text) <= 80 and text.isprintable() and "[" not in text and "]" not in text
+    """Why a text can't be a name, program, label or unit; empty if it can. A bracket would end a marker early."""
+    is_plain = len(text) <= _MAX_WORD_CHARS and text.isprintable() and "[" not in text and "]" not in text
+    demand = f"must be up to {_MAX_WORD_CHARS} printable characters, with no brackets"
     if name in ("label", "unit"):
-        return "" if plain else "must be up to 80 printable characters, with no brackets"
-    return (
-        "" if plain and text.split() == [text] else "must be up to 80 printable characters, with no brackets or spaces"
-    )
+        return "" if is_plain else demand
+    is_one_word = text.split() == [text]
+    return "" if is_plain and is_one_word else f"{demand} or spaces"
 
 
 def _pattern_fault(text: str) -> str:
+    """Why a pattern can't be used; empty if it can."""
     try:
         if compiled(text).programsize > _MAX_PROGRAM:
             return f"has a pattern that is too large once its repeats are written out: {text!r}"

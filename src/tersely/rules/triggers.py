@@ -10,7 +10,7 @@ from tersely.rules.schema import Rule
 
 
 def takes_rules(command: Command) -> bool:
-    """Whether any rule may concern it. What a script or a reader prints is all content."""
+    """Whether any rule may apply to the command's output. What a script or a reader prints is all content."""
     return command.fetches if command.kind is Kind.READ else bool(command.workers)
 
 
@@ -29,24 +29,35 @@ def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rul
 
 def in_command(pattern: str, command: Command) -> bool:
     """Whether the pattern is in the command as typed, or in one of its programs' words."""
-    return bool(pattern) and _found(pattern, [command.text, *(" ".join(simple.words) for simple in command.simples)])
+    if not pattern:
+        return False
+    calls = [" ".join(simple.words) for simple in command.simples]
+    return _found(pattern, [command.text, *calls])
 
 
 def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
-    ours = [rule for rule in rules if rule.signature and rule.bundled]
-    found = matcher(tuple(rule.signature for rule in ours))(text) if ours else None
-    # Other people's signatures are tried singly, as they may be too large to run together.
-    others = [rule for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)]
-    return {ours[n].name for n in found or ()} | {rule.name for rule in others}
+    """The names of the rules whose signature is in the text."""
+    # Bundled signatures are tried in one pass. Other people's are tried singly, as they may be too large for that.
+    names = {rule.name for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)}
+    bundled = [rule for rule in rules if rule.signature and rule.bundled]
+    if bundled:
+        find = matcher(tuple(rule.signature for rule in bundled))
+        names.update(bundled[position].name for position in find(text) or ())
+    return names
 
 
 def _triggered(rule: Rule, command: Command) -> bool:
+    """Whether the command runs one of the rule's programs, with the rule's trigger among that program's words."""
     any_program = "*" in rule.programs
     if not any_program and {command.name, *command.programs}.isdisjoint(rule.programs):
         return False
+    if not rule.trigger:
+        return True
     calls = [" ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs]
-    return not rule.trigger or _found(rule.trigger, calls)
+    return _found(rule.trigger, calls)
 
 
 def _found(pattern: str, lines: list[str]) -> bool:
-    return bool(matcher((pattern,))(utf8("\n".join(lines))))
+    """Whether the pattern matches anywhere in the lines."""
+    find = matcher((pattern,))
+    return bool(find(utf8("\n".join(lines))))

@@ -19,7 +19,7 @@ _SWEEP_SECONDS = 600
 
 class Store:
     def __init__(self, home: str | None, pool: str | None = None) -> None:
-        """The store under `home`, made on first use; with None, a private one in memory.
+        """Open the store under `home`, which is made on first use; with None, a private one in memory.
 
         `pool` is the URL of a shared pool. It defaults to the setting, so that no caller's write-back misses the team.
         """
@@ -35,6 +35,7 @@ class Store:
         self.outbox = Outbox(self.db, pool if home and pool else "")
 
     def needs_sweep(self, now: float) -> bool:
+        """Whether the last sweep was long ago, was left unfinished, or lies ahead because the clock has gone back."""
         since_last = now - float(self.db.setting("swept") or 0)
         return not 0 <= since_last < _SWEEP_SECONDS
 

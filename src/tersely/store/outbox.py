@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tersely.store.database import Database
 
 KEPT_DAYS = 30
+_DAY = 86400
 PAUSE_SECONDS = 15  # between one machine's background syncs
 _REST_SECONDS = 60  # after a failure, before a caller waits for the server again
 
@@ -28,23 +29,26 @@ class Outbox:
         self.grew = False  # whether this process has queued tasks that it should see sent
 
     def add(self, outcomes: Outcomes) -> None:
+        """Queue one task's outcomes under a random id, if there is a shared pool."""
         if self.url and outcomes:
-            row = (os.urandom(16).hex(), time.time(), json.dumps(outcomes))
-            self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", row)
+            task_id = os.urandom(16).hex()
+            self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (task_id, time.time(), json.dumps(outcomes)))
             self.grew = True
 
     def oldest(self, count: int) -> dict[str, Outcomes]:
+        """The `count` tasks that have waited longest, by their ids."""
         rows = self._db.execute("SELECT id, outcomes FROM outbox ORDER BY n LIMIT ?", (count,))
-        return {id: json.loads(outcomes) for id, outcomes in rows}
+        return {task_id: json.loads(outcomes) for task_id, outcomes in rows}
 
     def remove(self, ids: list[str]) -> None:
-        self._db.execute_many("DELETE FROM outbox WHERE id = ?", zip(ids))
+        self._db.execute_many("DELETE FROM outbox WHERE id = ?", [(task_id,) for task_id in ids])
 
     def waiting(self) -> int:
+        """How many tasks are queued."""
         return int(self._db.execute("SELECT count(*) FROM outbox")[0][0])
 
     def expire(self, now: float) -> None:
-        self._db.execute("DELETE FROM outbox WHERE time < ?", (now - KEPT_DAYS * 86400,))
+        self._db.execute("DELETE FROM outbox WHERE time < ?", (now - KEPT_DAYS * _DAY,))
 
     def record(self, fault: str, *, retry: bool = True) -> None:
         """Note how the latest sync ended. Without `retry`, what still waits needs no further one."""
@@ -52,21 +56,26 @@ class Outbox:
         self.grew = self.grew and retry and bool(self.waiting())
 
     def latest(self) -> LatestSync:
-        return LatestSync(*json.loads(self._db.setting("synced") or '[0, ""]'))
+        """When the latest sync ended, and how."""
+        saved = self._db.setting("synced")
+        return LatestSync(*json.loads(saved)) if saved else LatestSync(time=0, fault="")
 
     def failed_lately(self) -> bool:
+        """Whether a sync failed so recently that no caller should wait for the server."""
         latest = self.latest()
         return bool(latest.fault) and 0 <= time.time() - latest.time < _REST_SECONDS
 
     def plan_sync(self) -> float | None:
-        """When a new background sync should start. None if there is no shared pool, or one is still to start."""
+        """Book a background sync, and return its time. None if there is no shared pool, or one is booked."""
         if not self.url:
             return None
         with self._db.transaction():
             now = time.time()
-            planned = float(self._db.setting("sync_planned") or 0)
-            if now < planned <= now + PAUSE_SECONDS:
+            last_start = float(self._db.setting("sync_planned") or 0)
+            if last_start > now + PAUSE_SECONDS:  # the clock has gone back
+                last_start = 0
+            if last_start > now:
                 return None
-            start = max(now, planned + PAUSE_SECONDS) if planned <= now else now  # the clock may have gone back
+            start = max(now, last_start + PAUSE_SECONDS)
             self._db.set_setting("sync_planned", str(start))
         return start

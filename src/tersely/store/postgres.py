@@ -30,11 +30,16 @@ MIGRATIONS = (
     CREATE INDEX ON rules (version)
     """,
 )
-_LOCK = int.from_bytes(b"tersely")
+_LOCK = int.from_bytes(b"tersely")  # the number of the advisory lock at which writers take turns
 _CONNECT_SECONDS = 10
+_REASON_CHARS = 400
+# One "@" at most, with no "/" before it. After either in a password, the rest would be taken for the host or database.
+_PLAIN_URL = re.compile(r"postgres(?:ql)?://(?:[^@/]*@)?[^@]*")
 
 
 class Postgres:
+    """A connection that takes the same queries as the local database, with `?` for each value."""
+
     def __init__(self, connection: Connection[Any], seconds: float) -> None:
         self._connection = connection
         self._inside = False
@@ -44,6 +49,7 @@ class Postgres:
             SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '{seconds + 1:.0f}s'"""
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """Run one query, and return its rows if it has any."""
         with self.transaction(alone=False):
             cursor = self._connection.execute(query.replace("?", "%s"), values or None)
             return cursor.fetchall() if cursor.description else []
@@ -54,7 +60,7 @@ class Postgres:
 
     @contextmanager
     def transaction(self, *, alone: bool = True) -> Iterator[None]:
-        """All or nothing, and one writer at a time, as in SQLite. An inner one joins the outer."""
+        """Do all or nothing. With `alone`, wait for other writers, as SQLite does. An inner one joins the outer."""
         if self._inside:
             yield
             return
@@ -68,6 +74,7 @@ class Postgres:
             self._inside = False
 
     def migrate(self) -> None:
+        """Make the schema, or bring it up to this release's format."""
         if self._format() < len(MIGRATIONS):
             with self.transaction():
                 if not self.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'tersely'"):
@@ -76,11 +83,13 @@ class Postgres:
                     self.execute(migration + "; UPDATE pool SET format = format + 1")
 
     def _format(self) -> int:
-        made = self.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'tersely' AND tablename = 'pool'")
-        format = int(self.execute("SELECT format FROM tersely.pool")[0][0]) if made else 0
-        if format > len(MIGRATIONS):
-            raise StoreError(f"the shared pool was written by a newer tersely (format {format}); upgrade tersely")
-        return format
+        """The pool's format; 0 if it has no tables yet. Raises StoreError for a later release's."""
+        if not self.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'tersely' AND tablename = 'pool'"):
+            return 0
+        stored = int(self.execute("SELECT format FROM tersely.pool")[0][0])
+        if stored > len(MIGRATIONS):
+            raise StoreError(f"the shared pool was written by a newer tersely (format {stored}); upgrade tersely")
+        return stored
 
 
 @contextmanager
@@ -92,28 +101,35 @@ def connect(url: str, seconds: float) -> Iterator[Postgres]:
         raise StoreError("a shared pool needs psycopg: install tersely with its `postgres` extra") from None
     password = _password_in(url)
     deadline = time.monotonic() + seconds
-    patience = math.ceil(min(seconds, _CONNECT_SECONDS))
-    options: dict[str, Any] = {"client_encoding": "utf8", "fallback_application_name": "tersely"}
+    options: dict[str, Any] = {
+        "autocommit": True,
+        "prepare_threshold": None,  # a pooler may not keep prepared statements
+        "connect_timeout": math.ceil(min(seconds, _CONNECT_SECONDS)),
+        "client_encoding": "utf8",
+        "fallback_application_name": "tersely",
+    }
     try:
-        with (
-            psycopg.connect(url, autocommit=True, prepare_threshold=None, connect_timeout=patience, **options) as link,
-            _cut_at(deadline, link.fileno()),
-        ):
-            server = Postgres(link, seconds)
+        with psycopg.connect(url, **options) as connection, _cut_at(deadline, connection.fileno()):
+            server = Postgres(connection, seconds)
             server.migrate()
             yield server
     except (psycopg.Error, UnicodeError) as error:
-        reason = " ".join(str(error).replace(password or "\0", "***").split())[:400]
-        late = time.monotonic() >= deadline
-        raise StoreError("the shared pool " + (f"took over {seconds:g} s" if late else f"failed: {reason}")) from None
+        if time.monotonic() >= deadline:
+            raise StoreError(f"the shared pool took over {seconds:g} s") from None
+        raise StoreError(f"the shared pool failed: {_reason(error, password)}") from None
+
+
+def _reason(error: Exception, password: str) -> str:
+    """The error's message as one short line, without the password."""
+    message = str(error).replace(password, "***") if password else str(error)
+    return " ".join(message.split())[:_REASON_CHARS]
 
 
 def _password_in(url: str) -> str:
-    """Refuses a URL that libpq would misread, as its message would then quote pieces of the password."""
+    """The URL's password, or empty. A URL that libpq would misread is refused, as its message would quote that."""
     import psycopg
 
-    # After an "@" or a "/" in the password, the rest of it would be taken for the host or the database.
-    if re.fullmatch(r"postgres(?:ql)?://(?:[^@/]*@)?[^@]*", url):
+    if _PLAIN_URL.fullmatch(url):
         with suppress(psycopg.Error, UnicodeError):
             return str(psycopg.conninfo.conninfo_to_dict(url).get("password", ""))
     raise StoreError(
@@ -124,7 +140,10 @@ def _password_in(url: str) -> str:
 
 @contextmanager
 def _cut_at(deadline: float, descriptor: int) -> Iterator[None]:
-    """No timeout of libpq's ends the wait for a server that holds the line but never answers."""
+    """Shut the socket down at the deadline, unless the block has ended by then.
+
+    No timeout of libpq's ends the wait for a server that holds the line but never answers.
+    """
 
     def cut() -> None:
         with suppress(OSError):

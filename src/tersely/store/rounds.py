@@ -31,6 +31,7 @@ class Round:
 
     @property
     def settled(self) -> bool:
+        """Whether enough of the best rules outlasted this round for learning to stop."""
         return min(self.retention_10, self.retention_30) >= SETTLED
 
 
@@ -42,19 +43,23 @@ class Curve:
 
 
 def save_curve(store: Store, runs: int, rounds: list[Round]) -> None:
-    store.db.set_setting(_KEY, json.dumps(asdict(Curve(time.time(), runs, rounds))))
+    """Keep the rounds of a `learn` over so many runs, in place of the last one's."""
+    curve = Curve(time.time(), runs, rounds)
+    store.db.set_setting(_KEY, json.dumps(asdict(curve)))
 
 
 def load_curve(store: Store) -> Curve | None:
-    """That of the latest `learn`."""
-    if not (saved := store.db.setting(_KEY)):
+    """The curve of the latest `learn`, or None if there was none."""
+    saved = store.db.setting(_KEY)
+    if not saved:
         return None
     fields = json.loads(saved)
-    return Curve(fields["time"], fields["runs"], [Round(**round) for round in fields["rounds"]])
+    rounds = [Round(**round_fields) for round_fields in fields["rounds"]]
+    return Curve(fields["time"], fields["runs"], rounds)
 
 
 def freeze(store: Store) -> bytes:
-    """SQLite's own pages, which load many times faster than a large pool can be inserted."""
+    """A copy of the store as SQLite's own pages, which load many times faster than a large pool can be inserted."""
     with _scratch_file() as path:
         with closing(sqlite3.connect(path)) as copy:
             copy.execute("PRAGMA synchronous = OFF")
@@ -63,6 +68,7 @@ def freeze(store: Store) -> bytes:
 
 
 def thaw(frozen: bytes) -> Store:
+    """A private store in memory, from the bytes that `freeze` gave."""
     store = Store(None)
     with _scratch_file() as path:
         path.write_bytes(frozen)
@@ -73,6 +79,6 @@ def thaw(frozen: bytes) -> Store:
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
-    """The pages go through a file, as SQLite before 3.36 has no `serialize`."""
+    """A path for the pages to pass through, as SQLite before 3.36 has no `serialize`."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder, "pool.db")

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from tersely.store.outbox import KEPT_DAYS
 from tersely.store.pool import RuleRows
 
+_RECEIPT_DAYS = 3 * KEPT_DAYS  # well beyond the time for which a machine may send a task again
+
 
 @dataclass(frozen=True)
 class ServerRow:
@@ -23,6 +25,7 @@ class ServerRow:
 
 class SharedRows(RuleRows):
     def identity(self) -> str:
+        """The id that this pool was given when it was made."""
         return str(self.db.execute("SELECT id FROM pool")[0][0])
 
     def is_writable(self) -> bool:
@@ -34,12 +37,15 @@ class SharedRows(RuleRows):
 
     def acknowledge(self, ids: Iterable[str]) -> set[str]:
         """Record the tasks' ids, and return those that are new. A sender that got no answer sends again."""
-        self.db.execute(f"DELETE FROM receipts WHERE time < now() - interval '{3 * KEPT_DAYS} days'")
+        self.db.execute(f"DELETE FROM receipts WHERE time < now() - interval '{_RECEIPT_DAYS} days'")
         query = "INSERT INTO receipts (id) SELECT unnest(?::text[]) ON CONFLICT DO NOTHING RETURNING id"
-        return {id for (id,) in self.db.execute(query, (list(ids),))}
+        return {task_id for (task_id,) in self.db.execute(query, (list(ids),))}
 
     def mark_changed(self, names: list[str]) -> None:
-        """Writers take turns, so versions rise in the order of commits. The clock keeps them rising after a restore."""
+        """Give each of these rules a version above all others, so that every machine fetches it.
+
+        Writers take turns, so versions rise in the order of commits. The clock keeps them rising after a restore.
+        """
         self.db.execute(
             """UPDATE rules SET version = changed.n
             + (SELECT greatest(max(version), (extract(epoch FROM now()) * 1e6)::bigint) FROM rules)
@@ -48,6 +54,7 @@ class SharedRows(RuleRows):
         )
 
     def changes(self, after: int, count: int) -> list[ServerRow]:
+        """Up to `count` rules whose version is above `after`, oldest first. A huge definition is cut short."""
         query = """SELECT version, name, left(rule, 200000), confidence, uses, replaced_by FROM rules
             WHERE version > ? ORDER BY version LIMIT ?"""
         return [ServerRow(*row) for row in self.db.execute(query, (after, count))]

@@ -24,15 +24,19 @@ def outgoing(outcomes: Iterable[Outcome]) -> list[Outcome]:
 
 
 def _may_leave(rule: Rule) -> bool:
+    """Whether the rule passes the gate, and its name holds no secret. Of a bundled one, only what was added counts."""
     if has_secret(f"{rule.name}\n{rule.parent}"):
         return False
-    return not (_added_fault(rule) if rule.bundled else refusal(rule))
+    fault = _added_fault(rule) if rule.bundled else refusal(rule)
+    return not fault
 
 
 def _added_fault(rule: Rule) -> str:
-    """Why the gate would refuse the patterns that a replacement adds to its bundled rule."""
+    """Why the gate would refuse the patterns that a replacement adds to its bundled rule; empty if it would not."""
+    if not rule.parent:
+        return ""
     shipped = bundled_rules().get(rule.stem, Rule())
-    added = tuple(pattern for pattern in rule.keep if pattern not in shipped.keep) if rule.parent else ()
+    added = tuple(pattern for pattern in rule.keep if pattern not in shipped.keep)
     return refusal(Rule(rule.name, programs=("*",), keep=added)) if added else ""
 
 
@@ -41,42 +45,48 @@ class Incoming:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._diagnostics = cache(partial(stored_diagnostics, pool.store))  # a first sync brings many rules a program
+        # Cached, as a first sync brings many rules for each program.
+        self._diagnostics = cache(partial(stored_diagnostics, pool.store))
 
     def admit(self, row: ServerRow) -> Rule:
         """The rule with the server's scores. A definition that this machine already has stays. Raises RuleError."""
         if not (0 <= row.confidence <= 1 and 0 <= row.uses <= _MAX_USES):
             raise RuleError("its scores are out of range")
-        rule = self._pool.get(_name(row.name)) or self._defined(row)
-        replaced_by = row.replaced_by and _name(row.replaced_by)
+        rule = self._pool.get(_checked_name(row.name)) or self._new_rule(row)
+        replaced_by = _checked_name(row.replaced_by) if row.replaced_by else ""
         return rule.changed(confidence=row.confidence, uses=row.uses, replaced_by=replaced_by)
 
-    def _defined(self, row: ServerRow) -> Rule:
+    def _new_rule(self, row: ServerRow) -> Rule:
+        """The rule that the row defines, if it passes the gate. Raises RuleError."""
         try:
             fields: dict[str, Any] = {**json.loads(row.definition), "name": row.name}
         except (ValueError, TypeError, RecursionError):
             raise RuleError("it is not a JSON object") from None
         origin = fields.pop("origin", "")
         parent = fields.pop("parent", "")
-        parent = _name(parent) if parent else ""
+        parent = _checked_name(parent) if parent else ""
         if origin == Origin.BUNDLED:
-            return _replacement(checked({**fields, "programs": ["*"]}, "the pool").changed(parent=parent))
+            claimed = checked({**fields, "programs": ["*"]}, "the pool")
+            return _replacement(claimed.changed(parent=parent))
         rule = checked(fields, "the pool")
-        if reason := refusal(rule, self._diagnostics(rule.programs)):
+        reason = refusal(rule, self._diagnostics(rule.programs))
+        if reason:
             raise RuleError(reason)
         return rule.changed(origin=Origin.SHARED, parent=parent)
 
 
 def _replacement(claimed: Rule) -> Rule:
-    """For a bundled rule, the server's word counts only for more lines to keep. The rest comes from our own copy."""
+    """Our own copy of a bundled rule, with the further lines to keep that the server claims. Raises RuleError."""
     rule = as_shipped(claimed) if claimed.parent else None
     if rule is None:
         raise RuleError("it claims to be bundled, and this release has no such rule")
-    if reason := _added_fault(rule):
+    reason = _added_fault(rule)
+    if reason:
         raise RuleError(reason)
     validate(rule, "the pool")  # together the patterns may be too large
     return rule
 
 
-def _name(text: object) -> str:
+def _checked_name(text: object) -> str:
+    """The text, if a rule may have it as its name. Raises RuleError."""
     return checked({"name": text, "programs": ["*"]}, "the pool").name

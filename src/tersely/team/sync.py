@@ -15,7 +15,7 @@ from tersely.rules.scores import row_of, write_tasks
 from tersely.store import Store
 from tersely.store.database import FILE
 from tersely.store.postgres import connect
-from tersely.store.shared import SharedRows
+from tersely.store.shared import ServerRow, SharedRows
 from tersely.support.errors import RuleError, StoreError
 from tersely.team.screening import Incoming, outgoing
 
@@ -36,21 +36,20 @@ class Synced:
         lines = [f"Tasks sent: {self.sent}. Rules received: {self.received}."]
         if self.read_only:
             lines.append("This role may only read the pool, so what this machine learns stays here.")
-        return "\n".join(lines + [f"Refused {name[:80]!a}: {reason}" for name, reason in self.refused.items()])
+        lines += [f"Refused {name[:80]!a}: {reason}" for name, reason in self.refused.items()]
+        return "\n".join(lines)
 
 
 def sync(store: Store, seconds: float = _SECONDS) -> Synced:
-    """Raises StoreError if the server fails or takes longer than `seconds`. What was done by then stays done."""
+    """Exchange rules and counts with the shared pool, and note how that went.
+
+    Raises StoreError if the server fails or takes longer than `seconds`. What was done by then stays done.
+    """
     if not store.outbox.url:
         raise StoreError('no shared pool is set: put pool = "postgresql://…" in config.toml, or set TERSELY_POOL')
-    done = Synced()
     try:
         with connect(store.outbox.url, seconds) as server:
-            shared = SharedRows(server)
-            done.read_only = not shared.is_writable()
-            if not done.read_only:
-                done.sent = _send(store, shared)
-            _fetch(Pool(store), shared, done)
+            done = _exchange(store, SharedRows(server))
     except StoreError as error:
         with suppress(StoreError):
             store.outbox.record(str(error))
@@ -62,55 +61,89 @@ def sync(store: Store, seconds: float = _SECONDS) -> Synced:
 def accept(shared: SharedRows, tasks: Mapping[str, Sequence[Outcome]]) -> int:
     """Write back the tasks whose ids the server has not seen, and say how many those were."""
     with shared.db.transaction():
-        new = shared.acknowledge(tasks)
-        shared.mark_changed(write_tasks(shared, [outcomes for id, outcomes in tasks.items() if id in new]))
-    return len(new)
+        new_ids = shared.acknowledge(tasks)
+        new_tasks = [outcomes for task_id, outcomes in tasks.items() if task_id in new_ids]
+        changed_rules = write_tasks(shared, new_tasks)
+        shared.mark_changed(changed_rules)
+    return len(new_ids)
+
+
+def _exchange(store: Store, shared: SharedRows) -> Synced:
+    """Send the outbox, if this role may write, and then fetch each batch of rules that have changed."""
+    done = Synced(read_only=not shared.is_writable())
+    if not done.read_only:
+        done.sent = _send(store, shared)
+    copy = _LocalCopy(Pool(store), shared.identity())
+    while rows := shared.changes(copy.version(), _RULES):
+        refused = copy.update(rows)
+        done.received += len(rows) - len(refused)
+        done.refused |= refused
+        if len(rows) < _RULES:
+            break
+    return done
 
 
 def _send(store: Store, shared: SharedRows) -> int:
+    """Empty the outbox into the shared pool, and return how many tasks were new to it."""
     sent = 0
-    while tasks := store.outbox.oldest(_TASKS):
-        sent += accept(shared, {id: outgoing(map(Outcome.load, outcomes)) for id, outcomes in tasks.items()})
-        store.outbox.remove(list(tasks))
+    while queued := store.outbox.oldest(_TASKS):
+        tasks = {task_id: outgoing(map(Outcome.load, outcomes)) for task_id, outcomes in queued.items()}
+        sent += accept(shared, tasks)
+        store.outbox.remove(list(queued))
     return sent
 
 
-def _fetch(pool: Pool, shared: SharedRows, done: Synced) -> None:
-    db = pool.store.db
-    mark = f"fetched:{shared.identity()}"
-    incoming = Incoming(pool)
-    while rows := shared.changes(int(db.setting(mark) or 0), _RULES):
-        admitted = {}
+class _LocalCopy:
+    """This machine's pool, as a copy of one server's."""
+
+    def __init__(self, pool: Pool, server_id: str) -> None:
+        self._pool = pool
+        self._db = pool.store.db
+        self._version_setting = f"fetched:{server_id}"
+        self._incoming = Incoming(pool)
+
+    def version(self) -> int:
+        """The version of the latest row that was fetched."""
+        return int(self._db.setting(self._version_setting) or 0)
+
+    def update(self, rows: list[ServerRow]) -> dict[str, str]:
+        """Store the rows that pass the checks. Returns the names of the others, each with the reason."""
+        admitted: dict[int, Rule] = {}  # by version
+        refused = {}
         for row in rows:
             try:
-                admitted[row.version] = incoming.admit(row)
+                admitted[row.version] = self._incoming.admit(row)
             except RuleError as error:
-                done.refused[row.name] = str(error)
-        with db.transaction():
-            fetched = int(db.setting(mark) or 0)  # another process may have got further meanwhile
-            _take(pool, [rule for version, rule in admitted.items() if version > fetched])
-            db.set_setting(mark, str(max(fetched, rows[-1].version)))
-        done.received += len(admitted)
-        if len(rows) < _RULES:
-            return
+                refused[row.name] = str(error)
+        with self._db.transaction():
+            fetched = self.version()  # another process may have got further meanwhile
+            self._store([rule for version, rule in admitted.items() if version > fetched])
+            self._db.set_setting(self._version_setting, str(max(fetched, rows[-1].version)))
+        return refused
 
+    def _store(self, rules: list[Rule]) -> None:
+        """Store the team's rules and scores. What this machine has disabled, replaced or restored stays so."""
+        restored = self._pool.restored()
+        for rule in rules:
+            own = self._pool.get(rule.name)
+            was_restored = rule.stem in restored
+            if own:
+                team_successor = "" if was_restored else rule.replaced_by
+                updated = rule.changed(replaced_by=own.replaced_by or team_successor, disabled=own.disabled)
+                self._pool.rows.score([row_of(updated)])
+            elif not (rule.parent and was_restored):
+                self._add(rule)
 
-def _take(pool: Pool, rules: list[Rule]) -> None:
-    """Take the team's scores. What this machine has disabled, replaced or restored stays so."""
-    restored = pool.restored()
-    for rule in rules:
-        own = pool.get(rule.name)
-        if not own and rule.parent and rule.stem in restored:
-            continue
-        if own:
-            theirs = "" if rule.stem in restored else rule.replaced_by
-            rule = rule.changed(replaced_by=own.replaced_by or theirs, disabled=own.disabled)
-        pool.rows.score([row_of(rule)])
-        if not own and (parent := pool.get(rule.parent)) and parent.disabled:
-            pool.rows.disable_line(rule.name)  # its own replacements may have arrived before it
+    def _add(self, rule: Rule) -> None:
+        """Add a rule that is new here. If it replaces a disabled one, it is disabled too."""
+        self._pool.rows.score([row_of(rule)])
+        parent = self._pool.get(rule.parent)
+        if parent and parent.disabled:
+            self._pool.rows.disable_line(rule.name)  # its own replacements may have arrived before it
 
 
 def _in_background(home: str, start: float) -> None:
+    """Wait until the time `start`, and then sync. A detached process runs this."""
     time.sleep(max(0.0, start - time.time()))
     if os.path.exists(os.path.join(home, FILE)):  # a home that was removed meanwhile stays removed
         with closing(Store(home, os.environ["TERSELY_POOL"])) as store:

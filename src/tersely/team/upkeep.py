@@ -24,7 +24,10 @@ def finish(store: Store, key: str) -> list[Outcome]:
 
 
 def sync_briefly(store: Store) -> None:
-    """For the end of a task, after which a container may vanish. What is left goes to the background."""
+    """Sync within a few seconds, if tasks were queued and the server hasn't just failed.
+
+    This is for the end of a task, after which a container may vanish. What is left goes to the background.
+    """
     if store.outbox.grew and not store.outbox.failed_lately():
         sync(store, _BRIEF_SECONDS)
 
@@ -41,12 +44,13 @@ def sweep(store: Store, now: float) -> None:
 
 
 def release(store: Store) -> None:
-    """Before a store is closed: see that what it has queued will be sent."""
+    """See that what the store has queued will be sent. Call this before closing it."""
     if store.outbox.grew:
         _sync_in_background(store)
 
 
 def _sync_in_background(store: Store) -> None:
+    """Start a process that will sync, unless there is no shared pool or one such process is waiting already."""
     with suppress(StoreError, OSError):  # nothing is lost, and the next write-back or sweep tries again
         start = store.outbox.plan_sync()
         if start is not None:

@@ -23,6 +23,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 
 _TIMEOUT_SECONDS = 60
 _MAX_FAILURES = 3  # in one task; after that the built-in methods do the work
+_LISTED_PATTERNS = 4  # of each rule that a plan chooses from
 _SAMPLE_LINES = 60
 _LINES_OF_A_KIND = 4
 _LINE_CHARS = 160
@@ -52,7 +53,10 @@ class Repair(BaseModel):
 
 
 class ModelAdviser:
-    """Text is masked whole before it is cut, sampled or encoded: a piece of a secret no longer looks like one."""
+    """Asks a model about rules.
+
+    Text is masked whole before it is cut, sampled or encoded: a piece of a secret no longer looks like one.
+    """
 
     def __init__(self, model: Model | str, home: str) -> None:
         self._model = open_model(model, home=home, timeout=_TIMEOUT_SECONDS) if isinstance(model, str) else model
@@ -61,18 +65,15 @@ class ModelAdviser:
         self.error: ModelError | AnswerPending | None = None
 
     def take_tokens(self) -> int:
-        """What the model has used since the last call."""
+        """The tokens that the model has used since this was last called."""
         used = self._model.usage.tokens - self._charged
         self._charged += used
         return used
 
     def plan(self, task: str, rules: Sequence[Rule]) -> list[Rule] | None:
         """The rules that suit the task, each with any more lines that it should keep."""
-        listed = [
-            {"name": rule.name, "programs": rule.programs, "label": rule.label, "strip": rule.strip[:4]}
-            for rule in rules
-        ]
-        plan = self._ask("rule_plan", {"task": mask(task)[:_TASK_CHARS], "rules": listed}, Plan)
+        data = {"task": mask(task)[:_TASK_CHARS], "rules": [_outline(rule) for rule in rules]}
+        plan = self._ask("rule_plan", data, Plan)
         if plan is None:
             return None
         keep = {choice.name: choice.keep for choice in plan.rules}
@@ -88,20 +89,17 @@ class ModelAdviser:
         return Rule(**proposal.model_dump(), programs=(output.program,), origin=Origin.MODEL).named(output.program)
 
     def repair(self, rule: Rule, complaint: Complaint) -> list[Kind] | None:
-        """The kinds of line to give back. None unless they cover what the agent asked for."""
+        """The kinds of line to give back. None unless they pass the gate and cover what the agent asked for."""
         masked = dict(zip(complaint.removed, _masked(complaint.removed), strict=True))
         asked_for = [masked[line] for line in complaint.wanted if line in masked]
         data = {"strip": rule.removing, "asked_for": _sample(asked_for), "removed": _sample(list(masked.values()))}
         repair = self._ask("rule_repair", data, Repair)
-        if repair is None or not 0 < len(repair.keep) <= MAX_KINDS or refusal(rule.keeping(repair.keep)):
+        if repair is None or not _is_sound(repair.keep, rule, complaint):
             return None
-        lines = complaint.wanted or complaint.removed
-        examples = {pattern: _first_match(pattern, lines) for pattern in repair.keep}
-        if not all(matcher(tuple(repair.keep))(utf8(line.rstrip())) for line in complaint.wanted):
-            return None
-        return [Kind(pattern, example_of(line)) for pattern, line in examples.items() if line] or None
+        return _with_examples(repair.keep, complaint.wanted or complaint.removed) or None
 
     def _ask(self, prompt: str, data: object, schema: type[Answer]) -> Answer | None:
+        """The answer to the prompt of this name and its data. On a failure it is None, and `error` says why."""
         if self._failures >= _MAX_FAILURES:
             return None
         try:
@@ -114,27 +112,54 @@ class ModelAdviser:
         return None
 
 
+def _outline(rule: Rule) -> dict[str, object]:
+    """As much of a rule as a model needs to tell whether it suits a task."""
+    return {"name": rule.name, "programs": rule.programs, "label": rule.label, "strip": rule.strip[:_LISTED_PATTERNS]}
+
+
 def _adapted(rule: Rule, keep: list[str]) -> Rule:
+    """The rule with these further lines to keep; as it was, if the gate refuses that."""
     adapted = rule.keeping(keep)
     return rule if refusal(adapted) else adapted
 
 
-def _first_match(pattern: str, lines: list[str]) -> str:
-    return next((line for line in lines if matcher((pattern,))(utf8(line.rstrip()))), "")
+def _is_sound(keep: list[str], rule: Rule, complaint: Complaint) -> bool:
+    """Whether these patterns to keep are few enough, pass the gate, and match every line that was asked for."""
+    if not 0 < len(keep) <= MAX_KINDS or refusal(rule.keeping(keep)):
+        return False
+    return all(_matches(keep, line) for line in complaint.wanted)
+
+
+def _with_examples(patterns: list[str], lines: list[str]) -> list[Kind]:
+    """A kind for each pattern that matches one of the lines, with the first such line as its example."""
+    kinds = []
+    for pattern in dict.fromkeys(patterns):
+        example = next((line for line in lines if _matches([pattern], line)), "")
+        if example:
+            kinds.append(Kind(pattern, example_of(example)))
+    return kinds
+
+
+def _matches(patterns: list[str], line: str) -> bool:
+    find = matcher(tuple(patterns))
+    return bool(find(utf8(line.rstrip())))
 
 
 def _masked(lines: list[str]) -> list[str]:
+    """The lines with secrets masked. They are masked as one text, since a secret may span several."""
     return mask("\n".join(lines)).split("\n") if lines else []
 
 
 def _sample(lines: Sequence[str]) -> list[str]:
-    """A few lines of each kind, commonest kinds first, with a count of the others."""
-    kinds: dict[str, list[str]] = {}
+    """A few lines of each kind, evenly spread, commonest kinds first, with a count of the others."""
+    by_kind: dict[str, list[str]] = {}
     for line in lines:
-        kinds.setdefault(kind_of(line[:_LINE_CHARS]), []).append(line[:_LINE_CHARS])
+        start = line[:_LINE_CHARS]
+        by_kind.setdefault(kind_of(start), []).append(start)
     sample = []
-    for kind in sorted(kinds.values(), key=len, reverse=True):
-        sample += kind[:: math.ceil(len(kind) / _LINES_OF_A_KIND)]
-        if len(kind) > _LINES_OF_A_KIND:
-            sample.append(f"(of {len(kind)} lines like these)")
+    for alike in sorted(by_kind.values(), key=len, reverse=True):
+        step = math.ceil(len(alike) / _LINES_OF_A_KIND)
+        sample += alike[::step]
+        if len(alike) > _LINES_OF_A_KIND:
+            sample.append(f"(of {len(alike)} lines like these)")
     return sample[:_SAMPLE_LINES]

@@ -37,7 +37,15 @@ _PRIVATE = re.compile(
     """,
     re.VERBOSE,
 )
-_COMMON_USERS = ("root", "user", "home", "app", "build", "runner")
+_COMMON_USERS = ("root", "user", "home", "app", "build", "runner")  # such a name gives nothing away
+# Syntax within a pattern.
+_SPACE_CLASS = re.compile(r"\\s[+*]?")
+_WILDCARD = re.compile(
+    r"\\[A-Za-z][+*]?"  # \d+
+    r"|\[[^\]\n]*\][+*]"  # [a-z]+
+    r"|\(\?[:a-z]+"  # (?: and (?i
+    r"|\.[*+]"
+)
 
 
 def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
@@ -48,7 +56,7 @@ def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | 
         return str(error)
     if _is_private(rule):
         return "it holds a secret, an address or a user's name"
-    if not rule.removing:
+    if not rule.removing:  # a rule that only keeps lines is harmless, but no answer to a long output
         return "" if rule.keep and not prompting else "it removes nothing"
     if strips(rule, _CANARIES):
         return "its patterns are so wide that they match errors, code or results"
@@ -65,21 +73,32 @@ def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
     for program in list(programs) or ["*"]:
         for output in store.originals.recent(_SAMPLES, None if program == "*" else program, _SAMPLE_BYTES):
             for part in store.originals.parts(output.id):
-                sheet = read_screen(part.original, command_of(output.command))
-                lines += [line for i, line in enumerate(sheet.lines) if sheet.protected[i] == Protection.ERROR]
+                lines += _error_lines(output.command, part.original)
     return lines
 
 
 def strips(rule: Rule, lines: Iterable[str]) -> bool:
-    """Whether the rule's patterns would remove any of the lines."""
+    """Whether the rule would remove any of the lines: a pattern that removes matches it, and none that keeps."""
     find = matcher(rule.removing + rule.keep)
-    matches = (find(utf8(line.rstrip())) for line in lines)
-    return any(found and max(found) < len(rule.removing) for found in matches)
+    first_keep = len(rule.removing)
+    for line in lines:
+        matching = find(utf8(line.rstrip()))  # the positions of the patterns that match
+        if matching and max(matching) < first_keep:
+            return True
+    return False
+
+
+def _error_lines(command: str, output: str) -> list[str]:
+    """The lines of a command's output that are protected as errors."""
+    sheet = read_screen(output, command_of(command))
+    return [line for number, line in enumerate(sheet.lines) if sheet.protected[number] == Protection.ERROR]
 
 
 def _is_private(rule: Rule) -> bool:
-    single = (rule.label, rule.unit, rule.counts, rule.trigger, rule.unless, rule.picks, rule.signature)
-    text = _without_syntax("\n".join([*single, *rule.programs, *rule.removing, *rule.keep]))
+    """Whether any field of the rule holds a secret, an address, an id or the name of this machine's user."""
+    fields = [rule.label, rule.unit, rule.counts, rule.trigger, rule.unless, rule.picks, rule.signature]
+    fields += rule.programs + rule.removing + rule.keep
+    text = _without_syntax("\n".join(fields))
     user = os.path.basename(os.path.expanduser("~"))
     names_user = user not in _COMMON_USERS and user in re.findall(r"[\w.-]+", text)
     return names_user or has_secret(text) or bool(_PRIVATE.search(text))
@@ -87,5 +106,5 @@ def _is_private(rule: Rule) -> bool:
 
 def _without_syntax(patterns: str) -> str:
     """The words of patterns, with their classes and wildcards as an ellipsis."""
-    spaced = re.sub(r"\\s[+*]?", " ", patterns)
-    return re.sub(r"\\[A-Za-z][+*]?|\[[^\]\n]*\][+*]|\(\?[:a-z]+|\.[*+]", "…", spaced).replace("\\", "")
+    spaced = _SPACE_CLASS.sub(" ", patterns)
+    return _WILDCARD.sub("…", spaced).replace("\\", "")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from itertools import islice
 
 from tersely.output.patterns import literal, utf8
 from tersely.rules.learning.notes import Uncovered
@@ -17,106 +17,142 @@ _MIN_LINES = 3  # of one template
 _LINE_CHARS = 2000
 _MAX_TEMPLATES = 12
 _LEAD_WORDS = 9  # how far into a line its first plain word may stand
-_START_WORDS = 4  # of a template, after that word
+_TAG_WORDS = 3  # that make the lead of a line with no such word
+_START_WORDS = 4  # of a template, after the lead
 _END_WORDS = 2
 _COUNTED_WORDS = 6  # a template with more free words at its end allows any number
+_LABEL_WORDS = 3
 
 # Only plain words and punctuation become literals, so a rule can hold no path, address, number or key.
 _WORD = re.compile(
     r"""[(\[]?
-    (?: [A-Za-z][a-z]{1,17} | [A-Z]{2,10} | [gc]\+\+ | [^\x00-\u2fff]{1,12} )  # the last is for Chinese and Japanese
+    (?: [A-Za-z][a-z]{1,17}       # Compiling
+      | [A-Z]{2,10}               # PASS
+      | [gc]\+\+
+      | [^\x00-\u2fff]{1,12} )    # Chinese and Japanese
     [)\]]? (?: [:,!] | \.{1,3} )?""",
     re.VERBOSE,
 )
-_MARK = re.compile(r"[^\w\s]{1,3}")
+_MARK = re.compile(r"[^\w\s]{1,3}")  # such as --> or *
 _COUNTER = re.compile(r"(?:[A-Za-z]{1,8}[:#]|[\[(#])?\d[\d.,:/-]*%?[\]):,]?")  # Get:12, [3/40], 45%
 _NUMBER = re.compile(r"\d(?:[\d,]|\\\.\d)*")  # in an escaped word
 _LEVELS = {"INFO", "INF", "DEBUG", "DBG", "TRACE"}  # they say nothing of a line's kind
 _TICKS = ("✓", "✔", "√")
-_ANY = r"\S+"
+
+# The pieces of a template.
+_LINE_START = r"^\s*"
+_SPACE = r"\s+"
+_WORD_END = r"(?:\s|$)"
+_ANY_WORD = r"\S+"
+_ANY_MIDDLE = r"\s(?:.*\s)?"
 
 
 def mine(output: Uncovered) -> Rule | None:
     """A rule for the commonest kinds of routine line, or None if no kind recurs."""
-    kinds: dict[tuple[str, ...], list[Words]] = {}
-    for line in output.lines:
-        words = line[:_LINE_CHARS].split()
-        if look_of(utf8(line)) is Look.ROUTINE and (lead := _lead(words)):
-            kinds.setdefault(lead, []).append(words)
-    common = sorted((rows for rows in kinds.values() if len(rows) >= _MIN_LINES), key=len, reverse=True)
-    if not common:
+    kinds = _recurring_kinds(output.lines)
+    if not kinds:
         return None
-    patterns = sorted({_template(_usual(rows)) for rows in common[:_MAX_TEMPLATES]})
-    return Rule(label=_label(common), programs=(output.program,), strip=tuple(patterns)).named(output.program)
+    patterns = {_template(_usual(rows)) for rows in kinds[:_MAX_TEMPLATES]}
+    rule = Rule(label=_label(kinds), programs=(output.program,), strip=tuple(sorted(patterns)))
+    return rule.named(output.program)
 
 
 def kind_of(line: str) -> str:
     """A pattern for lines that begin as this one does; empty if it has no word to know them by."""
     lead = _lead(line.split())
-    return r"^\s*" + r"\s+".join(lead) + r"(?:\s|$)" if lead else ""
+    return _LINE_START + _SPACE.join(lead) + _WORD_END if lead else ""
+
+
+def _recurring_kinds(lines: list[str]) -> list[list[Words]]:
+    """The routine lines in groups that begin alike, the largest first. Groups of few lines are left out."""
+    by_lead: dict[tuple[str, ...], list[Words]] = {}
+    for line in lines:
+        if look_of(utf8(line)) is not Look.ROUTINE:
+            continue
+        words = line[:_LINE_CHARS].split()
+        lead = _lead(words)
+        if lead:
+            by_lead.setdefault(lead, []).append(words)
+    recurring = [rows for rows in by_lead.values() if len(rows) >= _MIN_LINES]
+    return sorted(recurring, key=len, reverse=True)
 
 
 def _label(kinds: list[list[Words]]) -> str:
-    """Quote how the commonest kinds begin, so that the marker says what went."""
-    firsts = [next(filter(_is_telling, rows[0]), "").strip("()[]:,.!") for rows in kinds]
-    words = list(dict.fromkeys(filter(None, firsts)))
+    """A label that quotes how the commonest kinds begin, so that the marker says what went."""
+    words = []
+    for rows in kinds:
+        word = next(filter(_is_telling, rows[0]), "").strip("()[]:,.!")
+        if word and word not in words:
+            words.append(word)
     if not words:
         return Rule.label
-    return ", ".join(f'"{word}…"' for word in words[:3]) + (" and the like" if words[3:] else "")
+    quoted = ", ".join(f'"{word}…"' for word in words[:_LABEL_WORDS])
+    return f"{quoted} and the like" if len(words) > _LABEL_WORDS else quoted
 
 
 def _is_telling(word: str) -> bool:
-    return word in _TICKS or (bool(_WORD.fullmatch(word)) and word.strip("[]():").upper() not in _LEVELS)
+    """Whether the word says what kind of line it is in: a tick, or a plain word that is no log level."""
+    if word in _TICKS:
+        return True
+    return bool(_WORD.fullmatch(word)) and word.strip("[]():").upper() not in _LEVELS
 
 
-def _shape(word: str) -> str:
-    """The pattern for a word in its place."""
+def _pattern_for(word: str) -> str:
+    """A pattern for one word: itself if it is plain, any count in place of a counter's, and else any word."""
     if _WORD.fullmatch(word) or _MARK.fullmatch(word):
         return literal(word)
     if _COUNTER.fullmatch(word):
         return _NUMBER.sub(r"[\\d.,]+", literal(word))
-    return _ANY
+    return _ANY_WORD
 
 
 def _lead(words: Words) -> tuple[str, ...]:
-    """A line's shape up to its first telling word. Without one, its first three, if a counter or a tag is there."""
-    for n, word in enumerate(words[:_LEAD_WORDS]):
+    """The patterns for the words by which a line's kind is known: those up to its first telling word.
+
+    A line without one is known by its first few words if they hold a tag, such as `Get:12` or `[3/40]`, or not at all.
+    """
+    for length, word in enumerate(words[:_LEAD_WORDS], start=1):
         if _is_telling(word):
-            return tuple(map(_shape, words[: n + 1]))
-    start = tuple(map(_shape, words[:3]))
-    tagged = any(shape[:1].isalpha() or shape.startswith((r"\[", r"\(")) for shape in start)
-    return start if tagged else ()
+            return tuple(map(_pattern_for, words[:length]))
+    start = tuple(map(_pattern_for, words[:_TAG_WORDS]))
+    has_tag = any(pattern[:1].isalpha() or pattern.startswith((r"\[", r"\(")) for pattern in start)
+    return start if has_tag else ()
 
 
 def _usual(rows: list[Words]) -> list[Words]:
-    """Where most rows end in one word, such as OK, the others are the news."""
+    """The rows that end in the word that most do, such as OK, since the others are news. Without one, all rows."""
     ending, count = Counter(row[-1] for row in rows).most_common(1)[0]
-    if _WORD.fullmatch(ending) and 2 * count > len(rows):
+    if _WORD.fullmatch(ending) and count > len(rows) / 2:
         return [row for row in rows if row[-1] == ending]
     return rows
 
 
 def _template(rows: list[Words]) -> str:
     """A pattern for what all rows share at their start and at their end."""
-    shortest = min(map(len, rows))
     lead = _lead(rows[0])
-    start = [*lead, *_shared(rows, range(len(lead), min(shortest, len(lead) + _START_WORDS)))]
-    end = _shared(rows, range(-1, -1 - min(shortest - len(start), _END_WORDS), -1))
-    pattern = r"^\s*" + r"\s+".join(start)
-    if end:
-        return pattern + r"\s(?:.*\s)?" + r"\s+".join(reversed(end)) + "$"
-    free = max(map(len, rows)) - len(start)
-    if free > _COUNTED_WORDS:
-        return pattern + r"(?:\s|$)"
-    return pattern + (rf"(?:\s+\S+){{0,{free}}}$" if free else "$")  # a longer line has something more to say
+    after_lead = [row[len(lead) :] for row in rows]
+    start = [*lead, *_shared_start(after_lead, _START_WORDS)]
+    rests = [row[len(start) :] for row in rows]
+    end_backwards = _shared_start([rest[::-1] for rest in rests], _END_WORDS)
+    pattern = _LINE_START + _SPACE.join(start)
+    if end_backwards:
+        return pattern + _ANY_MIDDLE + _SPACE.join(reversed(end_backwards)) + "$"
+    return pattern + _free_end(max(map(len, rests)))
 
 
-def _shared(rows: list[Words], columns: Sequence[int]) -> list[str]:
-    """The shape of each column, up to the last in which all rows agree."""
-    shapes = []
-    for column in columns:
-        found = {_shape(word) for word in {row[column] for row in rows}}
-        shapes.append(found.pop() if len(found) == 1 else _ANY)
-    while shapes and shapes[-1] == _ANY:
-        shapes.pop()
-    return shapes
+def _free_end(most_words: int) -> str:
+    """A pattern for the rest of a line, of at most so many words. A longer line has something more to say."""
+    if most_words > _COUNTED_WORDS:
+        return _WORD_END
+    return rf"(?:{_SPACE}{_ANY_WORD}){{0,{most_words}}}$" if most_words else "$"
+
+
+def _shared_start(rows: list[Words], most_words: int) -> list[str]:
+    """A pattern for each of the rows' first few columns, up to the last one in which all rows agree."""
+    patterns = []
+    for column in islice(zip(*rows, strict=False), most_words):
+        found = set(map(_pattern_for, set(column)))
+        patterns.append(found.pop() if len(found) == 1 else _ANY_WORD)
+    while patterns and patterns[-1] == _ANY_WORD:
+        patterns.pop()
+    return patterns

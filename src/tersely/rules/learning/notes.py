@@ -20,10 +20,11 @@ class Uncovered:
 
     @property
     def lines(self) -> list[str]:
+        """The uncovered lines."""
         return [self.screen[i] for i in self.numbers]
 
     def masked(self, count: int) -> Uncovered:
-        """The first `count` uncovered lines alone, with secrets masked before anything was cut."""
+        """A copy that holds only the first `count` uncovered lines. Secrets are masked before anything is cut."""
         screen = mask("\n".join(self.screen)).split("\n")
         lines = [screen[i] for i in self.numbers[:count]]
         return Uncovered(self.program, mask(self.command), lines, list(range(len(lines))), self.diagnostics)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+import statistics
 
 from tersely.output.patterns import literal, matcher, utf8
 from tersely.rules.learning.miner import kind_of
@@ -13,41 +13,55 @@ from tersely.support.secrets import mask
 
 MAX_KINDS = 12  # from one complaint
 _MOST = 0.8  # a kind with this share of a rule's lines is all that the rule does
-_FEW = 0.25
+_FEW = 0.25  # up to this share of them can come back line by line
 _EXAMPLE_CHARS = 100
 _EXACT_CHARS = 200
-_READING = re.compile(r"\S*\d[\d.]*\s?(?:%|m?s\b|sec\b)\S*")  # a time or a share, which differs next run
+# A word that holds a time or a share, such as (0.31s) or 45%, which differs in the next run.
+_READING = re.compile(r"\S*\d[\d.]*\s?(?:%|m?s\b|sec\b)\S*")
 
 
 def kinds_asked_for(rule: Rule, complaint: Complaint, *, recurs: bool) -> list[Kind]:
-    """What the complaint asks for. `recurs` says that the rule has had one before in this project."""
-    kinds = {line: kind_of(line) or _pattern_of(rule, line) for line in [*complaint.removed, *complaint.wanted]}
-    counts = Counter(kinds[line] for line in complaint.removed)
-    total = len(complaint.removed)
-    # An agent that asks for everything is least likely to miss the commonest kind.
-    commonest = max(counts, key=counts.__getitem__, default="")
-    wanted = complaint.wanted or [line for line in complaint.removed if kinds[line] != commonest] or complaint.removed
-    lines_by_kind: dict[str, list[str]] = {}
-    for line in wanted:
-        lines_by_kind.setdefault(kinds[line], []).append(line)
-    if len(lines_by_kind) > MAX_KINDS:  # their first words are names, not kinds
-        lines_by_kind = {_pattern_of(rule, lines[0]): lines for lines in lines_by_kind.values()}
-    leaves_work = sum(counts[kind] for kind in lines_by_kind) < _MOST * total
-    if not leaves_work and not recurs and len(wanted) <= min(_FEW * total, MAX_KINDS):
+    """The kinds of line that a complaint asks for. `recurs` says that the rule has had one before in this project."""
+    kind_of_line = {line: kind_of(line) or _pattern_of(rule, line) for line in complaint.removed + complaint.wanted}
+    wanted = complaint.wanted or _less_usual(complaint.removed, kind_of_line)
+    wanted_by_kind = _by_kind(rule, wanted, kind_of_line)
+    coming_back = [line for line in complaint.removed if kind_of_line[line] in wanted_by_kind]
+    leaves_work = len(coming_back) < _MOST * len(complaint.removed)
+    wants_few = len(wanted) <= min(_FEW * len(complaint.removed), MAX_KINDS)
+    if wants_few and not leaves_work and not recurs:
         # One look at one passed test is no reason to list them all.
-        return [Kind(_like(line), example_of(line)) for line in wanted]
+        return [Kind(_exact_pattern(line), example_of(line)) for line in wanted]
     general = leaves_work and bool(complaint.wanted)
-    return [Kind(kind, example_of(lines[0]), general) for kind, lines in lines_by_kind.items() if kind]
+    return [Kind(kind, example_of(lines[0]), general) for kind, lines in wanted_by_kind.items() if kind]
 
 
 def example_of(line: str) -> str:
+    """The line as a user may be shown it: short, printable, and with secrets masked."""
     text = " ".join(mask(line).split())[:_EXAMPLE_CHARS]
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
 def replacement(rule: Rule, keep: list[str]) -> Rule:
-    """A variant that keeps more. A keep pattern binds other rules too, so the same mistake is not learned again."""
+    """A successor to the rule that keeps more. A keep pattern binds all rules, so the mistake is not relearned."""
     return rule.keeping(keep).changed(parent=rule.name).named(rule.stem)
+
+
+def _less_usual(removed: list[str], kind_of_line: dict[str, str]) -> list[str]:
+    """The lines that an agent most likely missed if it asked for everything: all but the commonest kind."""
+    if not removed:
+        return []
+    commonest = statistics.mode(kind_of_line[line] for line in removed)
+    return [line for line in removed if kind_of_line[line] != commonest] or removed
+
+
+def _by_kind(rule: Rule, lines: list[str], kind_of_line: dict[str, str]) -> dict[str, list[str]]:
+    """The lines by the pattern of their kind. If that makes too many kinds, by the rule's own patterns."""
+    groups: dict[str, list[str]] = {}
+    for line in lines:
+        groups.setdefault(kind_of_line[line], []).append(line)
+    if len(groups) > MAX_KINDS:  # their first words are names, not kinds
+        return {_pattern_of(rule, group[0]): group for group in groups.values()}
+    return groups
 
 
 def _pattern_of(rule: Rule, line: str) -> str:
@@ -56,8 +70,12 @@ def _pattern_of(rule: Rule, line: str) -> str:
     return rule.removing[min(found)] if found else next(iter(rule.blocks), "")
 
 
-def _like(line: str) -> str:
-    """A pattern for this very line in another run."""
-    pieces = _READING.split(utf8(line[:_EXACT_CHARS]).decode())
-    words = (r"\s+".join(map(literal, piece.strip(" \t[(").split())) for piece in pieces)
-    return ".*".join(filter(None, words)) or literal(line.strip()[:_EXACT_CHARS])
+def _exact_pattern(line: str) -> str:
+    """A pattern for this very line in another run, where its times, shares and spacing may differ."""
+    start = utf8(line[:_EXACT_CHARS]).decode()  # made valid, as a pattern must be
+    fixed_parts = []
+    for piece in _READING.split(start):
+        words = piece.strip(" \t[(").split()
+        if words:
+            fixed_parts.append(r"\s+".join(map(literal, words)))
+    return ".*".join(fixed_parts) or literal(line.strip()[:_EXACT_CHARS])

@@ -35,6 +35,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Study:
+    """All that a task has noted since rules were last proposed."""
+
     task: str
     candidates: list[Rule]  # for a model to choose from; empty once one has
     cases: list[Case]
@@ -43,27 +45,42 @@ class Study:
     model_later: bool  # whether one will be asked at the end of the task, if none is now
 
     def propose(self, adviser: Adviser | None = None) -> Proposals:
+        """Propose a choice of rules, lines to give back, and new rules. The adviser goes first, if there is one."""
         proposals = Proposals()
         if adviser and self.candidates:
             proposals.planned = adviser.plan(self.task, self.candidates)
         for case in self.cases:
-            advised = adviser.repair(case.rule, case.complaint) if adviser else None
-            kinds = advised or kinds_asked_for(case.rule, case.complaint, recurs=case.recurs)
-            proposals.kinds.setdefault(case.rule.name, []).extend(kinds)
-        for output in self.outputs:
-            large = output.characters >= MODEL_CHARS
-            rule = _advised(adviser, output) if large else None
-            if rule := rule or _passing(mine(output), output):
-                proposals.rules.append(rule)
-            if large and self.model_later and not adviser:
-                proposals.for_model.append(output.masked(_WAITING_LINES))
-        proposals.rules += filter(None, (_advised(adviser, output) for output in self.mined_outputs))
+            proposals.kinds.setdefault(case.rule.name, []).extend(_kinds_to_give_back(case, adviser))
+        rules = [_rule_for(output, adviser) for output in self.outputs]
+        rules += [_advised_rule(output, adviser) for output in self.mined_outputs]
+        proposals.rules = [rule for rule in rules if rule]
+        if self.model_later and not adviser:
+            proposals.for_model = [output.masked(_WAITING_LINES) for output in self.outputs if _is_large(output)]
         return proposals
 
 
-def _advised(adviser: Adviser | None, output: Uncovered) -> Rule | None:
-    return _passing(adviser.propose(output), output) if adviser else None
+def _kinds_to_give_back(case: Case, adviser: Adviser | None) -> list[Kind]:
+    """The adviser's answer to a complaint, or else the built-in one."""
+    advised = adviser.repair(case.rule, case.complaint) if adviser else None
+    return advised or kinds_asked_for(case.rule, case.complaint, recurs=case.recurs)
 
 
-def _passing(rule: Rule | None, output: Uncovered) -> Rule | None:
+def _rule_for(output: Uncovered, adviser: Adviser | None) -> Rule | None:
+    """A rule that passes the gate: the adviser's for a large output, or else the miner's."""
+    advised = _advised_rule(output, adviser) if _is_large(output) else None
+    return advised or _if_passing(mine(output), output)
+
+
+def _advised_rule(output: Uncovered, adviser: Adviser | None) -> Rule | None:
+    """The adviser's rule for the output, if there is an adviser and the rule passes the gate."""
+    return _if_passing(adviser.propose(output), output) if adviser else None
+
+
+def _if_passing(rule: Rule | None, output: Uncovered) -> Rule | None:
+    """The rule, if the gate accepts it for the output that prompted it."""
     return rule if rule and not refusal(rule, prompting=output) else None
+
+
+def _is_large(output: Uncovered) -> bool:
+    """Whether the output is worth a model's time."""
+    return output.characters >= MODEL_CHARS
