@@ -7,8 +7,8 @@ from hosts.python_drivers import PYTHON_DRIVERS
 from hosts.rig import Rig
 from hosts.samples import write_project
 
+from tersely.catalog import HOSTS
 from tersely.cli import main
-from tersely.hosts.hooks.events import HOSTS
 
 
 @pytest.fixture(autouse=True)

@@ -33,6 +33,9 @@ class Driver:
     def trust(self):
         """Do what the user does to have the host load a project's own settings."""
 
+    def add_subagents(self):
+        """Do what the user does to let the agent start subagents."""
+
     def tersely(self, *args, **options):
         return self.rig.run([sys.executable, "-m", "tersely", *args], **options)
 
@@ -211,7 +214,7 @@ class Gemini(Driver):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
-            "tools": {"allowed": ["run_shell_command(make)", "run_shell_command(cat)"]},
+            "tools": {"allowed": ["run_shell_command(make)", "run_shell_command(cat)", "read_background_output"]},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
         self.write(".gemini/settings.json", settings | more)
@@ -351,6 +354,16 @@ class Pi(Driver):
 
     def search(self, pattern):
         return self.shell(f"rg -n '{pattern}' .")
+
+    def add_subagents(self):
+        """Install the example extension that pi ships, which runs each subagent in a pi process of its own."""
+        example = hosts_dir() / "pi/node_modules/@earendil-works/pi-coding-agent/examples/extensions/subagent"
+        for name in ("index.ts", "agents.ts"):
+            self.write(f".pi/agent/extensions/subagent/{name}", (example / name).read_text())
+        self.write(".pi/agent/agents/scout.md", "---\nname: scout\ndescription: Looks around.\n---\n")
+
+    def subagent(self, prompt):
+        return Call("subagent", {"agent": "scout", "task": prompt})
 
     def add_mcp(self):
         server = {"command": self.mcp[0], "args": self.mcp[1:], "exposure": "direct"}

@@ -112,9 +112,10 @@ def test_a_pause_ages_once_and_the_digests_survive_a_resume_and_a_fork(ageing, n
     assert host.rules.rejections == host.rules.dropped == []
 
 
-@pytest.mark.parametrize("name", ["claude", "opencode", "opencode2"])
+@pytest.mark.parametrize("name", AGEING_HOSTS)
 def test_a_pause_in_a_turn_with_parallel_subagents_ages_only_the_parent(ageing, name):
     host = ageing(name)
+    host.add_subagents()
 
     def in_subagent(request):
         return "look around" in json.dumps(request.body["messages"][0])

@@ -2,11 +2,14 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 from hosts.drivers import DRIVERS
 from hosts.rig import Call, hosts_dir
 from hosts.samples import DONE, ERROR, log, recall_command, source, statement
+
+from tersely.store import Store
 
 pytestmark = pytest.mark.hosts
 
@@ -19,10 +22,29 @@ STATUS = {
     "pi": "\nCommand exited with code 2",
 }
 OLD, NEW = "def price_20(order):", "def cost_20(order):"  # line 41
+FAILURE = f"{log(name='piece', last=ERROR)}\nmake: *** [Makefile:4: broken] Error 1"
+# A log whose clock shrinks to a range, so that its marker names a recall. The odd spacing has to come back too.
+NOTES = "".join(f"09:{n // 9:02}:{n % 9 * 6:02} the billing queue was moved to the archive\n" for n in range(80))
+NOTES += "\n\tcafé  数据 \nend of the notes"
 
 
 def original(host, text):
     return host.tersely("show", recall_command(text).split()[-1]).stdout
+
+
+def stored_originals(host):
+    """What `show` gives for each output in the store. One that was only regrouped has lost nothing, and names no id."""
+    with closing(Store(str(host.rig.home / ".tersely"))) as store:
+        return ["".join(part.original for part in store.originals.parts(out.id)) for out in store.originals.recent(99)]
+
+
+def without_numbers(text):
+    return re.sub(r"(?m)^ *\d+(\t|: )", "", text)
+
+
+def in_frame(recalled, text):
+    """Whether a recall brought the agent this whole text, in one piece, and no marker."""
+    return text in recalled and "tersely show" not in recalled
 
 
 @pytest.mark.parametrize("name", DRIVERS)
@@ -30,36 +52,51 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(start, name)
     host = start(name, init=False)
     host.add_mcp()
     host.put_in()
+    (host.rig.project / "notes.log").write_text(NOTES)
     read = host.read("prices.py")
     search = host.search("price_.*order")
     steps = [read, "make deps", read, host.edit("prices.py", OLD, NEW), read, search, "make broken", search]
-    steps += [host.fetch("statement.log"), host.recall(6)]
-    first, built, again, _, changed, hits, failed, hits_again, fetched, recalled = host.play(
+    steps += [host.fetch("statement.log"), host.fetch("notes.log"), host.recall(6), host.recall(9)]
+    first, built, again, _, changed, hits, failed, hits_again, fetched, notes, recalled, recalled_notes = host.play(
         *steps, flags=host.may_write
     )
+    stored = stored_originals(host)
 
     assert "price_39" in first
     assert len(again) < len(first) / 4
+    assert without_numbers(original(host, again)).strip() == source().strip()
+    assert re.sub(r"(?m)^ +(?=\d+\t)", "", original(host, again)) in first  # `cat -n` loses only its padding
     assert NEW in (host.rig.project / "prices.py").read_text()
     assert len(changed) < len(first) / 2
     assert re.search(rf"(?m)^ *(41[\t:] ?)?{re.escape(NEW)}", changed)
-    assert source().replace(OLD, NEW).strip() in re.sub(r"(?m)^ *\d+(\t|: )", "", original(host, changed))
+    assert without_numbers(original(host, changed)).strip() == source().replace(OLD, NEW).strip()
 
     # A search is regrouped by file with nothing lost, or else points to the same search.
     whole_hits = original(host, hits_again) if "tersely show" in hits_again else hits_again
     assert re.search(r"79: ?def price_39", whole_hits)
     assert hits.count("prices.py") == 1
     assert hits_again.count("prices.py") == 1 or len(hits_again) < len(hits) / 4
+    if "tersely show" in hits_again:
+        assert whole_hits == hits
+    else:
+        lines = enumerate(source().replace(OLD, NEW).splitlines(), 1)
+        ungrouped = [f"prices.py:{number}:{line}" for number, line in lines if "price_" in line]
+        assert ungrouped in [text.replace("./", "").splitlines() for text in stored]
 
     assert len(fetched) < len(statement()) * 0.75
     assert "order-1077 declined" in fetched
+    assert statement() + "\n" in stored
+    assert len(notes) < len(NOTES) / 4
+    assert original(host, notes) == NOTES
+    assert in_frame(recalled_notes, NOTES)
 
     assert DONE in built
     assert len(built) < len(log()) / 4
     assert f"{ERROR}\nmake: *** [Makefile:4: broken] Error 1" in failed
     assert STATUS[name] in failed
     assert len(failed) < len(log()) / 4
-    assert log(name="piece", last=ERROR) in recalled  # though the host was started with no permission for it
+    assert original(host, failed).removesuffix("\n") == FAILURE  # some hosts trim the end before we see it
+    assert in_frame(recalled, FAILURE)  # though the host was started with no permission for it
     assert host.rig.requests[2].results == [first, built]  # the history never changes, so the cache holds
     assert re.search("Shorten a skill|tersely/SKILL.md", json.dumps(host.rig.requests[0].body))
 

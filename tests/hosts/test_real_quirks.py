@@ -10,7 +10,7 @@ from hosts.drivers import DRIVERS
 from hosts.rig import Call
 from hosts.samples import DONE, ERROR, chatter, log, recall_command, source
 
-from tersely.hosts.hooks.host import host_named
+from tersely.catalog import host_named
 from tersely.support import tokens
 
 pytestmark = pytest.mark.hosts

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler
 
 import zstandard
 from hosts.rig import Call, Request, hosts_dir
+from server.openai_rules import Rules
 
 # Starts the CLI as if `later` seconds had passed, and with a `prepare` that raises if it is `broken`.
 LAUNCHER = """
@@ -59,16 +60,16 @@ class _Handler(BaseHTTPRequestHandler):
             data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
         request = Sent(self.path, json.loads(data), {name.lower(): value for name, value in self.headers.items()})
         codex = self.server.codex
-        codex.check(request)
+        codex.rejected += codex.rules.faults(request.items)
         is_subagent = "x-codex-parent-thread-id" in request.headers
         step = codex.subagent(request) if is_subagent else self.server.answer(request)
         number = next(self.server.ids)
         usage = {"input_tokens": getattr(step, "used", 10), "output_tokens": 1, "total_tokens": 1}
         usage["total_tokens"] += usage["input_tokens"]
-        thought = {"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": f"sealed {number}"}
+        items = codex.rules.reply(_item(step, number), number)
         events = [
             {"type": "response.created", "response": {"id": f"resp_{number}"}},
-            *({"type": "response.output_item.done", "item": item} for item in (thought, _item(step, number))),
+            *({"type": "response.output_item.done", "item": item} for item in items),
             {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
         ]
         self._reply("".join(f"data: {json.dumps(event)}\n\n" for event in events), "text/event-stream")
@@ -98,6 +99,7 @@ class WrappedCodex:
     def __init__(self, rig, *, code_mode=True, account="provider"):
         self.rig = rig
         self.code_mode = code_mode
+        self.rules = Rules()
         self.rejected = []  # what a provider would have answered with 400
         self.subagent = lambda request: "done"
         self.options = []  # for wrap
@@ -141,20 +143,6 @@ class WrappedCodex:
 
     def catalogue(self):
         return self._catalogue
-
-    def check(self, request):
-        """Each call needs its output, and each piece of reasoning the item that it led to."""
-        kinds = [item.get("type", "message") for item in request.items]
-        calls = [item["call_id"] for item, kind in zip(request.items, kinds, strict=True) if kind.endswith("_call")]
-        answered = [
-            item["call_id"] for item, kind in zip(request.items, kinds, strict=True) if kind.endswith("_output")
-        ]
-        if sorted(calls) != sorted(answered):
-            self.rejected.append("a call without its output")
-        for item, following in zip(request.items, [*request.items[1:], {}], strict=True):
-            made_by_model = following.get("role") == "assistant" or following.get("type", "").endswith("_call")
-            if item.get("type") == "reasoning" and not made_by_model:
-                self.rejected.append("reasoning without its item")
 
     def tool(self, name, arguments):
         if self.code_mode:

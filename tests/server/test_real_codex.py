@@ -1,6 +1,7 @@
 """`tersely wrap codex` with the real Codex."""
 
 import itertools
+import json
 import os
 import re
 import signal
@@ -81,7 +82,7 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mo
     assert len(printed(again)) < 200
     assert show(rig, again) == logs.source()
     assert len(mcp) < len(notes) / 2
-    assert show(rig, mcp).endswith(notes)  # a direct tool's comes with the host's head
+    assert re.sub(r"\AWall time: .*\nOutput:\n", "", show(rig, mcp)) == notes  # a direct tool's has the host's head
     assert ERROR in printed(failed)
     assert "piece7" not in failed
     assert re.search(r'code"?[: ]2', failed)
@@ -89,6 +90,7 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(rig, code_mo
     assert "late7" not in polled
     assert show(rig, polled) == logs.pip(stem="late")
     assert "def seventh" in (rig.project / path).read_text()
+    assert codex.rules.reasoning_checked == sum(range(len(rig.requests)))  # every piece came back in every request
     check_prefixes(rig.requests)
 
 
@@ -128,21 +130,39 @@ def read_many(rig, count):
     return [f"cat part{n}.py" for n in range(count)]
 
 
-def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig):
-    codex = WrappedCodex(rig)
-    whole = codex.play(*read_many(rig, 8))
+def add_file(codex, name):
+    added = "".join(f"+{line}\n" for line in logs.source(150, name).splitlines())
+    patch = f"*** Begin Patch\n*** Add File: {name}.py\n{added}*** End Patch\n"
+    return codex.tool("apply_patch", patch)
+
+
+@pytest.mark.parametrize("code_mode", [True, False])
+def test_a_pause_ages_the_history_once_and_that_survives_a_resume_and_a_fork(rig, code_mode):
+    codex = WrappedCodex(rig, code_mode=code_mode)
+    whole = codex.play(*read_many(rig, 4), add_file(codex, "tax"), *read_many(rig, 8)[4:])
     check_prefixes(rig.requests)
     thread = codex.thread
     aged = codex.play("make deps", "echo one", command=["resume", thread], later=7200)
     assert len("".join(aged)) < len("".join(whole)) * 0.7
     assert show(rig, aged[0]) == logs.source(150, "part0")
+    sent = json.dumps(rig.requests[-1].items)
+    assert "tax.py" in sent
+    # A patch becomes a note, and its reasoning goes with it. A script stays, as it might have done anything.
+    assert ("Add File: tax.py" in sent) == code_mode
     requests = rig.requests
     codex.play("echo two", command=["resume", thread], later=7200)
     requests += rig.requests
     check_prefixes(requests)
-    forked = codex.play("echo three", command=["fork", thread], later=7200)
+    codex.play("echo three", command=["fork", thread], later=7200)
     assert codex.thread != thread
-    assert forked[:-1] == requests[-1].results
+    before, forked = ([item | {"id": None} for item in request.items] for request in (requests[-1], rig.requests[-1]))
+    assert forked[: len(before)] == before  # Codex gives a fork's items new ids
+
+
+def aged_by_a_pause(codex):
+    """Fill a thread, and return the options with which its next turn comes after a pause."""
+    codex.play(*read_many(codex.rig, 8))
+    return {"command": ["resume", codex.thread], "later": 7200}
 
 
 def test_ageing_can_be_switched_off(rig):
@@ -152,9 +172,10 @@ def test_ageing_can_be_switched_off(rig):
     assert codex.play(command=["resume", codex.thread], later=7200) == whole
 
 
-def test_parallel_subagents_get_no_pointer_to_what_only_others_saw(rig):
+def test_parallel_subagents_of_an_aged_thread_get_no_pointer_to_what_only_others_saw(rig):
     codex = WrappedCodex(rig)
     rig.env["TERSELY_AGE"] = "1"
+    after_a_pause = aged_by_a_pause(codex)
     read = "cat shop/billing/prices.py"
     threads = {}
 
@@ -171,7 +192,9 @@ def test_parallel_subagents_get_no_pointer_to_what_only_others_saw(rig):
 
     codex.subagent = subagent
     task = {"message": "look", "fork_turns": "none"}
-    codex.play(read, *(Call("collaboration.spawn_agent", task | {"task_name": name}) for name in "ab"), wait)
+    spawns = [Call("collaboration.spawn_agent", task | {"task_name": name}) for name in "ab"]
+    results = codex.play(read, *spawns, wait, **after_a_pause)
+    assert "[aged" in results[0]
     assert len(threads) == 2
     for requests in threads.values():
         assert printed(requests[-1].results[0]) == logs.source()
@@ -180,16 +203,19 @@ def test_parallel_subagents_get_no_pointer_to_what_only_others_saw(rig):
     check_prefixes(rig.requests)
 
 
-def test_after_the_hosts_own_compaction_a_file_arrives_whole(rig):
+def test_the_hosts_own_compaction_still_works_after_ageing_and_a_file_then_arrives_whole(rig):
     codex = WrappedCodex(rig)
     rig.env["TERSELY_AGE"] = "1"
     codex.configure("model_auto_compact_token_limit = 50000")
+    after_a_pause = aged_by_a_pause(codex)
     path = "shop/billing/prices.py"
     fills_the_window = codex.shell("make deps")
     fills_the_window.used = 60_000
-    [result] = codex.play(f"cat {path}", fills_the_window, lambda _: "a summary", f"cat ./{path}")
-    assert '"compaction"' in rig.requests[2].headers["x-codex-turn-metadata"]
-    assert "omitted" in rig.requests[2].results[1]
+    [result] = codex.play(f"cat {path}", fills_the_window, lambda _: "a summary", f"cat ./{path}", **after_a_pause)
+    compaction = rig.requests[2]
+    assert '"compaction"' in compaction.headers["x-codex-turn-metadata"]
+    assert "[aged" in compaction.results[0]
+    assert "omitted" in compaction.results[-1]
     assert printed(result) == logs.source()
 
 
