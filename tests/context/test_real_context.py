@@ -109,6 +109,6 @@ def test_a_moved_ban_reaches_claude_before_an_edit_and_an_emptied_rule_costs_not
         host.play(host.read("api/orders.py"))
         first, touched = (strings(request.body) for request in rig.requests)
     assert "`.claude/rules/api.md`: API code" in first
-    assert "rows.md" not in first
+    assert "rows.md (project instructions" not in first
     assert "raw row" not in first
     assert "Never return a raw row." in touched

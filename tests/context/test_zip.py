@@ -45,7 +45,7 @@ def test_text_moves_and_one_undo_takes_it_back(make):
 @pytest.mark.parametrize(
     ("files", "made"),
     [
-        ({"home/.pi/agent/settings.json": "{}"}, {SKILL}),
+        ({"home/.pi/agent/settings.json": "{}"}, {".agents/skills/release/SKILL.md"}),
         ({"project/opencode.json": "{}"}, {SKILL, "api/CLAUDE.md"}),
         ({"project/opencode.json": "{}", "project/api/AGENTS.md": "Be brief."}, {SKILL}),
         ({"project/.gitignore": ".claude/\n"}, set()),

@@ -1,5 +1,6 @@
 """`--zip` with a model: what moves must be loaded whenever it applies, and what goes must be stated elsewhere."""
 
+import random
 import subprocess
 from pathlib import Path
 
@@ -62,6 +63,18 @@ def test_a_repair_may_bring_a_refused_unit_back_in_its_short_wording(always_load
     assert "Reply29" not in RULE.read_text()
 
 
+def test_text_that_is_restored_under_an_approved_trigger_stays_moved(always_loaded):
+    class Merging(Mover):
+        def _rewrite(self, prompt):
+            answer = super()._rewrite(prompt)
+            heading, _, *rules = answer["files"][0]["passages"]
+            answer["files"][0]["passages"] = [{"units": heading["units"] + ",4", "text": "- See `nowhere`."}, *rules]
+            return answer
+
+    assert "Reply29" not in always_loaded({"project/CLAUDE.md": SOURCE}, Merging([API]))
+    assert "**API:** See [the guide]" in RULE.read_text()
+
+
 def test_the_audit_may_widen_a_trigger(always_loaded):
     wider = {"add_paths": ["jobs/**"], "add_occasion": "jobs @that <answer>"}
     sent = always_loaded({"project/CLAUDE.md": SOURCE}, Mover([API], verdict=wider))
@@ -100,6 +113,27 @@ def test_a_ban_moves_only_to_a_rule_that_the_host_loads_by_path(always_loaded, f
     assert "Reply29" not in sent
     assert (BAN in sent) != moves
     assert not moves or BAN in RULE.read_text()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_refused_unit_is_always_loaded_whatever_else_goes_wrong(always_loaded, seed):
+    rng = random.Random(seed)
+    refused = rng.sample(range(5, 35), 3)  # the rule on version N is unit N + 5
+    kinds = ["lost", "changed", "misplaced", "invented"]
+    faults = [
+        {"unit": rng.randint(0, 64), "passage": rng.randint(0, 64), "kind": kind, "note": "wrong"} for kind in kinds
+    ]
+    edits = [{"action": "replace", "passage": rng.randint(0, 64), "passages": []} for _ in range(4)]
+    gaps = [{"units": str(unit), "missed": "jobs"} for unit in refused]
+    model = Mover(verdict={"gaps": gaps}, Audited={"faults": faults}, Repaired={"edits": edits})
+    sent = always_loaded({"project/CLAUDE.md": SOURCE}, model)
+    assert all(f"`Reply{unit - 5}`" in sent for unit in refused)
+    written = "".join(path.read_text() for path in Path().rglob("*.md"))
+    assert all(line.partition(" ")[2] in written for line in (API_RULES + RELEASE_STEPS).splitlines())
+
+
+def test_a_ban_needs_an_approval_of_its_own(always_loaded):
+    assert BAN in always_loaded({"project/CLAUDE.md": WITH_BAN}, Mover(verdict={"safe_bans": ""}))
 
 
 def test_files_that_come_together_share_one_index_and_an_emptied_one_costs_nothing(always_loaded):

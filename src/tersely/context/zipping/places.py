@@ -127,30 +127,40 @@ def _by_paths(file: Loaded, topic: Topic, place: Place) -> Destination | None:
 
 
 def _skill(file: Loaded, topic: Topic, audience: Audience) -> Destination | None:
-    """A new skill, in the folder where most of the file's readers look."""
-    place = audience.place
-    relative = _skill_folder(file)
-    hosts = {name for name, host in HOSTS.items() if relative in host.instructions.skill_folders}
-    if file.item.scope.owner is not Owner.USER:
-        folder = place.folder / relative
-    else:
-        folder = place.home / relative
-        for name in file.readers & hosts:
-            own = file.views[name].scope.folder / "skills"
-            if Path(relative).parts[0] == HOSTS[name].project_folder and own != folder:  # its folder has been moved
-                folder = own
-                hosts = {name}
-    if topic.name in _listed_names(audience) or os.path.lexists(folder / topic.name):
+    """A new skill for the topic, unless its name is taken."""
+    folder = _skill_folder(file, audience.place)
+    if topic.name in _listed_names(audience) or os.path.lexists(folder.path / topic.name):
         return None
-    return Destination(folder / topic.name / "SKILL.md", Form.SKILL, (topic.description,), hosts=frozenset(hosts))
+    return Destination(folder.path / topic.name / "SKILL.md", Form.SKILL, (topic.description,), hosts=folder.listed_by)
 
 
-def _skill_folder(file: Loaded) -> str:
-    """The common skills folder, unless one of the file's readers lists skills only from a folder of its own."""
+@dataclass(frozen=True)
+class _SkillFolder:
+    path: Path
+    listed_by: frozenset[str]  # the hosts that offer the skills in it
+
+
+def _skill_folder(file: Loaded, place: Place) -> _SkillFolder:
+    """Where the file's new skills go: in the project or the user's home, as the file is."""
+    relative = _folder_that_all_list(file.readers)
+    listed_by = frozenset(name for name, host in HOSTS.items() if relative in host.instructions.skill_folders)
+    if file.item.scope.owner is not Owner.USER:
+        return _SkillFolder(place.folder / relative, listed_by)
+    usual = place.home / relative
     for name in sorted(file.readers):
-        folders = HOSTS[name].instructions.skill_folders
-        if folders and _COMMON_SKILLS not in folders:
-            return folders[0]
+        actual = file.views[name].scope.folder / "skills"
+        is_hosts_own = Path(relative).parts[0] == HOSTS[name].project_folder
+        if is_hosts_own and actual != usual:  # the user has moved that host's folder
+            return _SkillFolder(actual, frozenset({name}))
+    return _SkillFolder(usual, listed_by)
+
+
+def _folder_that_all_list(hosts: frozenset[str]) -> str:
+    """A folder whose skills all these hosts offer, or else the common one. There the index alone costs tokens."""
+    offered = [HOSTS[name].instructions.skill_folders for name in sorted(hosts)]
+    for folder in offered[0]:
+        if all(folder in folders for folders in offered):
+            return folder
     return _COMMON_SKILLS
 
 

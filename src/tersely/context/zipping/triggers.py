@@ -13,7 +13,7 @@ from tersely.context.zipping.places import Destination, Form, as_code
 from tersely.context.zipping.topics import as_plain_line, folder_listing
 from tersely.models import Model, load_prompt
 from tersely.skills.assisted.audit import joined, quoted
-from tersely.skills.assisted.moves import is_ban
+from tersely.skills.checks.exact import is_ban
 from tersely.skills.options import Placement
 from tersely.skills.parse.contract import Contract, Unit, ranges
 

@@ -14,10 +14,10 @@ from tersely.skills.assisted.audit import Fault, FaultKind, Panel, ask_each, joi
 from tersely.skills.assisted.companions import Companions
 from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, from_answer, with_locked
 from tersely.skills.assisted.ledger import Ledger
-from tersely.skills.assisted.moves import Moves, is_tied_to_file
+from tersely.skills.assisted.moves import Moves
 from tersely.skills.assisted.restore import restored
 from tersely.skills.assisted.review import review
-from tersely.skills.checks.exact import must_stay_loaded
+from tersely.skills.checks.exact import is_tied_to_file, must_stay_loaded
 from tersely.skills.options import REFERENCES, Options
 from tersely.skills.parse.contract import Contract, ranges
 from tersely.skills.parse.links import comparable, rebased, slug
@@ -43,7 +43,7 @@ def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
     companions = Companions(options.companions)
     answer = _ask_rewrite(contract, companions, panel, options)
     draft = _first_draft(contract, answer, companions, options)
-    checks = _Checks(panel, options)
+    checks = _Checks(contract, panel, options)
     faults = checks.run(draft)
     if any(fault.kind is not FaultKind.UNSURE for fault in faults):
         draft = _reachable(_repaired(draft, faults, panel, options), options)
@@ -57,11 +57,11 @@ def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
 class _Checks:
     """All that judges a draft: the audit of its meaning, the audit of its moves, and code."""
 
-    def __init__(self, panel: Panel, options: Options) -> None:
+    def __init__(self, contract: Contract, panel: Panel, options: Options) -> None:
         self.panel = panel
         self.options = options
         self.ledger = Ledger(options.destinations)
-        self.moves = Moves(options)
+        self.moves = Moves(contract, options)
 
     def run(self, draft: Draft) -> list[Fault]:
         """The draft's faults. The audits are asked only about what they have not judged yet."""
