@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,7 +21,7 @@ LABEL_CHARS = 200
 UNSEEN = "\x01"  # in `Entry.content`, a line that the agent was not shown
 
 _PLACE = re.compile(
-    r"""^(?: ([\w./@+-]*[./][\w@+-]*) (?: :(\d{1,9}): | -(\d{1,9})- )   # a search's path and line number
+    r"""^(?: (?P<path>[\w./@+-]*[./][\w@+-]*) (?: :(\d{1,9}): | -(\d{1,9})- )  # a search's path and line number
            | [ ]*(\d{1,9}) (?: [\t→:-] | \|[ ] )                       # the number alone, as nl or a reader prints it
            | [ ]{1,5}(\d{1,5})[ ]                                       # or in an outline of a long file
          )""",
@@ -48,6 +48,10 @@ class Pointer:
     start: int
     end: int
     source_start: int
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Pointer:
+        return cls(data["source"], Role(data["role"]), data["start"], data["end"], data["source_start"])
 
 
 class NumberedRun(NamedTuple):
@@ -83,9 +87,13 @@ class Entry:
 
     @classmethod
     def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
-        """Any other text. A fenced quote in reasoning may be from memory, so only a `tool`'s counts as a copy."""
-        copied = text if tool else f"\n{UNSEEN}\n".join(text.split("```")[::2])
-        content = _TABBED_NUMBER.sub("", copied) if "\t" in copied else copied
+        """An entry for any other text. A fenced quote may be from memory, so only a `tool`'s counts as a copy."""
+        content = text
+        if not tool:
+            outside_fences = text.split("```")[::2]
+            content = f"\n{UNSEEN}\n".join(outside_fences)
+        if "\t" in content:
+            content = _TABBED_NUMBER.sub("", content)
         return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
 
     def as_dict(self) -> dict[str, Any]:
@@ -94,14 +102,23 @@ class Entry:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Entry:
-        pointers = tuple(Pointer(**{**pointer, "role": Role(pointer["role"])}) for pointer in data["pointers"])
-        numbering = tuple(NumberedRun(*run) for run in data.get("numbering", ()))
-        return cls(**{**data, "role": Role(data["role"]), "pointers": pointers, "numbering": numbering})
+        """The entry that `as_dict` gave."""
+        typed = {
+            "role": Role(data["role"]),
+            "pointers": tuple(map(Pointer.from_dict, data["pointers"])),
+            "numbering": tuple(map(NumberedRun._make, data.get("numbering", ()))),
+        }
+        return cls(**(data | typed))
 
 
 def key_for(text: str) -> str:
     """A key for a text that has no call id."""
     return hashlib.blake2b(utf8(text), digest_size=8).hexdigest()
+
+
+def digest_of(text: str) -> str:
+    """What stands for a text in a stored decision."""
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
 def keys_of(lines: list[str]) -> list[str]:
@@ -112,15 +129,15 @@ def keys_of(lines: list[str]) -> list[str]:
 def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
     """The stretches of lines that are numbered one after the other. `start` is the index of the first line."""
     runs: list[NumberedRun] = []
-    expected = None
+    expected = None  # the file and the number with which the run would go on
     for i, found in enumerate(map(_PLACE.match, lines), start):
         if not found:
             if expected:
                 runs.append(NumberedRun(i, None))
             expected = None
             continue
-        file = (found[1] or "").rpartition("/")[2]
-        number = int(found[found.lastindex or 0])
+        file = (found["path"] or "").rpartition("/")[2]
+        number = int(found[found.lastindex or 0])  # in each form, the number is the last group
         if (file, number) != expected:
             runs.append(NumberedRun(i, number))
         expected = (file, number + 1)
@@ -128,10 +145,12 @@ def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
 
 
 def number_at(runs: Sequence[NumberedRun], i: int) -> int | None:
-    """The number that line `i` was printed with."""
-    at = bisect_right(runs, i, key=lambda run: run.start)
-    number = runs[at - 1].number if at else None
-    return None if number is None else number + i - runs[at - 1].start
+    """The number that line `i` was printed with, if any."""
+    runs_begun = bisect_right(runs, i, key=lambda run: run.start)
+    if not runs_begun:
+        return None
+    run = runs[runs_begun - 1]
+    return None if run.number is None else run.number + i - run.start
 
 
 class Copy:
@@ -144,13 +163,22 @@ class Copy:
             self.lines[pointer.start : pointer.end] = [UNSEEN] * (pointer.end - pointer.start)
         self.distinct = set(self.lines)
 
+    def line(self, n: int) -> str | None:
+        """The line at index `n`, or None past the end."""
+        return self.lines[n] if n < len(self.lines) else None
+
     @cached_property
-    def places(self) -> dict[str, list[int]]:
-        """Where each line stands."""
-        places: dict[str, list[int]] = {}
+    def places(self) -> dict[str, tuple[int, ...]]:
+        """The indexes at which each line stands. They are tuples, as the garbage collector stops visiting those."""
+        places = defaultdict(list)
         for n, line in enumerate(self.lines):
-            places.setdefault(line, []).append(n)
-        return places
+            places[line].append(n)
+        return {line: tuple(indexes) for line, indexes in places.items()}
+
+    @cached_property
+    def digest(self) -> str:
+        """The digest of the entry's text."""
+        return digest_of(self.entry.text)
 
 
 class Context:
@@ -166,6 +194,7 @@ class Context:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
+        """Index a new text. In a bounded context, the oldest make room for it."""
         self.entries.append(entry)
         self._chars += len(entry.text)
         self._present[entry.key, entry.role] += 1
@@ -180,6 +209,7 @@ class Context:
         self._forget(leaving)
 
     def _forget(self, leaving: list[Entry]) -> None:
+        """Take entries that have left out of the counts, and discard the copies that pointed to them."""
         for entry in leaving:
             self._chars -= len(entry.text)
             self._present[entry.key, entry.role] -= 1
@@ -192,10 +222,12 @@ class Context:
                 self._copies.pop(entry, None)
 
     def copy_of(self, entry: Entry) -> Copy:
+        """An entry's lines, less those that it only points to in a text that has left."""
         if entry not in self._copies:
             broken = [pointer for pointer in entry.pointers if (pointer.source, pointer.role) not in self._present]
             self._copies[entry] = Copy(entry, broken)
         return self._copies[entry]
 
     def holds(self, text: str) -> bool:
+        """Whether any entry has this text in it."""
         return any(text in entry.text for entry in reversed(self.entries))

@@ -1,14 +1,14 @@
-"""Replace repeats by pointers, where that pays, and say what a second read no longer holds."""
+"""Replace repeats by pointers, where that pays."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from tersely.output import markers
-from tersely.output.command import Command, Kind
-from tersely.output.context import LABEL_CHARS, UNSEEN, Context, Copy, Pointer, Role, number_at
+from tersely.output.command import Command
+from tersely.output.context import Context, Copy, Pointer, Role, number_at
+from tersely.output.removals import removal_notices
 from tersely.output.repeats import Finder, Repeat, has_arrows
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 from tersely.support.tokens import estimate
@@ -17,11 +17,17 @@ _MAX_LINES = 50_000
 _READ_LINES = 4  # a file is hard to follow with a pointer every few lines
 _READ_LINES_ABOVE = 8
 _LEAST_TOKENS = 40  # all of an output's pointers together have to save this much, for the chance of a recall
+_LEAST_SEGMENT_CHARS = 2 * _LEAST_TOKENS
 _LEAST_CHARS = 24
 _ONE_LINE_CHARS = 120  # a pointer for one shorter line is hard to read, and breaks up what would make a table
 _LONG_LINE = 90
 _QUOTE_ENDS = range(24, 200, 8)
 _QUOTE_SOURCE_LINES = 2000
+_QUOTE_WORD_CHARS = 20  # that a quote may add, to end with a whole word
+_CHARS_A_TOKEN = 4
+_MOST_CHARS_A_TOKEN = 12
+_BRACKET_TOKENS = 4
+_MARGIN = 1.2  # by which the lines must outweigh their marker
 _WORD_END = re.compile(r"[^\w.]")
 
 
@@ -39,56 +45,81 @@ class _Planned:
 
 def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer]:
     """Replace the segment's repeats, and return the pointers to other texts."""
-    command = segment.command
-    if segment.end - segment.start > _MAX_LINES or command.wants_short_range:
-        return []
-    if len(sheet.text_of(sheet.left(segment))) < 2 * _LEAST_TOKENS:
+    if not _is_worth_a_search(sheet, segment):
         return []
     finder = Finder(sheet, segment, context)
     plan = _plan(sheet, segment, finder) if finder.may_find() else []
     if not plan:
         return []
-    notices = _removals(segment, finder.keys, [planned.repeat for planned in plan])
+    notices = removal_notices(segment, finder.keys, [planned.repeat for planned in plan])
     plan = [_with_last_line(planned) if planned.repeat.end in notices else planned for planned in plan]
     plan = [planned for planned in plan if planned.lines]
-    added = [*notices.values(), *(_marker(finder, planned) for planned in plan)]
-    going = [i for planned in plan for i in planned.lines]
-    if estimate(sheet.text_of(going)) - estimate("\n".join(added)) < _LEAST_TOKENS:
+    if _tokens_saved(sheet, finder, plan, notices) < _LEAST_TOKENS:
         return []
     sheet.notices.update(notices)
     pointers = []
     for planned in plan:
-        copy = planned.repeat.copy
-        where = markers.name_of(copy.entry) if copy else markers.ABOVE
-        sheet.drop(planned.lines, Verdict(Step.REPEAT if copy else Step.FOLD, markers.same_as(where)))
-        sheet.markers[planned.first] = _marker(finder, planned)
-        sheet.quoted.add(planned.repeat.start)
-        if copy is None:
-            sheet.quoted.update(range(planned.repeat.source_start, planned.repeat.source_end))
+        _replace(sheet, planned, _marker(finder, planned))
         pointers += _pointers_of(planned)
     return pointers
 
 
+def _is_worth_a_search(sheet: Sheet, segment: Segment) -> bool:
+    """Whether the segment may get pointers, and is neither too long to search nor too short to gain by them."""
+    if segment.end - segment.start > _MAX_LINES or segment.command.wants_short_range:
+        return False
+    return len(sheet.text_of(sheet.left(segment))) >= _LEAST_SEGMENT_CHARS
+
+
+def _tokens_saved(sheet: Sheet, finder: Finder, plan: list[_Planned], notices: dict[int, str]) -> int:
+    """The tokens of the lines that would go, less those of the markers and notices that would come."""
+    going: list[int] = []
+    added = list(notices.values())
+    for planned in plan:
+        going += planned.lines
+        added.append(_marker(finder, planned))
+    return estimate(sheet.text_of(going)) - estimate("\n".join(added))
+
+
+def _replace(sheet: Sheet, planned: _Planned, marker: str) -> None:
+    """Put the marker in place of a repeat's lines, and note the lines by which the agent finds its source."""
+    repeat = planned.repeat
+    if repeat.copy:
+        verdict = Verdict(Step.REPEAT, markers.same_as(markers.name_of(repeat.copy.entry)))
+    else:
+        verdict = Verdict(Step.FOLD, markers.same_as(markers.ABOVE))
+        sheet.quoted.update(range(repeat.source_start, repeat.source_end))
+    sheet.drop(planned.lines, verdict)
+    sheet.markers[planned.first] = marker
+    sheet.quoted.add(repeat.start)
+
+
 def _plan(sheet: Sheet, segment: Segment, finder: Finder) -> list[_Planned]:
+    """The repeats that pay for their markers, each the longest that starts at its line."""
     plan: list[_Planned] = []
-    is_literal = has_arrows(sheet, segment)
+    numbers_must_match = has_arrows(sheet, segment)
+    last = None
     i = segment.start
     while i < segment.end:
-        last = plan[-1].repeat if plan else None
         repeat = finder.longest(i, last)
-        planned = None
-        if repeat and _is_long_enough(repeat, segment.command) and (not is_literal or _is_in_place(finder, repeat)):
-            planned = _worded(repeat, last, segment.command, finder.keys[i])
         finder.pass_over(i)
-        if planned and _pays(sheet, planned, _marker(finder, planned)):
-            plan.append(planned)
-            i = planned.repeat.end
-        else:
-            i += 1
+        if repeat and _is_usable(repeat, finder, segment.command, numbers_must_match=numbers_must_match):
+            planned = _worded(repeat, last, segment.command, finder.keys[i])
+            if _pays(sheet, finder, planned):
+                plan.append(planned)
+                last = repeat
+                i = repeat.end
+                continue
+        i += 1
     return plan
 
 
+def _is_usable(repeat: Repeat, finder: Finder, command: Command, *, numbers_must_match: bool) -> bool:
+    return _is_long_enough(repeat, command) and (not numbers_must_match or _is_in_place(finder, repeat))
+
+
 def _is_long_enough(repeat: Repeat, command: Command) -> bool:
+    """Whether a repeat has enough lines for a pointer. A file or a listing needs more than other output."""
     length = repeat.end - repeat.start
     if command.shows_files or command.lists:
         return length >= (_READ_LINES if repeat.copy else _READ_LINES_ABOVE)
@@ -113,10 +144,11 @@ def _worded(repeat: Repeat, last: Repeat | None, command: Command, first_line: s
     where = "" if goes_on else markers.name_of(copy.entry, command.text)
     if command.shows_files or command.numbers:
         return _Planned(repeat, repeat.start + 1, where)
-    if last and goes_on and repeat.start - last.start == repeat.source_start - last.source_start:
+    if last and goes_on and repeat.shift == last.shift:  # the agent knows the place already
         return _Planned(repeat, repeat.start, where)
-    quote = _quote(first_line, copy)
-    return _Planned(repeat, repeat.start if quote else repeat.start + 1, where, quote)
+    if quote := _quote(first_line, copy):
+        return _Planned(repeat, repeat.start, where, quote)
+    return _Planned(repeat, repeat.start + 1, where)
 
 
 def _quote(line: str, copy: Copy) -> str:
@@ -129,73 +161,36 @@ def _quote(line: str, copy: Copy) -> str:
             break
         alike = [other for other in alike if other.startswith(line[:end])]
         if len(alike) <= 1:
-            return line[:end].lstrip() + _WORD_END.split(line[end : end + 20], maxsplit=1)[0].rstrip()
+            rest_of_word = _WORD_END.split(line[end : end + _QUOTE_WORD_CHARS], maxsplit=1)[0]
+            return line[:end].lstrip() + rest_of_word
     return ""
 
 
-def _pays(sheet: Sheet, planned: _Planned, marker: str) -> bool:
+def _pays(sheet: Sheet, finder: Finder, planned: _Planned) -> bool:
+    """Whether a repeat's lines cost clearly more tokens than their marker."""
     text = sheet.text_of(planned.lines)
-    if len(text) < _LEAST_CHARS or (len(planned.lines) == 1 and len(text) < _ONE_LINE_CHARS):
+    least_chars = _ONE_LINE_CHARS if len(planned.lines) == 1 else _LEAST_CHARS
+    if len(text) < least_chars:
         return False
-    price = len(marker) // 4 + 4
-    return len(text) > 12 * price or estimate(text) > price * 1.2
+    marker_tokens = len(_marker(finder, planned)) // _CHARS_A_TOKEN + _BRACKET_TOKENS
+    is_surely_more = len(text) > _MOST_CHARS_A_TOKEN * marker_tokens
+    return is_surely_more or estimate(text) > marker_tokens * _MARGIN
 
 
 def _marker(finder: Finder, planned: _Planned) -> str:
+    """The words that stand for a repeat, with the numbers of its first line here and in its source."""
     repeat = planned.repeat
     numbering = repeat.copy.entry.numbering if repeat.copy else finder.numbering
     number = number_at(finder.numbering, planned.first)
-    source_number = number_at(numbering, repeat.source_start + planned.first - repeat.start)
+    source_number = number_at(numbering, planned.first + repeat.shift)
     return markers.pointer(len(planned.lines), planned.where, number, source_number, planned.quote)
 
 
 def _with_last_line(planned: _Planned) -> _Planned:
-    """The line before a removal stays, to show where it was."""
+    """The same plan with its last line left in place, to show where the removal after it was."""
     if len(planned.lines) < 2:
         return planned
     return replace(planned, repeat=replace(planned.repeat, end=planned.repeat.end - 1))
-
-
-def _removals(segment: Segment, keys: list[str], repeats: list[Repeat]) -> dict[int, str]:
-    """Notices of the lines that an earlier copy of the same file or output had, and this one lacks."""
-    command = segment.command
-    copies = [repeat.copy for repeat in repeats if repeat.copy and _is_same_view(repeat.copy, command)]
-    notices = {}
-    for copy in dict.fromkeys(copies):
-        known = [repeat for repeat in repeats if repeat.copy is copy]
-        if command.span is None and copy.entry.label == command.text[:LABEL_CHARS] and copy.entry.whole:
-            start = Repeat(segment.start, segment.start, copy, 0)
-            known = [start, *known, Repeat(segment.end, segment.end, copy, len(copy.lines))]
-        for above, below in pairwise(known):
-            ours = set(keys[above.end : below.start])
-            theirs = copy.lines[above.source_end : below.source_start]
-            # Lines that took the place of others show a change, but only a file's reader needs to know from what.
-            if not command.shows_files and len(theirs) <= below.start - above.end:
-                continue
-            gone = [line for line in theirs if line not in ours]
-            if any(map(str.strip, gone)) and UNSEEN not in gone:
-                is_inside = above.end > above.start and below.end > below.start
-                notice = markers.removed(gone, from_file=is_inside and bool(command.path))
-                notices[_first_change(keys, copy, above, below.start)] = notice
-    return notices
-
-
-def _is_same_view(copy: Copy, command: Command) -> bool:
-    entry = copy.entry
-    if entry.role != Role.RESULT or command.tool.changes_file:  # an agent knows what its edit took out
-        return False
-    same_command = entry.label == command.text[:LABEL_CHARS] and command.kind != Kind.WORK
-    return same_command or (bool(command.path) and entry.path == command.path)
-
-
-def _first_change(keys: list[str], copy: Copy, above: Repeat, limit: int) -> int:
-    """The first line after a repeat at which the two texts part."""
-    i = above.end
-    at = above.source_end
-    while i < limit and copy.lines[at : at + 1] == [keys[i]]:
-        i += 1
-        at += 1
-    return i
 
 
 def _pointers_of(planned: _Planned) -> list[Pointer]:
@@ -204,7 +199,7 @@ def _pointers_of(planned: _Planned) -> list[Pointer]:
     if repeat.copy is None:
         return []
     entry = repeat.copy.entry
-    shift = repeat.source_start - repeat.start
+    shift = repeat.shift
     pointers = [Pointer(entry.key, entry.role, planned.first, repeat.end, planned.first + shift)]
     for earlier in entry.pointers:
         start = max(planned.first + shift, earlier.start)

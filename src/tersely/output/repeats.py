@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,7 +31,12 @@ class Repeat:
 
     @property
     def source_end(self) -> int:
-        return self.source_start + self.end - self.start
+        return self.end + self.shift
+
+    @property
+    def shift(self) -> int:
+        """What to add to a line's index to get its index in the source."""
+        return self.source_start - self.start
 
 
 def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
@@ -43,13 +49,21 @@ def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
     return sheet.numbering[segment.start]
 
 
+def numbering_of(sheet: Sheet, segments: list[Segment]) -> list[NumberedRun]:
+    """How the lines of several segments are numbered."""
+    runs = []
+    for segment in segments:
+        runs += numbering_in(sheet, segment)
+    return runs
+
+
 def has_arrows(sheet: Sheet, segment: Segment) -> bool:
     """Whether this is a read of the form `  12→text`. There we take the number for part of the line's bytes."""
     return segment.command.tool.reads_file and "→" in sheet.original and bool(_ARROW.search(sheet.original))
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
-    """What makes two lines the same: their content and spacing, and in a file their ends, wherever they were found."""
+    """What each line of the segment is compared by: its text without a path or number, and in a file its end."""
     lines = sheet.lines[segment.start : segment.end]
     if segment.command.kind == Kind.READ and "\r" in sheet.original:
         ends = sheet.ends[segment.start : segment.end]
@@ -68,65 +82,82 @@ class Finder:
         self._sheet = sheet
         self._segment = segment
         self._files = _files_above(sheet, segment)
-        self.keys = [_FIXED] * segment.start + keys_in(sheet, segment)
-        self._open = self.keys.copy()  # the same, less the lines that no pointer may stand for
-        for i in range(segment.start, segment.end):
-            is_hidden = sheet.gone[i] and self.keys[i]
-            if is_hidden or sheet.protected[i] or i in sheet.rewritten or i in sheet.markers:
-                self._open[i] = _FIXED
-        self._copies = _copies_of(set(filter(_is_seed, self._open[segment.start :])), context)
-        self._above: dict[str, list[int]] = {}
+        self.keys = [_FIXED] * segment.start + keys_in(sheet, segment)  # by line
+        self._matchable = self.keys.copy()  # the same, less the lines that no pointer may stand for
+        for i in self._fixed_lines():
+            self._matchable[i] = _FIXED
+        seeds = filter(_is_seed, set(self._matchable[segment.start :]))
+        self._copies = _copies_of(set(seeds), context)
+        self._above: dict[str, list[int]] = {}  # where each line stands that has been passed over
         for file in self._files:
-            self._open[file.start : file.end] = keys_in(sheet, file)
+            self._matchable[file.start : file.end] = keys_in(sheet, file)
             for i in sheet.left(file):
                 self.pass_over(i)
 
+    def _fixed_lines(self) -> Iterator[int]:
+        """The segment's lines that are protected, or that an earlier step has changed. A blank one may be gone."""
+        sheet = self._sheet
+        for i in range(self._segment.start, self._segment.end):
+            is_hidden = sheet.gone[i] and self.keys[i]
+            if is_hidden or sheet.protected[i] or i in sheet.rewritten or i in sheet.markers:
+                yield i
+
     @cached_property
     def numbering(self) -> list[NumberedRun]:
-        return [run for segment in (*self._files, self._segment) for run in numbering_in(self._sheet, segment)]
+        """How the segment and the files above it are numbered."""
+        return numbering_of(self._sheet, [*self._files, self._segment])
 
     def may_find(self) -> bool:
-        seeds = [key for key in self._open if len(key) >= _SEED_CHARS]
+        """Whether any line is also in the context or stands twice. If not, there is no repeat to look for."""
+        seeds = [key for key in self._matchable if len(key) >= _SEED_CHARS]
         return bool(self._copies) or len(set(seeds)) < len(seeds)
 
     def pass_over(self, i: int) -> None:
         """Note that line `i` stays, so that later lines may point to it."""
-        if _is_seed(self._open[i]):
-            self._above.setdefault(self._open[i], []).append(i)
+        if _is_seed(self._matchable[i]):
+            self._above.setdefault(self._matchable[i], []).append(i)
 
     def longest(self, i: int, last: Repeat | None) -> Repeat | None:
         """The longest repeat that starts at line `i`; of equals, the one that goes on from the `last`."""
-        key = self._open[i]
+        key = self._matchable[i]
+        if key == _FIXED:
+            return None
         found = []
-        if last and last.copy and key != _FIXED:
-            at = i + last.source_start - last.start
-            if last.copy.lines[at : at + 1] == [key]:
-                found.append(self._match(i, last.copy, [at]))
+        if last and last.copy:
+            same_offset = i + last.shift
+            if last.copy.line(same_offset) == key:
+                found.append(self._match(i, last.copy, [same_offset]))
         for copy in self._copies.get(key, ()):
             found.append(self._match(i, copy, copy.places[key][-_CANDIDATES:]))
         if key in self._above:
             found.append(self._match(i, None, self._above[key][-_CANDIDATES:]))
         return max(found, key=lambda repeat: repeat.end) if found else None
 
-    def _match(self, start: int, copy: Copy | None, places: list[int]) -> Repeat:
-        """The agent will look for the first line, so what follows has to hold at each of its `places`."""
-        ours = self._open
+    def _match(self, start: int, copy: Copy | None, places: Sequence[int]) -> Repeat:
+        """The repeat from line `start`, which stands at these `places` of a copy, or with none of the sheet itself.
+
+        The agent will look for that first line, so what follows has to hold at each of the places.
+        """
+        ours = self._matchable
         theirs = copy.lines if copy else ours
-        most = min(self._room_from(start), (len(theirs) if copy else start) - places[-1])
-        for at in places:
-            length = 1
-            while length < most and _FIXED != ours[start + length] == theirs[at + length]:
-                length += 1
-            most = length
-        while most > 1 and not ours[start + most - 1].strip():
-            most -= 1
-        return Repeat(start, start + most, copy, places[-1])
+        source_end = len(theirs) if copy else start
+        length = min(self._room_from(start), source_end - places[-1])
+        for place in places:
+            same = 1
+            while same < length and ours[start + same] == theirs[place + same] != _FIXED:
+                same += 1
+            length = same
+        end = start + length
+        while end - 1 > start and not ours[end - 1].strip():  # blank lines at the end stay
+            end -= 1
+        return Repeat(start, end, copy, places[-1])
 
     def _room_from(self, start: int) -> int:
-        """How many lines are numbered one after the other, or not at all: a marker gives their numbers as a range."""
+        """The most lines that a repeat from `start` may have. A marker gives their numbers as one range."""
         if not self._segment.command.numbers:
             return self._segment.end - start
-        return self.numbering[bisect_right(self.numbering, start, key=lambda run: run.start)].start - start
+        next_run = bisect_right(self.numbering, start, key=lambda run: run.start)
+        return self.numbering[next_run].start - start
 
 
 def _files_above(sheet: Sheet, segment: Segment) -> list[Segment]:
@@ -136,25 +167,28 @@ def _files_above(sheet: Sheet, segment: Segment) -> list[Segment]:
 
 
 def _is_seed(key: str) -> bool:
+    """Whether a repeat may start at a line with this key."""
     return len(key.strip()) >= _SEED_CHARS and not key.startswith(UNSEEN)
 
 
-def _copies_of(wanted: set[str], context: Context) -> dict[str, list[Copy]]:
+def _copies_of(seeds: set[str], context: Context) -> dict[str, list[Copy]]:
     """The latest texts that hold each of these lines.
 
     The agent takes a name to mean the latest text that it fits, so an older text of the same name is left out.
     """
-    named: dict[str, dict[str, Copy]] = {}
+    wanted = set(seeds)
+    found: dict[str, dict[str, Copy]] = {}  # by line, and then by the name that a marker would give
     for entry in reversed(context.entries):
         if not wanted:
             break
         copy = context.copy_of(entry)
-        common = wanted & copy.distinct
-        name = markers.name_of(entry) if common else ""
-        for key in common:
-            copies = named.setdefault(key, {})
+        if copy.distinct.isdisjoint(wanted):
+            continue
+        name = markers.name_of(entry)
+        for line in wanted & copy.distinct:
+            copies = found.setdefault(line, {})
             if name != markers.UNNAMED or not copies:
                 copies.setdefault(name, copy)
             if len(copies) == _CANDIDATES:
-                wanted.remove(key)
-    return {key: list(copies.values()) for key, copies in named.items()}
+                wanted.remove(line)
+    return {line: list(copies.values()) for line, copies in found.items()}

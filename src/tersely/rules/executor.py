@@ -7,9 +7,9 @@ the heading of whatever stays, and the versions of what a failure names.
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum, auto
-from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from tersely.output.patterns import matcher
@@ -40,11 +40,17 @@ class Role(IntEnum):
     KEEP = auto()
 
 
-@lru_cache(maxsize=256)
 def _roles(rule: Rule) -> list[Role]:
     """The role of each pattern of `rule.removing + rule.keep`."""
     lists = (rule.strip, rule.blocks, rule.titles, rule.starts, rule.updates, rule.setup, rule.keep)
-    return [role for role, patterns in zip(Role, lists, strict=True) for _ in patterns]
+    roles = []
+    for role, patterns in zip(Role, lists, strict=True):
+        roles += [role] * len(patterns)
+    return roles
+
+
+def _with_role(hits: dict[int, Role], wanted: Role) -> list[int]:
+    return [i for i, role in hits.items() if role is wanted]
 
 
 class Selection:
@@ -58,12 +64,13 @@ class Selection:
         self.protected = [i for i in self.shown if sheet.protected[i]]
         self.failing = sheet.failed or bool(self.protected)
         self.text = b"\n".join([self.lines[i] for i in self.shown])
-        self._open = [i for i in self.shown[:-1] if not sheet.protected[i]]  # the last line is the tool's verdict
+        # The last line is the tool's verdict.
+        self._removable = [i for i in self.shown[:-1] if not sheet.protected[i]]
         self.tried: list[Rule] = []
         self._kept: set[int] = set()
         self._spared: set[int] = set()  # routine lines that a keep pattern holds back; they need no heading
-        self._reserved: set[int] = set()
-        self._chosen: dict[int, Rule] = {}
+        self._reserved: set[int] = set()  # lines that no learned rule may remove
+        self._chosen: dict[int, Rule] = {}  # each of these three has the first rule that would remove the line
         self._titles: dict[int, Rule] = {}
         self._starts: dict[int, Rule] = {}
         self._outline = Outline(self.lines, self.shown)
@@ -74,23 +81,26 @@ class Selection:
         self.tried += rules
         for rule in sorted(rules, key=lambda rule: not rule.bundled):
             if rule.bundled and in_command(rule.unless, self._segment.command):
-                self._reserved.update(self._open)  # the command asks for detail, also of kinds that the rule lacks
+                self._reserved.update(self._removable)  # the command asks for detail, also of kinds that the rule lacks
             patterns = rule.removing + rule.keep
             if patterns and matcher(patterns)(self.text):
                 self._choose(rule)
 
     def reserve(self, disabled: Sequence[Rule]) -> None:
         """Keep learning away from the lines of rules that a person switched off, or it would undo that."""
-        for rule in applicable(disabled, self._segment.command, self.text) if disabled else ():
+        if not disabled:
+            return
+        for rule in applicable(disabled, self._segment.command, self.text):
             if rule.removing:
                 self._reserved.update(self._hits(rule))
 
     def uncovered(self) -> list[int]:
         """The lines that no rule has anything to say about."""
         decided = self._kept.union(self._chosen, self._titles, self._starts, self._reserved)
-        return [i for i in self._open if i not in decided]
+        return [i for i in self._removable if i not in decided]
 
     def errors(self) -> list[int]:
+        """The lines that report a failure, without those that only explain one."""
         return [i for i in self.protected if self._sheet.protected[i] == Protection.ERROR]
 
     def removals(self) -> dict[int, Rule]:
@@ -99,9 +109,10 @@ class Selection:
             return {}
         staying = self._kept.union(self._sheet.odd(self._segment), self._suspects())
         going = {i: rule for i, rule in self._chosen.items() if i not in staying}
-        if len(going) == len(self.shown):
+        if len(going) == len(self.shown):  # one line has to stay
             del going[self.shown[-1]]
-        self._spare_headings(going)
+        for i in self._possible_headings(going):
+            del going[i]
         routine = self._spared.union(going)
         for i in self._outline.idle_headings(self._titles, self._starts, routine, staying):
             going[i] = self._starts.get(i) or self._titles[i]
@@ -109,17 +120,18 @@ class Selection:
 
     def verdicts(self) -> dict[int, Verdict]:
         """The removals, with the words for their marker."""
-        lines_by_rule: dict[str, list[int]] = {}
         going = self.removals()
+        lines_by_rule: dict[str, list[int]] = defaultdict(list)
         for i, rule in going.items():
-            lines_by_rule.setdefault(rule.name, []).append(i)
+            lines_by_rule[rule.name].append(i)
         verdicts: dict[int, Verdict] = {}
         for lines in lines_by_rule.values():
-            verdicts |= self._worded(going[lines[0]], lines)
+            rule = going[lines[0]]
+            verdicts |= self._worded(rule, lines)
         return verdicts
 
     def _worded(self, rule: Rule, lines: list[int]) -> dict[int, Verdict]:
-        """Count units, such as passed tests, where the rule knows them by their lines."""
+        """The verdicts on the lines that one rule removes. They count its units, such as passed tests, if any."""
         units = self._units(rule, lines)
         if not units:
             return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
@@ -131,87 +143,123 @@ class Selection:
         return dict.fromkeys(lines, rest) | dict.fromkeys(units, counted)
 
     def _choose(self, rule: Rule) -> None:
+        """Note each line that the rule describes as kept, or as one that it would remove."""
         hits = self._hits(rule)
-        if self._asked_for(rule, hits):
+        if self._is_asked_for(rule, hits):
             self._kept.update(hits)
             return
-        edges = {*self.shown[: rule.head], *self.shown[len(self.shown) - rule.tail :]}
-        latest = self._outline.latest([i for i, role in hits.items() if role is Role.UPDATE])
-        staying = edges | latest
-        keeping = (Role.KEEP, Role.SETUP) if self.failing else (Role.KEEP,)
         if rule.strip:
             is_routine = matcher(rule.strip)
-            self._spared.update(i for i, role in hits.items() if role is Role.KEEP and is_routine(self.lines[i]))
-        homes = {Role.TITLE: self._titles, Role.START: self._starts}
+            self._spared.update(i for i in _with_role(hits, Role.KEEP) if is_routine(self.lines[i]))
+        kept = self._kept_by(rule, hits)
+        self._kept |= kept
+        headings_by_role = {Role.TITLE: self._titles, Role.START: self._starts}
         for i, role in hits.items():
-            if role in keeping or i in staying:
-                self._kept.add(i)
-            else:
-                homes.get(role, self._chosen).setdefault(i, rule)
+            if i not in kept:
+                headings_by_role.get(role, self._chosen).setdefault(i, rule)
+
+    def _kept_by(self, rule: Rule, hits: dict[int, Role]) -> set[int]:
+        """Those of its hits that the rule keeps: by pattern, at the output's ends, and the latest of each update."""
+        kept = set(_with_role(hits, Role.KEEP))
+        if self.failing:
+            kept.update(_with_role(hits, Role.SETUP))
+        head = self.shown[: rule.head]
+        tail = self.shown[len(self.shown) - rule.tail :]
+        kept.update(i for i in head + tail if i in hits)
+        return kept | self._outline.latest(_with_role(hits, Role.UPDATE))
 
     def _hits(self, rule: Rule) -> dict[int, Role]:
-        """The lines that the rule describes, and may decide about."""
-        find = matcher(rule.removing + rule.keep)
-        roles = _roles(rule)
-        candidates = self._open
-        if rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.shown[-1]]:
-            candidates = [*candidates, self.shown[-1]]
-        hits = {i: roles[max(found)] for i in candidates if (found := find(self.lines[i]))}
-        for heading in [i for i, role in hits.items() if role is Role.BLOCK]:
-            block = takewhile(self._is_open, self._outline.nested(heading))
-            hits |= {i: Role.STRIP for i in block if i not in hits}
+        """The lines that the rule describes, and may decide about, each with the role of its pattern."""
+        hits = self._matches(rule)
+        for heading in _with_role(hits, Role.BLOCK):
+            for i in takewhile(self._is_removable, self._outline.nested(heading)):
+                hits.setdefault(i, Role.STRIP)
         if rule.bundled:
             return hits
-        if rule.origin is not Origin.IMPORTED:
-            hits = {i: role for i, role in hits.items() if i not in self._reserved}
-        furthest = self._furthest_look(rule)
-        return {i: role for i, role in hits.items() if role is Role.KEEP or look_of(self.lines[i]) <= furthest}
+        return {i: role for i, role in hits.items() if self._untested_may_decide(rule, i, role)}
 
-    def _furthest_look(self, rule: Rule) -> Look:
-        """A rule whose author has read the lines may take plain ones too."""
-        read = rule.origin is Origin.IMPORTED or (rule.origin is Origin.MODEL and self._sheet.succeeded)
-        return Look.PLAIN if read else Look.ROUTINE
+    def _matches(self, rule: Rule) -> dict[int, Role]:
+        """The removable lines that a pattern of the rule matches. After a success, a bundled rule gets the last too."""
+        candidates = self._removable
+        if rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.shown[-1]]:
+            candidates = [*candidates, self.shown[-1]]
+        find = matcher(rule.removing + rule.keep)
+        roles = _roles(rule)
+        matches = {}
+        for i in candidates:
+            if patterns := find(self.lines[i]):
+                matches[i] = roles[max(patterns)]
+        return matches
 
-    def _asked_for(self, rule: Rule, hits: dict[int, Role]) -> bool:
+    def _untested_may_decide(self, rule: Rule, i: int, role: Role) -> bool:
+        """Whether a rule that is not bundled may decide about line `i`. To remove it, the line must look harmless."""
+        is_by_a_person = rule.origin is Origin.IMPORTED
+        if i in self._reserved and not is_by_a_person:
+            return False
+        if role is Role.KEEP:
+            return True
+        author_read_the_lines = is_by_a_person or (rule.origin is Origin.MODEL and self._sheet.succeeded)
+        riskiest = Look.PLAIN if author_read_the_lines else Look.ROUTINE
+        return look_of(self.lines[i]) <= riskiest
+
+    def _is_asked_for(self, rule: Rule, hits: dict[int, Role]) -> bool:
         """Whether the command asks for these very lines, as `make V=1` or a test's name does."""
         command = self._segment.command
         if in_command(rule.unless, command):
             return True
         if not in_command(rule.picks, command):
             return False
-        results = [i for i, role in hits.items() if role is Role.STRIP]
+        results = _with_role(hits, Role.STRIP)
         return len(self._units(rule, results) or results) <= _PICKED_LINES
 
     def _units(self, rule: Rule, lines: list[int]) -> list[int]:
+        """Those of the lines that each stand for one of the rule's units, such as a passed test."""
+        if not rule.unit:
+            return []
         is_unit = matcher((rule.counts,))
-        return [i for i in lines if is_unit(self.lines[i])] if rule.unit else []
+        return [i for i in lines if is_unit(self.lines[i])]
 
-    def _is_open(self, i: int) -> bool:
+    def _is_removable(self, i: int) -> bool:
         return not self._sheet.protected[i] and i != self.shown[-1]
 
     def _suspects(self) -> set[int]:
-        """In a failure: where the run was cut short, and the versions of what its diagnostics name."""
-        if not self.failing:
-            return set()
-        suspects: set[int] = set()
-        cut_short = matcher(_CUT_SHORT)
-        if cut_short(self.text):
-            suspects = {
-                i for i, below in pairwise(self.shown) if below not in self._chosen and cut_short(self.lines[below])
-            }
-        named = {name.lower() for i in self.protected for name in _NAME.findall(self.lines[i][:_LINE_BYTES])}
-        versioned: dict[bytes, list[int]] = {}
-        for i in [*self._chosen, *self._titles, *self._starts] if named else ():
-            found = _VERSIONED.search(self.lines[i][:_LINE_BYTES])
-            if found and found[1].lower() in named:
-                versioned.setdefault(found[1].lower(), []).append(i)
-        return suspects.union(min(lines) for lines in versioned.values() if len(lines) <= _NAMED_LINES)
+        """The routine lines that may explain a failure, if there is one."""
+        return self._above_cuts() | self._named_versions() if self.failing else set()
 
-    def _spare_headings(self, going: dict[int, Rule]) -> None:
-        """An untested rule can't know its titles, so the line above anything unknown stays, to say what that is of."""
+    def _above_cuts(self) -> set[int]:
+        """The lines just above one that says that the run was cut short, as `Killed` does."""
+        says_cut_short = matcher(_CUT_SHORT)
+        if not says_cut_short(self.text):
+            return set()
+        neighbours = pairwise(self.shown)
+        return {i for i, below in neighbours if below not in self._chosen and says_cut_short(self.lines[below])}
+
+    def _named_versions(self) -> set[int]:
+        """For each name in a diagnostic, the first routine line that gives its version."""
+        named: set[bytes] = set()
+        for i in self.protected:
+            named.update(_NAME.findall(self.lines[i][:_LINE_BYTES].lower()))
+        if not named:
+            return set()
+        lines_by_name = defaultdict(list)
+        for i in [*self._chosen, *self._titles, *self._starts]:
+            versioned = _VERSIONED.search(self.lines[i][:_LINE_BYTES])
+            if versioned and versioned[1].lower() in named:
+                lines_by_name[versioned[1].lower()].append(i)
+        return {min(lines) for lines in lines_by_name.values() if len(lines) <= _NAMED_LINES}
+
+    def _possible_headings(self, going: dict[int, Rule]) -> list[int]:
+        """The lines that an untested rule would remove from just above an unknown one.
+
+        Such a rule can't know its titles, and the line may say what the unknown one is about.
+        """
+        if all(rule.bundled for rule in self.tried):
+            return []
         unknown = {*self.uncovered(), *self.protected}
+        headings = []
         for i, below in pairwise(self.shown):
             if below in unknown and i in going and not going[i].bundled:
                 is_news = self._sheet.protected[below] or look_of(self.lines[below]) is Look.NEWS
                 if is_news or going[i].origin is not Origin.IMPORTED:  # a person can write titles
-                    del going[i]
+                    headings.append(i)
+        return headings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import Any
@@ -40,38 +40,65 @@ class Outline:
         return set(last.values()).intersection(updates)
 
     def idle_headings(
-        self, titles: Mapping[int, Rule], starts: Mapping[int, Rule], going: set[int], staying: Container[int]
+        self, titles: Mapping[int, Rule], starts: Mapping[int, Rule], routine: set[int], staying: Container[int]
     ) -> list[int]:
-        """The titles and starts that no line needs once `going` is gone. They are added to it."""
+        """The titles and starts that no line needs once the `routine` lines are gone, but for those `staying`."""
+        going = set(routine)
+        ended = self._ended_starts(starts)
         idle = []
-        named_below: set[bytes] = set()
-        # Upwards, so that a title may head other titles. Only starts need a look at every line.
-        for i in reversed(self._shown) if starts else sorted(titles, reverse=True):
-            line = self._lines[i]
+        for i in sorted({*titles, *starts}, reverse=True):  # upwards, so that a title may head other titles
             if i in starts:
-                # Steps may run side by side, so another's start below this one is no output of it.
-                output = self._first_output(i)
-                quiet = bool(output) and all(j in going or j in starts for j in output)
-                name = _step_name(starts[i], line)
-                is_idle = quiet and (not name or name in named_below)
+                is_idle = i in ended and self._prints_only(i, going, starts)
             else:
-                named_below.update(line.split() + _JSON_WORD.findall(line) if starts else ())
-                is_idle = i in titles and self._heads_only(i, going, titles)
+                is_idle = self._heads_only(i, going, titles)
             if is_idle and i not in staying:
                 going.add(i)
                 idle.append(i)
         return idle
 
+    def _ended_starts(self, starts: Mapping[int, Rule]) -> set[int]:
+        """The starts whose step is named again by a later line that is no start, or which print no end."""
+        if not starts:
+            return set()
+        ended = set()
+        named_below: set[bytes] = set()
+        for i in reversed(self._shown):
+            line = self._lines[i]
+            if i in starts:
+                name = _step_name(starts[i], line)
+                if not name or name in named_below:
+                    ended.add(i)
+            else:
+                named_below.update(line.split(), _JSON_WORD.findall(line))
+        return ended
+
+    def _prints_only(self, start: int, going: set[int], starts: Container[int]) -> bool:
+        """Whether a step has output and all of it goes. Steps may run side by side, so a start is no output."""
+        output = self._first_output(start)
+        return bool(output) and all(i in going or i in starts for i in output)
+
     @cached_property
     def _position(self) -> dict[int, int]:
+        """The index in `shown` of each shown line."""
         return {i: n for n, i in enumerate(self._shown)}
 
     @cached_property
     def _depths(self) -> list[int]:
+        """The indentation of each shown line."""
         return [len(line) - len(line.lstrip()) for line in map(self._lines.__getitem__, self._shown)]
 
-    def _below(self, line: int) -> Iterator[int]:
-        return map(self._shown.__getitem__, range(self._position[line] + 1, len(self._shown)))
+    def _section(self, title: int, titles: Container[int]) -> list[int]:
+        """The lines below a title, up to the next title."""
+        section = []
+        for at in range(self._position[title] + 1, len(self._shown)):
+            i = self._shown[at]
+            if i in titles or i >= title + _SECTION_LINES:
+                break
+            section.append(i)
+        return section
+
+    def _follows_a_blank(self, i: int) -> bool:
+        return i > 0 and not self._lines[i - 1]
 
     def _first_output(self, heading: int) -> list[int]:
         """The lines indented under the heading, or else the next."""
@@ -82,11 +109,12 @@ class Outline:
         """Whether all goes that the title stands for: what is nested, or else its paragraph and any note on a file."""
         if nested := self.nested(title):
             return going.issuperset(nested)
-        section = list(takewhile(lambda i: i not in titles and i < title + _SECTION_LINES, self._below(title)))
-        opens_paragraph = title > 0 and not self._lines[title - 1]
-        paragraph = takewhile(lambda i: bool(self._lines[i - 1]), section if opens_paragraph else ())
-        notes = (i for i in section if _FILE_NOTE.match(self._lines[i]))
-        return going.issuperset([*self._first_output(title), *paragraph, *notes])
+        section = self._section(title, titles)
+        headed = self._first_output(title)
+        if self._follows_a_blank(title):
+            headed += takewhile(lambda i: not self._follows_a_blank(i), section)
+        headed += [i for i in section if _FILE_NOTE.match(self._lines[i])]
+        return going.issuperset(headed)
 
 
 def _gist(line: bytes) -> tuple[bytes, ...]:
@@ -106,4 +134,5 @@ def _step_name(rule: Rule, line: bytes) -> bytes:
 
 @lru_cache(maxsize=64)
 def _capturing(patterns: tuple[str, ...]) -> list[Any]:
+    """Those of the patterns that capture a group, compiled."""
     return [pattern for pattern in map(compiled, patterns) if pattern.groups]

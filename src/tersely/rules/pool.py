@@ -26,7 +26,7 @@ class Pool:
 
     @property
     def lasts(self) -> bool:
-        """False for the copy in memory that a recorded run is played against."""
+        """Whether the pool outlives this process. The copy in memory that a replay uses does not."""
         return bool(self.store.home)
 
     def all(self) -> list[Rule]:
@@ -39,7 +39,10 @@ class Pool:
 
     def bundled(self) -> list[Rule]:
         """The bundled rules in use and their replacements. Those that nothing has changed come without scores."""
-        rules = {**bundled_rules(), **_by_name(self.rows.changed_bundled())}
+        changed = _by_name(self.rows.changed_bundled())
+        if not changed:
+            return list(bundled_rules().values())
+        rules = {**bundled_rules(), **changed}
         return [rule for rule in rules.values() if rule.in_use]
 
     def disabled(self) -> list[Rule]:
@@ -66,6 +69,7 @@ class Pool:
         return set(json.loads(self.store.db.setting("restored") or "[]"))
 
     def remember_restored(self, names: Iterable[str]) -> None:
+        """Add these rules to those that a person has brought back."""
         self.store.db.set_setting("restored", json.dumps(sorted(self.restored().union(map(stem_of, names)))))
 
     def write_back(self, outcomes: Sequence[Outcome]) -> None:
@@ -82,10 +86,9 @@ def _by_name(rows: Iterable[RuleRow]) -> dict[str, Rule]:
 
 def _rule_of(row: RuleRow) -> Rule | None:
     """The row's rule; None if it is of a bundled rule that this release no longer has."""
-    rule: Rule | None = Rule(**json.loads(row.rule))
-    if rule and row.origin == Origin.BUNDLED:
-        rule = as_shipped(rule)
-    return rule and scored(rule, row)
+    stored = Rule(**json.loads(row.rule))
+    rule = as_shipped(stored) if row.origin == Origin.BUNDLED else stored
+    return scored(rule, row) if rule else None
 
 
 def as_shipped(stored: Rule) -> Rule | None:

@@ -72,9 +72,12 @@ _PATTERNS = tuple(sign.pattern for sign in SIGNS)
 
 
 def look_of(line: bytes) -> Look:
-    return _look_of_signs(*matcher(_PATTERNS)(line) or ())
+    """How a line reads. Where it has several signs, the one that is least safe to remove counts."""
+    found = matcher(_PATTERNS)(line)
+    return _least_safe(tuple(found)) if found else Look.PLAIN
 
 
 @cache
-def _look_of_signs(*found: int) -> Look:
-    return max((SIGNS[n].look for n in found), default=Look.PLAIN)
+def _least_safe(found: tuple[int, ...]) -> Look:
+    """The least safe look among the `SIGNS` at these indexes."""
+    return max(SIGNS[n].look for n in found)

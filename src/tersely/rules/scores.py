@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from tersely.rules.schema import Rule
@@ -26,6 +27,7 @@ class Outcome:
     complaints: int = 0
 
     def dump(self) -> dict[str, Any]:
+        """The outcome as plain data for JSON."""
         return {**vars(self), "rule": stored_definition(self.rule)}
 
     @classmethod
@@ -42,7 +44,10 @@ class Outcome:
 
 
 def stored_definition(rule: Rule) -> dict[str, Any]:
-    """Every release brings its own bundled rules, so only what a replacement adds to one is stored."""
+    """A rule's definition as a pool stores it.
+
+    Every release brings its own bundled rules, so of those only what a replacement adds is stored.
+    """
     if rule.bundled:
         shipped = bundled_rules().get(rule.stem, Rule())
         added = tuple(pattern for pattern in rule.keep if rule.parent and pattern not in shipped.keep)
@@ -51,6 +56,7 @@ def stored_definition(rule: Rule) -> dict[str, Any]:
 
 
 def row_of(rule: Rule) -> RuleRow:
+    """A rule and its scores, as a row of the pool."""
     programs = rule.programs or ("*",)  # with none, its signature decides
     return RuleRow(
         name=rule.name,
@@ -75,22 +81,24 @@ def scored(rule: Rule, scores: Rule | RuleRow) -> Rule:
 
 def write_tasks(rows: RuleRows, tasks: Sequence[Sequence[Outcome]]) -> list[str]:
     """Write back several tasks in turn, with one read and one write. Returns the names of the rules that changed."""
-    rules = {outcome.rule.name: outcome.rule for outcomes in tasks for outcome in outcomes}
+    rules = {outcome.rule.name: outcome.rule for outcome in chain.from_iterable(tasks)}
     parents = {rule.parent for rule in rules.values()}
     changed: dict[str, Rule] = {}
     with rows.db.transaction():
+        stored = rows.named(list(parents.union(rules)))
         # Only the scores are read: a definition on a server is not ours to trust.
-        scores = {row.name: scored(Rule(), row) for row in rows.named([*parents.union(rules)])}
+        scores = {row.name: scored(Rule(), row) for row in stored}
         for outcomes in tasks:
             settled = _settle(outcomes, scores)
             scores |= settled
             changed |= settled
-        rows.score(row_of(scored(rules[name], new)) for name, new in changed.items())
+        rescored = [scored(rules[name], new_scores) for name, new_scores in changed.items()]
+        rows.score(map(row_of, rescored))
     return list(changed)
 
 
 def _settle(outcomes: Iterable[Outcome], before: Mapping[str, Rule]) -> dict[str, Rule]:
-    """The scores that one task changes."""
+    """The new scores of each rule that one task changes, by name. `before` has the pool's scores."""
     after: dict[str, Rule] = {}
     added: dict[str, Rule] = {}
     for outcome in outcomes:
@@ -99,7 +107,8 @@ def _settle(outcomes: Iterable[Outcome], before: Mapping[str, Rule]) -> dict[str
         if old is None:
             # A replacement takes the rank that its parent had before the complaints.
             parent = before.get(outcome.rule.parent) or added.get(outcome.rule.parent)
-            old = added[name] = parent.changed(replaced_by="") if parent else Rule(confidence=outcome.confidence)
+            old = parent.changed(replaced_by="") if parent else Rule(confidence=outcome.confidence)
+            added[name] = old
         if new := _after(old, outcome):
             after[name] = new
     return after
@@ -109,7 +118,8 @@ def _after(old: Rule, outcome: Outcome) -> Rule | None:
     """A rule's scores after a task; None if the task gives no reason to store it."""
     uses = old.uses + outcome.uses
     if outcome.replaced_by:
-        replacement = "" if outcome.replaced_by == outcome.rule.name else outcome.replaced_by
+        is_only_a_complaint = outcome.replaced_by == outcome.rule.name
+        replacement = "" if is_only_a_complaint else outcome.replaced_by
         return old.changed(confidence=old.confidence / 2, uses=uses, replaced_by=old.replaced_by or replacement)
     if outcome.confidence < TAU:
         return old if outcome.rule.parent else None

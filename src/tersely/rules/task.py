@@ -37,6 +37,9 @@ _RULES_A_PROGRAM = 24
 _NOTED_OUTPUTS = 5  # that wait for a study, or for a model
 _NOTED_LINES = 2000
 _NOTED_DIAGNOSTICS = 200
+_STEMMED_CHARS = 20_000
+_STEM_LETTERS = 5
+_FILLER_WORDS = {"and", "the", "like", "of"}
 
 
 @dataclass
@@ -51,6 +54,7 @@ class RulesState:
     for_model: list[Uncovered] = field(default_factory=list)
 
     def dump(self) -> dict[str, Any]:
+        """The state as plain data for JSON."""
         return {
             **vars(self),
             "active": [{**rule.definition(), "confidence": rule.confidence} for rule in self.active.values()],
@@ -60,6 +64,7 @@ class RulesState:
 
     @classmethod
     def load(cls, data: Mapping[str, Any] | None) -> RulesState:
+        """The state that `dump` gave, or a new one for None."""
         data = data or {}
         rules = [Rule(**fields) for fields in data.get("active", ())]
         return cls(
@@ -94,7 +99,8 @@ class TaskRules:
     def plan(self, task: str) -> None:
         """Name the task. Its rules are chosen when an output first needs them."""
         if self._task and task != self._task:
-            self.state.planned = self.state.advised = False
+            self.state.planned = False
+            self.state.advised = False
         self._task = task
 
     def apply(self, sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
@@ -107,15 +113,15 @@ class TaskRules:
         selection = Selection(sheet, segment)
         stored = self._pool.back_offs(self._project)
         given_back = backoff.GivenBack([*self.state.back_offs, *stored])
-        disabled = self._pool.disabled()
         if self._settings.bundled_rules:
             selection.add(self._usable(self._pool.bundled(), given_back))
         if command.kind is CommandKind.WORK:
+            disabled = self._pool.disabled()
             selection.reserve(disabled)
             off = {rule.name for rule in disabled}
             learned = [rule for rule in self._learned([*command.programs, command.name]) if rule.name not in off]
             selection.add(self._usable(learned, given_back))
-            self._note(selection, segment)
+            self._note_uncovered(selection, segment)
         if stored and self._writes_back:
             self._served += backoff.serving(stored, selection.tried, selection.text)
         return selection.verdicts()
@@ -124,12 +130,7 @@ class TaskRules:
         """Reward the rules whose removals were delivered. Returns the output's uncovered characters."""
         for name in fired:
             if rule := self._rule(name):
-                confidence = min(1.0, self.state.confidence.get(name, rule.confidence) * REWARD)
-                if rule.bundled:
-                    self.state.confidence[name] = confidence
-                else:
-                    self.state.active[name] = rule.changed(confidence=confidence)
-                self._report(Outcome(rule, confidence, uses=1))
+                self._reward(rule)
         uncovered = self.uncovered
         self.uncovered = 0
         return uncovered
@@ -140,7 +141,10 @@ class TaskRules:
             self._complaints.append(complaint)
 
     def take_study(self, *, closing: bool = False) -> Study | None:
-        """The notes so far; None if there is nothing to learn from. At the task's end, a model's backlog too."""
+        """Hand over the notes so far as a study, or None if there are none.
+
+        When the task is `closing`, the study also gets the outputs that have waited for a model.
+        """
         waited = self.state.for_model if closing else []
         candidates = [] if closing else self._candidates()
         if not (self._complaints or self._outputs or waited or candidates):
@@ -165,7 +169,7 @@ class TaskRules:
         self.state.for_model = [*self.state.for_model, *proposals.for_model][-_NOTED_OUTPUTS:]
 
     def learn(self, adviser: Adviser | None = None, *, closing: bool = False) -> None:
-        """All three steps, for a caller that nobody waits for."""
+        """Study the notes and adopt the proposals at once, for a caller that nobody waits for."""
         if study := self.take_study(closing=closing):
             self.adopt(study.propose(adviser))
 
@@ -178,11 +182,21 @@ class TaskRules:
             self._pool.back_off_rows.spend(self._served, time.time())
             self._served = []
 
+    def _reward(self, rule: Rule) -> None:
+        """Raise the task's confidence in a rule that has fired, and count the use."""
+        before = self.state.confidence.get(rule.name, rule.confidence)
+        confidence = min(1.0, before * REWARD)
+        if rule.bundled:
+            self.state.confidence[rule.name] = confidence
+        else:
+            self.state.active[rule.name] = rule.changed(confidence=confidence)
+        self._report(Outcome(rule, confidence, uses=1))
+
     def _rule(self, name: str) -> Rule | None:
         return self.state.active.get(name) or self._pool.get(name)
 
     def _candidates(self) -> list[Rule]:
-        """The rules for a model to choose from, once in a task, when it has begun to use them."""
+        """The pool's best rules, for a model to choose from. Empty but once in a task, after it has used rules."""
         if self.state.advised or not self.state.planned or not self._task.strip():
             return []
         self.state.advised = True
@@ -200,11 +214,18 @@ class TaskRules:
         return list((found | self.state.active).values())
 
     def _usable(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
-        resting = {complaint.rule for complaint in self._complaints}
-        trusted = (rule for rule in rules if rule.confidence >= MIN_CONFIDENCE or rule.bundled or rule.parent)
-        return [given_back.narrow(rule.keeping(rule.removing) if rule.name in resting else rule) for rule in trusted]
+        """The rules that are trusted, narrowed by their back-offs. One with a fresh complaint keeps all its lines."""
+        complained_of = {complaint.rule for complaint in self._complaints}
+        usable = []
+        for rule in rules:
+            is_trusted = rule.confidence >= MIN_CONFIDENCE or rule.bundled or rule.parent
+            if is_trusted:
+                in_force = rule.keeping(rule.removing) if rule.name in complained_of else rule
+                usable.append(given_back.narrow(in_force))
+        return usable
 
-    def _note(self, selection: Selection, segment: Segment) -> None:
+    def _note_uncovered(self, selection: Selection, segment: Segment) -> None:
+        """Count the characters that no rule covers. If they are many, keep the output for the next study."""
         uncovered = selection.uncovered()
         characters = sum(len(selection.lines[i]) for i in uncovered)
         self.uncovered += characters
@@ -212,13 +233,14 @@ class TaskRules:
         if not self._learns or characters < UNCOVERED_CHARS:
             return
         screen = b"\n".join(selection.lines[segment.start : segment.end]).decode(errors="replace").split("\n")
-        step = math.ceil(len(uncovered) / _NOTED_LINES)
-        numbers = [i - segment.start for i in uncovered[::step]]
+        sample = uncovered[:: math.ceil(len(uncovered) / _NOTED_LINES)]
+        numbers = [i - segment.start for i in sample]
         diagnostics = [screen[i - segment.start] for i in selection.errors()[:_NOTED_DIAGNOSTICS]]
         output = Uncovered(command.name, command.text, screen, numbers, diagnostics)
         self._outputs = [*self._outputs, output][-_NOTED_OUTPUTS:]
 
     def _case(self, complaint: Complaint) -> Case | None:
+        """A complaint with its rule and its history in this project. None if the rule is gone."""
         rule = self._rule(complaint.rule)
         if rule is None:
             return None
@@ -227,18 +249,24 @@ class TaskRules:
         return Case(rule, complaint, recurs)
 
     def _back_off(self, rule: Rule, kinds: list[Kind]) -> None:
-        rows = self._pool.back_off_rows
-        if self._writes_back and self._pool.lasts:
-            everywhere = [kind for kind in kinds if backoff.record(rows, rule.name, self._project, kind, time.time())]
-        else:
-            self.state.back_offs += [BackOff(rule.name, self._project, kind.keep, kind.example, 1, 0) for kind in kinds]
-            everywhere = [kind for kind in kinds if kind.general]  # a replayed run has no project to hold it for
+        """Give kinds of line back after a complaint. Those that should hold everywhere make a replacement rule."""
+        everywhere = self._give_back(rule, kinds)
         keep = [kind.keep for kind in everywhere if kind.keep not in rule.keep]
         new = replacement(rule, keep)
-        replaces = bool(keep) and rule.in_use and not refusal(Rule(new.name, programs=("*",), keep=new.keep))
+        only_keeping = Rule(new.name, programs=("*",), keep=new.keep)  # the gate need only judge what is new
+        replaces = bool(keep) and rule.in_use and not refusal(only_keeping)
         if replaces:
             self._report(Outcome(new, rule.confidence))
         self._report(Outcome(rule, rule.confidence, replaced_by=new.name if replaces else "", complaints=1))
+
+    def _give_back(self, rule: Rule, kinds: list[Kind]) -> list[Kind]:
+        """Record a back-off for each kind, in the pool or else in this task. Returns those that hold everywhere."""
+        if self._writes_back and self._pool.lasts:
+            rows = self._pool.back_off_rows
+            return [kind for kind in kinds if backoff.record(rows, rule.name, self._project, kind, time.time())]
+        for kind in kinds:
+            self.state.back_offs.append(BackOff(rule.name, self._project, kind.keep, kind.example, times=1, until=0))
+        return [kind for kind in kinds if kind.general]  # a replayed run has no project to hold it for
 
     def _admit(self, rule: Rule) -> None:
         """Take a proposal, unless the pool knows better or it would have removed an error from an earlier output."""
@@ -246,10 +274,12 @@ class TaskRules:
         if rule.name in self.state.active or (known and not known.in_use):
             return
         if known or not strips(rule, stored_diagnostics(self._pool.store, rule.programs)):
-            self.state.active[rule.name] = rule = known or rule
-            self._report(Outcome(rule, rule.confidence))
+            admitted = known or rule
+            self.state.active[rule.name] = admitted
+            self._report(Outcome(admitted, admitted.confidence))
 
     def _report(self, outcome: Outcome) -> None:
+        """Queue an outcome for the pool, if this task writes back."""
         if self._writes_back:
             self._outcomes.append(outcome)
 
@@ -261,4 +291,6 @@ def _suited(rules: list[Rule], task: str) -> list[Rule]:
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:5] for word in re.findall("[a-z]{2,}", text[:20_000].lower())} - {"and", "the", "like", "of"}
+    """The first letters of each word, so that `install` and `installing` are the same."""
+    words = re.findall("[a-z]{2,}", text[:_STEMMED_CHARS].lower())
+    return {word[:_STEM_LETTERS] for word in words} - _FILLER_WORDS

@@ -22,7 +22,7 @@ import psutil
 
 from tersely import __version__
 from tersely.hosts import jobs
-from tersely.hosts.address import Address, Place
+from tersely.hosts.address import Address, Place, installation
 from tersely.hosts.log import keep_log, log
 from tersely.server.connection import Connection, RefusedError, Request
 from tersely.server.listener import Acceptors, listen
@@ -35,11 +35,13 @@ _IDLE_BYTES = 60e6  # Python keeps much of what a very large output took, and on
 _GROWN_IDLE_SECONDS = 60.0
 _FINISH_SECONDS = 10.0
 _CHECK_SECONDS = 2.0
+_OBJECTS_A_COLLECTION = 20_000  # Python's own 700 would interrupt each request several times
 
 
 class Resident:
     def __init__(self, home: str, idle_seconds: float = IDLE_SECONDS) -> None:
         self.place = Place(home)
+        self._installation = installation()
         self.place.make_folder()
         self.sessions = Sessions()
         self._listener, self.address = listen(self.place)
@@ -152,7 +154,7 @@ class Resident:
 
     def _leave_if_reinstalled(self) -> None:
         try:
-            if Place(self.place.home).identity != self.place.identity:
+            if installation() != self._installation:
                 self.leave("the installation changed")
         except OSError:
             self.leave("the installation was removed")
@@ -185,6 +187,7 @@ def main(home: str, idle_seconds: str | float = IDLE_SECONDS) -> None:
         resident = Resident(home, float(idle_seconds))
         signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=resident.leave, args=("SIGTERM",)).start())
         gc.freeze()  # the modules stay for good, so no collection need walk them during a request
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         resident.serve()
     except Exception:
         log.warning("the resident failed", exc_info=True)

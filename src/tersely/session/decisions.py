@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tersely.output.context import Entry
+from tersely.output.context import Context, digest_of
 from tersely.session.observation import Observation, Sighting
 from tersely.session.task import Task
 from tersely.store.decisions import Identity
@@ -35,7 +34,7 @@ def record(task: Task, sighting: Sighting, seen: Observation) -> None:
     if not sighting.call.id or sighting.after:
         return
     text = None if seen.text == sighting.text else seen.text
-    sources = _digests_by_key(task.context.entries, seen.sources)
+    sources = _digests_by_key(task.context, seen.sources)
     decision = Decision(
         text, seen.id, seen.program, seen.notice, seen.dropped, seen.diagnosed, sources, task.agent.program
     )
@@ -60,29 +59,25 @@ def earlier(task: Task, sighting: Sighting) -> Observation | None:
 
 def _holds_here(task: Task, decision: Decision) -> bool:
     """Whether this agent could follow the markers of another session's decision. Call ids alone may coincide."""
-    here = _digests_by_key(task.context.entries, decision.sources)
+    here = _digests_by_key(task.context, decision.sources)
     return decision.agent_program == task.agent.program and here == decision.sources
 
 
 def _store(task: Task, sighting: Sighting, decision: Decision) -> None:
     identity = _identity(task, sighting)
-    sent = identity.content if decision.text is None else _digest(decision.text)
+    sent = identity.content if decision.text is None else digest_of(decision.text)
     task.store.decisions.add(identity, sent, decision.id, vars(decision))
 
 
 def _identity(task: Task, sighting: Sighting) -> Identity:
-    return Identity(task.agent.project, task.agent.key, _digest(sighting.call.id), _digest(sighting.text))
+    return Identity(task.agent.project, task.agent.key, digest_of(sighting.call.id), digest_of(sighting.text))
 
 
-def _digests_by_key(entries: list[Entry], keys: Iterable[str]) -> dict[str, list[str]]:
+def _digests_by_key(context: Context, keys: Iterable[str]) -> dict[str, list[str]]:
     """For each of these keys, the sorted digests of the texts that the context holds under it."""
     digests: dict[str, set[str]] = {key: set() for key in keys}
     if digests:
-        for entry in entries:
+        for entry in context.entries:
             if entry.key in digests:
-                digests[entry.key].add(_digest(entry.text))
+                digests[entry.key].add(context.copy_of(entry).digest)
     return {key: sorted(found) for key, found in digests.items()}
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
