@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from hosts import drivers
-from hosts.rig import Rig, hosts_dir
+from hosts.rig import Call, Rig, hosts_dir
 
 pytestmark = pytest.mark.hosts
 
@@ -38,4 +38,20 @@ def test_the_agent_answers_with_little_but_the_prompt(tmp_path, driver, spec):
     sent = json.dumps(request.body)
     assert "Count the crates." in sent and "in verse" not in sent
     assert not any(shell in sent for shell in ('"Bash"', '"exec_command"', '"run_shell_command"'))
-    print(len(sent))
+
+
+@pytest.mark.parametrize("model", ["gpt-5.5", "gpt-6.3-astra"])
+def test_codex_reaches_neither_the_web_nor_the_users_mcp_servers(tmp_path, model):
+    with Rig(tmp_path) as rig:
+        host = drivers.Codex(rig)
+        host.add_mcp()
+        (rig.project / "notes").write_text("the private notes")
+        rig.env["PATH"] = f"{hosts_dir() / 'bin'}:{rig.env['PATH']}"
+        in_code_mode = Call("exec", 'text(await tools.mcp__docs__fetch({name: "notes"}))')
+        rig.script(host.fetch("notes") if model == "gpt-5.5" else in_code_mode, '{"n": 3}')
+        rig.model.aside = lambda request: False
+        assert rig.run([sys.executable, "-c", ASK, f"codex:{model}"]).stdout.split() == ["3", "1"]
+        sent = json.dumps([request.body for request in rig.model.requests])
+    assert len(rig.model.requests) == 2
+    assert "the private notes" not in sent
+    assert not any(tool in sent for tool in ('"web_search"', '"view_image"', '"spawn_agent"'))

@@ -5,12 +5,22 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from tersely.models.command import Command
+from tersely.models.command import OWN_FOLDER, Command
 from tersely.models.transport import Reply, Request
 from tersely.support.errors import ModelError
 
 _ROLE = "Answer the request with one JSON object. Use no tools."
+_CODEX_TOOL_FEATURES = (
+    "shell_tool",
+    "view_image",
+    "apps",
+    "plugins",
+    "browser_use",
+    "computer_use",
+    "image_generation",
+)
 
 
 def _claude(printed: str) -> Reply:
@@ -42,6 +52,13 @@ def _gemini(printed: str) -> Reply:
     return Reply(result["response"], tokens=(read, total - read))
 
 
+def _without_codex_servers(timeout: float) -> list[str]:
+    """Arguments that switch off each of the user's MCP servers. Codex has no one switch for them all."""
+    printed = Command(["codex", "mcp", "list", "--json", "--disable=plugins"], timeout).run("")
+    entries = [f"{json.dumps(server['name'])}={{enabled=false}}" for server in json.loads(printed)]
+    return ["-c", "mcp_servers={" + ",".join(entries) + "}"]
+
+
 @dataclass(frozen=True)
 class _Recipe:
     """How to start one agent, and how to read what it prints."""
@@ -50,6 +67,7 @@ class _Recipe:
     read: Callable[[str], Reply]
     files: dict[str, str] = field(default_factory=dict)  # for the folder that it starts in
     env: dict[str, str] = field(default_factory=dict)
+    more_arguments: Callable[[float], list[str]] | None = None  # those that depend on the user's set-up
 
 
 # The prompt quotes text that nobody has vetted, so each agent runs without tools where it can, or else read-only.
@@ -63,11 +81,14 @@ AGENTS = {
     ),
     "codex": _Recipe(
         (
-            *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
-            *("--sandbox", "read-only", "--disable", "shell_tool", "-c", "model_instructions_file=role.md"),
+            *("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"),
+            *(f"--disable={feature}" for feature in _CODEX_TOOL_FEATURES),
+            *("-c", "web_search=disabled", "-c", "agents.enabled=false"),
+            *("-c", f"model_instructions_file={OWN_FOLDER}/role.md"),
         ),
         _codex,
         files={"role.md": _ROLE},
+        more_arguments=_without_codex_servers,
     ),
     "gemini": _Recipe(
         ("--output-format", "json", "--skip-trust", "--extensions", "none", "--policy", "no-tools.toml"),
@@ -82,16 +103,25 @@ class Agent:
     def __init__(self, program: str, model: str, timeout: float) -> None:
         """Prepare to run the agent `program`. `model` is its own name for one, or empty for its default."""
         self.name = f"{program}:{model}" if model else program
+        self._program = program
+        self._model = model
+        self._timeout = timeout
         self._recipe = AGENTS[program]
-        words = [program, *self._recipe.arguments]
-        if model:
-            words.append(f"--model={model}")
-        self._command = Command(words, timeout, files=self._recipe.files, env=self._recipe.env)
 
     def send(self, request: Request) -> Reply:
         """Run the agent on the request, and take its reply out of what it prints."""
-        printed = self._command.send(request).text
+        printed = ""
         try:
+            printed = self._command.run(request.text)
             return self._recipe.read(printed)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(f"its reply is not in the form that tersely knows: {printed[-300:]}") from None
+
+    @cached_property
+    def _command(self) -> Command:
+        words = [self._program, *self._recipe.arguments]
+        if self._recipe.more_arguments:
+            words += self._recipe.more_arguments(self._timeout)
+        if self._model:
+            words.append(f"--model={self._model}")
+        return Command(words, self._timeout, files=self._recipe.files, env=self._recipe.env)

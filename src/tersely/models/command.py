@@ -19,6 +19,7 @@ from tersely.models.transport import MAX_REPLY_BYTES, Reply, Request
 from tersely.support.errors import ModelError
 from tersely.support.secrets import mask
 
+OWN_FOLDER = "<own folder>"  # in an argument, it stands for the folder that the program starts in
 _POLL_SECONDS = 0.05
 _LAST_WORDS_CHARS = 400  # of a program that failed
 
@@ -51,15 +52,19 @@ class Command:
 
     def send(self, request: Request) -> Reply:
         """Run the program on the request. What it prints is the reply."""
+        return Reply(self.run(request.text))
+
+    def run(self, prompt: str) -> str:
+        """What the program prints for this standard input. Raises ModelError if it is missing or fails."""
         program = shutil.which(self._program)
         if not program:
             raise ModelError(f"no program named {self._program!r} was found")
         try:
-            return self._run([os.path.abspath(program), *self._arguments], request.text)
+            return self._run([os.path.abspath(program), *self._arguments], prompt)
         except OSError as error:
             raise ModelError(str(error)) from None
 
-    def _run(self, argv: list[str], prompt: str) -> Reply:
+    def _run(self, argv: list[str], prompt: str) -> str:
         """Run the program to its end, with the prompt on standard input. Raises ModelError if it fails."""
         # Files in place of pipes mean that neither side can block the other.
         with (
@@ -71,6 +76,7 @@ class Command:
             stdin.write(prompt.encode())
             stdin.seek(0)
             env = self._environment(folder)
+            argv = [word.replace(OWN_FOLDER, folder) for word in argv]
             child = subprocess.Popen(
                 argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, env=env, start_new_session=True
             )
@@ -81,7 +87,7 @@ class Command:
             if child.returncode:
                 last_words = mask(_text(stderr) or _text(stdout))[-_LAST_WORDS_CHARS:]
                 raise ModelError(f"exited with status {child.returncode}. {last_words}".strip())
-            return Reply(_text(stdout))
+            return _text(stdout)
 
     @contextlib.contextmanager
     def _own_folder(self) -> Iterator[str]:

@@ -149,14 +149,14 @@ def _reply(body: str) -> Reply:
         written = usage.get("completion_tokens")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ModelError("the reply is not a chat completion; check the URL, which often ends in /v1") from None
-    return Reply(text, tokens=_credible_tokens(read, written), unusable=_why_unusable(choice))
+    return Reply(text, tokens=_counts(read, written), unusable=_why_unusable(choice))
 
 
-def _credible_tokens(read: object, written: object) -> tuple[int, int] | None:
-    """The counts of input and output, unless the server left them out or made them up, as with 0 for a prompt."""
-    if not isinstance(read, int) or not isinstance(written, int):
-        return None
-    return (read, written) if read > 0 and written >= 0 else None
+def _counts(read: object, written: object) -> tuple[int, int] | None:
+    """The counts of input and output, unless the server left them out."""
+    if isinstance(read, int) and isinstance(written, int):
+        return read, written
+    return None
 
 
 def _text(content: Any) -> str:

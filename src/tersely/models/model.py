@@ -84,13 +84,14 @@ class Model:
             reply = self._send_patiently(request)
         except ModelError as error:
             raise self._failure(str(error)) from None
-        read, written = reply.tokens or (tokens.count(request.text), tokens.count(reply.text))
+        reported = _credible(reply.tokens)
+        read, written = reported or (tokens.count(request.text), tokens.count(reply.text))
         self.usage.calls += 1
         self.usage.input_tokens += read
         self.usage.output_tokens += written
         if reply.unusable:
             raise self._failure(reply.unusable, reply.source)
-        if reply.tokens and _was_cut(request.text, read):
+        if reported and _was_cut(request.text, read):
             raise self._failure(
                 f"it read only {read:,} tokens of a prompt of about {tokens.count(request.text):,}; give the model a "
                 "larger context (with Ollama, OLLAMA_CONTEXT_LENGTH)"
@@ -113,6 +114,14 @@ class Model:
         """An error that names the model, or `source` if given, and is safe to print."""
         printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:_CAUSE_CHARS])
         return ModelError(f"{source or mask(self._transport.name)}: {printable}")
+
+
+def _credible(reported: tuple[int, int] | None) -> tuple[int, int] | None:
+    """The reported counts of input and output, unless they are made up, as with 0 for a prompt."""
+    if reported is None:
+        return None
+    read, written = reported
+    return reported if read > 0 and written >= 0 else None
 
 
 def _was_cut(prompt: str, read: int) -> bool:
