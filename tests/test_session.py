@@ -1,5 +1,6 @@
 """A result's identity, and sessions that several threads and processes share."""
 
+import json
 import multiprocessing
 import shutil
 import subprocess
@@ -163,3 +164,24 @@ def test_a_program_that_never_closes_its_session_exits_cleanly_in_the_midst_of_a
         print(any(thread.daemon for thread in threading.enumerate()))"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "False\n", "")
+
+
+def test_a_providers_own_usage_reaches_stats(cli):
+    with Session() as session:
+        session.observe("make", "done")
+        session.record_usage("claude-opus-5-5", {"input_tokens": 1_000_000, "output_tokens": 0})
+        assert not session.fault
+    assert json.loads(cli("stats", "--json").stdout)["bill"]["paid"] > 1
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda session: session.prepare([], cache_ttl="5m"),
+        lambda session: session.observe("make", "done", fits=True),
+        lambda session: session.recall("123456", lines=(1, 2)),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_error_and_not_a_silent_pass(misuse):
+    with Session() as session, pytest.raises(TypeError):
+        misuse(session)

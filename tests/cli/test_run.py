@@ -209,3 +209,8 @@ def test_a_cloned_repository_cannot_bring_rules_or_settings(cli):
     shown = cli("filter", "--command", "pip install .", stdin=logs.pip() + findings).stdout
     assert "omitted" in shown
     assert findings in shown
+
+
+def test_a_recall_of_no_line_says_so(cli):
+    id = logs.marker_id(cli("filter", "--command", "pip install .", stdin=logs.pip()).stdout)
+    assert cli("show", id, "--lines", "9000:").stderr == f"tersely: output {id} has no such line\n"

@@ -60,9 +60,13 @@ def _show(args: Namespace) -> int:
         # The complaint belongs to the task that made the output.
         session = Session(key=output.session, project=output.project, settings=settings, store=store)
         piped = find_reader() is Reader.PROGRAM
+        printed = False
         for text in session.recalling(request, piped=piped):
+            printed = printed or bool(text)
             sys.stdout.buffer.write(_HALF_PAIR.sub("?", text).encode(errors="surrogateescape"))
             sys.stdout.buffer.flush()
+        if request.partial and not printed:
+            print(f"tersely: output {args.id} has no such line", file=sys.stderr)
         if not task_is_open:
             session.close(wait=False)
     return 0

@@ -6,9 +6,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tersely.messages.parts import Call
+from tersely.messages.usage import usage_of
 from tersely.output.context import Entry
 from tersely.rules.pool import Outcome
 from tersely.session import showing, sight
@@ -19,7 +21,6 @@ from tersely.session.prepare import Options, Prepared, Preparer
 from tersely.session.recall import Request, removals
 from tersely.session.task import Agent, Task
 from tersely.store import Store
-from tersely.store.events import Usage
 from tersely.support.errors import RecallError, TerselyError
 from tersely.support.projects import project_of
 from tersely.support.settings import Settings
@@ -115,6 +116,8 @@ class Session:
         """
         if not isinstance(command, str) or not isinstance(output, str):
             raise TypeError("observe takes the command and its output as str")
+        if not all(given is None or callable(given) for given in (fits, framed)):
+            raise TypeError("fits and framed are functions of a text")
         sighting = Sighting.of_command(
             call_id or "",
             command,
@@ -187,6 +190,9 @@ class Session:
         """`prepare`, with each change as a record."""
         if not isinstance(messages, list):
             raise TypeError("the messages have to be a list")
+        for seconds in (options.cache_ttl, options.idle):
+            if not isinstance(seconds, Real | None):
+                raise TypeError(f"cache_ttl and idle are numbers of seconds, not {seconds!r}")
         prepared = self._safely(lambda task: self._preparer.prepare(task, messages, options))
         if prepared is None:
             return self._preparer.after_fault(messages, options)
@@ -195,6 +201,8 @@ class Session:
 
     def recall(self, id: str | None, lines: str | None = None, grep: str | None = None) -> str:
         """The original, or the part asked for. It counts as a complaint about the rules that removed those lines."""
+        if not isinstance(lines, str | None):
+            raise TypeError(f'lines is a text such as "10:20", not {lines!r}')
         return "".join(self.recalling(Request(str(id), lines, grep)))
 
     def recalling(self, request: Request, *, piped: bool = False) -> Iterator[str]:
@@ -225,9 +233,11 @@ class Session:
         parts = self._keeper.reading().store.originals.parts(id)
         return (removal.text + "\n" for removal in removals(parts) if removal.rule)
 
-    def record_usage(self, model: str, usage: Usage) -> None:
-        """Book the provider's counts for the model call that has just ended, for `stats`."""
-        self._safely(lambda task: task.store.events.usage(task.agent.project, task.agent.key, model, usage))
+    def record_usage(self, model: str, usage: object) -> None:
+        """Book the `usage` of the provider's last reply, for `stats`. A reply that has no counts books nothing."""
+        counts = usage_of(usage)
+        if counts:
+            self._safely(lambda task: task.store.events.usage(task.agent.project, task.agent.key, model, counts))
 
     def record_transcript(self, path: str) -> None:
         """Name the file in which the host records this agent's usage, for `stats`."""

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _PATIENCE = 15  # seconds for a scheduler to answer, and then to have a worker
 _ITEMS_PER_WORKER = 4
-_START_SECONDS = 0.5  # about what a process takes to start, so less work than that is done sooner without one
+_START_SECONDS = 1.5  # less work than this is done sooner without workers, as each must load the code and vocabulary
 
 
 class WorkerError(TerselyError):
@@ -134,7 +134,7 @@ def _cluster_workers(address: str) -> Iterator[Workers]:
         import distributed
         from distributed.comm.core import CommClosedError
     except ImportError:
-        raise WorkerError("--cluster needs Dask; in tersely's folder, pip install '.[dask]'") from None
+        raise WorkerError("--cluster needs Dask; install tersely again with its extra, as '.[dask]'") from None
 
     connect: Any = distributed.Client
     try:
