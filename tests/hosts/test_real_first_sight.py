@@ -65,7 +65,8 @@ def test_each_kind_of_result_arrives_compressed_and_recalls_exactly(start, name)
     assert "price_39" in first
     assert len(again) < len(first) / 4
     assert without_numbers(original(host, again)).strip() == source().strip()
-    assert re.sub(r"(?m)^ +(?=\d+\t)", "", original(host, again)) in first  # `cat -n` loses only its padding
+    unpadded = re.sub(r"(?m)^ +(?=\d+\t)", "", original(host, again))  # first sight trims the margin of `cat -n`
+    assert unpadded.removesuffix("\n") in first  # Codex trims the end of a hook's replacement
     assert NEW in (host.rig.project / "prices.py").read_text()
     assert len(changed) < len(first) / 2
     assert re.search(rf"(?m)^ *(41[\t:] ?)?{re.escape(NEW)}", changed)

@@ -1,6 +1,7 @@
 """The bill in `stats`, against a provider that is sent both histories."""
 
 import json
+import re
 import time
 from contextlib import closing
 
@@ -178,6 +179,14 @@ def test_the_dearest_tools_come_first_and_figures_say_where_they_come_from(store
     lines = capsys.readouterr().out.splitlines()
     assert any("without tersely" in line and "modelled" in line for line in lines)
     assert any("with tersely" in line and "measured" in line for line in lines)
+
+
+def test_a_loss_is_told_as_more_tokens(store, capsys):
+    agent = Agent(store)
+    agent.step(3000, 2900)
+    agent.recall(3000)
+    assert main(["stats"]) == 0
+    assert re.search(r"That is [\d,]+ tokens more over all calls", capsys.readouterr().out)
 
 
 def test_usage_is_taken_from_the_hosts_transcript_and_outlives_it(bill, tmp_path):

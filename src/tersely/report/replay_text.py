@@ -69,7 +69,7 @@ def _sources(bill: Report) -> list[str]:
     if not bill["recorded_calls"]:
         notes = ["No usage was recorded, so the bill is modelled from the texts."]
     elif bill["recorded_calls"] < bill["calls"]:
-        notes = [f"{bill['recorded_calls']:,} calls have recorded usage; the others are modelled from their texts."]
+        notes = [f"Usage was recorded for {counted(bill['recorded_calls'], 'call')}; the rest is modelled from texts."]
     else:
         notes = ["The bill is from the recorded usage."]
     if bill["repriced_calls"]:

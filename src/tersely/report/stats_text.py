@@ -50,12 +50,13 @@ def _print_bill(bill: Bill) -> None:
 
 def _notes(bill: Bill) -> list[str]:
     """Sentences on the tokens behind the bill, and on what it leaves out."""
-    notes = [f"That is {counted(bill.tokens_saved, 'token')} fewer over all calls."]
+    direction = "fewer" if bill.tokens_saved >= 0 else "more"
+    notes = [f"That is {counted(abs(bill.tokens_saved), 'token')} {direction} over all calls."]
     if bill.recorded_calls:
         used = bill.recorded
         notes.append(
-            f"The hosts recorded {used['read']:,} tokens read from the cache, {used['written']:,} written to it, "
-            f"{used['fresh']:,} uncached and {used['output']:,} of output."
+            f"The hosts recorded {counted(used['read'], 'token')} read from the cache, "
+            f"{used['written']:,} written to it, {used['fresh']:,} uncached and {used['output']:,} of output."
         )
     if bill.unbilled_outputs:
         notes.append(f"Left out, as their model calls are unknown: {counted(bill.unbilled_outputs, 'result')}.")
