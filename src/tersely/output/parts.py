@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tersely.output import programs
 from tersely.output.command import Part, of_parts, span_of
@@ -12,6 +13,8 @@ from tersely.output.programs import Prints
 from tersely.output.sheet import Segment, Sheet
 
 _MAX_PARTS = 40
+_LABEL_CHARS = 200
+_EXPANDED = "$`%\\"  # signs at which the shell or printf puts in other text
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,14 @@ class Landmarks:
 
     first: str = ""
     last: str = ""
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The line at which a part's output starts."""
+
+    part: int
+    line: int
 
 
 # By program, or by program and subcommand.
@@ -41,7 +52,7 @@ _LANDMARKS = {
     "git status": Landmarks(r"^(?:On branch |HEAD detached |## )"),
 }
 _LISTING = Landmarks(first=r"^total [\d.]+[KMG]?$")
-_FIRST_NUMBER = re.compile(r"(\d+),\d+p")
+_FIRST_NUMBER = re.compile(r"(\d+),\d+p")  # of a range that sed prints
 
 
 def divide(sheet: Sheet, segment: Segment) -> list[Segment]:
@@ -50,69 +61,74 @@ def divide(sheet: Sheet, segment: Segment) -> list[Segment]:
     parts = [part for part in command.parts if part.prints != Prints.NOTHING or _label(part)]
     if not command.in_order or not 1 < len(parts) <= _MAX_PARTS:
         return [segment]
-    boundaries = _by_count(parts, segment) or _by_landmarks(sheet, parts, segment)
+    inner = _starts_by_count(parts, segment) or _starts_by_landmarks(sheet, parts, segment)
+    if not inner:
+        return [segment]
     segments = []
-    start = segment.start
-    first_part = 0
-    for next_part, line in [*boundaries.items(), (len(parts), segment.end)]:
-        if line > start:
-            segments.append(Segment(start, line, of_parts(command.text, parts[first_part:next_part])))
-        start = line
-        first_part = next_part
-    return segments if boundaries else [segment]
+    for start, end in pairwise([_Start(0, segment.start), *inner, _Start(len(parts), segment.end)]):
+        if end.line > start.line:
+            segments.append(Segment(start.line, end.line, of_parts(command.text, parts[start.part : end.part])))
+    return segments
 
 
-def _by_count(parts: list[Part], segment: Segment) -> dict[int, int]:
-    """The line at which each part starts, if all are ranges of files and each has given all that was asked."""
-    boundaries = {}
+def _starts_by_count(parts: list[Part], segment: Segment) -> list[_Start]:
+    """Where each part but the first starts, if all are ranges of files and each has given all that was asked."""
+    starts = []
     line = segment.start
-    for n, part in enumerate(parts):
+    for number, part in enumerate(parts):
         span = span_of(part) if part.prints == Prints.FILES else None
         if span is None:
-            return {}
-        if n:
-            boundaries[n] = line
+            return []
+        starts.append(_Start(number, line))
         line += span
-    return boundaries if line == segment.end else {}
+    return starts[1:] if line == segment.end else []
 
 
-def _by_landmarks(sheet: Sheet, parts: list[Part], segment: Segment) -> dict[int, int]:
-    """The line at which a part starts, for those parts where a landmark tells."""
-    marks = [_landmarks(part) for part in parts]
-    firsts = [mark.first for mark in marks]
-    lasts = [mark.last for mark in marks]
-    places = _places(sheet, segment, [*firsts, *lasts])
-
-    def place(patterns: list[str], n: int) -> int | None:
-        """A landmark counts only if it is found once for each part that has it, as a file may quote it too."""
-        lines = places.get(patterns[n], [])
-        if len(lines) != patterns.count(patterns[n]):
-            return None
-        return lines[patterns[:n].count(patterns[n])]
-
-    boundaries = {}
+def _starts_by_landmarks(sheet: Sheet, parts: list[Part], segment: Segment) -> list[_Start]:
+    """Where those parts start whose own first line, or the last line of the part before, can be found."""
+    landmarks = [_landmarks(part) for part in parts]
+    firsts = [marks.first for marks in landmarks]
+    lasts = [marks.last for marks in landmarks]
+    matches = _matching_lines(sheet, segment, firsts + lasts)
+    starts = []
     reached = segment.start
-    for n in range(1, len(parts)):
-        ended = place(lasts, n - 1)
-        line = place(firsts, n) if ended is None else ended + 1
+    for number in range(1, len(parts)):
+        previous_last = _line_of(number - 1, lasts, matches)
+        line = _line_of(number, firsts, matches) if previous_last is None else previous_last + 1
         if line is not None and line >= reached:
-            boundaries[n] = line
+            starts.append(_Start(number, line))
             reached = line
-    return boundaries
+    return starts
 
 
-def _places(sheet: Sheet, segment: Segment, patterns: list[str]) -> dict[str, list[int]]:
+def _line_of(part: int, patterns: list[str], matches: dict[str, list[int]]) -> int | None:
+    """The line of one part's landmark, given the pattern of each part.
+
+    It counts only if it is found once for each part that has it, as a file may quote it too.
+    """
+    pattern = patterns[part]
+    lines = matches.get(pattern, [])
+    if len(lines) != patterns.count(pattern):
+        return None
+    earlier_parts_with_it = patterns[:part].count(pattern)
+    return lines[earlier_parts_with_it]
+
+
+def _matching_lines(sheet: Sheet, segment: Segment, patterns: list[str]) -> dict[str, list[int]]:
+    """The lines of the segment that match each pattern. Empty patterns match none."""
     wanted = tuple(dict.fromkeys(filter(None, patterns)))
-    places: dict[str, list[int]] = {}
-    if wanted:
-        find = matcher(wanted)
-        for i in range(segment.start, segment.end):
-            for n in find(sheet.encoded[i]) or ():
-                places.setdefault(wanted[n], []).append(i)
-    return places
+    if not wanted:
+        return {}
+    find = matcher(wanted)
+    matches: dict[str, list[int]] = {}
+    for i in range(segment.start, segment.end):
+        for pattern_number in find(sheet.encoded[i]) or ():
+            matches.setdefault(wanted[pattern_number], []).append(i)
+    return matches
 
 
 def _landmarks(part: Part) -> Landmarks:
+    """The patterns of the first and last line that a part prints, as far as we know them."""
     if label := _label(part):
         return Landmarks(f"^{literal(label)}$", f"^{literal(label)}$")
     printer = part.printer
@@ -131,5 +147,5 @@ def _label(part: Part) -> str:
         return ""
     words = [word for word in printer.arguments if word not in ("-e", "--")]
     text = " ".join(words).replace("\\n", "\n").strip("\n").rstrip()
-    is_plain = text.isprintable() and len(text) < 200 and not set(text) & set("$`%\\")
+    is_plain = text.isprintable() and len(text) < _LABEL_CHARS and set(text).isdisjoint(_EXPANDED)
     return text if is_plain else ""

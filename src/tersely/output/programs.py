@@ -20,6 +20,7 @@ class Prints(Enum):
 
 
 def _words(text: str) -> frozenset[str]:
+    """The set of the words in a text."""
     return frozenset(text.split())
 
 
@@ -70,23 +71,29 @@ _ASKING_OPTIONS = _words(
     " --list-tests --list-tasks --list-hosts --log --log-failed"
 )
 _GROUPS = _words("compose image container buildx pip env tool artisan")  # the subcommand comes next
+# Options that take a value.
 _VALUED = _words(
     "-C -c -f -n -p -F --git-dir --namespace --prefix --file --project-name --profile --env-file --context --filter"
     " --workspace --dir --cwd --manifest-path"
 )
+_GIT_REPORTS = _words("status branch rev-parse ls-files")
 _GIT_WORK = _words("commit clone fetch pull push gc repack")
 _GIT_QUIET = _words("add checkout switch restore reset rm mv init apply")
 _FILE_READS = (".read()", ".read_text(", ".readlines(", "readFileSync(")
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$")
-_ENTRY_POINTS = _words(
-    "manage.py artisan django-admin.py"
-)  # scripts that frameworks write, which take a verb like any tool
+# Scripts that frameworks write, which take a verb like any tool.
+_ENTRY_POINTS = _words("manage.py artisan django-admin.py")
+_RUN_PROGRAMS = _words("docker podman docker-compose go cargo dotnet")  # their `run` starts a program, not a task
+_LOOKING_MODES = "tlLsS"  # an archiver's or dpkg's letters for a listing, a status or a search
+_MODE_LETTERS = 5  # at most
+_READ_ARGUMENTS = 16
 
 
 def without_launcher(simple: Simple) -> Simple:
-    """`python setup.py build` as `setup.py build`, and `pnpm vitest` as `vitest`."""
-    if simple.program in ("pnpm", "yarn") and (words := operands(simple)):
-        tool = words[1] if words[0] == "exec" and len(words) > 1 else words[0]
+    """The command without a launcher before a known tool: `setup.py build` for `python setup.py build`."""
+    if simple.program in ("pnpm", "yarn"):
+        verb, detail = _verb_and_detail(operands(simple))
+        tool = detail if verb == "exec" else verb
         if tool in _WORKERS:
             return replace(simple, words=simple.words[simple.words.index(tool) :])
     if simple.program in _INTERPRETERS and simple.arguments:
@@ -103,38 +110,57 @@ def is_tool(simple: Simple) -> bool:
 
 def operands(simple: Simple) -> list[str]:
     """The first arguments that are neither options nor their values."""
-    pairs = pairwise(["", *simple.arguments[:16]])
-    return [word for before, word in pairs if not word.startswith(("-", "+")) and before not in _VALUED]
+    pairs = pairwise(["", *simple.arguments[:_READ_ARGUMENTS]])
+    return [word for before, word in pairs if not is_option(word) and before not in _VALUED]
+
+
+def is_option(word: str) -> bool:
+    """Whether an argument is an option, such as `-n` or `+5`."""
+    return word.startswith(("-", "+"))
 
 
 def prints(simple: Simple) -> Prints:
     """What a simple command prints."""
+    return _utility_prints(simple) or _tool_prints(simple)
+
+
+def _utility_prints(simple: Simple) -> Prints | None:
+    """What one of the shell's everyday programs prints. None for any other."""
     program = simple.program
-    if program == "eval" and simple.arguments[:1] and simple.arguments[0].startswith("$("):
-        return Prints.NOTHING  # it sets up the environment
-    if program in _QUIET:
-        return Prints.UNKNOWN if program in ("rm", "cp", "mv") and "v" in simple.flags else Prints.NOTHING
+    if program in _QUIET or _sets_up_environment(simple):
+        names_each_file = program in ("rm", "cp", "mv") and "v" in simple.flags
+        return Prints.UNKNOWN if names_each_file else Prints.NOTHING
     if program in _VIEWERS:
         return _viewer_prints(simple)
-    if program == "curl" and ("--output" in simple.words or set(simple.flags) & set("oO")):
-        return Prints.WORK
+    if program == "curl" and ("--output" in simple.words or simple.has_any_flag("oO")):
+        return Prints.WORK  # it saves the body to a file
     if program == "curl" or program in _ANSWERERS:
         return Prints.NOTHING if simple.silent else Prints.ANSWER
     if program in _REPORTERS:
         return Prints.FILES if "-exec" in simple.words else Prints.REPORT
+    return None
+
+
+def _tool_prints(simple: Simple) -> Prints:
+    """What a developer's tool, an interpreter or an unknown program prints."""
     if simple.arguments == ["--version"]:
         return Prints.REPORT
-    if program == "git":
+    if simple.program == "git":
         return _git_prints(simple)
     if _has_work_mode(simple):
         return Prints.WORK
-    if program in _INTERPRETERS:
+    if simple.program in _INTERPRETERS:
         return Prints.FILES if _prints_a_file(simple) else Prints.UNKNOWN
     if _ASKING_OPTIONS.intersection(simple.arguments):
         return Prints.ANSWER
-    if program in _WORKERS:
+    if simple.program in _WORKERS:
         return _worker_prints(simple)
     return _subcommand_prints(simple)
+
+
+def _sets_up_environment(simple: Simple) -> bool:
+    """Whether it has the form of `eval "$(pyenv init -)"`."""
+    return simple.program == "eval" and simple.first_argument.startswith("$(")
 
 
 def _has_work_mode(simple: Simple) -> bool:
@@ -142,40 +168,49 @@ def _has_work_mode(simple: Simple) -> bool:
     if simple.program in ("node", "tsx"):
         return "--test" in simple.arguments
     if simple.program == "deno":
-        return simple.arguments[:1] in (["test"], ["check"], ["install"])
+        return simple.first_argument in ("test", "check", "install")
     return simple.words[:3] == ["R", "CMD", "INSTALL"]
 
 
 def _viewer_prints(simple: Simple) -> Prints:
-    if simple.silent or (simple.program == "sed" and "-i" in simple.words):
+    """What a program such as `cat`, `sed` or `grep` prints. A log counts as an answer, not as a file."""
+    edits_in_place = simple.program == "sed" and "-i" in simple.words
+    if simple.silent or edits_in_place:
         return Prints.NOTHING
-    files = [word for word in simple.arguments if not word.startswith(("-", "+")) and not word.isdecimal()]
-    if simple.program in ("cat", "head", "tail") and files and all(map(_LOG_FILE.search, files)):
+    files = [word for word in simple.arguments if not is_option(word) and not word.isdecimal()]
+    are_all_logs = bool(files) and all(map(_LOG_FILE.search, files))
+    if simple.program in ("cat", "head", "tail") and are_all_logs:
         return Prints.ANSWER
     return Prints.FILES
 
 
 def _git_prints(simple: Simple) -> Prints:
-    verb, detail, *_ = [*operands(simple), "", ""]
-    if verb in ("status", "branch", "rev-parse", "ls-files") or (verb, detail) == ("submodule", "status"):
+    """What git prints, by its subcommand. One that we don't know may print files."""
+    verb, detail = _verb_and_detail(operands(simple))
+    if verb in _GIT_REPORTS or (verb == "submodule" and detail == "status"):
         return Prints.REPORT
     if "--dry-run" in simple.words:
         return Prints.FILES
     if verb in _GIT_WORK or (verb in ("submodule", "lfs") and detail in _SUBCOMMANDS):
         return Prints.WORK
     if verb in _GIT_QUIET or (verb == "stash" and detail not in ("list", "show")):
-        return Prints.UNKNOWN if set(simple.flags) & set("nvp") else Prints.NOTHING
+        is_asked_to_speak = simple.has_any_flag("nvp")  # a dry run, verbose, or patch by patch
+        return Prints.UNKNOWN if is_asked_to_speak else Prints.NOTHING
     return Prints.FILES
 
 
 def _prints_a_file(simple: Simple) -> bool:
-    if simple.program in ("perl", "ruby") and set(simple.flags) & set("np"):
+    """Whether an interpreter is given a one-liner that reads a file."""
+    if simple.program in ("perl", "ruby") and simple.has_any_flag("np"):  # which loop over a file's lines
         return True
-    code = " ".join(simple.arguments[1:]) if simple.arguments[:1] in (["-c"], ["-e"]) else ""
+    if simple.first_argument not in ("-c", "-e"):
+        return False
+    code = " ".join(simple.arguments[1:])
     return any(call in code for call in _FILE_READS)
 
 
 def _worker_prints(simple: Simple) -> Prints:
+    """What a tool that does work prints: its steps, unless its arguments ask for something else."""
     program = simple.program
     if _writes_to_output(simple):
         return Prints.FILES
@@ -194,32 +229,36 @@ def _writes_to_output(simple: Simple) -> bool:
     if simple.program == "tar":
         return "O" in simple.flags + _mode(simple) or "--to-stdout" in arguments
     if simple.program == "unzip":
-        return bool(set(simple.flags) & set("pc"))
-    if simple.program in _COMPILERS and "-E" in arguments:
+        return simple.has_any_flag("pc")
+    if simple.program in _COMPILERS and "-E" in arguments:  # it only preprocesses
         return True
-    return bool({"-O-", "-qO-"}.intersection(arguments) or {("-o", "-"), ("-O", "-")}.intersection(pairwise(arguments)))
+    if "-O-" in arguments or "-qO-" in arguments:
+        return True
+    return any(option in ("-o", "-O") and file == "-" for option, file in pairwise(arguments))
 
 
 def _only_looks(simple: Simple) -> bool:
     """Whether a tool lists what there is, or what it would do."""
     if simple.program in ("tar", "unzip", "dpkg", "7z"):
-        return bool(set(_mode(simple)) & set("tlLsS"))
+        return any(letter in _LOOKING_MODES for letter in _mode(simple))
     if simple.program in ("make", "rsync"):
         return "n" in simple.flags
     if simple.program == "gradle":
         return "-m" in simple.arguments
-    return bool(_QUESTIONS.intersection(operands(simple)[:1]))
+    verb, _ = _verb_and_detail(operands(simple))
+    return verb in _QUESTIONS
 
 
 def _mode(simple: Simple) -> str:
-    """The letters that an archiver takes first, with or without a dash."""
-    letters = simple.arguments[0].lstrip("-") if simple.arguments else ""
-    return letters if len(letters) < 6 and letters.isalpha() else ""
+    """The letters that an archiver takes first, with or without a dash, as in `tar xzf`."""
+    letters = simple.first_argument.lstrip("-")
+    return letters if len(letters) <= _MODE_LETTERS and letters.isalpha() else ""
 
 
 def _shows_prints(option: str) -> bool:
-    is_short_s = option.startswith("-") and "s" in option and not option[1:].strip("svxq")
-    return is_short_s or option == "--capture=no"
+    """Whether an option of pytest lets the tests' own prints through: `-s`, also as in `-xvs`, or its long form."""
+    is_bundle_of_flags = option.startswith("-") and not option[1:].strip("svxq")
+    return (is_bundle_of_flags and "s" in option) or option == "--capture=no"
 
 
 def _subcommand_prints(simple: Simple) -> Prints:
@@ -227,33 +266,51 @@ def _subcommand_prints(simple: Simple) -> Prints:
     words = operands(simple)
     while len(words) > 1 and words[0] in _GROUPS:
         words = words[1:]
-    verb, detail, *_ = [*words, "", ""]
-    is_script = "." in simple.program and simple.program not in _ENTRY_POINTS
+    verb, detail = _verb_and_detail(words)
     if _watches(simple, verb, detail):
         return Prints.WORK
     if verb in ("cat", "diff", "blame", "grep"):
         return Prints.FILES
     if verb in _QUESTIONS:
         return Prints.ANSWER
-    if verb == "run" and simple.program not in ("docker", "podman", "docker-compose", "go", "cargo", "dotnet"):
-        return Prints.WORK if _is_task(detail) and not is_script else Prints.UNKNOWN
+    if verb == "run" and simple.program not in _RUN_PROGRAMS:
+        return _task_prints(simple, detail)
     if simple.program in _MANAGERS:
-        if verb == "up" and "d" not in simple.flags:  # the services' own logs follow
-            return Prints.UNKNOWN
-        is_bare_install = not verb and simple.program in ("yarn", "bundle")
-        return Prints.WORK if verb in _SUBCOMMANDS or _is_task(verb) or is_bare_install else Prints.UNKNOWN
+        return _manager_prints(simple, verb)
     if verb == "get" or detail in _QUESTIONS:
         return Prints.ANSWER
-    return Prints.WORK if _is_task(verb) and not is_script else Prints.UNKNOWN
+    return _task_prints(simple, verb)
+
+
+def _verb_and_detail(words: list[str]) -> tuple[str, str]:
+    """The first two words, each empty if it is missing."""
+    verb, detail, *_ = [*words, "", ""]
+    return verb, detail
+
+
+def _manager_prints(simple: Simple, verb: str) -> Prints:
+    """What a package manager or a container tool prints for this verb."""
+    if verb == "up" and "d" not in simple.flags:  # the services' own logs follow
+        return Prints.UNKNOWN
+    is_bare_install = not verb and simple.program in ("yarn", "bundle")
+    does_work = verb in _SUBCOMMANDS or _is_task(verb) or is_bare_install
+    return Prints.WORK if does_work else Prints.UNKNOWN
+
+
+def _task_prints(simple: Simple, task: str) -> Prints:
+    """What a program prints when it is given a task's name. The user's own script may print anything."""
+    is_script = "." in simple.program and simple.program not in _ENTRY_POINTS
+    return Prints.WORK if _is_task(task) and not is_script else Prints.UNKNOWN
 
 
 def _is_task(name: str) -> bool:
     """Whether a task's name starts with a verb of work, as `test:unit` and `buildDocs` do."""
-    return re.split(r"[:A-Z-]", name, maxsplit=1)[0] in _VERBS
+    first_word = re.split(r"[:A-Z-]", name, maxsplit=1)[0]
+    return first_word in _VERBS
 
 
 def _watches(simple: Simple, verb: str, detail: str) -> bool:
     """Whether it waits for a deployment or a CI job, and prints its progress."""
     if simple.program == "kubectl":
-        return (verb, detail) == ("rollout", "status")
+        return verb == "rollout" and detail == "status"
     return simple.program == "gh" and (detail == "watch" or "--watch" in simple.words)
