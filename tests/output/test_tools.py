@@ -7,11 +7,13 @@ import re
 import logs
 import pytest
 
+from tersely.messages.table import TABLE
 from tersely.output import markers
 from tersely.output.compress import Arrival, compress
 from tersely.output.context import Context, Entry, Pointer, Role
-from tersely.output.source import Source, ToolKind
+from tersely.output.source import Source
 
+KINDS = TABLE.kinds
 LINES = logs.source(60).splitlines()
 
 
@@ -19,8 +21,8 @@ def numbered(lines, form="{:6}\t{}"):
     return "".join(form.format(n, line) + "\n" for n, line in enumerate(lines, 1))
 
 
-def see(context, key, text, kind=ToolKind.READ, span=None):
-    result = compress(Arrival(text, Source(kind, f"{kind} /app/a.py", "/app/a.py", span), key), context)
+def see(context, key, text, kind=KINDS["read"], span=None):
+    result = compress(Arrival(text, Source(kind, f"{kind.name} /app/a.py", "/app/a.py", span), key), context)
     context.add(Entry.from_dict(json.loads(json.dumps(result.entry("123456").as_dict()))))
     return result
 
@@ -64,15 +66,15 @@ def test_a_pointer_through_another_names_both_and_needs_both():
 
 def test_the_pass_changes_nothing_that_it_is_given():
     context = Context([Entry.written("w", "\n".join(LINES), "a.py")])
-    arrival = Arrival(numbered(LINES), Source(ToolKind.READ, "Read a.py", "a.py"), "r")
+    arrival = Arrival(numbered(LINES), Source(KINDS["read"], "Read a.py", "a.py"), "r")
     assert compress(arrival, context).text("1") == compress(arrival, context).text("1")
     assert len(context.entries) == 1
 
 
 def test_an_edits_echo_claims_no_removal():
     context = Context()
-    see(context, "a", numbered(LINES), ToolKind.EDIT)
-    assert "here:" not in see(context, "b", numbered(LINES[:70]), ToolKind.EDIT).text("123456")
+    see(context, "a", numbered(LINES), KINDS["edit"])
+    assert "here:" not in see(context, "b", numbered(LINES[:70]), KINDS["edit"]).text("123456")
 
 
 def test_a_folder_that_was_read_is_a_listing():
@@ -82,7 +84,7 @@ def test_a_folder_that_was_read_is_a_listing():
 
 def test_hits_and_their_context_stand_under_their_file_even_if_its_path_is_spelt_two_ways():
     hits = "/srv/shop/src/cart.py-4-a = 1\nsrc/cart.py:5:total = 2\n--\n/srv/shop/src/cart.py-8-b = 3\n"
-    result = compress(Arrival(hits, Source(ToolKind.SEARCH, "Grep total")))
+    result = compress(Arrival(hits, Source(KINDS["search"], "Grep total")))
     assert result.text() == "/srv/shop/src/cart.py:\n4-a = 1\n5:total = 2\n--\n8-b = 3\n"
 
 
@@ -90,7 +92,7 @@ def test_hits_and_their_context_stand_under_their_file_even_if_its_path_is_spelt
 def test_another_tools_json_loses_only_its_indentation(indent):
     value = [{"id": n, "note": "error: two  spaces", "tags": ["a", "b"], "price": 1.50, "no": {}} for n in range(30)]
     document = json.dumps(value, indent=indent)
-    text = compress(Arrival(document, Source(ToolKind.OTHER, "mcp__shop__orders"))).text()
+    text = compress(Arrival(document, Source(KINDS["other"], "mcp__shop__orders"))).text()
     assert json.loads(text) == value
     assert len(text) < 0.9 * len(document)
 

@@ -35,6 +35,7 @@ def only_call(call: Call) -> Call | None:
 
 
 def _script_of(call: Call) -> str:
+    """The JavaScript that a call carries."""
     return str(call.arguments.get("input") or call.arguments.get("code") or "")
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from importlib.resources import files
+from typing import Any
 
 _TABLE = tomllib.loads(files("tersely.messages").joinpath("prices.toml").read_text(encoding="utf-8"))
 DATE: date = _TABLE["date"]
 
 _HOUR = 3600
+_USUAL_OUTPUT_PRICE = 5.0  # in plain input tokens
 # What may follow a model's name without making it another model: a date, a revision or a channel.
 _SUFFIXES = r"(?:-(?:\d{8}|\d{4}-\d\d-\d\d|\d\d-\d{4}|\d\d-\d\d|v\d+(?:-\d+)?|1m|latest|preview|codex|max|thinking))*"
 
@@ -32,6 +34,7 @@ class Prices:
 
     @property
     def known(self) -> bool:
+        """Whether the table has the model."""
         return self.dollars is not None
 
 
@@ -50,16 +53,15 @@ def prices_for(
 
 
 def _listed(model: str, cache_ttl: float | None) -> Prices | None:
-    spelled = re.sub(r"[^a-z0-9]+", "-", model.lower()).strip("-")
-    names = [name for name in _TABLE["models"] if re.search(f"(?:^|-){name}{_SUFFIXES}$", spelled)]
-    if not names:
+    """The prices in the table's row for a model. None if it has no row."""
+    row = _row_of(model)
+    if row is None:
         return None
-    row = _TABLE["models"][max(names, key=len)]
     cache = _TABLE["caches"][row["cache"]]
     ttl = cache["ttl"] if cache_ttl is None else cache_ttl
     return Prices(
         read=row["read"] / row["input"],
-        write=cache.get("long_write", cache["write"]) if ttl > cache["ttl"] else cache["write"],
+        write=_write_price(cache, ttl),
         output=row["output"] / row["input"],
         ttl=ttl,
         look_back=cache["look_back"],
@@ -69,15 +71,29 @@ def _listed(model: str, cache_ttl: float | None) -> Prices | None:
     )
 
 
+def _row_of(model: str) -> dict[str, Any] | None:
+    """The row with the longest name that the model's own ends in, dates and other suffixes aside."""
+    spelled = re.sub(r"[^a-z0-9]+", "-", model.lower()).strip("-")
+    names = [name for name in _TABLE["models"] if re.search(f"(?:^|-){name}{_SUFFIXES}$", spelled)]
+    return _TABLE["models"][max(names, key=len)] if names else None
+
+
 def _dearest(cache_ttl: float | None) -> Prices:
+    """The prices under which a rewrite pays least: the cheapest reads, and Anthropic's dear writes."""
     cache = _TABLE["caches"]["anthropic"]
     ttl = _HOUR if cache_ttl is None else cache_ttl
     return Prices(
         read=min(row["read"] / row["input"] for row in _TABLE["models"].values()),
-        write=cache["long_write"] if ttl > cache["ttl"] else cache["write"],
-        output=5.0,
+        write=_write_price(cache, ttl),
+        output=_USUAL_OUTPUT_PRICE,
         ttl=ttl,
         look_back=cache["look_back"],
         marks=False,
         binds_thinking=True,
     )
+
+
+def _write_price(cache: dict[str, Any], ttl: float) -> float:
+    """The price of writing a token to this cache, which may be higher for an entry that outlives the usual."""
+    is_long_lived = ttl > cache["ttl"]
+    return float(cache.get("long_write", cache["write"]) if is_long_lived else cache["write"])

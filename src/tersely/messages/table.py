@@ -18,9 +18,9 @@ TRAITS = frozenset(field.name for field in fields(ToolKind)) - {"name"}
 class Wrapper:
     """Patterns for the frame that a host puts around a tool's output."""
 
-    head: str = ""
-    tail: str = ""
-    json: bool = False  # what stands between them is the inside of a JSON string
+    head: re.Pattern[str]
+    tail: re.Pattern[str]  # it matches only at the end
+    json: bool  # what stands between them is the inside of a JSON string
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Table:
         data = tomllib.loads(toml)
         self.kinds = {kind.name: kind for kind in (SHELL, OTHER)}
         self.kinds |= {name: _kind(name, traits) for name, traits in data["kinds"].items()}
-        self._wrappers = {name: Wrapper(**patterns) for name, patterns in data["wrappers"].items()}
+        self._wrappers = {name: _wrapper(patterns) for name, patterns in data["wrappers"].items()}
         self._rows: dict[str, Row] = {}
         for entry in data["tools"]:
             self._rows |= dict.fromkeys(entry["names"], self._row_from(entry))
@@ -63,9 +63,14 @@ class Table:
 
 def _kind(name: str, declared: Mapping[str, Any]) -> ToolKind:
     """Make a kind of its declaration. It has only the traits that exist and are set to `true`."""
-    kind = ToolKind(name, **{trait: declared.get(trait) is True for trait in TRAITS})
-    old = getattr(ToolKind, name.upper(), None)
-    return old if old == kind else kind
+    return ToolKind(name, **{trait: declared.get(trait) is True for trait in TRAITS})
+
+
+def _wrapper(declared: Mapping[str, Any]) -> Wrapper:
+    """Make a wrapper of its declaration. A head or tail that is left out matches the empty text."""
+    head = re.compile(declared.get("head", ""))
+    tail = re.compile(declared.get("tail", "") + r"\Z")
+    return Wrapper(head, tail, declared.get("json", False))
 
 
 _UNKNOWN_TOOL = Row()

@@ -176,11 +176,11 @@ def _side_of(patch: str, sign: str) -> tuple[str, ...]:
 
 def _unwrap(wrapper: Wrapper, text: str) -> Wrapped | None:
     """Part a result into head, body and tail. None if it is not in this frame."""
-    head = re.match(wrapper.head, text)
+    head = wrapper.head.match(text)
     if not head:
         return None
     near_the_end = max(head.end(), len(text) - _TAIL_CHARS)
-    tail = re.compile(wrapper.tail + r"\Z").search(text, near_the_end)
+    tail = wrapper.tail.search(text, near_the_end)
     if not tail:
         return None
     body = text[head.end() : tail.start()]

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from tersely.output import markers
 from tersely.output.escapes import without_escapes
@@ -15,15 +15,24 @@ from tersely.output.sheet import Protection, Sheet, Step, Verdict
 from tersely.support.tokens import estimate
 
 _OVER = Verdict(Step.LIMIT, "past the host's limit")
+_ALREADY_GONE = (Step.SCREEN, Step.ECHO, Step.RULE)
 _MARKER_TOKENS = 10
 _MARKER_CHARS = 34
-_EDGE_LINES = 5
+_LINE_END_CHARS = 2
+_LAST_LINES = 5
+# The share of the room that is left which each round may take.
+_LAST_LINES_SHARE = 0.4
+_WORTHY_SHARE = 0.8
+_TOP_SHARE = 0.7
 _START_CHARS = 100  # of a line, by which we find it in the host's own cut
-_MISSES = 20
-_VALUES = re.compile(r"\S*[\d/]\S*")  # numbers and paths, which differ between lines of one kind
-_RARE = 50  # a kind of line is rare if no more than one line in so many is of it
-_FEW = 12
-_ALREADY_GONE = (Step.SCREEN, Step.ECHO, Step.RULE)
+_LONG_LINE = 100  # characters; where one so long doesn't fit, the next line still may
+_MISSES = 20  # after so many long lines, a round gives up all the same
+_VALUES = re.compile(r"\S*[\d/]\S*")  # numbers and paths, which differ between lines of one shape
+_SHAPE_CHARS = 200
+_RARE = 50  # a shape is rare if no more than one line in so many has it
+_MOST_RARE_SHARE = 0.25  # if more of the lines are rare, nothing is routine
+_FEW = 12  # lines; of more that are alike, none is the odd one out
+_SAMPLES = 2
 _SURVEYED_LINES = 50_000
 
 
@@ -40,20 +49,28 @@ def fit(sheet: Sheet, room: Room, baseline: str = "") -> bool:
     no room for, or the lines are too long for the room.
     """
     # Tables, groups and pointers lean on their neighbours, so what is kept stands in its plain form.
-    left = [i for i, verdict in enumerate(sheet.gone) if not verdict or verdict.step not in _ALREADY_GONE]
-    errors = _first_of_each([i for i in left if sheet.protected[i] == Protection.ERROR], sheet.lines)
+    left = [i for i, verdict in enumerate(sheet.gone) if not _is_already_gone(verdict)]
+    all_errors = [i for i in left if sheet.protected[i] == Protection.ERROR]
+    errors = _first_of_each(all_errors, sheet.lines)
+    bottom_up = left[::-1]
     choice = _Choice(sheet, room)
     if not choice.take_all(_shown_by_host(sheet, errors, baseline)):
         return False
-    choice.take_all(left[: -_EDGE_LINES - 1 : -1], share=0.4)
+    choice.take_all(bottom_up[:_LAST_LINES], share=_LAST_LINES_SHARE)
     for lines in _by_worth(sheet, left, errors):
-        choice.take_all(lines, share=0.8)
-    choice.take_all(left, share=0.7)
-    choice.take_all(left[::-1])
-    if choice.missed and choice.room.tokens > room.tokens // 2 and choice.room.chars > room.chars // 2:
+        choice.take_all(lines, share=_WORTHY_SHARE)
+    choice.take_all(left, share=_TOP_SHARE)
+    choice.take_all(bottom_up)
+    half_is_unused = choice.room.tokens > room.tokens // 2 and choice.room.chars > room.chars // 2
+    if choice.missed and half_is_unused:
         return False
     _cut(sheet, sorted(choice.chosen))
     return True
+
+
+def _is_already_gone(verdict: Verdict | None) -> bool:
+    """Whether a line was removed for good, and not merely written in another form."""
+    return verdict is not None and verdict.step in _ALREADY_GONE
 
 
 def _shown_by_host(sheet: Sheet, errors: list[int], baseline: str) -> list[int]:
@@ -63,9 +80,13 @@ def _shown_by_host(sheet: Sheet, errors: list[int], baseline: str) -> list[int]:
     def is_shown(i: int) -> bool:
         return sheet.lines[i].strip()[:_START_CHARS] in starts
 
-    shown = set(filter(is_shown, errors))
-    blocks = [range(max(found.start, 0), found.end) for found in sheet.diagnostics if found.line in shown]
-    return sorted(shown.union(*[filter(is_shown, block) for block in blocks]))
+    shown_errors = set(filter(is_shown, errors))
+    explanations: set[int] = set()
+    for diagnostic in sheet.diagnostics:
+        if diagnostic.line in shown_errors:
+            block = range(max(diagnostic.start, 0), diagnostic.end)
+            explanations.update(filter(is_shown, block))
+    return sorted(shown_errors | explanations)
 
 
 class _Choice:
@@ -73,6 +94,7 @@ class _Choice:
 
     def __init__(self, sheet: Sheet, room: Room) -> None:
         self._lines = sheet.lines
+        # Room is set aside for the first gap's marker, with its recall and its lesson.
         self.room = Room(room.tokens - 4 * _MARKER_TOKENS, room.chars - 3 * _MARKER_CHARS)
         self.chosen: set[int] = set()
         self.missed = False
@@ -82,21 +104,23 @@ class _Choice:
         reserve = Room(int(self.room.tokens * (1 - share)), int(self.room.chars * (1 - share)))
         misses = 0
         for i in numbers:
-            if i not in self.chosen and not self._take(i, reserve):
-                self.missed = True
-                misses += 1
-                if misses > _MISSES or len(self._lines[i]) < _START_CHARS:
-                    break
+            if i in self.chosen or self._take(i, reserve):
+                continue
+            self.missed = True
+            misses += 1
+            if misses > _MISSES or len(self._lines[i]) < _LONG_LINE:
+                break
         return not misses
 
     def _take(self, i: int, reserve: Room) -> bool:
+        """Keep one line, unless that would eat into the reserve. Returns whether it is kept."""
         line = self._lines[i]
         neighbours = self.chosen.intersection((i - 1, i + 1))
         new_gaps = 1 - len(neighbours)  # a line alone splits a gap, and one between two others closes it
-        chars = len(line) + 2 + new_gaps * _MARKER_CHARS
+        chars = len(line) + _LINE_END_CHARS + new_gaps * _MARKER_CHARS
         if chars > self.room.chars - reserve.chars:
             return False
-        tokens = estimate(line) + 1 + new_gaps * _MARKER_TOKENS
+        tokens = estimate(line) + 1 + new_gaps * _MARKER_TOKENS  # the line's end is one
         if tokens > self.room.tokens - reserve.tokens:
             return False
         self.room.chars -= chars
@@ -106,34 +130,55 @@ class _Choice:
 
 
 def _by_worth(sheet: Sheet, left: list[int], errors: list[int]) -> Iterator[list[int]]:
-    """Each kind of error, the odd ones out, what explains the errors, the other errors, then rare kinds of line."""
-    shapes = {i: _shape(sheet.lines[i]) for i in chain(errors, _from_both_ends(left)[:_SURVEYED_LINES])}
-    counts = Counter(shapes.values())
+    """Groups of lines, the most useful first.
+
+    They are: one error of each shape, the odd ones out, what explains the errors, the other errors, and rare lines.
+    """
+    surveyed = _from_both_ends(left)[:_SURVEYED_LINES]
+    shapes = {i: _shape(sheet.lines[i]) for i in chain(errors, surveyed)}
     yield _from_both_ends(_first_of_each(errors, shapes))
     yield from _odd_ones(sheet)
     yield [i for i in left if sheet.protected[i]]
     yield _from_both_ends(errors)
-    rare = [i for i in left if i in shapes and counts[shapes[i]] * _RARE <= len(shapes)]
-    if 4 * len(rare) < len(shapes):  # or else nothing is routine here
-        yield sorted(_first_of_each(rare, shapes), key=lambda i: counts[shapes[i]])
+    yield _rare_ones(left, shapes)
 
 
 def _odd_ones(sheet: Sheet) -> Iterator[list[int]]:
-    """The odd lines in groups of one shape, the smallest group of each oddity before any oddity's next."""
-    groups: dict[Oddity, dict[str, list[int]]] = {}
+    """The odd lines in groups of one shape. The ways of being odd take turns, each with its smallest group first."""
+    queues = [sorted(by_shape.values(), key=len) for by_shape in _odd_lines_by_shape(sheet)]
+    queues.sort(key=len)
+    for turn in zip_longest(*queues):
+        for lines in filter(None, turn):
+            yield lines if len(lines) <= _FEW else lines[:_SAMPLES]
+
+
+def _odd_lines_by_shape(sheet: Sheet) -> list[dict[str, list[int]]]:
+    """For each way of being odd, its lines by their shape."""
+    by_oddity: dict[Oddity, dict[str, list[int]]] = {}
     for segment in sheet.segments:
         for i, oddity in sorted(sheet.odd(segment).items()):
-            groups.setdefault(oddity, {}).setdefault(_shape(sheet.lines[i]), []).append(i)
-    ranked = [sorted(alike.values(), key=len) for alike in sorted(groups.values(), key=len)]
-    for lines in filter(None, chain.from_iterable(zip_longest(*ranked))):
-        yield lines if len(lines) <= _FEW else lines[:2]  # of many alike, none is the odd one out
+            by_shape = by_oddity.setdefault(oddity, {})
+            by_shape.setdefault(_shape(sheet.lines[i]), []).append(i)
+    return list(by_oddity.values())
+
+
+def _rare_ones(left: list[int], shapes: dict[int, str]) -> list[int]:
+    """One line of each rare shape, the rarest first. There are none where nothing is routine."""
+    counts = Counter(shapes.values())
+    rare_shapes = {shape for shape, count in counts.items() if count * _RARE <= len(shapes)}
+    rare = [i for i in left if shapes.get(i) in rare_shapes]
+    if len(rare) >= _MOST_RARE_SHARE * len(shapes):
+        return []
+    return sorted(_first_of_each(rare, shapes), key=lambda i: counts[shapes[i]])
 
 
 def _shape(line: str) -> str:
-    return _VALUES.sub("", line[:200])
+    """The start of a line without its numbers and paths, which is the same for lines of one kind."""
+    return _VALUES.sub("", line[:_SHAPE_CHARS])
 
 
 def _first_of_each(numbers: list[int], kind_of: list[str] | dict[int, str]) -> list[int]:
+    """Of these lines, the first of each kind."""
     firsts: dict[str, int] = {}
     for i in numbers:
         firsts.setdefault(kind_of[i], i)
@@ -141,19 +186,22 @@ def _first_of_each(numbers: list[int], kind_of: list[str] | dict[int, str]) -> l
 
 
 def _from_both_ends(items: list[int]) -> list[int]:
-    """The first and the last come before those in the middle, which often follow from them."""
-    return [item for pair in zip(items, reversed(items), strict=True) for item in pair][: len(items)]
+    """The items in the order first, last, second, second last, and so on. The middle often follows from the ends."""
+    alternating = chain.from_iterable(zip(items, reversed(items), strict=True))
+    return list(islice(alternating, len(items)))
 
 
 def _cut(sheet: Sheet, kept: list[int]) -> None:
+    """Leave only these lines in the sheet, as they were printed, with a marker in each gap that held text."""
     sheet.markers.clear()
     sheet.notices.clear()
     sheet.rewritten.clear()
-    start = 0
-    for i in [*kept, len(sheet.lines)]:
-        if any(line.strip() for line in sheet.lines[start:i]):
-            sheet.markers[start] = markers.cut(start, i)
-        sheet.gone[start:i] = [gone if gone and gone.step in _ALREADY_GONE else _OVER for gone in sheet.gone[start:i]]
-        start = i + 1
+    gap_start = 0
+    for gap_end in [*kept, len(sheet.lines)]:
+        gap = slice(gap_start, gap_end)
+        if any(line.strip() for line in sheet.lines[gap]):
+            sheet.markers[gap_start] = markers.cut(gap_start, gap_end)
+        sheet.gone[gap] = [verdict if _is_already_gone(verdict) else _OVER for verdict in sheet.gone[gap]]
+        gap_start = gap_end + 1
     for i in kept:
         sheet.gone[i] = None

@@ -52,9 +52,11 @@ class _Usual:
 
 
 def regroup(sheet: Sheet, left: list[int]) -> None:
-    """Rewrite each run of long rows."""
-    matches = {i: _ROW.fullmatch(sheet.lines[i]) or _EZA_ROW.fullmatch(sheet.lines[i]) for i in left}
-    rows = {i: _row(found) for i, found in matches.items() if found}
+    """Rewrite each run of `ls -l` rows as short rows, under a heading that states the usual values."""
+    rows = {}
+    for i in left:
+        if row := _row(sheet.lines[i]):
+            rows[i] = row
     for _, run in sheet.runs(left, dict.fromkeys(rows, "")):
         if len(run) >= _LEAST_ROWS:
             usual = _usual([rows[i] for i in run])
@@ -62,24 +64,33 @@ def regroup(sheet: Sheet, left: list[int]) -> None:
             sheet.rewritten[run[0]] = f"{_heading(usual)}\n{sheet.rewritten[run[0]]}"
 
 
-def _row(found: re.Match[str]) -> _Row:
+def _row(line: str) -> _Row | None:
+    """The columns of a line, if it is a row of a long listing."""
+    found = _ROW.fullmatch(line) or _EZA_ROW.fullmatch(line)
+    if not found:
+        return None
     owner = ":".join(found["owner"].split())
-    return _Row(found["mode"], found["links"], owner, found["size"], " ".join(found["date"].split()), found["name"])
+    date = " ".join(found["date"].split())
+    return _Row(found["mode"], found["links"], owner, found["size"], date, found["name"])
 
 
 def _commonest(values: Iterable[str]) -> str:
-    return next((value for value, _ in Counter(values).most_common(1)), "")
+    """The value that occurs most often, or "" if there are none."""
+    counts = Counter(values)
+    return max(counts, key=lambda value: counts[value], default="")
 
 
 def _usual(rows: list[_Row]) -> _Usual:
+    """The commonest value of each column."""
     dates = [row.date for row in rows]
     date = _commonest(dates)
-    day = (date if ":" in date else "").rpartition(" ")[0]
+    is_date_usual = dates.count(date) > 1 and dates.count(date) >= len(rows) / 3
+    day, _, time_or_year = date.rpartition(" ")
     folders = [row for row in rows if row.is_folder]
     return _Usual(
         owner=_commonest(row.owner for row in rows),
-        date=date if 3 * dates.count(date) >= len(rows) and dates.count(date) > 1 else "",
-        day=day,
+        date=date if is_date_usual else "",
+        day=day if ":" in time_or_year else "",
         file_mode=_commonest(row.mode for row in rows if not row.is_folder),
         folder_mode=_commonest(row.mode for row in folders),
         folder_size=_commonest(row.size for row in folders),
@@ -88,30 +99,45 @@ def _usual(rows: list[_Row]) -> _Usual:
 
 
 def _heading(usual: _Usual) -> str:
+    """The line that names the columns and states the usual values."""
     values = [usual.owner, usual.date or usual.day, usual.file_mode]
     if usual.folder_mode:
-        values.append(" ".join(filter(None, ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size])))
+        of_folders = ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size]
+        values.append(" ".join(filter(None, of_folders)))
     columns = ["size", "name"] if usual.date else ["size", "modified", "name"]
     return markers.listing(columns, list(filter(None, values)))
 
 
 def _short(row: _Row, usual: _Usual) -> str:
-    date = row.date.removeprefix(f"{usual.day} ") if usual.day and ":" in row.date else row.date
+    """A row as its size and name, then in brackets whatever is unusual."""
     columns = []
     if not row.is_folder or row.size != usual.folder_size:
         columns.append(row.size)
     if not usual.date:
-        columns.append(date)
+        columns.append(_short_date(row, usual))
     columns.append(row.name.rstrip("/") + "/" if row.is_folder else row.name)
+    if notes := _unusual(row, usual):
+        columns.append(f"({', '.join(notes)})")
+    return " ".join(columns)
+
+
+def _unusual(row: _Row, usual: _Usual) -> list[str]:
+    """The values of a row that differ from those in the heading."""
+    usual_mode = usual.folder_mode if row.is_folder else usual.file_mode
+    usual_links = usual.folder_links if row.is_folder else "1"
     notes = []
-    if row.mode != (usual.folder_mode if row.is_folder else usual.file_mode):
+    if row.mode != usual_mode:
         notes.append(row.mode)
-    if row.links and row.links != (usual.folder_links if row.is_folder else "1"):
+    if row.links and row.links != usual_links:
         notes.append(f"links {row.links}")
     if row.owner != usual.owner:
         notes.append(row.owner)
     if usual.date and row.date != usual.date:
-        notes.append(date)
-    if notes:
-        columns.append(f"({', '.join(notes)})")
-    return " ".join(columns)
+        notes.append(_short_date(row, usual))
+    return notes
+
+
+def _short_date(row: _Row, usual: _Usual) -> str:
+    """A row's date, or only its time if it is of the usual day."""
+    has_time = ":" in row.date
+    return row.date.removeprefix(f"{usual.day} ") if usual.day and has_time else row.date

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from tersely.output.context import LABEL_CHARS, Entry, Role
@@ -57,42 +58,53 @@ def aged(about: str, program: str, id: str) -> str:
 
 
 def _lines(count: int) -> str:
+    """A number of lines, in words."""
     return "1 line" if count == 1 else f"{count} lines"
 
 
 def omitted(counts: Mapping[Verdict, int], *, gaps: int) -> str:
-    """What rules removed, the commonest first. Lines with no reason of their own belong to a counted one."""
-    by_reason: dict[str, int] = {}
-    for verdict, count in counts.items():
-        by_reason[verdict.reason] = by_reason.get(verdict.reason, 0) + count
-    counted = {verdict.reason for verdict in counts if verdict.counted}
-    reasons = sorted(filter(None, by_reason), key=lambda reason: -by_reason[reason])
-    kinds = [
-        f"{by_reason[reason]} {reason}" if reason in counted else f"{_lines(by_reason[reason])} of {reason}"
-        for reason in reasons
-    ]
-    kinds = kinds or [_lines(sum(counts.values()))]
-    what = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} and {kinds[-1]}"
+    """The marker for what rules removed, the commonest first. `counts` has the number of lines for each verdict."""
+    kinds = _kinds_of_line(counts) or [_lines(sum(counts.values()))]
+    *others, last = kinds
+    what = f"{', '.join(others)} and {last}" if others else last
     return f"{what} omitted" if gaps == 1 else f"{what} omitted here and at each {GAP}"
 
 
+def _kinds_of_line(counts: Mapping[Verdict, int]) -> list[str]:
+    """A phrase for each reason, such as "12 passed tests". Lines with no reason belong to a counted one."""
+    by_reason: Counter[str] = Counter()
+    for verdict, count in counts.items():
+        if verdict.reason:
+            by_reason[verdict.reason] += count
+    counted = {verdict.reason for verdict in counts if verdict.counted}
+    return [
+        f"{count} {reason}" if reason in counted else f"{_lines(count)} of {reason}"
+        for reason, count in by_reason.most_common()
+    ]
+
+
 def cut(start: int, end: int) -> str:
-    """Lines that went for the host's limit, numbered as `show --lines` takes them."""
+    """The marker for lines that went for the host's limit, numbered as `show --lines` takes them."""
     return f"lines {start + 1}-{end} omitted"
 
 
 def shortened() -> str:
+    """The note that a table has lost detail."""
     return "clocks and meters are given as ranges"
 
 
 def name_of(source: Entry, command: str = "") -> str:
-    """How a pointer in `command`'s output calls its source: never by position, as parallel calls have no order."""
+    """The words by which a pointer in `command`'s output names its source.
+
+    They give a file or a command, and never a position, as parallel calls have no order.
+    """
     file = source.path.replace("\\", "/").rpartition("/")[2]
     if source.role == Role.WRITTEN:
         return f"in what you wrote to {file}" if _is_plain(file) else "in your earlier edit"
     if _is_plain(file):
         return f"in the earlier read of {file}"
-    if source.role == Role.RESULT and command and source.label == command[:LABEL_CHARS]:
+    is_same_command = bool(command) and source.label == command[:LABEL_CHARS]
+    if source.role == Role.RESULT and is_same_command:
         return "in this command's earlier run"
     label = _short(source.text if source.role == Role.COMMAND else source.label)
     if not _is_plain(label):
@@ -101,21 +113,25 @@ def name_of(source: Entry, command: str = "") -> str:
 
 
 def _short(command: str) -> str:
-    label = command.strip().partition("\n")[0].rpartition("&& ")[2]
+    """A command cut down to a label: the last step of its first line, less long folders and then its middle."""
+    first_line = command.strip().partition("\n")[0]
+    label = first_line.rpartition("&& ")[2]
     if len(label) > _LABEL_CHARS:
         label = _FOLDERS.sub("…/", label[:_COMMAND_CHARS])
     if len(label) <= _LABEL_CHARS:
         return label
     head = _LABEL_CHARS // 3
-    return f"{label[:head]}…{label[head - _LABEL_CHARS :]}"
+    tail = _LABEL_CHARS - head
+    return f"{label[:head]}…{label[-tail:]}"
 
 
 def _is_plain(name: str) -> bool:
+    """Whether a name can be printed in a marker."""
     return bool(name) and name.isprintable()
 
 
 def pointer(count: int, where: str, number: int | None, source_number: int | None, quote: str = "") -> str:
-    """Lines that are the same as those `where`; an empty `where` goes on in the last pointer's source.
+    """The marker for lines that are the same as those `where`. An empty `where` goes on in the last one's source.
 
     `number` is that of the first of them. If the source has it under another, the marker says so.
     """
@@ -132,26 +148,36 @@ def same_as(where: str) -> str:
 
 
 def removed(lines: Sequence[str], *, from_file: bool) -> str:
-    """Lines that an earlier copy had at this place. Unless they went `from_file`, they may only be out of view."""
-    texts = [line.strip() for line in lines if line.strip()]
-    quotes = [f"`{text}`" if len(text) <= _QUOTE_CHARS else f"`{text[:_QUOTE_CHARS]}…`" for text in texts]
+    """The marker for lines that an earlier copy had here. Unless they went `from_file`, they may be out of view."""
+    quotes = [_quote(line.strip()) for line in lines if line.strip()]
     shown = ", ".join(quotes) if len(quotes) <= _QUOTED_LINES else f"from {quotes[0]} to {quotes[-1]}"
-    return f"{_lines(len(lines))} {'removed' if from_file else 'no longer'} here: {shown}"
+    fate = "removed" if from_file else "no longer"
+    return f"{_lines(len(lines))} {fate} here: {shown}"
+
+
+def _quote(text: str) -> str:
+    """A line in backticks, cut if it is long."""
+    return f"`{text}`" if len(text) <= _QUOTE_CHARS else f"`{text[:_QUOTE_CHARS]}…`"
 
 
 def places(count: int, where: str) -> str:
+    """The note below a message that lists the other places which have it."""
     return f"  [the same at {count} more: {where}]"
 
 
 def same_cause(count: int, name: str) -> str:
+    """The marker for lines of a failure that are the same as in the failure of that name."""
     return f"+{_lines(count)} as in {name} above"
 
 
 def cycle(period: int, times: int) -> str:
-    return f"the {'line' if period == 1 else _lines(period)} above, {times} more times"
+    """The marker for more turns of the `period` lines above it, as in a recursion's traceback."""
+    turn = "line" if period == 1 else _lines(period)
+    return f"the {turn} above, {times} more times"
 
 
 def root(folder: str) -> str:
+    """The heading of search hits whose paths have lost their common folder."""
     return f"[paths are under {folder}]"
 
 

@@ -6,12 +6,12 @@ import re
 
 _STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)"
 _PREFIXES = (
-    rf"(?:[^\t]{{1,100}}\t[^\t]{{1,200}}\t)?\ufeff?{_STAMP}",  # GitHub's job, step and time; docker and kubectl's time
+    rf"(?:[^\t]{{1,100}}+\t[^\t]{{1,200}}+\t)?\ufeff?{_STAMP}",  # GitHub's job, step and time; a container's time
     rf"\[(?:{_STAMP}|\d\d:\d\d:\d\d)\]",  # Jenkins, gulp
-    r"(?:\d\d:\d\d:\d\d )?[A-Za-z][\w.-]{0,80} {1,40}\|",  # compose, foreman
+    r"(?:\d\d:\d\d:\d\d )?[A-Za-z][\w.-]{0,80}+ {1,40}\|",  # compose, foreman
     r"#\d{1,4} \d{1,6}\.\d{1,3}",  # BuildKit's step and seconds
     r"\[(?:\d{1,2}|pod/[\w./-]{1,200})\]",  # concurrently, kubectl logs --prefix
-    r"[@\w/.-]{1,80}:(?:build|test|lint|dev|typecheck)[\w:-]{0,30}:",  # Turborepo's package and task
+    r"[@\w/.-]{1,80}+:(?:build|test|lint|dev|typecheck)[\w:-]{0,30}:",  # Turborepo's package and task
     r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d [\w.-]{1,80} [\w./@-]{1,80}(?:\[\d+\])?:",  # syslog, journalctl
     r"INTERNALERROR>",  # pytest, before the traceback of its own crash
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,6 @@ class ToolKind:
     repeatable: bool = False  # the same call, made again, puts it out of date
     lasting: bool = False  # it holds instructions or a person's words, and never ages
 
-    # Going, once all callers ask for traits.
-    SHELL: ClassVar[ToolKind]
-    READ: ClassVar[ToolKind]
-    SEARCH: ClassVar[ToolKind]
-    LIST: ClassVar[ToolKind]
-    EDIT: ClassVar[ToolKind]
-    OTHER: ClassVar[ToolKind]
-
     @property
     def lists_folder(self) -> bool:
         """Whether a result is a folder's listing, which may have the columns of `ls -l`."""
@@ -54,17 +45,6 @@ class ToolKind:
 # The two kinds that need no table: a bare command's, and that of any tool which the table lacks.
 SHELL = ToolKind("shell", runs_commands=True, ages_early=True, repeatable=True)
 OTHER = ToolKind("other")
-
-ToolKind.SHELL = SHELL
-ToolKind.OTHER = OTHER
-ToolKind.READ = ToolKind(
-    "read", reads_file=True, shows_files=True, numbers_lines=True, ages_early=True, repeatable=True
-)
-ToolKind.SEARCH = ToolKind(
-    "search", shows_files=True, numbers_lines=True, searches=True, lists_names=True, ages_early=True, repeatable=True
-)
-ToolKind.LIST = ToolKind("list", lists_names=True, ages_early=True, repeatable=True)
-ToolKind.EDIT = ToolKind("edit", changes_file=True, shows_files=True, numbers_lines=True, ages_early=True)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from tersely.support.projects import is_within, project_of
 
 _TRACED_LINES = 5000  # of each rule
 _NO_LAST_LINE = 10**15
+_LINE_NUMBER = re.compile(r"[0-9]{1,14}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,24 @@ class _Page:
     ends: list[str]
     before: int  # how many lines the earlier parts have
 
+    def number_of(self, i: int) -> int:
+        """The number of the page's line `i` in the whole output, counted from 1."""
+        return self.before + i + 1
+
+    def removed_by_rules(self) -> Iterator[tuple[int, str]]:
+        """The index of each line with text that a rule removed, and the rule's name."""
+        for span in self.part.spans:
+            if span.rule:
+                yield from ((i, span.rule) for i in range(span.start, span.end) if self.lines[i].strip())
+
+
+class _LinesByRule(dict[str, list[str]]):
+    def add(self, rule: str, line: str) -> None:
+        """Note a line under a rule's name, without colours, unless the rule has enough of them."""
+        lines = self.setdefault(rule, [])
+        if len(lines) < _TRACED_LINES:
+            lines.append(without_escapes(line))
+
 
 class Removal(NamedTuple):
     number: int  # counted from 1
@@ -38,6 +58,8 @@ class Removal(NamedTuple):
 
 
 class Request:
+    """What `tersely show` is asked for: all of an output, a range of its lines, or those that match a pattern."""
+
     def __init__(self, id: str, lines: str | None = None, grep: str | None = None, conversation: str = "") -> None:
         """`conversation` is the host's id for the one that asks, whose own outputs it may read from any folder."""
         self.id = id
@@ -51,9 +73,10 @@ class Request:
 
     def check(self, output: Output, project: str, session: str = "") -> None:
         """Raise unless the output was made in this project, or by the session or conversation that asks."""
-        is_own = output.session == session or (self._conversation and self._conversation in output.session)
-        # An earlier release took a worktree for a project of its own.
-        if not (is_own or is_within(project, output.project) or project == project_of(output.project)):
+        is_of_conversation = bool(self._conversation) and self._conversation in output.session
+        if output.session == session or is_of_conversation or is_within(project, output.project):
+            return
+        if project != project_of(output.project):  # an earlier release took a worktree for a project of its own
             raise RecallError(f"output {self.id} belongs to another project; run this where that output was made")
 
     def read(self, parts: Iterable[Part]) -> Iterator[str]:
@@ -63,31 +86,33 @@ class Request:
             return
         for page in _pages(parts):
             if self._pattern:
-                yield "".join(f"{page.before + i + 1}:{page.lines[i]}\n" for i in self._chosen(page))
+                yield "".join(f"{page.number_of(i)}:{page.lines[i]}\n" for i in self._chosen(page))
             else:
                 yield "".join(page.lines[i] + page.ends[i] for i in self._chosen(page))
 
     def complaints(self, parts: Iterable[Part]) -> list[Complaint]:
-        """One for each rule that had removed a line which was asked for."""
-        removed: dict[str, list[str]] = {}
-        wanted: dict[str, list[str]] = {}
-        for page in _pages(part for part in parts if self.partial or part.spans):
+        """A complaint against each rule that had removed a line which was asked for."""
+        if not self.partial:  # no line's number matters then, so parts that lost nothing needn't be read
+            parts = (part for part in parts if part.spans)
+        removed = _LinesByRule()
+        wanted = _LinesByRule()
+        for page in _pages(parts):
             asked = set(self._chosen(page)) if self.partial else set()
-            for span in (span for span in page.part.spans if span.rule):
-                for i in range(span.start, span.end):
-                    if page.lines[i].strip():
-                        _trace(removed, span.rule, page.lines[i])
-                        if i in asked:
-                            _trace(wanted, span.rule, page.lines[i])
+            for i, rule in page.removed_by_rules():
+                removed.add(rule, page.lines[i])
+                if i in asked:
+                    wanted.add(rule, page.lines[i])
         blamed = wanted if self.partial else removed
         return [Complaint(rule, removed[rule], wanted.get(rule, [])) for rule in blamed]
 
     def _chosen(self, page: _Page) -> Iterable[int]:
-        start = max(self._numbers.start - 1 - page.before, 0)
-        stop = min(self._numbers.stop - 1 - page.before, len(page.lines))
+        """The indexes of the page's lines that were asked for."""
+        first_number = page.number_of(0)
+        start = max(self._numbers.start - first_number, 0)
+        stop = min(self._numbers.stop - first_number, len(page.lines))
         if not self._pattern:
             return range(start, stop)
-        return [i for i in range(start, stop) if self._pattern.search(utf8(without_escapes(page.lines[i])).decode())]
+        return [i for i in range(start, stop) if self._pattern.search(_searchable(page.lines[i]))]
 
 
 def request_in(command: Command) -> list[str] | None:
@@ -103,10 +128,11 @@ def removals(parts: Iterable[Part]) -> Iterator[Removal]:
     for page in _pages(parts):
         for span in page.part.spans:
             for i in range(span.start, span.end):
-                yield Removal(page.before + i + 1, span.step, span.reason, span.rule, without_escapes(page.lines[i]))
+                yield Removal(page.number_of(i), span.step, span.reason, span.rule, without_escapes(page.lines[i]))
 
 
 def _pages(parts: Iterable[Part]) -> Iterator[_Page]:
+    """Each part of an output as lines, with the count of those before it."""
     before = 0
     for part in parts:
         lines, ends = split_lines(part.original)
@@ -114,10 +140,9 @@ def _pages(parts: Iterable[Part]) -> Iterator[_Page]:
         before += len(lines) - ends.count("")  # a last line with no end goes on in the next part
 
 
-def _trace(by_rule: dict[str, list[str]], rule: str, line: str) -> None:
-    lines = by_rule.setdefault(rule, [])
-    if len(lines) < _TRACED_LINES:
-        lines.append(without_escapes(line))
+def _searchable(line: str) -> str:
+    """A line as a pattern is tried on it: without colours, and as valid Unicode."""
+    return utf8(without_escapes(line)).decode()
 
 
 def _line_range(text: str) -> range:
@@ -126,7 +151,7 @@ def _line_range(text: str) -> range:
     if not separator:
         last = first
     for number in filter(None, (first, last)):
-        if not (number.isascii() and number.isdecimal() and len(number) < 15 and int(number)):
+        if not _LINE_NUMBER.fullmatch(number) or int(number) == 0:
             raise RecallError(f"--lines takes A:B, counted from 1, not {text!r}")
     numbers = range(int(first or 1), int(last or _NO_LAST_LINE) + 1)
     if not numbers:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from tersely.messages.tools import Wrapped
 from tersely.output.command import Command
 from tersely.output.context import Entry
 from tersely.session.feedback import Latest
@@ -23,6 +24,7 @@ _NOT_RUN = re.compile(
             | ^tersely:\                                                       # our own error
     """
 )
+_FAILURE_CHARS = 2000  # a shell's complaint is looked for only this far into its output
 _FAILED_STATUS = re.compile(r"(?i)(exit\w*\D{0,12}|returncode\D{0,4})\d+")  # in a host's frame
 _VOID = "tersely show could not run in that shell, so disregard what followed it in the pipe. It would have printed:\n"
 
@@ -50,35 +52,39 @@ def charge(task: Task, id: str, tokens: int) -> None:
 
 
 def answer(task: Task, sighting: Sighting, command: Command, arguments: list[str]) -> Observation:
-    """The shell's own output where it ran us, and otherwise what we would have printed."""
+    """The result of a `tersely show`: the shell's own output where it ran us, and else what we would have printed."""
     has_run = _has_run(command, sighting)
-    is_piped = any(simple.piped for simple in command.simples)
-    id = None
+    request: Request | None
     try:
         request = _parse(arguments)
         recalled = "".join(original(task, request))
-        id = request.id
     except TerselyError as error:
+        request = None
         recalled = f"tersely: {error}\n"
-    text = sighting.text
-    if not has_run:
-        body = _beside(command, sighting.wrapped.body, recalled, is_piped=is_piped)
-        if sighting.accepts(body):
-            text = _in_frame(sighting, body, succeeded=bool(id) and command.programs == ["tersely"])
-    if id:
-        task.recalled.append(id)
+    text = sighting.text if has_run else _in_place_of_failure(sighting, command, recalled, found=request is not None)
+    if request:
+        task.recalled.append(request.id)
+        is_piped = _is_piped(command)
         if not (is_piped and has_run):  # what a pipe picked out tells nothing about the rules
             complain(task, request)
         if is_piped or not has_run:  # otherwise the command has booked what it printed
-            charge(task, id, count(sighting.framed(text)) if sighting.framed else estimate(text))
+            tokens = count(sighting.framed(text)) if sighting.framed else estimate(text)
+            charge(task, request.id, tokens)
     task.state.latest = Latest()
+    _index(task, sighting, command, text)
+    return Observation(text, request.id if request else None, "tersely")
+
+
+def _index(task: Task, sighting: Sighting, command: Command, text: str) -> None:
+    """Let later results point to the answer, as the host shows it, unless the host will cut it."""
     shown = sighting.baseline if sighting.baseline and text == sighting.text else text
-    if len(shown) <= (sighting.limit or task.agent.limit or len(shown)):
+    limit = sighting.limit or task.agent.limit
+    if not limit or len(shown) <= limit:
         task.add(Entry(shown, label=command.text, key=sighting.call.id))
-    return Observation(text, id, "tersely")
 
 
 def _parse(arguments: list[str]) -> Request:
+    """The request that the arguments of `tersely show` make. It raises if they don't name exactly one id."""
     options: dict[str, str] = {}
     ids = []
     words = iter(arguments)
@@ -96,24 +102,38 @@ def _parse(arguments: list[str]) -> Request:
 def _has_run(command: Command, sighting: Sighting) -> bool:
     """Whether the shell found our program, and that found the original."""
     output = sighting.wrapped.body
-    if _NOT_RUN.search(output[:2000]):
+    if _NOT_RUN.search(output[:_FAILURE_CHARS]):
         return False
     if any(simple.piped or simple.silent for simple in command.simples):
         return True  # no output is an answer too
     return bool(output.strip()) and not sighting.exit_code
 
 
-def _beside(command: Command, output: str, recalled: str, *, is_piped: bool) -> str:
-    """The recalled text, after whatever the command's other programs printed."""
-    if command.programs == ["tersely"]:
-        return recalled
-    return f"{output.rstrip()}\n{_VOID if is_piped else ''}{recalled}"
+def _is_piped(command: Command) -> bool:
+    """Whether any program of the command reads a pipe."""
+    return any(simple.piped for simple in command.simples)
 
 
-def _in_frame(sighting: Sighting, body: str, *, succeeded: bool) -> str:
-    """The body in the host's frame, which no longer reports the shell's failure to find us."""
-    frame = sighting.wrapped
-    if succeeded and frame.exit_code:
-        frame = replace(frame, head=_FAILED_STATUS.sub(r"\g<1>0", frame.head))
-        frame = replace(frame, tail=_FAILED_STATUS.sub(r"\g<1>0", frame.tail))
+def _in_place_of_failure(sighting: Sighting, command: Command, recalled: str, *, found: bool) -> str:
+    """The result with the recalled text in it, after whatever the command's other programs printed.
+
+    If the host can't take that, the result stays as it is. `found` says that the text is an original, not our error.
+    """
+    runs_only_us = command.programs == ["tersely"]
+    body = recalled
+    if not runs_only_us:
+        warning = _VOID if _is_piped(command) else ""
+        body = f"{sighting.wrapped.body.rstrip()}\n{warning}{recalled}"
+    if not sighting.accepts(body):
+        return sighting.text
+    frame = _as_success(sighting.wrapped) if found and runs_only_us else sighting.wrapped
     return frame.wrap(body)
+
+
+def _as_success(frame: Wrapped) -> Wrapped:
+    """The host's frame with an exit status of 0, so that it no longer reports the shell's failure to find us."""
+    if not frame.exit_code:
+        return frame
+    head = _FAILED_STATUS.sub(r"\g<1>0", frame.head)
+    tail = _FAILED_STATUS.sub(r"\g<1>0", frame.tail)
+    return replace(frame, head=head, tail=tail)

@@ -18,6 +18,7 @@ _CODECS: tuple[Codec, ...] = (Gemini(), Responses(), Chat(), Anthropic())  # the
 
 
 def codec_for(message: Any) -> Codec:
+    """The codec of the API whose shape a message has."""
     fields = plain(message)
     return next(codec for codec in _CODECS if codec.reads(fields))
 

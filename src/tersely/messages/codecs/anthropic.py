@@ -12,17 +12,20 @@ from tersely.messages.parts import Call, Json, Message, Opaque, Part, Text, Thin
 
 class Anthropic:
     def reads(self, message: Json) -> bool:
+        """Any message that no other codec reads is taken for this API's."""
         return True
 
     def decode(self, message: Json) -> Message:
+        """One part for each block, or one text for a content that is a string."""
         content = message.get("content")
         parts = tuple(map(part_of, content)) if isinstance(content, list) else (Text(base.text_of(content)),)
         return Message(message.get("role") == "assistant", parts)
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
+        """A copy of the message with its blocks edited. None if all were dropped."""
         blocks = []
-        for n, block in enumerate(message["content"]):
-            edit = edits.get(n)
+        for number, block in enumerate(message["content"]):
+            edit = edits.get(number)
             fields = base.plain(block)
             if isinstance(edit, NewText):
                 blocks.append({**fields, "content": base.with_text(fields.get("content"), edit.text)})
@@ -34,6 +37,7 @@ class Anthropic:
 
 
 def part_of(block: Any) -> Part:
+    """The typed part for one block of a message's content."""
     fields = base.plain(block)
     kind = fields.get("type")
     if base.is_text(fields):
@@ -43,5 +47,6 @@ def part_of(block: Any) -> Part:
     if kind == "tool_result":
         return base.result_of(fields.get("tool_use_id"), fields.get("content"), is_error=bool(fields.get("is_error")))
     if kind in ("thinking", "redacted_thinking"):
-        return Thinking(str(fields.get("thinking") or ""), str(fields.get("signature") or fields.get("data") or ""))
+        signature = fields.get("signature") or fields.get("data")  # a redacted block has only `data`
+        return Thinking(str(fields.get("thinking") or ""), str(signature or ""))
     return Opaque(str(kind))

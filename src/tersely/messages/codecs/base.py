@@ -47,14 +47,14 @@ class Codec(Protocol):
 
 
 def plain(value: Any) -> Json:
-    """A message or block as a dict, which an SDK's object is not."""
+    """A message or block as a dict. An SDK's object is converted, and anything else gives an empty dict."""
     if isinstance(value, dict):
         return value
     return dict(value.model_dump(exclude_none=True)) if hasattr(value, "model_dump") else {}
 
 
 def arguments_of(value: Any) -> Json:
-    """A call's arguments, which some APIs send as JSON text and some tools take as free text."""
+    """A call's arguments as a dict, even if they came as JSON text. Free text becomes the argument `input`."""
     try:
         parsed = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -65,6 +65,7 @@ def arguments_of(value: Any) -> Json:
 
 
 def is_text(block: Any) -> bool:
+    """Whether a block is a text block of any API."""
     return isinstance(block, dict) and block.get("type") in _TEXT_TYPES and isinstance(block.get("text"), str)
 
 
@@ -78,13 +79,18 @@ def text_of(content: Any) -> str:
 
 
 def result_of(call_id: Any, content: Any, *, is_error: bool = False) -> Result:
+    """The result whose content is this string or list of blocks."""
     only_text = all(map(is_text, content)) if isinstance(content, list) else isinstance(content, str | None)
     return Result(str(call_id), text_of(content), is_error, has_media=not only_text)
 
 
 def cache_marks(*blocks: Any) -> Json:
     """The cache marks on these blocks, for the block that takes their place."""
-    return {key: block[key] for block in blocks if isinstance(block, dict) for key in CACHE_MARKS if key in block}
+    marks: Json = {}
+    for block in blocks:
+        if isinstance(block, dict):
+            marks |= {key: block[key] for key in CACHE_MARKS if key in block}
+    return marks
 
 
 def with_text(content: Any, text: str) -> Any:
@@ -92,14 +98,16 @@ def with_text(content: Any, text: str) -> Any:
     if not isinstance(content, list):
         return text
     blocks = [plain(block) for block in content]
-    texts = [block for block in blocks if is_text(block)]
-    if not texts:
+    text_blocks = [block for block in blocks if is_text(block)]
+    if not text_blocks:
         return content
-    merged = {**texts[0], **cache_marks(*texts), "text": text}
-    return [merged if block is texts[0] else block for block in blocks if block is texts[0] or not is_text(block)]
+    first = text_blocks[0]
+    merged = {**first, **cache_marks(*text_blocks), "text": text}
+    kept = [block for block in blocks if block is first or not is_text(block)]
+    return [merged if block is first else block for block in kept]
 
 
-def note_block(kind: str, text: str, holder: Json, content: Any) -> Json:
-    """A text block that takes the place of a result, and so its cache marks."""
-    inner = content if isinstance(content, list) else []
-    return {"type": kind, "text": text, **cache_marks(holder, *inner)}
+def note_block(kind: str, text: str, result: Json, content: Any) -> Json:
+    """A text block to stand in a result's place. It takes over the cache marks of the result and of its content."""
+    inner_blocks = content if isinstance(content, list) else []
+    return {"type": kind, "text": text, **cache_marks(result, *inner_blocks)}

@@ -16,15 +16,18 @@ _RESPONSE = ("functionResponse", "function_response")
 
 class Gemini:
     def reads(self, message: Json) -> bool:
+        """Whether the message has a list of `parts`."""
         return isinstance(message.get("parts"), list)
 
     def decode(self, message: Json) -> Message:
+        """One typed part for each of the message's own."""
         return Message(message.get("role") == "model", tuple(map(_part, message["parts"])))
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
+        """A copy of the message with its parts edited. None if all were dropped. One with a note is the user's."""
         parts = []
-        for n, part in enumerate(message["parts"]):
-            edit = edits.get(n)
+        for number, part in enumerate(message["parts"]):
+            edit = edits.get(number)
             if isinstance(edit, NewText):
                 parts.append(_with_text(base.plain(part), edit.text))
             elif isinstance(edit, Note):
@@ -37,24 +40,34 @@ class Gemini:
 
 
 def _key(part: Json, spellings: tuple[str, ...]) -> str | None:
+    """The spelling of a key that this part uses, or None if it has no such key."""
     return next((key for key in spellings if part.get(key)), None)
 
 
 def _part(item: Any) -> Part:
-    """A call may have no id. Its result then goes by the tool's name, and calls of one name by their order."""
+    """The typed part for one of a message's `parts`."""
     part = base.plain(item)
     if key := _key(part, _CALL):
         call = base.plain(part[key])
-        return Call(str(call.get("id") or call.get("name")), str(call.get("name")), base.arguments_of(call.get("args")))
+        return Call(_call_id(call), str(call.get("name")), base.arguments_of(call.get("args")))
     if key := _key(part, _RESPONSE):
-        answer = base.plain(part[key])
-        response = base.plain(answer.get("response"))
-        field = _text_field(response)
-        text = response[field] if field else json.dumps(response, ensure_ascii=False, default=str)
-        return Result(str(answer.get("id") or answer.get("name")), text, "error" in response, bool(answer.get("parts")))
+        return _result(base.plain(part[key]))
     if isinstance(part.get("text"), str):
         return Thinking(part["text"]) if part.get("thought") else Text(part["text"])
     return Opaque(next(iter(part), ""))
+
+
+def _call_id(call_or_answer: Json) -> str:
+    """The call's id, or else the tool's name. Calls of one name are then told apart by their order."""
+    return str(call_or_answer.get("id") or call_or_answer.get("name"))
+
+
+def _result(answer: Json) -> Result:
+    """The typed result for a function's response."""
+    response = base.plain(answer.get("response"))
+    field = _text_field(response)
+    text = response[field] if field else json.dumps(response, ensure_ascii=False, default=str)
+    return Result(_call_id(answer), text, is_error="error" in response, has_media=bool(answer.get("parts")))
 
 
 def _text_field(response: Json) -> str | None:
@@ -64,8 +77,10 @@ def _text_field(response: Json) -> str | None:
 
 
 def _with_text(part: Json, text: str) -> Json:
+    """A copy of a function's response whose content is this text alone."""
     key = _key(part, _RESPONSE) or _RESPONSE[0]
     answer = base.plain(part[key])
     response = base.plain(answer.get("response"))
-    field = _text_field(response) or ("error" if "error" in response else "output")
+    usual_field = "error" if "error" in response else "output"
+    field = _text_field(response) or usual_field
     return {**part, key: {**answer, "response": {field: text}}}

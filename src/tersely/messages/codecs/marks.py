@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 from tersely.messages.parts import Json
@@ -12,7 +13,7 @@ _KEY = "cache_control"
 def marks_in(value: Any) -> list[Json]:
     """Every mark on a message, its blocks and its calls."""
     if isinstance(value, list):
-        return [mark for item in value for mark in marks_in(item)]
+        return list(chain.from_iterable(map(marks_in, value)))
     if not isinstance(value, dict):
         return []
     own = [value[_KEY]] if isinstance(value.get(_KEY), dict) else []
@@ -29,5 +30,6 @@ def with_mark(message: Json, mark: Json | None) -> Json:
 
 
 def _marked(holder: Json, mark: Json | None) -> Json:
+    """A copy of a message or block with this mark in place of any that it had."""
     bare = {key: value for key, value in holder.items() if key != _KEY}
     return {**bare, _KEY: dict(mark)} if mark else bare

@@ -7,7 +7,7 @@ from typing import Any
 
 from tersely.messages.codecs import base
 from tersely.messages.codecs.base import Edit, NewText, Note
-from tersely.messages.parts import Call, Json, Message, Opaque, Result, Thinking
+from tersely.messages.parts import Call, Json, Message, Opaque, Part, Result, Thinking
 
 _CALLS = ("function_call", "custom_tool_call")
 # The built-in tools, each with the key that holds its arguments.
@@ -17,26 +17,18 @@ _OUTPUTS = tuple(f"{kind}_output" for kind in (*_CALLS, *_BUILT_IN))
 
 class Responses:
     def reads(self, message: Json) -> bool:
+        """Whether it is an item with a type and no role. Those with a role look like Anthropic's messages."""
         return "type" in message and "role" not in message
 
     def decode(self, message: Json) -> Message:
+        """The item as a message of one part."""
         kind = str(message["type"])
-        call_id = str(message.get("call_id") or message.get("id"))
-        if kind in _CALLS:
-            arguments = base.arguments_of(message.get("arguments", message.get("input")))
-            return Message(True, (Call(call_id, str(message.get("name")), arguments),))
-        if kind in _BUILT_IN:
-            return Message(True, (_built_in_call(call_id, kind, base.plain(message.get(_BUILT_IN[kind]))),))
-        if kind == "shell_call_output":
-            return Message(False, (_shell_result(call_id, message.get("output")),))
-        if kind in _OUTPUTS:
-            failed = message.get("status") == "failed"
-            return Message(False, (base.result_of(call_id, message.get("output"), is_error=failed),))
-        if kind == "reasoning":
-            return Message(True, (Thinking(),))
-        return Message(kind.endswith("_call"), (Opaque(kind),))
+        part = _part(message, kind)
+        from_model = kind == "reasoning" or kind.endswith("_call")
+        return Message(from_model, (part,))
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
+        """A copy of a result with other text, a user's message in its place, or None for an item that is dropped."""
         output: Any = message.get("output")
         match edits[0]:
             case NewText(text) if message["type"] == "shell_call_output":
@@ -49,24 +41,46 @@ class Responses:
         return None
 
 
+def _part(item: Json, kind: str) -> Part:
+    """The typed part for an item of this type."""
+    call_id = str(item.get("call_id") or item.get("id"))
+    if kind in _CALLS:
+        arguments = base.arguments_of(item.get("arguments", item.get("input")))
+        return Call(call_id, str(item.get("name")), arguments)
+    if kind in _BUILT_IN:
+        return _built_in_call(call_id, kind, base.plain(item.get(_BUILT_IN[kind])))
+    if kind == "shell_call_output":
+        return _shell_result(call_id, item.get("output"))
+    if kind in _OUTPUTS:
+        return base.result_of(call_id, item.get("output"), is_error=item.get("status") == "failed")
+    return Thinking() if kind == "reasoning" else Opaque(kind)
+
+
 def _built_in_call(call_id: str, kind: str, arguments: Json) -> Call:
-    if isinstance(commands := arguments.get("commands"), list):
+    """The call of a built-in tool, which is named after its type. Several commands become the lines of one."""
+    commands = arguments.get("commands")
+    if isinstance(commands, list):
         arguments = {"command": "\n".join(map(str, commands))}
     return Call(call_id, kind.removesuffix("_call"), arguments)
 
 
 def _shell_result(call_id: str, output: Any) -> Result:
-    """The built-in shell answers with the two streams and the outcome of each command."""
+    """The built-in shell's answer as one result: both streams of each command, and whether any failed."""
     if not isinstance(output, list):
         return base.result_of(call_id, output)
     runs = [base.plain(run) for run in output]
-    streams = [{"type": "text", "text": run[key]} for run in runs for key in ("stdout", "stderr") if run.get(key)]
+    streams = []
+    for run in runs:
+        streams += [{"type": "text", "text": run[name]} for name in ("stdout", "stderr") if run.get(name)]
     failed = any(base.plain(run.get("outcome")).get("exit_code") != 0 for run in runs)
-    return Result(call_id, base.text_of(streams), failed)
+    return Result(call_id, base.text_of(streams), is_error=failed)
 
 
 def _with_shell_text(output: Any, text: str) -> Any:
-    """All of the text stands in the first command's output, and each command keeps its outcome."""
+    """The built-in shell's answer with other text. It all stands under the first command; each keeps its outcome."""
     if not isinstance(output, list):
         return text
-    return [{**base.plain(run), "stdout": "" if n else text, "stderr": ""} for n, run in enumerate(output)]
+    runs = [{**base.plain(run), "stdout": "", "stderr": ""} for run in output]
+    if runs:
+        runs[0]["stdout"] = text
+    return runs
