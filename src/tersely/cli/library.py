@@ -29,6 +29,7 @@ from tersely.support.workers import open_workers
 
 
 def add_update(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `tersely skill update`."""
     option = parser.add_argument
     option("path", metavar="SKILL")
     option("patch", metavar="PATCH", nargs="?", help="a file of Markdown to add; - is standard input")
@@ -42,6 +43,7 @@ def add_update(parser: argparse.ArgumentParser) -> None:
 
 
 def add_check(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `tersely skill check`."""
     option = parser.add_argument
     option("paths", metavar="PATH", nargs="+", help="a skill file, or a folder of skills")
     budget = "the most in one skill, and in all that a host always loads (default: %(default)s)"

@@ -27,6 +27,7 @@ def add_rules(parser: ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def add(name: str, handler: Callable[[Namespace], int], summary: str, *, has_json: bool = False) -> ArgumentParser:
+        """Add one subcommand, with --json if it can print that."""
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(handler=handler)
         if has_json:
@@ -83,7 +84,8 @@ def _data(rule: Rule) -> dict[str, Any]:
 
 def _print_rules(rules: list[Rule]) -> None:
     """Print a table with a row for each rule."""
-    width = max(len(name) for name in ["rule", *(rule.name for rule in rules)])
+    names = [rule.name for rule in rules]
+    width = max(map(len, ["rule", *names]))
     print(f"{'rule':{width}}  origin    confidence    uses  removes")
     for rule in rules:
         scores = f"{rule.confidence:10.2f}  {rule.uses:6}"
@@ -100,6 +102,7 @@ def _print_back_offs(back_offs: list[BackOff]) -> None:
 
 
 def _list(args: Namespace) -> int:
+    """Print every rule by rank, and what complaints gave back."""
     pool = _pool()
     if args.json:
         print(json.dumps([_data(rule) for rule in pool.all()]))

@@ -38,6 +38,7 @@ _STDOUT = "-"
 
 
 def add_zip(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `tersely skill zip`."""
     parser.add_argument("path", metavar="PATH")
     target = parser.add_mutually_exclusive_group()
     target.add_argument("-o", "--output", metavar="OUT", help="write the result to OUT; - is standard output")

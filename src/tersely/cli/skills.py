@@ -24,6 +24,7 @@ _FOR_A_READER = 3
 
 
 def add_skill(parser: argparse.ArgumentParser) -> None:
+    """Add the subcommands of `tersely skill`. Each takes --json, and the arguments of its own."""
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, add_arguments, purpose in (
         ("zip", add_zip, "compress a skill or a folder of skills; without -o or --write, show what would change"),
@@ -113,6 +114,7 @@ def _inspect(args: argparse.Namespace) -> int:
 
 
 def _unit_data(unit: Unit) -> dict[str, object]:
+    """A unit as JSON data."""
     return {
         "number": unit.number,
         "line": unit.line,

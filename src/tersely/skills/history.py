@@ -43,6 +43,7 @@ class _Group(BaseModel):
 
     @classmethod
     def of(cls, writes: Sequence[FileWrite]) -> _Group:
+        """The record of these writes."""
         return cls(
             version=1,
             changed={write.path: write.before for write in writes if write.before is not None},

@@ -33,6 +33,7 @@ class Synced:
     read_only: bool = False
 
     def __str__(self) -> str:
+        """The report that `tersely rules sync` prints."""
         lines = [f"Tasks sent: {self.sent}. Rules received: {self.received}."]
         if self.read_only:
             lines.append("This role may only read the pool, so what this machine learns stays here.")

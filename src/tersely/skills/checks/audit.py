@@ -67,6 +67,7 @@ class _Audit:
         self.fresh_blocks = {unit.block for unit in self.units.fresh}
 
     def findings(self) -> Iterator[Finding]:
+        """Each finding: on ids, on units that went or moved, on their order, and on additions."""
         yield from self._lost_ids()
         yield from map(self._judge_gone, self.units.gone)
         yield from filter(None, map(self._judge_moved, self.units.moved))

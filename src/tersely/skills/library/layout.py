@@ -85,6 +85,7 @@ class Library:
         return {path: why for path, why in self.unreadable.items() if path in wanted}
 
     def _read_all(self, paths: list[Path]) -> None:
+        """Put each file's text into `texts`, or why it has none into `unreadable`."""
         for path in paths:
             try:
                 self.texts[path] = read_skill(path)

@@ -92,6 +92,7 @@ def rebased(text: str, up: str, name: str) -> str:
     document = scan(text)
 
     def rebase(match: re.Match[str]) -> str:
+        """A link's target as seen from the subfolder. Code and addresses stay as they are."""
         target = match["target"]
         if not target or _NOT_A_FILE.match(target.rstrip(">")):
             return match[0]

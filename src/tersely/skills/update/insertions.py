@@ -23,6 +23,7 @@ class _Gap:
     has_break: bool = False
 
     def lines(self) -> list[str]:
+        """All the new lines, in order."""
         lines = self.continued + self.separate
         for depth in sorted(self.sections, reverse=True):
             lines += self.sections[depth]

@@ -9,8 +9,9 @@ from itertools import groupby
 
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind, scan
-from tersely.skills.report import Note, NoteKind, Quote
+from tersely.skills.report import Note
 from tersely.skills.update import shapes
+from tersely.skills.update.clashes import Clash, clash_notes, first_clash
 from tersely.skills.update.insertions import Insertions, Patched
 from tersely.skills.update.sections import Outline
 from tersely.skills.update.shapes import Shape, children_of, end_of, shape_of, step_number, wording
@@ -40,14 +41,6 @@ class _Siblings:
     lead_in: Block | None = None
 
 
-@dataclass(frozen=True)
-class _Clash:
-    """Two steps that have one number and say different things."""
-
-    old: Block  # of the skill
-    new: Block  # of the patch
-
-
 def place(skill: Document, patch: Document) -> Placed:
     """The skill with the patch in it. Raises SkillError if that would change how any of the skill's blocks reads."""
     first = patch.blocks[0]
@@ -62,7 +55,7 @@ def place(skill: Document, patch: Document) -> Placed:
     kept = _find_again(skill, patched, document)
     old_blocks = set(kept.values())
     added = [block for block in document.blocks if block not in old_blocks]
-    return Placed(document, added, kept, placer.already_there, _clash_notes(placer.clashes, kept, added))
+    return Placed(document, added, kept, placer.already_there, clash_notes(placer.clashes, kept, added))
 
 
 class _Placer:
@@ -75,7 +68,7 @@ class _Placer:
         self.patch_outline = Outline(patch)
         self.insertions = Insertions(skill, patch)
         self.already_there: list[Block] = []
-        self.clashes: list[_Clash] = []
+        self.clashes: list[Clash] = []
 
     def place_patch(self) -> None:
         """Place the text above the patch's first heading, and then each of its sections."""
@@ -197,7 +190,7 @@ class _Placer:
             last = max(continued, key=lambda peer: peer.start)
             self.insertions.add_beside(run, end_of(self.skill, last), last)
             return
-        clash = _first_clash(peers, run)
+        clash = first_clash(peers, run)
         if clash:
             self.clashes.append(clash)
         if old.lead_in is None:
@@ -295,25 +288,3 @@ def _outermost(body: list[Block]) -> list[Block]:
 
 def _has_steps(blocks: list[Block]) -> bool:
     return any(block.item is Item.STEP for block in blocks)
-
-
-def _first_clash(old: list[Block], new: list[Block]) -> _Clash | None:
-    """The first new step that has the number of an old one and says something else."""
-    old_steps = {step_number(block): block for block in old if block.item is Item.STEP}
-    for block in new:
-        old_step = old_steps.get(step_number(block))
-        if block.item is Item.STEP and old_step and wording(old_step) != wording(block):
-            return _Clash(old_step, block)
-    return None
-
-
-def _clash_notes(clashes: list[_Clash], kept: dict[Block, Block], added: list[Block]) -> list[Note]:
-    """A note on each clash, with the lines that its two steps have in the result."""
-    notes = []
-    for clash in clashes:
-        for block in added:
-            if block.item is Item.STEP and block.text == clash.new.text and clash.old in kept:
-                old = kept[clash.old]
-                quotes = Quote(old.line, old.text), Quote(block.line, block.text)
-                notes.append(Note(NoteKind.CONFLICT, *quotes, "two steps with one number"))
-    return notes
