@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 def _without_titles(schema: dict[str, Any]) -> None:
+    """Take the fields' titles out of a JSON schema. They only repeat the names."""
     for field in schema["properties"].values():
         field.pop("title", None)
 

@@ -19,6 +19,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 A = TypeVar("A", bound=BaseModel)
 
+# "3:4+7" says that passages 4 and 7 carry unit 3. The end of a range, as in "1-16:1", approves nothing.
+_KEPT = re.compile(r"(?<![\d,-])(?P<unit>\d{1,7}): ?¶?(?P<passages>\d{1,7}(?:\+\d{1,7})*)")
+
 
 class FaultKind(StrEnum):
     LOST = "lost"  # something of the unit is missing; what the passage does say is right
@@ -34,6 +37,11 @@ class Fault:
     note: str
     unit: int = 0  # 0 if it concerns no one unit
     passage: int = 0
+
+    @property
+    def condemns_passage(self) -> bool:
+        """Whether it says that the passage is wrong, not just incomplete or doubtful."""
+        return self.kind not in (FaultKind.LOST, FaultKind.UNSURE)
 
 
 @dataclass
@@ -76,6 +84,7 @@ class Question:
     note: str = ""
 
     def prompt(self) -> str:
+        """The request: the instructions, what to judge, the source or the part of it that is needed, and the result."""
         shown = {*self.units, *self.background}
         is_whole = len(shown) == len(self.contract.units)
         source = self.contract.listing(None if is_whole else self.contract.with_context(shown))
@@ -87,29 +96,37 @@ class Question:
 
     def verdicts(self, answer: Audited) -> Verdicts:
         """What the answer settles of what was asked. An objection outweighs an approval."""
-        verdicts = Verdicts()
-        for unit, places in re.findall(
-            r"(?<![\d,-])(\d{1,7}): ?¶?(\d{1,7}(?:\+\d{1,7})*)", answer.kept.replace(",", " ")
-        ):
-            passages = {int(place) for place in places.split("+")} - {0}
-            if int(unit) in self.units and all(passage <= self.last_passage for passage in passages):
-                verdicts.kept[int(unit)] = passages
-        verdicts.supported = numbers_in(answer.supported, self.last_passage) & set(self.passages)
+        faults = self._faults(answer)
+        kept = self._approved_units(answer)
+        for fault in faults:
+            if fault.kind is not FaultKind.UNSURE:
+                kept.pop(fault.unit, None)
+            elif fault.unit:
+                kept.setdefault(fault.unit, {fault.passage} - {0})
+        supported = numbers_in(answer.supported, self.last_passage)
+        supported |= {fault.passage for fault in faults if not fault.condemns_passage}
+        supported -= {fault.passage for fault in faults if fault.condemns_passage}
+        return Verdicts(kept, supported & set(self.passages), faults)
+
+    def _approved_units(self, answer: Audited) -> dict[int, set[int]]:
+        """The asked units that the answer approves, each with the passages that carry it."""
+        approved = {}
+        for match in _KEPT.finditer(answer.kept.replace(",", " ")):
+            unit = int(match["unit"])
+            passages = {int(number) for number in match["passages"].split("+")} - {0}
+            if unit in self.units and all(passage <= self.last_passage for passage in passages):
+                approved[unit] = passages
+        return approved
+
+    def _faults(self, answer: Audited) -> list[Fault]:
+        """The answer's objections that name a unit or a passage which exists."""
+        faults = []
         for objection in answer.faults:
             unit = objection.unit if 1 <= objection.unit <= len(self.contract.units) else 0
             passage = objection.passage if 1 <= objection.passage <= self.last_passage else 0
             if unit or passage:
-                verdicts.faults.append(Fault(FaultKind(objection.kind), objection.note, unit, passage))
-        for fault in verdicts.faults:
-            if fault.kind is FaultKind.UNSURE and fault.unit:
-                verdicts.kept.setdefault(fault.unit, {fault.passage} - {0})
-            elif fault.kind is not FaultKind.UNSURE:
-                verdicts.kept.pop(fault.unit, None)
-            if fault.kind in (FaultKind.UNSURE, FaultKind.LOST):  # neither says that the passage is wrong
-                verdicts.supported |= {fault.passage} & set(self.passages)
-        wrong = [fault for fault in verdicts.faults if fault.kind not in (FaultKind.UNSURE, FaultKind.LOST)]
-        verdicts.supported -= {fault.passage for fault in wrong}
-        return verdicts
+                faults.append(Fault(FaultKind(objection.kind), objection.note, unit, passage))
+        return faults
 
 
 def ask_each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
@@ -127,8 +144,10 @@ def ask_each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
 
 
 def quoted(name: str, text: str) -> str:
+    """Material for a prompt, between two lines that name it."""
     return f"=== {name.upper()} ===\n{text}\n=== END OF {name.upper()} ==="
 
 
 def joined(parts: Iterable[str]) -> str:
+    """The parts that are not empty, as the paragraphs of a prompt."""
     return "\n\n".join(part.strip() for part in parts if part)

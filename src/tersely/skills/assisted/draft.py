@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from tersely.skills.assisted.answers import Edit, Written
+from tersely.skills.assisted.layout import DIVIDER, Rendered, hanging, is_prose, render, with_entry_ids
 from tersely.skills.files import normalise
 from tersely.skills.parse.contract import Contract, Unit, ranges
-from tersely.skills.parse.inline import ENTRY_ID, LIST_MARKER
+from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Block, Item, Kind, scan
 
 MAIN = ""  # the name of the always-loaded file
 ELSEWHERE = "other always-loaded files"  # stands for a file name; its passages are quotations, and are never written
-_COPY = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")
-_DIVIDER = re.compile(r"\s*\|?\s*:?-+:?\s*\|")  # the start of the line under a table's header
-_NOT_PROSE = re.compile(r"\s*(?:#|\||```|~~~|<|\$\$)")
+_COPY = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")  # "§4" or "- §4"
 
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """One heading, item, paragraph, table or code block of the new text."""
+
     text: str
     units: frozenset[int]
     file: str = MAIN
@@ -51,6 +51,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Draft:
+    """One version of the new text, in one file or several."""
+
     contract: Contract
     passages: list[Passage]  # those of one file stand together, the main file first
     spare: frozenset[int] = frozenset()  # units that the writer holds to be examples, reasons or decoration
@@ -58,14 +60,15 @@ class Draft:
     @cached_property
     def files(self) -> dict[str, str]:
         """The text of each file."""
-        return {name: _render(self._with_ids(name)).text for name in self._names}
+        return {name: render(self._with_ids(name)).text for name in self._names}
 
     @cached_property
     def places(self) -> dict[Passage, Place]:
+        """Where each passage stands in its file."""
         places: dict[Passage, Place] = {}
         for name in self._names:
             passages = [passage for passage in self.passages if passage.file == name]
-            places |= _locate(passages, _render(self._with_ids(name)))
+            places |= _locate(passages, render(self._with_ids(name)))
         return places
 
     @cached_property
@@ -79,16 +82,19 @@ class Draft:
 
     @cached_property
     def number(self) -> dict[Passage, int]:
+        """The number by which a model knows each passage, from 1."""
         return {passage: number for number, passage in enumerate(self.passages, 1)}
 
     def at(self, number: int) -> Passage | None:
+        """The passage with this number, if there is one."""
         return self.passages[number - 1] if 1 <= number <= len(self.passages) else None
 
     def governed_by(self, passage: Passage) -> list[Passage]:
+        """The passages that stand under this heading, lead-in or item."""
         return [other for other in self.passages if passage in self.places[other].context]
 
     def setting(self, passage: Passage) -> tuple[str, ...]:
-        """All that the passage's meaning depends on. While this stays the same, so does a verdict on it."""
+        """The passage's file, the lines that lead to it, and its text. While these stay, so does a verdict on it."""
         place = self.places[passage]
         pointers = self.pointers(passage.file) if passage.file != MAIN else []
         return (passage.file, *(above.text for above in [*pointers, *place.context]), passage.text)
@@ -135,6 +141,7 @@ class Draft:
 
     @property
     def _names(self) -> list[str]:
+        """The names of the files, the main one first."""
         return list(dict.fromkeys([MAIN, *(passage.file for passage in self.passages)]))
 
     @cached_property
@@ -144,23 +151,25 @@ class Draft:
         for block, units in self.contract.of_block.items():
             if not block.ids or not units or units[0].locked:
                 continue
-            homes = [passage for unit in units for passage in self.covering[unit.number]]
-            homes.sort(key=lambda passage: (bool(_NOT_PROSE.match(passage.text)), passage.text.endswith(":")))
+            homes = self._covering_any(units)
             if homes:
-                found.setdefault(homes[0], []).extend(block.ids)
+                found.setdefault(min(homes, key=_unfitness_for_ids), []).extend(block.ids)
         return found
 
+    def _covering_any(self, units: list[Unit]) -> list[Passage]:
+        return list(chain.from_iterable(self.covering[unit.number] for unit in units))
+
     def _with_ids(self, name: str) -> list[str]:
-        return [
-            _labelled(passage.text, self._ids.get(passage, [])) for passage in self.passages if passage.file == name
-        ]
+        """The texts of one file's passages, each with its entry ids."""
+        passages = [passage for passage in self.passages if passage.file == name]
+        return [with_entry_ids(passage.text, self._ids.get(passage, [])) for passage in passages]
 
 
 def from_answer(contract: Contract, written: list[Written], file: str = MAIN) -> list[Passage]:
     """The passages that a model wrote, with each `§N` that stands alone replaced by that unit's source text."""
     passages = []
     for each in written:
-        text = normalise(each.text.encode(errors="replace").decode()).replace("\0", "").strip("\n").rstrip()
+        text = normalise(savable(each.text)).strip("\n").rstrip()
         units = frozenset(contract.numbers(each.units))
         copy = _COPY.fullmatch(text)
         if copy and contract.numbers(copy["number"]):
@@ -171,114 +180,92 @@ def from_answer(contract: Contract, written: list[Written], file: str = MAIN) ->
     return _with_dividers(contract, passages)
 
 
+def savable(text: str) -> str:
+    """A model's text without what a text file can't hold: null characters and halves of surrogate pairs."""
+    return text.encode(errors="replace").decode().replace("\0", "")
+
+
+def with_locked(contract: Contract, passages: list[Passage]) -> list[Passage]:
+    """The passages with each locked unit exactly once, in the main file."""
+    for unit in contract.units:
+        if unit.locked:
+            passages = _with_one_copy(passages, unit)
+    return passages
+
+
+def _with_one_copy(passages: list[Passage], unit: Unit) -> list[Passage]:
+    """Keep the writer's first copy of a locked unit in the main file. With none, put one after the unit's neighbour."""
+    copies = [passage for passage in passages if _is_copy_of(passage, unit)]
+    in_main = [passage for passage in copies if passage.file == MAIN]
+    if in_main and unit.block.kind is not Kind.FRONT_MATTER:  # which must come first, wherever the writer put it
+        return [passage for passage in passages if passage is in_main[0] or passage not in copies]
+    others = [passage for passage in passages if passage not in copies]
+    covered = frozenset({unit.number}).union(*(passage.units for passage in copies))
+    others.insert(_after_neighbour(others, unit), Passage(unit.text, covered, copied=True))
+    return others
+
+
+def _is_copy_of(passage: Passage, unit: Unit) -> bool:
+    return passage.copied and passage.text == unit.text and unit.number in passage.units
+
+
+def _after_neighbour(passages: list[Passage], unit: Unit) -> int:
+    """The position after the passage of the main file that covers the nearest earlier unit, or 0 if none does."""
+    nearest_unit = 0
+    position = 0
+    for position_after, passage in enumerate(passages, 1):
+        earlier = [number for number in passage.units if number < unit.number]
+        if passage.file == MAIN and earlier and max(earlier) >= nearest_unit:
+            nearest_unit = max(earlier)
+            position = position_after
+    return position
+
+
+def _copied(unit: Unit, prefix: str) -> str:
+    """The unit's source text, after the writer's list marker if it can take one."""
+    if unit.locked or unit.block.kind is Kind.HEADING:
+        return unit.text
+    return hanging(prefix, unit.text)
+
+
 def _with_dividers(contract: Contract, passages: list[Passage]) -> list[Passage]:
     """The passages with a line of dashes under each copied table header that lacks one. The line is no unit."""
     dividers = [block for block in contract.document.blocks if block.kind is Kind.DIVIDER]
     under_header = {block.parent.text.strip(): block.text.strip() for block in dividers if block.parent}
     mended = []
     for passage, following in zip_longest(passages, passages[1:]):
-        divider = under_header.get(passage.text) if passage.copied else None
-        has_its_own = following and _DIVIDER.match(following.text)
-        mended.append(replace(passage, text=f"{passage.text}\n{divider}") if divider and not has_its_own else passage)
+        is_header = passage.copied and passage.text in under_header
+        has_divider = following and DIVIDER.match(following.text)
+        if is_header and not has_divider:
+            mended.append(replace(passage, text=f"{passage.text}\n{under_header[passage.text]}"))
+        else:
+            mended.append(passage)
     return mended
 
 
-def with_locked(contract: Contract, passages: list[Passage]) -> list[Passage]:
-    """The passages with each locked unit once in the main file. One that the writer left out follows its neighbour."""
-    passages = list(passages)
-    for unit in contract.units:
-        if not unit.locked:
-            continue
-        copies = [passage for passage in passages if passage.copied and passage.text == unit.text]
-        copies = [passage for passage in copies if unit.number in passage.units]
-        kept = next((passage for passage in copies if passage.file == MAIN), None)
-        if unit.block.kind is Kind.FRONT_MATTER:
-            kept = None
-        passages = [passage for passage in passages if passage is kept or passage not in copies]
-        if kept is None:
-            units = frozenset({unit.number}.union(*(passage.units for passage in copies)))
-            passages.insert(_after_neighbour(passages, unit), Passage(unit.text, units, copied=True))
-    return passages
+def _unfitness_for_ids(passage: Passage) -> tuple[bool, bool]:
+    """A sort key that puts prose first, and among prose a statement before a lead-in."""
+    return not is_prose(passage.text), passage.text.endswith(":")
 
 
-def _after_neighbour(passages: list[Passage], unit: Unit) -> int:
-    """The position after the passage of the main file that covers the nearest earlier unit."""
-    nearest = 0
-    position = 0
-    for index, passage in enumerate(passages):
-        earlier = max((number for number in passage.units if number < unit.number), default=0)
-        if passage.file == MAIN and earlier and earlier >= nearest:
-            nearest = earlier
-            position = index + 1
-    return position
-
-
-def _copied(unit: Unit, prefix: str) -> str:
-    if unit.locked or unit.block.kind is Kind.HEADING:
-        return unit.text
-    return hanging(prefix, unit.text)
-
-
-def hanging(prefix: str, text: str) -> str:
-    """The text after a list marker or indentation, with its later lines indented to match."""
-    return prefix + textwrap.indent(text, " " * len(prefix))[len(prefix) :]
-
-
-def _labelled(text: str, ids: list[str]) -> str:
-    label = " ".join(dict.fromkeys(ids))
-    if not label:
-        return text
-    if _NOT_PROSE.match(text):
-        return f"{text[:-1]}{label} |" if text.endswith("|") else f"{text}\n\n{label}"
-    marker = LIST_MARKER.match(text)
-    start = marker.end() if marker else 0
-    return f"{text[:start]}{label} {text[start:]}"
-
-
-@dataclass(frozen=True)
-class _Rendered:
-    text: str
-    starts: list[int]  # the first line of each passage
-
-
-def _render(texts: list[str]) -> _Rendered:
-    lines: list[str] = []
-    starts = []
-    previous = ""
-    for text in texts:
-        if lines and not _adjoins(previous, text):
-            lines.append("")
-        starts.append(len(lines))
-        lines += text.split("\n")
-        previous = text
-    return _Rendered("\n".join(lines) + "\n", starts)
-
-
-def _adjoins(previous: str, text: str) -> bool:
-    """Whether no blank line comes between two passages: they are of one list, table or run of entries."""
-    if LIST_MARKER.match(text):
-        return bool(LIST_MARKER.match(previous) or previous.startswith(" "))
-    if text.lstrip().startswith("|"):
-        starts_table = any(map(_DIVIDER.match, text.split("\n")[1:]))
-        return previous.rstrip().endswith("|") and not starts_table
-    return bool(re.match(ENTRY_ID, text) and re.match(ENTRY_ID, previous))
-
-
-def _locate(passages: list[Passage], rendered: _Rendered) -> dict[Passage, Place]:
+def _locate(passages: list[Passage], rendered: Rendered) -> dict[Passage, Place]:
+    """Parse the rendered file afresh, and find each passage's blocks and what governs it."""
     places = {passage: Place() for passage in passages}
     if not passages:
         return places
 
-    def owner(line: int) -> Passage:
-        return passages[bisect_right(rendered.starts, line) - 1]
+    def passage_at(line: int) -> Passage:
+        started = bisect_right(rendered.starts, line)
+        return passages[started - 1]
 
     for block in scan(rendered.text).blocks:
-        passage = owner(block.start)
+        passage = passage_at(block.start)
         place = places[passage]
         if not place.blocks:
-            above = dict.fromkeys(owner(opener.start) for opener in block.context())
+            above = dict.fromkeys(passage_at(opener.start) for opener in block.context())
             place.context = [other for other in above if other is not passage]
         place.blocks.append(block)
-        if block.kind in (Kind.CODE, Kind.RAW, Kind.FRONT_MATTER) and owner(block.end - 1) is not passage:
+        last_line = block.end - 1
+        if block.kind in (Kind.CODE, Kind.RAW, Kind.FRONT_MATTER) and passage_at(last_line) is not passage:
             place.overruns = True
     return places

@@ -7,10 +7,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from tersely.skills.assisted.draft import Passage, hanging
+from tersely.skills.assisted.draft import Passage
+from tersely.skills.assisted.layout import hanging
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import LIST_MARKER, plain
 from tersely.skills.parse.scan import Block, Item, Kind
+
+_UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
 
 
 def inline(contract: Contract, numbers: Collection[int], new_context: list[Passage]) -> str:
@@ -64,6 +67,7 @@ def _written_run(contract: Contract, run: _Run, numbers: Collection[int], *, is_
 
 
 def _wording(contract: Contract, block: Block, numbers: Collection[int]) -> str:
+    """The block's text as an excerpt shows it."""
     return _as_sentence(block) if block.kind is Kind.ROW else _up_to_last_asked(contract, block, numbers)
 
 
@@ -80,31 +84,41 @@ def sections(contract: Contract, reasons: Mapping[int, str], *, has_title: bool)
     `reasons` says why each unit is back. With `has_title`, the source's title is repeated only where it is needed.
     """
     asked = {contract[unit].block for unit in reasons if contract[unit].block.kind is not Kind.FRONT_MATTER}
-    companions = {other for block in asked for other in _companions(contract, block)}
-    numbers = [unit.number for block in asked for unit in contract.of_block[block]]
-    numbers += [unit.number for block in companions for unit in contract.of_block[block] if not unit.locked]
-    wanted = set(contract.with_context(numbers))
-    holding_text = {block.scope[-1] for block in wanted if block.scope and block.kind is not Kind.HEADING}
+    wanted = set(contract.with_context(_units_to_copy(contract, asked)))
     if has_title:
-        wanted -= {block for block in wanted - asked - holding_text if _is_title(contract, block)}
+        direct_headings = {block.scope[-1] for block in wanted if block.scope and block.kind is not Kind.HEADING}
+        only_context = wanted - asked - direct_headings
+        wanted -= {block for block in only_context if _is_title(contract, block)}
     blocks = [block for block in contract.document.blocks if block in wanted or _closes_one_of(block, wanted)]
     return [_copy(contract, block, reasons) for block in blocks]
 
 
+def _units_to_copy(contract: Contract, blocks: Collection[Block]) -> list[int]:
+    """The units of these blocks and of those that they need. A locked one of the latter is in the file already."""
+    numbers = []
+    for block in blocks:
+        numbers += [unit.number for unit in contract.of_block[block]]
+        for needed in _inseparable_from(contract, block):
+            numbers += [unit.number for unit in contract.of_block[needed] if not unit.locked]
+    return numbers
+
+
 def _copy(contract: Contract, block: Block, reasons: Mapping[int, str]) -> Passage:
+    """The block's source as a restored passage."""
     units = contract.of_block[block]
     if units and units[0].locked:
         text = units[0].text
-    elif block.ids:  # the draft puts them back
+    elif block.ids:  # left out here, since the draft puts them back
         text = hanging(block.prefix, block.text)
     else:
         text = contract.document.source(block)
-    why = next((reasons[unit.number] for unit in units if unit.number in reasons), "it belongs with restored text")
+    own_reasons = [reasons[unit.number] for unit in units if unit.number in reasons]
+    why = own_reasons[0] if own_reasons else "it belongs with restored text"
     return Passage(text, frozenset(unit.number for unit in units), copied=True, restored=why)
 
 
-def _companions(contract: Contract, block: Block) -> list[Block]:
-    """What a block can't stand without: all that it introduces, and the other steps of its list."""
+def _inseparable_from(contract: Contract, block: Block) -> list[Block]:
+    """The blocks that one can't stand without: all that it introduces, and the other steps of its list."""
     document = contract.document
     found = document.under(block) if block.leads or block.kind is Kind.HEADING else []
     if block.item is Item.STEP:
@@ -114,12 +128,16 @@ def _companions(contract: Contract, block: Block) -> list[Block]:
 
 
 def _closes_one_of(block: Block, openers: Collection[Block]) -> bool:
-    tags = [opener for opener in block.scope if opener.kind is Kind.TAG]
-    return block.kind is Kind.TAG and block.text.startswith("</") and bool(tags) and tags[-1] in openers
+    """Whether the block is the closing tag of one of these blocks."""
+    if block.kind is not Kind.TAG or not block.text.startswith("</"):
+        return False
+    open_tags = [opener for opener in block.scope if opener.kind is Kind.TAG]
+    return bool(open_tags) and open_tags[-1] in openers
 
 
 def _is_title(contract: Contract, block: Block) -> bool:
-    return block.level == 1 and sum(other.level == 1 for other in contract.document.blocks) == 1
+    """Whether the block is the source's only top-level heading."""
+    return block.level == 1 and [other for other in contract.document.blocks if other.level == 1] == [block]
 
 
 def _is_in_force(contract: Contract, block: Block, new_context: list[Passage]) -> bool:
@@ -129,7 +147,7 @@ def _is_in_force(contract: Contract, block: Block, new_context: list[Passage]) -
 
 
 def _up_to_last_asked(contract: Contract, block: Block, numbers: Collection[int]) -> str:
-    """The block's text. A sentence comes with the ones before it, since it may lean on them."""
+    """The block's sentences up to the last asked one, which may lean on those before it. All if none is asked."""
     units = contract.of_block[block]
     if not units:
         return block.text
@@ -141,13 +159,18 @@ def _as_sentence(row: Block) -> str:
     """A row's cells, each after the title of its column. Part of a table would read as all of it."""
     titles = [] if row.leads or row.parent is None else _cells(row.parent)
     pairs = zip_longest(titles, _cells(row), fillvalue="")
-    return "; ".join(f"{title}: {cell}" if title else cell for title, cell in pairs if cell)
+    filled = [(title, cell) for title, cell in pairs if cell]
+    return "; ".join(f"{title}: {cell}" if title else cell for title, cell in filled)
 
 
 def _cells(row: Block) -> list[str]:
-    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.text.removeprefix("|"))]
+    return [cell.strip() for cell in _UNESCAPED_BAR.split(row.text.removeprefix("|"))]
 
 
 def _joined(parts: list[str]) -> str:
     """The parts as Markdown. Items need no blank line before them."""
-    return "".join(("\n" if LIST_MARKER.match(part) else "\n\n") + part for part in parts).lstrip("\n")
+    text = ""
+    for part in parts:
+        gap = "\n" if LIST_MARKER.match(part) else "\n\n"
+        text += gap + part
+    return text.lstrip("\n")

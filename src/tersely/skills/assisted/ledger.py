@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -20,7 +21,7 @@ _ELSEWHERE_NOTE = f"""\
 The passages under "{ELSEWHERE}" are quotations from files that are always read with the main file. One carries a \
 unit only if it requires all of it, as strongly, in every case in which the unit applies."""
 
-Setting = tuple[str, ...]  # see `Draft.setting`
+Setting = tuple[str, ...]  # identifies a passage across drafts: its file, the lines that lead to it, and its text
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,12 @@ class _Objection:
 
 
 class Ledger:
+    """The audit's verdicts on the drafts of one text."""
+
     def __init__(self, destinations: Mapping[str, str]) -> None:
         self._destinations = destinations
-        self._kept: dict[int, frozenset[Setting]] = {}
-        self._supported: set[Setting] = set()
+        self._kept: dict[int, frozenset[Setting]] = {}  # each approved unit, with the passages that carry it
+        self._supported: set[Setting] = set()  # the passages that add nothing to the source
         self._objections: list[_Objection] = []
 
     def audit(self, draft: Draft, panel: Panel) -> None:
@@ -45,18 +48,21 @@ class Ledger:
     def faults(self, draft: Draft) -> list[Fault]:
         """The objections that still apply, with the passages' numbers in this draft."""
         numbers = {draft.setting(passage): number for passage, number in draft.number.items()}
-        return [
-            replace(objection.fault, passage=numbers[objection.passage] if objection.passage else 0)
-            for objection in self._objections
-            if (objection.passage is None or objection.passage in numbers)
-            and objection.rests_on == _claims(draft, objection.fault.unit)
-        ]
+        faults = []
+        for objection in self._objections:
+            passage_is_still_there = objection.passage is None or objection.passage in numbers
+            unit_is_covered_alike = objection.rests_on == _covering(draft, objection.fault.unit)
+            if passage_is_still_there and unit_is_covered_alike:
+                number = numbers[objection.passage] if objection.passage else 0
+                faults.append(replace(objection.fault, passage=number))
+        return faults
 
     def unjudged(self, draft: Draft) -> list[Fault]:
-        """A fault for all that the audit has passed over in silence."""
+        """A fault for each unit and passage that the audit has passed over in silence."""
         note = "the audit gave no verdict on it"
-        faults = [Fault(FaultKind.CHANGED, note, unit=unit) for unit in self._open_units(draft)]
-        return faults + [Fault(FaultKind.INVENTED, note, passage=draft.number[p]) for p in self._open_passages(draft)]
+        of_units = [Fault(FaultKind.CHANGED, note, unit=unit) for unit in self._open_units(draft)]
+        numbers = [draft.number[passage] for passage in self._open_passages(draft)]
+        return of_units + [Fault(FaultKind.INVENTED, note, passage=number) for number in numbers]
 
     def found_in(self, draft: Draft) -> dict[Passage, set[int]]:
         """For each passage, the units whose approval rests on it."""
@@ -67,37 +73,53 @@ class Ledger:
         return {passage: resting.get(draft.setting(passage), set()) for passage in draft.passages}
 
     def _open_units(self, draft: Draft) -> list[int]:
+        """The units that have neither an objection nor an approval that holds for this draft."""
         present = {draft.setting(passage) for passage in draft.passages}
         objected = {fault.unit for fault in self.faults(draft)}
 
         def is_approved(unit: int) -> bool:
-            return unit in self._kept and _claims(draft, unit) <= self._kept[unit] <= present
+            if unit not in self._kept:
+                return False
+            judged = self._kept[unit]
+            return judged.issubset(present) and judged.issuperset(_covering(draft, unit))
 
         units = [unit.number for unit in draft.contract.units if unit.block.kind is not Kind.FRONT_MATTER]
         return [unit for unit in units if unit not in objected and not is_approved(unit)]
 
     def _open_passages(self, draft: Draft) -> list[Passage]:
+        """The passages that a model wrote and that have neither an objection nor an approval."""
         objected = {draft.at(fault.passage) for fault in self.faults(draft)}
         written = [passage for passage in draft.passages if not passage.copied and passage not in objected]
         return [passage for passage in written if draft.setting(passage) not in self._supported]
 
     def _questions(self, draft: Draft) -> Iterator[Question]:
+        """The calls that cover all that is open. A passage goes with the first batch that has one of its units."""
         passages = self._open_passages(draft)
         units = self._open_units(draft)
         if not units and not passages:
             return
-        batches = _batches(draft, units)
-        for batch in batches:
-            is_last = batch is batches[-1]
-            own = [passage for passage in passages if is_last or not passage.units.isdisjoint(batch)]
+        *earlier_batches, last_batch = _batches(draft, units)
+        for batch in earlier_batches:
+            own = [passage for passage in passages if not passage.units.isdisjoint(batch)]
             passages = [passage for passage in passages if passage not in own]
-            background = {unit for passage in own for unit in passage.units}
-            if len(units) >= len(draft.contract.units) - 1 and len(batches) == 1:
-                background.add(1)  # the front matter, which completes the source
-            numbers = [draft.number[passage] for passage in own]
-            yield Question(
-                draft.contract, batch, draft.listing(), numbers, len(draft.passages), background, self._note(draft)
-            )
+            yield self._question(draft, batch, own)
+        yield self._question(draft, last_batch, passages)
+
+    def _question(self, draft: Draft, units: list[int], passages: list[Passage]) -> Question:
+        """One call about these units and passages, which also shows the units that the passages cover."""
+        background = set[int]().union(*(passage.units for passage in passages))
+        lacks_one_unit_at_most = len(units) >= len(draft.contract.units) - 1
+        if lacks_one_unit_at_most:
+            background.add(1)  # the front matter, which completes the source
+        return Question(
+            contract=draft.contract,
+            units=units,
+            result=draft.listing(),
+            passages=[draft.number[passage] for passage in passages],
+            last_passage=len(draft.passages),
+            background=background,
+            note=self._note(draft),
+        )
 
     def _note(self, draft: Draft) -> str:
         """What the auditor must know about the draft's files beyond the main one."""
@@ -110,30 +132,31 @@ class Ledger:
         return "\n".join(notes)
 
     def _record(self, draft: Draft, verdicts: Verdicts) -> None:
-        def setting(number: int) -> Setting:
-            return draft.setting(draft.passages[number - 1])
-
+        """Keep the verdicts, with each passage's number replaced by its setting."""
+        settings = {number: draft.setting(passage) for passage, number in draft.number.items()}
         for unit, numbers in verdicts.kept.items():
-            self._kept[unit] = _claims(draft, unit) | set(map(setting, numbers))
-        self._supported.update(map(setting, verdicts.supported))
+            self._kept[unit] = _covering(draft, unit) | {settings[number] for number in numbers}
+        self._supported.update(settings[number] for number in verdicts.supported)
         for fault in verdicts.faults:
             if fault.kind is not FaultKind.UNSURE:
                 self._kept.pop(fault.unit, None)
-            passage = setting(fault.passage) if fault.passage else None
-            self._objections.append(_Objection(fault, passage, _claims(draft, fault.unit)))
+            self._objections.append(_Objection(fault, settings.get(fault.passage), _covering(draft, fault.unit)))
 
 
-def _claims(draft: Draft, unit: int) -> frozenset[Setting]:
+def _covering(draft: Draft, unit: int) -> frozenset[Setting]:
+    """The settings of the passages that, by the writer's account, cover the unit."""
     return frozenset(draft.setting(passage) for passage in draft.covering.get(unit, []))
 
 
 def _batches(draft: Draft, units: Collection[int]) -> list[list[int]]:
-    """The units in runs of about equal size."""
+    """The units in as few runs of about equal size as fit one call each. With no units, one empty run."""
     sizes = {unit: count(draft.contract[unit].text) for unit in units}
     total = sum(sizes.values())
-    batches: list[list[int]] = [[] for _ in range(total // _BATCH_TOKENS + 1)]
-    passed = 0
+    batch_count = total // _BATCH_TOKENS + 1
+    batches: dict[int, list[int]] = defaultdict(list)
+    tokens_before = 0
     for unit, size in sizes.items():
-        batches[passed * len(batches) // (total + 1)].append(unit)
-        passed += size
-    return [batch for batch in batches if batch] or [[]]
+        batch_number = tokens_before * batch_count // (total + 1)
+        batches[batch_number].append(unit)
+        tokens_before += size
+    return list(batches.values()) or [[]]

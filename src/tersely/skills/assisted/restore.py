@@ -8,7 +8,8 @@ from itertools import takewhile
 
 from tersely.skills.assisted import excerpts
 from tersely.skills.assisted.audit import Fault, FaultKind
-from tersely.skills.assisted.draft import MAIN, Draft, Passage, hanging, with_locked
+from tersely.skills.assisted.draft import MAIN, Draft, Passage, with_locked
+from tersely.skills.assisted.layout import hanging
 from tersely.skills.assisted.moves import Moves
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Item, Kind
@@ -23,7 +24,7 @@ def restored(draft: Draft, faults: list[Fault], found_in: Mapping[Passage, set[i
     """
     restorer = _Restorer(draft, found_in, moves)
     for fault in faults:
-        if fault.kind not in (FaultKind.LOST, FaultKind.UNSURE):
+        if fault.condemns_passage:
             restorer.withdraw(fault)
     for fault in faults:
         if fault.kind is FaultKind.LOST:
@@ -68,14 +69,12 @@ class _Restorer:
         if not passage or not self._can_stand_beside(fault.unit, passage):
             self.apart[fault.unit] = fault.note
             return
-        kinds = [block.kind for block in self.draft.places[passage].blocks]
-        source_kind = self.contract[fault.unit].block.kind
-        # Next to its source, a passage that stands for this unit alone would only repeat it.
-        is_only_wording = self._units_on(passage) == {fault.unit} and kinds == [source_kind]
-        if is_only_wording and source_kind is Kind.CODE:
+        kind = self.contract[fault.unit].block.kind
+        would_be_repeated = self._only_rewords(passage, fault.unit)
+        if would_be_repeated and kind is Kind.CODE:
             self.swapped[passage] = fault.note
             return
-        if is_only_wording and source_kind is Kind.TEXT and not self.draft.governed_by(passage):
+        if would_be_repeated and kind is Kind.TEXT and not self.draft.governed_by(passage):
             self.withdrawn.add(passage)
         self.beside.setdefault(passage, {})[fault.unit] = fault.note
 
@@ -89,15 +88,22 @@ class _Restorer:
         passages = self._in_place()
         main = [passage for passage in passages if passage.file == MAIN]
         others = [passage for passage in passages if passage.file != MAIN]
+        return replace(self.draft, passages=with_locked(self.contract, self._with_sections(main) + others))
+
+    def _with_sections(self, main: list[Passage]) -> list[Passage]:
+        """The main file with the source's sections added. Text under no heading goes first, where none governs it."""
         titles = [passage for passage in main if passage.text.startswith("# ")]
         sections = excerpts.sections(self.contract, self.apart, has_title=len(titles) == 1)
-        # Text that stood under no heading goes to the top, where none governs it.
-        top = list(takewhile(lambda passage: not passage.text.startswith(("#", "<")), sections))
-        under_headings = sections[len(top) :]
-        needs_rule = top and main and not main[0].text.startswith("#")
-        rule = [Passage("---", frozenset(), copied=True)] if needs_rule else []
-        ordered = [*top, *rule, *main, *under_headings, *others]
-        return replace(self.draft, passages=with_locked(self.contract, ordered))
+        under_no_heading = list(takewhile(lambda passage: not passage.text.startswith(("#", "<")), sections))
+        under_headings = sections[len(under_no_heading) :]
+        would_run_together = under_no_heading and main and not main[0].text.startswith("#")
+        separator = [Passage("---", frozenset(), copied=True)] if would_run_together else []
+        return [*under_no_heading, *separator, *main, *under_headings]
+
+    def _only_rewords(self, passage: Passage, unit: int) -> bool:
+        """Whether the passage is one block of the unit's own kind, and stands for no other unit."""
+        kinds = [block.kind for block in self.draft.places[passage].blocks]
+        return self._units_on(passage) == {unit} and kinds == [self.contract[unit].block.kind]
 
     def _units_on(self, passage: Passage) -> frozenset[int]:
         """The units that the writer or the audit has placed in the passage."""
@@ -112,6 +118,7 @@ class _Restorer:
         return units
 
     def _can_stand_beside(self, unit: int, passage: Passage) -> bool:
+        """Whether the unit's source may go next to the passage: not to a heading, nor into a file that it may not."""
         is_heading = self.draft.places[passage].kind is Kind.HEADING
         return not is_heading and self.moves.may_restore(self.contract[unit], passage.file)
 
@@ -131,11 +138,11 @@ class _Restorer:
     def _withdraw_emptied_headings(self) -> None:
         """Withdraw each heading that has nothing left under it and says nothing else."""
         for passage in reversed(self.draft.passages):
-            governed = self.draft.governed_by(passage) if self._is_only_a_label(passage) else []
+            governed = self.draft.governed_by(passage) if self._is_returning_heading(passage) else []
             if governed and not any(self._staying(other) or self._source_beside(other) for other in governed):
                 self.withdrawn.add(passage)
 
-    def _is_only_a_label(self, passage: Passage) -> bool:
+    def _is_returning_heading(self, passage: Passage) -> bool:
         """Whether the passage is a heading whose own source comes back with the restored sections."""
         if not self.apart or [block.kind for block in self.draft.places[passage].blocks] != [Kind.HEADING]:
             return False
@@ -156,11 +163,15 @@ class _Restorer:
             if place.kind is Kind.ROW:
                 passages += own
                 after_table += source
-            elif source and place.item is None and self.draft.governed_by(passage):  # a lead-in stays by its list
+            elif source and self._is_lead_in(passage):  # it must stay next to its list
                 passages += [*source, *own]
             else:
                 passages += [*own, *source]
         return passages + after_table
+
+    def _is_lead_in(self, passage: Passage) -> bool:
+        """Whether the passage introduces others, and is no list item itself."""
+        return self.draft.places[passage].item is None and bool(self.draft.governed_by(passage))
 
     def _staying(self, passage: Passage) -> list[Passage]:
         """What is left of a passage: nothing, itself, or the whole code block that it had shortened."""

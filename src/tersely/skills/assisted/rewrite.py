@@ -12,7 +12,7 @@ from tersely.models import load_prompt
 from tersely.skills.assisted import answers, verify
 from tersely.skills.assisted.audit import Fault, FaultKind, Panel, ask_each, joined, quoted
 from tersely.skills.assisted.companions import Companions
-from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, from_answer, with_locked
+from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, Passage, from_answer, with_locked
 from tersely.skills.assisted.ledger import Ledger
 from tersely.skills.assisted.moves import Moves
 from tersely.skills.assisted.restore import restored
@@ -89,6 +89,7 @@ def _moved_files(draft: Draft, options: Options) -> list[Moved]:
 
 
 def conflict_notes(contract: Contract, conflicts: list[answers.Conflict]) -> list[Note]:
+    """A note for each conflict that the writer reports, which quotes the first and the last unit named."""
     notes = []
     for conflict in conflicts:
         units = [contract[number] for number in sorted(contract.numbers(conflict.units))]
@@ -167,42 +168,61 @@ def _may_be_made(name: str, options: Options) -> bool:
 
 def _reachable(draft: Draft, options: Options) -> Draft:
     """The draft with each reference that the main file does not name taken back into it."""
-    reached = {MAIN, ELSEWHERE, *options.destinations, *filter(draft.pointers, draft.files)}
+    pointed_to = [name for name in draft.files if draft.pointers(name)]
+    reached = {MAIN, ELSEWHERE, *options.destinations, *pointed_to}
     if reached >= set(draft.files):
         return draft
     passages = [passage if passage.file in reached else replace(passage, file=MAIN) for passage in draft.passages]
-    return replace(draft, passages=sorted(passages, key=lambda passage: passage.file != MAIN))
+    main_first = sorted(passages, key=lambda passage: passage.file != MAIN)
+    return replace(draft, passages=main_first)
 
 
 def _repaired(draft: Draft, faults: list[Fault], panel: Panel, options: Options) -> Draft:
     """The draft after the writer has been asked to mend these faults."""
-    concerned = {draft.passages[fault.passage - 1] for fault in faults if fault.passage}
-    concerned.update(passage for fault in faults if fault.unit for passage in draft.covering[fault.unit])
+    concerned = _passages_concerned(draft, faults)
     units = {fault.unit for fault in faults if fault.unit}.union(*(passage.units for passage in concerned))
-    lines = []
-    for fault in faults:
-        where = [f"§{fault.unit}" if fault.unit else "", f"¶{fault.passage}" if fault.passage else ""]
-        lines.append(f"{' '.join(filter(None, where))} {fault.kind}: {fault.note}")
     parts = [
         load_prompt("skill_repair"),
         load_prompt("skill_repair_moves") if len(draft.files) > 1 else "",
         "\n".join(f"{name}: {when}" for name, when in options.destinations.items() if name in draft.files),
         quoted("source", draft.contract.listing(draft.contract.with_context(units))),
         quoted("result", draft.listing(with_units=concerned)),
-        quoted("faults", "\n".join(lines)),
+        quoted("faults", "\n".join(map(_as_line, faults))),
     ]
     answer = panel.write(joined(parts), answers.Repaired)
-    return draft.edited(_inheriting(draft, answer.edits), draft.contract.numbers(answer.spare))
+    _pass_units_on(draft, answer.edits)
+    return draft.edited(answer.edits, draft.contract.numbers(answer.spare))
 
 
-def _inheriting(draft: Draft, edits: list[answers.Edit]) -> list[answers.Edit]:
-    """The edits, with the units of a replaced passage that no new one names passed to its replacement.
+def _passages_concerned(draft: Draft, faults: list[Fault]) -> set[Passage]:
+    """The passages that the faults name, and those that cover a unit that they name."""
+    concerned = set()
+    for fault in faults:
+        named = draft.at(fault.passage)
+        if named:
+            concerned.add(named)
+        if fault.unit:
+            concerned.update(draft.covering[fault.unit])
+    return concerned
+
+
+def _as_line(fault: Fault) -> str:
+    """The fault as the writer reads it, as in `§4 ¶2 lost: the limit`."""
+    unit = f"§{fault.unit} " if fault.unit else ""
+    passage = f"¶{fault.passage} " if fault.passage else ""
+    return f"{unit}{passage}{fault.kind}: {fault.note}"
+
+
+def _pass_units_on(draft: Draft, edits: list[answers.Edit]) -> None:
+    """Add to each replacement the units of the old passage that no edit names.
 
     The writer sees the units of faulty passages only, and the next audit judges whatever a replacement claims.
     """
-    named = {unit for edit in edits for new in edit.passages for unit in draft.contract.numbers(new.units)}
+    named: set[int] = set()
+    for edit in edits:
+        for new in edit.passages:
+            named |= draft.contract.numbers(new.units)
     for edit in edits:
         old = draft.at(edit.passage)
         if old and edit.action == "replace" and edit.passages:
             edit.passages[0].units += "," + ranges(old.units - named)
-    return edits

@@ -14,7 +14,7 @@ from tersely.skills.options import Options
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import sentences
 from tersely.skills.parse.links import anchors, comparable, links, slug, targets
-from tersely.skills.parse.scan import Kind
+from tersely.skills.parse.scan import Block, Kind
 
 
 def find_faults(draft: Draft, options: Options) -> list[Fault]:
@@ -36,46 +36,58 @@ def altered_meaning(old: Sequence[str], new: Sequence[str], old_context: str, ne
         return problem
     # Under a lead-in such as "Never:", a sentence changes its form and keeps its meaning.
     lead_in_negates = NOT in words(old_context) or NOT in words(new_context)
-    around = {*words(new_context), *words(" ".join(new))}
+    old_words = {*words(old_context), *words(" ".join(old))}
+    new_words = {*words(new_context), *words(" ".join(new))}
     for sentence in new:
         closest = max(old, key=lambda text: overlap(text, sentence))
-        dropped = compare.dropped_qualifier(closest, sentence, around)
-        problem = (
-            (None if lead_in_negates else compare.reversal(closest, sentence))
-            or (f'"{dropped}" is gone' if dropped else None)
-            or compare.new_limit(closest, sentence, {*words(old_context), *words(" ".join(old))})
-        )
-        if problem:
-            return problem
+        reversal = compare.reversal(closest, sentence)
+        if reversal and not lead_in_negates:
+            return reversal
+        dropped = compare.dropped_qualifier(closest, sentence, new_words)
+        if dropped:
+            return f'"{dropped}" is gone'
+        limit = compare.new_limit(closest, sentence, old_words)
+        if limit:
+            return limit
     return None
 
 
 def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options) -> Iterator[Fault]:
+    """The faults of a unit that is not covered, has lost an exact string, or has moved where it may not."""
     covering = draft.covering[unit.number]
-    number = draft.number[covering[0]] if covering else 0
-    is_title = unit.block.kind is Kind.HEADING or (unit.block.kind is Kind.ROW and unit.block.leads)
-    is_spare = is_title or unit.number in draft.spare
-    is_ban = unit.block.kind is Kind.TEXT and not unit.block.quoted and prohibits(unit.text)
-    if not covering and (is_ban or not is_spare or not _ids_have_a_place(draft, unit)):
+    if not covering and not _may_be_dropped(draft, unit):
         yield Fault(FaultKind.LOST, "no passage covers it", unit.number)
         return
     gone = exact.missing_always(unit, result)
-    if not is_spare:
+    if not _is_spare(draft, unit):
         gone += exact.missing_values(unit, result)
     if gone:
-        yield Fault(FaultKind.LOST, "must stay exactly: " + " ; ".join(gone), unit.number, number)
+        passage = draft.number[covering[0]] if covering else 0
+        yield Fault(FaultKind.LOST, "must stay exactly: " + " ; ".join(gone), unit.number, passage)
     is_well_placed = any(each.file == MAIN or may_leave_main(unit, each.file, options) for each in covering)
+    keeps_placeholders = all(literal in draft.files[MAIN] for literal in exact.placeholders(unit))
     if covering and not is_well_placed:
         yield Fault(FaultKind.LOST, "must stay in the main file", unit.number)
-    elif not all(literal in draft.files[MAIN] for literal in exact.placeholders(unit)) and not gone:
+    elif not keeps_placeholders and not gone:
         yield Fault(FaultKind.LOST, "its placeholder works only in the main file", unit.number)
 
 
-def _ids_have_a_place(draft: Draft, unit: Unit) -> bool:
-    return not unit.block.ids or any(draft.covering[other.number] for other in draft.contract.of_block[unit.block])
+def _is_spare(draft: Draft, unit: Unit) -> bool:
+    """Whether the unit is a heading or a table's header, or the writer holds that it only illustrates or explains."""
+    is_table_header = unit.block.kind is Kind.ROW and unit.block.leads
+    return unit.block.kind is Kind.HEADING or is_table_header or unit.number in draft.spare
+
+
+def _may_be_dropped(draft: Draft, unit: Unit) -> bool:
+    """Whether no passage need cover the unit: it is spare, is no ban, and leaves no entry id without a place."""
+    block = unit.block
+    is_ban = block.kind is Kind.TEXT and not block.quoted and prohibits(unit.text)
+    entry_is_covered = any(draft.covering[other.number] for other in draft.contract.of_block[block])
+    return _is_spare(draft, unit) and not is_ban and (entry_is_covered or not block.ids)
 
 
 def _passage_faults(draft: Draft, passage: Passage, source: exact.Text) -> Iterator[Fault]:
+    """The faults of a passage that is malformed, invents a value, or provably says something else."""
     number = draft.number[passage]
     place = draft.places[passage]
     if place.overruns:
@@ -104,23 +116,38 @@ def _altered_in(draft: Draft, passage: Passage) -> str | None:
     """How the passage provably differs from the units that it covers, if it does."""
     place = draft.places[passage]
     units = [draft.contract[unit] for unit in sorted(passage.units)]
-    old_context = {block.text: None for unit in units for block in unit.block.ancestors()}
-    old_context |= {unit.block.scope[-1].text: None for unit in units if unit.block.scope[1:]}
-    return altered_meaning(
-        [unit.text for unit in units if unit.block.kind is Kind.TEXT],
-        [text for block in place.blocks if block.kind is Kind.TEXT for text in sentences(block.text)],
-        " ".join(old_context),
-        " ".join(other.text for other in [*place.context, *_sharing_units(draft, passage)]),
-    )
+    old = [unit.text for unit in units if unit.block.kind is Kind.TEXT]
+    new: list[str] = []
+    for block in place.blocks:
+        if block.kind is Kind.TEXT:
+            new += sentences(block.text)
+    new_context = " ".join(other.text for other in [*place.context, *_sharing_units(draft, passage)])
+    return altered_meaning(old, new, _source_context(units), new_context)
+
+
+def _source_context(units: list[Unit]) -> str:
+    """The lead-ins of the units and their nearest headings, each once. The outermost heading is only a title."""
+    above: list[Block] = []
+    for unit in units:
+        above += unit.block.ancestors()
+    above += [unit.block.scope[-1] for unit in units if len(unit.block.scope) > 1]
+    return " ".join(dict.fromkeys(block.text for block in above))
 
 
 def _sharing_units(draft: Draft, passage: Passage) -> list[Passage]:
-    return [other for unit in sorted(passage.units) for other in draft.covering[unit] if other is not passage]
+    """The other passages that cover one of this passage's units."""
+    others = []
+    for unit in sorted(passage.units):
+        others += [other for other in draft.covering[unit] if other is not passage]
+    return others
 
 
 def _lost_anchors(draft: Draft, linked: Collection[str]) -> Iterator[Fault]:
-    own = [link.anchor for text in draft.files.values() for link in links(text) if not link.path]
-    lost = set(map(comparable, [*linked, *own])) - anchors(draft.files[MAIN])
+    """A fault for each heading that a link leads to and the main file no longer has."""
+    wanted = list(linked)
+    for text in draft.files.values():
+        wanted += [link.anchor for link in links(text) if not link.path]
+    lost = set(map(comparable, wanted)) - anchors(draft.files[MAIN])
     for unit in draft.contract.units:
         if lost and unit.block.kind is Kind.HEADING and slug(unit.block.text) in lost:
             yield Fault(FaultKind.MISPLACED, "a link leads to this heading, so it stays word for word", unit.number)
