@@ -118,3 +118,9 @@ def test_the_users_new_skill_does_not_hide_the_projects(make):
     write_in_place(place.folder, zip_setup("claude", place, Mover()).writes)
     reachable = [item for item in read_setup("claude", place).items if item.scope.folder == place.folder]
     assert any("stage29" in item.text for item in reachable)
+
+
+def test_it_says_why_a_short_file_needed_no_model(make, tmp_path, capsys):
+    make({"project/CLAUDE.md": RULE})
+    assert main(["context", "--zip", "--ask", str(tmp_path / "ask")]) == 0
+    assert "CLAUDE.md: left as it is: at under 150 tokens" in capsys.readouterr().err

@@ -30,6 +30,7 @@ _ONLY_WITH_ZIP = ("write", "html", "model", "ask", "audit_model")
 
 
 def add_context(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     option = parser.add_argument
     option("host", metavar="HOST", nargs="?", choices=HOSTS, help=f"{', '.join(HOSTS)} (default: those in use)")
     option("--json", action="store_true", help="print the report as JSON")
@@ -42,11 +43,12 @@ def add_context(parser: argparse.ArgumentParser) -> None:
 
 
 def _context(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    """Show what the hosts load here, or with `--zip` compress it."""
     for name in _ONLY_WITH_ZIP:
         if getattr(args, name) and not args.zip:
             parser.error(f"--{name.replace('_', '-')} needs --zip")
     place = Place.at(os.getcwd(), os.environ)
-    hosts = [args.host] if args.host else hosts_in_use(place) or [_largest(list(HOSTS), place)]
+    hosts = [args.host] if args.host else _default_hosts(place)
     if args.zip:
         _zip(_largest(hosts, place), place, args)
     else:
@@ -54,14 +56,21 @@ def _context(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     return 0
 
 
+def _default_hosts(place: Place) -> list[str]:
+    """The hosts in use here, or if there is none, the one that would load most."""
+    return hosts_in_use(place) or [_largest(list(HOSTS), place)]
+
+
 def _largest(hosts: list[str], place: Place) -> str:
+    """The one of these hosts that loads most into every call."""
     return max(hosts, key=lambda host: read_setup(host, place).always_loaded)
 
 
 def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
+    """Print each host's files, their price and the findings."""
     settings = Settings()
-    size = sum(path.stat().st_size for host in hosts for path in find_transcripts(place.env, host=host))
-    with closing(Store(settings.home)) if size > _WORTH_A_STORE else existing_store(settings.home) as store:
+    is_worth_a_store = sum(_transcript_bytes(host, place) for host in hosts) > _WORTH_A_STORE
+    with closing(Store(settings.home)) if is_worth_a_store else existing_store(settings.home) as store:
         first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
     if as_json:
         print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})
@@ -74,7 +83,12 @@ def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
         print(f"\nTo load less: tersely context {first.setup.host} --zip")
 
 
+def _transcript_bytes(host: str, place: Place) -> int:
+    return sum(path.stat().st_size for path in find_transcripts(place.env, host=host))
+
+
 def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
+    """Compress what the host loads and show the review. Only `--write` changes the files."""
     if args.html:
         check_writable(args.html)
         if any(str(item.real) == os.path.realpath(args.html) for item in read_setup(host, place).items):
@@ -93,7 +107,7 @@ def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
 
 
 def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, with_model: bool) -> None:
-    """The reviews and new files on standard output, and the summary on standard error."""
+    """Print the reviews and new files on standard output, and the summary on standard error."""
     for path, report in zipped.reports.items():
         print_review(place.shown(path), report)
     for write in zipped.writes:
@@ -109,6 +123,7 @@ def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, 
 
 
 def _summary(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
+    """The lines on each file's saving or why it was left, and on the total."""
     for path, report in zipped.reports.items():
         yield from describe_notes(report.notes, 0)
         yield summary(place.shown(path), report)
@@ -119,6 +134,7 @@ def _summary(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
 
 
 def _data(zipped: ZippedSet) -> dict[str, object]:
+    """The result as `--json` prints it."""
     return {
         "always_loaded": {"before": zipped.before, "after": zipped.after},
         "files": [

@@ -12,10 +12,13 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)")
 _FIELD = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", re.M)  # a key, and its value with any indented lines
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # builds nothing but strings, lists and mappings
 _LONGEST_YAML = 20_000  # characters; deep nesting in a longer text could overflow the parser's stack
+_LARGEST_NUMBER = 2**53  # up to which a float holds every whole number
 
 
 @dataclass(frozen=True)
 class Fields:
+    """A value from JSON or YAML. Asking for a key or a type that it lacks gives an empty result."""
+
     value: Any = None
 
     def __getitem__(self, key: str) -> Fields:
@@ -29,10 +32,12 @@ class Fields:
 
     @property
     def names(self) -> list[str]:
+        """The keys of a mapping."""
         return list(self.value) if isinstance(self.value, dict) else []
 
     @property
     def each(self) -> list[Fields]:
+        """The members of a list. Any other value counts as a list of one."""
         return list(map(Fields, self.value)) if isinstance(self.value, list) else [self]
 
     @property
@@ -41,6 +46,7 @@ class Fields:
 
     @property
     def texts(self) -> list[str]:
+        """The strings of a list, or the one string, without empty ones."""
         return [each.text for each in self.each if each.text]
 
     @property
@@ -52,12 +58,13 @@ class Fields:
         return self.value in (False, "false")
 
     def number(self, default: float) -> float:
-        is_usable = isinstance(self.value, int | float) and 0 <= self.value < 2**53
+        """The value if it is a number that is neither negative nor huge, or else the default."""
+        is_usable = isinstance(self.value, int | float) and 0 <= self.value < _LARGEST_NUMBER
         return float(self.value) if is_usable else default
 
 
 def strict_front_matter(text: str) -> Fields | None:
-    """None if it is not valid YAML."""
+    """The fields of the text's front matter, or None if that is not valid YAML."""
     source = _source(text)
     try:
         return Fields(yaml.load(source, _LOADER)) if len(source) <= _LONGEST_YAML else None
@@ -66,16 +73,18 @@ def strict_front_matter(text: str) -> Fields | None:
 
 
 def front_matter(text: str) -> Fields:
-    """Most hosts forgive YAML that is not valid, such as a colon in a description, and read it line by line."""
+    """The fields of the text's front matter. YAML that is not valid is read line by line, as most hosts do."""
     lines = {key: " ".join(value.split()) for key, value in _FIELD.findall(_source(text))}
     return strict_front_matter(text) or Fields(lines)
 
 
 def _source(text: str) -> str:
+    """The lines of the front matter, between its dashes."""
     front = _FRONT_MATTER.match(text)
     return front[1] if front else ""
 
 
 def body(text: str) -> str:
+    """The text after its front matter."""
     front = _FRONT_MATTER.match(text)
     return text[front.end() :] if front else text

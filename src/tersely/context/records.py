@@ -44,6 +44,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Item:
+    """One file, as one host loads it."""
+
     path: Path
     kind: Kind
     scope: Scope
@@ -55,18 +57,22 @@ class Item:
 
     @cached_property
     def tokens(self) -> int:
+        """The tokens that it adds to every call."""
         return _tokens(self.sent)
 
     @cached_property
     def on_demand(self) -> int:
+        """The tokens that come only when it is needed."""
         return _tokens(self.text) if self.when else 0
 
     @cached_property
     def real(self) -> Path:
+        """Its path with symbolic links followed."""
         return Path(os.path.realpath(self.path))
 
     @property
     def is_always_read(self) -> bool:
+        """Whether every call carries its text, not just an entry in a list."""
         return bool(self.sent) and not self.kind.is_listed
 
 
@@ -93,6 +99,8 @@ class Finding:
 
 @dataclass
 class Setup:
+    """All that one host loads in one folder."""
+
     host: str
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # those met while reading
@@ -100,6 +108,7 @@ class Setup:
 
     @property
     def always_loaded(self) -> int:
+        """The tokens that the set-up adds to every call."""
         return sum(item.tokens for item in self.items)
 
     @property
@@ -109,6 +118,7 @@ class Setup:
 
 
 def _tokens(text: str) -> int:
+    """The text's tokens: counted, or estimated if it is very long."""
     if not text:
         return 0
     return estimate(text) if len(text) > _MOST_COUNTED else count(text)

@@ -15,15 +15,19 @@ from tersely.skills.library.folder import Folder, Tokens
 
 def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> list[Setup]:
     """For each host that the project serves, what it loads from within the folder, the largest first."""
-    place = Place.at(folder, {"HOME": os.devnull}).after(planned or {})
+    without_user_files = {"HOME": os.devnull}
+    place = Place.at(folder, without_user_files).after(planned or {})
     hosts = hosts_in_use(place)
-    if any(os.path.exists(place.folder / name) for name in ("AGENTS.md", ".agents")) and "codex" not in hosts:
+    has_common_files = any(os.path.exists(place.folder / name) for name in ("AGENTS.md", ".agents"))
+    if has_common_files and "codex" not in hosts:
         hosts.append("codex")  # stands for all the hosts that read these
     setups = []
     for host in hosts:
-        items = [item for item in read_setup(host, place).items if item.path.is_relative_to(place.folder)]
-        setups.append(Setup(host, [item for item in items if item.sent]))
-    return sorted((setup for setup in setups if setup.items), key=lambda setup: -setup.always_loaded)
+        sent = [item for item in read_setup(host, place).items if item.sent]
+        own = [item for item in sent if item.path.is_relative_to(place.folder)]
+        if own:
+            setups.append(Setup(host, own))
+    return sorted(setups, key=lambda setup: -setup.always_loaded)
 
 
 def loaded_by_hosts(folder: Folder) -> dict[str, Tokens]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from tersely.context.disk import Place
@@ -36,7 +37,7 @@ class Audience:
     def __init__(self, host: str, place: Place) -> None:
         self.place = place
         self.setups = {name: read_setup(name, place) for name in HOSTS}
-        self.all_items = [item for setup in self.setups.values() for item in setup.items]
+        self.all_items = list(chain.from_iterable(setup.items for setup in self.setups.values()))
         in_use = {host, *hosts_in_use(place)}
         self.files = []
         for item in self.setups[host].always_read.values():
@@ -69,13 +70,12 @@ class Audience:
         other = holder.item.scope
         if Owner.USER in (own.owner, other.owner):
             return other.owner is Owner.USER and own.owner is not Owner.PROJECT
-        if not holder.path.is_relative_to(self.place.root) or not own.folder.is_relative_to(other.folder):
+        if not self._is_loaded_from_folder_of(holder, file):
             return False
-        if holder.item.kind is Kind.IMPORT and own.folder != other.folder:
-            return False  # a host that starts lower down may refuse the import
         if own.owner is Owner.LOCAL:
             return other.owner in (Owner.PROJECT, Owner.LOCAL)
-        return other.owner is Owner.PROJECT and (self._is_tracked(holder.path) or self._is_ignored(file.path))
+        teammates_have_both = self._is_tracked(holder.path) or self._is_ignored(file.path)
+        return other.owner is Owner.PROJECT and teammates_have_both
 
     def is_shared_alike(self, path: Path, file: Loaded) -> bool:
         """Whether the same people would have a file at `path` as have `file`."""
@@ -83,6 +83,14 @@ class Audience:
             return True
         leads_elsewhere = Path(os.path.realpath(path)) != path
         return not leads_elsewhere and self._is_ignored(path) == self._is_ignored(file.path)
+
+    def _is_loaded_from_folder_of(self, holder: Loaded, file: Loaded) -> bool:
+        """Whether a host that starts where `file` belongs loads `holder`, as a file of the same project."""
+        if not holder.path.is_relative_to(self.place.root):
+            return False
+        if holder.item.kind is Kind.IMPORT:  # a host that starts lower down may refuse the import
+            return file.item.scope.folder == holder.item.scope.folder
+        return file.item.scope.folder.is_relative_to(holder.item.scope.folder)
 
     def _views_of(self, real: Path) -> dict[str, Item]:
         """Each host's item for a file, of the hosts that have one."""
@@ -117,7 +125,7 @@ class Audience:
         return self._git_answers[words]
 
     def _git(self, *words: str | Path) -> int | None:
-        """The exit status, or None without git. The repository's own monitor program is not started."""
+        """Run git, and return its exit status, or None without git. The repository's monitor is not started."""
         argv = ["git", "-c", "core.fsmonitor=false", *map(str, words)]
         try:
             return subprocess.run(argv, cwd=self.place.root, env=self.place.env, capture_output=True).returncode

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tersely.context.fields import body, front_matter, strict_front_matter
+from tersely.context.hosts.reader import line_of
 from tersely.context.records import Item, Owner
 from tersely.context.zipping.audience import Audience
 from tersely.models import load_prompt
@@ -169,8 +170,8 @@ def _with_description(source: str, description: str) -> str | None:
 
 
 def _as_change(entry: _Entry, description: str) -> Shortened:
+    """The file to write with this description, and its review."""
     text = _with_description(entry.source, description) or entry.source
-    lines = normalise(entry.source).split("\n")
-    line = next(number for number, each in enumerate(lines, 1) if each.startswith("description:"))
+    line = line_of(entry.source, "description:")
     change = Change(Status.REWORDED, [Quote(line, entry.description)], description)
     return Shortened(FileWrite(entry.item.real, entry.source, text), Report(count(entry.source), count(text), [change]))

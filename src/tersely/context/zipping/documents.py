@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tersely.context.disk import Place
 from tersely.context.hosts import read_setup
+from tersely.context.hosts.reader import line_of
 from tersely.context.records import Kind, Owner
 from tersely.context.zipping.audience import Audience, Loaded
 from tersely.context.zipping.jobs import Job
@@ -32,6 +33,7 @@ from tersely.support.tokens import count
 
 _FEWEST_TOKENS = 150  # reading a file costs the agent a turn, which less does not pay for
 _MOST_TOKENS = 30_000  # that one audit can read with care
+# A code span, or an import less its #fragment and the punctuation of its sentence.
 _CODE_OR_IMPORT = re.compile(rf"{CODE_SPAN.pattern}|(?<!\S)@(?P<name>[^\s#]*[^\s#.,;:!?)])", re.S)
 
 
@@ -54,7 +56,7 @@ class Deferral:
         path = self.document.file.path
         name = place.shown(path)
         for job in self.document.importers:
-            line = next((n for n, text in enumerate(job.source.splitlines(), 1) if path.name in text), 1)
+            line = line_of(job.source, path.name)
             pointer = f"`{name}`: {self.destination.description}"
             job.changes.append(Change(Status.MOVED, [Quote(line, f"@{name}")], pointer, note="no longer imported"))
             job.documents.append(self.destination)
@@ -80,7 +82,7 @@ def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:
 
 
 def audit_deferral(document: Document, description: str, place: Place, auditor: Model) -> Deferral | None:
-    """Ask what of the document the description would miss. None if that and its bans are over half of it."""
+    """Audit reading the document on demand. None if its bans and what the description misses are over half of it."""
     path = document.file.path
     name = place.shown(path)
     contract = Contract(_as_markdown(document.file))
@@ -149,7 +151,7 @@ def _as_markdown(file: Loaded) -> str:
     text = normalise(file.item.text)
     if file.path.suffix.lower() in MARKDOWN:
         return text
-    fence = "`" * (3 + max(map(len, re.findall("`+", text)), default=0))
+    fence = "```" + max(re.findall("`+", text), key=len, default="")  # longer than any run of backticks within
     return f"{fence}\n{text.rstrip()}\n{fence}\n"
 
 

@@ -58,6 +58,7 @@ def _source_lines(source: str, edited: str) -> dict[int, int]:
     numbers = {}
     matcher = SequenceMatcher(None, source.split("\n"), edited.split("\n"))
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        for offset in range(new_end - new_start):
-            numbers[new_start + offset + 1] = max(1, min(old_start + offset + 1, old_end))
+        last_old_line = max(1, old_end)
+        for old_line, new_line in enumerate(range(new_start + 1, new_end + 1), old_start + 1):
+            numbers[new_line] = min(old_line, last_old_line)
     return numbers

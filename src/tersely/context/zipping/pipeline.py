@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tersely.context.disk import Place
@@ -14,7 +15,7 @@ from tersely.context.hosts import read_setup
 from tersely.context.records import Owner
 from tersely.context.zipping.audience import Audience
 from tersely.context.zipping.descriptions import shorten_descriptions
-from tersely.context.zipping.documents import audit_deferral, find_documents
+from tersely.context.zipping.documents import Document, audit_deferral, find_documents
 from tersely.context.zipping.index import merged_destinations, texts_with_index
 from tersely.context.zipping.jobs import Done, Job
 from tersely.context.zipping.places import destinations, limits_on_topics, may_move
@@ -69,6 +70,7 @@ def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: 
 
 
 def _zip_descriptions(host: str, audience: Audience, panel: Panel | None) -> _Changes:
+    """Shorten the descriptions that every call lists. That needs a model."""
     shortened = shorten_descriptions(audience.setups[host].items, audience, panel) if panel else []
     return _Changes({each.write.path: each.report for each in shortened}, [each.write for each in shortened])
 
@@ -83,7 +85,9 @@ def _zip_instructions(audience: Audience, panel: Panel | None) -> _Changes:
         name_companions(jobs, audience)
     results = ask_each(lambda job: _compress(job, len(jobs), audience, panel), jobs)
     texts, objections = _acceptable_texts(results, audience)
-    for done in texts:
+    for done, text in texts.items():
+        if panel and text == done.job.source and not _is_worth_a_model(done.job):
+            left[done.job.file.path] = f"at under {_WORTH_A_MODEL} tokens it is too short to be worth asking a model"
         left |= {document.path: "it is now read on demand, not imported" for document in done.job.documents}
     reports = {done.job.file.path: done.report(text) for done, text in texts.items()}
     edits = [FileWrite(done.job.file.path, done.job.source, text) for done, text in texts.items()]
@@ -113,24 +117,35 @@ def _plan(jobs: list[Job], audience: Audience, panel: Panel) -> None:
     """Give each job the places that its text may move to, and end the imports that can be read on demand."""
     place = audience.place
     documents = {place.shown(document.file.path): document for document in find_documents(jobs, audience)}
-    importers = [job for document in documents.values() for job in document.importers]
-    groups: dict[Owner, list[Job]] = defaultdict(list)  # apart, so that nothing of the user's shows in the project
-    for job in jobs:
-        if may_move(job.file, place) and (job in importers or count(job.text) >= _WORTH_A_MODEL):
-            groups[job.file.item.scope.owner].append(job)
-
-    def ask(group: list[Job]) -> Plan:
-        texts = {place.shown(job.file.path): job.text for job in group}
-        imported = {name: each.file.item.text for name, each in documents.items() if each.importers[0] in group}
-        limits = list(limits_on_topics([job.file for job in group], audience))
-        return ask_plan(texts, imported, limits, place, panel.writer)
-
-    plans = ask_each(ask, list(groups.values()))
-    _assign_places(list(groups.values()), plans, audience)
-    uses = [use for plan in plans for use in plan.documents]
+    groups = _groups_to_plan(jobs, documents.values(), place)
+    plans = ask_each(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
+    _assign_places(groups, plans, audience)
+    uses = chain.from_iterable(plan.documents for plan in plans)
     deferrals = ask_each(lambda use: audit_deferral(documents[use.file], use.description, place, panel.auditor), uses)
     for deferral in filter(None, deferrals):
         deferral.apply(place)
+
+
+def _groups_to_plan(jobs: list[Job], documents: Collection[Document], place: Place) -> list[list[Job]]:
+    """The jobs that have something to move, by owner, so that nothing of the user's shows in the project."""
+    groups: dict[Owner, list[Job]] = defaultdict(list)
+    for job in jobs:
+        imports_a_document = any(job in document.importers for document in documents)
+        if may_move(job.file, place) and (imports_a_document or _is_worth_a_model(job)):
+            groups[job.file.item.scope.owner].append(job)
+    return list(groups.values())
+
+
+def _ask_group_plan(group: list[Job], documents: dict[str, Document], audience: Audience, model: Model) -> Plan:
+    """Ask for the places of these files, and for when to read the documents that they import."""
+    texts = {audience.place.shown(job.file.path): job.text for job in group}
+    imported = {name: each.file.item.text for name, each in documents.items() if each.importers[0] in group}
+    limits = list(limits_on_topics([job.file for job in group], audience))
+    return ask_plan(texts, imported, limits, audience.place, model)
+
+
+def _is_worth_a_model(job: Job) -> bool:
+    return count(job.text) >= _WORTH_A_MODEL
 
 
 def _assign_places(groups: list[list[Job]], plans: list[Plan], audience: Audience) -> None:
@@ -148,7 +163,7 @@ def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None)
     text = like(job.source, job.text)
     if not job.text.strip():  # it held only imports
         return Done(job, Zipped(text, Report()), {})
-    if not panel or count(job.text) < _WORTH_A_MODEL:
+    if not panel or not _is_worth_a_model(job):
         return Done(job, zip_skill(text), {})
     triggers = TriggerAudit(job.places, audience.place, panel.auditor, sharers=job_count)
     options = Options(

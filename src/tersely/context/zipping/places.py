@@ -47,6 +47,7 @@ class Destination:
 
     @property
     def front_matter(self) -> str:
+        """The start of the new file, which tells the host when to load it."""
         if self.form is Form.RULE:
             return f"---\npaths: {json.dumps(self.globs, ensure_ascii=False)}\n---\n"
         if self.form is Form.SKILL:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from tersely.context.zipping.audience import Audience, Loaded
@@ -50,7 +51,7 @@ def name_companions(jobs: Sequence[Job], audience: Audience) -> None:
 def _holders(job: Job, jobs: Sequence[Job], audience: Audience) -> list[tuple[Loaded, str]]:
     """The files that will be loaded whenever the job's file is, each with its present text."""
     edited_texts = {other.file.path: other.text for other in jobs}
-    no_longer_imported = {document.path for other in jobs for document in other.documents}
+    no_longer_imported = {document.path for document in chain.from_iterable(other.documents for other in jobs)}
     found = []
     for holder in audience.files:
         text = edited_texts.get(holder.path, holder.item.text)
@@ -62,17 +63,18 @@ def _holders(job: Job, jobs: Sequence[Job], audience: Audience) -> list[tuple[Lo
 
 def _held_elsewhere(document: Document, holder: str, *, title_is_scope: bool) -> list[Block]:
     """The blocks that add nothing to the text `holder`. Its title may limit its rules, as "# Python" does."""
-    above = _lines(scan(holder), keep_title=title_is_scope)
-    joined = scan("\n".join([*above, *_lines(document, keep_title=False)]))
-    offset = len(above) + 1
+    holder_lines = _under_common_title(scan(holder), keep_title=title_is_scope)
+    both = scan("\n".join([*holder_lines, *_under_common_title(document, keep_title=False)]))
+    offset = len(holder_lines) + 1  # and the second common title
     title = _title(document)
-    own = {block.start + offset: block for block in document.blocks if not block.ids and block is not title}
-    repeats = find_repeats(joined, {block for block in joined.blocks if block.start in own})
-    return [own[block.start] for block, first in repeats.items() if block.start in own and first.start < len(above)]
+    removable = {block.start + offset: block for block in document.blocks if not block.ids and block is not title}
+    repeats = find_repeats(both, among={block for block in both.blocks if block.start in removable})
+    held = [repeat for repeat, first in repeats.items() if first.start < len(holder_lines)]
+    return [removable[repeat.start] for repeat in held if repeat.start in removable]
 
 
-def _lines(document: Document, *, keep_title: bool) -> list[str]:
-    """The lines under one title for all files. Each is one further down than it was."""
+def _under_common_title(document: Document, *, keep_title: bool) -> list[str]:
+    """The file's lines after one title for all files, with its front matter and perhaps its own title blanked."""
     lines = list(document.lines)
     dropped = None if keep_title else _title(document)
     for block in document.blocks:
@@ -82,5 +84,6 @@ def _lines(document: Document, *, keep_title: bool) -> list[str]:
 
 
 def _title(document: Document) -> Block | None:
+    """The file's top-level heading, if it has exactly one."""
     titles = [block for block in document.blocks if block.level == 1]
     return titles[0] if len(titles) == 1 else None

@@ -75,7 +75,9 @@ def folder_listing(place: Place) -> str:
 
 
 def _endings(names: list[str]) -> Iterator[str]:
-    endings = Counter(sorted(name.partition(".")[2] for name in names if "." in name[1:]))
+    """Globs for the commonest endings among these file names, such as `*.test.ts`."""
+    with_ending = [name for name in names if "." in name.removeprefix(".")]
+    endings = Counter(sorted(name.partition(".")[2] for name in with_ending))
     for ending, _ in endings.most_common(_MOST_ENDINGS_SHOWN):
         yield f"*.{ending}"
 

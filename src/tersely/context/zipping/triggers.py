@@ -69,6 +69,7 @@ class TriggerAudit:
         return gaps
 
     def _prompt(self, contract: Contract, units: Mapping[str, set[int]], staying: str) -> str:
+        """The request: each place with the units in it, the project's folders, the source, and what stays."""
         places = []
         for name, numbers in units.items():
             task = f"Units to judge: {ranges(numbers)}. Bans among them: {ranges(_bans(contract, numbers)) or 'none'}."
