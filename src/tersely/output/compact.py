@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from tersely.output.sheet import Protection, Segment, Sheet, Step, Verdict
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
+# One line of indented JSON: perhaps a key, then a plain value or a bracket, and perhaps a comma.
 _LINE = re.compile(
     rf"""[ \t]*+ (?: (?P<key>{_STRING}) [ ]?:[ ]? )?
          (?P<value> {_STRING} | -?\d[\d.eE+-]*+ | true | false | null | [\[{{]?[ ]?[\]}}] | \[?[ ]?[\[{{] )
@@ -16,33 +18,51 @@ _LINE = re.compile(
 _JOINED = Verdict(Step.JSON, "joined to the line before, without its indentation")
 _LEAST_LINES = 8
 _ROW_CHARS = 400  # hosts cut very long lines
+_RECORD_ROW_CHARS = 100  # a longer row ends where an object or a list does
 _STARTS = ("{", "[", '{"', "[{", '["', "[[")
+_SIGNS_OF_INDENTED_JSON = ('  "', '\t"', "[\n ")
 
 
 def is_document(sheet: Sheet, segment: Segment) -> bool:
     """Whether the output is JSON, which a marker in its middle would stop from parsing."""
-    shown = [sheet.lines[i] for i in sheet.left(segment) if sheet.lines[i].strip()]
-    if not shown:
-        return False
-    if shown[0].strip()[:2] in _STARTS:
+    numbers = range(segment.start, segment.end)
+    if _first_text(sheet, numbers)[:2] in _STARTS:
         return True
-    return segment.command.fetches and shown[-1].rstrip().endswith(("}", "]"))
+    return segment.command.fetches and _first_text(sheet, reversed(numbers)).endswith(("}", "]"))
+
+
+def _first_text(sheet: Sheet, numbers: Iterable[int]) -> str:
+    """The first of these lines that is neither gone nor blank, without its margins. Empty if there is none."""
+    for i in numbers:
+        if sheet.gone[i] is None and (text := sheet.lines[i].strip()):
+            return text
+    return ""
 
 
 def compact(sheet: Sheet, segment: Segment) -> None:
     """Join the lines of each indented JSON value in the segment, be it whole or cut off."""
-    if '  "' not in sheet.original and '\t"' not in sheet.original and "[\n " not in sheet.original:
+    if not any(sign in sheet.original for sign in _SIGNS_OF_INDENTED_JSON):
         return
     for stretch in sheet.stretches(segment):
-        run: dict[int, str] = {}
-        for i in stretch:
-            found = None if i in sheet.wrapped or i in sheet.quoted else _LINE.fullmatch(sheet.lines[i])
-            if found:
-                run[i] = _packed(found)
-            elif run:
-                _join(sheet, run)
-                run = {}
-        _join(sheet, run)
+        for run in _json_runs(sheet, stretch):
+            has_structure = any(text.endswith(("{", "[")) for text in run.values())
+            if len(run) >= _LEAST_LINES and has_structure:
+                for row in _rows(sheet, run):
+                    sheet.join(row, "".join(run[i] for i in row), _JOINED)
+
+
+def _json_runs(sheet: Sheet, stretch: list[int]) -> Iterator[dict[int, str]]:
+    """Each run of lines that read as JSON: their text without its spacing, by their number."""
+    run: dict[int, str] = {}
+    for i in stretch:
+        stays_whole = i in sheet.wrapped or i in sheet.quoted
+        found = None if stays_whole else _LINE.fullmatch(sheet.lines[i])
+        if found:
+            run[i] = _packed(found)
+        elif run:
+            yield run
+            run = {}
+    yield run
 
 
 def _packed(line: re.Match[str]) -> str:
@@ -52,23 +72,21 @@ def _packed(line: re.Match[str]) -> str:
     return f"{line['key']}:{line['value']}{line['comma']}"
 
 
-def _join(sheet: Sheet, run: dict[int, str]) -> None:
-    has_structure = any(text.endswith(("{", "[")) for text in run.values())
-    if len(run) < _LEAST_LINES or not has_structure:
-        return
+def _rows(sheet: Sheet, run: dict[int, str]) -> Iterator[list[int]]:
+    """The lines of a run, parted into the rows that are each printed as one line. An error is in none."""
     row: list[int] = []
     length = 0
     for i, text in run.items():
         is_error = sheet.protected[i] == Protection.ERROR
         if row and (is_error or not _goes_on(run[row[-1]], text, length)):
-            sheet.join(row, "".join(run[n] for n in row), _JOINED)
+            yield row
             row = []
             length = 0
         if not is_error:
             row.append(i)
             length += len(text)
     if row:
-        sheet.join(row, "".join(run[n] for n in row), _JOINED)
+        yield row
 
 
 def _goes_on(before: str, text: str, length: int) -> bool:
@@ -76,5 +94,5 @@ def _goes_on(before: str, text: str, length: int) -> bool:
     if text.startswith(("}", "]")) or before.endswith(("{", "[")):
         return True
     if before.endswith(("},", "],")):
-        return length < _ROW_CHARS // 4
+        return length < _RECORD_ROW_CHARS
     return before.endswith(",") and length < _ROW_CHARS

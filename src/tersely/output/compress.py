@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tersely.output import compact, grouping, layout, markers
@@ -13,7 +13,7 @@ from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.echo import Terminal
 from tersely.output.omissions import Chooser, no_rules, omit
 from tersely.output.pointers import point_back
-from tersely.output.repeats import keys_in, numbering_in
+from tersely.output.repeats import keys_in, numbering_of
 from tersely.output.screen import read_screen, shorten_bars, trim
 from tersely.output.sheet import Segment, Sheet, Span, Step
 from tersely.output.source import Source
@@ -21,6 +21,7 @@ from tersely.support.tokens import estimate
 
 _CARRIED_LINES = 200
 _ANY_ID = "999999"
+_JOINING_STEPS = (Step.TABLE, Step.JSON, Step.GROUP)  # they rewrite one line to stand for those after it
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Arrival:
     carry: Carry | None = None  # from the piece before
     untouched: bool = False  # only read and index it
     pointers: bool = True
+
+    def host_takes(self, replacement: str) -> bool:
+        return self.fits is None or self.fits(replacement)
 
 
 @dataclass(frozen=True)
@@ -103,12 +107,13 @@ class Compressed:
     def entry(self, id: str = "") -> Entry | None:
         """What enters the context. None if nothing does, or if we can't tell how much of it the host keeps."""
         arrival = self.arrival
-        is_baseline = not self.changed and arrival.baseline is not None
-        text = (arrival.baseline or "") if is_baseline else self.text(id)
-        if not text or len(text) > (arrival.limit or len(text)):
+        host_shows_its_own = not self.changed and arrival.baseline is not None
+        text = (arrival.baseline or "") if host_shows_its_own else self.text(id)
+        is_cut_by_host = arrival.limit and len(text) > arrival.limit
+        if not text or is_cut_by_host:
             return None
-        indexed = arrival.pointers and len(text) <= WINDOW_CHARS and not is_baseline
-        content = "\n".join(self._readable()) if indexed else ""
+        can_be_pointed_to = arrival.pointers and len(text) <= WINDOW_CHARS and not host_shows_its_own
+        content = "\n".join(self._readable()) if can_be_pointed_to else ""
         return Entry(
             text,
             label=self.command.text[:LABEL_CHARS] or " ",
@@ -119,11 +124,11 @@ class Compressed:
             path=self.command.path,
             whole=len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry,
             pointers=tuple(self.pointers),
-            numbering=tuple(run for segment in self.sheet.segments for run in numbering_in(self.sheet, segment)),
+            numbering=tuple(numbering_of(self.sheet, self.sheet.segments)),
         )
 
     def _readable(self) -> list[str]:
-        """The original's lines, less those that the agent can't read from this result."""
+        """The original's lines, with UNSEEN for each that the agent can't read from this result."""
         sheet = self.sheet
         keys = [UNSEEN] * len(sheet.lines)
         for segment in sheet.segments:
@@ -132,17 +137,30 @@ class Compressed:
             return keys
         searches = any(segment.command.searches for segment in sheet.segments)
         for span in self.spans:
-            if span.step in (Step.REPEAT, Step.FOLD) or (span.step == Step.LAYOUT and not searches):
+            if _can_be_read(span, searches=searches):
                 continue
             joined_to = span.start - 1
-            if span.step in (Step.TABLE, Step.JSON, Step.GROUP) and joined_to in sheet.rewritten:
+            if span.step in _JOINING_STEPS and joined_to in sheet.rewritten:
                 keys[joined_to] = UNSEEN
-            keys[span.start : span.end] = [key and UNSEEN for key in keys[span.start : span.end]]
+            keys[span.start : span.end] = [UNSEEN if key else "" for key in keys[span.start : span.end]]
         if searches:
-            for i, text in sheet.rewritten.items():
-                if not sheet.gone[i] and keys_of([text.rstrip("\n")])[-1] != keys[i]:
-                    keys[i] = UNSEEN
+            for i in _altered_hits(sheet, keys):
+                keys[i] = UNSEEN
         return keys
+
+
+def _can_be_read(span: Span, *, searches: bool) -> bool:
+    """Whether the agent can still read a span's lines: through a pointer, or regrouped, unless they are hits."""
+    return span.step in (Step.REPEAT, Step.FOLD) or (span.step == Step.LAYOUT and not searches)
+
+
+def _altered_hits(sheet: Sheet, keys: list[str]) -> list[int]:
+    """The rewritten lines of a search whose new text no longer ends in their key."""
+    altered = []
+    for i, text in sheet.rewritten.items():
+        if not sheet.gone[i] and keys_of([text.rstrip("\n")])[-1] != keys[i]:
+            altered.append(i)
+    return altered
 
 
 def compress(
@@ -150,55 +168,74 @@ def compress(
 ) -> Compressed:
     """Decide what the agent reads in place of a tool result. `choose` gives the rules' verdicts on a segment."""
     context = context or Context()
-    terminal = replace(terminal) if terminal else Terminal()
+    terminal = Terminal(**vars(terminal)) if terminal else Terminal()  # a copy, which reading the screen changes
     command = command_for(arrival.source)
     earlier = arrival.carry or Carry()
-    text = "" if "\0" in arrival.text else arrival.text
+    text = "" if "\0" in arrival.text else arrival.text  # binary data passes through
     sheet = read_screen(text, command, terminal, earlier.tail, arrival.exit_code)
     sheet.in_json = earlier.in_json
     diagnosed = sheet.diagnosed or earlier.diagnosed
-    fits = arrival.fits or (lambda _: True)
     pointers: list[Pointer] = []
-    if arrival.untouched or not sheet.lines or not fits(""):
-        size = estimate(arrival.text if arrival.baseline is None else arrival.baseline, roughly=True)
-        delivery = Delivery(None, size, size)
+    if arrival.untouched or not sheet.lines or not arrival.host_takes(""):
+        delivery = _as_it_is(arrival)
     else:
         sources = context if arrival.pointers else Context()
         for segment in sheet.segments:
             pointers += _condense(sheet, segment, sources, choose, explained=diagnosed or not sheet.failed)
-        teach = any(verdict and verdict.rule for verdict in sheet.gone) and not context.holds(markers.LESSON)
-        delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=teach)
-        if delivery.text is not None and not fits(delivery.text.replace(ID, _ANY_ID)):
-            delivery = Delivery(None, delivery.before, delivery.before)
-    standing = [pointer for pointer in pointers if delivery.text is not None and _stands(pointer, sheet)]
-    carry = Carry((*earlier.tail, *sheet.lines[-_CARRIED_LINES:])[-_CARRIED_LINES:], diagnosed, sheet.in_json)
+        delivery = _deliver(sheet, arrival, context)
+    standing = [] if delivery.text is None else [pointer for pointer in pointers if _stands(pointer, sheet)]
+    tail = (*earlier.tail, *sheet.lines[-_CARRIED_LINES:])
+    carry = Carry(tail[-_CARRIED_LINES:], diagnosed, sheet.in_json)
     subject = command_of(terminal.running) if command.polls else command
     return Compressed(arrival, subject, carry, terminal, sheet, delivery, standing)
+
+
+def _as_it_is(arrival: Arrival) -> Delivery:
+    """The delivery of a result that no step may change."""
+    shown = arrival.text if arrival.baseline is None else arrival.baseline
+    return Delivery.unchanged(estimate(shown, roughly=True))
+
+
+def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
+    """The sheet's text, if it is better than the original and the host can take it."""
+    rules_removed_lines = any(verdict.rule for verdict in filter(None, sheet.gone))
+    teach = rules_removed_lines and not context.holds(markers.LESSON)
+    delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=teach)
+    if delivery.text is None or arrival.host_takes(delivery.text.replace(ID, _ANY_ID)):
+        return delivery
+    return Delivery.unchanged(delivery.before)
 
 
 def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser, *, explained: bool) -> list[Pointer]:
     """Run the steps on one segment. A failure that no diagnostic has `explained` may be in any line, so none goes."""
     command = segment.command
-    if explained and (command.kind != Kind.READ or command.fetches):
+    is_read = command.kind == Kind.READ
+    if explained and (not is_read or command.fetches):
         omit(sheet, segment, choose)
     if command.kind == Kind.WORK:
         trim(sheet, segment)
-    if command.kind != Kind.READ:
+    if not is_read:
         shorten_bars(sheet, segment)
-    is_document = sheet.in_json or compact.is_document(sheet, segment)
-    if is_document and not command.shows_files:
+    if not command.shows_files and (sheet.in_json or compact.is_document(sheet, segment)):
         sheet.in_json = len(sheet.segments) == 1
         compact.compact(sheet, segment)
         return []
-    pointers = point_back(sheet, segment, context) if explained or command.kind == Kind.READ else []
-    if not command.shows_files:
-        grouping.group_diagnostics(sheet, segment)
-    layout.regroup(sheet, segment)
-    if not command.shows_files:
-        compact.compact(sheet, segment)
-        if not command.lists or command.subject:  # a name is easier to find in a list than in a table
-            grouping.tabulate(sheet, segment)
+    pointers = point_back(sheet, segment, context) if explained or is_read else []
+    _regroup(sheet, segment)
     return pointers
+
+
+def _regroup(sheet: Sheet, segment: Segment) -> None:
+    """Run the steps that say once what many lines have in common. A file's lines only get a new layout."""
+    command = segment.command
+    if command.shows_files:
+        layout.regroup(sheet, segment)
+        return
+    grouping.group_diagnostics(sheet, segment)
+    layout.regroup(sheet, segment)
+    compact.compact(sheet, segment)
+    if not command.lists or command.subject:  # a name is easier to find in a list than in a table
+        grouping.tabulate(sheet, segment)
 
 
 def _stands(pointer: Pointer, sheet: Sheet) -> bool:

@@ -103,7 +103,7 @@ class Entry:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Entry:
         """The entry that `as_dict` gave."""
-        typed = {
+        typed: dict[str, Any] = {
             "role": Role(data["role"]),
             "pointers": tuple(map(Pointer.from_dict, data["pointers"])),
             "numbering": tuple(map(NumberedRun._make, data.get("numbering", ()))),

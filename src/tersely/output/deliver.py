@@ -17,11 +17,15 @@ _BASELINE_SHARE = 0.8  # of the tokens of the host's own cut, which ours may use
 
 @dataclass(frozen=True)
 class Delivery:
-    """`text` is None where the output should stay as it is. The counts are estimated tokens."""
+    """The text to send, or None where the output should stay as it is, and the estimated tokens of both."""
 
     text: str | None
     before: int
     after: int
+
+    @classmethod
+    def unchanged(cls, tokens: int) -> Delivery:
+        return cls(None, tokens, tokens)
 
 
 def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None, *, teach: bool = False) -> Delivery:
@@ -32,36 +36,45 @@ def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None,
     recall = markers.recall(program, ID)
     text = render(sheet, recall, teach=teach)
     if baseline is not None:
-        return _against_baseline(sheet, text, recall, baseline, min(len(baseline), limit or len(baseline)))
+        chars = min(len(baseline), limit) if limit else len(baseline)
+        return _against_baseline(sheet, text, recall, baseline, chars)
     if limit and len(sheet.original) > limit:
         return _within_limit(sheet, text, recall, limit)
     return _if_shorter(text, sheet.original)
 
 
 def _if_shorter(text: str, original: str) -> Delivery:
+    """Deliver the text if it has clearly fewer tokens than the original."""
     # Where no choice hangs on them, the counts only stand in until `stats` has made exact ones.
     is_clear = text == original or len(text) < len(original) // 2
     before = estimate(original, roughly=is_clear)
-    if text == original or len(text) > len(original) or (original.strip() and not text.strip()):
-        return Delivery(None, before, before)
+    leaves_nothing = original.strip() and not text.strip()
+    if text == original or len(text) > len(original) or leaves_nothing:
+        return Delivery.unchanged(before)
     after = estimate(text, roughly=is_clear)
-    return Delivery(text, before, after) if _is_less(after, before) else Delivery(None, before, before)
+    return Delivery(text, before, after) if _is_less(after, before) else Delivery.unchanged(before)
 
 
 def _against_baseline(sheet: Sheet, text: str, recall: str, baseline: str, chars: int) -> Delivery:
-    """Our text has to be clearly shorter than the host's own cut."""
+    """Deliver the text, or else a cut of it, if that fits in `chars` and clearly beats the host's own cut."""
     before = estimate(baseline)
     room = Room(int(before * _BASELINE_SHARE), chars)
-    if len(text) <= chars and (after := estimate(text)) <= room.tokens:
-        return Delivery(text, before, after)
-    cut = _cut(sheet, recall, room, baseline)
-    if cut and _is_less(after := estimate(cut), before):
-        return Delivery(cut, before, after)
-    return Delivery(None, before, before)
+    if len(text) <= chars:
+        after = estimate(text)
+        if after <= room.tokens:
+            return Delivery(text, before, after)
+    if cut := _cut(sheet, recall, room, baseline):
+        after = estimate(cut)
+        if _is_less(after, before):
+            return Delivery(cut, before, after)
+    return Delivery.unchanged(before)
 
 
 def _within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
-    """The host would have shown only `limit` characters of the original, so no more than those count as saved."""
+    """Deliver an output that is over the host's limit: whole if it now fits, or else cut by us.
+
+    The host would have shown only `limit` characters of the original, so no more than those count as saved.
+    """
     whole = _if_shorter(text, sheet.original)
     shown = whole.before * limit // len(sheet.original)
     if len(text) <= limit and whole.text:
@@ -70,7 +83,7 @@ def _within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
         after = estimate(cut)
         return Delivery(cut, max(shown, after), after)
     if any(span.step == Step.LIMIT for span in sheet.spans()):  # our cut came out too long, and has changed the sheet
-        return Delivery(None, shown, shown)
+        return Delivery.unchanged(shown)
     return Delivery(whole.text, shown, shown)  # the host cuts this too, but less of it
 
 
@@ -84,10 +97,10 @@ def _cut(sheet: Sheet, recall: str, room: Room, baseline: str = "") -> str | Non
 
 
 def _may_cut(sheet: Sheet) -> bool:
-    """No line of a file is better than another, and a document has to parse."""
+    """Whether the output may be cut. No line of a file is better than another, and JSON has to parse."""
     return not sheet.in_json and not any(segment.command.shows_files for segment in sheet.segments)
 
 
 def _is_less(after: int, before: int) -> bool:
-    """By a margin, as both are estimates."""
+    """Whether `after` is less than `before` by two tokens and one percent, as both are estimates."""
     return after + 2 + after // 100 < before

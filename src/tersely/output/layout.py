@@ -17,11 +17,9 @@ _MAX_NOTES = 10_000
 def regroup(sheet: Sheet, segment: Segment) -> None:
     """Group the paths, hits and listings of a segment."""
     command = segment.command
-    left = [i for i in sheet.left(segment) if i not in sheet.rewritten]
+    left = _movable_lines(sheet, segment)
     if command.kind == Kind.READ and command.numbers and not has_arrows(sheet, segment):
         _unpad_numbers(sheet, segment)
-    if not command.searches or command.subject:  # among a search's hits, a line that looks like an error is just a hit
-        left = [i for i in left if not sheet.protected[i]]
     if len(left) < 2:
         return
     if "ls" in command.programs or command.tool.lists_folder:
@@ -33,6 +31,15 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
         hits.group_hits(sheet, left, numbered=command.numbers)
     elif command.kind == Kind.WORK and len(left) < _MAX_NOTES:
         hits.group_notes(sheet, left)
+
+
+def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
+    """The lines that may be grouped: those that are still as they were, and belong to no failure."""
+    unchanged = [i for i in sheet.left(segment) if i not in sheet.rewritten]
+    is_only_a_search = segment.command.searches and not segment.command.subject
+    if is_only_a_search:  # among hits, a line that looks like an error is just a hit
+        return unchanged
+    return [i for i in unchanged if not sheet.protected[i]]
 
 
 def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
@@ -47,6 +54,7 @@ def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
 
 
 def _regroup_names(sheet: Sheet, segment: Segment, left: list[int]) -> None:
+    """Group the file names among the lines that are `left` by their folder."""
     command = segment.command
     if command.shows_files and not command.searches:
         return  # a file's lines may look like paths

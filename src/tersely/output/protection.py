@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tersely.output.diagnostics import Diagnostic, find_diagnostics
+from tersely.output.diagnostics import Diagnostic, explained_lines, find_diagnostics
 from tersely.output.sheet import Protection, Segment, Sheet
 
 _SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")
@@ -27,9 +27,9 @@ def is_separator(line: str) -> bool:
 
 
 def _mark(sheet: Sheet) -> None:
-    explained = {i for found in sheet.diagnostics for i in range(max(found.start, 0), found.end)}
-    for i in explained:
-        if not is_separator(sheet.lines[i]):
+    """Protect each diagnostic's line as an error, and its block as the explanation. A wrapped end goes along."""
+    for i in explained_lines(sheet.diagnostics):
+        if i >= 0 and not is_separator(sheet.lines[i]):
             sheet.protected[i] = Protection.EXPLANATION
     for found in sheet.diagnostics:
         if found.line >= 0:  # or else it was in an earlier piece
@@ -39,6 +39,7 @@ def _mark(sheet: Sheet) -> None:
 
 
 def _found(sheet: Sheet, segment: Segment, before: Sequence[str]) -> list[Diagnostic]:
+    """A segment's diagnostics, with the sheet's line numbers. Those of the lines `before` it are negative."""
     lines = [*before, *sheet.lines[segment.start : segment.end]]
     found = find_diagnostics(lines, shows_source=segment.command.shows_files)
     return [moved(diagnostic, segment.start - len(before)) for diagnostic in found]

@@ -8,24 +8,46 @@ from tersely.output.sheet import Sheet, Step
 
 def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
     """Print the sheet. `recall` is the command that brings the original back; the first marker carries it."""
-    rows = zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
-    parts = ["" if verdict else line + end for line, end, verdict in rows]
-    for i, line in sheet.rewritten.items():
-        if not sheet.gone[i]:
-            parts[i] = line + sheet.ends[i]
+    parts = _lines(sheet)
     parts.append("")  # for what follows the last line
-    notes = dict(sheet.markers)
-    lost = sheet.shortened or any((gone := sheet.gone[i]) and gone.step in (Step.RULE, Step.LIMIT) for i in notes)
-    if sheet.shortened and not notes:
-        notes[len(sheet.lines)] = markers.shortened()
-    for i, marker in sorted(notes.items()):
-        if marker == markers.GAP:
-            parts[i] = f"{marker}\n{parts[i]}"
-        else:
-            parts[i] = f"{markers.bracket(marker, recall, teach=teach, lost=lost)}\n{parts[i]}"
-            recall = ""
+    for i, marker in _markers(sheet, recall, teach=teach).items():
+        parts[i] = f"{marker}\n{parts[i]}"
     for i, notice in sheet.notices.items():
         parts[i] = f"{markers.bracket(notice)}\n{parts[i]}"
     ending = parts.pop()
     text = "".join(parts)
-    return f"{text}\n{ending}" if ending and not text.endswith("\n") else text + ending
+    if ending and not text.endswith("\n"):
+        text += "\n"
+    return text + ending
+
+
+def _lines(sheet: Sheet) -> list[str]:
+    """Each line as it is to be printed, with its end. One that is gone is empty."""
+    rows = zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
+    lines = ["" if verdict else line + end for line, end, verdict in rows]
+    for i, rewritten in sheet.rewritten.items():
+        if not sheet.gone[i]:
+            lines[i] = rewritten + sheet.ends[i]
+    return lines
+
+
+def _markers(sheet: Sheet, recall: str, *, teach: bool) -> dict[int, str]:
+    """Each marker as it is to be printed, by the line before which it stands."""
+    texts = sheet.markers
+    if sheet.shortened and not texts:
+        texts = {len(sheet.lines): markers.shortened()}
+    lost = _has_lost_text(sheet)
+    printed = {}
+    for i, text in sorted(texts.items()):
+        if text == markers.GAP:
+            printed[i] = text
+        else:
+            printed[i] = markers.bracket(text, recall, teach=teach, lost=lost)
+            recall = ""
+    return printed
+
+
+def _has_lost_text(sheet: Sheet) -> bool:
+    """Whether something is gone that the agent can't read anywhere else in its context."""
+    marked = filter(None, [sheet.gone[i] for i in sheet.markers if i < len(sheet.gone)])
+    return sheet.shortened or any(verdict.step in (Step.RULE, Step.LIMIT) for verdict in marked)

@@ -16,6 +16,9 @@ from tersely.output.sheet import Segment, Sheet, Step, Verdict
 BLANK = Verdict(Step.SCREEN, "blank padding")
 _REDRAWN = Verdict(Step.SCREEN, "drawn over by the next line")
 _RULED = re.compile(r"([=_*#─━═⎯█-])\1{9,}")
+_RULED_STARTS = ("==", "--", "__", "**", "##")
+_SHORT_LINE = 20
+_DIFF_STARTS = ("@@ ", "+", "< ")
 _CURL_METER = re.compile(
     r"""| [\d .kMG]+ (?:[ ]+[\d:-]{7,8}){3} [ ]+[\d.]+[kMG]?[ ]*   # sizes, three times and a speed
         | [\#=O -]+ (?:[\d.]+%)?                                   # the bar of --progress-bar
@@ -46,11 +49,7 @@ def read_screen(
     sheet.failed = bool(exit_code)
     if "\x1b" in text:
         sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
-    if not command.tool.runs_commands:
-        sheet.segments = [Segment(0, len(sheet.lines), _as_printed(sheet, command))]
-    else:
-        segments = read_echoes(sheet, command, terminal)
-        sheet.segments = [part for segment in segments for part in parts.divide(sheet, segment)]
+    sheet.segments = _segments(sheet, command, terminal)
     if "\n@@ -" in text:
         sheet.segments = [_with_diff(sheet, segment) for segment in sheet.segments]
     protection.protect(sheet, before)
@@ -64,8 +63,18 @@ def read_screen(
     return sheet
 
 
+def _segments(sheet: Sheet, command: Command, terminal: Terminal) -> list[Segment]:
+    """The output, parted by the command that printed each piece of it."""
+    if not command.tool.runs_commands:
+        return [Segment(0, len(sheet.lines), _as_printed(sheet, command))]
+    segments = []
+    for between_prompts in read_echoes(sheet, command, terminal):
+        segments += parts.divide(sheet, between_prompts)
+    return segments
+
+
 def _as_printed(sheet: Sheet, command: Command) -> Command:
-    """Not every host's reader numbers its lines, and some list a folder when they are given one."""
+    """The command, corrected by what a reader printed: not all number their lines, and some list a folder."""
     if not command.tool.reads_file:
         return command
     half = len(sheet.lines) // 2
@@ -75,7 +84,10 @@ def _as_printed(sheet: Sheet, command: Command) -> Command:
 
 
 def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
-    """A diff keeps its bytes, whichever program prints it. In a tool's report, it is protected with the failure."""
+    """The segment, marked as showing files if it holds a diff, so that its bytes stay.
+
+    A diff in a working tool's report is protected with the failure instead.
+    """
     command = segment.command
     lines = sheet.lines[segment.start : segment.end]
     if command.kind == Kind.WORK or not any(line.startswith("@@ -") for line in lines):
@@ -84,6 +96,7 @@ def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
 
 
 def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
+    """Drop the frames of a progress display that a terminal would have drawn over."""
     command = segment.command
     if command.kind == Kind.READ and not command.fetches:
         return
@@ -92,47 +105,57 @@ def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
             continue
         if command.fetches and not _CURL_METER.fullmatch(sheet.lines[i]):
             continue  # a line of the body
+        below = sheet.lines[i + 1 : min(i + _FRAMES_AHEAD, segment.end)]
         if not sheet.lines[i].strip():
             sheet.gone[i] = BLANK
-        elif _is_redrawn(sheet.lines[i], sheet.lines[i + 1 : min(i + _FRAMES_AHEAD, segment.end)], command.kind):
+        elif _is_redrawn(sheet.lines[i], below, command.kind):
             sheet.gone[i] = _REDRAWN
 
 
 def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
-    """Text with bare carriage returns as line ends is not a redraw, so the next frame has to look like this one."""
+    """Whether a line is a frame that the next one `below` draws over.
+
+    A bare carriage return may also just end a line, so the next frame has to look like this one.
+    """
     following = next(filter(str.strip, below), "")
     if not following:
         return False
     if "--:--" in line:  # curl's meter
         return True
+    is_meter = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
     words = _WORD.findall(line)
     next_words = _WORD.findall(following)
-    is_meter = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
     if kind != Kind.SCRIPT:
-        return is_meter or ("," not in line and bool(words) and words[:2] == next_words[:2])
-    # A script's frame may hold a name or a result of its own.
-    if not set(words) <= set(next_words):
+        starts_alike = bool(words) and words[:2] == next_words[:2]
+        return is_meter or (starts_alike and "," not in line)
+    if not set(words) <= set(next_words):  # a script's frame may hold a name or a result of its own
         return False
-    pairs = zip(_NUMBER.findall(line), _NUMBER.findall(following), strict=False)
-    only_counts = bool(words) and sum(ours != theirs for ours, theirs in pairs) <= 1
+    only_counts = bool(words) and _changed_numbers(line, following) <= 1
     return is_meter or only_counts or bool(_RATE.search(line))
+
+
+def _changed_numbers(line: str, following: str) -> int:
+    """How many of a line's numbers differ in the following line."""
+    pairs = zip(_NUMBER.findall(line), _NUMBER.findall(following), strict=False)
+    return len([ours for ours, theirs in pairs if ours != theirs])
 
 
 def trim(sheet: Sheet, segment: Segment) -> None:
     """Shorten a tool's ruled lines and trailing spaces, unless a failure or a diff may be about just those."""
     lines = sheet.lines
     numbers = sheet.left(segment)
-    if sheet.failed or sheet.diagnosed or any(lines[i].startswith(("@@ ", "+", "< ")) for i in numbers):
+    if sheet.failed or sheet.diagnosed or any(lines[i].startswith(_DIFF_STARTS) for i in numbers):
         numbers = [i for i in numbers if protection.is_separator(lines[i])]
     for i in numbers:
         line = lines[i]
-        if len(line) > 20 and (line.startswith(("==", "--", "__", "**", "##")) or not line.isascii()):
+        may_be_ruled = len(line) > _SHORT_LINE and (line.startswith(_RULED_STARTS) or not line.isascii())
+        if may_be_ruled:
             line = _RULED.sub(r"\1\1\1", line)
         lines[i] = line.rstrip(" \t")
 
 
 def shorten_bars(sheet: Sheet, segment: Segment) -> None:
-    """A progress bar only draws the percentage before it."""
+    """Replace each progress bar by `…`, since it only draws the percentage before it."""
     if "%|" in sheet.original:
         for i in sheet.left(segment):
             if not sheet.protected[i]:

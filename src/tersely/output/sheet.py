@@ -61,6 +61,13 @@ class Span(NamedTuple):
     rule: str
 
 
+class Run(NamedTuple):
+    """Neighbouring lines of one group, such as the hits in one file."""
+
+    group: str
+    lines: list[int]
+
+
 @dataclass(frozen=True)
 class Segment:
     """The lines that one command printed. A compound command or a terminal's screen can hold several."""
@@ -87,7 +94,7 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
 
 
 class Sheet:
-    """Steps write their decisions here, and `render` reads them once."""
+    """An output's lines. Steps write their decisions here, and `render` reads them once."""
 
     def __init__(self, original: str) -> None:
         self.original = original
@@ -110,13 +117,16 @@ class Sheet:
 
     @property
     def diagnosed(self) -> bool:
-        return any(self.protected)
+        """Whether any line reports or explains a failure."""
+        return self.protected.count(Protection.NONE) < len(self.protected)
 
     @cached_property
     def encoded(self) -> list[bytes]:
         """Each line as patterns see it: UTF-8, with no trailing space."""
+        if not self.lines:
+            return []
         lines = utf8("\n".join(self.lines)).split(b"\n")
-        return list(map(bytes.rstrip, lines))[: len(self.lines)]
+        return list(map(bytes.rstrip, lines))
 
     def unwrapped(self) -> list[bytes]:
         """The encoded lines, each with the rest of its line joined on."""
@@ -132,11 +142,20 @@ class Sheet:
     def odd(self, segment: Segment) -> Mapping[int, Oddity]:
         """The lines that stand out from their neighbours, which no rule or limit may remove."""
         if segment.start not in self._odd:
-            numbers = [i for i in range(segment.start, segment.end) if i not in self.wrapped]
-            shown = [i for i in numbers if not (gone := self.gone[i]) or gone.step not in (Step.SCREEN, Step.ECHO)]
-            found = odd_lines([self.lines[i] for i in shown])
-            self._odd[segment.start] = {shown[n]: oddity for n, oddity in found.items()}
+            printed = self._printed(segment)
+            found = odd_lines([self.lines[i] for i in printed])
+            self._odd[segment.start] = {printed[n]: oddity for n, oddity in found.items()}
         return self._odd[segment.start]
+
+    def _printed(self, segment: Segment) -> list[int]:
+        """The lines that the command printed, gone or not: no echo, padding, redrawn frame or wrapped end."""
+        printed = []
+        for i in range(segment.start, segment.end):
+            verdict = self.gone[i]
+            is_of_the_terminal = verdict is not None and verdict.step in (Step.SCREEN, Step.ECHO)
+            if not is_of_the_terminal and i not in self.wrapped:
+                printed.append(i)
+        return printed
 
     def left(self, segment: Segment) -> list[int]:
         """The lines that are not gone."""
@@ -145,24 +164,28 @@ class Sheet:
 
     def stretches(self, segment: Segment) -> list[list[int]]:
         """The lines that no step has changed yet, in runs that no marker or rewritten line interrupts."""
-        stretches: list[list[int]] = [[]]
+        stretches: list[list[int]] = []
+        stretch: list[int] = []
         for i in range(segment.start, segment.end):
-            if stretches[-1] and (i in self.markers or i in self.rewritten or i in self.notices):
-                stretches.append([])
-            if self.gone[i] is None and i not in self.rewritten:
-                stretches[-1].append(i)
-        return [stretch for stretch in stretches if stretch]
+            is_rewritten = i in self.rewritten
+            if stretch and (is_rewritten or i in self.markers or i in self.notices):
+                stretches.append(stretch)
+                stretch = []
+            if self.gone[i] is None and not is_rewritten:
+                stretch.append(i)
+        return [*stretches, stretch] if stretch else stretches
 
-    def runs(self, numbers: list[int], group_of: Mapping[int, str]) -> list[tuple[str, list[int]]]:
-        """Each group's name with its neighbouring lines, of those that are still as they were."""
-        runs: list[tuple[str, list[int]]] = []
+    def runs(self, numbers: list[int], group_of: Mapping[int, str]) -> list[Run]:
+        """Each run of neighbouring lines in one group, among those of the `numbers` that are still as they were."""
+        runs: list[Run] = []
         for i in numbers:
             if i not in group_of or i in self.rewritten or i in self.wrapped:
                 continue
-            if runs and runs[-1][0] == group_of[i] and runs[-1][1][-1] == i - 1 and i not in self.notices:
-                runs[-1][1].append(i)
+            follows_its_group = bool(runs) and runs[-1].group == group_of[i] and runs[-1].lines[-1] == i - 1
+            if follows_its_group and i not in self.notices:
+                runs[-1].lines.append(i)
             else:
-                runs.append((group_of[i], [i]))
+                runs.append(Run(group_of[i], [i]))
         return runs
 
     def drop(self, numbers: Iterable[int], verdict: Verdict) -> None:
@@ -178,9 +201,10 @@ class Sheet:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
 
     def hidden(self) -> str:
-        """The last of the lines that rules removed."""
-        pairs = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
-        return "\n".join([line for line, verdict in pairs if verdict and verdict.rule])[-_HIDDEN_CHARS:]
+        """The text of the lines that rules removed; of a long output, only the last of them."""
+        latest = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
+        removed = [line for line, verdict in latest if verdict and verdict.rule]
+        return "\n".join(removed)[-_HIDDEN_CHARS:]
 
     def spans(self) -> list[Span]:
         """Each run of lines that one verdict removed."""

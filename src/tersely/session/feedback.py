@@ -15,7 +15,9 @@ from tersely.output.patterns import utf8
 from tersely.session.ageing.names import names
 
 _OFF = re.compile(r"(?i)(?:^|[\s;&(])TERSELY_OFF=['\"]?(?:1|true|yes|on)\b")
+_INCIDENTAL_PROGRAMS = ("cd", "cat", "export")
 _HINDSIGHT_RESULTS = 6
+_HINDSIGHT_ENTRIES = 24  # among which those results are looked for
 _HINDSIGHT_CHARS = 2000  # of a command
 _SOON_SECONDS = 300
 
@@ -39,15 +41,15 @@ class Latest:
     printed: int = 0  # and of its output, without the digits of times
     dropped: bool = False
     pointed: bool = False
-    reasoned: bool = False  # since then
-    worked: bool = False
+    reasoned: bool = False  # whether the agent has written something since,
+    worked: bool = False  # and whether it has used other tools
 
     @classmethod
     def of(cls, call: Call, command: Command | None, output: str) -> Latest:
         """The checksums of a result. `command` is None for a tool that is no shell."""
         typed = command.text.strip() if command else f"{call.name}\n{call.text}"
         simples = command.simples if command else []
-        core = [each.words for each in simples if not each.piped and each.program not in ("cd", "cat", "export")]
+        core = [each.words for each in simples if not each.piped and each.program not in _INCIDENTAL_PROGRAMS]
         return cls(
             time=time.time(),
             typed=zlib.crc32(utf8(typed)),
@@ -56,35 +58,41 @@ class Latest:
         )
 
     def noted(self, *, tool: bool) -> None:
-        """Other text has entered the context. One note is the agent's reasoning; more mean that other tools ran."""
+        """Note that other text has entered the context. A first note is reasoning; more mean that tools ran."""
         self.worked = self.worked or self.reasoned or tool
         self.reasoned = True
 
     def repeated_by(self, new: Latest, command: Command | None) -> Repeat:
+        """Whether the `new` result comes of asking for this one again, and whether that is a complaint."""
+        was_shortened = self.dropped or self.pointed
         is_at_once = not self.worked and new.time - self.time <= _SOON_SECONDS
-        if not (self.dropped or self.pointed) or not is_at_once or (command and command.waits):
+        is_waiting = command is not None and command.waits
+        if not was_shortened or not is_at_once or is_waiting:
             return Repeat.NO
-        if new.typed != self.typed:
-            if not (command and new.core == self.core and _is_a_way_around_us(command)):
-                return Repeat.NO
-            return Repeat.COMPLAINT if self.dropped else Repeat.AGAIN
-        if not self.dropped:
-            return Repeat.AGAIN
-        return Repeat.COMPLAINT if new.printed == self.printed else Repeat.NO
+        if new.typed == self.typed:
+            # After a pointer, any repeat asks for everything. After dropped lines, new output shows a poll.
+            asks_again = not self.dropped or new.printed == self.printed
+        else:
+            asks_again = command is not None and new.core == self.core and _is_a_way_around_us(command)
+        if not asks_again:
+            return Repeat.NO
+        return Repeat.COMPLAINT if self.dropped else Repeat.AGAIN
 
 
 def switches_off(command: Command) -> bool:
+    """Whether the command sets TERSELY_OFF for itself."""
     return "TERSELY_OFF" in command.text and bool(_OFF.search(command.text))
 
 
 def _is_a_way_around_us(command: Command) -> bool:
+    """Whether the command runs a working tool through `cat`, or with tersely switched off."""
     through_cat = any(simple.program == "cat" for simple in command.simples)
     return bool(command.subject) and (through_cat or switches_off(command))
 
 
 def hindsight(command: Command, context: Context, task: str) -> dict[str, str]:
-    """The outputs in which only a removed line held a name that the agent has now typed: that name, by their id."""
-    results = [entry for entry in context.entries[-4 * _HINDSIGHT_RESULTS :] if entry.role is Role.RESULT]
+    """The names in a command that the agent could only have read in a removed line, by their output's id."""
+    results = [entry for entry in context.entries[-_HINDSIGHT_ENTRIES:] if entry.role is Role.RESULT]
     hiding = [entry for entry in reversed(results[-_HINDSIGHT_RESULTS:]) if entry.hidden]
     if not hiding:
         return {}

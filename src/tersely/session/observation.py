@@ -74,6 +74,6 @@ class Sighting:
 
 def is_too_long(text: str) -> bool:
     """Whether a result passes through unread. Time and memory go by the line as much as by the character."""
-    if len(text) <= MAX_LINES:
+    if len(text) <= MAX_LINES:  # too short to pass either limit, so its lines need no count
         return False
     return len(text) > MAX_CHARS or max(text.count("\n"), text.count("\r")) > MAX_LINES

@@ -28,12 +28,15 @@ class _Terms:
 
 @dataclass
 class _Seat:
+    """The place of one session in memory, with the number of threads that use it or wait for it."""
+
     lock: threading.RLock = field(default_factory=threading.RLock)
     users: int = 0
     session: Session | None = None
     terms: _Terms | None = None
 
     def vacate(self) -> None:
+        """Save the session and let go of it."""
         with self.lock:
             if self.session:
                 self.session.suspend()
@@ -78,6 +81,7 @@ class Sessions:
 
     @contextmanager
     def _seat(self, name: tuple[str, str]) -> Iterator[_Seat]:
+        """The seat of this name, made if need be. Afterwards, the least recent seats that nobody uses are vacated."""
         with self._lock:
             seat = self._seats.setdefault(name, _Seat())
             self._seats.move_to_end(name)
@@ -87,7 +91,12 @@ class Sessions:
         finally:
             with self._lock:
                 seat.users -= 1
-                older = list(self._seats)[:-KEPT_SESSIONS]
-                spare = [self._seats.pop(each) for each in older if not self._seats[each].users]
+                spare = self._take_spare_seats()
             for each in spare:
                 each.vacate()
+
+    def _take_spare_seats(self) -> list[_Seat]:
+        """Remove and return the unused seats that are not among the most recent."""
+        older = list(self._seats)[:-KEPT_SESSIONS]
+        unused = [name for name in older if not self._seats[name].users]
+        return [self._seats.pop(name) for name in unused]

@@ -37,9 +37,9 @@ def see(task: Task, sighting: Sighting) -> Observation:
         _index(task, sighting)
         return Observation(sighting.text)
     command = command_of(sighting.tool.command) if sighting.tool.kind.runs_commands else None
-    arguments = request_in(command) if command and not sighting.after else None
-    if command and arguments:
-        seen = showing.answer(task, sighting, command, arguments)
+    show_arguments = request_in(command) if command and not sighting.after else None
+    if command and show_arguments:
+        seen = showing.answer(task, sighting, command, show_arguments)
         with task.store.db.transaction():
             decisions.record(task, sighting, seen)
             task.save()
@@ -48,6 +48,7 @@ def see(task: Task, sighting: Sighting) -> Observation:
 
 
 def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observation:
+    """Run the pass on a new result, and commit all that follows from it in one transaction."""
     key = sighting.call.id or os.urandom(8).hex()
     latest = Latest.of(sighting.call, command, sighting.wrapped.body)
     if sighting.after:
@@ -92,7 +93,7 @@ def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Ar
         key=key,
         exit_code=sighting.exit_code,
         baseline=baseline,
-        limit=limit and max(limit - frame_chars, 1),
+        limit=max(limit - frame_chars, 1) if limit else None,
         fits=sighting.accepts,
         program=task.agent.program,
         carry=sighting.after.carry if sighting.after else None,
@@ -102,14 +103,16 @@ def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Ar
 
 
 def _source(task: Task, sighting: Sighting) -> Source:
+    """What printed the result. For a poll, that is the command that it waits for."""
     tool = sighting.tool
     if tool.polls:
         waited_for = task.state.running.get(tool.polls)
         return Source.shell(waited_for) if waited_for else Source(OTHER, tool.label)
     if tool.kind.runs_commands:
         return Source.shell(tool.command)
-    span = tool.last_line - (tool.first_line or 1) + 1 if tool.last_line else None
-    return Source(tool.kind, tool.label, tool.path, span)
+    first_line = tool.first_line or 1
+    lines_asked_for = tool.last_line - first_line + 1 if tool.last_line else None
+    return Source(tool.kind, tool.label, tool.path, lines_asked_for)
 
 
 def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compressed, *, again: bool) -> Observation:
@@ -141,13 +144,14 @@ def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compre
         uncovered=task.rules.credit(compressed.fired),
         carry=compressed.carry,
     )
-    is_cut_by_host = arrival.baseline is None and len(arrival.text) > (arrival.limit or len(arrival.text))
+    is_over_limit = arrival.limit and len(arrival.text) > arrival.limit
+    is_cut_by_host = is_over_limit and arrival.baseline is None
     _book(task, sighting, compressed, seen, None if is_cut_by_host else part)
     return seen
 
 
 def _book(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:
-    """Write the ledger. With a `part`, `stats` later counts that part's texts exactly."""
+    """Write the result's tokens, before and after, to the ledger. With a `part`, `stats` later counts exactly."""
     before = compressed.before
     after = compressed.after
     if sighting.framed and (compressed.changed or seen.again):
@@ -202,12 +206,14 @@ def _index(task: Task, sighting: Sighting) -> None:
 
 
 def _index_again(task: Task, sighting: Sighting, seen: Observation) -> None:
-    """A result that is delivered anew is in the context again."""
+    """Index a result that is delivered anew, as it was shown, unless the context still holds it."""
     key = sighting.call.id
-    if not any(entry.key == key and entry.role is Role.RESULT for entry in reversed(task.context.entries)):
-        task.drop([key])
-        wrapped = unwrap(sighting.call, seen.text)
-        _index(task, sighting if seen.text == sighting.text else replace(sighting, wrapped=wrapped, baseline=None))
+    if any(entry.key == key and entry.role is Role.RESULT for entry in reversed(task.context.entries)):
+        return
+    task.drop([key])
+    if seen.text != sighting.text:
+        sighting = replace(sighting, wrapped=unwrap(sighting.call, seen.text), baseline=None)
+    _index(task, sighting)
 
 
 def _notice(sighting: Sighting) -> str:

@@ -52,6 +52,14 @@ class Part:
     spans: list[Span]
 
 
+class _PartSize(NamedTuple):
+    """What the store says of one part's size. An output with no parts has one of these, with None for the part."""
+
+    number: int
+    output_bytes: int  # that all of the output's parts should add up to
+    part_bytes: int | None
+
+
 class Originals:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -78,6 +86,7 @@ class Originals:
             return self._db.insert("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
 
     def get(self, id: str) -> Output:
+        """The output with this id. Raises RecallError if there is none."""
         found = self._outputs("WHERE id = ?", id) if id.isascii() and id.isdecimal() else []
         if not found:
             raise RecallError(f"no output has the id {id[:40]!r}; it may have expired, so run the command again")
@@ -93,31 +102,35 @@ class Originals:
         """All of an output's parts or an error, so that a piece is never taken for the whole."""
         size = "length(verdicts) + length(original) + length(shown) + coalesce(length(baseline), 0)"
         query = f"SELECT n, bytes, {size} FROM outputs LEFT JOIN parts ON output = id WHERE id = ? ORDER BY n"
-        rows = self._db.execute(query, (id,))
-        stored_bytes = sum(size or 0 for _, _, size in rows)
-        for number, expected_bytes, _ in rows:
-            if stored_bytes != expected_bytes:
+        rows = [_PartSize(*row) for row in self._db.execute(query, (id,))]
+        stored_bytes = sum(row.part_bytes or 0 for row in rows)
+        for row in rows:
+            if stored_bytes != row.output_bytes:
                 raise StoreError(DAMAGED)
-            if part := self.part(number):
+            if part := self.part(row.number):
                 yield part
-            elif expected_bytes:
+            elif row.output_bytes:
                 raise StoreError(f"output {id} expired while it was being read")
 
     def part(self, number: int) -> Part | None:
+        """The part with this number, or None if it has expired."""
         rows = self._db.execute("SELECT verdicts, original, shown, baseline FROM parts WHERE n = ?", (number,))
         if not rows:
             return None
-        verdicts, packed, shown, baseline = rows[0]
+        verdicts, packed_original, packed_shown, packed_baseline = rows[0]
         try:
             spans = [Span(*span) for span in json.loads(verdicts)]
         except (ValueError, TypeError):
             raise StoreError(DAMAGED) from None
-        original = unpack(packed)
-        return Part(original, unpack(shown) or original, original if baseline is None else unpack(baseline), spans)
+        original = unpack(packed_original)
+        shown = unpack(packed_shown) or original
+        baseline = original if packed_baseline is None else unpack(packed_baseline)
+        return Part(original, shown, baseline, spans)
 
     def expire(self, now: float) -> bool:
         """Remove some of what is too old or too much; only some, as an agent is waiting. True if more is left."""
-        excess = self._db.execute("SELECT total(bytes) FROM outputs")[0][0] - MAX_BYTES
+        total_bytes = self._db.execute("SELECT total(bytes) FROM outputs")[0][0]
+        excess = total_bytes - MAX_BYTES
         oldest = now - MAX_DAYS * 86400
         query = f"""SELECT id, time, bytes FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR ?)
             ORDER BY id LIMIT ?"""
@@ -133,9 +146,9 @@ class Originals:
         return len(rows) == _OUTPUTS_A_SWEEP
 
     def _outputs(self, condition: str, *values: object) -> list[Output]:
-        return [
-            Output(str(id), made, project, session, program, unpack(command), exit_code)
-            for id, made, project, session, program, command, exit_code in self._db.execute(
-                f"{_OUTPUTS} {condition}", values
-            )
-        ]
+        """The outputs that the end of an SQL query selects."""
+        outputs = []
+        for row in self._db.execute(f"{_OUTPUTS} {condition}", values):
+            id, made, project, session, program, command, exit_code = row
+            outputs.append(Output(str(id), made, project, session, program, unpack(command), exit_code))
+        return outputs

@@ -64,11 +64,12 @@ def _columns(record: Any) -> list[str]:
 
 
 def _marks(values: Sequence[object]) -> str:
+    """A question mark for each value, as SQL's list of parameters."""
     return ", ".join("?" * len(values))
 
 
 class RuleRows:
-    """One set of queries for both databases."""
+    """The table of rules. One set of queries serves SQLite and PostgreSQL."""
 
     _COLUMNS = _columns(RuleRow)
 
@@ -97,14 +98,18 @@ class RuleRows:
         return self._select(f"WHERE {_LEARNED} ORDER BY {_RANK} LIMIT ?", (count,))
 
     def best_for(self, programs: Sequence[str], count: int) -> list[RuleRow]:
-        """Up to `count` learned rules in use for each program. One query a program reads only the index's head."""
-        ranked = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"
+        """Up to `count` learned rules in use for each program, and as many of those for several programs.
+
+        One query a program reads only the head of the index.
+        """
+        best = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"  # replacements first
         rows = []
         for program in programs:
-            rows += self._select(f"WHERE program = ? {ranked}", (program, count))
-        listed = " OR ".join(["replace(programs, ?, '') != programs"] * len(programs))
-        spaced = [f" {program} " for program in programs]
-        return rows + self._select(f"WHERE program = '' AND ({listed}) {ranked}", (*spaced, count))
+            rows += self._select(f"WHERE program = ? {best}", (program, count))
+        lists_one = "replace(programs, ?, '') != programs"  # "holds", in words that both databases know
+        lists_any = " OR ".join([lists_one] * len(programs))
+        between_spaces = [f" {program} " for program in programs]
+        return rows + self._select(f"WHERE program = '' AND ({lists_any}) {best}", (*between_spaces, count))
 
     def put(self, rows: Iterable[RuleRow]) -> None:
         """Add the rows, or overwrite them."""
@@ -115,13 +120,14 @@ class RuleRows:
         self._upsert(rows, _SCORES)
 
     def _upsert(self, rows: Iterable[RuleRow], overwritten: Sequence[str]) -> None:
+        """Add the rows. Where a rule of that name exists, change only the `overwritten` columns."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in overwritten)
         query = f"""INSERT INTO rules ({", ".join(self._COLUMNS)}) VALUES ({_marks(self._COLUMNS)})
             ON CONFLICT (name) DO UPDATE SET {changes}"""
         self.db.execute_many(query, (tuple(vars(row).values()) for row in rows))
 
     def delete(self, names: Iterable[str]) -> None:
-        self.db.execute_many("DELETE FROM rules WHERE name = ?", zip(names))
+        self.db.execute_many("DELETE FROM rules WHERE name = ?", [(name,) for name in names])
 
     def disable_line(self, name: str) -> None:
         """Disable the rule and all that descend from it."""
@@ -141,24 +147,26 @@ class OutcomeRows:
         self._db = db
 
     def add(self, session: str, rows: Iterable[OutcomeRow]) -> None:
+        """Add outcomes to what the session owes. Uses and complaints add up, and the latest confidence holds."""
         query = f"""INSERT INTO outcomes (session, {self._COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (session, name) DO UPDATE SET uses = uses + excluded.uses, confidence = excluded.confidence,
             replaced_by = max(replaced_by, excluded.replaced_by), complaints = complaints + excluded.complaints"""
         self._db.execute_many(query, ((session, *vars(row).values()) for row in rows))
 
     def take(self, session: str) -> list[OutcomeRow]:
-        """Call this in the transaction that writes them back, so that each counts exactly once."""
+        """Remove and return what the session owes. Call it in the transaction that writes that back."""
         rows = self._db.execute(f"SELECT {self._COLUMNS} FROM outcomes WHERE session = ? ORDER BY rowid", (session,))
         self._db.execute("DELETE FROM outcomes WHERE session = ?", (session,))
         return [OutcomeRow(*row) for row in rows]
 
     def discard(self, names: Iterable[str]) -> None:
-        self._db.execute_many("DELETE FROM outcomes WHERE name = ?", zip(names))
+        self._db.execute_many("DELETE FROM outcomes WHERE name = ?", [(name,) for name in names])
 
     def names(self) -> list[str]:
         return [name for (name,) in self._db.execute("SELECT DISTINCT name FROM outcomes")]
 
     def idle_sessions(self, now: float) -> list[str]:
+        """The sessions that owe something and have long been silent."""
         query = "SELECT DISTINCT session FROM outcomes WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)"
         return [key for (key,) in self._db.execute(query, (now - IDLE_SECONDS,))]
 
@@ -170,7 +178,7 @@ class BackOffRows:
         self._db = db
 
     def holding(self, now: float, project: str | None = None) -> list[BackOff]:
-        """Those that have not faded, in one project or in all."""
+        """The back-offs that have not faded, in one project or in all."""
         if project is None:
             rows = self._db.execute(f"{self._SELECT} WHERE until > ? ORDER BY project, rule, keep", (now,))
         else:
@@ -179,7 +187,7 @@ class BackOffRows:
         return [BackOff(*row) for row in rows]
 
     def of_rule(self, rule: str) -> list[BackOff]:
-        """In every project, faded or not."""
+        """A rule's back-offs in every project, faded or not."""
         return [BackOff(*row) for row in self._db.execute(f"{self._SELECT} WHERE rule = ?", (rule,))]
 
     def put(self, back_off: BackOff) -> None:
@@ -193,7 +201,7 @@ class BackOffRows:
         self._db.execute_many(query, ((now, each.project, each.rule, each.keep) for each in back_offs))
 
     def delete(self, rules: Iterable[str]) -> None:
-        self._db.execute_many("DELETE FROM back_offs WHERE rule = ?", zip(rules))
+        self._db.execute_many("DELETE FROM back_offs WHERE rule = ?", [(rule,) for rule in rules])
 
     def expire(self, faded_before: float) -> None:
         self._db.execute("DELETE FROM back_offs WHERE until < ?", (faded_before,))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tersely.output.diagnostics.shapes import Shape, bundled_shapes
@@ -13,6 +13,8 @@ from tersely.output.prefixes import without_prefix
 _BLOCK_LINES = 40
 _REPORT_LINES = 2000
 _BATCH_LINES = 64
+_LINE_CHARS = 300  # that are read of a line below a diagnostic
+_SOURCE_STARTS = (" ", "\t", "+", "-")  # of indented code, or of a diff
 # After any line number: a source excerpt, a mark under it, or a note in the words that compilers and tests use.
 _NOTE = re.compile(r"[\s\d]*(?:[|^]|\.\.\.|-->|= |(?i:note|help|hint|expected|received|actual|got|want))|.*: note: ")
 _PASSED = re.compile(r"\s*(?:[✓✔√] |--- PASS: |PASS )|\S+::\S+ PASSED\b")
@@ -43,10 +45,12 @@ def find_diagnostics(
     for at, matched in _hits(lines, bare, shapes or bundled_shapes()):
         shape = matched[0]
         start = at
-        if at < report_end or (shows_source and not shape.until and bare[at].startswith((" ", "\t", "+", "-"))):
+        is_source = shows_source and not shape.until and bare[at].startswith(_SOURCE_STARTS)
+        if at < report_end or is_source:
             end = at + 1
         elif shape.until:
-            end = report_end = _report_end(bare, at, shape)
+            end = _report_end(bare, at, shape)
+            report_end = end
         else:
             start = min(_block_start(bare, at, other) for other in matched)
             end = _block_end(bare, at, max(other.below for other in matched))
@@ -54,11 +58,18 @@ def find_diagnostics(
     return found
 
 
+def explained_lines(diagnostics: Iterable[Diagnostic]) -> set[int]:
+    """The lines that report or explain any of these failures."""
+    lines: set[int] = set()
+    for diagnostic in diagnostics:
+        lines.update(range(diagnostic.start, diagnostic.end))
+    return lines
+
+
 def _hits(lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]) -> Iterator[tuple[int, list[Shape]]]:
     """Each line that matches, with its shapes. A call costs more than a line does, so batches are tried first."""
-    find = matcher(tuple(shape.pattern for shape in shapes))
-    # What looks like a prefix may be the failure itself, as in `ERROR | no stock`, so both forms are searched.
-    texts = [own if line.startswith(own) and own else f"{own}\n{line}" for line, own in zip(lines, bare, strict=True)]
+    find = matcher(tuple([shape.pattern for shape in shapes]))
+    texts = bare if lines == bare else list(map(_searched_text, lines, bare))
     for first in range(0, len(texts), _BATCH_LINES):
         batch = texts[first : first + _BATCH_LINES]
         if not find(utf8("\n".join(batch))):
@@ -68,8 +79,14 @@ def _hits(lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]) -> I
                 yield at, [shapes[which] for which in sorted(matched)]
 
 
+def _searched_text(line: str, bare: str) -> str:
+    """A line without its prefix, and also with it: what looks like one may be the failure, as in `ERROR | no stock`."""
+    has_no_prefix = bare and line.startswith(bare)
+    return bare if has_no_prefix else f"{bare}\n{line}"
+
+
 def _report_end(lines: list[str], heading: int, shape: Shape) -> int:
-    """Past the line that closes a report, and past the rest of an exception's message there."""
+    """The end of a report: past the line that closes it, and past the rest of an exception's message there."""
     closes = matcher((shape.until,))
     limit = min(len(lines), heading + _REPORT_LINES)
     for at in range(heading + 1, limit):
@@ -83,33 +100,49 @@ def _indent(line: str) -> int:
 
 
 def _block_end(lines: list[str], at: int, below: int) -> int:
-    """Past the lines below a diagnostic that are indented under it, or that read as its notes."""
+    """The end of a diagnostic's block: so many lines `below` it, then those indented under it or that read as notes."""
     depth = _indent(lines[at])
     end = min(at + 1 + below, len(lines))
     for number in range(end, min(len(lines), at + _BLOCK_LINES)):
-        line = lines[number][:300]
-        if not line:
-            if number > end:
-                break  # a second blank line
-        elif not _PASSED.match(line) and (_indent(line) > depth or _NOTE.match(line)):
-            end = number + 1
-        else:
+        line = lines[number][:_LINE_CHARS]
+        is_first_blank = not line and number == end
+        if is_first_blank:
+            continue
+        explains = line and (_indent(line) > depth or _NOTE.match(line))
+        if not explains or _PASSED.match(line):
             break
+        end = number + 1
     return end
 
 
 def _block_start(lines: list[str], at: int, shape: Shape) -> int:
     """The first line above a diagnostic that explains it, such as the function that a compiler names."""
+    if shape.above == "indented":
+        return _start_of_indented(lines, at)
+    if shape.above == "lead-in" and at > 0:
+        return _start_of_lead_in(lines, at)
+    return at
+
+
+def _start_of_indented(lines: list[str], at: int) -> int:
+    """The first of the indented lines just above line `at`. A passed test is none of them."""
     limit = max(0, at - _BLOCK_LINES)
     first = at
-    if shape.above == "indented":
-        while first > limit and lines[first - 1][:1].isspace() and not _PASSED.match(lines[first - 1]):
-            first -= 1
-    elif shape.above == "lead-in" and at > 0:
-        if at >= _NODE_EXCERPT_LINES and not lines[at - 1] and lines[at - 2].endswith("^"):
-            return at - _NODE_EXCERPT_LINES
-        if lines[at - 1] and not _PASSED.match(lines[at - 1]):
-            first -= 1
-            while first > limit and lines[first - 1].endswith((":", ",", "^")):
-                first -= 1
+    while first > limit and lines[first - 1][:1].isspace() and not _PASSED.match(lines[first - 1]):
+        first -= 1
+    return first
+
+
+def _start_of_lead_in(lines: list[str], at: int) -> int:
+    """The line above line `at`, or the first of those before it that each lead into the next."""
+    above = lines[at - 1]
+    if not above:
+        is_node_excerpt = at >= _NODE_EXCERPT_LINES and lines[at - 2].endswith("^")
+        return at - _NODE_EXCERPT_LINES if is_node_excerpt else at
+    if _PASSED.match(above):
+        return at
+    limit = max(0, at - _BLOCK_LINES)
+    first = at - 1
+    while first > limit and lines[first - 1].endswith((":", ",", "^")):
+        first -= 1
     return first

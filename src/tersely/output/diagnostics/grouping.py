@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
-from tersely.output.diagnostics.finding import Diagnostic
+from tersely.output.diagnostics.finding import Diagnostic, explained_lines
 from tersely.output.patterns import compiled
 from tersely.output.prefixes import without_prefix
 from tersely.output.recurring import CLOCK
@@ -16,6 +17,7 @@ from tersely.support.tokens import estimate
 
 _MARKER_TOKENS = 20  # what a marker costs, with some to spare
 _MAX_PERIOD = 60
+_MIN_TURNS = 2
 _PERIODS_TRIED = 4
 _SOURCES_TRIED = 6
 _NAME_CHARS = 60
@@ -61,14 +63,16 @@ def group_by_cause(lines: Sequence[str], diagnostics: Sequence[Diagnostic]) -> l
     """The groups that save tokens. They never overlap, and none refers to a line that another replaces."""
     texts = list(map(_without_time, lines))
     cycles = list(_cycles(texts, diagnostics))
-    in_cycles = {number for cycle in cycles for number in range(cycle.start - cycle.period, cycle.end)}
-    causes = list(_same_causes(texts, diagnostics, in_cycles))
-    in_causes = {number for cause in causes for number in (*range(cause.start, cause.end), *cause.source)}
-    return [*cycles, *causes, *_same_messages(texts, diagnostics, in_cycles | in_causes)]
+    taken: set[int] = set()
+    for cycle in cycles:
+        taken.update(range(cycle.start - cycle.period, cycle.end))
+    causes = list(_same_causes(texts, diagnostics, taken))
+    for cause in causes:
+        taken.update(range(cause.start, cause.end), cause.source)
+    return [*cycles, *causes, *_same_messages(texts, diagnostics, taken)]
 
 
-@dataclass(frozen=True, slots=True)
-class _Text:
+class _Text(NamedTuple):
     """A line, as far as it decides whether two are the same."""
 
     origin: str  # its prefix with no time: the job or the service
@@ -76,40 +80,49 @@ class _Text:
 
 
 def _without_time(line: str) -> _Text:
+    """A line's own text, and its prefix without any clock."""
     own = without_prefix(line)
     prefix = line[: len(line) - len(own)]
     return _Text(_CLOCK.sub("", prefix) if prefix else "", own)
 
 
 def _saved(texts: Sequence[_Text], instead: str = "") -> int:
+    """The tokens saved by a marker that holds `instead` in place of these lines."""
     return estimate("\n".join(text.own for text in texts)) - estimate(instead) - _MARKER_TOKENS
 
 
 def _cycles(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[Cycle]:
     """Lines of diagnostics that come round at least twice more, as the frames of a recursion do."""
-    explained = sorted({number for found in diagnostics for number in range(found.start, found.end)})
-    seen: dict[_Text, list[int]] = defaultdict(list)
-    reached = 0
-    for at in explained:
+    places: dict[_Text, list[int]] = defaultdict(list)
+    reached = 0  # the end of the last cycle
+    for at in sorted(explained_lines(diagnostics)):
         if at < reached or not texts[at].own:
             continue
-        earlier = seen[texts[at]]
-        periods = [at - number for number in earlier[: -_PERIODS_TRIED - 1 : -1] if number >= reached]
-        earlier.append(at)
-        cycles = [_cycle_at(texts, at, period) for period in periods if period <= _MAX_PERIOD]
-        best = max((cycle for cycle in cycles if cycle.times >= 2), key=lambda cycle: cycle.end, default=None)
-        if best:
-            reached = best.end
-            if _saved(texts[best.start : best.end]) > 0:
-                yield best
+        latest = places[texts[at]][-_PERIODS_TRIED:]
+        places[texts[at]].append(at)
+        periods = [at - place for place in reversed(latest) if place >= reached]
+        if cycle := _longest_cycle(texts, at, periods):
+            reached = cycle.end
+            if _saved(texts[cycle.start : cycle.end]) > 0:
+                yield cycle
 
 
-def _cycle_at(texts: list[_Text], start: int, period: int) -> Cycle:
+def _longest_cycle(texts: list[_Text], start: int, periods: list[int]) -> Cycle | None:
+    """The cycle from `start` that reaches furthest, among those with one of these periods."""
+    cycles = []
+    for period in periods:
+        times = _turns(texts, start, period) if period <= _MAX_PERIOD else 0
+        if times >= _MIN_TURNS:
+            cycles.append(Cycle(start, start + times * period, period, times))
+    return max(cycles, key=lambda cycle: cycle.end) if cycles else None
+
+
+def _turns(texts: list[_Text], start: int, period: int) -> int:
+    """How many times the `period` lines above `start` come again from there on."""
     end = start
     while end < len(texts) and texts[end] == texts[end - period]:
         end += 1
-    times = (end - start) // period
-    return Cycle(start, start + times * period, period, times)
+    return (end - start) // period
 
 
 @dataclass(frozen=True)
@@ -121,6 +134,7 @@ class _Failure:
 
 
 def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Failure]:
+    """Each failed test and each lone traceback. A name that would fit more than one of them is left empty."""
     failures: list[_Failure] = []
     exceptions = set()
     for report in diagnostics:
@@ -128,17 +142,29 @@ def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Fa
         if below and report.shape.test:
             failures += _tests_in(texts, report)
         elif below and report.shape.traceback:
-            exception = next((texts[at].own for at in below if texts[at].own[:1].isalpha()), "").partition(":")[0]
-            is_first = exception not in exceptions and 0 < len(exception) <= _NAME_CHARS
-            failures.append(_Failure(f"the first {exception} traceback" if is_first else "", below))
+            exception = _exception_in(texts, below)
+            can_name_it = exception not in exceptions and 0 < len(exception) <= _NAME_CHARS
+            failures.append(_Failure(f"the first {exception} traceback" if can_name_it else "", below))
             exceptions.add(exception)
     namesakes = Counter(failure.name for failure in failures)
     return [failure if namesakes[failure.name] == 1 else _Failure("", failure.lines) for failure in failures]
 
 
+def _exception_in(texts: list[_Text], traceback: range) -> str:
+    """The name of a traceback's exception, from its first line that starts with a letter."""
+    for at in traceback:
+        if texts[at].own[:1].isalpha():
+            return texts[at].own.partition(":")[0]
+    return ""
+
+
 def _tests_in(texts: list[_Text], report: Diagnostic) -> Iterator[_Failure]:
-    heading = compiled(report.shape.test).match
-    names = {at: found[1] for at in range(report.start, report.end) if (found := heading(_valid(texts[at].own)))}
+    """The failed tests of a report, each from its heading to the next."""
+    heading = compiled(report.shape.test)
+    names = {}  # by the line of the heading
+    for at in range(report.start, report.end):
+        if found := heading.match(_valid(texts[at].own)):
+            names[at] = found[1]
     for at, following in pairwise([*names, report.end]):
         name = names[at] if len(names[at]) <= _NAME_CHARS else "…" + names[at][-_NAME_CHARS:]
         yield _Failure(name, range(at + 1, following))
@@ -149,33 +175,54 @@ def _valid(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+class _Source(NamedTuple):
+    """A line that stays in an earlier failure."""
+
+    failure: _Failure
+    line: int
+
+
 def _same_causes(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameCause]:
     """The runs of lines that each failure shares with earlier ones."""
-    fixed = taken | {found.line for found in diagnostics if not found.shape.frame}
-    shown: dict[_Text, list[tuple[_Failure, int]]] = defaultdict(list)  # the first few places where a line stays
+    fixed = taken | {found.line for found in diagnostics if not found.shape.frame}  # no run may hold these
+    sources: dict[_Text, list[_Source]] = defaultdict(list)  # the first few for each text
     for failure in _failures(texts, diagnostics):
-        start = failure.lines.start
-        while start < failure.lines.stop:
-            rest = range(start, failure.lines.stop)
-            runs = [_shared(texts, rest, source, at, fixed) for source, at in shown.get(texts[start], ())]
-            best = max(runs, key=lambda run: run.end, default=None)
-            if best and len(best.source) > 1 and _saved(texts[start : best.end], best.name) > 0:
-                fixed.update(range(start, best.end))
-                yield best
-            start = max(start + 1, best.end if best else 0)
-        for at in failure.lines if failure.name else ():
-            if at not in fixed and texts[at].own.strip() and len(shown[texts[at]]) < _SOURCES_TRIED:
-                shown[texts[at]].append((failure, at))
+        for cause in _shared_runs(texts, failure, sources, fixed):
+            fixed.update(range(cause.start, cause.end))
+            yield cause
+        if not failure.name:  # a marker could not refer to it
+            continue
+        for at in failure.lines:
+            if at not in fixed and texts[at].own.strip() and len(sources[texts[at]]) < _SOURCES_TRIED:
+                sources[texts[at]].append(_Source(failure, at))
 
 
-def _shared(texts: list[_Text], lines: range, source: _Failure, there: int, fixed: set[int]) -> SameCause:
-    """How far these lines are those from `there` on."""
+def _shared_runs(
+    texts: list[_Text], failure: _Failure, sources: dict[_Text, list[_Source]], fixed: set[int]
+) -> Iterator[SameCause]:
+    """The runs of one failure's lines that also stand at one of the `sources`, where saying so saves tokens."""
+    start = failure.lines.start
+    while start < failure.lines.stop:
+        rest = range(start, failure.lines.stop)
+        runs = [_shared(texts, rest, source, fixed) for source in sources.get(texts[start], ())]
+        if not runs:
+            start += 1
+            continue
+        best = max(runs, key=lambda run: run.end)
+        if len(best.source) > 1 and _saved(texts[start : best.end], best.name) > 0:
+            yield best
+        start = max(start + 1, best.end)
+
+
+def _shared(texts: list[_Text], lines: range, source: _Source, fixed: set[int]) -> SameCause:
+    """The run of these lines, from their first, that are the same as those from the source on."""
+    their_lines = range(source.line, source.failure.lines.stop)
     length = 0
-    for ours, theirs in zip(lines, range(there, source.lines.stop), strict=False):
+    for ours, theirs in zip(lines, their_lines, strict=False):
         if texts[ours] != texts[theirs] or ours in fixed or theirs in fixed:
             break
         length += 1
-    return SameCause(lines.start, lines.start + length, source.name, range(there, there + length))
+    return SameCause(lines.start, lines.start + length, source.failure.name, range(source.line, source.line + length))
 
 
 @dataclass(frozen=True)
@@ -189,6 +236,7 @@ class _Finding:
 
 
 def _finding(at: int, text: _Text) -> _Finding | None:
+    """The file, place and message of a line that has them, or None."""
     if found := _AT_PLACE.fullmatch(text.own):
         place = found["line_in_brackets"] or f":{found['line']}"
     elif found := _FAILED_TEST.fullmatch(text.own):
@@ -199,14 +247,16 @@ def _finding(at: int, text: _Text) -> _Finding | None:
 
 
 def _same_messages(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameMessage]:
+    """The findings of each list that share a message, where listing their places saves tokens."""
     for findings in _lists_of_findings(texts, diagnostics):
         by_message = defaultdict(list)
         for finding in findings:
             if finding.line not in taken:
                 by_message[finding.message].append(finding)
         for same in by_message.values():
-            places = _places(same[1:])
-            if len(same) > 1 and _saved([texts[finding.line] for finding in same[1:]], places) > 0:
+            repeats = same[1:]
+            places = _places(repeats)
+            if repeats and _saved([texts[finding.line] for finding in repeats], places) > 0:
                 yield SameMessage([finding.line for finding in same], places)
 
 
@@ -214,20 +264,20 @@ def _lists_of_findings(texts: list[_Text], diagnostics: Sequence[Diagnostic]) ->
     """The findings that have no explanation, list by list. Any other line may be a heading, and so ends a list."""
     errors = {found.line for found in diagnostics}
     findings: list[_Finding] = []
-    previous = None
+    follows_a_finding = False
     for at, text in enumerate(texts):
         finding = _finding(at, text)
         if finding and (at in errors or _WARNING.match(finding.message.own)):
             findings.append(finding)
-            previous = finding
+            follows_a_finding = True
             continue
         explains = finding is not None or text.own[:1].isspace()
-        if explains and previous:
-            findings.pop()
+        if explains and follows_a_finding:
+            findings.pop()  # it has an explanation, so it stays in its place
         elif not explains and text.own and findings:
             yield findings
             findings = []
-        previous = None
+        follows_a_finding = False
     yield findings
 
 
