@@ -115,7 +115,8 @@ def test_a_ban_moves_only_to_a_rule_that_the_host_loads_by_path(always_loaded, f
     assert not moves or BAN in RULE.read_text()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_a_refused_unit_is_always_loaded_whatever_else_goes_wrong(always_loaded, seed):
     rng = random.Random(seed)
     refused = rng.sample(range(5, 35), 3)  # the rule on version N is unit N + 5
@@ -178,6 +179,7 @@ def test_an_imported_document_is_read_on_demand_but_its_bans_stay_loaded(always_
     assert Path("docs/guide.md").read_text() == GUIDE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "verdict"),
     [
