@@ -202,3 +202,44 @@ def test_an_edited_message_is_copied_once_and_again_if_the_caller_changes_the_co
     first[at]["content"][0]["content"] = "scribbled over"
     a.call()
     assert json.dumps(a.sent) == as_sent
+
+
+def ending_in_a_new_result():
+    log = "".join(f"tests/test_cart.py::test_{n} PASSED\n" for n in range(80)) + "80 passed in 0.4s\n"
+    call = {"type": "tool_use", "id": "t1", "name": "bash", "input": {"command": "pytest -v"}}
+    return [
+        {"role": "user", "content": "test the shop"},
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t1", "content": log}]},
+    ]
+
+
+def prepared_anew(messages, **arguments):
+    with Session(**arguments) as session:
+        sent = session.prepare(messages)
+        assert session.fault is None
+        return sent
+
+
+def test_a_fork_at_a_new_result_sends_the_same_bytes():
+    messages = ending_in_a_new_result()
+    sent = prepared_anew(messages)
+    assert "tersely show" in json.dumps(sent)
+    assert prepared_anew(messages) == sent
+    assert prepared_anew([*messages, {"role": "assistant", "content": "All pass."}])[:3] == sent
+    assert prepared_anew(messages, private=True) != sent
+
+
+def test_a_fork_at_a_new_result_keeps_the_lines_of_a_rule_that_is_now_off(monkeypatch):
+    messages = ending_in_a_new_result()
+    assert "omitted" in json.dumps(prepared_anew(messages))
+    monkeypatch.setenv("TERSELY_BUNDLED_RULES", "0")
+    assert "omitted" not in json.dumps(prepared_anew(messages))
+
+
+def test_a_fork_at_a_new_result_takes_no_marker_that_has_expired(home):
+    messages = ending_in_a_new_result()
+    sent = prepared_anew(messages)
+    with closing(sqlite3.connect(home / "store.db", isolation_level=None)) as store:
+        store.execute("DELETE FROM outputs")
+    assert prepared_anew(messages) != sent

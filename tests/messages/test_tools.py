@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tersely import Session
 from tersely.messages.parts import Call
 from tersely.messages.prices import prices_for
 from tersely.messages.tools import describe, unwrap
@@ -146,3 +147,20 @@ def test_an_unknown_model_gets_the_dearest_rules(name):
 def test_the_users_own_prices_win():
     prices = prices_for("gpt-5.5", cache_prices=(1.0, 1.0))
     assert (prices.read, prices.write) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "started",
+    [
+        "<untrusted_context>\nCommand moved to background (PID: 14). Output hidden.\n</untrusted_context>",
+        "Command is running in background. PID: 14. Initial output:\ncollecting",
+    ],
+)
+@pytest.mark.parametrize("head", ["Full Log Output:\n", "Showing last 81 of 90 lines:\n"])
+def test_geminis_background_output_gets_the_rules_of_its_command(started, head):
+    log = "".join(f"tests/test_cart.py::test_{n} PASSED\n" for n in range(80)) + "80 passed in 0.4s"
+    with Session() as session:
+        start = Call("1", "run_shell_command", {"command": "pytest -v", "is_background": True})
+        assert session.see(start, started).text == started
+        seen = session.see(Call("2", "read_background_output", {"pid": 14}), head + log)
+    assert seen.text.startswith(head + "[80 passed tests omitted")

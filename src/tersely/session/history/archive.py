@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from tersely.session.history.exchange import Exchange, Form, Moment, Revision, stamp
+from tersely.session.recall import removals
 from tersely.store import Store
 from tersely.store.history import Row
+from tersely.support.errors import RecallError
 
 
 class Archive:
@@ -24,6 +26,29 @@ class Archive:
         if sent and not self._private and not saw_it_first:
             rows = [*self._inherited_rows(exchange), *rows]
         return [self._revision(row, exchange) for row in rows]
+
+    def first_sight_elsewhere(self, exchange: Exchange) -> Revision | None:
+        """What another session first sent for this result at the end of this very history, if it can be recalled."""
+        if self._private:
+            return None
+        rows = list(filter(_is_first_sight, self.rows.of_lineage(self.project, exchange.lineage)))
+        if not rows:
+            return None
+        revision = self._revision(rows[-1], exchange)
+        return revision if revision.id is None or self._can_recall(revision.id) else None
+
+    def _can_recall(self, id: str) -> bool:
+        """Whether the original with this id is still stored."""
+        try:
+            self.store.originals.get(id)
+        except RecallError:
+            return False
+        return True
+
+    def lost_lines_to_rules(self, revision: Revision) -> bool:
+        """Whether a rule removed any line from the text that first sight made."""
+        parts = self.store.originals.parts(revision.id) if revision.id else ()
+        return any(removal.rule for removal in removals(parts))
 
     def _own_rows(self, exchange: Exchange) -> list[Row]:
         """This session's rows for a result, whether the caller has passed its original or what we made of that."""

@@ -55,6 +55,12 @@ class Revision:
     sources: tuple[str, ...] = ()  # the keys of what it points to
     since: Moment | None = None  # a history that is rewound to before this goes back to the earlier revision
 
+    def reads_like(self, other: Revision) -> bool:
+        """Whether the two texts differ at most in their recall ids."""
+        if self.id and other.id:
+            return self.text.replace(self.id, other.id) == other.text
+        return self.text == other.text
+
     def holds_in(self, moments: Container[object]) -> bool:
         """Whether it was made at first sight, or at one of these moments."""
         return self.since is None or self.since.call in moments or self.since.lineage in moments

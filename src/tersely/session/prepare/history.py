@@ -15,7 +15,7 @@ from tersely.session.ageing.timing import Terms, outlook_for
 from tersely.session.history.account import Account
 from tersely.session.history.archive import Archive
 from tersely.session.history.breakpoints import Breakpoints
-from tersely.session.history.exchange import Exchange, size_of
+from tersely.session.history.exchange import Exchange, Revision, size_of
 from tersely.session.history.thinking import Bindings
 from tersely.session.history.transcript import News, Transcript
 from tersely.session.prepare.records import Options, Prepared
@@ -140,9 +140,12 @@ class History:
 
     def _meet(self, exchange: Exchange, options: Options, *, unread: bool) -> None:
         """Decide what first stands for a result. Only one that the model has yet to read may be shortened."""
+        shorten = unread and options.first_sight
         revision = exchange.current
         with self._despite_the_store():
-            revision = self._sight.see(exchange, shorten=unread and options.first_sight)
+            revision = self._sight.see(exchange, shorten=shorten)
+            if shorten:
+                revision = self._as_sent_elsewhere(exchange, revision)
         size_before = exchange.size
         self._reviser.revise(exchange, revision)
         if unread and not self._transcript.holds(revision.sources):
@@ -150,6 +153,20 @@ class History:
         self._account.saved += size_before - exchange.size  # these tokens are never written to the cache
         if unread and options.age:
             self._ageing.study(exchange)
+
+    def _as_sent_elsewhere(self, exchange: Exchange, ours: Revision) -> Revision:
+        """The text that another session sent for this same history, so that a fork or a retry has the same bytes.
+
+        Ours stays if there is none, or if a rule that shortened theirs may have given lines back since.
+        """
+        theirs = self._archive.first_sight_elsewhere(exchange)
+        if theirs is None:
+            return ours
+        if len(ours.text) > len(theirs.text) and self._archive.lost_lines_to_rules(theirs):
+            return ours
+        if not ours.reads_like(theirs):
+            self._sight.index_instead(exchange, theirs)
+        return theirs
 
     def _lay_out_news(self, start: int, options: Options) -> None:
         """Lay out the request from `start` on, noting first what any new thinking is bound to."""

@@ -70,6 +70,12 @@ class Sight:
         if exchange not in self._observed and not exchange.current.sources:
             self._see(exchange, exchange.current.text, untouched=True)
 
+    def index_instead(self, exchange: Exchange, sent: Revision) -> None:
+        """Let new results point only to what is sent for a result, where that is not what first sight made of it."""
+        self.drop({exchange.key})
+        if not sent.sources:
+            self._see(exchange, sent.text, untouched=True)
+
     def note(self, key: str, text: str) -> None:
         """Let new results point to a text that a person or the model wrote."""
         if key not in self._noted:
