@@ -96,9 +96,9 @@ class Settings:
         """Read the file, then the environment, then `overrides`. The resident passes its caller's `env`."""
         env = os.environ if env is None else env
         self.home = home_folder(env, home)
-        path = Path(self.home, "config.toml")
+        path = os.path.join(self.home, "config.toml")
         for name, value in _read(path).items():
-            self._set(name, value, str(path))
+            self._set(name, value, path)
         for name in NAMES:
             variable = f"TERSELY_{name.upper()}"
             if env.get(variable, "").strip():
@@ -138,19 +138,20 @@ class Settings:
 
 def home_folder(env: Mapping[str, str], given: str | os.PathLike[str] | None = None) -> str:
     """The state folder, as a process with this environment finds it."""
-    path = Path(given or env.get("TERSELY_HOME") or "~/.tersely")
+    path = os.fspath(given or env.get("TERSELY_HOME") or "~/.tersely")
     user_home = env.get("USERPROFILE" if os.name == "nt" else "HOME")
-    if user_home and path.is_relative_to("~"):
-        path = user_home / path.relative_to("~")
-    return os.path.abspath(path.expanduser())
+    is_in_user_home = path == "~" or path.startswith(("~/", "~" + os.sep))
+    if user_home and is_in_user_home:
+        path = os.path.join(user_home, "." + path.removeprefix("~"))
+    return os.path.abspath(os.path.expanduser(path))
 
 
-def _read(path: Path) -> dict[str, object]:
+def _read(path: str) -> dict[str, object]:
     """The values in the settings file, if there is one."""
     if not os.path.isfile(path):
         return {}
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:

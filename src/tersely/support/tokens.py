@@ -66,13 +66,31 @@ _PRICES = (
 )
 
 
+def _pair_codes(classes: bytes) -> bytes:
+    """One byte for each class, which stands for the pair of it and the class before it."""
+    # Each class's number fills the low half of its byte. The shift copies that into the high half of the next byte.
+    numbers = int.from_bytes(classes.translate(_CLASS_NUMBERS))
+    return (numbers >> 4 | numbers).to_bytes(len(classes))
+
+
+_CLASS_NUMBERS = bytes.maketrans(b"x.cua0 n", bytes(range(1, 9)))
+_PAIR_CODES = {run: _pair_codes(run)[-1] for run, _ in _PRICES if len(run) == 2}
+_UNPRICED_CODES = bytes(code for code in range(256) if code not in _PAIR_CODES.values())
+
+
 def estimate(text: str, *, roughly: bool = False) -> int:
     """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
     sample = _ROUGH if roughly else _FINE
     if len(text) > 2 * sample.slices * sample.chars:
         return _estimate_from_sample(text, sample)
     classes = b"n" + text.encode(errors="replace").translate(_CLASSES)
-    return round(sum([price * classes.count(run) for run, price in _PRICES]))
+    # A search for one byte is many times faster than one for two, and most pairs have no price.
+    pairs = _pair_codes(classes).translate(None, _UNPRICED_CODES)
+    tokens = 0.0
+    for run, price in _PRICES:
+        occurrences = pairs.count(_PAIR_CODES[run]) if run in _PAIR_CODES else classes.count(run)
+        tokens += price * occurrences
+    return round(tokens)
 
 
 def _estimate_from_sample(text: str, sample: _Sample) -> int:
