@@ -136,9 +136,8 @@ class Compressed:
         if not self.changed:
             return keys
         searches = any(segment.command.searches for segment in sheet.segments)
-        for span in self.spans:
-            if _can_be_read(span, searches=searches):
-                continue
+        unreadable = [span for span in self.spans if not _can_be_read(span, searches=searches)]
+        for span in unreadable:
             joined_to = span.start - 1
             if span.step in _JOINING_STEPS and joined_to in sheet.rewritten:
                 keys[joined_to] = UNSEEN

@@ -50,20 +50,29 @@ class Session:
         store: Store | None = None,
         private: bool = False,
     ) -> None:
-        """`key` names a session that goes on in other processes, and `limit` is the length at which the host cuts.
+        """Open a session. With a `key`, it goes on in other processes. `limit` is the length at which the host cuts.
 
         A `private` session recalls only its own outputs, so that parallel trials can't read each other's.
         """
         self.settings = settings or Settings(home)
         self.outcomes: list[Outcome] = []  # what `close` wrote back
         name = key or f"api:{os.urandom(8).hex()}"
-        agent = Agent(name, project_of(project), bool(key), program, limit, pointers, private)
+        agent = Agent(
+            name,
+            project_of(project),
+            persists=bool(key),
+            program=program,
+            limit=limit,
+            pointers=pointers,
+            private=private,
+        )
         self._keeper = Keeper(agent, self.settings, store)
         self._new_description = task  # until the task has it
         self._transcript = ""
         self._preparer = Preparer()
         # A keyed session's process may end at any time, so it consults the configured model only when it closes.
-        self._lessons = Lessons(self._adviser(model or ("" if key else self.settings.model)))
+        configured_model = "" if key else self.settings.model
+        self._lessons = Lessons(self._adviser(model or configured_model))
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +97,7 @@ class Session:
 
     @property
     def task(self) -> str:
+        """The description of the agent's task."""
         return self._new_description or self._safely(lambda task: task.state.description) or ""
 
     @task.setter
@@ -142,7 +152,10 @@ class Session:
         limit: int | None = None,
         fits: Callable[[str], bool] | None = None,
     ) -> Observation:
-        """`observe` for any tool. The text, and all that is said about it, is in the host's own frame."""
+        """What the agent should read in place of any tool's result.
+
+        The text and the options, which `observe` explains, are in the host's own frame.
+        """
 
         def work(task: Task) -> Observation:
             sighting = Sighting.of(
@@ -153,11 +166,12 @@ class Session:
         return self._safely(work) or Observation(text)
 
     def note(self, text: str, *, tool: bool = False) -> None:
-        """Other text that entered the context. `tool` says that it comes of other work, not of reasoning."""
+        """Take in other text that entered the context. `tool` says that it comes of other work, not of reasoning."""
 
         def work(task: Task) -> None:
             task.state.latest.noted(tool=tool)
-            if 0 < len(text) <= (task.agent.limit or MAX_CHARS):  # of a longer one we can't tell what the host kept
+            longest = task.agent.limit or MAX_CHARS  # of a longer text we can't tell what the host kept
+            if text and len(text) <= longest:
                 task.add(Entry.note(text, tool=tool))
             if task.agent.persists:
                 task.save()
@@ -165,7 +179,7 @@ class Session:
         self._safely(work)
 
     def forget(self, *, compacted: bool = True) -> None:
-        """Earlier text can't be pointed to any more. Without `compacted`, the host may still be sending it."""
+        """Stop pointing to earlier text. Without `compacted`, the host may still be sending it."""
 
         def work(task: Task) -> None:
             task.forget()
@@ -183,11 +197,11 @@ class Session:
         return self.revise(messages, Options(**options)).messages
 
     def age(self, messages: list[Any], **options: Any) -> list[Any]:
-        """`prepare` for a history whose results have been through `observe` or `see`."""
+        """The messages to send, with old results aged, for a history that `observe` or `see` has shortened."""
         return self.revise(messages, Options(**options, first_sight=False)).messages
 
     def revise(self, messages: list[Any], options: Options) -> Prepared:
-        """`prepare`, with each change as a record."""
+        """Do what `prepare` does, and return the messages with a record of each change."""
         if not isinstance(messages, list):
             raise TypeError("the messages have to be a list")
         for seconds in (options.cache_ttl, options.idle):
@@ -206,7 +220,7 @@ class Session:
         return "".join(self.recalling(Request(str(id), lines, grep)))
 
     def recalling(self, request: Request, *, piped: bool = False) -> Iterator[str]:
-        """A recall, piece by piece. If it is `piped` to another program, we don't know what the agent gets of it."""
+        """Yield a recall piece by piece. If it is `piped` to another program, it is no complaint and no cost."""
         tokens = 0
         for text in showing.original(self._keeper.reading(), request):
             tokens += estimate(text)
@@ -222,7 +236,7 @@ class Session:
         self._safely(work)
 
     def complain(self, id: str | None = None) -> str:
-        """The agent asked for the full output: of `id`, or else of the last command."""
+        """The full output of `id`, or else of the last command, for an agent that has asked for it."""
         id = id or self._safely(lambda task: task.state.latest.id)
         if not id:
             raise RecallError("this session has no output to bring back")
@@ -290,6 +304,7 @@ class Session:
         return None
 
     def _adviser(self, model: Model | str) -> ModelAdviser | None:
+        """The adviser that asks this model for rules, or None if no model is named."""
         if not model or model == "none":
             return None
         # Few sessions have a model, and its libraries would be a third of the resident's memory.
@@ -297,4 +312,5 @@ class Session:
         return adviser
 
     def _closing_adviser(self) -> ModelAdviser | None:
+        """The adviser of a keyed session, which consults the configured model only as it closes."""
         return self._adviser(self.settings.model) if self._keeper.agent.persists else None

@@ -45,6 +45,8 @@ def _rare_values(column: list[str], counts: Mapping[str, int]) -> set[str]:
     if may_be_status and (rare := rare_keys(counts) or _seldom_statuses(counts, len(column))):
         return rare
     outlines = _outlines(column)
+    if outlines.count(outlines[0]) == len(outlines):  # only their digits differ
+        return set()
     rare = _with_rare_forms(outlines)
     if not holds_numbers:
         rare |= _lacking_a_usual_word(outlines)
