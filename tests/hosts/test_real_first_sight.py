@@ -171,3 +171,19 @@ def test_claudes_powershell_tool_is_compressed_and_recalls(start):
     assert ERROR in failed
     assert len(failed) < len(log()) / 4
     assert log(name="piece", last=ERROR) in recalled
+
+
+def test_geminis_background_output_is_compressed_and_recalls(start):
+    host = start("gemini")
+
+    def read_output(request):
+        pid = int(re.search(r"PID: (\d+)", request.results[0])[1])
+        return Call("read_background_output", {"pid": pid, "lines": 500, "delay_ms": 2000})
+
+    (host.rig.project / "later.mk").write_text("later:\n\t@sleep 1; cat broken.log; exit 1\n")
+    _, output = host.play(
+        Call("run_shell_command", {"command": "make -f later.mk", "is_background": True}), read_output
+    )
+    assert ERROR in output
+    assert len(output) < len(log()) / 4
+    assert log(name="piece", last=ERROR) in original(host, output)
