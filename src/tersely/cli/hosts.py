@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
-from tersely.catalog import HOSTS
+from tersely.catalog import HOSTS, host_named
 from tersely.catalog.host import Status
 from tersely.hosts import client, residents
 from tersely.hosts.setup import actions, doctor
@@ -19,6 +19,7 @@ from tersely.support.secrets import mask
 
 
 def _add_target(parser: argparse.ArgumentParser, *, default: str) -> None:
+    """Add the arguments that `init` and `uninstall` share. `default` says what happens with no host."""
     parser.add_argument("host", nargs="?", choices=HOSTS, help=f"without one, {default}")
     parser.add_argument("--project", action="store_true", help="for the project in this folder, not for the user")
     parser.add_argument("--dry-run", action="store_true", help="show the changes and write nothing")
@@ -53,6 +54,7 @@ def add_hook(parser: argparse.ArgumentParser) -> None:
 
 
 def _init(args: argparse.Namespace) -> int:
+    """Install into the named host, or into each that this machine has."""
     hosts = [args.host] if args.host else installed_hosts()
     if not hosts:
         raise HostError(f"found no agent host on this machine; name one of {', '.join(HOSTS)}")
@@ -60,6 +62,7 @@ def _init(args: argparse.Namespace) -> int:
 
 
 def _uninstall(args: argparse.Namespace) -> int:
+    """Take tersely out of the named host, or of each that has it, and end the resident."""
     hosts = [args.host] if args.host else _hosts_with_tersely(project=args.project)
     if not hosts:
         print(f"tersely was in no host {_scope(args)}.")
@@ -74,7 +77,7 @@ def _hosts_with_tersely(*, project: bool) -> list[str]:
 
 
 def _for_each(hosts: list[str], act: Callable[[Plan, argparse.Namespace], None], args: argparse.Namespace) -> int:
-    """Act on each host. Trouble with one does not hold back the others."""
+    """Act on each host, and return the exit status. Trouble with one does not hold back the others."""
     status = 0
     for host in hosts:
         try:
@@ -86,15 +89,15 @@ def _for_each(hosts: list[str], act: Callable[[Plan, argparse.Namespace], None],
 
 
 def _init_one(plan: Plan, args: argparse.Namespace) -> None:
+    """Install into one host, and tell the user what has changed and what to expect."""
     title = plan.host.title
-    changes = actions.install(plan, allow=not args.no_allow_rule, dry_run=args.dry_run)
+    allow = not args.no_allow_rule
+    changes = actions.install(plan, allow=allow, dry_run=args.dry_run)
     _print_changes(changes, dry_run=args.dry_run)
-    if plan.settings and changes and not args.dry_run and backup_path(plan.settings).exists():
-        print(f"The settings as they were: {backup_path(plan.settings)}")
-    if (plan.rules or plan.policy) and not args.no_allow_rule:
-        rule = " and ".join(plan.rules) or "`tersely show`"
-        print(f"An allow rule for {rule} lets the agent read an original without a prompt.")
-        print("To do without it, run this command with --no-allow-rule.")
+    if changes and not args.dry_run:
+        _print_backup(plan)
+    if allow:
+        _print_allow_rule(plan)
     if args.project:
         print(f"These files hold paths of this machine, so don't commit them. {title} must trust the project.")
     for finding in doctor.prospects(plan):
@@ -103,7 +106,22 @@ def _init_one(plan: Plan, args: argparse.Namespace) -> None:
         print(f"tersely is registered with {title}; restart it." if changes else f"tersely was already in {title}.")
 
 
+def _print_backup(plan: Plan) -> None:
+    """Say where the copy of the earlier settings is, if there is one."""
+    if plan.settings and backup_path(plan.settings).exists():
+        print(f"The settings as they were: {backup_path(plan.settings)}")
+
+
+def _print_allow_rule(plan: Plan) -> None:
+    """Tell the user of the allow rule for recalls, if this host gets one."""
+    if plan.rules or plan.policy:
+        rule = " and ".join(plan.rules) or "`tersely show`"
+        print(f"An allow rule for {rule} lets the agent read an original without a prompt.")
+        print("To do without it, run this command with --no-allow-rule.")
+
+
 def _uninstall_one(plan: Plan, args: argparse.Namespace) -> None:
+    """Uninstall from one host, and tell the user what has changed."""
     changes = actions.uninstall(plan, dry_run=args.dry_run)
     _print_changes(changes, dry_run=args.dry_run)
     if not changes:
@@ -117,26 +135,29 @@ def _scope(args: argparse.Namespace) -> str:
 
 
 def _print_changes(changes: list[Change], *, dry_run: bool) -> None:
+    """Print a line for each changed file, and in a dry run the changed lines of settings."""
     for change in changes:
         if change.backup:
             continue
         print(f"would {change.verb} {change.path}" if dry_run else f"{change.verb}d {change.path}")
-        if dry_run and change.new is not None and change.path.suffix not in (".md", ".js"):
-            diff = difflib.unified_diff((change.old or "").splitlines(), change.new.splitlines(), n=0, lineterm="")
-            print(mask("\n".join(f"    {line}" for line in list(diff)[2:] if not line.startswith("@@"))))
+        is_settings = change.path.suffix not in (".md", ".js")
+        if dry_run and is_settings and change.new is not None:
+            _print_diff(change.old or "", change.new)
+
+
+def _print_diff(old: str, new: str) -> None:
+    """Print the removed and added lines, indented, with secrets masked."""
+    diff = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")
+    after_file_names = list(diff)[2:]
+    changed = [f"    {line}" for line in after_file_names if not line.startswith("@@")]
+    print(mask("\n".join(changed)))
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    hosts = [args.host] if args.host else list(HOSTS)
-    sections = list(doctor.examine(hosts))
-    if "codex" in hosts and (args.host or "codex" in installed_hosts()):
-        proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double every command's start-up
-        sections.append(doctor.Section("Codex (wrap)", [proxy_check.check_proxy()]))
-    rows = [
-        {"subject": section.subject, "status": finding.status, "text": finding.text}
-        for section in sections
-        for finding in section.findings
-    ]
+    """Print the findings. The exit status is 1 if any is a problem."""
+    rows = []
+    for section in _examine(args.host):
+        rows += [{"subject": section.subject, "status": each.status, "text": each.text} for each in section.findings]
     if args.json:
         print(json.dumps(rows, indent=2))
     else:
@@ -145,8 +166,21 @@ def _doctor(args: argparse.Namespace) -> int:
     return 1 if any(row["status"] is Status.PROBLEM for row in rows) else 0
 
 
+def _examine(only: str | None) -> list[doctor.Section]:
+    """Check one host or all, and the proxy if a host that is named or installed goes through it."""
+    sections = list(doctor.examine([only] if only else list(HOSTS)))
+    for host in map(host_named, [only] if only else installed_hosts()):
+        if host.reach.proxied:
+            proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double the start-up
+            sections.append(doctor.Section(f"{host.title} (wrap)", [proxy_check.check_proxy()]))
+    return sections
+
+
 def _enrol(args: argparse.Namespace) -> int:
-    skills = actions.enrol(args.paths, remove=args.remove)
-    print("".join(f"removed {path}\n" for path in args.paths if args.remove), end="")
+    """Enrol or remove the given skills, and list those that are enrolled."""
+    skills = actions.unenrol(args.paths) if args.remove else actions.enrol(args.paths)
+    if args.remove:
+        for path in args.paths:
+            print(f"removed {path}")
     print("\n".join(f"enrolled {skill}" for skill in skills) or "No skill is enrolled.")
     return 0

@@ -28,6 +28,8 @@ _SECONDS = 60
 
 
 class _Echo(BaseHTTPRequestHandler):
+    """A provider that answers with the request that it got."""
+
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(HTTPStatus.OK)
@@ -39,6 +41,7 @@ class _Echo(BaseHTTPRequestHandler):
 
 
 def check_proxy() -> Finding:
+    """Check that the proxy shortens a sample and keeps its error."""
     os.environ["no_proxy"] = "127.0.0.1"  # or a proxy of the user's would be asked for the stand-in
     try:
         received = _received_by_provider()
@@ -50,6 +53,7 @@ def check_proxy() -> Finding:
 
 
 def _received_by_provider() -> str:
+    """Have a child process post the sample through a proxy, and return what reached the provider."""
     with tempfile.TemporaryDirectory() as scratch, HTTPServer(("127.0.0.1", 0), _Echo) as provider:
         threading.Thread(target=provider.handle_request, daemon=True).start()
         url = URL(f"http://127.0.0.1:{provider.server_port}/v1")
@@ -62,6 +66,7 @@ def _received_by_provider() -> str:
 
 
 def _request() -> str:
+    """The body of a Responses request that holds one failed command, run in code mode."""
     script = f"text((await tools.exec_command({{cmd: {json.dumps(COMMAND)}}})).output)"
     printed = f"Script completed\nWall time 1 seconds\nOutput:\n{OUTPUT}"
     call = {"type": "custom_tool_call", "call_id": "sample", "name": "exec", "input": script}

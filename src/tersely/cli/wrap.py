@@ -24,12 +24,13 @@ def add_wrap(parser: ArgumentParser) -> None:
 
 
 def _wrap_codex(args: Namespace) -> int:
+    """Run Codex with its requests going through our proxy, and end as it did."""
     executable = shutil.which("codex")
     if not executable:
         raise HostError("codex is not on the PATH")
     settings = Settings()
     keep_log(settings.home)
-    codex = Codex(args.arguments[1:] if args.arguments[:1] == ["--"] else args.arguments, os.environ, args.upstream)
+    codex = Codex(_without_separator(args.arguments), os.environ, args.upstream)
     rewriter = Rewriter(settings, codex.folder, program())
     with Proxy(codex.upstream, rewriter) as proxy, child.Signals() as signals:
         running = child.start([executable, *codex.arguments(proxy.url)], _variables())
@@ -42,11 +43,17 @@ def _wrap_codex(args: Namespace) -> int:
     return child.end_as(status)
 
 
+def _without_separator(arguments: list[str]) -> list[str]:
+    """Codex's arguments, without the `--` that parts them from ours."""
+    return arguments[1:] if arguments[:1] == ["--"] else arguments
+
+
 def _variables() -> dict[str, str]:
-    """Our hooks leave results to the proxy, and a proxy of the user's must not be asked for our address."""
-    variables = {"TERSELY_WRAPPED": "1"}
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
-        direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
-        if direct != "*":
-            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
+    """The variables to add to Codex's environment."""
+    variables = {"TERSELY_WRAPPED": "1"}  # has our hooks leave results to the proxy
+    user_has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ)
+    direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+    if user_has_proxy and direct != "*":  # that proxy must not be asked for our address
+        with_ours = f"{direct},127.0.0.1" if direct else "127.0.0.1"
+        variables |= {"NO_PROXY": with_ours, "no_proxy": with_ours}
     return variables

@@ -15,7 +15,7 @@ FOLDER = "resident"
 
 
 def installation() -> str:
-    """Names this copy of tersely on this machine. It changes when the copy is upgraded or installed again."""
+    """A name for this copy of tersely on this machine. It changes when the copy is upgraded or installed again."""
     file = os.stat(tersely.__file__)
     stamp = f"{file.st_ino}-{file.st_size}-{file.st_mtime_ns}"
     return ascii([tersely.__version__, tersely.__file__, stamp, sys.prefix, sys.hexversion, _socket.gethostname()])
@@ -26,7 +26,8 @@ def is_private(folder: str) -> bool:
     if sys.platform == "win32":
         return True  # a folder has the rights of the profile that holds it
     found = os.lstat(folder)
-    return found.st_uid == os.geteuid() and not found.st_mode & 0o077
+    others_have_rights = found.st_mode & 0o077
+    return found.st_uid == os.geteuid() and not others_have_rights
 
 
 class Place:
@@ -41,6 +42,7 @@ class Place:
         self.claim_file = os.path.join(self.folder, f"{self.name}.starting")  # so that parallel hooks start only one
 
     def make_folder(self) -> None:
+        """Make the folder of the address files. Raises PermissionError if it exists and is not ours alone."""
         os.makedirs(self.home, 0o700, exist_ok=True)
         os.makedirs(self.folder, 0o700, exist_ok=True)
         if not is_private(self.folder):
@@ -66,6 +68,7 @@ class Address:
 
     @staticmethod
     def read(path: str) -> "Address":
+        """Read the address that a resident has published. Raises OSError if there is none that can be trusted."""
         if not is_private(os.path.dirname(path)):
             raise PermissionError("the resident's folder is not private")
         with open(path, "rb") as file:
@@ -89,11 +92,16 @@ class Address:
             connection.close()
 
     def _connect(self, connection: _socket.socket) -> None:
-        if not self.is_port:
-            if not is_private(os.path.dirname(self.where)):  # a temporary folder may have been cleared and made again
-                raise ConnectionRefusedError("the socket's folder is not private")
+        """Connect to the resident. Raises ConnectionRefusedError where another program might answer in its place."""
+        if self.is_port:
+            self._connect_to_port(connection)
+        elif is_private(os.path.dirname(self.where)):  # a temporary folder may have been cleared and made again
             connection.connect(self.where)
-            return
+        else:
+            raise ConnectionRefusedError("the socket's folder is not private")
+
+    def _connect_to_port(self, connection: _socket.socket) -> None:
+        """Connect on loopback, and exchange the secrets that show each end to be ours."""
         seconds = connection.gettimeout()
         connection.settimeout(0.3)  # Windows takes two seconds to admit that a port is closed
         try:
@@ -107,10 +115,12 @@ class Address:
 
 
 def _allow(connection: _socket.socket, deadline: float) -> None:
+    """Let the connection's next step take until the deadline."""
     connection.settimeout(max(deadline - time.monotonic(), 0.001))
 
 
 def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
+    """All that comes until the other end closes the connection."""
     chunks: list[bytes] = []
     while True:
         _allow(connection, deadline)
@@ -124,8 +134,11 @@ def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
 
 
 def _body_of(response: bytes) -> bytes:
+    """The body of an HTTP response. Raises ConnectionAbortedError unless it is a whole, successful one."""
     head, _, body = response.partition(b"\r\n\r\n")
     lines = head.split(b"\r\n")
-    if lines[0] != b"HTTP/1.1 200 OK" or b"Content-Length: %d" % len(body) not in lines:
+    succeeded = lines[0] == b"HTTP/1.1 200 OK"
+    is_whole = b"Content-Length: %d" % len(body) in lines
+    if not succeeded or not is_whole:
         raise ConnectionAbortedError("the resident gave no whole answer")
     return body

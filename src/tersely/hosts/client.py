@@ -28,7 +28,8 @@ def hook(host: str, *options: str) -> int:
     """
     try:
         if "--address" in options:
-            reply = _directions([host, *(option for option in options if option != "--address")])
+            others = [option for option in options if option != "--address"]
+            reply = _directions([host, *others])
         else:
             reply = ask("hook", [host, *options], sys.stdin.buffer.read()) or b"{}"
             if reply == b"{}":
@@ -63,11 +64,12 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
 
 def allowance(size: int, *, patient: bool = False) -> float:
     """The seconds that a job of `size` bytes may take."""
-    return max(_wait(), _PATIENT_SECONDS if patient else 0) + size * _SECONDS_PER_BYTE
+    seconds = max(_wait(), _PATIENT_SECONDS) if patient else _wait()
+    return seconds + size * _SECONDS_PER_BYTE
 
 
 def _directions(arguments: list[str]) -> bytes:
-    """For a plugin: the resident's socket, and the head to put before each payload. `{}` says to run the command."""
+    """Tell a plugin the resident's socket, and the head to put before each payload. `{}` says to run the command."""
     import json
 
     place = Place(home_folder())
@@ -83,32 +85,41 @@ def _directions(arguments: list[str]) -> bytes:
         return b"{}"
     # A host may log what its plugins send, so the head holds only our settings and the names of folders.
     env = {name: value for name, value in os.environ.items() if _is_setting(name)}
-    return json.dumps({"socket": address.where, "head": _head(place, arguments, env).decode()}).encode()
+    head = _head(place, arguments, env).decode()
+    return json.dumps({"socket": address.where, "head": head}).encode()
 
 
 def _is_setting(name: str) -> bool:
+    """Whether a variable is one of our settings, other than a key, or names a folder."""
     if name.startswith("TERSELY_"):
         return not name.endswith("_KEY")
     return name.endswith(("HOME", "_DIR", "USERPROFILE"))
 
 
 def home_folder() -> str:
+    """The folder that holds tersely's state."""
     return os.path.abspath(os.path.expanduser(os.environ.get("TERSELY_HOME") or "~/.tersely"))
 
 
 def _wait() -> float:
+    """The seconds for which a client waits for a short job: TERSELY_WAIT, or else the default."""
     given = os.environ.get("TERSELY_WAIT", "")
-    return float(given) if given.replace(".", "", 1).isdecimal() else _WAIT_SECONDS
+    is_number = given.replace(".", "", 1).isdecimal()
+    return float(given) if is_number else _WAIT_SECONDS
 
 
 def _head(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
-    """One line that says who is asking. Both ends are one installation, so `marshal` will do, and needs no import."""
+    """The line before a job's body, which says who is asking.
+
+    Both ends are one installation, so `marshal` will do, and it needs no import.
+    """
     env["TERSELY_HOME"] = place.home
     fields = {"identity": place.identity, "arguments": arguments, "cwd": os.getcwd(), "env": env}
     return marshal.dumps(fields).hex().encode() + b"\n"
 
 
 def _call(place: Place, route: str, message: bytes, deadline: float) -> bytes:
+    """Send a message to the resident, which is started if none listens, and return its reply."""
     if os.environ.get("TERSELY_RESIDENT") == "0":
         raise ConnectionRefusedError("the resident is switched off")
     try:
@@ -125,15 +136,24 @@ def _start(place: Place) -> None:
         from tersely.support.detached import start_detached
 
         env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
-        start_detached("tersely.server.resident", place.home, env=env, MALLOC_ARENA_MAX="2")  # or one for each thread
+        # Without the limit, glibc keeps a pool of memory for each thread.
+        start_detached("tersely.server.resident", place.home, env=env, MALLOC_ARENA_MAX="2")
     patience = min(_wait() * _START_SHARE, _RESTART_SECONDS / 2)
-    while (age := _age(place.claim_file)) is not None and age < patience:  # the resident removes it when it listens
+    while _is_newer(place.claim_file, patience):  # the resident removes it when it listens
         time.sleep(0.01)
 
 
+def _is_newer(path: str, seconds: float) -> bool:
+    """Whether a file exists and was written less than this long ago."""
+    age = _age(path)
+    return age is not None and age < seconds
+
+
 def _claim(place: Place) -> bool:
+    """Take the right to start the resident. False if another client has lately taken it."""
     try:
-        if (_age(place.claim_file) or 0) > _RESTART_SECONDS:
+        age = _age(place.claim_file) or 0
+        if age > _RESTART_SECONDS:  # left by a start that failed
             os.unlink(place.claim_file)
         os.close(os.open(place.claim_file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except (FileExistsError, FileNotFoundError):
@@ -142,6 +162,7 @@ def _claim(place: Place) -> bool:
 
 
 def _age(path: str) -> float | None:
+    """The seconds since a file was written, or None if there is none."""
     try:
         return abs(time.time() - os.path.getmtime(path))  # the clock may have been set back
     except FileNotFoundError:

@@ -20,7 +20,11 @@ late: list[threading.Thread] = []  # work that we gave up waiting for
 
 @dataclass(frozen=True)
 class Job:
-    """`hook` takes the host and its options, and an event. `output` takes the arguments of `Pieces`, and an output."""
+    """One piece of work from a client.
+
+    The route `hook` has the host and its options as arguments, and an event as body. The route `output` has the
+    command, the session's name, the call's id and the exit status as arguments, and the output as body.
+    """
 
     route: str
     identity: str  # of the client's installation and home folder
@@ -31,6 +35,7 @@ class Job:
 
     @classmethod
     def read(cls, route: str, message: bytes) -> Self:
+        """Parse a client's message: a line that says who is asking, and then the body. Raises ValueError."""
         if route not in ("hook", "output"):
             raise ValueError("no such job")
         head, _, body = message.partition(b"\n")
@@ -40,7 +45,7 @@ class Job:
             raise ValueError("the head of the job is damaged") from None
 
     def do(self, sessions: Sessions) -> bytes:
-        """The reply. After a fault it is `{}`, which leaves the original in place."""
+        """Do the job and return the reply. After a fault that is `{}`, which leaves the original in place."""
         try:
             return self._answer_hook(sessions) if self.route == "hook" else self._compress_output(sessions)
         except Exception:
@@ -48,7 +53,7 @@ class Job:
             return b"{}"
 
     def undo(self, sessions: Sessions) -> None:
-        """The reply never arrived, so nothing may point to it."""
+        """Forget a reply that never arrived, so that nothing points to it."""
         try:
             log.warning("a reply came too late, so the original passed through")
             if self.route == "hook":
@@ -59,6 +64,7 @@ class Job:
             log.warning("forgetting a reply", exc_info=True)
 
     def _answer_hook(self, sessions: Sessions) -> bytes:
+        """The reply to a host's event, or a message if there is no such host."""
         request = self._request()
         if request.host not in HOSTS:
             return f"tersely: {request.host!a} is not a host; the hosts are {', '.join(HOSTS)}".encode()
@@ -69,9 +75,11 @@ class Job:
         return hook.Request(host=host, options=options, payload=self.body, env=self.env, cwd=self.cwd)
 
     def _compress_output(self, sessions: Sessions) -> bytes:
-        status = self.arguments[3]
+        """The reply to `run` or `filter`: the text to print, and any warning."""
+        *_, status = self.arguments
         pieces = self._pieces(sessions)
-        shown = pieces.compress(self.body.decode(errors="surrogateescape"), int(status) if status else None)
+        exit_code = int(status) if status else None
+        shown = pieces.compress(self.body.decode(errors="surrogateescape"), exit_code)
         pieces.close()
         return json.dumps({"text": shown, "warning": pieces.warning}).encode()
 

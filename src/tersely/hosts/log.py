@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import traceback
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -13,6 +14,7 @@ from tersely.support.secrets import mask
 
 FILE = "tersely.log"
 _MAX_BYTES = 64 * 2**10  # and one older file of that size
+_FAULT_LINE = re.compile(r"\S+ \S+ (warning|error)( |$)")  # the date, the time and the level
 
 log = logging.getLogger("tersely")
 
@@ -29,7 +31,10 @@ def describe(fault: BaseException) -> str:
 
 
 class _Handler(RotatingFileHandler):
+    """Writes to a file that several processes share, one line a record."""
+
     def format(self, record: logging.LogRecord) -> str:
+        """One line with the time, the level, the message and any fault."""
         text = record.getMessage()
         if record.exc_info and record.exc_info[1]:
             text += f": {describe(record.exc_info[1])}"
@@ -37,21 +42,23 @@ class _Handler(RotatingFileHandler):
         return " ".join([when, record.levelname.lower(), *text.split()])
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Write a record and close the file, since any of the processes may rotate it."""
         super().emit(record)
         with contextlib.suppress(OSError):
             self.close_file()
 
     def close_file(self) -> None:
-        """Several processes share the file, and any of them may rotate it."""
+        """Close the file. The next record opens it again."""
         stream: IO[str] | None = self.stream
         self.stream = None
         if stream:
             stream.close()
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """A log that can't be written is no reason to print anything."""
+        """Do nothing: a log that can't be written is no reason to print anything."""
 
     def _open(self) -> Any:
+        """Open the file for appending, and make it and its folder for the owner alone."""
         os.makedirs(os.path.dirname(self.baseFilename), 0o700, exist_ok=True)
         descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         return open(descriptor, "a", encoding="utf-8", errors="replace")
@@ -70,4 +77,4 @@ def last_fault(home: str) -> str | None:
         lines = Path(home, FILE).read_text(encoding="utf-8", errors="replace").splitlines()
     except OSError:
         return None
-    return next((line for line in reversed(lines) if line.split()[2:3] in (["warning"], ["error"])), None)
+    return next(filter(_FAULT_LINE.match, reversed(lines)), None)

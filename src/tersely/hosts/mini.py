@@ -36,6 +36,7 @@ class Terse:
         self.age = age
 
     def run(self, task: str = "", **kwargs: Any) -> Json:
+        """Run the task with a session of its own, and with the model wrapped for as long."""
         agent: Any = super()
         model = self.model
         limit = _limit(model, agent.get_template_vars(task=task, **kwargs))
@@ -61,16 +62,24 @@ def _framed(model: Any, variables: Json | None, output: str) -> str:
     """An output as the observation template shows it: cut, and perhaps escaped."""
     message = {"extra": {"actions": [{"command": "", "tool_call_id": "probe"}]}}
     result = {"output": output, "returncode": 0, "exception_info": ""}
-    return _text(model.format_observation_messages(message, [result], variables)[0])
+    observations = model.format_observation_messages(message, [result], variables)
+    return _text(observations[0])
 
 
 def _limit(model: Any, variables: Json) -> int | None:
-    """The longest output that the observation template shows whole. Users write their own, so it is tried."""
+    """The longest output that the observation template shows whole, or None if it cuts nothing.
 
-    def cut(length: int) -> bool:
-        return "~" * length not in _framed(model, variables, "~" * length)
+    Users write their own templates, so the length is found by trying.
+    """
 
-    return bisect.bisect_left(range(_LONGEST_CUT), True, key=cut) - 1 if cut(_LONGEST_CUT) else None
+    def is_cut(length: int) -> bool:
+        output = "~" * length
+        return output not in _framed(model, variables, output)
+
+    if not is_cut(_LONGEST_CUT):
+        return None
+    shortest_cut = bisect.bisect_left(range(_LONGEST_CUT), True, key=is_cut)
+    return shortest_cut - 1
 
 
 def _text(message: Json) -> str:
@@ -80,7 +89,7 @@ def _text(message: Json) -> str:
 
 
 class _Model:
-    """Every output reaches the history through the model's formatting, and the history reaches the API through it."""
+    """Wraps mini's model: it compresses each output as that is formatted, and ages the history at each query."""
 
     def __init__(self, model: Any, session: Session, limit: int | None, *, age: bool) -> None:
         self._model = model
@@ -92,21 +101,30 @@ class _Model:
         return getattr(self._model, name)
 
     def query(self, messages: list[Json], **kwargs: Any) -> Json:
-        """The trajectory keeps each result as the model first read it."""
-        if all(message.get("role") == "tool" for message in messages if "raw_output" in message.get("extra", {})):
+        """Ask the model, with a revised copy of the history. The trajectory keeps each result as it was first read."""
+        results = [message for message in messages if _is_result(message)]
+        if all(result.get("role") == "tool" for result in results):
             reply = self._query_chat(messages, **kwargs)
         else:
             reply = self._model.query(self._revised(messages), **kwargs)
-        response = reply.get("extra", {}).get("response")
-        if isinstance(response, dict) and (usage := turns.usage_of(response.get("usage") or {})):
-            self._session.record_usage(self._options.model or "", usage)
+        self._record_usage(reply)
         return reply
 
+    def _record_usage(self, reply: Json) -> None:
+        """Book the provider's counts, if the reply has them."""
+        response = reply.get("extra", {}).get("response")
+        counts = response.get("usage") if isinstance(response, dict) else None
+        if usage := turns.usage_of(counts or {}):
+            self._session.record_usage(self._options.model or "", usage)
+
     def _query_chat(self, messages: list[Json], **kwargs: Any) -> Json:
-        """The model would clear every cache mark but its own, so we set that for it, before we add ours."""
+        """Ask the model with a revised history whose results are tool messages.
+
+        The model would clear every cache mark but its own. So we set that one for it, add ours, and turn its own off.
+        """
         config = self._model.config
         mode = getattr(config, "set_cache_control", None)
-        bare = [{key: value for key, value in message.items() if key != "extra"} for message in messages]
+        bare = [_without_extra(message) for message in messages]
         options = replace(self._options, breakpoints=_SPARE_BREAKPOINTS if mode else 0)
         request = self._session.revise(set_cache_control(bare, mode=mode), options).messages
         if not mode:
@@ -118,43 +136,77 @@ class _Model:
             config.set_cache_control = mode
 
     def _revised(self, messages: list[Json]) -> list[Json]:
-        """For replies in plain text, and the Responses API."""
+        """The revised history, where replies are plain text or come from the Responses API."""
         revised = turns.revise(self._session, _turns(messages, self._limit), self._options)
-        texts = revised.texts
-        messages = [_with_text(old, texts[str(n)]) if str(n) in texts else old for n, old in enumerate(messages)]
-        return without_thinking(messages, revised.dropped_thinking).messages
+        changed = []
+        for place, message in enumerate(messages):
+            new_text = revised.texts.get(str(place))  # a result's place is the id of its call
+            changed.append(message if new_text is None else _with_text(message, new_text))
+        return without_thinking(changed, revised.dropped_thinking).messages
 
     def format_observation_messages(self, message: Json, outputs: list[Json], variables: Json | None = None) -> Any:
+        """Compress the outputs of a message's actions, and have the model format them."""
         actions = message.get("extra", {}).get("actions", [])
         framed = partial(_framed, self._model, variables)
         shown = [self._observe(action, output, framed) for action, output in zip(actions, outputs, strict=False)]
         return self._model.format_observation_messages(message, shown, variables)
 
     def _observe(self, action: Json, result: Json, framed: Callable[[str], str]) -> Json:
+        """One action's result, with its output compressed. `framed` puts a text into the observation template."""
         command = action.get("command")
         output = result.get("output")
         status = result.get("returncode")
         if not isinstance(command, str) or not isinstance(output, str):  # a model may send any JSON as the command
             return result
-        seen = self._session.observe(command, output, None if result.get("exception_info") else status, framed=framed)
-        text = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
-        return {**result, "output": text, "returncode": 0 if turns.answered_recall(seen, output) else status}
+        exit_code = None if result.get("exception_info") else status
+        seen = self._session.observe(command, output, exit_code, framed=framed)
+        if turns.answered_recall(seen, output):
+            status = 0
+        return {**result, "output": turns.shown_text(seen), "returncode": status}
 
 
 def _turns(messages: list[Json], limit: int | None) -> Iterator[Turn]:
-    waiting: list[Json] = []
-    for n, message in enumerate(messages):
+    """Each message as a turn. A result is paired with the action that it answers, and its place is the call's id."""
+    unanswered: list[Json] = []
+    for place, message in enumerate(messages):
         extra = message.get("extra", {})
-        waiting = list(extra.get("actions") or waiting)
-        action = waiting.pop(0) if waiting and "raw_output" in extra else None
-        if action and isinstance(text := message.get("content", message.get("output")), str):  # not a picture
-            # Without the template, or a recall would be escaped twice. One that cut or added to the output stays.
-            bare = not extra.get("exception_info") and len(extra["raw_output"]) <= (limit or _LONGEST_CUT)
-            yield Answered(turns.shell_call(n, str(action.get("command"))), extra["raw_output"] if bare else text)
+        if extra.get("actions"):
+            unanswered = list(extra["actions"])
+        action = unanswered.pop(0) if unanswered and _is_result(message) else None
+        shown = message.get("content", message.get("output"))
+        if action and isinstance(shown, str):  # not a picture
+            call = turns.shell_call(place, str(action.get("command")))
+            yield Answered(call, _without_template(shown, extra, limit))
         else:
-            thinking = (part for part in codecs.decode(message).parts if isinstance(part, Thinking))
-            yield Said(_text(message), "actions" in extra, next(thinking, Thinking()).signature)
+            yield Said(_text(message), from_model="actions" in extra, signature=_signature(message))
+
+
+def _is_result(message: Json) -> bool:
+    """Whether a message holds a command's output."""
+    return "raw_output" in message.get("extra", {})
+
+
+def _without_template(shown: str, extra: Json, limit: int | None) -> str:
+    """A result's own output, so that a recall isn't escaped twice. `shown`, if the template cut it or added to it."""
+    output: str = extra["raw_output"]
+    was_cut = len(output) > (limit or _LONGEST_CUT)
+    return shown if was_cut or extra.get("exception_info") else output
+
+
+def _signature(message: Json) -> str:
+    """The signature of a message's first block of thinking. Empty if it has none."""
+    for part in codecs.decode(message).parts:
+        if isinstance(part, Thinking):
+            return part.signature
+    return ""
+
+
+def _without_extra(message: Json) -> Json:
+    """The message without mini's own notes on it."""
+    return {key: value for key, value in message.items() if key != "extra"}
 
 
 def _with_text(message: Json, text: str) -> Json:
-    return {**message, "content" if "content" in message else "output": text}
+    """A copy of a result's message with another text."""
+    key = "content" if "content" in message else "output"
+    return {**message, key: text}

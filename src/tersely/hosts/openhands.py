@@ -21,14 +21,18 @@ from tersely.messages.parts import Call
 from tersely.session import Session
 from tersely.session.prepare import Options
 
+_STILL_RUNNING = -1  # as an exit code
+
 
 class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
+    """An OpenHands agent whose tool results are compressed, and aged if `age` is set."""
+
     age: bool = Field(default=False, description="Replace old tool results with digests that can be recalled.")
     _links: dict[Any, _Link] = PrivateAttr(default_factory=dict)  # by conversation
 
     @property
     def prompt_dir(self) -> str:
-        """The SDK looks for prompts beside an agent's class, and ours are its own."""
+        """The SDK's own folder of prompts. By default it would look beside this class."""
         return os.path.join(os.path.dirname(inspect.getfile(Agent)), "prompts")
 
     def step(self, conversation: Any, on_event: Any, on_token: Any = None) -> None:
@@ -40,26 +44,30 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
         await Agent.astep(agent, conversation, emit, on_token)
 
     def close(self) -> None:
+        """End the session of each conversation, and then close the agent."""
         while self._links:
-            self._links.popitem()[1].session.close()
+            _, link = self._links.popitem()
+            link.session.close()
         super().close()
 
     def _prepare(self, state: Any, on_event: Any) -> tuple[Any, Callable[[Any], None]]:
+        """Return the agent that takes this step, with our condenser, and an `on_event` that compresses results."""
         if state.id not in self._links:
-            self._links[state.id] = _Link(state.workspace.working_dir, pointers=_signals(self.condenser))
+            self._links[state.id] = _Link(state.workspace.working_dir, pointers=_hides_openly(self.condenser))
         link = self._links[state.id]
         link.catch_up(state.view.events)
-        ours = TersePreparing(session=link.session, options=Options(self.llm.model, age=self.age, unattended=True))
+        options = Options(self.llm.model, age=self.age, unattended=True)
+        ours = TersePreparing(session=link.session, options=options)
         # On a copy, so that the stored conversation names only the user's own condenser.
         condensers = [self.condenser, ours] if self.condenser else [ours]
         agent = self.model_copy(update={"condenser": PipelineCondenser(condensers=condensers)})
         return agent, lambda event: on_event(link.compress(event))
 
 
-def _signals(condenser: Any) -> bool:
-    """Whether all that the condenser hides from the model also leaves the conversation's view."""
+def _hides_openly(condenser: Any) -> bool:
+    """Whether all that the condenser hides from the model also leaves the conversation's view, where we see it go."""
     if isinstance(condenser, PipelineCondenser):
-        return all(map(_signals, condenser.condensers))
+        return all(_hides_openly(each) for each in condenser.condensers)
     return condenser is None or isinstance(condenser, RollingCondenser | NoOpCondenser)
 
 
@@ -71,30 +79,39 @@ class _Link:
         self._known: set[str] = set()
 
     def catch_up(self, events: list[Any]) -> None:
+        """Tell the session of any events that have left the view, and of the user's first message."""
         present = {event.id for event in events}
         if self._known - present:  # condensed or rewound
             self.session.forget()
         for event in events:
-            if event.id not in self._known and isinstance(event, MessageEvent) and event.source == "user":
+            is_from_user = isinstance(event, MessageEvent) and event.source == "user"
+            if is_from_user and event.id not in self._known:
                 self.session.task = self.session.task or _text(event)
         self._known = present
 
     def compress(self, event: Any) -> Any:
-        """Events come here in order, and after the SDK has masked the conversation's secrets."""
+        """The event with a terminal's output compressed. Any other stays as it is.
+
+        Events come here in order, and after the SDK has masked the conversation's secrets.
+        """
         if not isinstance(event, ObservationEvent):
             return event
         self._known.add(event.id)
         old = event.observation
         if not isinstance(old, TerminalObservation) or old.is_error:
             return event  # it gets its first sight on the way to the model
-        status = None if old.exit_code == -1 else old.exit_code  # -1: still running
-        shown = _text(event)
-        seen = self.session.observe(old.command or "", old.text, status, baseline=None if old.text in shown else shown)
-        text = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
-        changes: dict[str, Any] = {"content": [TextContent(text=text)]}
+        return event.model_copy(update={"observation": self._compressed(old, shown=_text(event))})
+
+    def _compressed(self, old: Any, shown: str) -> Any:
+        """A copy of a terminal's observation with its output compressed. `shown` is what the SDK would send of it."""
+        status = None if old.exit_code == _STILL_RUNNING else old.exit_code
+        is_cut = old.text not in shown
+        seen = self.session.observe(old.command or "", old.text, status, baseline=shown if is_cut else None)
+        changes: dict[str, Any] = {"content": [TextContent(text=turns.shown_text(seen))]}
         if turns.answered_recall(seen, old.text):
-            changes |= {"exit_code": 0, "metadata": old.metadata.model_copy(update={"exit_code": 0, "suffix": ""})}
-        return event.model_copy(update={"observation": old.model_copy(update=changes)})
+            changes["exit_code"] = 0
+            changes["metadata"] = old.metadata.model_copy(update={"exit_code": 0, "suffix": ""})
+        return old.model_copy(update=changes)
 
 
 class TerseResult(Observation):  # type: ignore[misc, unused-ignore]
@@ -102,31 +119,37 @@ class TerseResult(Observation):  # type: ignore[misc, unused-ignore]
 
 
 class TersePreparing(CondenserBase):  # type: ignore[misc, unused-ignore]
+    """The last condenser before the model: it shortens and ages the results in what is sent."""
+
     session: Any = Field(exclude=True)
     options: Any = Field(exclude=True)
 
     def condense(self, view: Any, agent_llm: Any = None) -> Any:
+        """A copy of the view with the session's changes."""
         revised = turns.revise(self.session, _turns(view.events), self.options)
         return view.model_copy(update={"events": [_revised(event, revised) for event in view.events]})
 
 
 def _revised(event: Any, revised: turns.Revised) -> Any:
+    """The event with its new text, or without thinking that the changes invalidate. Most stay as they are."""
     if event.id in revised.texts:
         return event.model_copy(update={"observation": TerseResult.from_text(revised.texts[event.id])})
     if _signature(event) not in revised.dropped_thinking:
         return event
-    nothing: dict[str, Any] = {"thinking_blocks": [], "reasoning_content": None}
+    no_thinking: dict[str, Any] = {"thinking_blocks": [], "reasoning_content": None}
     if isinstance(event, MessageEvent):
-        return event.model_copy(update={"llm_message": event.llm_message.model_copy(update=nothing)})
-    return event.model_copy(update=nothing)
+        return event.model_copy(update={"llm_message": event.llm_message.model_copy(update=no_thinking)})
+    return event.model_copy(update=no_thinking)
 
 
 def _signature(event: Any) -> str:
+    """The signatures of an event's thinking blocks, joined. Empty if it has none."""
     blocks = getattr(event, "thinking_blocks", ())
     return "".join(getattr(block, "signature", None) or getattr(block, "data", "") for block in blocks)
 
 
 def _turns(events: list[Any]) -> Iterator[Turn]:
+    """Each event as a turn. A result counts as one only if it is all text, and so can be rewritten."""
     calls = {event.id: event.tool_call for event in events if isinstance(event, ActionEvent)}
     for event in events:
         call = calls.get(event.action_id) if isinstance(event, ObservationEvent) else None
@@ -139,6 +162,7 @@ def _turns(events: list[Any]) -> Iterator[Turn]:
 
 
 def _text(event: Any) -> str:
+    """The text of an event, as the model would read it."""
     return _joined(event.to_llm_message().content)
 
 

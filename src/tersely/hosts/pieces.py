@@ -2,8 +2,9 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from tersely.catalog.events import never
 from tersely.output import markers
 from tersely.session import Session
 from tersely.session.observation import Observation
@@ -13,6 +14,8 @@ from tersely.support.settings import Settings
 
 
 class Pieces:
+    """Compresses one command's output, which may come in several pieces."""
+
     def __init__(
         self, sessions: Sessions, command: str, name: str, call_id: str, *, cwd: str, env: Mapping[str, str]
     ) -> None:
@@ -30,9 +33,10 @@ class Pieces:
         self._call_id = call_id
         self._cwd = cwd
         is_named = name and not self._settings.off
+        # An output of no conversation gets a session of its own.
         self._own = None if is_named else Session(project=cwd, pointers=False, settings=self._settings)
         self._last: Observation | None = None
-        self._dropped = False
+        self._dropped = False  # whether a rule has dropped a line of any piece
         self._saved = 0  # characters
 
     def compress(self, text: str, exit_code: int | None, *, whole: bool = False) -> str:
@@ -44,7 +48,7 @@ class Pieces:
                 self._command,
                 text,
                 exit_code,
-                fits=(lambda _: False) if whole else None,
+                fits=never if whole else None,
                 after=self._last,
                 call_id=None if self._last else self._call_id,
             )
@@ -59,32 +63,32 @@ class Pieces:
 
         The markers have been printed already. So that the output doesn't grow, the earliest lines make room for them.
         """
-        if not self._dropped or not self._last or not self._last.id or self._last.diagnosed:
+        last = self._last
+        if not last or not last.id:
             return ""
-        id = self._last.id
-        room = self._saved - len(f"\n{_heading(id, self._saved)}")
-        lines: deque[str] = deque()
+        if last.diagnosed or not self._dropped:
+            return ""
+        longest_heading = "\n" + _heading(last.id, self._saved)
         with self._session() as session:
-            for line in session.omitted(id):
-                lines.append(line)
-                room -= len(line)
-                while lines and room < 0:
-                    room += len(lines.popleft())
-        return _heading(id, len(lines)) + "".join(lines) if lines else ""
+            lines = _last_that_fit(session.omitted(last.id), self._saved - len(longest_heading))
+        if not lines:
+            return ""
+        return _heading(last.id, len(lines)) + "".join(lines)
 
     def undelivered(self) -> None:
-        """The agent didn't get what was compressed, so nothing may point to it."""
+        """Forget what was compressed, since the agent didn't get it and nothing may point to it."""
         if not self._own:
             with self._session() as session:
                 session.forget()
 
     def close(self) -> None:
+        """End the session, unless it is a conversation's."""
         if self._own:
             self._own.close(wait=False)
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:
-        """A named session is held only for one piece, as other commands of the conversation run beside this one."""
+        """Open the session for one piece only, as other commands of a conversation run beside this one."""
         if self._own:
             yield self._own
             return
@@ -92,6 +96,18 @@ class Pieces:
             yield session
 
 
+def _last_that_fit(lines: Iterable[str], room: int) -> deque[str]:
+    """As many of the last lines as fit into `room` characters."""
+    kept: deque[str] = deque()
+    for line in lines:
+        kept.append(line)
+        room -= len(line)
+        while kept and room < 0:
+            room += len(kept.popleft())
+    return kept
+
+
 def _heading(id: str, count: int) -> str:
+    """The marker above the lines that are printed after a failure."""
     text = f"failed with no clear error; the last {count} lines omitted above follow"
     return markers.bracket(text, markers.recall("tersely", id)) + "\n"

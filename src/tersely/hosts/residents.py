@@ -23,6 +23,7 @@ class Resident:
 
 
 def running(home: str) -> list[Resident]:
+    """The residents that listen for this home folder."""
     found = []
     for address in _addresses(home):
         try:
@@ -49,6 +50,7 @@ def stop(home: str) -> int:
 
 
 def _kill(address: Address) -> None:
+    """Kill a resident that doesn't answer, if the process is known to be ours."""
     if address.is_port:
         return  # whatever listens there has not proved that it is ours, so the pid may be another program's by now
     with contextlib.suppress(OSError):
@@ -56,6 +58,7 @@ def _kill(address: Address) -> None:
 
 
 def _addresses(home: str) -> list[Address]:
+    """The addresses that residents have published in this home folder."""
     addresses = []
     for path in sorted(Path(home, FOLDER).glob("*.address")):
         with contextlib.suppress(OSError):

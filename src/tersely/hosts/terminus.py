@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from tersely.support.errors import TerselyError
 T = TypeVar("T")
 
 _LIMIT = 10_000  # bytes
+_NOT_FOUND = 127  # the status of a shell that lacks our command, on which the session answers a recall itself
 _TASK = "Task Description:\n"
 _OFFER = "Output may be shortened. To see the last one in full, add {} to your response.\n\n"
 _SPELLING = {"json": '"full_output": true', "xml": "<full_output/>"}
@@ -35,6 +36,8 @@ class Options(terminus_2.Terminus2Options):  # type: ignore[misc, unused-ignore]
 
 
 class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
+    """Terminus-2 with its screens compressed, and a way for the model to ask for one in full."""
+
     options_model = Options
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -47,9 +50,10 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         return "terminus-2-tersely"
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:
+        """Run the task with a session of its own."""
         self._tersely = Session(instruction, limit=_LIMIT, private=True)
         self._worker = ThreadPoolExecutor(1)  # trials share an event loop, and the store or a model may keep us waiting
-        self._wants_all = False
+        self._wants_all = False  # whether the latest reply asked for the last output in full
         self._shortened: str | None = None  # the id of the last screen, unless it was shown as it was
         self._observation = ""
         self._typed: str | None = None  # the keys whose result the next prompt holds
@@ -62,9 +66,11 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             self._worker.shutdown(wait=False)
 
     async def _aside(self, work: Callable[..., T], *args: Any) -> T:
+        """Run a function on the session's thread, so that other trials go on meanwhile."""
         return await asyncio.wrap_future(self._worker.submit(work, *args))
 
     async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> Any:
+        """Age the history, ask the model, and note what its reply says and asks of us."""
         if self._typed is not None:
             self._results[len(chat.messages)] = turns.shell_call(next(self._ids), self._typed)
             self._typed = None
@@ -72,49 +78,61 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
         commands, complete, feedback, analysis, plan, response = reply
         await self._aside(self._tersely.note, f"{analysis}\n{plan}")
-        said = response.content
-        for command in commands:  # a file that the agent writes may hold the same words
-            said = said.replace(command.keystrokes, "", 1)
-        self._wants_all = bool(_REQUEST.search(said))
+        self._wants_all = _asks_for_full_output(response.content, commands)
         feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")  # the XML parser's, about our tag
         return commands, complete, feedback, analysis, plan, response
 
     def _prepare(self, chat: Any, prompt: str) -> None:
         """Age the chat's history in place. The prompt is about to join it."""
-        history: list[Turn] = [
-            Answered(self._results[n], message["content"])
-            if n in self._results
-            else Said(message["content"] or "", message["role"] == "assistant")
-            for n, message in enumerate([*chat.messages, {"role": "user", "content": prompt}])
-        ]
+        history = list(self._turns([*chat.messages, {"role": "user", "content": prompt}]))
         options = prepare.Options(self._model_name, age=self.options.age, unattended=True, first_sight=False)
         texts = turns.revise(self._tersely, history, options).texts
-        for n, call in self._results.items():
-            if call.id in texts and n < len(chat.messages):
-                chat.messages[n] = {**chat.messages[n], "content": texts[call.id]}
+        for place, call in self._results.items():
+            if call.id in texts and place < len(chat.messages):
+                chat.messages[place] = {**chat.messages[place], "content": texts[call.id]}
                 chat.reset_response_chain()
 
+    def _turns(self, messages: list[Any]) -> Iterator[Turn]:
+        """Each message as a turn. Those that hold a screen are the results of the keys that were typed."""
+        for place, message in enumerate(messages):
+            if place in self._results:
+                yield Answered(self._results[place], message["content"])
+            else:
+                yield Said(message["content"] or "", from_model=message["role"] == "assistant")
+
     async def _execute_commands(self, commands: list[Any], session: Any) -> tuple[bool, str]:
+        """Answer the recalls among the commands, type the others, and return what the model is to read."""
         # The terminal is in a container without us, and may be running an editor, so a recall is never typed.
         recalls = [command.keystrokes for command in commands if _RECALL.fullmatch(command.keystrokes)]
-        commands = [command for command in commands if command.keystrokes not in recalls]
-        pieces = [await self._aside(self._full_output)] if self._wants_all else []
-        pieces += [await self._aside(self._recall, keys) for keys in recalls]
-        keys = "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
-
-        async def read() -> str:
-            return await self._aside(self._observe, keys.removesuffix("\n"), await session.get_incremental_output())
-
+        to_type = [command for command in commands if command.keystrokes not in recalls]
+        pieces = await self._aside(self._recalled, recalls)
         timed_out = False
-        if commands or not pieces:
-            screen = SimpleNamespace(send_keys=session.send_keys, get_incremental_output=read)
-            timed_out, text = await super()._execute_commands(commands, screen)
-            pieces.append(text)
-        self._typed = "".join([*recalls, keys]).strip()
+        if to_type or not pieces:
+            timed_out, screen = await self._type(to_type, session)
+            pieces.append(screen)
+        self._typed = "".join([*recalls, _as_lines(to_type)]).strip()
         self._observation = "\n\n".join(pieces)
         return timed_out, self._observation
 
+    def _recalled(self, recalls: list[str]) -> list[str]:
+        """The originals that the model has asked for: the last output in full, and those of its recalls."""
+        originals = [self._full_output()] if self._wants_all else []
+        return originals + [self._recall(keys) for keys in recalls]
+
+    async def _type(self, commands: list[Any], terminal: Any) -> tuple[bool, str]:
+        """Have Terminus type the commands. Returns whether they timed out, and the compressed screen."""
+        keys = _as_lines(commands).removesuffix("\n")
+
+        async def read_compressed() -> str:
+            screen = await terminal.get_incremental_output()
+            return await self._aside(self._observe, keys, screen)
+
+        stand_in = SimpleNamespace(send_keys=terminal.send_keys, get_incremental_output=read_compressed)
+        timed_out, screen = await super()._execute_commands(commands, stand_in)
+        return timed_out, screen
+
     def _observe(self, keys: str, screen: str) -> str:
+        """Compress the screen that these keys led to. Its title stays."""
         title, newline, output = screen.partition("\n")  # such as "New Terminal Output:"
         head = title + newline
         cut = self._cut(screen)
@@ -125,15 +143,18 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             fits=lambda text: self._cut(head + text) == head + text,
         )
         self._shortened = seen.id if seen.text != output else None
-        return head + (f"{seen.text}\n{seen.notice}" if seen.notice else seen.text)
+        return head + turns.shown_text(seen)
 
     def _recall(self, keys: str) -> str:
-        text = self._tersely.observe(keys, "", 127).text or "tersely: nothing to show"
-        if (cut := self._cut(text)) != text:
+        """The answer to a `tersely show` command, within Terminus's limit."""
+        text = self._tersely.observe(keys, "", _NOT_FOUND).text or "tersely: nothing to show"
+        cut = self._cut(text)
+        if cut != text:
             self._tersely.forget(compacted=False)  # or a later repeat could point into the cut
         return cut
 
     def _full_output(self) -> str:
+        """The original of the last screen, which the model has asked for."""
         if not self._shortened:
             return "tersely left nothing out of the previous output."
         try:
@@ -142,10 +163,11 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
             return f"tersely: {error}"
 
     def _cut(self, text: str) -> str:
+        """The text as Terminus would cut it to its limit."""
         return str(super()._limit_output_length(text.encode(errors="replace").decode()))
 
     def _limit_output_length(self, output: str, *args: Any, **kwargs: Any) -> Any:
-        """The loop cuts a second time, but each piece of our observation has had its cut."""
+        """Cut as Terminus does, but not our own observation, of which each piece has had its cut."""
         return output if output is self._observation else super()._limit_output_length(output, *args, **kwargs)
 
     async def _summarize(self, *args: Any, **kwargs: Any) -> Any:
@@ -157,6 +179,19 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         super()._unwind_messages_to_free_tokens(*args, **kwargs)
 
     def _forget(self) -> None:
+        """Forget the history, which Terminus is about to shorten."""
         self._tersely.forget()
         self._results = {}
         self._typed = None
+
+
+def _as_lines(commands: list[Any]) -> str:
+    """The keys of these commands, each ending in one line break."""
+    return "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
+
+
+def _asks_for_full_output(reply: str, commands: list[Any]) -> bool:
+    """Whether the model's reply asks for the last output in full, outside the keys that it types."""
+    for command in commands:  # a file that the agent writes may hold the same words
+        reply = reply.replace(command.keystrokes, "", 1)
+    return bool(_REQUEST.search(reply))

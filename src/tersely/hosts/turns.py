@@ -40,18 +40,21 @@ class Revised:
 
 
 def shell_call(id: object, command: str) -> Call:
+    """A call of the shell with this id and command."""
     return Call(str(id), "bash", {"command": command})
 
 
 def revise(session: Session, turns: Iterable[Turn], options: Options) -> Revised:
     """What has to change in the host's history. Its calls all stay, and its cache marks are its own affair."""
     prepared = session.revise(_messages(turns), replace(options, fold=False, breakpoints=0))
-    return Revised({change.call_id: change.text for change in prepared.changes}, frozenset(prepared.dropped_thinking))
+    texts = {change.call_id: change.text for change in prepared.changes}
+    return Revised(texts, frozenset(prepared.dropped_thinking))
 
 
 def _messages(turns: Iterable[Turn]) -> list[Json]:
+    """The turns as Anthropic messages."""
     messages: list[Json] = []
-    reply: list[Json] = []
+    reply: list[Json] = []  # the content of the model's latest message, to which each result adds its call
     for turn in turns:
         if isinstance(turn, Answered):
             call = turn.call
@@ -68,7 +71,13 @@ def _messages(turns: Iterable[Turn]) -> list[Json]:
 
 def answered_recall(seen: Observation, output: str) -> bool:
     """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
-    return seen.program == "tersely" and bool(seen.id) and output.strip() not in seen.text
+    is_recall = seen.program == "tersely" and bool(seen.id)
+    return is_recall and output.strip() not in seen.text
+
+
+def shown_text(seen: Observation) -> str:
+    """What the model is to read of an output: the compressed text, and below it any notice."""
+    return f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
 
 
 def usage_of(counts: Mapping[str, Any]) -> Usage | None:

@@ -4,11 +4,13 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from yarl import URL
 
+from tersely.catalog import host_named
 from tersely.support.errors import HostError
 
 KEY_URL = "https://api.openai.com/v1"
@@ -25,7 +27,7 @@ class Upstream:
     login_url: URL
 
     def for_request(self, headers: Mapping[str, str]) -> URL:
-        """By the request, since the user may sign in while Codex runs."""
+        """The address for one request. It is chosen each time, since the user may sign in while Codex runs."""
         return self.login_url if "chatgpt-account-id" in headers else self.url
 
 
@@ -38,26 +40,31 @@ class _Option:
 
 
 class Codex:
+    """One run of Codex: its provider and working folder, by its arguments and settings."""
+
     def __init__(self, arguments: list[str], env: Mapping[str, str], upstream: str | None = None) -> None:
         self._arguments = arguments
-        self._options = arguments[: arguments.index("--")] if "--" in arguments else arguments
-        for word in self._options:
-            if word.partition("=")[0] in _ELSEWHERE:
-                raise HostError(f"wrap can't serve Codex with {word.partition('=')[0]}; run it without wrap")
-        config = self._config(Path(env.get("CODEX_HOME") or os.path.expanduser("~/.codex")))
-        provider = config.get("model_provider", "openai")
-        if provider != "openai" and not any(key.startswith(f"model_providers.{provider}.") for key in config):
-            raise HostError(f"wrap can't redirect Codex's provider {provider!r}, as config.toml doesn't define it")
-        self._setting = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
+        self._options = list(takewhile(lambda word: word != "--", arguments))
+        self._check_options()
+        config = self._config(host_named("codex").user_folder(env))
+        self._setting = _base_url_setting(config)
         named = upstream or config.get(self._setting)
         self.upstream = Upstream(_url(named or KEY_URL), _url(named or LOGIN_URL))
         self.folder = os.path.abspath(self._last("-C", "--cd") or ".")
 
     def arguments(self, base_url: str) -> list[str]:
-        """Codex reads only the `-c` options of one level of subcommand, so ours goes right after the user's last."""
+        """The user's arguments, with one more that sends the requests to `base_url`."""
+        # Codex reads only the `-c` options of one level of subcommand, so ours goes right after the user's last.
         at = max((option.end for option in self._find("-c", "--config")), default=0)
         # With no quotes, which a batch file on Windows would lose. Codex takes what is not TOML as a string.
         return [*self._arguments[:at], "-c", f"{self._setting}={base_url}", *self._arguments[at:]]
+
+    def _check_options(self) -> None:
+        """Raise HostError for an option with which Codex's requests would not come to us."""
+        for word in self._options:
+            name, _, _ = word.partition("=")
+            if name in _ELSEWHERE:
+                raise HostError(f"wrap can't serve Codex with {name}; run it without wrap")
 
     def _config(self, home: Path) -> dict[str, Any]:
         """Codex's settings by dotted name. A project's own file can't name a provider, so it is not read."""
@@ -75,33 +82,52 @@ class Codex:
         return config
 
     def _last(self, short: str, long: str) -> str | None:
+        """The value that an option was last given, if any."""
         found = self._find(short, long)
         return found[-1].value if found else None
 
     def _find(self, short: str, long: str) -> list[_Option]:
+        """Each use of an option, spelt `-c X`, `--config X`, `--config=X`, `-cX` or `-c=X`."""
         found = []
         for index, word in enumerate(self._options):
+            following = index + 1
             if word in (short, long):
-                found += [_Option(value, index + 2) for value in self._options[index + 1 : index + 2]]
+                if following < len(self._options):
+                    found.append(_Option(self._options[following], end=following + 1))
             elif word.startswith(f"{long}="):
-                found.append(_Option(word.removeprefix(f"{long}="), index + 1))
+                found.append(_Option(word.removeprefix(f"{long}="), end=following))
             elif word.startswith(short):
-                found.append(_Option(word.removeprefix(short).removeprefix("="), index + 1))
+                found.append(_Option(word.removeprefix(short).removeprefix("="), end=following))
         return found
 
 
+def _base_url_setting(config: dict[str, Any]) -> str:
+    """The name of the setting that holds the chosen provider's address."""
+    provider = config.get("model_provider", "openai")
+    if provider == "openai":
+        return "openai_base_url"
+    section = f"model_providers.{provider}."
+    if not any(name.startswith(section) for name in config):
+        raise HostError(f"wrap can't redirect Codex's provider {provider!r}, as config.toml doesn't define it")
+    return f"{section}base_url"
+
+
 def _url(text: object) -> URL:
+    """Parse the upstream's address. Raises HostError unless it is a plain web address."""
     problem = HostError("the upstream must be an http or https URL with no user, password, query or fragment")
     try:
         url = URL(str(text))
     except ValueError:
         raise problem from None
-    if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.query or url.fragment:
+    is_web_address = url.scheme in ("http", "https") and url.host
+    has_extras = url.user or url.password or url.query or url.fragment
+    if not is_web_address or has_extras:
         raise problem
     return url
 
 
 def _read(path: Path) -> dict[str, Any]:
+    """Parse a TOML file. A missing one is empty."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -111,7 +137,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _value(text: str) -> Any:
-    """As Codex reads the value of `-c`: TOML if it is, and otherwise a string."""
+    """Parse the value of `-c` as Codex does: as TOML if it is, and otherwise as a string."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except ValueError:
@@ -119,6 +145,7 @@ def _value(text: str) -> Any:
 
 
 def _flattened(table: dict[str, Any]) -> dict[str, Any]:
+    """A nested table by dotted names: {"a": {"b": 1}} gives {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict):

@@ -16,33 +16,48 @@ _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
 _NLM_F_REQUEST = 1
 _ANY = 0xFFFFFFFF  # state, or cookie
+_HEADER = struct.Struct("=IHH8x")  # the message's length, type and flags
+_SOCKET_KIND = struct.Struct("=BB2xI")  # the address family, the protocol and the states
+_SOCKET_ENDS = struct.Struct("!HH16s16s4xII")  # both ports, both addresses, and the halves of the cookie
 _REPLY = struct.Struct("=4xH78xI")  # the type of the message, and the socket's inode
 
 
 class Family:
+    """The processes that descend from this one."""
+
     def __init__(self) -> None:
         self._callers: list[psutil.Process] = []  # those that have called before, to be asked first
 
     def owns(self, their_port: int, our_port: int) -> bool:
+        """Whether one of our descendants holds the far end of the connection between these ports."""
         inode = _inode_of(their_port, our_port)
         for process in self._members():
-            with contextlib.suppress(psutil.Error, OSError):
-                if _holds(process, inode) if inode else _is_connected(process, their_port, our_port):
-                    self._callers = [process, *(other for other in self._callers if other != process)][:_REMEMBERED]
+            with contextlib.suppress(psutil.Error, OSError):  # it has ended meanwhile
+                is_caller = _holds(process, inode) if inode else _is_connected(process, their_port, our_port)
+                if is_caller:
+                    self._remember(process)
                     return True
         return False
 
+    def _remember(self, caller: psutil.Process) -> None:
+        """Put a process first among the latest callers."""
+        others = [process for process in self._callers if process != caller]
+        self._callers = [caller, *others][:_REMEMBERED]
+
     def _members(self) -> Iterator[psutil.Process]:
+        """The latest callers, and only then all our descendants, which take longer to list."""
         yield from [process for process in self._callers if process.is_running()]
         yield from psutil.Process().children(recursive=True)
 
 
 def _is_connected(process: psutil.Process, their_port: int, our_port: int) -> bool:
+    """Whether a process has the connection between these ports, by psutil's list."""
     ends = ((_LOOPBACK, their_port), (_LOOPBACK, our_port))
     return any((link.laddr, link.raddr) == ends for link in process.net_connections("tcp4"))
 
 
 def _holds(process: psutil.Process, inode: int) -> bool:
+    """Whether a process has the socket with this inode open. Linux only."""
     for name in os.listdir(f"/proc/{process.pid}/fd"):
         with contextlib.suppress(FileNotFoundError):
             if os.readlink(f"/proc/{process.pid}/fd/{name}") == f"socket:[{inode}]":
@@ -51,18 +66,26 @@ def _holds(process: psutil.Process, inode: int) -> bool:
 
 
 def _inode_of(their_port: int, our_port: int) -> int | None:
-    """Ask Linux for the caller's socket. Codex connects for each request, and psutil takes 5 ms to list them."""
+    """Ask Linux for the inode of the caller's socket. None if it can't be asked.
+
+    Codex connects for each request, and psutil takes 5 ms to list the connections.
+    """
     if sys.platform != "linux":
         return None
-    address = socket.inet_aton(_LOOPBACK)
-    query = struct.pack("=BB2xI", socket.AF_INET, socket.IPPROTO_TCP, _ANY)
-    query += struct.pack("!HH16s16s4xII", their_port, our_port, address, address, _ANY, _ANY)
-    header = struct.pack("=IHH8x", 16 + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST)
     try:
         with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
             kernel.settimeout(1)
-            kernel.send(header + query)
+            kernel.send(_socket_query(their_port, our_port))
             kind, inode = _REPLY.unpack_from(kernel.recv(4096))
     except (OSError, struct.error):  # some sandboxes have no netlink
         return None
     return int(inode) if kind == _SOCK_DIAG_BY_FAMILY else None
+
+
+def _socket_query(their_port: int, our_port: int) -> bytes:
+    """The netlink message that asks for the TCP socket between these ports on loopback."""
+    address = socket.inet_aton(_LOOPBACK)
+    kind = _SOCKET_KIND.pack(socket.AF_INET, socket.IPPROTO_TCP, _ANY)
+    ends = _SOCKET_ENDS.pack(their_port, our_port, address, address, _ANY, _ANY)
+    length = _HEADER.size + len(kind) + len(ends)
+    return _HEADER.pack(length, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST) + kind + ends

@@ -34,6 +34,7 @@ T = TypeVar("T")
 # These describe one connection, and so don't pass from one to the next.
 _HOP_HEADERS = {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "transfer-encoding"}
 _OWN_HEADERS = {"host", "content-length", "expect"}
+_MAX_MB = MAX_BODY // 2**20
 _REJECTED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -48,7 +49,7 @@ class Proxy:
         self._workers = ThreadPoolExecutor(64)
         self._loop = asyncio.new_event_loop()
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self._port = self._listener.getsockname()[1]
+        _, self._port = self._listener.getsockname()
         # The random part keeps out a web page in a browser that the child opened. The end is not a login's own
         # `/backend-api/codex`, under which Codex looks up its workspace and may choose another address.
         self._prefix = f"/{secrets.token_hex(8)}/v1"
@@ -66,9 +67,11 @@ class Proxy:
         self._workers.shutdown()
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine on the proxy's thread, and return its result."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self) -> None:
+        """Set up the client that calls the provider, and start to serve."""
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=_trust()),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),  # how long a reply may take is Codex's affair
@@ -96,6 +99,7 @@ class Proxy:
         await self._client.close()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Answer one request: check who sent it, rewrite it, send it on, and relay the reply."""
         if not await self._admits(request):
             return _error(HTTPStatus.FORBIDDEN, "this proxy serves only the Codex that it started")
         if "Upgrade" in request.headers:  # a WebSocket carries only new items; Codex falls back to HTTP at once
@@ -105,14 +109,9 @@ class Proxy:
             body = await self._rewritten(request, original)
         except TooLarge:
             advice = "compact the conversation, or run Codex without wrap"
-            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {MAX_BODY >> 20} MB; {advice}")
+            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {_MAX_MB} MB; {advice}")
         try:
-            reply = await self._send(request, body)
-            if reply.status in _REJECTED and body is not original:
-                reply.close()
-                reply = await self._send(request, original)
-                if reply.ok:
-                    self._rewriter.stand_down(request.headers)
+            reply = await self._send_or_fall_back(request, body, original)
         except (aiohttp.ClientError, OSError) as error:
             host = self._upstream.for_request(request.headers).host
             return _error(HTTPStatus.BAD_GATEWAY, f"no answer from {host} ({type(error).__name__})")
@@ -120,18 +119,21 @@ class Proxy:
             return await self._relay(request, reply)
 
     async def _admits(self, request: web.BaseRequest) -> bool:
+        """Whether a request has our secret path and comes from our child. Each connection is looked up once."""
         connection = request.transport
         if connection is None or not request.raw_path.startswith(f"{self._prefix}/"):
             return False
         if connection not in self._admitted:
-            their_port = connection.get_extra_info("peername")[1]
-            if not await self._loop.run_in_executor(self._workers, self._family.owns, their_port, self._port):
+            _, their_port = connection.get_extra_info("peername")
+            is_family = await self._loop.run_in_executor(self._workers, self._family.owns, their_port, self._port)
+            if not is_family:
                 log.warning("wrap refused a connection that was not its child's")
                 return False
             self._admitted.add(connection)
         return True
 
     async def _rewritten(self, request: web.BaseRequest, body: bytes) -> bytes:
+        """The body to send: rewritten if this is a model call and the rewriter answers in time."""
         if request.method != "POST" or not request.path.endswith(("/responses", "/responses/compact")):
             return body
         work = self._loop.run_in_executor(self._workers, self._rewriter.rewrite, body, request.headers)
@@ -141,7 +143,21 @@ class Proxy:
             log.warning("wrap had no answer in time, and forwarded a request as it came")
             return body
 
+    async def _send_or_fall_back(
+        self, request: web.BaseRequest, body: bytes, original: bytes
+    ) -> aiohttp.ClientResponse:
+        """Send the rewritten body, and then the original if the provider rejects that."""
+        reply = await self._send(request, body)
+        if body is original or reply.status not in _REJECTED:
+            return reply
+        reply.close()
+        reply = await self._send(request, original)
+        if reply.ok:
+            self._rewriter.stop_rewriting(request.headers)
+        return reply
+
     async def _send(self, request: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
+        """Make the same request of the provider, with this body."""
         base = self._upstream.for_request(request.headers)
         rest = request.raw_path.removeprefix(self._prefix)  # starts with a slash, so the host stays the upstream's
         return await self._client.request(
@@ -154,6 +170,7 @@ class Proxy:
         )
 
     async def _relay(self, request: web.BaseRequest, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+        """Stream the provider's reply to Codex as it comes, and then book its usage."""
         headers = _passed_on(reply.headers, _HOP_HEADERS)
         response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
         last = LastEvent()
@@ -172,6 +189,7 @@ class Proxy:
 
 
 async def _read(request: web.BaseRequest) -> bytes:
+    """The whole body of a request. Raises TooLarge as soon as it is known to pass `MAX_BODY`."""
     if (request.content_length or 0) > MAX_BODY:
         raise TooLarge
     chunks = []
@@ -183,16 +201,17 @@ async def _read(request: web.BaseRequest) -> bytes:
 
 
 def _passed_on(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
+    """The headers, but for those whose names in lower case are left out."""
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in left_out)
 
 
 def _error(status: HTTPStatus, message: str) -> web.Response:
-    """In the provider's own shape, which Codex shows to the user."""
+    """An error of ours, in the provider's own shape, which Codex shows to the user."""
     return web.json_response({"error": {"message": f"tersely: {message}", "type": "tersely_proxy"}}, status=status)
 
 
 def _trust() -> ssl.SSLContext:
-    """The certificates that Codex itself would trust."""
+    """A TLS context with the certificates that Codex itself would trust."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     bundle = os.environ.get("CODEX_CA_CERTIFICATE") or os.environ.get("SSL_CERT_FILE")
     if bundle:
@@ -202,9 +221,14 @@ def _trust() -> ssl.SSLContext:
 
 
 def _outbound_proxy(url: URL) -> str | None:
-    """The user's HTTPS_PROXY or the like. aiohttp's own `trust_env` would also add logins from `.netrc`."""
+    """The user's own proxy for this address, from HTTPS_PROXY or the like, if there is one.
+
+    aiohttp's `trust_env` would find it too, but would also add logins from `.netrc`.
+    """
     if urllib.request.proxy_bypass(url.host or ""):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    return proxy

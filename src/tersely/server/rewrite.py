@@ -16,6 +16,8 @@ from tersely.support.settings import Settings
 
 MAX_BODY = 128 * 2**20  # as sent, and again once unpacked
 _COMPLETED = b'"response.completed"'
+_TYPE_WITHIN = 100  # bytes of an event's start, in which it names its type
+_FASTEST_LEVEL = 1  # of zstd
 
 
 class TooLarge(Exception):
@@ -23,7 +25,7 @@ class TooLarge(Exception):
 
 
 class Rewriter:
-    """Each method may be called on any thread."""
+    """Rewrites the requests of one run of Codex. Each method may be called on any thread."""
 
     def __init__(self, settings: Settings, project: str, program: str) -> None:
         self._settings = settings
@@ -43,7 +45,8 @@ class Rewriter:
             log.warning("wrap forwarded a request as it came", exc_info=True)
             return body
 
-    def stand_down(self, headers: Mapping[str, str]) -> None:
+    def stop_rewriting(self, headers: Mapping[str, str]) -> None:
+        """Leave the later requests of this request's thread as they come."""
         log.warning("the provider refused a compressed request and took the original; that thread now passes through")
         self._refused.add(_thread_of(headers))
 
@@ -66,26 +69,38 @@ class Rewriter:
         self._sessions.close()
 
     def _rewrite(self, body: bytes, headers: Mapping[str, str]) -> bytes:
+        """The body with its history prepared, or `body` itself if there is nothing that we may change."""
         thread = _thread_of(headers)
         encoding = headers.get("content-encoding", "identity")
-        if self._settings.off or not thread or thread in self._refused or encoding not in ("identity", "zstd"):
+        is_ours = thread and thread not in self._refused and not self._settings.off
+        if not is_ours or encoding not in ("identity", "zstd"):
             return body
         request = from_json(_unpack(body) if encoding == "zstd" else body)
         history = request.get("input")
         if not isinstance(history, list) or request.get("previous_response_id"):  # the provider holds the rest
             return body
-        model = self._models[thread] = request.get("model", "")
-        with self._open(thread) as session:
-            cold_only = not self._settings.ages_warm
-            prepared = session.prepare(history, model=model or None, age=self._settings.ages, cold_only=cold_only)
-            if session.fault:
-                raise session.fault
+        self._models[thread] = request.get("model", "")
+        prepared = self._prepare(thread, history)
         if prepared == history:
             return body
         changed = to_json(request | {"input": prepared})
-        return zstandard.compress(changed, 1) if encoding == "zstd" else changed
+        return zstandard.compress(changed, _FASTEST_LEVEL) if encoding == "zstd" else changed
+
+    def _prepare(self, thread: str, history: list[Any]) -> list[Any]:
+        """A thread's history with its results compressed and aged. Raises any fault that the session has met."""
+        with self._open(thread) as session:
+            prepared = session.prepare(
+                history,
+                model=self._models[thread] or None,
+                age=self._settings.ages,
+                cold_only=not self._settings.ages_warm,
+            )
+            if session.fault:
+                raise session.fault
+        return prepared
 
     def _open(self, thread: str) -> contextlib.AbstractContextManager[Session]:
+        """Open the session of one of Codex's threads."""
         key = f"codex:{thread}"
         return self._sessions.open(key, settings=self._settings, project=self._project, program=self._program)
 
@@ -98,6 +113,7 @@ class LastEvent:
         self._unfinished = bytearray()
 
     def feed(self, chunk: bytes) -> None:
+        """Take the next chunk of the stream. `line` becomes the event that ends the reply, once that is whole."""
         self._unfinished += chunk
         if b"\n" not in chunk:
             if len(self._unfinished) > MAX_BODY:
@@ -105,16 +121,17 @@ class LastEvent:
             return
         *lines, self._unfinished = self._unfinished.split(b"\n")
         for line in lines:
-            if line.startswith(b"data:") and _COMPLETED in line[:100]:
+            if line.startswith(b"data:") and _COMPLETED in line[:_TYPE_WITHIN]:
                 self.line = bytes(line)
 
 
 def _thread_of(headers: Mapping[str, str]) -> str:
-    """Each subagent has a thread of its own."""
+    """The id of the conversation that a request belongs to. Each subagent has one of its own."""
     return headers.get("thread-id") or headers.get("session-id") or headers.get("session_id") or ""
 
 
 def _unpack(body: bytes) -> bytes:
+    """Decompress a zstd body. Raises TooLarge as soon as it passes `MAX_BODY`."""
     reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
     unpacked = io.BytesIO()
     while chunk := reader.read(2**20):
@@ -125,6 +142,7 @@ def _unpack(body: bytes) -> bytes:
 
 
 def _usage(usage: dict[str, Any]) -> Usage:
+    """A reply's usage, from counts in which the input includes what was cached."""
     details = usage.get("input_tokens_details") or {}
     read = details.get("cached_tokens", 0)
     written = details.get("cache_write_tokens", 0)

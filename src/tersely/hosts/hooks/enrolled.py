@@ -54,21 +54,34 @@ def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
 
 
 def _written_by(command: str, cwd: str, env: Env) -> set[str]:
-    """The files that a shell command writes. One that only names a file, as `cat` or `git checkout` do, doesn't."""
+    """The real paths of the files that a shell command may write, from any folder that it enters."""
+    entered = [os.path.join(cwd, _expanded(word, env)) for word in _ENTERED.findall(command)]
+    names = _names_written_by(command, env)
+    written: set[str] = set()
+    for folder in [cwd, *entered]:
+        written |= {os.path.realpath(os.path.join(folder, name)) for name in names}
+    return written
+
+
+def _names_written_by(command: str, env: Env) -> list[str]:
+    """The files that a command redirects to, edits in place or patches. `cat` and `git checkout` only name theirs."""
     words = _REDIRECTED.findall(command)
     for arguments in _EDITED_IN_PLACE.findall(command):
         words += re.findall(_WORD, arguments)
-    paths = [_expanded(word, env) for word in words] + _PATCHED.findall(command)
-    folders = [cwd] + [os.path.join(cwd, _expanded(word, env)) for word in _ENTERED.findall(command)]
-    return {os.path.realpath(os.path.join(folder, path)) for folder in folders for path in paths}
+    return [_expanded(word, env) for word in words] + _PATCHED.findall(command)
 
 
 def _expanded(word: str, env: Env) -> str:
-    text = Template(re.sub("[\"']", "", word)).safe_substitute(env)
-    return f"{user_home(env)}{text[1:]}" if text.startswith("~/") else text
+    """A word as the shell would take it: with no quotes, and with its variables and `~/` filled in."""
+    unquoted = re.sub("[\"']", "", word)
+    text = Template(unquoted).safe_substitute(env)
+    if text.startswith("~/"):
+        return str(user_home(env)) + text.removeprefix("~")
+    return text
 
 
 def _update(skill: str, home: str) -> str:
+    """Run Zip-on-Write on one file. Returns what the agent must be told, if anything."""
     skills = import_module("tersely.skills")  # it would double the resident's memory, and few users enrol a skill
     try:
         written = skills.update_skill(skill, home=home).report.written

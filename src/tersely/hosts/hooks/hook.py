@@ -31,11 +31,13 @@ def answer(request: Request, sessions: Sessions) -> Json:
 
 
 def undelivered(request: Request, sessions: Sessions) -> None:
-    """The host gave up waiting and kept its own result, so nothing may point to what we made of it."""
+    """Forget a reply that the host gave up waiting for, so that nothing points to text which the agent never got."""
     _Hook(request, sessions).forget()
 
 
 class _Hook:
+    """One request, with its host and the settings of the user who made it."""
+
     def __init__(self, request: Request, sessions: Sessions) -> None:
         self._request = request
         self._sessions = sessions
@@ -43,12 +45,14 @@ class _Hook:
         self._settings = Settings(env=request.env)
 
     def answer(self) -> Json:
+        """Handle each event, and reply with the answer to the last."""
         answer = Answer()
         for event in self._events():
             answer = self._handle(event)
         return self._host.reply(self._request, answer)
 
     def forget(self) -> None:
+        """Have the session of each result forget what is in its context."""
         for event in self._events():
             if isinstance(event, ToolResult):
                 with self._session(event.agent) as session:
@@ -56,7 +60,7 @@ class _Hook:
 
     def _events(self) -> list[Event]:
         """What the request means to us. Nothing, if we are switched off or another hook of ours will answer."""
-        if self._settings.off or self._stands_down():
+        if self._settings.off or self._gives_way():
             return []
         events = list(self._host.read(self._request))
         for event in events:
@@ -64,32 +68,35 @@ class _Hook:
                 event.call = self._host.known_call(event.call)
         return events
 
-    def _stands_down(self) -> bool:
-        """A project's hook gives way to the user's, or each result would be compressed twice."""
+    def _gives_way(self) -> bool:
+        """Whether this is a project's hook and the user has one too. Both would compress each result twice."""
         if "--project" not in self._request.options or PROBING in self._request.env:
             return False
         text = read_text(self._host.user_folder(self._request.env) / self._host.hook_file)
         return starts_hook(text, self._host.name) or f"tersely hook {self._host.name}" in text
 
     def _handle(self, event: Event) -> Answer:
+        """Pass an event to its session, and update any enrolled skill that its call has edited."""
         answer = Answer()
         if not self._host.is_proxied(self._request.env):
             with self._session(event.agent) as session:
                 _catch_up(session, event)
-                answer = self._in_session(session, event)
+                answer = self._apply(session, event)
         notices = [answer.notice]
         if isinstance(event, ToolResult):
-            notices.append(update_edited(self._settings.home, describe(event.call), event.agent.cwd, self._request.env))
+            tool = describe(event.call)
+            notices.append(update_edited(self._settings.home, tool, event.agent.cwd, self._request.env))
         return replace(answer, notice="\n".join(filter(None, notices)), ageing=self._settings.ages)
 
-    def _in_session(self, session: Session, event: Event) -> Answer:
+    def _apply(self, session: Session, event: Event) -> Answer:
+        """Do in the session what this kind of event asks for."""
         match event:
             case ToolResult():
-                return _see(session, event)
+                return _compress(session, event)
             case History() if self._settings.ages:
                 return _age(session, event)
             case Prompt():
-                _hear(session, event.text)
+                _take_prompt(session, event.text)
             case Compaction():
                 session.forget()
             case End():
@@ -97,6 +104,7 @@ class _Hook:
         return Answer()
 
     def _end(self, session: Session, agent: Agent) -> None:
+        """Close the session, in another process if that may be slow."""
         if self._settings.model or self._settings.pool:  # either may take longer than a host waits
             session.suspend()
             start_detached("tersely.hosts.hooks.finish", self._key(agent), agent.project, env=self._request.env)
@@ -105,6 +113,7 @@ class _Hook:
 
     @contextmanager
     def _session(self, agent: Agent) -> Iterator[Session]:
+        """Open the agent's session, and log any fault that it has met."""
         program = self._host.in_markers(self._program())
         key = self._key(agent)
         with self._sessions.open(key, settings=self._settings, project=agent.project, program=program) as session:
@@ -113,16 +122,19 @@ class _Hook:
                 log.warning("%s", self._host.name, exc_info=session.fault)
 
     def _key(self, agent: Agent) -> str:
+        """The name under which the agent's session is stored."""
         return f"{self._host.name}:{agent.session}:{agent.subagent}"
 
     def _program(self) -> str:
         """How markers spell our command. `init` passes it where plain `tersely` would not be found."""
-        given = (option.partition("=")[2] for option in self._request.options if option.startswith("--program="))
-        return next(given, "tersely")
+        for option in self._request.options:
+            if option.startswith("--program="):
+                return option.removeprefix("--program=")
+        return "tersely"
 
 
 def _catch_up(session: Session, event: Event) -> None:
-    """Take in what the host tells beside the event itself."""
+    """Tell the session what comes with any event: a loss of context, the transcript's path and the usage."""
     if not event.in_step:
         session.forget(compacted=False)
     if event.agent.transcript:
@@ -131,13 +143,15 @@ def _catch_up(session: Session, event: Event) -> None:
         session.record_usage(call.model, call.usage)
 
 
-def _hear(session: Session, prompt: str) -> None:
+def _take_prompt(session: Session, prompt: str) -> None:
+    """Note a prompt, and make it the session's task unless it is too short to replace an earlier one."""
     if len(prompt) > _SHORTEST_TASK or not session.task:
         session.task = prompt
     session.note(prompt)
 
 
-def _see(session: Session, result: ToolResult) -> Answer:
+def _compress(session: Session, result: ToolResult) -> Answer:
+    """Compress a result. The answer has no replacement if the model would read the same anyway."""
     seen = session.see(
         result.call,
         result.text,
@@ -151,6 +165,7 @@ def _see(session: Session, result: ToolResult) -> Answer:
 
 
 def _age(session: Session, history: History) -> Answer:
+    """Work out which old results in a history give way to digests."""
     options = Options(
         model=history.model,
         cache_ttl=history.cache_ttl,

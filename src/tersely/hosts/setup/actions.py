@@ -19,19 +19,26 @@ def install(plan: Plan, *, allow: bool, dry_run: bool) -> list[Change]:
     _check_scope(plan)
     found = changes.installing(plan, allow=allow)
     if not dry_run:
-        try:
-            with Probe(plan.host, plan.site.program) as probe:
-                if plan.hooks:
-                    probe.command_hook(next(iter(plan.hooks.values())))
-                else:
-                    probe.plugin(plan.argv)
-        except HostError as error:
-            raise HostError(f"nothing was changed, because the hook would not work: {error}") from None
+        _try_hook(plan)
         changes.apply(found, plan)
     return found
 
 
+def _try_hook(plan: Plan) -> None:
+    """Raise HostError unless the hook that is about to be registered compresses a sample."""
+    try:
+        with Probe(plan.host, plan.site.program) as probe:
+            if plan.hooks:
+                any_entry = next(iter(plan.hooks.values()))
+                probe.command_hook(any_entry)
+            else:
+                probe.plugin(plan.argv)
+    except HostError as error:
+        raise HostError(f"nothing was changed, because the hook would not work: {error}") from None
+
+
 def uninstall(plan: Plan, *, dry_run: bool) -> list[Change]:
+    """Take tersely out of a host, and return the changes."""
     _check_scope(plan)
     found = changes.uninstalling(plan)
     if not dry_run:
@@ -40,6 +47,7 @@ def uninstall(plan: Plan, *, dry_run: bool) -> list[Change]:
 
 
 def _check_scope(plan: Plan) -> None:
+    """Raise HostError if `--project` was given where it would change the user's own settings."""
     if is_users_own(plan):
         folder = plan.site.folder
         raise HostError(f"{folder} holds the user's own settings; run this in a project, or without --project")
@@ -50,17 +58,36 @@ def is_users_own(plan: Plan) -> bool:
     return plan.site.for_project and plan.host.user_folder(plan.site.env).resolve() == plan.site.folder.resolve()
 
 
-def enrol(paths: list[str], *, remove: bool = False) -> list[str]:
+def enrol(paths: list[str]) -> list[str]:
     """Enrol each file, or each folder's SKILL.md, and return all that are enrolled."""
-    home = Settings().home
-    skills = enrolled.enrolled(home)
-    named = [os.path.realpath(Path(path, "SKILL.md") if os.path.isdir(path) else path) for path in paths]
-    for skill in named:
-        if remove and skill not in skills:
-            raise HostError(f"{skill} is not enrolled")
-        if not remove and skill not in skills:
+    skills = set(enrolled.enrolled(Settings().home))
+    for skill in map(_skill_file, paths):
+        if skill not in skills:
             update_skill(skill)  # records the text that later edits are compared with
-    skills = sorted({*skills} - {*named} if remove else {*skills, *named})
-    if named:
-        changes.write_at_home(Path(home, enrolled.FILE), json.dumps({"version": enrolled.VERSION, "skills": skills}))
-    return skills
+            skills.add(skill)
+    if paths:
+        _save_enrolled(skills)
+    return sorted(skills)
+
+
+def unenrol(paths: list[str]) -> list[str]:
+    """End the enrolment of each file, or each folder's SKILL.md, and return those that are still enrolled."""
+    skills = set(enrolled.enrolled(Settings().home))
+    named = [_skill_file(path) for path in paths]
+    for skill in named:
+        if skill not in skills:
+            raise HostError(f"{skill} is not enrolled")
+    skills -= set(named)
+    if paths:
+        _save_enrolled(skills)
+    return sorted(skills)
+
+
+def _skill_file(path: str) -> str:
+    """The real path of a file, or of a folder's SKILL.md."""
+    return os.path.realpath(Path(path, "SKILL.md") if os.path.isdir(path) else path)
+
+
+def _save_enrolled(skills: set[str]) -> None:
+    text = json.dumps({"version": enrolled.VERSION, "skills": sorted(skills)})
+    changes.write_at_home(Path(Settings().home, enrolled.FILE), text)

@@ -28,13 +28,14 @@ class Change:
 
     @property
     def verb(self) -> str:
+        """What the change does to the file, for `init` to print."""
         if self.new is None:
             return "remove"
         return "create" if self.old is None else "change"
 
 
 def installing(plan: Plan, *, allow: bool = True) -> list[Change]:
-    """The changes that put tersely in, or bring an earlier installation up to date."""
+    """The changes that put tersely in, or bring an earlier installation up to date. `allow` adds the allow rules."""
     changes = []
     for path, text in plan.files.items():
         old = read(path)
@@ -43,52 +44,56 @@ def installing(plan: Plan, *, allow: bool = True) -> list[Change]:
         declined = path == plan.policy and not allow
         changes.append(Change(path, old, None if declined else text))
     if plan.settings:
-        old = read(plan.settings)
+        current = read(plan.settings)
         backup = backup_path(plan.settings)
-        before = read(backup) if registered(plan) else old  # the settings as they were without us
-        changes.append(Change(backup, read(backup), before, backup=True))
-        changes.append(Change(plan.settings, old, _added(plan, old, before, allow=allow)))
+        original = read(backup) if registered(plan) else current  # the settings as they were without us
+        changes.append(Change(backup, read(backup), original, backup=True))
+        changes.append(Change(plan.settings, current, _with_tersely(plan, current, original, allow=allow)))
     return [change for change in changes if change.old != change.new]
 
 
 def uninstalling(plan: Plan) -> list[Change]:
     """The changes that take out what any release of `init` put in."""
-    changes = [Change(path, read(path), None) for path in plan.files if SIGNATURE in (read(path) or "")]
+    our_files = [path for path in plan.files if SIGNATURE in (read(path) or "")]
+    changes = [Change(path, read(path), None) for path in our_files]
     if not plan.settings:
         return changes
-    old = read(plan.settings)
+    current = read(plan.settings)
     backup = backup_path(plan.settings)
-    before = read(backup)
-    if old and (registered(plan) or changes):
-        restored = _restored(plan, old, before)
-        if restored != old:
-            changes.insert(0, Change(plan.settings, old, restored))
-    if before is not None:
-        changes.append(Change(backup, before, None, backup=True))
+    original = read(backup)
+    if current and (registered(plan) or our_files):
+        restored = _restored(plan, current, original)
+        if restored != current:
+            changes.insert(0, Change(plan.settings, current, restored))
+    if original is not None:
+        changes.append(Change(backup, original, None, backup=True))
     return changes
 
 
-def _restored(plan: Plan, text: str, before: str | None) -> str | None:
-    """The settings without us: `before`, byte for byte, if nobody else has changed them since."""
-    cleaned = _removed(plan, text, before)
-    if cleaned == text:
-        return text
-    installed = _added(plan, before, before, allow=any(map(is_our_rule, rules(plan, text))))
-    return before if cleaned == _removed(plan, installed, before) else cleaned
+def _restored(plan: Plan, current: str, original: str | None) -> str | None:
+    """The settings without us: the original text, byte for byte, if nobody else has changed them since `init`."""
+    cleaned = _without_tersely(plan, current, original)
+    if cleaned == current:
+        return current
+    has_our_rule = any(is_our_rule(rule) for rule in rules(plan, current))
+    as_init_left_them = _with_tersely(plan, original, original, allow=has_our_rule)
+    is_untouched = cleaned == _without_tersely(plan, as_init_left_them, original)
+    return original if is_untouched else cleaned
 
 
 def registered(plan: Plan) -> list[Registered]:
     """Our hooks in the plan's settings file."""
-    return list(_our_hooks(plan, read(plan.settings) if plan.settings else None))
+    return _our_hooks(plan, read(plan.settings)) if plan.settings else []
 
 
 def backup_path(settings: Path) -> Path:
-    """Settings may hold keys, so the copy goes into our owner-only folder, never into a project."""
+    """Where the copy of a settings file goes: into our owner-only folder, since settings may hold keys."""
     name = hashlib.sha256(os.fsencode(settings.resolve())).hexdigest()[:12]
     return Path(Settings().home, "backups", f"{name}-{settings.name}")
 
 
 def read(path: Path) -> str | None:
+    """The exact text of a file, or None if there is none."""
     try:
         return path.read_bytes().decode()
     except FileNotFoundError:
@@ -98,30 +103,42 @@ def read(path: Path) -> str | None:
 
 
 def _parse(plan: Plan, text: str | None) -> Json:
+    """Parse the settings. Raises HostError if they aren't JSON, or have something else where we add to a list."""
     try:
         data = jsontext.parse(_or_empty(text), comments=plan.host.settings_have_comments)
     except (ValueError, RecursionError) as error:
         raise HostError(f"{plan.settings} is not valid JSON, so it was left alone: {error}") from None
-    lists = [("hooks", event) for event in plan.hooks]
+    our_lists = [("hooks", event) for event in plan.hooks]
     if plan.rules:
-        lists.append(RULE_KEYS)
-    for section, name in lists:
-        if not isinstance(data.get(section, {}), dict) or not isinstance(data.get(section, {}).get(name, []), list):
+        our_lists.append(RULE_KEYS)
+    for section, name in our_lists:
+        parent = data.get(section, {})
+        if not isinstance(parent, dict) or not isinstance(parent.get(name, []), list):
             raise HostError(f"{plan.settings} was left alone: {section}.{name} must be a list inside an object")
     return data
 
 
 def _or_empty(text: str | None) -> str:
-    return text if text and text.strip("\ufeff \t\r\n") else _EMPTY
+    """The text of the settings, or an empty object in place of a missing or blank file."""
+    is_blank = not (text or "").strip("\ufeff \t\r\n")
+    return _EMPTY if text is None or is_blank else text
 
 
-def _our_hooks(plan: Plan, text: str | None) -> Iterator[Registered]:
+def _our_hooks(plan: Plan, text: str | None) -> list[Registered]:
+    """Our hooks in this text of the settings."""
+    hooks: list[Registered] = []
     for event, groups in _parse(plan, text).get("hooks", {}).items():
-        for index, group in enumerate(_as_list(groups)):
-            entries = _as_list(group.get("hooks")) if isinstance(group, dict) else []
-            for place, entry in enumerate(entries):
-                if isinstance(entry, dict) and starts_hook("\n".join(strings(entry)), plan.host.name):
-                    yield Registered(event, index, place, entry, alone=len(entries) == 1)
+        hooks += _hooks_for(event, groups)
+    return [hook for hook in hooks if starts_hook("\n".join(strings(hook.entry)), plan.host.name)]
+
+
+def _hooks_for(event: str, groups: object) -> Iterator[Registered]:
+    """Everyone's hooks in the groups of one event. What has another shape is passed over."""
+    for index, group in enumerate(_as_list(groups)):
+        entries = _as_list(group.get("hooks")) if isinstance(group, dict) else []
+        for place, entry in enumerate(entries):
+            if isinstance(entry, dict):
+                yield Registered(event, index, place, entry, alone=len(entries) == 1)
 
 
 def _as_list(value: object) -> list[object]:
@@ -129,46 +146,62 @@ def _as_list(value: object) -> list[object]:
 
 
 def rules(plan: Plan, text: str | None) -> list[object]:
-    """All the allow rules in the settings."""
+    """All the allow rules in the settings. Empty for a host that takes none from us."""
+    if not plan.rules:
+        return []
     section, name = RULE_KEYS
-    return list(_parse(plan, text).get(section, {}).get(name, [])) if plan.rules else []
+    return list(_parse(plan, text).get(section, {}).get(name, []))
 
 
-def _added(plan: Plan, old: str | None, before: str | None, *, allow: bool) -> str:
-    text = _or_empty(old)
-    hooks = list(_our_hooks(plan, text))
-    # Entries that are right stay where they are, because Codex ties the user's approval to their position.
-    if len(hooks) != len(plan.hooks) or {hook.event: hook.entry for hook in hooks} != plan.hooks:
-        text = _without_hooks(plan, text)
-        for event, entry in plan.hooks.items():
-            text = jsontext.append(text, ("hooks", event), {"hooks": [entry]})
+def _with_tersely(plan: Plan, current: str | None, original: str | None, *, allow: bool) -> str:
+    """The settings with the plan's hooks, and with its allow rules if `allow`. The user's original rules stay."""
+    text = _with_hooks(plan, _or_empty(current))
     wanted = plan.rules if allow else []
-    text = _without_rules(plan, text, spared=[*rules(plan, before), *wanted])
+    text = _without_rules(plan, text, spared=[*rules(plan, original), *wanted])
     for rule in wanted:
         if rule not in rules(plan, text):
             text = jsontext.append(text, RULE_KEYS, rule)
     return text
 
 
-def _removed(plan: Plan, text: str, before: str | None) -> str:
-    return _without_hooks(plan, _without_rules(plan, text, spared=rules(plan, before)))
+def _with_hooks(plan: Plan, text: str) -> str:
+    """The settings with the plan's hooks, in place of any others of ours."""
+    present = _our_hooks(plan, text)
+    entries = {hook.event: hook.entry for hook in present}
+    if len(present) == len(plan.hooks) and entries == plan.hooks:
+        return text  # they must not move, because Codex ties the user's approval to their position
+    text = _without_hooks(plan, text)
+    for event, entry in plan.hooks.items():
+        text = jsontext.append(text, ("hooks", event), {"hooks": [entry]})
+    return text
+
+
+def _without_tersely(plan: Plan, text: str, original: str | None) -> str:
+    """The settings without our hooks, and without those of our allow rules that the user didn't have before."""
+    text = _without_rules(plan, text, spared=rules(plan, original))
+    return _without_hooks(plan, text)
 
 
 def _without_hooks(plan: Plan, text: str) -> str:
-    for hook in reversed(list(_our_hooks(plan, text))):
+    """The settings without our hooks, and without each group that held nothing else."""
+    for hook in reversed(_our_hooks(plan, text)):  # from the end, so that the positions hold
         group = ("hooks", hook.event, hook.group)
-        text = jsontext.remove(text, group if hook.alone else (*group, "hooks", hook.place))
+        entry = (*group, "hooks", hook.place)
+        text = jsontext.remove(text, group if hook.alone else entry)
     return text
 
 
 def _without_rules(plan: Plan, text: str, *, spared: list[object]) -> str:
-    for index, rule in reversed(list(enumerate(rules(plan, text)))):
+    """The settings without our allow rules, but for the spared ones."""
+    numbered = list(enumerate(rules(plan, text)))
+    for index, rule in reversed(numbered):  # from the end, so that the positions hold
         if is_our_rule(rule) and rule not in spared:
             text = jsontext.remove(text, (*RULE_KEYS, index))
     return text
 
 
 def apply(changes: list[Change], plan: Plan) -> None:
+    """Make the changes, or none of them if one of the files is read-only."""
     for change in changes:
         if change.old is not None and not os.access(change.path, os.W_OK):
             raise HostError(f"{change.path} is read-only, so nothing was changed")
@@ -183,6 +216,7 @@ def apply(changes: list[Change], plan: Plan) -> None:
 
 
 def _delete(path: Path, top: Path) -> None:
+    """Delete a file, and the folders that this leaves empty, up to and including `top`."""
     path.unlink()
     for folder in path.parents:
         if folder.is_relative_to(top):
@@ -191,6 +225,7 @@ def _delete(path: Path, top: Path) -> None:
 
 
 def write_at_home(path: Path, text: str) -> None:
+    """Write a file in our home folder, for the owner alone."""
     for folder in Path(Settings().home), path.parent:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     write_atomic(path, text, private=True)

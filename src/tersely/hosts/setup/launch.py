@@ -14,6 +14,7 @@ PROBING = "TERSELY_PROBING"  # set for a hook that `init` or `doctor` runs on a 
 
 
 def hook_argv(host: str, program: str, *, project: bool) -> list[str]:
+    """The command that starts a host's hook. `program` is how its markers are to spell our command."""
     argv = [sys.executable, _ISOLATED, "-c", "import tersely.hosts.start", host]
     if program != "tersely":
         argv.append(f"--program={program}")
@@ -40,18 +41,19 @@ def full_program() -> str:
 
 
 def program() -> str:
-    """`tersely` if that will be on the agent's PATH, which an environment that is only activated will not."""
+    """How an agent is to spell our command: `tersely` if that will be on its PATH, and otherwise in full."""
     found = shutil.which("tersely")
     script = _script()
     if not found or not script or not os.path.samefile(found, script):
         return full_program()
     in_environment = sys.prefix != sys.base_prefix or os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
-    activated = in_environment and os.path.samefile(Path(found).parent, Path(script).parent)
-    return full_program() if activated else "tersely"
+    # The folder of an environment is on the PATH only while that is activated, unlike a link to it that pipx makes.
+    only_activated = in_environment and os.path.samefile(Path(found).parent, Path(script).parent)
+    return full_program() if only_activated else "tersely"
 
 
 def _script() -> str | None:
-    """This installation's `tersely` program."""
+    """The path of this installation's `tersely` program, if it has one."""
     schemes = [sysconfig.get_default_scheme()]
     if sys.prefix == sys.base_prefix:
         schemes.append(sysconfig.get_preferred_scheme("user"))
