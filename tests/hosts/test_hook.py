@@ -85,7 +85,7 @@ def test_a_recall_works_where_the_agents_shell_cannot_find_tersely(shown, host):
 def test_a_bad_payload_gets_no_reply_and_doctor_reports_it(cli, run):
     done = cli("hook", "claude", stdin=b"\xff{")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert "met a fault" in run("doctor", status=1)
+    assert "the last fault in" in run("doctor", status=1)
 
 
 def test_settings_and_folders_come_with_the_request(sessions, home, tmp_path):
@@ -384,7 +384,11 @@ def test_a_shell_command_counts_only_if_it_wrote_the_skill(shown, skill, command
 
 
 def test_a_file_that_is_not_enrolled_is_never_touched(hook, run, skill):
-    assert run("enrol", "--remove", skill) == f"removed {skill}\nNo skill is enrolled.\n"
+    assert (
+        run("enrol", "--remove", skill)
+        == f"{skill} is no longer enrolled; the file stays as it is\nNo skill is enrolled.\n"
+    )
+    assert "needs the PATH" in run("enrol", "--remove", status=2)
     assert hook("claude", shell_payload("claude", "", "") | EDITS["claude"]) == {}
     assert skill.read_text() == SKILL + RESTATED + NEW_RULE
     assert "not enrolled" in run("enrol", "--remove", skill, status=2)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -103,4 +104,5 @@ def test_replay_finds_its_transcripts_and_knows_its_tools(command):
     report = json.loads(command("replay", "--json", "--jobs", "1"))
     [host] = report["hosts"]
     assert (host["title"], host["route"]) == ("Acme Agent", "tersely init acme")
-    assert "pip install" in command("replay", "--details", "--jobs", "1")
+    by_program = command("replay", "--details", "--jobs", "1")
+    assert re.search(r"(?m)^pip\b", by_program)

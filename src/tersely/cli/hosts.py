@@ -178,9 +178,11 @@ def _examine(only: str | None) -> list[doctor.Section]:
 
 def _enrol(args: argparse.Namespace) -> int:
     """Enrol or remove the given skills, and list those that are enrolled."""
+    if args.remove and not args.paths:
+        raise HostError("--remove needs the PATH of an enrolled skill")
     skills = actions.unenrol(args.paths) if args.remove else actions.enrol(args.paths)
     if args.remove:
         for path in args.paths:
-            print(f"removed {path}")
+            print(f"{path} is no longer enrolled; the file stays as it is")
     print("\n".join(f"enrolled {skill}" for skill in skills) or "No skill is enrolled.")
     return 0

@@ -113,9 +113,8 @@ class _Model:
     def _record_usage(self, reply: Json) -> None:
         """Book the provider's counts, if the reply has them."""
         response = reply.get("extra", {}).get("response")
-        counts = response.get("usage") if isinstance(response, dict) else None
-        if usage := turns.usage_of(counts or {}):
-            self._session.record_usage(self._options.model or "", usage)
+        if isinstance(response, dict):
+            self._session.record_usage(self._options.model or "", response.get("usage"))
 
     def _query_chat(self, messages: list[Json], **kwargs: Any) -> Json:
         """Ask the model with a revised history whose results are tool messages.

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from tersely.messages.parts import Call, Json
 from tersely.session import Session
 from tersely.session.observation import Observation
 from tersely.session.prepare import Options
-from tersely.store.events import Usage
 
 
 @dataclass(frozen=True)
@@ -78,14 +76,3 @@ def answered_recall(seen: Observation, output: str) -> bool:
 def shown_text(seen: Observation) -> str:
     """What the model is to read of an output: the compressed text, and below it any notice."""
     return f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
-
-
-def usage_of(counts: Mapping[str, Any]) -> Usage | None:
-    """A model call's usage from LiteLLM's counts, in which the prompt includes what was cached."""
-    prompt = counts.get("prompt_tokens")
-    if not prompt:
-        return None
-    read = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    written = counts.get("cache_creation_input_tokens") or 0
-    output = counts.get("completion_tokens") or 0
-    return Usage(fresh=max(prompt - read - written, 0), read=read, written=written, output=output)

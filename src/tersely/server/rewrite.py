@@ -11,7 +11,6 @@ from pydantic_core import from_json, to_json
 from tersely.hosts.log import log
 from tersely.session import Session
 from tersely.session.registry import Sessions
-from tersely.store.events import Usage
 from tersely.support.settings import Settings
 
 MAX_BODY = 128 * 2**20  # as sent, and again once unpacked
@@ -57,7 +56,7 @@ class Rewriter:
             usage = from_json(event.removeprefix(b"data:"))["response"].get("usage")
             if usage and thread in self._models:
                 with self._open(thread) as session:
-                    session.record_usage(self._models[thread], _usage(usage))
+                    session.record_usage(self._models[thread], usage)
         except Exception:
             log.warning("wrap could not read a reply's usage", exc_info=True)
 
@@ -139,12 +138,3 @@ def _unpack(body: bytes) -> bytes:
         if unpacked.tell() > MAX_BODY:
             raise TooLarge
     return unpacked.getvalue()
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    """A reply's usage, from counts in which the input includes what was cached."""
-    details = usage.get("input_tokens_details") or {}
-    read = details.get("cached_tokens", 0)
-    written = details.get("cache_write_tokens", 0)
-    fresh = usage["input_tokens"] - read - written
-    return Usage(fresh=fresh, read=read, written=written, output=usage["output_tokens"])

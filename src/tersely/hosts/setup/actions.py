@@ -78,8 +78,7 @@ def unenrol(paths: list[str]) -> list[str]:
         if skill not in skills:
             raise HostError(f"{skill} is not enrolled")
     skills -= set(named)
-    if paths:
-        _save_enrolled(skills)
+    _save_enrolled(skills)
     return sorted(skills)
 
 

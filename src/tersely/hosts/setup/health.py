@@ -10,6 +10,7 @@ from tersely.catalog.host import Finding, Status
 from tersely.hosts import residents
 from tersely.hosts.hooks.enrolled import enrolled
 from tersely.hosts.log import last_fault
+from tersely.report.words import counted
 from tersely.store import Store, database
 from tersely.support.errors import TerselyError
 from tersely.support.settings import Settings
@@ -28,7 +29,7 @@ def own_findings() -> Iterator[Finding]:
     if settings.off:
         yield Finding(Status.WARNING, "the `off` setting is on, so every result passes through unchanged")
     if fault := last_fault(settings.home):
-        yield Finding(Status.WARNING, f"a hook met a fault and left the host's result as it was: {fault}")
+        yield Finding(Status.WARNING, f"the last fault in tersely's log: {fault}")
     yield from _check_residents(settings.home)
     yield from _check_store(settings)
     yield from map(_check_enrolled, skills)
@@ -51,14 +52,14 @@ def _check_residents(home: str) -> Iterator[Finding]:
     """Describe each running resident, or say that there is none."""
     running = residents.running(home)
     if not running:
-        yield Finding(Status.OK, "no resident is running; the next hook starts one")
+        yield Finding(Status.OK, "no resident is running; the next hook, `run` or `filter` starts one")
     for resident in running:
         if resident.stuck:
             yield Finding(Status.WARNING, f"the resident (pid {resident.pid}) is stuck; the next hook replaces it")
         else:
             about = f"the resident (pid {resident.pid}, version {resident.version})"
             since = _date_and_time(resident.started)
-            yield Finding(Status.OK, f"{about} has answered {resident.requests} requests since {since}")
+            yield Finding(Status.OK, f"{about} has answered {counted(resident.requests, 'request')} since {since}")
 
 
 def _check_store(settings: Settings) -> Iterator[Finding]:
