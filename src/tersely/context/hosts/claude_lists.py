@@ -21,6 +21,8 @@ _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")  # commas part globs, except in brac
 
 @dataclass(frozen=True)
 class _Source:
+    """A folder that may hold `skills/`, `commands/` and `agents/`."""
+
     folder: Path
     scope: Scope
     prefix: str = ""  # of a plugin's names
@@ -32,27 +34,38 @@ class Lists:
         self._settings = settings
 
     def read_all(self) -> None:
-        reader = self._reader
-        projects = [_Source(folder / ".claude", project(folder)) for folder in reader.place.from_repository_or_top]
-        sources = [_Source(reader.user.folder, reader.user), *reversed(projects), *self._plugins()]
+        """Add the skills, commands and agents of every source to the reader's set-up."""
         skills: dict[str, Item] = {}
         agents: dict[str, Item] = {}
-        for source in sources:
-            for item in self._skills(source):
-                skills.setdefault(item.name, item)
-            for item in self._agents(source):
-                if item.name not in agents or agents[item.name].scope.owner is Owner.USER:
-                    agents[item.name] = item
-        reader.setup.items += [*self._within_budget(list(skills.values())), *agents.values()]
+        for source in self._sources():
+            for skill in self._skills(source):
+                skills.setdefault(skill.name, skill)
+            for agent in self._agents(source):
+                earlier = agents.get(agent.name)
+                if not earlier or earlier.scope.owner is Owner.USER:  # only the user's gives way
+                    agents[agent.name] = agent
+        self._reader.setup.items += self._within_budget(list(skills.values()))
+        self._reader.setup.items += agents.values()
+
+    def _sources(self) -> Iterator[_Source]:
+        """The user's folder, then the project's from the nearest upwards, then those of plugins."""
+        reader = self._reader
+        yield _Source(reader.user.folder, reader.user)
+        for folder in reversed(reader.place.from_repository_or_top):
+            yield _Source(folder / ".claude", project(folder))
+        yield from self._plugins()
 
     def _plugins(self) -> Iterator[_Source]:
+        """The folder of each plugin that is installed and switched on."""
         installed = self._reader.settings(self._reader.user.folder / "plugins/installed_plugins.json")["plugins"]
         for name in installed.names:
             folders = [Path(copy["installPath"].text) for copy in installed[name].each if copy["installPath"].text]
             if folders and self._settings["enabledPlugins"][name].is_on:
-                yield _Source(folders[0], Scope(Owner.PLUGIN, folders[0]), name.partition("@")[0] + ":")
+                plugin, _, _marketplace = name.partition("@")
+                yield _Source(folders[0], Scope(Owner.PLUGIN, folders[0]), prefix=f"{plugin}:")
 
     def _skills(self, source: _Source) -> Iterator[Item]:
+        """The skills and then the commands of one source."""
         for skill in self._reader.described(source.folder / "skills", "*/SKILL.md", source.scope):
             yield self._entry(skill, Kind.SKILL, source.prefix + skill.path.parent.name)
         commands = source.folder / "commands"
@@ -61,27 +74,26 @@ class Lists:
             yield self._entry(command, Kind.COMMAND, source.prefix + name)
 
     def _entry(self, skill: Described, kind: Kind, name: str) -> Item:
-        description = skill.description
-        if not description and skill.scope.owner is not Owner.PLUGIN:
-            description = body(skill.text).strip().partition("\n")[0].lstrip("# ")[:_LONGEST_FIRST_LINE]
-        description = " - ".join(filter(None, [description, skill.fields["when_to_use"].text]))
+        """A skill or command as an item, with the line that it gets in the list, if any."""
+        description = _description(skill)
         override = self._settings["skillOverrides"][name].text
         is_hidden = skill.fields["disable-model-invocation"].is_on or override in ("off", "user-invocable-only")
-        if is_hidden or not description or path_globs(skill.fields):
+        waits_for_a_file = bool(path_globs(skill.fields))
+        if is_hidden or waits_for_a_file or not description:
             return skill.item(kind, "", name=name)
         if override == "name-only":
-            return skill.item(kind, f"- {name}\n", name=name)
+            return skill.item(kind, _name_only(name), name=name)
         is_long = len(description) > _LONGEST_DESCRIPTION
         cut = f"its description, after {_LONGEST_DESCRIPTION:,} characters" if is_long else ""
         return skill.item(kind, f"- {name}: {description[:_LONGEST_DESCRIPTION]}\n", name=name, cut=cut)
 
     def _within_budget(self, skills: list[Item]) -> Iterator[Item]:
-        """Once the list is full, a skill has only its name there."""
+        """The skills as the host lists them: one whose description finds no room has only its name there."""
         share = self._settings["skillListingBudgetFraction"].number(_LIST_SHARE)
         room = share * _WINDOW_CHARACTERS - _BUILT_IN_CHARACTERS
-        room -= sum(len(f"- {skill.name}\n") for skill in skills if skill.sent)
+        room -= sum(len(_name_only(skill.name)) for skill in skills if skill.sent)
         for skill in skills:
-            bare = f"- {skill.name}\n"
+            bare = _name_only(skill.name)
             needed = max(0, len(skill.sent) - len(bare))
             if needed and needed > room:
                 yield replace(skill, sent=bare, cut="its whole description, as the list of skills is full")
@@ -90,6 +102,7 @@ class Lists:
                 yield skill
 
     def _agents(self, source: _Source) -> Iterator[Item]:
+        """The agents of one source, each with its line in the list."""
         for agent in self._reader.described(source.folder / "agents", "**/*.md", source.scope):
             if agent.description:
                 name = source.prefix + agent.name
@@ -97,7 +110,25 @@ class Lists:
                 yield agent.item(Kind.AGENT, f"- {name}: {agent.description} (Tools: {tools})\n", name=name)
 
 
+def _description(skill: Described) -> str:
+    """What the host says of a skill: its description, or else its first line, and when to use it."""
+    description = skill.description
+    if not description and skill.scope.owner is not Owner.PLUGIN:
+        first_line, _, _ = body(skill.text).strip().partition("\n")
+        description = first_line.lstrip("# ")[:_LONGEST_FIRST_LINE]
+    parts = [description, skill.fields["when_to_use"].text]
+    return " - ".join(part for part in parts if part)
+
+
+def _name_only(name: str) -> str:
+    """A skill's line in the list, with no description."""
+    return f"- {name}\n"
+
+
 def path_globs(fields: Fields) -> list[str]:
-    """The files that a rule or skill waits for. Empty if it waits for none."""
-    globs = [glob.strip() for text in fields["paths"].texts for glob in _GLOB.findall(text)]
-    return [] if set(globs) <= {"**"} else globs
+    """The globs of the files that a rule or skill waits for. Empty if it waits for none."""
+    globs: list[str] = []
+    for text in fields["paths"].texts:
+        globs += [glob.strip() for glob in _GLOB.findall(text)]
+    match_everything = all(glob == "**" for glob in globs)
+    return [] if match_everything else globs

@@ -8,73 +8,99 @@ from tersely.context.fields import Fields
 from tersely.context.hosts.reader import Described, Reader, project
 from tersely.context.records import Item, Kind, Owner, Scope
 
-_NAMES = ("AGENTS.override.md", "AGENTS.md")
+_PRIVATE_NAME = "AGENTS.override.md"
+_NAMES = (_PRIVATE_NAME, "AGENTS.md")
 _PROJECT_BYTES = 32_768
 _LONGEST_DESCRIPTION = 1024
 
 
 class Codex(Reader):
     def read_all(self) -> None:
+        """Add the user's file, the project's files, the skills and the MCP servers."""
         settings = self.settings(self.user.folder / "config.toml")
-        folders = self._folders(settings)
-        if any(settings["projects"][str(folder)]["trust_level"].text == "trusted" for folder in folders):
-            settings |= self.settings(*(folder / ".codex/config.toml" for folder in folders))
+        folders = self._project_folders(settings)
+        is_trusted = any(settings["projects"][str(folder)]["trust_level"].text == "trusted" for folder in folders)
+        if is_trusted:
+            project_files = [folder / ".codex/config.toml" for folder in folders]
+            settings |= self.settings(*project_files)
         self._read_user_file()
         self._read_project_files(folders, settings)
-        self._read_skills(folders, settings)
+        for root, scope in self._skill_folders(folders).items():
+            self._read_skills(root, scope, settings)
         self.add_servers(settings["mcp_servers"])
 
-    def _folders(self, settings: Fields) -> list[Path]:
+    def _project_folders(self, settings: Fields) -> list[Path]:
+        """The folders from the nearest that has a root's marker down to this one. Without a marker, this one alone."""
         markers = (Fields([".git"]) | settings["project_root_markers"]).texts
         folders = self.place.from_top
-        roots = [depth for depth, folder in enumerate(folders) if any((folder / name).exists() for name in markers)]
-        return folders[max(roots, default=-1) :]
+        for root in reversed(folders):
+            if any((root / name).exists() for name in markers):
+                return folders[folders.index(root) :]
+        return [self.place.folder]
 
     def _read_user_file(self) -> None:
-        texts = {path: self.read(path) or "" for path in (self.user.folder / name for name in _NAMES)}
-        path = self.first_of(path for path, text in texts.items() if text.strip())
-        if path:
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, self.user, texts[path], texts[path].strip() + "\n\n"))
+        """Add the first of the user's files that is not blank."""
+        paths = [self.user.folder / name for name in _NAMES]
+        texts = {path: self.read(path) or "" for path in paths}
+        chosen = self.first_of(path for path in paths if texts[path].strip())
+        if chosen:
+            text = texts[chosen]
+            self.setup.items.append(Item(chosen, Kind.INSTRUCTIONS, self.user, text, sent=text.strip() + "\n\n"))
 
     def _read_project_files(self, folders: list[Path], settings: Fields) -> None:
+        """Add one file for each folder. The host cuts them where together they pass its budget of bytes."""
         names = [*_NAMES, *settings["project_doc_fallback_filenames"].texts]
         budget = int(settings["project_doc_max_bytes"].number(_PROJECT_BYTES))
         room = budget
         for folder in folders:
             path = self.first_of(folder / name for name in names)
-            text = self.read(path) if path else None
-            if not path or not text or not text.strip():
+            if not path:
+                continue
+            text = self.read(path) or ""
+            if not text.strip():
                 continue
             kept = text.encode()[:room]
             room -= len(kept)
             sent = kept.decode(errors="ignore")
-            line = sent.count("\n") + 1
-            cut = f"in line {line:,}, where the project's files reach {budget:,} bytes" if sent != text else ""
-            scope = Scope(Owner.LOCAL if path.name == _NAMES[0] else Owner.PROJECT, folder)
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent, cut=cut))
+            last_line = sent.count("\n") + 1
+            cut = f"in line {last_line:,}, where the project's files reach {budget:,} bytes" if sent != text else ""
+            owner = Owner.LOCAL if path.name == _PRIVATE_NAME else Owner.PROJECT
+            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, Scope(owner, folder), text, sent, cut=cut))
 
-    def _read_skills(self, folders: list[Path], settings: Fields) -> None:
-        roots = {self.user.folder / "skills": self.user, self.place.home / ".agents/skills": self.user}
-        for folder in folders:
-            roots = {folder / ".codex/skills": project(folder), folder / ".agents/skills": project(folder)} | roots
-        off = [Path(entry["path"].text) for entry in settings["skills"]["config"].each if entry["enabled"].is_off]
-        for root, scope in roots.items():
-            alias = f"- `r0` = `{root}`\n"  # the list names each folder once, which goes to its first skill
-            for skill in self.described(root, "**/SKILL.md", scope):
-                short = skill.path.relative_to(root).as_posix()
-                is_hosts_own = short.startswith(".")
-                if skill.description and not is_hosts_own and skill.path not in off:
-                    entry = self._entry(skill, short, settings)
-                    self.setup.items.append(skill.item(Kind.SKILL, entry and alias + entry))
-                    alias = "" if entry else alias
+    def _skill_folders(self, folders: list[Path]) -> dict[Path, Scope]:
+        """Each folder of skills with whose it is: the project's from the nearest upwards, and then the user's."""
+        roots: dict[Path, Scope] = {}
+        for folder in reversed(folders):
+            roots[folder / ".codex/skills"] = project(folder)
+            roots[folder / ".agents/skills"] = project(folder)
+        roots[self.user.folder / "skills"] = self.user
+        roots[self.place.home / ".agents/skills"] = self.user
+        return roots
 
-    def _entry(self, skill: Described, short: str, settings: Fields) -> str:
+    def _read_skills(self, root: Path, scope: Scope, settings: Fields) -> None:
+        """Add the skills under one folder, but for the host's own and those that are switched off."""
+        entries = settings["skills"]["config"].each
+        disabled = [Path(entry["path"].text) for entry in entries if entry["enabled"].is_off]
+        folder_line = f"- `r0` = `{root}`\n"  # the list names each folder once; we count that with its first skill
+        for skill in self.described(root, "**/SKILL.md", scope):
+            short_path = skill.path.relative_to(root).as_posix()
+            is_hosts_own = short_path.startswith(".")
+            if is_hosts_own or skill.path in disabled or not skill.description:
+                continue
+            sent = self._list_line(skill, short_path, settings)
+            if sent:
+                sent = folder_line + sent
+                folder_line = ""
+            self.setup.items.append(skill.item(Kind.SKILL, sent))
+
+    def _list_line(self, skill: Described, short_path: str, settings: Fields) -> str:
+        """A skill's line in the list. Empty if its policy keeps it from the model."""
         policy = self.read(skill.path.parent / "agents/openai.yaml") or ""
         if "allow_implicit_invocation: false" in " ".join(policy.split()):
             return ""
-        has_description = settings["features"]["omit_skill_descriptions"].is_off
-        description = skill.description[:_LONGEST_DESCRIPTION] + " " if has_description else ""
-        return f"- {skill.name}: {description}(file: r0/{short})\n"
+        shows_descriptions = settings["features"]["omit_skill_descriptions"].is_off
+        description = skill.description[:_LONGEST_DESCRIPTION] + " " if shows_descriptions else ""
+        return f"- {skill.name}: {description}(file: r0/{short_path})\n"
 
 
 READER = Codex

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,67 +20,87 @@ _CODE_OR_IMPORT = re.compile(r"(`+)[\s\S]*?\1|(?<!\S)@(?P<name>[./A-Za-z]\S*)")
 
 class Gemini(Reader):
     def read_all(self) -> None:
+        """Add the instructions of the user, the extensions and the project, and then all that is listed."""
         place = self.place
         settings = self.settings(self.user.folder / "settings.json", place.folder / ".gemini/settings.json")
         names = list(dict.fromkeys([*settings["context"]["fileName"].texts, "GEMINI.md"]))
-        extensions = dict(self._extensions())
-        self._seen: set[str] = set()
+        extensions = self._extensions()
+        self._seen: set[str] = set()  # real paths
         self._load_folder(self.user, names)
         for scope, manifest in extensions.items():
             self._load_folder(scope, manifest["contextFileName"].texts or ["GEMINI.md"])
             self.add_servers(manifest["mcpServers"])
-        for folder in place.from_root:
-            self._load_folder(project(folder), names)
-        for folder in place.tree.holding(*names):
-            self._load_folder(project(folder), names, self.on_reading_in(folder))
-        key = self.settings(self.user.folder / "projects.json")["projects"][str(place.folder)].text
-        if key:
-            self._load(self.user.folder / "tmp" / key / "memory/MEMORY.md", Kind.MEMORY, Scope(Owner.LOCAL, place.root))
+        self._read_project_files(names)
+        self._read_memory()
         self._read_skills(list(extensions), settings)
         self._read_subagents(list(extensions))
         self.add_servers(settings["mcpServers"])
 
-    def _extensions(self) -> Iterator[tuple[Scope, Fields]]:
-        """Each extension that is switched on here, with its manifest."""
-        switches = self.settings(self.user.folder / "extensions/extension-enablement.json")
-        for path in self.place.find(self.user.folder / "extensions", "*/gemini-extension.json"):
+    def _read_project_files(self, names: list[str]) -> None:
+        """Add the files from the repository's root down to this folder, and then those that wait in subfolders."""
+        for folder in self.place.from_root:
+            self._load_folder(project(folder), names)
+        for folder in self.place.tree.holding(*names):
+            self._load_folder(project(folder), names, self.on_reading_in(folder))
+
+    def _read_memory(self) -> None:
+        """Add the notes that the agent keeps for this folder, if the host knows the folder."""
+        key = self.settings(self.user.folder / "projects.json")["projects"][str(self.place.folder)].text
+        if key:
+            path = self.user.folder / "tmp" / key / "memory/MEMORY.md"
+            self._load(path, Kind.MEMORY, Scope(Owner.LOCAL, self.place.root))
+
+    def _extensions(self) -> dict[Scope, Fields]:
+        """The manifest of each extension that is switched on here."""
+        folder = self.user.folder / "extensions"
+        switches = self.settings(folder / "extension-enablement.json")
+        manifests = {}
+        for path in self.place.find(folder, "*/gemini-extension.json"):
             manifest = self.settings(path)
-            is_on = True
-            for rule in switches[manifest["name"].text]["overrides"].texts:
-                if glob_pattern(rule.lstrip("!").replace("*", "**")).fullmatch(self.place.folder.as_posix() + "/"):
-                    is_on = not rule.startswith("!")
-            if is_on:
-                yield Scope(Owner.PLUGIN, path.parent), manifest
+            overrides = switches[manifest["name"].text]["overrides"].texts
+            if _is_switched_on(overrides, self.place.folder):
+                manifests[Scope(Owner.PLUGIN, path.parent)] = manifest
+        return manifests
 
     def _load_folder(self, scope: Scope, names: list[str], when: str = "") -> None:
+        """Add the files of these names in the scope's folder. With `when`, they are loaded only on that occasion."""
         for name in names:
             self._load(scope.folder / name, Kind.INSTRUCTIONS, scope, when)
 
     def _load(self, path: Path, kind: Kind, scope: Scope, when: str = "") -> None:
+        """Add a file that is new and not blank, with its imports."""
         text = self.read(path)
-        if text and text.strip() and os.path.realpath(path) not in self._seen:
-            self._seen.add(os.path.realpath(path))
+        real = os.path.realpath(path)
+        if text and text.strip() and real not in self._seen:
+            self._seen.add(real)
             frame = f"--- Context from: {path} ---\n--- End of Context from: {path} ---\n\n"
-            self._add(Item(path, kind, scope, text, frame, when), (path,))
+            self._add(Item(path, kind, scope, text, frame, when), chain=(path,))
 
     def _add(self, item: Item, chain: tuple[Path, ...]) -> None:
-        """Add the item, whose `sent` is so far only its frame, and then what it imports."""
+        """Add an item, whose `sent` is so far only its frame, and behind it the files that it imports.
+
+        `chain` holds the files whose imports led here, and the item's own.
+        """
         position = len(self.setup.items)
 
         def expand(match: re.Match[str]) -> str:
-            return self._import(match["name"], item, match.start(), chain) if match["name"] else match[0]
+            is_code = not match["name"]
+            return match[0] if is_code else self._import(match["name"], item, match.start(), chain)
 
         may_import = len(chain) <= _DEEPEST_IMPORT and position < _MOST_ITEMS
         text = _CODE_OR_IMPORT.sub(expand, item.text) if may_import else item.text
-        self.setup.items.insert(position, replace(item, sent="" if item.when else item.sent + text))
+        sent = "" if item.when else item.sent + text
+        self.setup.items.insert(position, replace(item, sent=sent))
 
     def _import(self, name: str, source: Item, offset: int, chain: tuple[Path, ...]) -> str:
-        """What the host leaves in the place of an import, beside the imported text."""
+        """Add the file that `@name` at this offset of the source stands for, or a finding if the host can't load it.
+
+        Returns the comment that the host leaves in the place of an import that failed, or else nothing.
+        """
         target = self.place.resolve(name, source.path.parent)
         line = source.text.count("\n", 0, offset) + 1
-        top = chain[0].parent
-        allowed = next((folder for folder in (top, *top.parents) if os.path.exists(folder / ".git")), top)
-        if "\0" in name or not Path(os.path.realpath(target)).is_relative_to(os.path.realpath(allowed)):
+        allowed = _repository_of(chain[0].parent)
+        if "\0" in name or not _lies_in(target, allowed):
             self.note(Trouble.NOT_LOADED, source.path, f"@{name} lies outside {allowed}", line)
             return f"<!-- Import failed: {name} - Path traversal attempt -->"
         if target in chain:
@@ -107,6 +126,7 @@ class Gemini(Reader):
         return folders
 
     def _read_skills(self, extensions: list[Scope], settings: Fields) -> None:
+        """Add each skill that has a name and a description and is not switched off."""
         skills = {}
         for folder, scope in self._skill_folders(extensions).items():
             for skill in self.described(folder / "skills", "*/SKILL.md", scope):
@@ -118,11 +138,34 @@ class Gemini(Reader):
             self.setup.items += skills.values()
 
     def _read_subagents(self, extensions: list[Scope]) -> None:
+        """Add the agents of the user and the extensions that have a description."""
         for scope in (self.user, *extensions):
             for agent in self.described(scope.folder / "agents", "*.md", scope):
                 if agent.description:
                     entry = tagged("subagent", name=agent.name, description=agent.description)
                     self.setup.items.append(agent.item(Kind.AGENT, entry))
+
+
+def _is_switched_on(overrides: list[str], folder: Path) -> bool:
+    """Whether an extension is on in a folder. The last glob that matches decides, and a leading `!` means off."""
+    for rule in reversed(overrides):
+        glob = rule.lstrip("!").replace("*", "**")
+        if glob_pattern(glob).fullmatch(folder.as_posix() + "/"):
+            return not rule.startswith("!")
+    return True
+
+
+def _repository_of(folder: Path) -> Path:
+    """The root of the repository that holds a folder, or the folder itself if none does."""
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git"):
+            return candidate
+    return folder
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    """Whether a path is inside a folder, once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 READER = Gemini

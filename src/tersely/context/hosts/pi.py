@@ -6,60 +6,90 @@ from html import escape
 from pathlib import Path
 
 from tersely.context.fields import strict_front_matter
-from tersely.context.hosts.reader import Reader, project, tagged
+from tersely.context.hosts.reader import Described, Reader, project, tagged
 from tersely.context.records import Item, Kind, Owner, Scope, Trouble
 
-_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_PRIVATE_NAME = "AGENTS.override.md"
+_NAMES = (_PRIVATE_NAME, "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 
 
 class Pi(Reader):
     def read_all(self) -> None:
+        """Add the files of the system prompt, the instructions, the skills and the MCP servers."""
         here = self.place.folder
         is_trusted = self._is_trusted()
-        own = {here / ".pi": project(here)} if is_trusted else {}
-        own[self.user.folder] = self.user
-        for name in ("SYSTEM.md", "APPEND_SYSTEM.md"):
-            path = self.first_of(folder / name for folder in own)
-            if path:
-                self._load(path, own[path.parent], frame="")
-        for scope in (self.user, *map(project, self.place.from_top)):
-            path = self.first_of(scope.folder / name for name in _NAMES)
-            is_local = path and path.name == _NAMES[0] and scope is not self.user
-            if path:
-                frame = f'<project_instructions path="{path}">\n</project_instructions>\n\n'
-                self._load(path, Scope(Owner.LOCAL, scope.folder) if is_local else scope, frame)
-        self._read_skills(own, is_trusted=is_trusted)
-        self.add_servers(self.settings(*(folder / "mcp.json" for folder in reversed(own)))["mcpServers"])
+        pi_folders = {here / ".pi": project(here)} if is_trusted else {}  # the project's first, as it wins
+        pi_folders[self.user.folder] = self.user
+        self._read_system_prompt(pi_folders)
+        self._read_instructions(self.user)
+        for folder in self.place.from_top:
+            self._read_instructions(project(folder))
+        self._read_skills(self._skill_folders(pi_folders, is_trusted=is_trusted))
+        server_files = [folder / "mcp.json" for folder in reversed(pi_folders)]
+        self.add_servers(self.settings(*server_files)["mcpServers"])
 
     def _is_trusted(self) -> bool:
-        """The nearest decision holds. Without one the host asks, and most users agree."""
+        """Whether the user trusts this folder, by the nearest decision. With none the host asks, and most agree."""
         decisions = self.settings(self.user.folder / "trust.json")
-        made = [decisions[str(folder)] for folder in self.place.from_top if decisions[str(folder)].value is not None]
-        return not made or made[-1].is_on
+        for folder in reversed(self.place.from_top):
+            decision = decisions[str(folder)]
+            if decision.value is not None:
+                return decision.is_on
+        return True
+
+    def _read_system_prompt(self, pi_folders: dict[Path, Scope]) -> None:
+        """Add the file that replaces the system prompt and the one that adds to it, from the first folder with each."""
+        for name in ("SYSTEM.md", "APPEND_SYSTEM.md"):
+            path = self.first_of(folder / name for folder in pi_folders)
+            if path:
+                self._load(path, pi_folders[path.parent], frame="")
+
+    def _read_instructions(self, scope: Scope) -> None:
+        """Add the one file of instructions that the host takes from a folder."""
+        path = self.first_of(scope.folder / name for name in _NAMES)
+        if not path:
+            return
+        if path.name == _PRIVATE_NAME and scope.owner is Owner.PROJECT:
+            scope = Scope(Owner.LOCAL, scope.folder)
+        self._load(path, scope, frame=f'<project_instructions path="{path}">\n</project_instructions>\n\n')
 
     def _load(self, path: Path, scope: Scope, frame: str) -> None:
+        """Add a file that is not empty. `frame` is what the host puts around it."""
         text = self.read(path)
         if text:
             self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, frame + text))
 
-    def _read_skills(self, own: dict[Path, Scope], *, is_trusted: bool) -> None:
+    def _skill_folders(self, pi_folders: dict[Path, Scope], *, is_trusted: bool) -> dict[Path, Scope]:
+        """Each folder of skills, with whose it is."""
         roots: dict[Path, Scope] = {}
-        for folder, scope in own.items():
+        for folder, scope in pi_folders.items():
             named = self.settings(folder / "settings.json")["skills"].texts
-            roots |= {self.place.resolve(name, folder): scope for name in ["skills", *named]}
+            for name in ["skills", *named]:
+                roots[self.place.resolve(name, folder)] = scope
         if is_trusted:
-            roots |= {folder / ".agents/skills": project(folder) for folder in self.place.from_repository_or_top[::-1]}
+            for folder in reversed(self.place.from_repository_or_top):
+                roots[folder / ".agents/skills"] = project(folder)
         roots[self.place.home / ".agents/skills"] = self.user
+        return roots
+
+    def _read_skills(self, roots: dict[Path, Scope]) -> None:
+        """Add the skills in these folders. Of two with one name, the project's is kept."""
         skills: dict[str, Item] = {}
-        for root in sorted(roots, key=lambda root: roots[root] is self.user):  # the project's skill keeps a name
+        users_last = sorted(roots, key=lambda root: roots[root].owner is Owner.USER)
+        for root in users_last:
             for skill in self.described(root, "**/SKILL.md", roots[root]):
-                entry = tagged("skill", name=skill.name, description=escape(skill.description), location=skill.path)
-                is_hidden = skill.fields["disable-model-invocation"].is_on
                 if strict_front_matter(skill.text) is None:
                     self.note(Trouble.NOT_LOADED, skill.path, "its front matter is not valid YAML")
                 elif skill.description:
-                    skills.setdefault(skill.name, skill.item(Kind.SKILL, "" if is_hidden else entry))
+                    skills.setdefault(skill.name, skill.item(Kind.SKILL, _list_entry(skill)))
         self.setup.items += skills.values()
+
+
+def _list_entry(skill: Described) -> str:
+    """A skill's entry in the list. Empty if it is hidden from the model."""
+    if skill.fields["disable-model-invocation"].is_on:
+        return ""
+    return tagged("skill", name=skill.name, description=escape(skill.description), location=skill.path)
 
 
 READER = Pi

@@ -35,13 +35,16 @@ class Described:
 
     @property
     def name(self) -> str:
-        return self.fields["name"].text or (self.path.parent.name if self.path.name == "SKILL.md" else self.path.stem)
+        """The name in its front matter, or else that of its folder or file."""
+        by_path = self.path.parent.name if self.path.name == "SKILL.md" else self.path.stem
+        return self.fields["name"].text or by_path
 
     @property
     def description(self) -> str:
         return self.fields["description"].text
 
     def item(self, kind: Kind, sent: str, *, name: str = "", cut: str = "") -> Item:
+        """This file as an item of a set-up. `sent` is its entry in the list that every call carries."""
         return Item(self.path, kind, self.scope, self.text, sent, "it is used", name or self.name, cut)
 
 
@@ -69,15 +72,16 @@ class Reader(ABC):
         return any(os.path.exists(path) for path in paths)
 
     def note(self, kind: Trouble, path: Path, message: str, line: int = 0) -> None:
+        """Add a finding, unless it is there already."""
         finding = Finding(kind, path, message, line)
         if finding not in self.setup.findings:
             self.setup.findings.append(finding)
 
     def read(self, path: Path) -> str | None:
         """The text of a file, or None if there is none. What is odd about it becomes a finding."""
-        planned = self.place.planned.get(Path(os.path.realpath(path))) if self.place.planned else None
-        if planned is not None:
-            return normalise(planned)
+        real = Path(os.path.realpath(path))
+        if real in self.place.planned:
+            return normalise(self.place.planned[real])
         data = self._bytes(path, MOST_BYTES)
         if data is None:
             return None
@@ -92,7 +96,8 @@ class Reader(ABC):
         """The settings in these JSON or TOML files. Later files win."""
         merged = Fields()
         for path in paths:
-            text = (self._bytes(path, _MOST_SETTINGS_BYTES) or b"").decode("utf-8-sig", errors="replace")
+            data = self._bytes(path, _MOST_SETTINGS_BYTES) or b""
+            text = data.decode("utf-8-sig", errors="replace")
             try:
                 if text.strip():
                     merged |= Fields(tomllib.loads(text) if path.suffix == ".toml" else _json(text))
@@ -103,30 +108,39 @@ class Reader(ABC):
     def first_of(self, paths: Iterable[Path]) -> Path | None:
         """The first file that exists. The host passes over the others, which is worth a finding."""
         present = [path for path in paths if self._is_there(path)]
-        for path in present[1:]:
-            if os.path.realpath(path).lower() != os.path.realpath(present[0]).lower():
-                self.note(Trouble.NOT_LOADED, path, f"{self.place.shown(present[0])} is loaded in its place")
-        return present[0] if present else None
+        if not present:
+            return None
+        first, *others = present
+        for path in others:
+            is_same_file = os.path.realpath(path).lower() == os.path.realpath(first).lower()
+            if not is_same_file:
+                self.note(Trouble.NOT_LOADED, path, f"{self.place.shown(first)} is loaded in its place")
+        return first
 
     def described(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Described]:
-        """The files that match, each once however many links lead to it."""
+        """Read the skills, commands or agents whose files match a glob, each once however many links lead to it."""
         for path in self.place.find(folder, pattern):
             real = os.path.realpath(path)
-            text = None if real in self._described else self.read(path)
+            if real in self._described:
+                continue
             self._described.add(real)
+            text = self.read(path)
             if text is not None:
                 yield Described(path, scope, text, front_matter(text))
 
     def add_servers(self, servers: Fields) -> None:
+        """Add the names of the MCP servers that are switched on in this table of settings."""
         for name in servers.names:
             is_off = servers[name]["enabled"].is_off or servers[name]["disabled"].is_on
             if not is_off and name not in self.setup.servers:
                 self.setup.servers.append(name)
 
     def on_reading_in(self, folder: Path) -> str:
+        """The occasion on which a subfolder's instructions are loaded, in words."""
         return f"a file in {self.place.shown(folder)}/ is read"
 
     def _is_there(self, path: Path) -> bool:
+        """Whether there is a file at the path. Anything else that is there becomes a finding."""
         if self.place.is_file(path):
             return True
         if os.path.lexists(path):
@@ -135,6 +149,7 @@ class Reader(ABC):
         return False
 
     def _bytes(self, path: Path, most: int) -> bytes | None:
+        """The first `most` bytes of a file, or None if it is missing or can't be read."""
         if not self._is_there(path):
             return None
         try:
@@ -146,10 +161,12 @@ class Reader(ABC):
 
 
 def _json(text: str) -> object:
+    """Parse JSON that may have comments, and commas before closing brackets."""
     return jsontext.parse(_LAST_COMMA.sub(r"\1", text), comments=True)
 
 
 def project(folder: Path) -> Scope:
+    """The scope of a project's files in this folder."""
     return Scope(Owner.PROJECT, folder)
 
 
@@ -160,4 +177,6 @@ def tagged(tag: str, **fields: object) -> str:
 
 
 def line_of(text: str, part: str) -> int:
-    return text.count("\n", 0, max(0, text.find(part))) + 1
+    """The number of the line in which `part` first stands, or 1 if it is absent."""
+    offset = max(0, text.find(part))
+    return text.count("\n", 0, offset) + 1
