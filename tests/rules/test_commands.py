@@ -7,6 +7,7 @@ import logs
 import pytest
 
 from tersely import Session
+from tersely.cli import main
 
 FILE = """\
 [[rule]]
@@ -95,6 +96,25 @@ def test_a_rule_is_tried_on_a_sample_without_being_added(cli):
     assert lines[-1] == "4 of 6 lines would go."
     assert "no rule is named" in cli("rules", "show", "packer").stderr
     assert "0 of 61" in cli("rules", "test", "pip", "--command", "cat x", stdin=logs.pip()).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("packer", "counts as a script"),
+        ("cat build.log", "asks for these lines"),
+        ("zork build", "it is for packer, and the command runs zork"),
+        ("packer test", "its trigger build is not in the command"),
+        ("packer build --loud", "`unless`"),
+    ],
+)
+def test_a_trial_says_why_a_rule_does_not_apply(capsys, command, reason):
+    Path("mine.toml").write_text(FILE + "trigger = 'build'\nunless = '--loud'\n")
+    Path("build.log").write_text(logs.packer(4))
+    main(["rules", "test", "mine.toml", "build.log", "--command", command])
+    *_, count, why = capsys.readouterr().out.splitlines()
+    assert count == "0 of 6 lines would go."
+    assert why.startswith("packer does not apply: ") and reason in why
 
 
 def test_learning_does_not_undo_the_disabling_of_a_bundled_rule(cli):

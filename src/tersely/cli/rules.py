@@ -138,15 +138,24 @@ def _test(args: Namespace) -> int:
         rules = [curation.named(pool, args.rule)]
         refused = []
     sample = args.sample.read_bytes() if args.sample else sys.stdin.buffer.read()
-    lines = curation.trial(rules, args.command, sample.decode("utf-8-sig", "replace"))
+    trial = curation.trial(rules, args.command, sample.decode("utf-8-sig", "replace"))
     if args.json:
-        print(json.dumps({"lines": list(map(asdict, lines)), "refused": refused}))
+        print(json.dumps({**asdict(trial), "refused": refused}))
     else:
-        for line in lines:
-            print("-" if line.removed_by else " ", visible(line.text))
-        going = [line for line in lines if line.removed_by]
-        print(f"{len(going)} of {counted(len(lines), 'line')} would go.", *refused, sep="\n")
+        _print_trial(trial, refused)
     return 1 if refused else 0
+
+
+def _print_trial(trial: curation.Trial, refused: list[str]) -> None:
+    """Print the sample with a minus before each line that would go, then the count, and what holds any rule back."""
+    for line in trial.lines:
+        print("-" if line.removed_by else " ", visible(line.text))
+    going = [line for line in trial.lines if line.removed_by]
+    print(f"{len(going)} of {counted(len(trial.lines), 'line')} would go.")
+    for name, reason in trial.not_applied.items():
+        print(visible(f"{name} does not apply: {reason}"))
+    for refusal in refused:
+        print(refusal)
 
 
 def _all_rules_in(path: Path) -> list[Rule]:

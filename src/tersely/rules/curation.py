@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tersely.output.command import command_of
+from tersely.output.command import Command, command_of
 from tersely.output.screen import read_screen
 from tersely.rules.executor import Selection
 from tersely.rules.learning.gate import refusal, stored_diagnostics
 from tersely.rules.pool import BackOff, Pool
 from tersely.rules.schema import START_CONFIDENCE, Origin, Rule
 from tersely.rules.scores import scored
-from tersely.rules.triggers import takes_rules
+from tersely.rules.triggers import in_command, takes_rules, why_not_applicable
 from tersely.support.errors import RuleError
 
 _WRITTEN_BY_PEOPLE = (Origin.BUNDLED, Origin.IMPORTED)
@@ -21,6 +21,12 @@ _WRITTEN_BY_PEOPLE = (Origin.BUNDLED, Origin.IMPORTED)
 class TriedLine:
     text: str
     removed_by: str  # a rule's name, or empty
+
+
+@dataclass(frozen=True)
+class Trial:
+    lines: list[TriedLine]
+    not_applied: dict[str, str]  # why, by the rule's name
 
 
 @dataclass(frozen=True)
@@ -139,17 +145,32 @@ def adopt(pool: Pool, rule: Rule) -> str:
     return ""
 
 
-def trial(rules: list[Rule], command: str, output: str) -> list[TriedLine]:
-    """Each line with the rule that would remove it. With no command, triggers are taken as met."""
+def trial(rules: list[Rule], command: str, output: str) -> Trial:
+    """Each line with the rule that would remove it, and why any rule can't. With no command, triggers count as met."""
     if not command:
         command = "program build"
         rules = [rule.changed(programs=("*",), trigger="") for rule in rules]
     sheet = read_screen(output, command_of(command))
     removed_by: dict[int, str] = {}
+    tried: list[Rule] = []
     for segment in sheet.segments:
         if takes_rules(segment.command):
             selection = Selection(sheet, segment)
             selection.add(rules)
+            tried += selection.tried
             removed_by |= {number: rule.name for number, rule in selection.removals().items()}
     on_screen = [number for number, verdict in enumerate(sheet.gone) if not verdict]
-    return [TriedLine(sheet.lines[number], removed_by.get(number, "")) for number in on_screen]
+    lines = [TriedLine(sheet.lines[number], removed_by.get(number, "")) for number in on_screen]
+    idle = [rule for rule in rules if rule.name not in removed_by.values()]
+    return Trial(lines, _hindrances(idle, command_of(command), tried) if output.strip() else {})
+
+
+def _hindrances(rules: list[Rule], command: Command, tried: list[Rule]) -> dict[str, str]:
+    """For each of the rules that the command keeps from removing lines, by its name, how it does."""
+    reasons = {}
+    for rule in rules:
+        if rule not in tried:
+            reasons[rule.name] = why_not_applicable(rule, command)
+        elif in_command(rule.unless, command) or in_command(rule.picks, command):
+            reasons[rule.name] = "the command asks for its lines, by the rule's `unless` or `picks`"
+    return reasons

@@ -18,13 +18,30 @@ def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rul
     """The rules whose program and trigger the command has, or whose signature the output has."""
     if command.kind is Kind.WORK:
         signed = _signed(rules, text)
-        return [rule for rule in rules if rule.name in signed or _triggered(rule, command)]
+        programs = _names_for(command)
+        return [rule for rule in rules if rule.name in signed or _triggered(rule, command, programs)]
     if command.fetches:  # curl's meter is no part of the body that was asked for
         return [rule for rule in rules if rule.bundled and "curl" in rule.programs]
     # A working tool's lines are mixed with a script's. Only a tested rule that recognises its tool can tell them apart.
     tested = [rule for rule in rules if rule.bundled]
     signed = _signed(tested, text)
     return [rule for rule in tested if rule.name in signed]
+
+
+def why_not_applicable(rule: Rule, command: Command) -> str:
+    """Why `applicable` leaves the rule out for this command, in words for the rule's author."""
+    if command.kind is Kind.READ:
+        return "the command asks for these lines, so no rule removes any"
+    if command.kind is Kind.SCRIPT:
+        return (
+            "the command counts as a script, which loses no line. Rules apply to a tool that tersely knows, "
+            "or to one that is run with a verb such as install, build, compile, test or deploy"
+        )
+    if not rule.programs:
+        return "its signature is not in the output"
+    if _names_for(command).isdisjoint(rule.programs):
+        return f"it is for {', '.join(rule.programs)}, and the command runs {', '.join(command.programs)}"
+    return f"its trigger {rule.trigger} is not in the command"
 
 
 def in_command(pattern: str, command: Command) -> bool:
@@ -46,13 +63,18 @@ def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
     return names
 
 
-def _triggered(rule: Rule, command: Command) -> bool:
-    """Whether the command runs one of the rule's programs, with the rule's trigger among that program's words."""
-    any_program = "*" in rule.programs
-    if not any_program and {command.name, *command.programs}.isdisjoint(rule.programs):
+def _names_for(command: Command) -> set[str]:
+    """The entries of a rule's `programs` that fit the command."""
+    return {"*", command.name, *command.programs}
+
+
+def _triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
+    """Whether the rule is for one of the command's `programs`, and has its trigger among that program's words."""
+    if programs.isdisjoint(rule.programs):
         return False
     if not rule.trigger:
         return True
+    any_program = "*" in rule.programs
     calls = [" ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs]
     return _found(rule.trigger, calls)
 
