@@ -87,6 +87,14 @@ def test_the_budget_applies_to_what_is_always_loaded(skill):
     assert (problem.path.name, problem.kind) == ("SKILL.md", "budget")
 
 
+def test_a_references_folder_that_belongs_to_no_skill_is_passed_over():
+    Path("docs/references").mkdir(parents=True)
+    for name in "docs/references/papers.md", "docs/playbook.md":
+        Path(name).write_text("A long list of papers.\n")
+    checked = check_skills(["docs/references/papers.md", "docs/playbook.md"], Limits(budget=3))
+    assert [problem.path.name for problem in checked.problems] == ["playbook.md"]
+
+
 def test_the_hook_runs_on_skills_and_fails_on_a_problem(cli, skill):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     names = ["mail/SKILL.md", "CLAUDE.md", ".cursor/rules/a.mdc", "mail/references/a.md", "README.md", "docs/a.md"]

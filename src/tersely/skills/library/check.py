@@ -14,6 +14,7 @@ from tersely.skills.files import normalise
 from tersely.skills.library.folder import File, zip_folder
 from tersely.skills.library.frontmatter import format_faults
 from tersely.skills.library.layout import Library, has_references, is_entry
+from tersely.skills.options import REFERENCES
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.links import broken
 from tersely.support.errors import SkillError
@@ -59,7 +60,8 @@ def check_skills(paths: Iterable[StrPath], limits: Limits | None = None, workers
     limits = limits or Limits()
     problems: dict[Path, list[Problem]] = {}
     texts: dict[Path, str] = {}
-    for root in dict.fromkeys(map(_root, paths)):
+    roots = filter(None, map(_root, paths))
+    for root in dict.fromkeys(roots):
         try:
             library = Library(root)
         except SkillError as error:
@@ -76,19 +78,22 @@ def check_skills(paths: Iterable[StrPath], limits: Limits | None = None, workers
     return Checked(list(problems), list(chain.from_iterable(problems.values())))
 
 
-def _root(given: StrPath) -> Path:
-    """What to check for a path: the folder of the skill that it is part of, or else the path itself."""
+def _root(given: StrPath) -> Path | None:
+    """What to check for a path: the folder of the skill that it is part of, or else the path itself.
+
+    None for a file in a references/ folder that belongs to no skill, which a pre-commit hook can't tell by its name.
+    """
     path = Path(os.path.abspath(given))
     if not path.exists():
         raise SkillError(f"{path} does not exist")
-    if path.is_dir() or path.is_symlink():
+    if path.is_dir():
         return path
     if is_entry(path):
-        return path.parent if has_references(path) else path
-    for folder in path.parents[:_DEEPEST_REFERENCE]:
-        if (folder / "SKILL.md").is_file():
-            return folder
-    return path
+        return path.parent if has_references(path) and not path.is_symlink() else path
+    skill_folders = [folder for folder in path.parents[:_DEEPEST_REFERENCE] if (folder / "SKILL.md").is_file()]
+    if not skill_folders:
+        return None if path.parent.name.lower() == REFERENCES else path
+    return path if path.is_symlink() else skill_folders[0]
 
 
 def _unreadable(reasons: dict[Path, str]) -> dict[Path, list[Problem]]:
