@@ -94,6 +94,18 @@ def test_split_moves_rare_cases_and_undo_takes_them_back():
     assert contents(root) == files
 
 
+def test_the_audit_passes_an_offline_split_and_still_sees_a_loss_in_it(capsys):
+    rare = f"Read [the guide](guide.md) and [the title](#mail).\n\n### Ports\n\n- Open port 25.\n\n```sh\n{LONG}```\n"
+    source = f"# Mail\n\n## Troubleshooting\n\n{rare}\n## Rules\n\n{RULE}"
+    Path("old.md").write_text(source, "utf-8")
+    zip_in_place(tree({"SKILL.md": source}), split=True)
+    assert main(["skill", "audit", "old.md", "mail/SKILL.md"]) == 0
+    moved = Path("mail/references/troubleshooting.md")
+    moved.write_text(moved.read_text("utf-8").replace("25", "26"), "utf-8")
+    assert main(["skill", "audit", "old.md", "mail/SKILL.md"]) == 1
+    assert "25 became 26" in capsys.readouterr().out
+
+
 def test_a_heading_that_another_file_links_to_stays():
     reply = "# Replies\n\n## Tone\n\n- Use names.\n\n## Tone\n\n- Use names.\n"
     assert zipped({"SKILL.md": SKILL, "references/reply.md": reply})["references/reply.md"] != reply

@@ -15,8 +15,8 @@ from tersely.cli.skill_zip import add_zip
 from tersely.skills import Finding, audit_skill, zip_skill
 from tersely.skills.files import normalise, read_skill
 from tersely.skills.library import writing
+from tersely.skills.library.joining import with_split_files
 from tersely.skills.parse.contract import Contract, Unit
-from tersely.skills.parse.links import MARKDOWN, links
 from tersely.support.errors import ModelError
 
 _LOSS = 1
@@ -61,7 +61,7 @@ def _add_undo(parser: argparse.ArgumentParser) -> None:
 def _audit(args: argparse.Namespace) -> int:
     """Compare two versions of a skill, and report what the new one may have lost."""
     old = read_skill(args.old)
-    findings = audit_skill(old, _with_split_files(Path(args.new), old), model=model_from(args))
+    findings = audit_skill(old, with_split_files(Path(args.new), Path(args.old)), model=model_from(args))
     if args.json:
         print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
     else:
@@ -84,15 +84,6 @@ def _print_findings(findings: list[Finding], old_path: str, new_path: str) -> No
     print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{new_path} keeps all of {old_path}")
     if _exit_status(findings) == _FOR_A_READER:
         print("No loss can be shown. Read the reworded text, or let a model judge it with --model or --ask.")
-
-
-def _with_split_files(path: Path, old: str) -> str:
-    """The new version, followed by the Markdown files in its folder that only it links to."""
-    new = read_skill(path)
-    known = {link.path for link in links(old)}
-    added = [link for link in links(new) if link.path not in known and ".." not in link.path]
-    files = dict.fromkeys(link.target(path) for link in added if link.path.endswith(MARKDOWN))
-    return "\n\n".join([new, *(normalise(read_skill(file)) for file in files if file.is_file())])
 
 
 def _inspect(args: argparse.Namespace) -> int:

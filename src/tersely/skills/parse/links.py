@@ -89,21 +89,24 @@ def rebased(text: str, up: str, name: str) -> str:
 
     `up` is the way back from that folder, such as `../`.
     """
+    return retargeted(text, lambda target: up + name + target if target.startswith("#") else up + target)
+
+
+def retargeted(text: str, change: Callable[[str], str]) -> str:
+    """The text with `change` applied to the target of each relative inline link."""
     document = scan(text)
 
-    def rebase(match: re.Match[str]) -> str:
-        """A link's target as seen from the subfolder. Code and addresses stay as they are."""
+    def changed(match: re.Match[str]) -> str:
+        """A link's new target. Code and addresses stay as they are."""
         target = match["target"]
         if not target or _NOT_A_FILE.match(target.rstrip(">")):
             return match[0]
-        if target.startswith("#"):
-            target = name + target
-        return match["angle"] + up + target
+        return match["angle"] + change(target)
 
     lines = list(document.lines)
     for block in document.blocks:
         if block.kind is not Kind.CODE:
-            lines[block.start : block.end] = _CODE_OR_TARGET.sub(rebase, document.source(block)).split("\n")
+            lines[block.start : block.end] = _CODE_OR_TARGET.sub(changed, document.source(block)).split("\n")
     return "\n".join(lines)
 
 
