@@ -60,6 +60,24 @@ def test_look_alikes_are_reported_and_both_kept():
     ]
 
 
+@pytest.mark.parametrize(
+    ("layout", "reason"),
+    [
+        ("## A\n- {0}\n## B\n- {0}\n", "under another heading"),
+        ("- {0}\n- Be brief. {0}\n", "among other sentences"),
+        ("1. {0}\n2. {0}\n", "a step"),
+        ("- {0}\n- {0}\n  - Except on forks.\n", "tied to other text"),
+        ("- {0}\n- Be brief.\n- {0}\n- It takes an hour.\n", "the next line may refer to it"),
+        ("{0}\n\nStaging is different.\n\n{0}\n", "may change the subject"),
+    ],
+)
+def test_a_repeat_that_stays_is_reported_with_the_reason(layout, reason):
+    source = layout.format("Always run the unit tests before a deployment.")
+    zipped = zip_skill(source)
+    (note,) = zipped.report.notes
+    assert (zipped.text, reason in note.detail) == (source, True)
+
+
 LINES = [RULE, RULE, f"  {RULE}", "[a-1] Be brief.\n", "[a-2] Be brief.\n", "Always sign.\n", "\n", "\n", "## A\n"]
 LINES += ["# T\n", "Do this:\n", "1. Tag.\n", "```\n", "<x>\n", "</x>\n", "> Never.\n", "---\n", "| a |\n|-|\n", "-\n"]
 

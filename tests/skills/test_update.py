@@ -193,6 +193,27 @@ def test_a_rule_that_is_not_named_exactly_once_is_refused(skill, rule, cause):
     assert skill.read_text() == TWICE
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"replace": ("Tag the commit.", "Sign it.")}, "replace must map"),
+        ({"replace": {"Tag the commit.": None}}, "replace must map"),
+        ({"retire": [5]}, "retire must be a list"),
+        ({"patch": Path("patch.md")}, "as a string"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused_with_the_right_form(skill, arguments, cause):
+    with pytest.raises(SkillError, match=cause):
+        update_skill(skill, **arguments)
+
+
+def test_a_second_copy_that_has_to_stay_is_reported(skill):
+    skill.write_text("## A\n\n- Retry 3 times.\n- Be brief.\n\n## B\n\n- Wait.\n- Stop.\n- Wait.\n")
+    (note,) = update_skill(skill, "## A\n\n- Retry 3 times.\n- Be kind.\n").report.notes
+    assert (note.first.line, note.second.line) == (3, 5)
+    assert note.detail == "the same words, but an action may be meant twice"
+
+
 @pytest.mark.parametrize("patch", ["a\0b", "\udcff", "x" * 2_000_001, "---\nname: b\n---\n- x"], ids=range(4))
 def test_a_bad_patch_is_refused(skill, patch):
     with pytest.raises(SkillError, match="the patch"):

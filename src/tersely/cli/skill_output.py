@@ -14,7 +14,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tersely.report.words import visible
+from tersely.report.words import counted, visible
 from tersely.skills.page import MEANINGS
 from tersely.skills.report import Change, Note, NoteKind, Quote, Report, Status, conflicts_among
 
@@ -27,7 +27,7 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # with its ending; `splitlines` would al
 def summary(path: str, report: Report) -> str:
     """One line on what compressing a file saved, or on why it saved nothing."""
     if report.after >= report.before:
-        outcome = "no shorter version passed the audit" if report.calls else "no exact repeats"
+        outcome = "no shorter version passed the audit" if report.calls else "no repeat that can safely go"
         return f"{path}: {report.before:,} tokens; {outcome}"
     counts = Counter(change.status for change in report.changes)
     done = ", ".join(f"{status} {number}" for status, number in counts.items())
@@ -44,7 +44,8 @@ def describe_notes(notes: Sequence[Note], limit: int | None = None, *, with_quot
         if with_quotes:
             lines += [f"    {excerpt(quote.text)}" for quote in (note.first, note.second)]
     if limit is not None and len(duplicates) > limit:
-        lines.append(f"{len(duplicates) - limit} more likely duplicates; --json lists all")
+        unlisted = counted(len(duplicates) - limit, "more likely duplicate" if limit else "likely duplicate")
+        lines.append(f"{unlisted}; --json lists all")
     return lines
 
 

@@ -10,6 +10,7 @@ from tersely.skills.assisted.judge import judge
 from tersely.skills.assisted.parts import rewrite_in_parts
 from tersely.skills.assisted.rewrite import Rewrite
 from tersely.skills.checks.audit import Finding, FindingKind, audit
+from tersely.skills.checks.kept import with_reasons
 from tersely.skills.checks.pairs import find_notes
 from tersely.skills.files import check_text, like, normalise
 from tersely.skills.operations.share import share_repeats
@@ -88,6 +89,7 @@ def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
         review += [_moved_section(contract, file) for file in moved]
     removed_lines = {block.line for block in shared.repeats}
     notes = [note for note in find_notes({"": contract}) if removed_lines.isdisjoint(_lines_of(note))]
+    notes = with_reasons(notes, contract.document)
     text = like(markdown, text)
     size = count(markdown)
     if not review or count(text) >= size:

@@ -50,7 +50,7 @@ def find_repeats(document: Document, among: Container[Block] | None = None) -> d
     next_block = dict(pairwise(document.blocks))
     last_kept: Block | None = None
     for block, setting in _settings(document):
-        if _is_one_rule(block):
+        if is_one_rule(block):
             original = first_to_say.setdefault((setting, plain(block.text)), block)
             may_go = original is not block and (among is None or block in among)
             if may_go and _adds_nothing(block, is_adjacent=last_kept is original, following=next_block.get(block)):
@@ -89,7 +89,7 @@ def _may_change_subject(block: Block) -> bool:
     return is_statement or block.kind in (Kind.TAG, Kind.BREAK, Kind.CODE)
 
 
-def _is_one_rule(block: Block) -> bool:
+def is_one_rule(block: Block) -> bool:
     """Whether the block is a bullet or paragraph that could go without taking anything else with it."""
     is_bullet = block.item is Item.BULLET and bool(LIST_MARKER.fullmatch(block.prefix))
     is_paragraph = not block.nested and not block.prefix
@@ -100,14 +100,14 @@ def _is_one_rule(block: Block) -> bool:
 def _adds_nothing(repeat: Block, *, is_adjacent: bool, following: Block | None) -> bool:
     """Whether saying the block again means no more than saying it once. `is_adjacent` is to its original."""
     if not is_adjacent:
-        return is_standing(repeat) and not _leans_back(following)
+        return is_standing(repeat) and not leans_back(following)
     is_sentence = len(_WORD.findall(repeat.text)) >= _FEWEST_WORDS
     if repeat.item and (is_sentence or strength(repeat.text) is Strength.FIRM):
         return True
     return is_standing(repeat)
 
 
-def _leans_back(block: Block | None) -> bool:
+def leans_back(block: Block | None) -> bool:
     """Whether the block needs the one before it to be understood. A playbook entry never does."""
     if block is None or block.kind is not Kind.TEXT or block.ids:
         return False

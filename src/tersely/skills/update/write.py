@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tersely.models import Model
 from tersely.skills.assisted.audit import Panel
+from tersely.skills.checks.kept import repeats_within_sections
 from tersely.skills.checks.pairs import find_conflicts
 from tersely.skills.files import check_text, is_blank, like, normalise, read_skill
 from tersely.skills.history import History, folder_of
@@ -42,7 +43,7 @@ class _Request:
 
 def update_skill(
     path: StrPath,
-    patch_text: str | None = None,
+    patch: str | None = None,
     *,
     model: Model | str | None = None,
     audit_model: Model | str | None = None,
@@ -54,12 +55,11 @@ def update_skill(
 ) -> Updated:
     """Add a patch of Markdown to the skill at `path`, and integrate what was edited there since the last update.
 
-    `replace` and `retire` name rules by their text or entry id. `repack` compresses the whole skill, due or not.
-    The first call with nothing to do only records the skill as it is.
+    `replace` maps rules to their new text, and `retire` lists rules; both name them by their text or entry id.
+    `repack` compresses the whole skill, due or not. The first call with nothing to do only records the skill as it is.
     """
-    retired = [retire] if isinstance(retire, str) else retire
-    changes = {**dict.fromkeys(retired), **(replace or {})}
-    request = _Request(_checked(patch_text), changes, open_panel(model, audit_model, home), repack)
+    changes = {**dict.fromkeys(_retired(retire)), **_replaced(replace or {})}
+    request = _Request(_checked(patch), changes, open_panel(model, audit_model, home), repack)
     source = _read(path)  # first, so that a wrong path leaves nothing behind under the home folder
     if dry_run:
         return _Update(source, folder_of(path, home), request).run()
@@ -115,7 +115,7 @@ class _Update:
         self.sidecar = self.sidecar.of(scan(result.text))
 
         changed = [placed.kept[block] for block in edits.changed]
-        self.report.notes = placed.conflicts + (result.conflicts or _conflicts_with(new + changed, result.text))
+        self.report.notes = placed.conflicts + _notes_on(new + changed, result)
         self.report.units += result.outcomes
         self.report.review = result.review
         self.report.before += count(placed.document.text)
@@ -207,13 +207,30 @@ class _Update:
         return text
 
 
-def _conflicts_with(blocks: list[Block], text: str) -> list[Note]:
-    """The conflicts in the new text that involve one of these blocks."""
+def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
+    """The result's conflicts and remaining repeats that involve these blocks. A model's conflicts replace ours."""
     if not blocks:
-        return []
+        return result.conflicts
     said = "\n".join(block.text for block in blocks)
-    conflicts = find_conflicts({"": Contract(text)})
-    return [note for note in conflicts if note.first.text in said or note.second.text in said]
+    contract = Contract(result.text)
+    found = [] if result.conflicts else find_conflicts({"": contract})
+    found += repeats_within_sections(contract)
+    return result.conflicts + [note for note in found if note.first.text in said or note.second.text in said]
+
+
+def _retired(retire: object) -> list[str]:
+    """The rules to retire, given as one or as several. Raises SkillError for anything but text."""
+    rules = list(retire) if isinstance(retire, Iterable) and not isinstance(retire, str) else [retire]
+    if not all(isinstance(rule, str) for rule in rules):
+        raise SkillError('retire must be a list of rules, as in retire=["Retry 3 times.", "shr-00140"]')
+    return list(map(str, rules))
+
+
+def _replaced(replace: object) -> dict[str, str]:
+    """The rules to replace, each with its new text. Raises SkillError for anything but a mapping of texts."""
+    if isinstance(replace, Mapping) and all(isinstance(text, str) for text in [*replace, *replace.values()]):
+        return dict(replace)
+    raise SkillError('replace must map each rule to its new text, as in replace={"Retry 3 times.": "Retry 5 times."}')
 
 
 def _read(path: StrPath) -> str:
@@ -226,9 +243,13 @@ def _read(path: StrPath) -> str:
     return read_skill(path)
 
 
-def _checked(patch: str | None) -> str:
+def _checked(patch: object) -> str:
     """The patch with `\\n` line endings; empty if it is blank. Raises SkillError if it is too large or no text."""
-    if not patch or is_blank(patch):
+    if patch is None:
+        return ""
+    if not isinstance(patch, str):
+        raise SkillError(f"the patch must be its Markdown as a string, not {type(patch).__name__}")
+    if is_blank(patch):
         return ""
     check_text(patch, "the patch")
     if patch.encode(errors="replace").decode() != patch:
