@@ -78,6 +78,7 @@ def _shown_by_host(sheet: Sheet, errors: list[int], baseline: str) -> list[int]:
     starts = {line.strip()[:_START_CHARS] for line in without_escapes(baseline).splitlines()}
 
     def is_shown(i: int) -> bool:
+        """Whether the host's cut has a line that starts as line `i` does."""
         return sheet.lines[i].strip()[:_START_CHARS] in starts
 
     shown_errors = set(filter(is_shown, errors))

@@ -37,6 +37,7 @@ class _Row:
 
     @property
     def is_folder(self) -> bool:
+        """Whether the row's mode is a folder's."""
         return self.mode.startswith("d")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
@@ -54,10 +53,12 @@ class Simple:
 
     @property
     def program(self) -> str:
+        """The program's usual name, without its folder or version."""
         return self.words[0]
 
     @property
     def arguments(self) -> list[str]:
+        """The words after the program."""
         return self.words[1:]
 
     @property
@@ -176,18 +177,16 @@ def _unwrap(simple: Simple, depth: int) -> Script:
         if word in _KEYWORDS or _is_assignment(word):
             continue
         program = _program(word)
-        wrapper = program
-        if words and f"{program} {words[0]}" in _WRAPPERS:
-            wrapper = f"{program} {words.popleft()}"
+        has_two_word_name = bool(words) and f"{program} {words[0]}" in _WRAPPERS  # as `uv run` has
+        wrapper = f"{program} {words.popleft()}" if has_two_word_name else program
         if wrapper not in _WRAPPERS:
             return _look_inside(replace(simple, words=[program, *words]), depth)
         if wrapper == "xargs":
             simple = replace(simple, piped=False)
         if wrapper == "python -m" and words and words[0] == "build":  # as a program's name, `build` says too little
             words[0] = "pyproject-build"
-        for _ in range(_count_settings(words, wrapper)):
-            words.popleft()
-        if not words:
+        _take_off_options(words, valued=_WRAPPERS[wrapper].split())
+        if not words:  # the wrapper runs alone, as `env` may
             return Script([replace(simple, words=[program])])
     return Script()
 
@@ -198,19 +197,12 @@ def _is_assignment(word: str) -> bool:
     return bool(equals) and name.isidentifier()
 
 
-def _count_settings(words: Iterable[str], wrapper: str) -> int:
-    """How many of the first words are the wrapper's own: options, their values, and numbers such as a timeout."""
-    count = 0
-    is_value = False
-    for word in words:
-        if is_value:
-            is_value = False
-        elif word.startswith("-") or word[:1].isdigit():
-            is_value = word in _WRAPPERS[wrapper].split()
-        else:
-            break
-        count += 1
-    return count
+def _take_off_options(words: deque[str], valued: list[str]) -> None:
+    """Remove a wrapper's own words from the front: options, the values of `valued` ones, and numbers."""
+    while words and (words[0].startswith("-") or words[0][:1].isdigit()):
+        option = words.popleft()
+        if option in valued and words:
+            words.popleft()
 
 
 def _look_inside(simple: Simple, depth: int) -> Script:

@@ -27,6 +27,7 @@ class Choice:
 
     @property
     def exchange(self) -> Exchange:
+        """The call and result that it is about."""
         return self.facts.exchange
 
     @property
