@@ -25,8 +25,7 @@ with atheris.instrument_imports(include=["tersely"]):
             importlib.import_module(module.name)
     from targets import TARGETS
 
-    from tersely.hosts.hooks.events import HOSTS
-    from tersely.hosts.hooks.host import host_named
+    from tersely.catalog import HOSTS, host_named
 
     for host in HOSTS:
         host_named(host)

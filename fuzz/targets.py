@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from tersely import Session, TerselyError, update_skill, zip_skill
+from tersely.catalog import HOSTS
 from tersely.hosts import client
-from tersely.hosts.hooks.events import HOSTS
 from tersely.rules import curation
 from tersely.rules.files import read_rules, write_rules
 from tersely.rules.pool import Pool
