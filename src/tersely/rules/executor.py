@@ -49,6 +49,11 @@ def _roles(rule: Rule) -> list[Role]:
     return roles
 
 
+def _noun_for(count: int, unit: str) -> str:
+    """The unit as it follows this count. One that ends in s is taken for a plural already."""
+    return unit if count == 1 or unit.endswith("s") else f"{unit}s"
+
+
 def _with_role(hits: dict[int, Role], wanted: Role) -> list[int]:
     return [i for i, role in hits.items() if role is wanted]
 
@@ -135,7 +140,7 @@ class Selection:
         units = self._units(rule, lines)
         if not units:
             return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
-        counted = Verdict(Step.RULE, rule.unit if len(units) == 1 else f"{rule.unit}s", rule.name, counted=True)
+        counted = Verdict(Step.RULE, _noun_for(len(units), rule.unit), rule.name, counted=True)
         # The lines that belong to the units need no words of their own, unless they are the greater part.
         headings = [i for i in lines if i in self._titles or i in self._starts]
         others = len(lines) - len(units) - len(headings)
