@@ -25,14 +25,14 @@ def few(total: int) -> int:
     return min(max(3, total // 30), int(total * MINORITY))
 
 
-def _max_exceptions(total: int) -> int:
+def max_exceptions(total: int) -> int:
     """How many of `total` lines may differ and still be exceptions, not a second usual kind: 5, or one in 25."""
     return min(max(5, total // 25), int(total * MINORITY))
 
 
 def rare_keys(counts: Mapping[str, int], max_usual: int = MAX_USUAL_WORDS) -> set[str]:
     """The keys that are rare. None, if together they are too many to be exceptions, or over `max_usual` are not."""
-    allowed = _max_exceptions(sum(counts.values()))
+    allowed = max_exceptions(sum(counts.values()))
     top = max(counts.values())
     if top < USUAL_COUNT or len(counts) > allowed + max_usual:
         return set()

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from tersely.output.odd.numbers import MEASURE, holds_units_of_scattered_sizes
-from tersely.output.odd.shares import END_MARKS, USUAL_COUNT, few, rare_keys
+from tersely.output.odd.shares import END_MARKS, USUAL_COUNT, few, max_exceptions, rare_keys
 from tersely.output.recurring import Family
 
 _MAX_STATUSES = 6  # where so few words fill a column, in whatever shares, one that is seldom seen is odd
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*(?:[eE][-+]\d+)?")  # 7, -1.5, 1.2.3 or 2e-05
 _WORD = re.compile(r"[^\W\d_]+")
+_ASCII_WORD = re.compile(r"[A-Za-z]+")  # the same in ASCII text, and twice as fast
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -71,29 +72,34 @@ def _outlines(column: list[str]) -> list[str]:
 
 def _with_rare_forms(values: list[str]) -> set[str]:
     """The values that are rare apart from their numbers, as `41s` is among `12ms` and `9ms`."""
-    distinct = list(set(values))
-    forms = _NUMBER.sub("0", "\n".join(distinct)).split("\n")
-    form_of = dict(zip(distinct, forms, strict=True))
-    rare = rare_keys(Counter(map(form_of.__getitem__, values)), max_usual=1)
-    return {value for value in distinct if form_of[value] in rare}
+    form_of: dict[str, str] = {}
+    counts: dict[str, int] = defaultdict(int)
+    most_forms = max_exceptions(len(values)) + 1
+    for value in values:
+        if value not in form_of:
+            form_of[value] = _NUMBER.sub("0", value)
+        counts[form_of[value]] += 1
+        if len(counts) > most_forms:  # no one form is usual
+            return set()
+    rare = rare_keys(counts, max_usual=1)
+    return {value for value, form in form_of.items() if form in rare}
 
 
 def _lacking_a_usual_word(values: list[str]) -> set[str]:
     """The values without a word that nearly all others hold, such as their folder or their extension."""
+    allowed = few(len(values))
     words_of = {value: _words_in(value) for value in set(values)}
     holders = Counter(chain.from_iterable(map(words_of.__getitem__, values)))
-    nearly_all = len(values) - few(len(values))
-    usual = {word for word, count in holders.items() if count >= nearly_all}
+    usual = {word for word, count in holders.items() if count >= len(values) - allowed}
     return {value for value, words in words_of.items() if not usual <= words}
 
 
 def _words_in(value: str) -> set[str]:
     """A value's words. Where a script may put no space between them, any two letters in a row count as one."""
-    words = _WORD.findall(value)
     if value.isascii():
-        return set(words)
+        return set(_ASCII_WORD.findall(value))
     pairs: set[str] = set()
-    for word in words:
+    for word in _WORD.findall(value):
         starts = range(max(1, len(word) - 1))
         pairs.update(word[start : start + 2] for start in starts)
     return pairs

@@ -17,7 +17,7 @@ _COUNT = re.compile(  # 7, #7, jobs/7, 7/90, 7%
     r"(?P<before>[^\w.-]?|[^\d]*[/:])(?P<number>[0-9]{1,15})(?P<after>/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})"
 )
 _ELAPSED = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,4})m)?([0-9]{1,6})s")  # 1m10s
-_GLANCE = 8  # values that rule out most columns
+_GLANCE = 8  # a column's first eighth, and so many more values, rule out most columns
 _PAUSE_SECONDS = 5
 _PAUSE_FACTOR = 20  # times the usual wait
 
@@ -66,7 +66,8 @@ def counters(family: Family) -> set[int]:
 
 def counter_range(column: Sequence[str]) -> str | None:
     """A column that moves in even steps as a range, from which every value follows. None for any other column."""
-    if len(column) > _GLANCE and not counter_range(column[:_GLANCE]):
+    start = column[: len(column) // _GLANCE + _GLANCE]
+    if len(start) < len(column) and not counter_range(start):
         return None
     return _count_range(column) or _elapsed_range(column)
 
