@@ -4,6 +4,7 @@ const HOOK = []
 const WAIT_MS = 1800
 const PATIENT_MS = 10_000 // for a whole history
 const START_MS = 3000 // for the hook's command, beyond the wait that it keeps itself
+const CHARS_PER_MS = 1000 // a larger payload is given longer
 const MEDIA = new Set(["image", "document", "file", "media"])
 
 let address // a promise of the resident's socket and of the head to put before each payload
@@ -18,7 +19,8 @@ async function ask(io, agent, fields) {
   try {
     const in_step = inStep.has(key)
     inStep.add(key)
-    const body = JSON.stringify({ ...agent, ...fields, in_step }, fields.event === "history" ? withoutMedia : undefined)
+    const replacer = fields.event === "history" ? withoutMedia : undefined
+    const body = JSON.stringify({ ...agent, ...fields, in_step }, replacer)
     const reply = JSON.parse(await send(io, fields.event, body))
     if (reply.ageing === undefined) throw new Error("no answer")
     ageing = reply.ageing
@@ -29,9 +31,10 @@ async function ask(io, agent, fields) {
   }
 }
 
+// Send a payload to the resident's socket, or else through the hook's command. Returns the reply's text.
 async function send(io, event, body) {
   const patient = event === "history"
-  const wait = Math.max(patient ? PATIENT_MS : WAIT_MS, 1000 * Number(await io.wait()) || 0) + body.length / 1000
+  const wait = await allowance(io, body, patient)
   // Only the command has the whole environment, and the work at the end may need a model's key.
   const resident = event === "end" ? {} : await findResident(io, event, wait)
   if (resident.socket) {
@@ -43,9 +46,18 @@ async function send(io, event, body) {
       if (Date.now() - started > wait / 2) throw error // it is stuck, not gone, and the agent has waited enough
     }
   }
-  return io.run(patient ? [...HOOK, "--patient"] : HOOK, body, wait + START_MS)
+  const command = patient ? [...HOOK, "--patient"] : HOOK
+  return io.run(command, body, wait + START_MS)
 }
 
+// The milliseconds to wait for the reply to a payload. TERSELY_WAIT, in seconds, can raise them.
+async function allowance(io, body, patient) {
+  const usual = patient ? PATIENT_MS : WAIT_MS
+  const chosen = 1000 * Number(await io.wait()) || 0
+  return Math.max(usual, chosen) + body.length / CHARS_PER_MS
+}
+
+// The resident's socket and head, or {} if there is none. The hook's command is asked, and its answer is kept.
 async function findResident(io, event, wait) {
   if (event === "prompt" && !(await address)?.socket) address = undefined // where there is none, look once a turn
   address ??= io
@@ -55,6 +67,7 @@ async function findResident(io, event, wait) {
   return address
 }
 
+// A replacer for JSON.stringify that leaves out the bytes of pictures and documents.
 function withoutMedia(name, value) {
   return MEDIA.has(value?.type) ? { type: "image" } : value
 }

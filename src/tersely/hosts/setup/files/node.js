@@ -2,35 +2,38 @@
 import { execFile } from "node:child_process"
 import { request } from "node:http"
 
-const io = {
-  wait: () => process.env.TERSELY_WAIT,
+const MOST_REPLY_BYTES = 2 ** 27
+const io = { wait: () => process.env.TERSELY_WAIT, run: runCommand, post: postToSocket }
 
-  run: ([program, ...words], stdin, ms) =>
-    new Promise((resolve, reject) => {
-      const options = { timeout: Math.ceil(ms), maxBuffer: 2 ** 27, windowsHide: true }
-      const child = execFile(program, words, options, (error, reply) => (error ? reject(error) : resolve(reply)))
-      child.stdin.on("error", () => {})
-      child.stdin.end(stdin)
-    }),
-
-  post: (socketPath, body, ms) => {
-    let timer
-    return new Promise((resolve, reject) => {
-      const headers = { "Content-Length": Buffer.byteLength(body) }
-      const call = request({ socketPath, path: "/hook", method: "POST", headers }, (response) => {
-        const chunks = []
-        response.on("data", (chunk) => chunks.push(chunk))
-        response.on("error", reject)
-        response.on("end", () => (response.statusCode === 200 ? resolve(Buffer.concat(chunks).toString()) : reject()))
-      })
-      timer = setTimeout(() => reject(call.destroy()), ms)
-      call.on("error", reject)
-      call.end(body)
-    }).finally(() => clearTimeout(timer))
-  },
+// Run a command with this standard input, and return what it prints.
+function runCommand([program, ...words], stdin, ms) {
+  return new Promise((resolve, reject) => {
+    const options = { timeout: Math.ceil(ms), maxBuffer: MOST_REPLY_BYTES, windowsHide: true }
+    const child = execFile(program, words, options, (error, reply) => (error ? reject(error) : resolve(reply)))
+    child.stdin.on("error", () => {}) // the callback gets the failure too
+    child.stdin.end(stdin)
+  })
 }
 
-// A handler that can't throw. An exception would end the run, or take a result's place.
+// Post a job to the resident, and return its reply. Rejects after `ms`, or if the resident refuses.
+function postToSocket(socketPath, body, ms) {
+  let timer
+  const reply = new Promise((resolve, reject) => {
+    const headers = { "Content-Length": Buffer.byteLength(body) }
+    const call = request({ socketPath, path: "/hook", method: "POST", headers }, (response) => {
+      const chunks = []
+      response.on("data", (chunk) => chunks.push(chunk))
+      response.on("error", reject)
+      response.on("end", () => (response.statusCode === 200 ? resolve(Buffer.concat(chunks).toString()) : reject()))
+    })
+    timer = setTimeout(() => reject(call.destroy()), ms)
+    call.on("error", reject)
+    call.end(body)
+  })
+  return reply.finally(() => clearTimeout(timer))
+}
+
+// Wrap a handler so that it can't throw. An exception would end the run, or take a result's place.
 const safely =
   (handler) =>
   async (...values) => {
@@ -48,7 +51,8 @@ const block = {
   other: () => ({ type: "image" }),
 }
 
-// Digests by call id. A `folded` call goes altogether, with the reasoning that led to it, and its digest is plain text.
+// The edits that a reply asks for, by call id or signature.
+// A `folded` call goes altogether, with the reasoning that led to it, and its digest is plain text.
 function editsIn({ digests = {}, folded = [], dropped_thinking = [] }) {
   return {
     digests: new Map(Object.entries(digests)),
@@ -66,17 +70,22 @@ class Conversation {
     this.edits = editsIn({})
   }
 
+  // Send an event with the usage gathered since the last one, and return the reply.
   ask(fields) {
-    return ask(io, this.agent, { ...fields, usage: this.usage.splice(0) })
+    const usage = this.usage
+    this.usage = []
+    return ask(io, this.agent, { ...fields, usage })
   }
 
   // The text to show in a result's place, if there is one.
   async see(result) {
     if (result.text === undefined) return
-    return (await this.ask({ event: "result", ...result })).text
+    const reply = await this.ask({ event: "result", ...result })
+    return reply.text
   }
 
-  // Before a model call. `marks` name each message and result, so a compaction, a pruning or a rewind shows as a loss.
+  // Tell tersely if the context has lost text since the last model call, as by a compaction, a pruning or a rewind.
+  // `marks` name each message and result that it holds now.
   async follow(marks) {
     const present = new Set(marks)
     const lost = [...this.marks].some((mark) => !present.has(mark))
@@ -94,10 +103,14 @@ class Conversation {
     return this.edits
   }
 
+  // Tell tersely, in one event, that these conversations are over.
   static async end(conversations) {
     const ends = conversations.map(({ agent, usage }) => ({ ...agent, event: "end", usage }))
     if (ends.length) await ask(io, ends[0], { event: "end", others: ends.slice(1) })
   }
 }
 
-const secondsSince = (ms) => (ms ? Math.max(0, Date.now() - ms) / 1000 : undefined)
+// The seconds since a time in milliseconds. Undefined if there is no such time.
+function secondsSince(ms) {
+  return ms ? Math.max(0, Date.now() - ms) / 1000 : undefined
+}

@@ -11,11 +11,13 @@ class Conversations extends Map {
     this.cwd = cwd
   }
 
+  // The conversation of a session, which is made on first use.
   of(session) {
     if (!this.has(session)) this.set(session, new Conversation({ session, cwd: this.cwd }))
     return this.get(session)
   }
 
+  // End all the conversations.
   end() {
     const ended = [...this.values()]
     this.clear()
@@ -23,173 +25,213 @@ class Conversations extends Map {
   }
 }
 
+// A model call's usage, in the plugins' words.
 function usageOf(model, { input, output, reasoning, cache }) {
   return { model, tokens: { fresh: input, read: cache.read, written: cache.write, output: output + reasoning } }
 }
 
 // What the host will leave of a result that it has not cut yet, if that is less than all.
 function shownOf(text, metadata) {
-  if (text === undefined || metadata?.truncated !== undefined) return
-  const shown = Buffer.from(text.split("\n", CUT_LINES).join("\n")).subarray(0, CUT_BYTES).toString()
+  const hasHadItsCut = metadata?.truncated !== undefined
+  if (text === undefined || hasHadItsCut) return
+  const firstLines = text.split("\n", CUT_LINES).join("\n")
+  const shown = Buffer.from(firstLines).subarray(0, CUT_BYTES).toString()
   return shown.length < text.length ? shown : undefined
 }
 
+// The hooks for OpenCode 1.
 async function version1({ directory }) {
   const conversations = new Conversations(directory)
   return {
     dispose: safely(() => conversations.end()),
-
-    event: safely(({ event: { type, properties } }) => {
-      const conversation = conversations.get(properties?.part?.sessionID)
-      if (type === "message.part.updated" && properties.part.type === "step-finish")
-        conversation.usage.push(usageOf(conversation.model, properties.part.tokens))
-    }),
-
-    "chat.message": safely(({ sessionID }, { parts }) =>
-      conversations.of(sessionID).ask({ event: "prompt", text: parts.map((part) => part.text ?? "").join("\n") }),
+    event: safely(({ event }) => noteUsage1(conversations, event)),
+    "chat.message": safely(({ sessionID }, { parts }) => sendPrompt1(conversations.of(sessionID), parts)),
+    "tool.execute.after": safely((call, result) => compress1(conversations.of(call.sessionID), call, result)),
+    "experimental.chat.messages.transform": safely((_, { messages }) =>
+      beforeCall1(conversations.of(messages[0].info.sessionID), messages),
     ),
-
-    "tool.execute.after": safely(async ({ sessionID, callID, tool, args }, result) => {
-      const original = textOf(result.output ?? result.content) // an MCP tool has the second
-      const text = await conversations.of(sessionID).see({
-        id: callID,
-        tool,
-        input: args,
-        text: original,
-        is_error: result.isError,
-        exit_code: result.metadata?.exit,
-        saved_at: tool === "bash" ? result.metadata?.outputPath : undefined,
-        shown: shownOf(original, result.metadata),
-      })
-      if (text && result.output === undefined) result.content = [block.text(text)]
-      else if (text) result.output = text
-    }),
-
-    "experimental.chat.messages.transform": safely(async (_, { messages }) => {
-      const conversation = conversations.of(messages[0].info.sessionID)
-      conversation.model = messages.findLast(({ info }) => info.model).info.model.modelID
-      const results = messages.flatMap(({ parts }) => parts.filter(isKeptResult))
-      await conversation.follow([...messages.map(({ info }) => info.id), ...results.map((part) => part.callID)])
-      const edits = await conversation.age(() => history1(messages, conversation.model))
-      if (edits.digests.size) messages.splice(0, Infinity, ...messages.flatMap((message) => edited1(message, edits)))
-    }),
   }
 }
 
+// Keep the usage of a finished model call, to be sent with the next event.
+function noteUsage1(conversations, { type, properties }) {
+  if (type !== "message.part.updated" || properties.part.type !== "step-finish") return
+  const conversation = conversations.get(properties.part.sessionID)
+  conversation?.usage.push(usageOf(conversation.model, properties.part.tokens))
+}
+
+// Tell tersely what the user has asked.
+function sendPrompt1(conversation, parts) {
+  const text = parts.map((part) => part.text ?? "").join("\n")
+  return conversation.ask({ event: "prompt", text })
+}
+
+// Put the compressed text into a tool's result, where the host will read it.
+async function compress1(conversation, { callID, tool, args }, result) {
+  const original = textOf(result.output ?? result.content) // an MCP tool has the second
+  const text = await conversation.see({
+    id: callID,
+    tool,
+    input: args,
+    text: original,
+    is_error: result.isError,
+    exit_code: result.metadata?.exit,
+    saved_at: tool === "bash" ? result.metadata?.outputPath : undefined,
+    shown: shownOf(original, result.metadata),
+  })
+  if (!text) return
+  if (result.output === undefined) result.content = [block.text(text)]
+  else result.output = text
+}
+
+// Age the messages of the next request. The host reads the same array afterwards, so it is changed in place.
+async function beforeCall1(conversation, messages) {
+  conversation.model = messages.findLast(({ info }) => info.model).info.model.modelID
+  const messageIds = messages.map(({ info }) => info.id)
+  const results = messages.flatMap(({ parts }) => parts.filter(isKeptResult))
+  await conversation.follow([...messageIds, ...results.map((part) => part.callID)])
+  const edits = await conversation.age(() => history1(messages, conversation.model))
+  if (!edits.digests.size) return
+  const aged = messages.flatMap((message) => edited1(message, edits))
+  messages.splice(0, messages.length, ...aged)
+}
+
+// Whether a part is a finished tool call whose result the host has not cleared.
 function isKeptResult(part) {
   return part.type === "tool" && part.state.status === "completed" && !part.state.time.compacted
 }
 
+// The conversation as Anthropic messages, with the time since the model was last called.
 function history1(messages, model) {
-  const converted = messages.flatMap(({ info, parts }) => {
-    const content = parts.flatMap((part) => {
-      if (part.type === "text") return block.text(part.text)
-      if (part.type === "tool") return block.call(part.callID, part.tool, part.state.input)
-      if (part.type === "reasoning") return block.thinking(part.text, part.metadata?.anthropic?.signature)
-      return []
-    })
-    const results = parts.filter((part) => part.type === "tool").map(result1)
-    return [
-      { role: info.role, content },
-      { role: "user", content: results },
-    ]
-  })
-  const answered = messages.findLast(({ info }) => info.role === "assistant")
-  return { messages: converted, model, idle: secondsSince(answered?.info.time.created) }
+  const lastAnswer = messages.findLast(({ info }) => info.role === "assistant")
+  return { messages: messages.flatMap(asAnthropic1), model, idle: secondsSince(lastAnswer?.info.time.created) }
 }
 
-function edited1({ info, parts }, { digests, folded, droppedThinking }) {
-  const gone = parts.filter((part) => folded.has(part.callID))
-  if (gone.length) {
-    const notes = {
-      info: { role: "user", id: `${info.id}-notes`, sessionID: info.sessionID, time: info.time },
-      parts: gone.map((part) => block.text(digests.get(part.callID))),
-    }
-    const said = parts.filter((part) => part.type === "text")
-    return said.length ? [{ info, parts: said }, notes] : notes
-  }
-  const aged = (part) => ({ ...part, state: { ...part.state, output: digests.get(part.callID) } })
-  const kept = parts.filter((part) => !droppedThinking.has(part.metadata?.anthropic?.signature))
-  return { info, parts: kept.map((part) => (isKeptResult(part) && digests.has(part.callID) ? aged(part) : part)) }
+// One message as two Anthropic messages: what was said and called, and then the results.
+function asAnthropic1({ info, parts }) {
+  const calls = parts.filter((part) => part.type === "tool")
+  return [
+    { role: info.role, content: parts.flatMap(asBlock1) },
+    { role: "user", content: calls.map(asResult1) },
+  ]
 }
 
-// A result that we can't rewrite goes as media, which is never aged.
-function result1(part) {
+// One part as an Anthropic block, or [] for a part that the model doesn't read.
+function asBlock1(part) {
+  if (part.type === "text") return block.text(part.text)
+  if (part.type === "tool") return block.call(part.callID, part.tool, part.state.input)
+  if (part.type === "reasoning") return block.thinking(part.text, part.metadata?.anthropic?.signature)
+  return []
+}
+
+// A call's result as an Anthropic block. One that we can't rewrite goes as media, which is never aged.
+function asResult1(part) {
   const rewritable = isKeptResult(part) && !part.state.attachments?.length
-  return block.result(part.callID, rewritable ? part.state.output : [block.other()], part.state.status === "error")
+  const content = rewritable ? part.state.output : [block.other()]
+  return block.result(part.callID, content, part.state.status === "error")
 }
 
+// A message with digests in place of its aged results, and without its dropped thinking.
+function edited1({ info, parts }, { digests, folded, droppedThinking }) {
+  const foldedCalls = parts.filter((part) => folded.has(part.callID))
+  if (foldedCalls.length) {
+    const notes = foldedCalls.map((part) => block.text(digests.get(part.callID)))
+    return withNotesForCalls1({ info, parts }, notes)
+  }
+  const aged = (part) => {
+    if (!isKeptResult(part) || !digests.has(part.callID)) return part
+    return { ...part, state: { ...part.state, output: digests.get(part.callID) } }
+  }
+  const kept = parts.filter((part) => !droppedThinking.has(part.metadata?.anthropic?.signature))
+  return { info, parts: kept.map(aged) }
+}
+
+// What stands for a reply whose calls are folded: its text, if any, and then a message with the notes.
+function withNotesForCalls1({ info, parts }, notes) {
+  const noteInfo = { role: "user", id: `${info.id}-notes`, sessionID: info.sessionID, time: info.time }
+  const noteMessage = { info: noteInfo, parts: notes }
+  const said = parts.filter((part) => part.type === "text")
+  return said.length ? [{ info, parts: said }, noteMessage] : [noteMessage]
+}
+
+// Register the hooks for OpenCode 2. Returns what the host calls at its end.
 async function version2(host) {
   if (!host.tool?.hook || !host.session?.hook) return // version 1 calls this too
   const conversations = new Conversations(host.location.directory)
-
-  await host.session.hook(
-    "prompt",
-    safely(({ sessionID, prompt }) => conversations.of(sessionID).ask({ event: "prompt", text: prompt.text })),
-  )
-
-  // The tool that the model called. A script's own calls share its id, and the script reads their results.
+  // The tool that the model called, by the call's id. A script's own calls share its id, and only it reads them.
   const called = new Map()
-  await host.tool.hook(
-    "execute.before",
-    safely(({ id, tool }) => void called.set(id, called.get(id) ?? tool)),
-  )
 
-  await host.tool.hook(
-    "execute.after",
-    safely(async (event) => {
-      if (called.get(event.id) !== event.tool) return
-      called.delete(event.id)
-      if (event.status !== "completed") return
-      const { content, metadata } = event.result
-      const text = await conversations.of(event.sessionID).see({
-        id: event.id,
-        tool: event.tool,
-        input: event.input,
-        text: textOf(content),
-        exit_code: metadata?.exit,
-        saved_at: event.tool === "shell" && metadata?.truncated ? savedAt(event.result.output.output) : undefined,
-        shown: shownOf(textOf(content), metadata),
-      })
-      if (text) event.result = { ...event.result, content: [block.text(text)] }
-    }),
-  )
+  const onPrompt = ({ sessionID, prompt }) => conversations.of(sessionID).ask({ event: "prompt", text: prompt.text })
+  const beforeTool = ({ id, tool }) => {
+    if (!called.has(id)) called.set(id, tool)
+  }
+  const afterTool = async (event) => {
+    if (called.get(event.id) !== event.tool) return
+    called.delete(event.id)
+    if (event.status === "completed") await compress2(conversations.of(event.sessionID), event)
+  }
+  const beforeCall = (event) => beforeCall2(conversations.of(event.sessionID), event, host)
 
-  const beforeCall = safely(async (event) => {
-    const conversation = conversations.of(event.sessionID)
-    conversation.model = event.model.id
-    await conversation.follow(event.messages.flatMap((message) => message.id ?? []))
-    const messages = await withBackgroundOutput(event.messages, conversation, host.storage)
-    const edits = await conversation.age(() => history2(messages, conversation, host))
-    conversation.lastCall = Date.now()
-    event.messages = messages.flatMap((message) => edited2(message, edits))
-  })
-  await host.session.hook("context", beforeCall)
-  await host.session.hook("compaction", beforeCall) // whole results would miss the cache, and might not fit the window
-
-  safely(async () => {
-    for await (const { type, data } of host.event.subscribe()) {
-      const conversation = conversations.get(data?.sessionID)
-      if (type === "session.step.ended") conversation?.usage.push(usageOf(conversation.model, data.tokens))
-    }
-  })()
+  await host.session.hook("prompt", safely(onPrompt))
+  await host.tool.hook("execute.before", safely(beforeTool))
+  await host.tool.hook("execute.after", safely(afterTool))
+  await host.session.hook("context", safely(beforeCall))
+  await host.session.hook("compaction", safely(beforeCall)) // whole results would miss the cache, and might not fit
+  safely(noteUsage2)(conversations, host) // goes on for as long as the host does
   return safely(() => conversations.end())
 }
 
-// The host's own last line of an output that it has cut.
+// Keep the usage of each finished model call, to be sent with the next event.
+async function noteUsage2(conversations, host) {
+  for await (const { type, data } of host.event.subscribe()) {
+    const conversation = conversations.get(data?.sessionID)
+    if (type === "session.step.ended") conversation?.usage.push(usageOf(conversation.model, data.tokens))
+  }
+}
+
+// Put the compressed text into the event of a finished tool, where the host will read it.
+async function compress2(conversation, event) {
+  const { content, metadata } = event.result
+  const original = textOf(content)
+  const isCutCommand = event.tool === "shell" && metadata?.truncated
+  const text = await conversation.see({
+    id: event.id,
+    tool: event.tool,
+    input: event.input,
+    text: original,
+    exit_code: metadata?.exit,
+    saved_at: isCutCommand ? savedAt(event.result.output.output) : undefined,
+    shown: shownOf(original, metadata),
+  })
+  if (text) event.result = { ...event.result, content: [block.text(text)] }
+}
+
+// Give the event of the next request its messages, with background output compressed and old results aged.
+async function beforeCall2(conversation, event, host) {
+  conversation.model = event.model.id
+  await conversation.follow(event.messages.flatMap((message) => message.id ?? []))
+  const messages = await withBackgroundOutput(event.messages, conversation, host.storage)
+  const edits = await conversation.age(() => history2(messages, conversation, host))
+  conversation.lastCall = Date.now()
+  event.messages = messages.flatMap((message) => edited2(message, edits))
+}
+
+// The file that holds the whole of an output, from the line with which the host ends one that it has cut.
 function savedAt(output) {
   return /; full output saved to (.+)\]$/.exec(output)?.[1]
 }
 
-// A background command's output comes as a message, which no hook can change for good. So we keep what we first sent.
+// The messages, with the output of each finished background command compressed.
+// It comes as a message, which no hook can change for good. So we store what we first sent, and send that again.
 async function withBackgroundOutput(messages, conversation, storage) {
-  const answered = messages.findLastIndex((message) => message.role === "assistant")
+  const lastAnswer = messages.findLastIndex((message) => message.role === "assistant")
   const changed = [...messages]
   for (const [index, message] of messages.entries()) {
     const found = message.role === "user" && FINISHED.exec(textOf(message.content))?.groups
     if (!found) continue
     let text = await storage.get(found.id)
-    if (!text && index > answered) {
+    const isNew = index > lastAnswer
+    if (!text && isNew) {
       const call = { id: found.id, tool: "shell", input: { command: found.command } }
       text = await conversation.see({ ...call, text: found.output })
       if (text) await storage.set(found.id, text)
@@ -199,40 +241,50 @@ async function withBackgroundOutput(messages, conversation, storage) {
   return changed
 }
 
+// The conversation as Anthropic messages, with the time since the model was last called.
 async function history2(messages, conversation, host) {
   const converted = messages.map(({ role, content }) => ({
     role: role === "assistant" ? role : "user",
-    content: content.flatMap((part) => {
-      if (part.type === "text") return block.text(part.text)
-      if (part.type === "tool-call") return block.call(part.id, part.name, part.input)
-      if (part.type === "reasoning") return block.thinking(part.text, part.providerMetadata?.anthropic?.signature)
-      if (part.type !== "tool-result") return block.other()
-      return block.result(part.id, textOf(part.result.value) ?? [block.other()], part.result.type === "error")
-    }),
+    content: content.flatMap(asBlock2),
   }))
   conversation.lastCall ??= await lastAnswered(host, conversation.agent.session)
   return { messages: converted, model: conversation.model, idle: secondsSince(conversation.lastCall) }
 }
 
-// After a resume or a fork, only the stored messages tell when the model was last called.
+// One part of a message as an Anthropic block. A result that is more than text goes as media, which is never aged.
+function asBlock2(part) {
+  if (part.type === "text") return block.text(part.text)
+  if (part.type === "tool-call") return block.call(part.id, part.name, part.input)
+  if (part.type === "reasoning") return block.thinking(part.text, part.providerMetadata?.anthropic?.signature)
+  if (part.type !== "tool-result") return block.other()
+  const content = textOf(part.result.value) ?? [block.other()]
+  return block.result(part.id, content, part.result.type === "error")
+}
+
+// When the model last answered, by the stored messages. After a resume or a fork, nothing else tells.
 async function lastAnswered(host, sessionID) {
   const stored = await host.session.context({ sessionID })
   return stored.findLast((message) => message.type === "assistant")?.time.created
 }
 
+// A message with digests in place of its aged results, and without its dropped thinking.
 function edited2(message, { digests, folded, droppedThinking }) {
   if (!digests.size) return message
-  if (message.content.some((part) => folded.has(part.id))) {
-    if (message.role === "tool")
-      return { role: "user", content: message.content.map((part) => block.text(digests.get(part.id))) }
-    const said = message.content.filter((part) => part.type === "text")
-    return said.length ? { ...message, content: said } : []
+  if (message.content.some((part) => folded.has(part.id))) return withoutCalls2(message, digests)
+  const aged = (part) => {
+    if (part.type !== "tool-result" || !digests.has(part.id)) return part
+    return { ...part, result: { type: "text", value: digests.get(part.id) } }
   }
-  const aged = (part) => ({ ...part, result: { type: "text", value: digests.get(part.id) } })
-  const content = message.content
-    .filter((part) => !droppedThinking.has(part.providerMetadata?.anthropic?.signature))
-    .map((part) => (part.type === "tool-result" && digests.has(part.id) ? aged(part) : part))
-  return { ...message, content }
+  const kept = message.content.filter((part) => !droppedThinking.has(part.providerMetadata?.anthropic?.signature))
+  return { ...message, content: kept.map(aged) }
+}
+
+// What stands for a message whose calls are folded: the digests for their results, or the text of their reply.
+function withoutCalls2(message, digests) {
+  if (message.role === "tool")
+    return { role: "user", content: message.content.map((part) => block.text(digests.get(part.id))) }
+  const said = message.content.filter((part) => part.type === "text")
+  return said.length ? { ...message, content: said } : []
 }
 
 export default { id: "tersely", server: version1, setup: version2 }

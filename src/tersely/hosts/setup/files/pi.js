@@ -1,6 +1,8 @@
+// The extension: it hands pi's prompts, results and history to tersely.
 export default function (pi) {
   let current
 
+  // The conversation of the session that pi is in now.
   function conversation({ cwd, sessionManager }) {
     const session = sessionManager.getSessionId()
     if (current?.agent.session !== session)
@@ -53,42 +55,56 @@ export default function (pi) {
   )
 }
 
+// The conversation as Anthropic messages, with what pi knows of its prompt cache.
 function history(messages, { model, sessionManager }) {
+  const lastAnswer = messages.findLast((message) => message.role === "assistant")
   // pi keeps the cache warm for a while with requests of its own.
-  const warmed = sessionManager.getBranch().findLast((entry) => entry.kind === "cache_warm")
-  const answered = messages.findLast((message) => message.role === "assistant")
+  const lastWarming = sessionManager.getBranch().findLast((entry) => entry.kind === "cache_warm")
+  const lastRequest = Math.max(lastAnswer?.timestamp ?? 0, Date.parse(lastWarming?.timestamp) || 0)
+  const retention = process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"
   return {
-    messages: messages.map(converted),
+    messages: messages.map(asAnthropic),
     model: model?.id,
-    idle: secondsSince(Math.max(answered?.timestamp ?? 0, Date.parse(warmed?.timestamp) || 0)),
-    cache_ttl: model?.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"],
+    idle: secondsSince(lastRequest),
+    cache_ttl: model?.promptCache?.[retention],
   }
 }
 
-function converted(message) {
+// One of pi's messages as an Anthropic message.
+function asAnthropic(message) {
   if (message.role === "toolResult")
     return { role: "user", content: [block.result(message.toolCallId, message.content, message.isError)] }
   const parts = message.content ?? message.summary ?? message.output ?? []
-  const content = (typeof parts === "string" ? [block.text(parts)] : parts).flatMap((part) => {
-    if (part.type === "text") return block.text(part.text)
-    if (part.type === "toolCall") return block.call(part.id, part.name, part.arguments)
-    if (part.type === "thinking") return block.thinking(part.thinking, part.thinkingSignature)
-    return block.other()
-  })
+  const content = typeof parts === "string" ? [block.text(parts)] : parts.flatMap(asBlock)
   return { role: message.role === "assistant" ? "assistant" : "user", content }
 }
 
-function edited(message, { digests, folded, droppedThinking }) {
-  if (digests.has(message.toolCallId)) {
-    const content = [block.text(digests.get(message.toolCallId))]
-    return folded.has(message.toolCallId)
-      ? { role: "user", content, timestamp: message.timestamp }
-      : { ...message, content }
-  }
-  if (message.role !== "assistant") return message
-  const folds = message.content.some((part) => folded.has(part.id))
-  const content = message.content.filter((part) =>
-    folds ? part.type === "text" : !droppedThinking.has(part.thinkingSignature),
-  )
+// One part of a message as an Anthropic block.
+function asBlock(part) {
+  if (part.type === "text") return block.text(part.text)
+  if (part.type === "toolCall") return block.call(part.id, part.name, part.arguments)
+  if (part.type === "thinking") return block.thinking(part.thinking, part.thinkingSignature)
+  return block.other()
+}
+
+// A message with the edits made, or [] if nothing is left of it.
+function edited(message, edits) {
+  if (edits.digests.has(message.toolCallId)) return agedResult(message, edits)
+  if (message.role === "assistant") return editedReply(message, edits)
+  return message
+}
+
+// A result with its digest in place of its text. Where its call has gone, it becomes a plain message.
+function agedResult(message, { digests, folded }) {
+  const content = [block.text(digests.get(message.toolCallId))]
+  if (folded.has(message.toolCallId)) return { role: "user", content, timestamp: message.timestamp }
+  return { ...message, content }
+}
+
+// A reply without its dropped thinking. If its calls are folded, only its text stays.
+function editedReply(message, { folded, droppedThinking }) {
+  const isFolded = message.content.some((part) => folded.has(part.id))
+  const stays = (part) => (isFolded ? part.type === "text" : !droppedThinking.has(part.thinkingSignature))
+  const content = message.content.filter(stays)
   return content.length ? { ...message, content } : []
 }

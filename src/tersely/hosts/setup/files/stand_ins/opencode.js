@@ -14,7 +14,8 @@ async function throughVersion1(plugin, { command, output, cwd }) {
 async function throughVersion2(plugin, { command, output, cwd }) {
   const hooks = new Map()
   const hook = (name, handler) => hooks.set(name, handler)
-  await plugin.setup({ location: { directory: cwd }, tool: { hook }, session: { hook }, event: { subscribe: () => [] } })
+  const host = { location: { directory: cwd }, tool: { hook }, session: { hook }, event: { subscribe: () => [] } }
+  await plugin.setup(host)
 
   const call = { sessionID: "version-2", id: "sample", tool: "shell", input: { command } }
   await hooks.get("execute.before")(call)
