@@ -82,6 +82,20 @@ def test_files_that_contradict_each_other_are_named():
     assert "line 3 of AGENTS.md" in problem.message
 
 
+@pytest.mark.parametrize(
+    ("line", "numbers", "conflicts"),
+    [
+        ("Exit code {} means that the run has failed.", [1, 2], 0),
+        ("Entry {} of the bibliography is in the appendix.", range(50), 0),
+        ("Node {} is required for the build.", [18, 20], 1),
+        ("Retry a failed upload {} times.", [3, 5, 7], 3),
+    ],
+)
+def test_numbers_that_name_cases_are_no_conflict(line, numbers, conflicts):
+    Path("AGENTS.md").write_text("".join(f"- {line.format(number)}\n" for number in numbers))
+    assert len(check_skills(["AGENTS.md"]).problems) == conflicts
+
+
 def test_the_budget_applies_to_what_is_always_loaded(skill):
     (problem,) = check_skills(["mail/references/a guide.md"], Limits(budget=3)).problems
     assert (problem.path.name, problem.kind) == ("SKILL.md", "budget")

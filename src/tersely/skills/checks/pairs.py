@@ -18,6 +18,11 @@ from tersely.skills.report import Note, NoteKind, Quote
 _ALIKE = 0.7  # the share of words that likely duplicates have in common
 _FEWEST_WORDS = 3
 _MOST_COMPARED = 40  # more look-alikes than this are a table of cases, and comparing all would take quadratic time
+_SHORTEST_SERIES = 4  # so many sentences that differ in their numbers are a numbered list, and no dispute
+# A number that the sentence explains, as in "Exit code 2 means", and that so names a case and sets no amount.
+_EXPLAINED_NUMBER = re.compile(
+    r"(?i)\d[`*_]* (?:means|indicates|signals|denotes|represents|stands for|refers to|corresponds to)\b"
+)
 # Opposites that one rule can't ask for both of. "Before" and "after", or "read" and "write", it can.
 _EXCLUSIVE = "enable/disable include/exclude allow/deny accept/reject under/over most/least highest/lowest true/false"
 _PAIR_OF = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
@@ -92,10 +97,24 @@ def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
         if len(skeleton) > 1:
             groups[(*skeleton, *rule.conditions)].append(rule)
     for group in groups.values():
+        numbers_name_cases = len(group) > 1 and _numbers_name_cases(group)
         for first, second in combinations(group[:_MOST_COMPARED], 2):
-            detail = _contradiction(first, second) if _hold_together(first.block, second.block) else None
+            are_two_cases = numbers_name_cases and _numbers(first) != _numbers(second)
+            if are_two_cases or not _hold_together(first.block, second.block):
+                continue
+            detail = _contradiction(first, second)
             if detail:
                 yield Note(NoteKind.CONFLICT, first.quote, second.quote, detail)
+
+
+def _numbers_name_cases(group: list[_Rule]) -> bool:
+    """Whether the numbers in rules of one skeleton tell cases apart: they make a series, or each is explained."""
+    is_series = len(set(map(_numbers, group))) >= _SHORTEST_SERIES
+    return is_series or all(_EXPLAINED_NUMBER.search(rule.quote.text) for rule in group)
+
+
+def _numbers(rule: _Rule) -> tuple[str, ...]:
+    return tuple(filter(lexicon.is_number, rule.words))
 
 
 def _skeleton(rule: _Rule) -> list[str]:
