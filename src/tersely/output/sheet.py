@@ -129,11 +129,12 @@ class Sheet:
         return list(map(bytes.rstrip, lines))
 
     def unwrapped(self) -> list[bytes]:
-        """The encoded lines, each with the rest of its line joined on."""
+        """The encoded lines, each with what a terminal broke off it joined on again."""
         return self._unwrapped if self.wrapped else self.encoded
 
     @cached_property
     def _unwrapped(self) -> list[bytes]:
+        """The encoded lines with each wrapped one added to the line above, from the bottom up."""
         whole = self.encoded.copy()
         for i in sorted(self.wrapped, reverse=True):
             whole[i - 1] += whole[i][:_UNWRAPPED_BYTES]

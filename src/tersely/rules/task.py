@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from tersely.output.command import Command
 from tersely.output.command import Kind as CommandKind
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.rules import backoff
@@ -111,19 +112,15 @@ class TaskRules:
         if self._settings.critical == "whole" and any(sheet.protected):
             return {}
         selection = Selection(sheet, segment)
-        stored = self._pool.back_offs(self._project)
-        given_back = backoff.GivenBack([*self.state.back_offs, *stored])
+        stored_back_offs = self._pool.back_offs(self._project)
+        given_back = backoff.GivenBack(self.state.back_offs + stored_back_offs)
         if self._settings.bundled_rules:
             selection.add(self._usable(self._pool.bundled(), given_back))
         if command.kind is CommandKind.WORK:
-            disabled = self._pool.disabled()
-            selection.reserve(disabled)
-            off = {rule.name for rule in disabled}
-            learned = [rule for rule in self._learned([*command.programs, command.name]) if rule.name not in off]
-            selection.add(self._usable(learned, given_back))
+            self._try_learned(selection, command, given_back)
             self._note_uncovered(selection, segment)
-        if stored and self._writes_back:
-            self._served += backoff.serving(stored, selection.tried, selection.text)
+        if stored_back_offs and self._writes_back:
+            self._served += backoff.serving(stored_back_offs, selection.tried, selection.text)
         return selection.verdicts()
 
     def credit(self, fired: Iterable[str]) -> int:
@@ -181,6 +178,15 @@ class TaskRules:
         if self._served:
             self._pool.back_off_rows.spend(self._served, time.time())
             self._served = []
+
+    def _try_learned(self, selection: Selection, command: Command, given_back: backoff.GivenBack) -> None:
+        """Add the command's learned rules to the selection, but for those that a person has switched off."""
+        disabled = self._pool.disabled()
+        selection.reserve(disabled)
+        disabled_names = {rule.name for rule in disabled}
+        learned = self._learned([*command.programs, command.name])
+        enabled = [rule for rule in learned if rule.name not in disabled_names]
+        selection.add(self._usable(enabled, given_back))
 
     def _reward(self, rule: Rule) -> None:
         """Raise the task's confidence in a rule that has fired, and count the use."""

@@ -43,6 +43,7 @@ class Acceptors:
             self._on_fault(fault)
 
     def _accept(self) -> socket.socket:
+        """Wait for the next client that is still there."""
         while True:
             with contextlib.suppress(ConnectionError):  # that client has left already
                 client, _ = self._listener.accept()

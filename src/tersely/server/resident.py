@@ -107,6 +107,7 @@ class Resident:
                 connection.reply(b"{}", refusal.status)
 
     def _answer(self, request: Request, connection: Connection) -> None:
+        """Reply to one request: for our status, to stop, or for a job."""
         if request.route == "status":
             connection.reply(json.dumps(self.status()).encode())
         elif request.route == "stop":
@@ -153,6 +154,7 @@ class Resident:
                 self.leave("a job was stuck")
 
     def _leave_if_reinstalled(self) -> None:
+        """Leave if tersely has been upgraded, installed again or removed since we started."""
         try:
             if installation() != self._installation:
                 self.leave("the installation changed")

@@ -36,7 +36,14 @@ def record(task: Task, sighting: Sighting, seen: Observation) -> None:
     text = None if seen.text == sighting.text else seen.text
     sources = _digests_by_key(task.context, seen.sources)
     decision = Decision(
-        text, seen.id, seen.program, seen.notice, seen.dropped, seen.diagnosed, sources, task.agent.program
+        text=text,
+        id=seen.id,
+        program=seen.program,
+        notice=seen.notice,
+        dropped=seen.dropped,
+        diagnosed=seen.diagnosed,
+        sources=sources,
+        agent_program=task.agent.program,
     )
     _store(task, sighting, decision)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tersely.messages.tools import unwrap
 from tersely.output import markers
@@ -24,6 +24,13 @@ _MARKER_WRITTEN = (
     "tersely: the text that you just wrote holds a marker from a shortened tool result. It stands for lines that were "
     "left out and is not part of any file. Unless you meant to write it, put the real lines in its place."
 )
+
+
+@dataclass(frozen=True)
+class _Stored:
+    shown: str  # the text for the agent, in its host's frame
+    id: str | None  # of the original, if it was stored
+    part: int | None = None  # the number of the stored part, if that holds a changed text
 
 
 def see(task: Task, sighting: Sighting) -> Observation:
@@ -60,7 +67,7 @@ def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observa
     arrival = _arrival(task, sighting, key, untouched=again or is_ours)
     compressed = compress(arrival, task.context, task.rules.apply, task.state.terminal)
     with task.store.db.transaction():
-        seen = _commit(task, sighting, arrival, compressed, again=again)
+        seen = _commit(task, sighting, compressed, again=again)
         _advance(task, sighting, compressed, seen, latest)
         decisions.record(task, sighting, seen)
         task.save()
@@ -115,26 +122,14 @@ def _source(task: Task, sighting: Sighting) -> Source:
     return Source(tool.kind, tool.label, tool.path, lines_asked_for)
 
 
-def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compressed, *, again: bool) -> Observation:
-    """Store the original and book the saving. Only then does the result get its id."""
-    agent = task.agent
-    originals = task.store.originals
-    is_shell = arrival.source.kind.runs_commands
-    program = compressed.command.name if is_shell else sighting.call.name
-    id = sighting.after.id if sighting.after else None
-    text = sighting.text
-    part = None
-    if compressed.changed or sighting.wants_id:
-        id = id or originals.begin(agent.project, agent.key, program, arrival.source.label, sighting.exit_code)
-        if compressed.changed:
-            body = compressed.text(id)
-            text = sighting.wrapped.wrap(body)
-            part = originals.append(id, arrival.text, body, compressed.spans, arrival.baseline)
-        else:
-            originals.append(id, arrival.text, "", [])
+def _commit(task: Task, sighting: Sighting, compressed: Compressed, *, again: bool) -> Observation:
+    """Store the original, book the saving, and return what the agent reads."""
+    arrival = compressed.arrival
+    program = compressed.command.name if arrival.source.kind.runs_commands else sighting.call.name
+    stored = _store_original(task, sighting, compressed, program)
     seen = Observation(
-        text,
-        id,
+        stored.shown,
+        stored.id,
         program,
         notice=_notice(sighting),
         sources=frozenset(pointer.source for pointer in compressed.pointers),
@@ -146,8 +141,24 @@ def _commit(task: Task, sighting: Sighting, arrival: Arrival, compressed: Compre
     )
     is_over_limit = arrival.limit and len(arrival.text) > arrival.limit
     is_cut_by_host = is_over_limit and arrival.baseline is None
-    _book(task, sighting, compressed, seen, None if is_cut_by_host else part)
+    _book(task, sighting, compressed, seen, None if is_cut_by_host else stored.part)
     return seen
+
+
+def _store_original(task: Task, sighting: Sighting, compressed: Compressed, program: str) -> _Stored:
+    """Store the original if the result has changed or the caller wants an id. Only then can markers hold the id."""
+    id = sighting.after.id if sighting.after else None
+    if not (compressed.changed or sighting.wants_id):
+        return _Stored(sighting.text, id)
+    arrival = compressed.arrival
+    originals = task.store.originals
+    id = id or originals.begin(task.agent.project, task.agent.key, program, arrival.source.label, sighting.exit_code)
+    if not compressed.changed:
+        originals.append(id, arrival.text, shown="", spans=[])
+        return _Stored(sighting.text, id)
+    body = compressed.text(id)
+    part = originals.append(id, arrival.text, body, compressed.spans, arrival.baseline)
+    return _Stored(sighting.wrapped.wrap(body), id, part)
 
 
 def _book(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:

@@ -74,6 +74,7 @@ class Database:
 
     @contextmanager
     def _new_transaction(self) -> Iterator[None]:
+        """Begin a transaction, and commit it, or roll it back after an exception."""
         with self._lock:
             self.execute("BEGIN IMMEDIATE")
             self._writer = threading.get_ident()

@@ -21,6 +21,7 @@ def pack(text: str) -> bytes:
 
 
 def unpack(data: bytes) -> str:
+    """The text that `pack` was given. Raises StoreError if the data is damaged."""
     try:
         return zlib.decompress(data).decode(errors="surrogatepass")
     except (zlib.error, UnicodeDecodeError, TypeError):

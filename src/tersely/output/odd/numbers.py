@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tersely.output.odd.shares import MINORITY, Oddity
@@ -52,9 +52,10 @@ def _odd_values(column: list[str], counts: Mapping[str, int]) -> dict[str, Oddit
         return {}
     sizes = {value: float(measure["number"]) for value, measure in measures.items()}
     ordered = sorted([sizes[value] for value in column if value in sizes])
-    usual = _without_extremes(ordered, max(1, len(ordered) // 10))
-    decimals = max([len(measure["decimals"] or "") for measure in measures.values()])
-    reach = _FAR * max(usual.high - usual.low, _LEAST_SPREAD * 10.0**-decimals)
+    a_tenth = max(1, len(ordered) // 10)
+    usual = _without_extremes(ordered, a_tenth)
+    spread = max(usual.high - usual.low, _LEAST_SPREAD * _precision(measures.values()))
+    reach = _FAR * spread
     far = [value for value, size in sizes.items() if not usual.low - reach <= size <= usual.high + reach]
     if _counts_up(list(sizes.values())):  # a count has to start somewhere, so its low numbers are not odd
         return dict.fromkeys(far, Oddity.FAR_NUMBER)
@@ -77,12 +78,19 @@ def _measures(counts: Mapping[str, int], total: int) -> dict[str, re.Match[str]]
     return measures
 
 
+def _precision(measures: Iterable[re.Match[str]]) -> float:
+    """The worth of the last digit in the most exact of these numbers: 0.01 for `1.25`."""
+    decimals = max([len(measure["decimals"] or "") for measure in measures])
+    return 10.0**-decimals
+
+
 def _without_extremes(ordered: list[float], skipped: int) -> _Range:
     """The range of sorted numbers, once so many are `skipped` at each end."""
     return _Range(ordered[skipped], ordered[-1 - skipped])
 
 
 def _counts_up(sizes: list[float]) -> bool:
+    """Whether several numbers rise from zero or above, in the order in which they first appear."""
     return len(sizes) >= MIN_LINES and sizes[0] >= 0 and sizes == sorted(sizes)
 
 

@@ -44,18 +44,23 @@ def evenly_spaced(family: Family) -> list[Family]:
     """Split a family by its spacing, which may be the very thing that a script shows. Only padding may differ."""
     fields = family.fields
     spacings = {fields.gaps[number] for number in family.numbers}
-    if len(spacings) == 1 and not fields.gaps[family.numbers[0]][0]:  # all alike, and none indented
+    first_indent = fields.gaps[family.numbers[0]][0]
+    if len(spacings) == 1 and not first_indent:  # as in most logs
         return [family]
     parts = []
     for numbers in _by_margins(family):
-        spacings_in_order = [fields.gaps[number] for number in numbers]
-        counts = Counter(spacings_in_order)
-        usual = max(counts, key=counts.__getitem__)
-        model = numbers[spacings_in_order.index(usual)]
+        model = _first_with_usual_gaps(fields, numbers)
         aligned = [number for number in numbers if _is_aligned(fields, number, model)]
         if len(aligned) >= MIN_LINES:
             parts.append(family.only(aligned))
     return parts
+
+
+def _first_with_usual_gaps(fields: Fields, numbers: list[int]) -> int:
+    """The first of these lines whose gaps are those that most of them have."""
+    counts = Counter(fields.gaps[number] for number in numbers)
+    usual = max(counts, key=counts.__getitem__)
+    return next(number for number in numbers if fields.gaps[number] == usual)
 
 
 def _by_margins(family: Family) -> list[list[int]]:
