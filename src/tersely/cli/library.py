@@ -57,7 +57,7 @@ def add_check(parser: argparse.ArgumentParser) -> None:
 
 
 def _percent(text: str) -> float:
-    """An argument as a number from 0 to 100, with at most one decimal point and no sign."""
+    """Return an argument as a number from 0 to 100, with at most one decimal point and no sign."""
     if not text.replace(".", "", 1).isdecimal() or float(text) > 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 100")
     return float(text)
@@ -100,7 +100,7 @@ def _print_update(updated: Updated, args: argparse.Namespace) -> None:
 
 
 def _outcomes(report: UpdateReport) -> Iterator[str]:
-    """A line for each rule with what was done to it, and under it what says it now or why a rewording failed."""
+    """Yield a line for each rule with what was done to it, and under it what says it now or why a rewording failed."""
     for unit in report.units:
         heading = f"{excerpt(unit.scope[-1], 30)}: " if unit.scope else ""
         yield f"{unit.action:<8}  {heading}{excerpt(unit.text, 80)}"
@@ -111,7 +111,7 @@ def _outcomes(report: UpdateReport) -> Iterator[str]:
 
 
 def _closing_lines(args: argparse.Namespace, report: UpdateReport) -> Iterator[str]:
-    """The end of the report: whether the skill was repacked, its size now, and whether it was written."""
+    """Yield the end of the report: whether the skill was repacked, its size now, and whether it was written."""
     if report.repacked:
         yield f"Repacked: {report.repacked}."
     if report.units or report.repacked:
@@ -125,7 +125,7 @@ def _closing_lines(args: argparse.Namespace, report: UpdateReport) -> Iterator[s
 
 
 def _totals(report: UpdateReport) -> str:
-    """The skill's size after an update, the tokens that it spared, and how often each action was taken."""
+    """Return the skill's size after an update, the tokens that it spared, and how often each action was taken."""
     text = f"now {report.after:,} tokens"
     if report.after < report.before:
         text += f", {report.before - report.after:,} fewer than with the text merely added"
@@ -135,7 +135,7 @@ def _totals(report: UpdateReport) -> str:
 
 
 def _patch(args: argparse.Namespace) -> str | None:
-    """The text of the patch, from its file or from standard input; None if there is none."""
+    """Return the text of the patch, from its file or from standard input; None if there is none."""
     if args.patch is None:
         return None
     is_stdin = args.patch == "-"

@@ -70,14 +70,14 @@ def _pool() -> Pool:
 
 
 def _state(rule: Rule) -> str:
-    """Why the rule is not in use, as a remark to follow its label; empty if it is in use."""
+    """Return why the rule is not in use, as a remark to follow its label; empty if it is in use."""
     if rule.disabled:
         return " (disabled)"
     return f" (replaced by {rule.replaced_by})" if rule.replaced_by else ""
 
 
 def _data(rule: Rule) -> dict[str, Any]:
-    """The rule's definition and scores, as JSON data."""
+    """Return the rule's definition and scores, as JSON data."""
     scores = {name: getattr(rule, name) for name in ("confidence", "uses", "rank", "replaced_by", "disabled")}
     return rule.definition() | scores
 
@@ -159,7 +159,7 @@ def _print_trial(trial: curation.Trial, refused: list[str]) -> None:
 
 
 def _all_rules_in(path: Path) -> list[Rule]:
-    """The rules of a file. Raises RuleError for the first that is malformed."""
+    """Return the rules of a file. Raises RuleError for the first that is malformed."""
     rules = []
     for rule in read_rules(path):
         if isinstance(rule, RuleError):
@@ -169,7 +169,7 @@ def _all_rules_in(path: Path) -> list[Rule]:
 
 
 def _refusals(pool: Pool, rules: list[Rule]) -> Iterator[str]:
-    """A sentence on each rule that the gate would refuse."""
+    """Yield a sentence on each rule that the gate would refuse."""
     for rule in rules:
         reason = curation.objection(pool, rule)
         if reason:

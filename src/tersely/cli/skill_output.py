@@ -25,7 +25,7 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # with its ending; `splitlines` would al
 
 
 def summary(path: str, report: Report) -> str:
-    """One line on what compressing a file saved, or on why it saved nothing."""
+    """Return one line on what compressing a file saved, or on why it saved nothing."""
     if report.after >= report.before:
         outcome = "no shorter version passed the audit" if report.calls else "no repeat that can safely go"
         return f"{path}: {report.before:,} tokens; {outcome}"
@@ -35,7 +35,7 @@ def summary(path: str, report: Report) -> str:
 
 
 def describe_notes(notes: Sequence[Note], limit: int | None = None, *, with_quotes: bool = True) -> list[str]:
-    """The lines that report every conflict, and up to `limit` likely duplicates."""
+    """Return the lines that report every conflict, and up to `limit` likely duplicates."""
     duplicates = [note for note in notes if note.kind is NoteKind.DUPLICATE]
     lines = []
     for note in conflicts_among(notes) + duplicates[:limit]:
@@ -78,7 +78,7 @@ def print_diff(path: str, old: str, new: str) -> None:
 
 
 def excerpt(text: str, width: int = 110) -> str:
-    """The text as one printable line of at most `width` characters."""
+    """Return the text as one printable line of at most `width` characters."""
     line = visible(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 3] + "..."
 
@@ -88,17 +88,19 @@ def print_json(data: object) -> None:
 
 
 def shown(path: Path) -> str:
-    """The path from the current folder, if it lies under it."""
+    """Return the path from the current folder, if it lies under it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _where(quote: Quote) -> str:
-    """A quotation's line, and its file if it has one."""
+    """Return a quotation's line, and its file if it has one."""
     return f"{visible(shown(Path(quote.path)))}:{quote.line}" if quote.path else f"line {quote.line}"
 
 
 def _side_by_side(changes: list[Change]) -> Table:
-    """A table with a row for each change: the source's numbered lines on the left, the new wording on the right."""
+    """Return a table with a row for each change: the source's numbered lines on the left, the new
+    wording on the right.
+    """
     table = Table(show_header=False, show_lines=True, show_edge=False, expand=True, border_style="dim")
     table.add_column(ratio=1)
     table.add_column(ratio=1, overflow="fold")
@@ -111,7 +113,9 @@ def _side_by_side(changes: list[Change]) -> Table:
 
 
 def _stacked(change: Change) -> Text:
-    """One change for a narrow screen: the source's numbered lines, and under them an arrow and the new wording."""
+    """Return one change for a narrow screen: the source's numbered lines, and under them an arrow
+    and the new wording.
+    """
     arrow = "   ->  "
     line_break = "\n" + " " * len(arrow)
     lines = []
@@ -124,7 +128,7 @@ def _stacked(change: Change) -> Text:
 
 
 def _after(change: Change) -> Text:
-    """A change's new wording, then where it stands and any note on it."""
+    """Return a change's new wording, then where it stands and any note on it."""
     text = Text.assemble((_shortened(change.after), "green") if change.after else ("(nothing)", "dim"))
     if change.place:
         text.append(f"\nin {excerpt(change.place, 80)}", "dim")
@@ -134,7 +138,7 @@ def _after(change: Change) -> Text:
 
 
 def _shortened(text: str) -> str:
-    """The text made printable. If it is long, a count stands for its later lines."""
+    """Return the text made printable. If it is long, a count stands for its later lines."""
     lines = [visible(line) for line in text.split("\n")]
     if len(lines) > _SHOWN_LINES + 1:
         lines = [*lines[:_SHOWN_LINES], f"... and {len(lines) - _SHOWN_LINES} more lines"]

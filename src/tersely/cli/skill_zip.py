@@ -75,12 +75,12 @@ def _zip(args: argparse.Namespace) -> int:
 
 
 def _is_one_file(args: argparse.Namespace) -> bool:
-    """Whether the result is a single text: a file is compressed, and nothing is split off it."""
+    """Return whether the result is a single text: a file is compressed, and nothing is split off it."""
     return not os.path.isdir(args.path) and not args.split
 
 
 def _is_same_file(path: str, output: str | None) -> bool:
-    """Whether -o names the source itself."""
+    """Return whether -o names the source itself."""
     if output is None or output == _STDOUT:
         return False
     return os.path.exists(output) and os.path.samefile(path, output)
@@ -116,7 +116,7 @@ def _compressed(library: Library, args: argparse.Namespace) -> Folder:
 
 @contextmanager
 def _workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> Iterator[Workers]:
-    """What compresses the files: this thread for one file, threads for a model, and else processes or a cluster.
+    """Yield what compresses the files: this thread for one file, threads for a model, and else processes or a cluster.
 
     A model is shared by threads of this process, since its keys and its cache stay here.
     """
@@ -165,13 +165,13 @@ def _preview(folder: Folder) -> None:
 
 
 def _file_summary(file: File) -> Iterator[str]:
-    """The lines on a single file: its notes with their quotations, and what was saved."""
+    """Yield the lines on a single file: its notes with their quotations, and what was saved."""
     yield from describe_notes(file.zipped.report.notes, _SHOWN_DUPLICATES)
     yield summary(shown(file.path), file.zipped.report)
 
 
 def _folder_summary(folder: Folder, loaded: dict[str, Tokens]) -> Iterator[str]:
-    """The lines on a folder: each file in brief, the notes between files, and the totals."""
+    """Yield the lines on a folder: each file in brief, the notes between files, and the totals."""
     for file in folder.files:
         yield from _file_in_brief(file)
     yield from describe_notes(folder.notes, _SHOWN_DUPLICATES)
@@ -183,7 +183,7 @@ def _folder_summary(folder: Folder, loaded: dict[str, Tokens]) -> Iterator[str]:
 
 
 def _file_in_brief(file: File) -> Iterator[str]:
-    """The lines on one of several files: where its conflicts are, what was saved, and what was split off."""
+    """Yield the lines on one of several files: where its conflicts are, what was saved, and what was split off."""
     name = shown(file.path)
     report = file.zipped.report
     for line in describe_notes(report.notes, limit=0, with_quotes=False):
@@ -195,7 +195,7 @@ def _file_in_brief(file: File) -> Iterator[str]:
 
 
 def _advice(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
-    """What the user may want to do next."""
+    """Yield what the user may want to do next."""
     if folder.writes() and args.write:
         yield "Written; `tersely skill undo` with this path reverses it."
     elif folder.writes() and not args.output:
@@ -205,7 +205,7 @@ def _advice(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
 
 
 def _change(tokens: Tokens) -> str:
-    """The counts as in `1,200 -> 900 tokens (-25.0%)`."""
+    """Return the counts as in `1,200 -> 900 tokens (-25.0%)`."""
     growth = (tokens.after - tokens.before) / max(1, tokens.before)
     return f"{tokens.before:,} -> {tokens.after:,} tokens ({growth:+.1%})"
 
@@ -215,7 +215,10 @@ def _file_data(file: File) -> dict[str, object]:
 
 
 def _folder_data(folder: Folder, loaded: dict[str, Tokens]) -> dict[str, object]:
-    """The report on a folder as JSON data. Files that were split off are listed after the one that they came from."""
+    """Return the report on a folder as JSON data.
+
+    Files that were split off are listed after the one that they came from.
+    """
     always_loaded = next(iter(loaded.values()), folder.always_loaded)  # the first host's, if any loads this folder
     files: list[dict[str, object]] = []
     for file in folder.files:

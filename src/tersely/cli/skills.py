@@ -105,7 +105,7 @@ def _inspect(args: argparse.Namespace) -> int:
 
 
 def _unit_data(unit: Unit) -> dict[str, object]:
-    """A unit as JSON data."""
+    """Return a unit as JSON data."""
     return {
         "number": unit.number,
         "line": unit.line,

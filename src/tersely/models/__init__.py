@@ -23,7 +23,7 @@ SPEC_FORMS = "claude, codex, gemini, openai:NAME, openai:NAME@URL, command:PROGR
 
 
 def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout: float = 600) -> Model:
-    """The model that `spec` names. Nothing is sent or started before the first question."""
+    """Return the model that `spec` names. Nothing is sent or started before the first question."""
     kind, _, rest = (part.strip() for part in spec.partition(":"))
     if kind == "ask" and rest:
         return ask_folder(rest)
@@ -40,10 +40,10 @@ def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout
 
 
 def ask_folder(dir: str | os.PathLike[str]) -> Model:
-    """A model that is whoever answers the request files in `dir`. The answer files are its cache."""
+    """Return a model that is whoever answers the request files in `dir`. The answer files are its cache."""
     return Model(Folder(Path(dir).expanduser().absolute()), attempts=1)
 
 
 def load_prompt(name: str) -> str:
-    """The text of one of the bundled prompts."""
+    """Return the text of one of the bundled prompts."""
     return (files(__name__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8")

@@ -24,7 +24,7 @@ _CODEX_TOOL_FEATURES = (
 
 
 def _claude(printed: str) -> Reply:
-    """The reply in what Claude Code prints: one JSON object with the result and its tokens."""
+    """Return the reply in what Claude Code prints: one JSON object with the result and its tokens."""
     result = json.loads(printed)
     if isinstance(result, list):  # with `verbose` set, it prints every message
         result = result[-1]
@@ -35,7 +35,7 @@ def _claude(printed: str) -> Reply:
 
 
 def _codex(printed: str) -> Reply:
-    """The reply in what Codex prints: an event on each line, with the tokens in the last."""
+    """Return the reply in what Codex prints: an event on each line, with the tokens in the last."""
     events = [json.loads(line) for line in printed.split("\n") if line.startswith("{")]
     items = [event["item"] for event in events if event["type"] == "item.completed"]
     said = [item["text"] for item in items if item["type"] == "agent_message"]
@@ -44,7 +44,7 @@ def _codex(printed: str) -> Reply:
 
 
 def _gemini(printed: str) -> Reply:
-    """The reply in what Gemini CLI prints: one JSON object, with tokens for each model that it used."""
+    """Return the reply in what Gemini CLI prints: one JSON object, with tokens for each model that it used."""
     result = json.loads(printed)
     counts = [model["tokens"] for model in result["stats"]["models"].values()]
     read = sum(tokens["prompt"] for tokens in counts)

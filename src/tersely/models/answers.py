@@ -18,7 +18,10 @@ _REASONING_END = re.compile(r"</think>(?=\s*\n|\s*\{\s*\")")  # before a line br
 
 
 def parse_answer(reply: str, schema: type[T]) -> T:
-    """The answer in a reply. Raises ValueError, saying what is wrong in words that the model or the user can act on."""
+    """Return the answer in a reply.
+
+    Raises ValueError, saying what is wrong in words that the model or the user can act on.
+    """
     fields = {field.alias or name for name, field in schema.model_fields.items()}
     answer = _only_object(_after_reasoning(reply), fields)
     try:
@@ -28,7 +31,7 @@ def parse_answer(reply: str, schema: type[T]) -> T:
 
 
 def _only_object(reply: str, fields: set[str]) -> dict[str, Any]:
-    """The one JSON object in the reply that has any of the fields, or `{}` if the reply is just that.
+    """Return the one JSON object in the reply that has any of the fields, or `{}` if the reply is just that.
 
     A schema whose fields all have defaults fits any object, and such an answer often means "nothing was lost". So a
     part of a broken object, an object with none of the fields, and one of two different answers never count.
@@ -44,7 +47,7 @@ def _only_object(reply: str, fields: set[str]) -> dict[str, Any]:
 
 
 def _described(error: ValidationError) -> str:
-    """The first few faults, each after the path of its field."""
+    """Return the first few faults, each after the path of its field."""
     faults = []
     for fault in error.errors()[:_SHOWN_FAULTS]:
         path = ".".join(map(str, fault["loc"])) or "answer"
@@ -53,14 +56,17 @@ def _described(error: ValidationError) -> str:
 
 
 def _after_reasoning(reply: str) -> str:
-    """The reply without the reasoning at its start. Some chat templates put `<think>` into the prompt instead."""
+    """Return the reply without the reasoning at its start.
+
+    Some chat templates put `<think>` into the prompt instead.
+    """
     if reply.lstrip().startswith("<think>"):
         return reply.partition("</think>")[2]
     return _REASONING_END.split(reply, maxsplit=1)[-1]
 
 
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects, whatever stands between them. Raises ValueError at one that is broken."""
+    """Yield the outermost JSON objects, whatever stands between them. Raises ValueError at one that is broken."""
     decoder = json.JSONDecoder(strict=False)
     position = 0
     while opening := _OBJECT_START.search(reply, position):

@@ -16,7 +16,7 @@ class Cache:
         self._max_bytes = max_bytes
 
     def get(self, key: str) -> str | None:
-        """The stored answer, which now counts as just used; None if there is none."""
+        """Return the stored answer, which now counts as just used; None if there is none."""
         path = self._path(key)
         try:
             os.utime(path)

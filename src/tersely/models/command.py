@@ -25,7 +25,7 @@ _LAST_WORDS_CHARS = 400  # of a program that failed
 
 
 def split_words(line: str) -> list[str]:
-    """The words of a command line, as a shell would part them. No shell runs it."""
+    """Return the words of a command line, as a shell would part them. No shell runs it."""
     escaped = line.replace("\\", "\\\\") if os.name == "nt" else line  # on Windows, a backslash is part of a path
     try:
         words = shlex.split(escaped)
@@ -55,7 +55,7 @@ class Command:
         return Reply(self.run(request.text))
 
     def run(self, prompt: str) -> str:
-        """What the program prints for this standard input. Raises ModelError if it is missing or fails."""
+        """Return what the program prints for this standard input. Raises ModelError if it is missing or fails."""
         program = shutil.which(self._program)
         if not program:
             raise ModelError(f"no program named {self._program!r} was found")
@@ -91,14 +91,16 @@ class Command:
 
     @contextlib.contextmanager
     def _own_folder(self) -> Iterator[str]:
-        """A temporary folder with only the program's files, so that an agent loads no project's instructions."""
+        """Yield a temporary folder with only the program's files, so that an agent loads no project's instructions."""
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name, text in self._files.items():
                 Path(folder, name).write_text(text, encoding="utf-8")
             yield folder
 
     def _environment(self, folder: str) -> dict[str, str]:
-        """Our environment less our API key. tersely is off in it, so that an agent's hooks ask no model in turn."""
+        """Return our environment less our API key. tersely is off in it, so that an agent's hooks
+        ask no model in turn.
+        """
         env = {**os.environ, **self._env, "TERSELY_OFF": "1", "PWD": folder}
         env.pop("TERSELY_API_KEY", None)
         return env
@@ -126,6 +128,6 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 
 
 def _text(output: IO[bytes]) -> str:
-    """All that the program wrote to this file."""
+    """Return all that the program wrote to this file."""
     output.seek(0)
     return output.read(MAX_REPLY_BYTES).decode("utf-8-sig", errors="replace").strip()

@@ -59,7 +59,7 @@ class Endpoint:
         raise self._refusal(response, key)
 
     def _key(self) -> str:
-        """The API key from the environment. It may be empty for any server but OpenAI's."""
+        """Return the API key from the environment. It may be empty for any server but OpenAI's."""
         key = os.environ.get(self._key_name, "").strip()
         if not key and self._url.hostname == "api.openai.com":
             raise ModelError(f"set {self._key_name}")
@@ -68,7 +68,7 @@ class Endpoint:
         return key
 
     def _body(self, request: Request) -> dict[str, Any]:
-        """The JSON to post: one message, and the answer's schema if the server takes one."""
+        """Return the JSON to post: one message, and the answer's schema if the server takes one."""
         body: dict[str, Any] = {"model": self._model, "messages": [{"role": "user", "content": request.text}]}
         if self._takes_schema:
             schema = {"name": "answer", "schema": request.schema}
@@ -76,13 +76,13 @@ class Endpoint:
         return body
 
     def _headers(self, key: str) -> dict[str, str]:
-        """The header that carries the key. Azure, the only server whose URL has a query, wants its own."""
+        """Return the header that carries the key. Azure, the only server whose URL has a query, wants its own."""
         if not key:
             return {}
         return {"api-key": key} if self._url.query else {"Authorization": f"Bearer {key}"}
 
     def _refusal(self, response: Response, key: str) -> ModelError:
-        """The error for a request that failed, with the key masked. It is Busy if another try may work."""
+        """Return the error for a request that failed, with the key masked. It is Busy if another try may work."""
         hint = ""
         if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             hint = f" (check {self._key_name})"
@@ -101,7 +101,7 @@ def _refuses_schema(response: Response) -> bool:
 
 
 def _is_temporary(response: Response) -> bool:
-    """Whether the failure may pass: a timeout, a rate limit or a fault of the server, but no spent quota."""
+    """Return whether the failure may pass: a timeout, a rate limit or a fault of the server, but no spent quota."""
     if "insufficient_quota" in response.text:
         return False
     is_server_fault = response.status >= HTTPStatus.INTERNAL_SERVER_ERROR
@@ -109,7 +109,7 @@ def _is_temporary(response: Response) -> bool:
 
 
 def _plain_url(url: str) -> SplitResult | None:
-    """The URL's parts, unless it is malformed or could hold a secret."""
+    """Return the URL's parts, unless it is malformed or could hold a secret."""
     try:
         parts = urlsplit(url)
         is_reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -120,7 +120,7 @@ def _plain_url(url: str) -> SplitResult | None:
 
 
 def _error_message(body: str) -> str:
-    """The message in an error's JSON, or the whole body if it has another form."""
+    """Return the message in an error's JSON, or the whole body if it has another form."""
     try:
         data = json.loads(body)
         error = (data[0] if isinstance(data, list) else data)["error"]  # Gemini sends a list of one
@@ -130,7 +130,7 @@ def _error_message(body: str) -> str:
 
 
 def _wait(response: Response) -> float | None:
-    """The pause that the server asks for, in seconds."""
+    """Return the pause that the server asks for, in seconds."""
     milliseconds = re.fullmatch(_NUMBER, response.headers.get("retry-after-ms", ""))
     if milliseconds:
         return float(milliseconds[1]) / 1000
@@ -139,7 +139,7 @@ def _wait(response: Response) -> float | None:
 
 
 def _reply(body: str) -> Reply:
-    """The reply in a chat completion. Raises ModelError if the body is something else."""
+    """Return the reply in a chat completion. Raises ModelError if the body is something else."""
     try:
         data = json.loads(body)
         choice = data["choices"][0]
@@ -153,19 +153,19 @@ def _reply(body: str) -> Reply:
 
 
 def _counts(read: object, written: object) -> tuple[int, int] | None:
-    """The counts of input and output, unless the server left them out."""
+    """Return the counts of input and output, unless the server left them out."""
     if isinstance(read, int) and isinstance(written, int):
         return read, written
     return None
 
 
 def _text(content: Any) -> str:
-    """The text of a message's content, which is a string or a list of parts."""
+    """Return the text of a message's content, which is a string or a list of parts."""
     return content if isinstance(content, str) else "".join(part["text"] for part in content if part["type"] == "text")
 
 
 def _why_unusable(choice: dict[str, Any]) -> str:
-    """Why the reply can't be used, if the model refused or was cut off; else empty."""
+    """Return why the reply can't be used, if the model refused or was cut off; else empty."""
     refusal = choice["message"].get("refusal")
     if refusal or choice.get("finish_reason") == "content_filter":
         return f"the model refused. {refusal or ''}".strip()

@@ -50,7 +50,10 @@ class Model:
         self._attempts = attempts
 
     def ask(self, prompt: str, schema: type[T]) -> T:
-        """The answer, which fits `schema` but is still untrusted. Raises ModelError, or AnswerPending for a folder."""
+        """Return the answer, which fits `schema` but is still untrusted.
+
+        Raises ModelError, or AnswerPending for a folder.
+        """
         if len(prompt) > MAX_PROMPT_CHARS:
             raise ModelError(f"the prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARS:,}")
         valid_text = prompt.encode(errors="replace").decode()
@@ -111,13 +114,13 @@ class Model:
         return self._transport.send(request)
 
     def _failure(self, cause: str, source: str = "") -> ModelError:
-        """An error that names the model, or `source` if given, and is safe to print."""
+        """Return an error that names the model, or `source` if given, and is safe to print."""
         printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:_CAUSE_CHARS])
         return ModelError(f"{source or mask(self._transport.name)}: {printable}")
 
 
 def _credible(reported: tuple[int, int] | None) -> tuple[int, int] | None:
-    """The reported counts of input and output, unless they are made up, as with 0 for a prompt."""
+    """Return the reported counts of input and output, unless they are made up, as with 0 for a prompt."""
     if reported is None:
         return None
     read, written = reported
@@ -125,7 +128,7 @@ def _credible(reported: tuple[int, int] | None) -> tuple[int, int] | None:
 
 
 def _was_cut(prompt: str, read: int) -> bool:
-    """Whether a server that says it read so many tokens has silently left some of the prompt out.
+    """Return whether a server that says it read so many tokens has silently left some of the prompt out.
 
     Vocabularies differ, so a count somewhat below ours proves nothing, unless it is just the size of a context.
     """

@@ -44,7 +44,7 @@ def post(url: SplitResult, body: object, headers: dict[str, str], timeout: float
 
 
 def _opener(url: SplitResult) -> urllib.request.OpenerDirector:
-    """An opener that follows no redirect, trusts the system's certificates, and uses no proxy for loopback."""
+    """Return an opener that follows no redirect, trusts the system's certificates, and uses no proxy for loopback."""
     opener = urllib.request.OpenerDirector()
     if url.hostname not in _LOOPBACK:
         opener.add_handler(urllib.request.ProxyHandler())
@@ -54,7 +54,7 @@ def _opener(url: SplitResult) -> urllib.request.OpenerDirector:
 
 
 def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
-    """The whole body of a response. Raises an error if it is late, too large or cut short."""
+    """Return the whole body of a response. Raises an error if it is late, too large or cut short."""
     data = bytearray()
     while chunk := response.read1(65536):
         data += chunk

@@ -24,7 +24,7 @@ class Request:
         return f"{self.prompt}\n\nReply with one JSON object that fits this JSON Schema, and nothing else:\n{schema}\n"
 
     def digest(self, salt: str = "") -> str:
-        """A hash of all that the model reads, and of `salt`, which tells models apart."""
+        """Return a hash of all that the model reads, and of `salt`, which tells models apart."""
         return hashlib.sha256(json.dumps([salt, self.text]).encode()).hexdigest()
 
 

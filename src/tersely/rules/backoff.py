@@ -43,7 +43,7 @@ def expire(rows: BackOffRows, now: float) -> None:
 
 
 def serving(back_offs: Iterable[BackOff], rules: Iterable[Rule], text: bytes) -> list[BackOff]:
-    """The back-offs of these rules that give lines of the text back."""
+    """Return the back-offs of these rules that give lines of the text back."""
     stems = {rule.stem for rule in rules}
     of_rules = [back_off for back_off in back_offs if stem_of(back_off.rule) in stems]
     return [back_off for back_off in of_rules if matcher((back_off.keep,))(text)]
@@ -58,6 +58,6 @@ class GivenBack:
             self._patterns.setdefault(stem_of(back_off.rule), []).append(back_off.keep)
 
     def narrow(self, rule: Rule) -> Rule:
-        """The rule, also keeping the lines that were given back. Its name and scores stay."""
+        """Return the rule, also keeping the lines that were given back. Its name and scores stay."""
         patterns = self._patterns.get(rule.stem) if self._patterns else None  # most tasks have none, and `stem` is slow
         return rule.keeping(patterns[:_KINDS_A_RULE]) if patterns else rule

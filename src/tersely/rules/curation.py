@@ -39,7 +39,7 @@ class Reset:
 
 
 def named(pool: Pool, name: str) -> Rule:
-    """The rule of this name. Raises RuleError if there is none."""
+    """Return the rule of this name. Raises RuleError if there is none."""
     rule = pool.get(name.encode(errors="replace").decode())  # an argument may not be valid text
     if rule is None:
         raise RuleError(f"no rule is named {name!r}; `tersely rules list` shows them all")
@@ -47,7 +47,7 @@ def named(pool: Pool, name: str) -> Rule:
 
 
 def lineage(pool: Pool, rule: Rule) -> list[Rule]:
-    """The rule with those that it replaced before it, and those that replaced it after it."""
+    """Return the rule with those that it replaced before it, and those that replaced it after it."""
     line = [rule]
     parent = pool.get(rule.parent)
     while parent and parent not in line:
@@ -118,7 +118,7 @@ def _undo(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learn
 
 
 def _family(rules: list[Rule], root: Rule) -> list[Rule]:
-    """The rule and all that descend from it. Parallel tasks may have replaced it more than once."""
+    """Return the rule and all that descend from it. Parallel tasks may have replaced it more than once."""
     family = [root]
     for member in family:  # the list grows as we go
         family += [rule for rule in rules if rule.parent == member.name and rule not in family]
@@ -126,7 +126,7 @@ def _family(rules: list[Rule], root: Rule) -> list[Rule]:
 
 
 def objection(pool: Pool, rule: Rule) -> str:
-    """Why the gate would refuse the rule, tried on stored outputs of its programs; empty if it passes."""
+    """Return why the gate would refuse the rule, tried on stored outputs of its programs; empty if it passes."""
     return refusal(rule, stored_diagnostics(pool.store, rule.programs))
 
 
@@ -146,7 +146,10 @@ def adopt(pool: Pool, rule: Rule) -> str:
 
 
 def trial(rules: list[Rule], command: str, output: str) -> Trial:
-    """Each line with the rule that would remove it, and why any rule can't. With no command, triggers count as met."""
+    """Return each line with the rule that would remove it, and why any rule can't.
+
+    With no command, triggers count as met.
+    """
     if not command:
         command = "program build"
         rules = [rule.changed(programs=("*",), trigger="") for rule in rules]

@@ -33,7 +33,7 @@ _FROM_TACO = {
 
 
 def read_rules(path: Path) -> list[Rule | RuleError]:
-    """Each rule, or what is wrong with it. Raises RuleError if the file as a whole can't be read."""
+    """Return each rule, or what is wrong with it. Raises RuleError if the file as a whole can't be read."""
     rules: list[Rule | RuleError] = []
     for fields in _tables(path):
         try:
@@ -44,7 +44,7 @@ def read_rules(path: Path) -> list[Rule | RuleError]:
 
 
 def _tables(path: Path) -> list[Any]:
-    """The fields of each rule in the file, not yet checked."""
+    """Return the fields of each rule in the file, not yet checked."""
     document = _parsed(path)
     lists = [document] if isinstance(document, list) else list(document.values())  # TACO has one for each category
     if not all(isinstance(tables, list) for tables in lists) or not any(lists):
@@ -53,7 +53,7 @@ def _tables(path: Path) -> list[Any]:
 
 
 def _parsed(path: Path) -> Any:
-    """The data in a file of JSON or TOML. Raises RuleError, naming the cause, if it is neither."""
+    """Return the data in a file of JSON or TOML. Raises RuleError, naming the cause, if it is neither."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -69,7 +69,7 @@ def _parsed(path: Path) -> Any:
 
 
 def _from_taco(fields: dict[str, Any], source: str) -> dict[str, Any]:
-    """A TACO rule's fields under our names. Its `max_lines` is left out: no rule here cuts lines unseen."""
+    """Return a TACO rule's fields under our names. Its `max_lines` is left out: no rule here cuts lines unseen."""
     if not fields.get("trigger_regex"):  # nothing else keeps it to its own commands
         raise RuleError(f"{source}: rule {str(fields['rule_id'])[:60]!r} has no trigger_regex; use '.' for any command")
     ours = {_FROM_TACO[name]: value for name, value in fields.items() if name in _FROM_TACO and value is not None}
@@ -93,7 +93,7 @@ def _rule(fields: Any, source: str) -> Rule:
 
 
 def write_rules(rules: list[Rule], form: str) -> str:
-    """The rules as the text of a file. `form` is toml, json or taco."""
+    """Return the rules as the text of a file. `form` is toml, json or taco."""
     tables = [_table(rule) for rule in rules]
     if form == "taco":
         return json.dumps({"general": [_to_taco(rule) for rule in rules if rule.strip]}, indent=2) + "\n"
@@ -103,14 +103,14 @@ def write_rules(rules: list[Rule], form: str) -> str:
 
 
 def _table(rule: Rule) -> dict[str, Any]:
-    """A rule's fields and scores, for a file. Of a bundled rule's replacement, only what it keeps."""
+    """Return a rule's fields and scores, for a file. Of a bundled rule's replacement, only what it keeps."""
     if rule.bundled and rule.parent:  # the other machine has the rest, and a keep pattern binds every rule
         rule = rule.changed(**dict.fromkeys(REMOVING, ()))
     return {**rule.written_fields(), "confidence": round(rule.confidence, 4), "uses": rule.uses}
 
 
 def _to_taco(rule: Rule) -> dict[str, Any]:
-    """A rule under TACO's names. TACO has no list of programs, so they become the trigger."""
+    """Return a rule under TACO's names. TACO has no list of programs, so they become the trigger."""
     if "*" in rule.programs:
         rule = rule.changed(trigger=rule.trigger or ".")
     else:

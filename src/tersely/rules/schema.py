@@ -94,31 +94,36 @@ class Rule:
         return stem_of(self.name)
 
     def definition(self) -> dict[str, Any]:
-        """The fields that are set, scores aside, as JSON data."""
+        """Return the fields that are set, scores aside, as JSON data."""
         values = {name: getattr(self, name) for name in DEFINITION}
         values |= {"origin": self.origin.value, "parent": self.parent}
         return {name: list(value) if name in _LISTS else value for name, value in values.items() if value}
 
     def written_fields(self) -> dict[str, Any]:
-        """The part of the definition that a file of rules holds: all but the origin and the parent."""
+        """Return the part of the definition that a file of rules holds: all but the origin and the parent."""
         return {name: value for name, value in self.definition().items() if name in DEFINITION}
 
     def changed(self, **fields: Any) -> Rule:
         return replace(self, **fields)
 
     def keeping(self, patterns: Sequence[str]) -> Rule:
-        """The same rule with more lines to keep."""
+        """Return the same rule with more lines to keep."""
         return replace(self, keep=tuple(dict.fromkeys([*self.keep, *patterns])))
 
     def named(self, stem: str) -> Rule:
-        """A copy that is named after what it does, so that two tasks that learn the same rule add up its uses."""
+        """Return a copy that is named after what it does, so that two tasks that learn the same
+        rule add up its uses.
+        """
         behaviour = json.dumps([getattr(self, name) for name in _NAMING])
         digest = zlib.crc32(behaviour.encode())
         return replace(self, name=f"{stem}-{digest:08x}")
 
 
 def stem_of(name: str) -> str:
-    """The name without its digest. A rule shares it with its replacements, and with others learned for its program."""
+    """Return the name without its digest.
+
+    A rule shares it with its replacements, and with others learned for its program.
+    """
     return re.sub(r"-[0-9a-f]{8}$", "", name)
 
 
@@ -149,7 +154,7 @@ def validate(rule: Rule, source: str) -> None:
 
 
 def _field_fault(name: str, value: object) -> str:
-    """What is wrong with a field's value, in words that follow its name; empty if nothing is."""
+    """Return what is wrong with a field's value, in words that follow its name; empty if nothing is."""
     if name in ("head", "tail"):
         is_count = type(value) is int and 0 <= value <= _MAX_END_LINES
         return "" if is_count else f"must be a whole number from 0 to {_MAX_END_LINES}"
@@ -161,7 +166,7 @@ def _field_fault(name: str, value: object) -> str:
 
 
 def _texts_fault(name: str, texts: Sequence[str]) -> str:
-    """The first fault in a field's strings, which are words or patterns; empty if there is none."""
+    """Return the first fault in a field's strings, which are words or patterns; empty if there is none."""
     if len(texts) > MAX_PATTERNS or any(len(text) > MAX_PATTERN_CHARS for text in texts):
         return f"is past the limit of {MAX_PATTERNS} entries of {MAX_PATTERN_CHARS} characters"
     for text in texts:
@@ -172,7 +177,10 @@ def _texts_fault(name: str, texts: Sequence[str]) -> str:
 
 
 def _word_fault(name: str, text: str) -> str:
-    """Why a text can't be a name, program, label or unit; empty if it can. A bracket would end a marker early."""
+    """Return why a text can't be a name, program, label or unit; empty if it can.
+
+    A bracket would end a marker early.
+    """
     is_plain = len(text) <= _MAX_WORD_CHARS and text.isprintable() and "[" not in text and "]" not in text
     demand = f"must be up to {_MAX_WORD_CHARS} printable characters, with no brackets"
     if name in ("label", "unit"):
@@ -182,7 +190,7 @@ def _word_fault(name: str, text: str) -> str:
 
 
 def _pattern_fault(text: str) -> str:
-    """Why a pattern can't be used; empty if it can."""
+    """Return why a pattern can't be used; empty if it can."""
     try:
         if compiled(text).programsize > _MAX_PROGRAM:
             return f"has a pattern that is too large once its repeats are written out: {text!r}"

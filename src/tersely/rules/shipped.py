@@ -12,7 +12,7 @@ from tersely.rules.schema import Origin, Rule
 
 @cache
 def bundled_rules() -> Mapping[str, Rule]:
-    """The bundled rules, by name. The tests validate them, so loading compiles no pattern."""
+    """Return the bundled rules, by name. The tests validate them, so loading compiles no pattern."""
     rules = {}
     for path in sorted(Path(__file__).with_name("bundled").glob("*.toml")):
         for fields in tomllib.loads(path.read_text(encoding="utf-8"))["rule"]:

@@ -10,12 +10,12 @@ from tersely.rules.schema import Rule
 
 
 def takes_rules(command: Command) -> bool:
-    """Whether any rule may apply to the command's output. What a script or a reader prints is all content."""
+    """Return whether any rule may apply to the command's output. What a script or a reader prints is all content."""
     return command.fetches if command.kind is Kind.READ else bool(command.workers)
 
 
 def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rule]:
-    """The rules whose program and trigger the command has, or whose signature the output has."""
+    """Return the rules whose program and trigger the command has, or whose signature the output has."""
     if command.kind is Kind.WORK:
         signed = _signed(rules, text)
         programs = _names_for(command)
@@ -29,7 +29,7 @@ def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rul
 
 
 def why_not_applicable(rule: Rule, command: Command) -> str:
-    """Why `applicable` leaves the rule out for this command, in words for the rule's author."""
+    """Return why `applicable` leaves the rule out for this command, in words for the rule's author."""
     if command.kind is Kind.READ:
         return "the command asks for these lines, so no rule removes any"
     if command.kind is Kind.SCRIPT:
@@ -45,7 +45,7 @@ def why_not_applicable(rule: Rule, command: Command) -> str:
 
 
 def in_command(pattern: str, command: Command) -> bool:
-    """Whether the pattern is in the command as typed, or in one of its programs' words."""
+    """Return whether the pattern is in the command as typed, or in one of its programs' words."""
     if not pattern:
         return False
     calls = [" ".join(simple.words) for simple in command.simples]
@@ -53,7 +53,7 @@ def in_command(pattern: str, command: Command) -> bool:
 
 
 def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
-    """The names of the rules whose signature is in the text."""
+    """Return the names of the rules whose signature is in the text."""
     # Bundled signatures are tried in one pass. Other people's are tried singly, as they may be too large for that.
     names = {rule.name for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)}
     bundled = [rule for rule in rules if rule.signature and rule.bundled]
@@ -64,12 +64,14 @@ def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
 
 
 def _names_for(command: Command) -> set[str]:
-    """The entries of a rule's `programs` that fit the command."""
+    """Return the entries of a rule's `programs` that fit the command."""
     return {"*", command.name, *command.programs}
 
 
 def _triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
-    """Whether the rule is for one of the command's `programs`, and has its trigger among that program's words."""
+    """Return whether the rule is for one of the command's `programs`, and has its trigger among
+    that program's words.
+    """
     if programs.isdisjoint(rule.programs):
         return False
     if not rule.trigger:
@@ -80,6 +82,6 @@ def _triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
 
 
 def _found(pattern: str, lines: list[str]) -> bool:
-    """Whether the pattern matches anywhere in the lines."""
+    """Return whether the pattern matches anywhere in the lines."""
     find = matcher((pattern,))
     return bool(find(utf8("\n".join(lines))))

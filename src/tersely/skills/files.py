@@ -25,12 +25,12 @@ def check_text(text: str, name: str = "the skill") -> None:
 
 
 def is_blank(text: str) -> bool:
-    """Whether the text is nothing but white space and a byte order mark."""
+    """Return whether the text is nothing but white space and a byte order mark."""
     return not text.strip("\ufeff \t\r\n")
 
 
 def read_skill(path: StrPath) -> str:
-    """The file's text as it is, line endings and byte order mark included."""
+    """Return the file's text as it is, line endings and byte order mark included."""
     if not os.path.isfile(path):
         raise SkillError(f"{path} is not a file" if os.path.exists(path) else f"{path} does not exist")
     with open(path, "rb") as file:
@@ -46,12 +46,12 @@ def read_skill(path: StrPath) -> str:
 
 
 def normalise(text: str) -> str:
-    """The text with `\\n` line endings and no byte order mark."""
+    """Return the text with `\\n` line endings and no byte order mark."""
     return _ENDING.sub("\n", text.removeprefix("\ufeff"))
 
 
 def like(original: str, text: str) -> str:
-    """Normalised `text` with the byte order mark and line endings of `original`.
+    """Return normalised `text` with the byte order mark and line endings of `original`.
 
     Where endings are mixed, each old line keeps its own, and a new line gets the commonest.
     """

@@ -43,7 +43,7 @@ class _Group(BaseModel):
 
     @classmethod
     def of(cls, writes: Sequence[FileWrite]) -> _Group:
-        """The record of these writes."""
+        """Return the record of these writes."""
         return cls(
             version=1,
             changed={write.path: write.before for write in writes if write.before is not None},
@@ -52,7 +52,7 @@ class _Group(BaseModel):
         )
 
     def not_undone(self) -> list[Path]:
-        """The changed files that don't have their former text."""
+        """Return the changed files that don't have their former text."""
         return [file for file, former in self.changed.items() if _differs(file, former)]
 
     def remove_created(self) -> None:
@@ -70,7 +70,7 @@ class FileWrite:
 
 
 def folder_of(path: StrPath, home: StrPath | None = None) -> Path:
-    """Where all that is kept about a skill lives."""
+    """Return where all that is kept about a skill lives."""
     return Path(Settings(home).home) / "skills" / _digest(os.path.realpath(path))[:24]
 
 
@@ -135,7 +135,7 @@ class History:
         write_atomic(self.folder / f"{number:08}.undo", record.model_dump_json(), private=True)
 
     def _versions(self) -> list[Path]:
-        """The files of the earlier versions, oldest first."""
+        """Return the files of the earlier versions, oldest first."""
         return sorted(self.folder.glob("[0-9]*.undo"))
 
 
@@ -213,7 +213,7 @@ def _check_can_write(write: FileWrite) -> None:
 
 
 def _differs(file: Path, text: str) -> bool:
-    """Whether the file exists and holds another text."""
+    """Return whether the file exists and holds another text."""
     return file.is_file() and file.read_bytes() != text.encode()
 
 

@@ -21,14 +21,14 @@ MEANINGS = {
 
 
 def review_page(reports: Mapping[str, Report]) -> str:
-    """The page for these reports, each under the name of its file."""
+    """Return the page for these reports, each under the name of its file."""
     environment = Environment(loader=PackageLoader("tersely.skills", "."), autoescape=True, trim_blocks=True)
     files = [_template_data(name, report) for name, report in reports.items()]
     return environment.get_template("review.html").render(files=files, meanings=MEANINGS)
 
 
 def _template_data(name: str, report: Report) -> dict[str, object]:
-    """What the template shows of one file."""
+    """Return what the template shows of one file."""
     return {
         "name": name,
         "report": report,

@@ -31,7 +31,7 @@ def zip_skill(
     audit_model: Model | str | None = None,
     options: Options | None = None,
 ) -> Zipped:
-    """A shorter skill with the same requirements.
+    """Return a shorter skill with the same requirements.
 
     A model writes it anew, and `audit_model` (by default the same) checks that. Without one, only exact repeats go.
     If the model fails, the result is the offline one, and `report.faults` says why.
@@ -54,7 +54,10 @@ def zip_skill(
 
 
 def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list[Finding]:
-    """What `old` requires and `new` may not. With a model, that judges all but the changes that code has proved."""
+    """Return what `old` requires and `new` may not.
+
+    With a model, that judges all but the changes that code has proved.
+    """
     check_text(old)
     source = Contract(normalise(old))
     result = Contract(normalise(new))
@@ -69,7 +72,7 @@ def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list
 def open_panel(
     model: Model | str | None, audit_model: Model | str | None = None, home: StrPath | None = None
 ) -> Panel | None:
-    """The model that writes and the one that audits, or None without a model. Each may be given by its name."""
+    """Return the model that writes and the one that audits, or None without a model. Each may be given by its name."""
     writer = _opened(model, home)
     return Panel(writer, _opened(audit_model, home)) if writer else None
 
@@ -79,7 +82,10 @@ def _opened(model: Model | str | None, home: StrPath | None) -> Model | None:
 
 
 def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
-    """The skill without its exact repeats, and split if the options ask for it. If that saves nothing, as it was."""
+    """Return the skill without its exact repeats, and split if the options ask for it.
+
+    If that saves nothing, as it was.
+    """
     shared = share_repeats(contract.document)
     text = shared.text
     review = shared.review()
@@ -98,7 +104,9 @@ def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
 
 
 def _shorter_of(offline: Zipped, rewrite: Rewrite, markdown: str) -> Zipped:
-    """The model's rewrite of `markdown` if it beats the offline result, or else that, with the conflicts of both."""
+    """Return the model's rewrite of `markdown` if it beats the offline result, or else that, with the conflicts of
+    both.
+    """
     known = set(map(_lines_of, conflicts_among(offline.report.notes)))
     notes = [note for note in rewrite.conflicts if _lines_of(note) not in known] + offline.report.notes
     text = like(markdown, rewrite.text)
@@ -109,14 +117,14 @@ def _shorter_of(offline: Zipped, rewrite: Rewrite, markdown: str) -> Zipped:
 
 
 def _moved_section(contract: Contract, file: Moved) -> Change:
-    """The review's entry for a section that became a file, at the line of its heading."""
+    """Return the review's entry for a section that became a file, at the line of its heading."""
     title = scan(file.text).blocks[0].text
     line = next(block.line for block in contract.document.blocks if block.level and block.text == title)
     return Change(Status.MOVED, [Quote(line, title)], title, file.name)
 
 
 def _files_like(markdown: str, files: list[Moved]) -> list[Moved]:
-    """The files with the line endings and byte order mark of the skill that they came from."""
+    """Return the files with the line endings and byte order mark of the skill that they came from."""
     return [Moved(file.name, like(markdown, file.text)) for file in files]
 
 

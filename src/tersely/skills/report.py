@@ -92,7 +92,7 @@ class Zipped:
 
 
 def in_review_order(changes: list[Change]) -> list[Change]:
-    """The changes by status, the doubtful ones first."""
+    """Return the changes by status, the doubtful ones first."""
     statuses = list(Status)
     return sorted(changes, key=lambda change: statuses.index(change.status))
 

@@ -35,7 +35,9 @@ class Store:
         self.outbox = Outbox(self.db, pool if home and pool else "")
 
     def needs_sweep(self, now: float) -> bool:
-        """Whether the last sweep was long ago, was left unfinished, or lies ahead because the clock has gone back."""
+        """Return whether the last sweep was long ago, was left unfinished, or lies ahead because the clock has gone
+        back.
+        """
         since_last = now - float(self.db.setting("swept") or 0)
         return not 0 <= since_last < _SWEEP_SECONDS
 
@@ -55,6 +57,6 @@ class Store:
 
 
 def existing_store(home: str) -> closing[Store]:
-    """The store, for commands that only look. Where there is none yet, an empty one that leaves no file."""
+    """Return the store, for commands that only look. Where there is none yet, an empty one that leaves no file."""
     exists = os.path.exists(os.path.join(home, FILE))
     return closing(Store(home if exists else None))

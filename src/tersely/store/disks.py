@@ -26,7 +26,7 @@ _LOCAL = {
 
 
 def is_local(folder: str) -> bool:
-    """Whether the nearest mount above the folder is of a kind that is known to be local."""
+    """Return whether the nearest mount above the folder is of a kind that is known to be local."""
     path = Path(folder).resolve()
     mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
     if not mounts:

@@ -9,7 +9,7 @@ FORMAT = 2
 
 
 def statements(step: int) -> list[str]:
-    """The statements that lead to format `step`, file by file in the order of their names."""
+    """Return the statements that lead to format `step`, file by file in the order of their names."""
     scripts = sorted((files("tersely.store") / "schema" / str(step)).iterdir(), key=lambda script: script.name)
     text = ";".join(script.read_text(encoding="utf-8") for script in scripts)
     without_comments = re.sub(r"--.*", "", text)

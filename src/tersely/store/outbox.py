@@ -36,7 +36,7 @@ class Outbox:
             self.grew = True
 
     def oldest(self, count: int) -> dict[str, Outcomes]:
-        """The `count` tasks that have waited longest, by their ids."""
+        """Return the `count` tasks that have waited longest, by their ids."""
         rows = self._db.execute("SELECT id, outcomes FROM outbox ORDER BY n LIMIT ?", (count,))
         return {task_id: json.loads(outcomes) for task_id, outcomes in rows}
 
@@ -44,7 +44,7 @@ class Outbox:
         self._db.execute_many("DELETE FROM outbox WHERE id = ?", [(task_id,) for task_id in ids])
 
     def waiting(self) -> int:
-        """How many tasks are queued."""
+        """Return how many tasks are queued."""
         return int(self._db.execute("SELECT count(*) FROM outbox")[0][0])
 
     def expire(self, now: float) -> None:
@@ -56,12 +56,12 @@ class Outbox:
         self.grew = self.grew and retry and bool(self.waiting())
 
     def latest(self) -> LatestSync:
-        """When the latest sync ended, and how."""
+        """Return when the latest sync ended, and how."""
         saved = self._db.setting("synced")
         return LatestSync(*json.loads(saved)) if saved else LatestSync(time=0, fault="")
 
     def failed_lately(self) -> bool:
-        """Whether a sync failed so recently that no caller should wait for the server."""
+        """Return whether a sync failed so recently that no caller should wait for the server."""
         latest = self.latest()
         return bool(latest.fault) and 0 <= time.time() - latest.time < _REST_SECONDS
 

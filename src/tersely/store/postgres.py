@@ -83,7 +83,7 @@ class Postgres:
                     self.execute(migration + "; UPDATE pool SET format = format + 1")
 
     def _format(self) -> int:
-        """The pool's format; 0 if it has no tables yet. Raises StoreError for a later release's."""
+        """Return the pool's format; 0 if it has no tables yet. Raises StoreError for a later release's."""
         if not self.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'tersely' AND tablename = 'pool'"):
             return 0
         stored = int(self.execute("SELECT format FROM tersely.pool")[0][0])
@@ -94,7 +94,7 @@ class Postgres:
 
 @contextmanager
 def connect(url: str, seconds: float) -> Iterator[Postgres]:
-    """A connection that is cut after `seconds`. Every failure is a StoreError that holds no password."""
+    """Yield a connection that is cut after `seconds`. Every failure is a StoreError that holds no password."""
     try:
         import psycopg
     except ImportError:
@@ -120,13 +120,16 @@ def connect(url: str, seconds: float) -> Iterator[Postgres]:
 
 
 def _reason(error: Exception, password: str) -> str:
-    """The error's message as one short line, without the password."""
+    """Return the error's message as one short line, without the password."""
     message = str(error).replace(password, "***") if password else str(error)
     return " ".join(message.split())[:_REASON_CHARS]
 
 
 def _password_in(url: str) -> str:
-    """The URL's password, or empty. A URL that libpq would misread is refused, as its message would quote that."""
+    """Return the URL's password, or empty.
+
+    A URL that libpq would misread is refused, as its message would quote that.
+    """
     import psycopg
 
     if _PLAIN_URL.fullmatch(url):

@@ -49,7 +49,7 @@ def save_curve(store: Store, runs: int, rounds: list[Round]) -> None:
 
 
 def load_curve(store: Store) -> Curve | None:
-    """The curve of the latest `learn`, or None if there was none."""
+    """Return the curve of the latest `learn`, or None if there was none."""
     saved = store.db.setting(_KEY)
     if not saved:
         return None
@@ -59,7 +59,9 @@ def load_curve(store: Store) -> Curve | None:
 
 
 def freeze(store: Store) -> bytes:
-    """A copy of the store as SQLite's own pages, which load many times faster than a large pool can be inserted."""
+    """Return a copy of the store as SQLite's own pages, which load many times faster than a large
+    pool can be inserted.
+    """
     with _scratch_file() as path:
         with closing(sqlite3.connect(path)) as copy:
             copy.execute("PRAGMA synchronous = OFF")
@@ -68,7 +70,7 @@ def freeze(store: Store) -> bytes:
 
 
 def thaw(frozen: bytes) -> Store:
-    """A private store in memory, from the bytes that `freeze` gave."""
+    """Return a private store in memory, from the bytes that `freeze` gave."""
     store = Store(None)
     with _scratch_file() as path:
         path.write_bytes(frozen)
@@ -79,6 +81,6 @@ def thaw(frozen: bytes) -> Store:
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
-    """A path for the pages to pass through, as SQLite before 3.36 has no `serialize`."""
+    """Yield a path for the pages to pass through, as SQLite before 3.36 has no `serialize`."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder, "pool.db")

@@ -25,11 +25,11 @@ class ServerRow:
 
 class SharedRows(RuleRows):
     def identity(self) -> str:
-        """The id that this pool was given when it was made."""
+        """Return the id that this pool was given when it was made."""
         return str(self.db.execute("SELECT id FROM pool")[0][0])
 
     def is_writable(self) -> bool:
-        """Whether this role may write back. A standby, or a role that may only read, can still fetch."""
+        """Return whether this role may write back. A standby, or a role that may only read, can still fetch."""
         query = """SELECT current_setting('transaction_read_only') = 'off'
             AND has_table_privilege('rules', 'INSERT') AND has_table_privilege('rules', 'UPDATE')
             AND has_table_privilege('receipts', 'INSERT')"""
@@ -54,7 +54,7 @@ class SharedRows(RuleRows):
         )
 
     def changes(self, after: int, count: int) -> list[ServerRow]:
-        """Up to `count` rules whose version is above `after`, oldest first. A huge definition is cut short."""
+        """Return up to `count` rules whose version is above `after`, oldest first. A huge definition is cut short."""
         query = """SELECT version, name, left(rule, 200000), confidence, uses, replaced_by FROM rules
             WHERE version > ? ORDER BY version LIMIT ?"""
         return [ServerRow(*row) for row in self.db.execute(query, (after, count))]

@@ -19,12 +19,15 @@ _MAX_USES = 2**53
 
 
 def outgoing(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """The outcomes without the rules that the gate would refuse, however they came into this machine's pool."""
+    """Return the outcomes without the rules that the gate would refuse, however they came into this machine's pool."""
     return [outcome for outcome in outcomes if _may_leave(outcome.rule)]
 
 
 def _may_leave(rule: Rule) -> bool:
-    """Whether the rule passes the gate, and its name holds no secret. Of a bundled one, only what was added counts."""
+    """Return whether the rule passes the gate, and its name holds no secret.
+
+    Of a bundled one, only what was added counts.
+    """
     if has_secret(f"{rule.name}\n{rule.parent}"):
         return False
     fault = _added_fault(rule) if rule.bundled else refusal(rule)
@@ -32,7 +35,9 @@ def _may_leave(rule: Rule) -> bool:
 
 
 def _added_fault(rule: Rule) -> str:
-    """Why the gate would refuse the patterns that a replacement adds to its bundled rule; empty if it would not."""
+    """Return why the gate would refuse the patterns that a replacement adds to its bundled rule;
+    empty if it would not.
+    """
     if not rule.parent:
         return ""
     shipped = bundled_rules().get(rule.stem, Rule())
@@ -49,7 +54,10 @@ class Incoming:
         self._diagnostics = cache(partial(stored_diagnostics, pool.store))
 
     def admit(self, row: ServerRow) -> Rule:
-        """The rule with the server's scores. A definition that this machine already has stays. Raises RuleError."""
+        """Return the rule with the server's scores.
+
+        A definition that this machine already has stays. Raises RuleError.
+        """
         if not (0 <= row.confidence <= 1 and 0 <= row.uses <= _MAX_USES):
             raise RuleError("its scores are out of range")
         rule = self._pool.get(_checked_name(row.name)) or self._new_rule(row)
@@ -57,7 +65,7 @@ class Incoming:
         return rule.changed(confidence=row.confidence, uses=row.uses, replaced_by=replaced_by)
 
     def _new_rule(self, row: ServerRow) -> Rule:
-        """The rule that the row defines, if it passes the gate. Raises RuleError."""
+        """Return the rule that the row defines, if it passes the gate. Raises RuleError."""
         try:
             fields: dict[str, Any] = {**json.loads(row.definition), "name": row.name}
         except (ValueError, TypeError, RecursionError):
@@ -76,7 +84,10 @@ class Incoming:
 
 
 def _replacement(claimed: Rule) -> Rule:
-    """Our own copy of a bundled rule, with the further lines to keep that the server claims. Raises RuleError."""
+    """Return our own copy of a bundled rule, with the further lines to keep that the server claims.
+
+    Raises RuleError.
+    """
     rule = as_shipped(claimed) if claimed.parent else None
     if rule is None:
         raise RuleError("it claims to be bundled, and this release has no such rule")
@@ -88,5 +99,5 @@ def _replacement(claimed: Rule) -> Rule:
 
 
 def _checked_name(text: object) -> str:
-    """The text, if a rule may have it as its name. Raises RuleError."""
+    """Return the text, if a rule may have it as its name. Raises RuleError."""
     return checked({"name": text, "programs": ["*"]}, "the pool").name

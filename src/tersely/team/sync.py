@@ -33,7 +33,7 @@ class Synced:
     read_only: bool = False
 
     def __str__(self) -> str:
-        """The report that `tersely rules sync` prints."""
+        """Return the report that `tersely rules sync` prints."""
         lines = [f"Tasks sent: {self.sent}. Rules received: {self.received}."]
         if self.read_only:
             lines.append("This role may only read the pool, so what this machine learns stays here.")
@@ -104,7 +104,7 @@ class _LocalCopy:
         self._incoming = Incoming(pool)
 
     def version(self) -> int:
-        """The version of the latest row that was fetched."""
+        """Return the version of the latest row that was fetched."""
         return int(self._db.setting(self._version_setting) or 0)
 
     def update(self, rows: list[ServerRow]) -> dict[str, str]:

@@ -65,13 +65,13 @@ class ModelAdviser:
         self.error: ModelError | AnswerPending | None = None
 
     def take_tokens(self) -> int:
-        """The tokens that the model has used since this was last called."""
+        """Return the tokens that the model has used since this was last called."""
         used = self._model.usage.tokens - self._charged
         self._charged += used
         return used
 
     def plan(self, task: str, rules: Sequence[Rule]) -> list[Rule] | None:
-        """The rules that suit the task, each with any more lines that it should keep."""
+        """Return the rules that suit the task, each with any more lines that it should keep."""
         data = {"task": mask(task)[:_TASK_CHARS], "rules": [_outline(rule) for rule in rules]}
         plan = self._ask("rule_plan", data, Plan)
         if plan is None:
@@ -80,7 +80,7 @@ class ModelAdviser:
         return [_adapted(rule, keep[rule.name]) for rule in rules if rule.name in keep]
 
     def propose(self, output: Uncovered) -> Rule | None:
-        """A rule for the output's routine lines."""
+        """Return a rule for the output's routine lines."""
         output = output.masked(len(output.numbers))
         data = {"command": output.command[:_COMMAND_CHARS], "lines": _sample(output.lines)}
         proposal = self._ask("rule_propose", data, Proposal)
@@ -89,7 +89,7 @@ class ModelAdviser:
         return Rule(**proposal.model_dump(), programs=(output.program,), origin=Origin.MODEL).named(output.program)
 
     def repair(self, rule: Rule, complaint: Complaint) -> list[Kind] | None:
-        """The kinds of line to give back. None unless they pass the gate and cover what the agent asked for."""
+        """Return the kinds of line to give back. None unless they pass the gate and cover what the agent asked for."""
         masked = dict(zip(complaint.removed, _masked(complaint.removed), strict=True))
         asked_for = [masked[line] for line in complaint.wanted if line in masked]
         data = {"strip": rule.removing, "asked_for": _sample(asked_for), "removed": _sample(list(masked.values()))}
@@ -99,7 +99,7 @@ class ModelAdviser:
         return _with_examples(repair.keep, complaint.wanted or complaint.removed) or None
 
     def _ask(self, prompt: str, data: object, schema: type[Answer]) -> Answer | None:
-        """The answer to the prompt of this name and its data. On a failure it is None, and `error` says why."""
+        """Return the answer to the prompt of this name and its data. On a failure it is None, and `error` says why."""
         if self._failures >= _MAX_FAILURES:
             return None
         try:
@@ -113,25 +113,25 @@ class ModelAdviser:
 
 
 def _outline(rule: Rule) -> dict[str, object]:
-    """As much of a rule as a model needs to tell whether it suits a task."""
+    """Return as much of a rule as a model needs to tell whether it suits a task."""
     return {"name": rule.name, "programs": rule.programs, "label": rule.label, "strip": rule.strip[:_LISTED_PATTERNS]}
 
 
 def _adapted(rule: Rule, keep: list[str]) -> Rule:
-    """The rule with these further lines to keep; as it was, if the gate refuses that."""
+    """Return the rule with these further lines to keep; as it was, if the gate refuses that."""
     adapted = rule.keeping(keep)
     return rule if refusal(adapted) else adapted
 
 
 def _is_sound(keep: list[str], rule: Rule, complaint: Complaint) -> bool:
-    """Whether these patterns to keep are few enough, pass the gate, and match every line that was asked for."""
+    """Return whether these patterns to keep are few enough, pass the gate, and match every line that was asked for."""
     if not 0 < len(keep) <= MAX_KINDS or refusal(rule.keeping(keep)):
         return False
     return all(_matches(keep, line) for line in complaint.wanted)
 
 
 def _with_examples(patterns: list[str], lines: list[str]) -> list[Kind]:
-    """A kind for each pattern that matches one of the lines, with the first such line as its example."""
+    """Return a kind for each pattern that matches one of the lines, with the first such line as its example."""
     kinds = []
     for pattern in dict.fromkeys(patterns):
         example = next((line for line in lines if _matches([pattern], line)), "")
@@ -146,12 +146,12 @@ def _matches(patterns: list[str], line: str) -> bool:
 
 
 def _masked(lines: list[str]) -> list[str]:
-    """The lines with secrets masked. They are masked as one text, since a secret may span several."""
+    """Return the lines with secrets masked. They are masked as one text, since a secret may span several."""
     return mask("\n".join(lines)).split("\n") if lines else []
 
 
 def _sample(lines: Sequence[str]) -> list[str]:
-    """A few lines of each kind, evenly spread, commonest kinds first, with a count of the others."""
+    """Return a few lines of each kind, evenly spread, commonest kinds first, with a count of the others."""
     by_kind: dict[str, list[str]] = {}
     for line in lines:
         start = line[:_LINE_CHARS]

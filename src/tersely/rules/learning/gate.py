@@ -49,7 +49,7 @@ _WILDCARD = re.compile(
 
 
 def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
-    """Why the rule may not be used; empty if it may. `diagnostics` are from earlier outputs of its programs."""
+    """Return why the rule may not be used; empty if it may. `diagnostics` are from earlier outputs of its programs."""
     try:
         validate(rule, "the proposal")
     except RuleError as error:
@@ -68,7 +68,7 @@ def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | 
 
 
 def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
-    """The error lines in the latest stored outputs of the programs; with none or "*", of any program."""
+    """Return the error lines in the latest stored outputs of the programs; with none or "*", of any program."""
     lines = []
     for program in list(programs) or ["*"]:
         for output in store.originals.recent(_SAMPLES, None if program == "*" else program, _SAMPLE_BYTES):
@@ -78,7 +78,7 @@ def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
 
 
 def strips(rule: Rule, lines: Iterable[str]) -> bool:
-    """Whether the rule would remove any of the lines: a pattern that removes matches it, and none that keeps."""
+    """Return whether the rule would remove any of the lines: a pattern that removes matches it, and none that keeps."""
     find = matcher(rule.removing + rule.keep)
     first_keep = len(rule.removing)
     for line in lines:
@@ -89,13 +89,13 @@ def strips(rule: Rule, lines: Iterable[str]) -> bool:
 
 
 def _error_lines(command: str, output: str) -> list[str]:
-    """The lines of a command's output that are protected as errors."""
+    """Return the lines of a command's output that are protected as errors."""
     sheet = read_screen(output, command_of(command))
     return [line for number, line in enumerate(sheet.lines) if sheet.protected[number] == Protection.ERROR]
 
 
 def _is_private(rule: Rule) -> bool:
-    """Whether any field of the rule holds a secret, an address, an id or the name of this machine's user."""
+    """Return whether any field of the rule holds a secret, an address, an id or the name of this machine's user."""
     fields = [rule.label, rule.unit, rule.counts, rule.trigger, rule.unless, rule.picks, rule.signature]
     fields += rule.programs + rule.removing + rule.keep
     text = _without_syntax("\n".join(fields))
@@ -105,6 +105,6 @@ def _is_private(rule: Rule) -> bool:
 
 
 def _without_syntax(patterns: str) -> str:
-    """The words of patterns, with their classes and wildcards as an ellipsis."""
+    """Return the words of patterns, with their classes and wildcards as an ellipsis."""
     spaced = _SPACE_CLASS.sub(" ", patterns)
     return _WILDCARD.sub("…", spaced).replace("\\", "")

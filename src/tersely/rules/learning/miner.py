@@ -48,7 +48,7 @@ _ANY_MIDDLE = r"\s(?:.*\s)?"
 
 
 def mine(output: Uncovered) -> Rule | None:
-    """A rule for the commonest kinds of routine line, or None if no kind recurs."""
+    """Return a rule for the commonest kinds of routine line, or None if no kind recurs."""
     kinds = _recurring_kinds(output.lines)
     if not kinds:
         return None
@@ -58,13 +58,13 @@ def mine(output: Uncovered) -> Rule | None:
 
 
 def kind_of(line: str) -> str:
-    """A pattern for lines that begin as this one does; empty if it has no word to know them by."""
+    """Return a pattern for lines that begin as this one does; empty if it has no word to know them by."""
     lead = _lead(line.split())
     return _LINE_START + _SPACE.join(lead) + _WORD_END if lead else ""
 
 
 def _recurring_kinds(lines: list[str]) -> list[list[Words]]:
-    """The routine lines in groups that begin alike, the largest first. Groups of few lines are left out."""
+    """Return the routine lines in groups that begin alike, the largest first. Groups of few lines are left out."""
     by_lead: dict[tuple[str, ...], list[Words]] = {}
     for line in lines:
         if look_of(utf8(line)) is not Look.ROUTINE:
@@ -78,7 +78,7 @@ def _recurring_kinds(lines: list[str]) -> list[list[Words]]:
 
 
 def _label(kinds: list[list[Words]]) -> str:
-    """A label that quotes how the commonest kinds begin, so that the marker says what went."""
+    """Return a label that quotes how the commonest kinds begin, so that the marker says what went."""
     words = []
     for rows in kinds:
         word = next(filter(_is_telling, rows[0]), "").strip("()[]:,.!")
@@ -91,14 +91,14 @@ def _label(kinds: list[list[Words]]) -> str:
 
 
 def _is_telling(word: str) -> bool:
-    """Whether the word says what kind of line it is in: a tick, or a plain word that is no log level."""
+    """Return whether the word says what kind of line it is in: a tick, or a plain word that is no log level."""
     if word in _TICKS:
         return True
     return bool(_WORD.fullmatch(word)) and word.strip("[]():").upper() not in _LEVELS
 
 
 def _pattern_for(word: str) -> str:
-    """A pattern for one word: itself if it is plain, any count in place of a counter's, and else any word."""
+    """Return a pattern for one word: itself if it is plain, any count in place of a counter's, and else any word."""
     if _WORD.fullmatch(word) or _MARK.fullmatch(word):
         return literal(word)
     if _COUNTER.fullmatch(word):
@@ -107,7 +107,7 @@ def _pattern_for(word: str) -> str:
 
 
 def _lead(words: Words) -> tuple[str, ...]:
-    """The patterns for the words by which a line's kind is known: those up to its first telling word.
+    """Return the patterns for the words by which a line's kind is known: those up to its first telling word.
 
     A line without one is known by its first few words if they hold a tag, such as `Get:12` or `[3/40]`, or not at all.
     """
@@ -120,7 +120,10 @@ def _lead(words: Words) -> tuple[str, ...]:
 
 
 def _usual(rows: list[Words]) -> list[Words]:
-    """The rows that end in the word that most do, such as OK, since the others are news. Without one, all rows."""
+    """Return the rows that end in the word that most do, such as OK, since the others are news.
+
+    Without one, all rows.
+    """
     ending, count = Counter(row[-1] for row in rows).most_common(1)[0]
     if _WORD.fullmatch(ending) and count > len(rows) / 2:
         return [row for row in rows if row[-1] == ending]
@@ -128,7 +131,7 @@ def _usual(rows: list[Words]) -> list[Words]:
 
 
 def _template(rows: list[Words]) -> str:
-    """A pattern for what all rows share at their start and at their end."""
+    """Return a pattern for what all rows share at their start and at their end."""
     lead = _lead(rows[0])
     after_lead = [row[len(lead) :] for row in rows]
     start = [*lead, *_shared_start(after_lead, _START_WORDS)]
@@ -141,14 +144,14 @@ def _template(rows: list[Words]) -> str:
 
 
 def _free_end(most_words: int) -> str:
-    """A pattern for the rest of a line, of at most so many words. A longer line has something more to say."""
+    """Return a pattern for the rest of a line, of at most so many words. A longer line has something more to say."""
     if most_words > _COUNTED_WORDS:
         return _WORD_END
     return rf"(?:{_SPACE}{_ANY_WORD}){{0,{most_words}}}$" if most_words else "$"
 
 
 def _shared_start(rows: list[Words], most_words: int) -> list[str]:
-    """A pattern for each of the rows' first few columns, up to the last one in which all rows agree."""
+    """Return a pattern for each of the rows' first few columns, up to the last one in which all rows agree."""
     patterns = []
     for column in islice(zip(*rows, strict=False), most_words):
         found = set(map(_pattern_for, set(column)))

@@ -24,7 +24,10 @@ class Uncovered:
         return [self.screen[i] for i in self.numbers]
 
     def masked(self, count: int) -> Uncovered:
-        """A copy that holds only the first `count` uncovered lines. Secrets are masked before anything is cut."""
+        """Return a copy that holds only the first `count` uncovered lines.
+
+        Secrets are masked before anything is cut.
+        """
         screen = mask("\n".join(self.screen)).split("\n")
         lines = [screen[i] for i in self.numbers[:count]]
         return Uncovered(self.program, mask(self.command), lines, list(range(len(lines))), self.diagnostics)

@@ -21,7 +21,10 @@ _READING = re.compile(r"\S*\d[\d.]*\s?(?:%|m?s\b|sec\b)\S*")
 
 
 def kinds_asked_for(rule: Rule, complaint: Complaint, *, recurs: bool) -> list[Kind]:
-    """The kinds of line that a complaint asks for. `recurs` says that the rule has had one before in this project."""
+    """Return the kinds of line that a complaint asks for.
+
+    `recurs` says that the rule has had one before in this project.
+    """
     kind_of_line = {line: kind_of(line) or _pattern_of(rule, line) for line in complaint.removed + complaint.wanted}
     wanted = complaint.wanted or _less_usual(complaint.removed, kind_of_line)
     wanted_by_kind = _by_kind(rule, wanted, kind_of_line)
@@ -36,18 +39,21 @@ def kinds_asked_for(rule: Rule, complaint: Complaint, *, recurs: bool) -> list[K
 
 
 def example_of(line: str) -> str:
-    """The line as a user may be shown it: short, printable, and with secrets masked."""
+    """Return the line as a user may be shown it: short, printable, and with secrets masked."""
     text = " ".join(mask(line).split())[:_EXAMPLE_CHARS]
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
 def replacement(rule: Rule, keep: list[str]) -> Rule:
-    """A successor to the rule that keeps more. A keep pattern binds all rules, so the mistake is not relearned."""
+    """Return a successor to the rule that keeps more.
+
+    A keep pattern binds all rules, so the mistake is not relearned.
+    """
     return rule.keeping(keep).changed(parent=rule.name).named(rule.stem)
 
 
 def _less_usual(removed: list[str], kind_of_line: dict[str, str]) -> list[str]:
-    """The lines that an agent most likely missed if it asked for everything: all but the commonest kind."""
+    """Return the lines that an agent most likely missed if it asked for everything: all but the commonest kind."""
     if not removed:
         return []
     commonest = statistics.mode(kind_of_line[line] for line in removed)
@@ -55,7 +61,7 @@ def _less_usual(removed: list[str], kind_of_line: dict[str, str]) -> list[str]:
 
 
 def _by_kind(rule: Rule, lines: list[str], kind_of_line: dict[str, str]) -> dict[str, list[str]]:
-    """The lines by the pattern of their kind. If that makes too many kinds, by the rule's own patterns."""
+    """Return the lines by the pattern of their kind. If that makes too many kinds, by the rule's own patterns."""
     groups: dict[str, list[str]] = {}
     for line in lines:
         groups.setdefault(kind_of_line[line], []).append(line)
@@ -65,13 +71,13 @@ def _by_kind(rule: Rule, lines: list[str], kind_of_line: dict[str, str]) -> dict
 
 
 def _pattern_of(rule: Rule, line: str) -> str:
-    """The rule's own pattern for the line. A line that matches none went as part of a block."""
+    """Return the rule's own pattern for the line. A line that matches none went as part of a block."""
     found = matcher(rule.removing)(utf8(line.rstrip()))
     return rule.removing[min(found)] if found else next(iter(rule.blocks), "")
 
 
 def _exact_pattern(line: str) -> str:
-    """A pattern for this very line in another run, where its times, shares and spacing may differ."""
+    """Return a pattern for this very line in another run, where its times, shares and spacing may differ."""
     start = utf8(line[:_EXACT_CHARS]).decode()  # made valid, as a pattern must be
     fixed_parts = []
     for piece in _READING.split(start):

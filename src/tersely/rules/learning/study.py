@@ -60,27 +60,27 @@ class Study:
 
 
 def _kinds_to_give_back(case: Case, adviser: Adviser | None) -> list[Kind]:
-    """The adviser's answer to a complaint, or else the built-in one."""
+    """Return the adviser's answer to a complaint, or else the built-in one."""
     advised = adviser.repair(case.rule, case.complaint) if adviser else None
     return advised or kinds_asked_for(case.rule, case.complaint, recurs=case.recurs)
 
 
 def _rule_for(output: Uncovered, adviser: Adviser | None) -> Rule | None:
-    """A rule that passes the gate: the adviser's for a large output, or else the miner's."""
+    """Return a rule that passes the gate: the adviser's for a large output, or else the miner's."""
     advised = _advised_rule(output, adviser) if _is_large(output) else None
     return advised or _if_passing(mine(output), output)
 
 
 def _advised_rule(output: Uncovered, adviser: Adviser | None) -> Rule | None:
-    """The adviser's rule for the output, if there is an adviser and the rule passes the gate."""
+    """Return the adviser's rule for the output, if there is an adviser and the rule passes the gate."""
     return _if_passing(adviser.propose(output), output) if adviser else None
 
 
 def _if_passing(rule: Rule | None, output: Uncovered) -> Rule | None:
-    """The rule, if the gate accepts it for the output that prompted it."""
+    """Return the rule, if the gate accepts it for the output that prompted it."""
     return rule if rule and not refusal(rule, prompting=output) else None
 
 
 def _is_large(output: Uncovered) -> bool:
-    """Whether the output is worth a model's time."""
+    """Return whether the output is worth a model's time."""
     return output.characters >= MODEL_CHARS

@@ -47,7 +47,7 @@ class Finding:
 
 
 def audit(old: Contract, new: Contract) -> list[Finding]:
-    """All that the new version may have lost or changed, in the order of the old one's lines."""
+    """Return all that the new version may have lost or changed, in the order of the old one's lines."""
     return sorted(_Audit(old, new).findings(), key=lambda finding: finding.line)
 
 
@@ -67,7 +67,7 @@ class _Audit:
         self.fresh_blocks = {unit.block for unit in self.units.fresh}
 
     def findings(self) -> Iterator[Finding]:
-        """Each finding: on ids, on units that went or moved, on their order, and on additions."""
+        """Yield each finding: on ids, on units that went or moved, on their order, and on additions."""
         yield from self._lost_ids()
         yield from map(self._judge_gone, self.units.gone)
         yield from filter(None, map(self._judge_moved, self.units.moved))
@@ -75,7 +75,7 @@ class _Audit:
         yield from filter(None, map(self._judge_added, self.added))
 
     def _lost_ids(self) -> Iterator[Finding]:
-        """A finding for each playbook entry's id that the new version has nowhere."""
+        """Yield a finding for each playbook entry's id that the new version has nowhere."""
         kept: set[str] = set()
         for block in self.new.document.blocks:
             kept.update(block.ids)
@@ -85,7 +85,7 @@ class _Audit:
                     yield Finding(FindingKind.CHANGED, block.line, block.text, f"the id {entry} is gone")
 
     def _judge_gone(self, unit: Unit) -> Finding:
-        """What became of a unit whose text the new version lacks. The first test that shows something decides."""
+        """Return the finding on a unit whose text the new version lacks. The first check that finds a loss decides."""
         rewording = self.units.reworded.get(unit)
         finding = self._judge_exact_text(unit) or self._judge_meaning(unit, rewording)
         if not finding and not self.units.is_rewrite:
@@ -94,7 +94,7 @@ class _Audit:
         return finding or _finding(FindingKind.REWORDED, unit, now)
 
     def _judge_exact_text(self, unit: Unit) -> Finding | None:
-        """A change to what must stay character for character: code, front matter, pinned text, links or commands."""
+        """Report a change to what must stay exact: code, front matter, pinned text, links or commands."""
         block = unit.block
         if block.kind in (Kind.CODE, Kind.FRONT_MATTER) and _unformatted(unit) in self.fresh_unformatted:
             return _finding(FindingKind.REWORDED, unit, "its spacing or punctuation differs")
@@ -104,7 +104,7 @@ class _Audit:
         return None
 
     def _judge_meaning(self, unit: Unit, rewording: Unit | None) -> Finding | None:
-        """A rewording that is struck out, or says something else in nearly the same words."""
+        """Report a rewording that is struck out, or that contradicts the unit in nearly the same words."""
         if rewording is None:
             return None
         is_struck_out = any(mark in rewording.text and mark not in unit.text for mark in _STRIKING_MARKS)
@@ -117,7 +117,7 @@ class _Audit:
         return None
 
     def _surely_stands_for(self, unit: Unit, rewording: Unit) -> bool:
-        """Whether a sentence of a rewrite is certainly the unit's new form, and not like it by chance."""
+        """Return whether a sentence of a rewrite is certainly the unit's new form, and not like it by chance."""
         likeness = overlap(unit.text, rewording.text)
         if likeness < _CLOSE or Kind.TEXT not in (unit.block.kind, rewording.block.kind):
             return False
@@ -128,7 +128,7 @@ class _Audit:
         return all(overlap(other.text, rewording.text) < likeness for other in others)
 
     def _judge_small_edit(self, unit: Unit, rewording: Unit | None) -> Finding | None:
-        """A loss that can be shown only because the rest of the file is much the same."""
+        """Report a loss that can be shown only because the rest of the file is much the same."""
         if unit.block.kind is Kind.CODE:
             return _finding(FindingKind.MISSING, unit, "the code block is gone or altered")
         if rewording:
@@ -141,7 +141,7 @@ class _Audit:
         return _finding(FindingKind.MISSING, unit, "nothing stands for it")
 
     def _judge_words(self, unit: Unit, rewording: Unit) -> Finding | None:
-        """Words that the rewording lost or gained, unless they only moved to or from other text."""
+        """Report words that the rewording lost or gained, unless they only moved to or from other text."""
         may_have_gone_to = _words_around(rewording, self.added, unlike=unit)
         dropped = compare.dropped_words(unit.text, rewording.text, may_have_gone_to)
         if dropped:
@@ -158,7 +158,7 @@ class _Audit:
         return None
 
     def _has_traded_words(self, unit: Unit, rewording: Unit) -> bool:
-        """Whether another sentence gained just the words that this one lost, and lost those that it gained."""
+        """Return whether another sentence gained just the words that this one lost, and lost those that it gained."""
         lost = _words_only_in(unit, rewording)
         gained = _words_only_in(rewording, unit)
         if not lost or not gained:
@@ -169,7 +169,7 @@ class _Audit:
         )
 
     def _may_be_elsewhere(self, unit: Unit) -> bool:
-        """Whether other text may cover the unit: an addition, a rewording that gained its words, or its twin."""
+        """Return whether other text may cover the unit: an addition, a rewording that gained its words, or its twin."""
         if self.added:
             return True
         own_words = set(essential_words(unit.text))
@@ -179,7 +179,7 @@ class _Audit:
         return not is_step and text_and_place(unit) in map(text_and_place, self.new.units)
 
     def _judge_moved(self, unit: Unit) -> Finding | None:
-        """The finding on a unit that stands under other headings or lead-ins now."""
+        """Report a unit that stands under other headings or lead-ins now."""
         if unit.block.kind is Kind.HEADING or not self.gone_blocks.isdisjoint(unit.block.context()):
             return None  # the finding on its heading or lead-in covers it
         now = self.units.moved[unit].block
@@ -189,7 +189,10 @@ class _Audit:
         return _finding(kind, unit, f"now under {place}")
 
     def _out_of_order(self) -> Iterator[Finding]:
-        """A finding for each unit that now comes before the sibling that it followed. For a step, that is a loss."""
+        """Yield a finding for each unit that now comes before the sibling that it followed.
+
+        For a step, that is a loss.
+        """
         in_place = self.units.in_place
         latest_under: dict[tuple[Block | None, ...], Unit] = {}
         for unit, now in in_place.items():
@@ -202,7 +205,7 @@ class _Audit:
                 yield _finding(kind, unit, f"it no longer follows line {previous.line}")
 
     def _judge_added(self, unit: Unit) -> Finding | None:
-        """A finding on a new unit, unless it stands by itself and has no bearing on what was there."""
+        """Report a new unit, unless it stands by itself and has no bearing on the old text."""
         if self.units.is_rewrite or unit.block.kind is Kind.HEADING:
             return None
         joins_old_text = any(other not in self.units.fresh for other in self.new.of_block[unit.block])
@@ -217,17 +220,20 @@ def _finding(kind: FindingKind, unit: Unit, detail: str) -> Finding:
 
 
 def _unformatted(unit: Unit) -> str:
-    """Code less what a formatter may add or remove. Commands stay as they are, since there a line break counts."""
+    """Return code less what a formatter may add or remove.
+
+    Commands stay as they are, since there a line break counts.
+    """
     return unit.text if exact.commands(unit) else _CODE_FORMATTING.sub("", unit.text)
 
 
 def _words_only_in(unit: Unit, other: Unit) -> set[str]:
-    """The words that `unit` has and `other` lacks."""
+    """Return the words that `unit` has and `other` lacks."""
     return set(words(unit.text)) - set(words(other.text))
 
 
 def _words_around(unit: Unit, unpaired: Iterable[Unit], *, unlike: Unit) -> set[str]:
-    """The words of the unpaired units, and of the headings and lead-ins that `unit` has and `unlike` lacks."""
+    """Return the words of the unpaired units, and of the headings and lead-ins that `unit` has and `unlike` lacks."""
     texts = set(place_of(unit.block)) - set(place_of(unlike.block))
     texts.update(other.text for other in unpaired)
     found: set[str] = set()

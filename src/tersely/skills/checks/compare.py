@@ -37,7 +37,7 @@ class _Edit:
 
 
 def reversal(old: str, new: str) -> str | None:
-    """How `new` says something else than `old` in nearly the same words, if it does."""
+    """Describe how `new` contradicts `old` in nearly the same words, as in "a negation is gone"; None if not."""
     return (
         _changed_negation(old, new)
         or _changed_strength(old, new)
@@ -48,7 +48,10 @@ def reversal(old: str, new: str) -> str | None:
 
 
 def substitution(old: Sequence[str], new: Sequence[str]) -> str | None:
-    """A word that gave way to its opposite, or to another number, unit or literal, between the same two neighbours."""
+    """Describe a word that was replaced by its opposite, or by another number, unit or literal: "3 became 5".
+
+    Only a word that still stands between the same two neighbours counts. Return None if there is none.
+    """
     old_words = _by_neighbours(old)
     for (left, right), now in _by_neighbours(new).items():
         earlier = old_words.get((left, right), set())
@@ -60,7 +63,7 @@ def substitution(old: Sequence[str], new: Sequence[str]) -> str | None:
 
 
 def dropped_words(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """The words that `new` lacks, if it is otherwise `old`. Those in `elsewhere` may have moved there."""
+    """Return the words that `new` lacks, if it is otherwise `old`. Those in `elsewhere` may have moved there."""
     edits = _edits(old, new)
     if any(edit.is_rewording for edit in edits) or _only_drops_light_verb(old, edits):
         return None
@@ -74,7 +77,7 @@ def dropped_words(old: str, new: str, elsewhere: Collection[str] = ()) -> str | 
 
 
 def dropped_qualifier(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """The condition or the one modifier that `new` lacks, if it is otherwise `old`.
+    """Return the condition or the one modifier that `new` lacks, if it is otherwise `old`.
 
     This is `dropped_words` for a rewrite, which is free to drop reasons and examples.
     """
@@ -87,7 +90,7 @@ def dropped_qualifier(old: str, new: str, elsewhere: Collection[str] = ()) -> st
 
 
 def lost_value(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """A literal that is gone, or a number that gave way to another. Those in `elsewhere` may have moved there."""
+    """Describe a literal that is gone or a number that changed, or return None. Words in `elsewhere` only moved."""
     for word in words(old):
         if word in words(new) or word in elsewhere:
             continue
@@ -99,7 +102,7 @@ def lost_value(old: str, new: str, elsewhere: Collection[str] = ()) -> str | Non
 
 
 def new_limit(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """A condition or exception that `new` adds to `old`, and whose words do not come from `elsewhere`."""
+    """Describe a condition or exception that `new` adds, or return None. Words in `elsewhere` only moved here."""
     edit = _only_edit(old, new)
     if edit is None or edit.removed:
         return None
@@ -112,7 +115,7 @@ def new_limit(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None
 
 
 def _only_drops_light_verb(old: str, edits: list[_Edit]) -> bool:
-    """Whether the one edit takes a verb such as "keep" from the start of the sentence."""
+    """Return whether the one edit takes a verb such as "keep" from the start of the sentence."""
     if len(edits) != 1 or len(edits[0].removed) != 1:
         return False
     (removed,) = edits[0].removed
@@ -120,14 +123,14 @@ def _only_drops_light_verb(old: str, edits: list[_Edit]) -> bool:
 
 
 def _only_brings_numbers(old: str, new: str) -> bool:
-    """Whether `new` has a number that `old` lacks, and the same words otherwise."""
+    """Return whether `new` has a number that `old` lacks, and the same words otherwise."""
     before = set(words(old))
     after = set(words(new))
     return bool(after - before) and all(map(lexicon.is_number, before ^ after))
 
 
 def _changed_negation(old: str, new: str) -> str | None:
-    """A negation that went or came while the other words stayed."""
+    """Describe a negation that was removed or added while the other words stayed, or return None."""
     before = essential_words(old)
     after = essential_words(new)
     same_otherwise = lexicon.without_negations(before) == lexicon.without_negations(after)
@@ -138,7 +141,7 @@ def _changed_negation(old: str, new: str) -> str | None:
 
 
 def _changed_strength(old: str, new: str) -> str | None:
-    """The same rule, asked for much more or much less firmly."""
+    """Say whether the same rule became much stronger or much weaker, or return None."""
     if essential_words(old) != essential_words(new):
         return None
     rise = strength(new) - strength(old)
@@ -148,7 +151,7 @@ def _changed_strength(old: str, new: str) -> str | None:
 
 
 def _swapped_words(old: str, new: str) -> str | None:
-    """Two words that changed places while all else stayed, unless they are neighbours or items of one list."""
+    """Describe two words that changed places, or return None. Neighbours and items of one list don't count."""
     before = words(old)
     after = words(new)
     if Counter(before) != Counter(after):
@@ -165,7 +168,7 @@ def _swapped_words(old: str, new: str) -> str | None:
 
 
 def _swapped_values(old: str, new: str) -> str | None:
-    """Two literals or numbers that changed places around the same word, as in "`a` before `b`"."""
+    """Describe two literals or numbers that changed places, as in "`a` before `b`", or return None."""
     before = set(_triples(words(old)))
     for first, link, second in _triples(words(new)):
         order_counts = link == NOT or lexicon.is_limiter(link)
@@ -180,7 +183,7 @@ def _is_value(word: str) -> bool:
 
 
 def _is_other_value(old: str, new: str, *, after_number: bool) -> bool:
-    """Whether two different words must mean different things: as numbers, literals, opposites or units."""
+    """Return whether two different words must mean different things: as numbers, literals, opposites or units."""
     if lexicon.is_number(old) and lexicon.is_number(new):
         return True
     if lexicon.is_literal(old) and lexicon.is_literal(new):
@@ -189,7 +192,7 @@ def _is_other_value(old: str, new: str, *, after_number: bool) -> bool:
 
 
 def _by_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
-    """The words of the texts, by the word to their left and the one to their right."""
+    """Return the words of the texts, by the word to their left and the one to their right."""
     found: dict[tuple[str, str], set[str]] = {}
     for text in texts:
         for left, word, right in _triples([_EDGE, *words(text), _EDGE]):
@@ -199,12 +202,12 @@ def _by_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
 
 
 def _triples(stems: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """Each three words in a row."""
+    """Yield each three words in a row."""
     return zip(stems, stems[1:], stems[2:], strict=False)
 
 
 def _edits(old: str, new: str) -> list[_Edit]:
-    """The stretches where the words of two texts differ. Very long texts count as replaced whole."""
+    """Return the stretches where the words of two texts differ. Very long texts count as replaced whole."""
     before = words(old)
     after = words(new)
     if max(len(before), len(after)) > _LONGEST:
@@ -217,18 +220,18 @@ def _edits(old: str, new: str) -> list[_Edit]:
 
 
 def _only_edit(old: str, new: str) -> _Edit | None:
-    """The stretch where two texts differ, if there is just one."""
+    """Return the stretch where two texts differ, if there is just one."""
     edits = _edits(old, new)
     return edits[0] if len(edits) == 1 else None
 
 
 def _phrase(stems: Iterable[str], text: str) -> str:
-    """The stems as the text writes them, with spaces between."""
+    """Return the stems as the text writes them, with spaces between."""
     return " ".join(_spelled(stem, [text]) for stem in stems)
 
 
 def _spelled(stem: str, texts: Sequence[str]) -> str:
-    """A stem as one of the texts writes it."""
+    """Return a stem as one of the texts writes it."""
     for text in texts:
         for written in re.findall(r"\w+", text):
             if words(written) == (stem,):

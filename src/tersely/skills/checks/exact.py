@@ -86,16 +86,19 @@ class Text:
         return found
 
     def holds(self, literal: str) -> bool:
-        """Whether the text has this literal, however it is wrapped."""
+        """Return whether the text has this literal, however it is wrapped."""
         return _searchable(literal) in self.squeezed
 
     def holds_target(self, target: str) -> bool:
-        """Whether the text has this link target, which the Markdown parser has percent-encoded."""
+        """Return whether the text has this link target, which the Markdown parser has percent-encoded."""
         return self.holds(target) or self.holds(unquote(target))
 
 
 def missing_always(unit: Unit, result: Text) -> list[str]:
-    """The unit's link targets, host placeholders and commands that `result` lacks. Even an example keeps these."""
+    """Return the unit's link targets, host placeholders and commands that `result` lacks.
+
+    Even an example keeps these.
+    """
     gone = [target for target in _outward_links(unit) if not result.holds_target(target)]
     gone += [literal for literal in placeholders(unit) if not result.holds(literal)]
     gone += [command for command in commands(unit) if command not in result.lines]
@@ -103,7 +106,7 @@ def missing_always(unit: Unit, result: Text) -> list[str]:
 
 
 def missing_values(unit: Unit, result: Text, *, examples_too: bool = False) -> list[str]:
-    """The unit's code spans, addresses and numbers that `result` lacks."""
+    """Return the unit's code spans, addresses and numbers that `result` lacks."""
     if unit.block.kind in (Kind.CODE, Kind.HEADING):
         return []
     prose = unit.text if examples_too else _EXAMPLE.sub("", unit.text)
@@ -111,7 +114,9 @@ def missing_values(unit: Unit, result: Text, *, examples_too: bool = False) -> l
 
 
 def invented_values(passage: str, source: Text) -> list[str]:
-    """The passage's lines of code, code spans, addresses, numbers and hiding marks that `source` does not have."""
+    """Return the passage's lines of code, code spans, addresses, numbers and hiding marks that
+    `source` does not have.
+    """
     found: list[str] = []
     for block in scan(passage.strip()).blocks:
         if block.kind is Kind.CODE:
@@ -124,7 +129,7 @@ def invented_values(passage: str, source: Text) -> list[str]:
 
 
 def placeholders(unit: Unit) -> list[str]:
-    """What the host fills in when it loads the unit: variables, arguments and imported files."""
+    """Return what the host fills in when it loads the unit: variables, arguments and imported files."""
     found = _FILLED_IN.findall(unit.text)
     if unit.block.kind is not Kind.CODE:
         found += _ARGUMENT.findall(unit.text) + _IMPORT.findall(without_code(unit.text))
@@ -132,7 +137,7 @@ def placeholders(unit: Unit) -> list[str]:
 
 
 def commands(unit: Unit) -> list[str]:
-    """The lines to be run: those of a shell block, and bare command lines in a paragraph."""
+    """Return the lines to be run: those of a shell block, and bare command lines in a paragraph."""
     block = unit.block
     if block.kind is Kind.CODE and block.language.lower() in _SHELLS:
         return _shell_commands(block.text)
@@ -143,12 +148,12 @@ def commands(unit: Unit) -> list[str]:
 
 
 def must_stay_loaded(unit: Unit) -> bool:
-    """Whether the unit may not move to a file that is read only when needed."""
+    """Return whether the unit may not move to a file that is read only when needed."""
     return is_tied_to_file(unit) or is_ban(unit)
 
 
 def is_tied_to_file(unit: Unit) -> bool:
-    """Whether the unit is locked, or works only in the file that the host loads."""
+    """Return whether the unit is locked, or works only in the file that the host loads."""
     if unit.locked or placeholders(unit):
         return True
     if unit.block.kind is Kind.CODE:
@@ -157,32 +162,32 @@ def is_tied_to_file(unit: Unit) -> bool:
 
 
 def is_ban(unit: Unit) -> bool:
-    """Whether the unit forbids something, by its own words or by a lead-in's. Code never does."""
+    """Return whether the unit forbids something, by its own words or by a lead-in's. Code never does."""
     if unit.block.kind is Kind.CODE:
         return False
     return prohibits(unit.text) or any(_is_forbidding_label(above.text) for above in unit.block.ancestors())
 
 
 def _is_forbidding_label(lead_in: str) -> bool:
-    """Whether a lead-in forbids all that stands under it, as `Never:` does."""
+    """Return whether a lead-in forbids all that stands under it, as `Never:` does."""
     return ends_in_colon(lead_in) and len(lead_in) < _LONGEST_LABEL and prohibits(lead_in)
 
 
 def _outward_links(unit: Unit) -> list[str]:
-    """The targets of the unit's own links, among those of its block, that lead out of the file."""
+    """Return the targets of the unit's own links, among those of its block, that lead out of the file."""
     own = Text(unit.text)
     return [target for target in targets(unit.block) if own.holds_target(target) and not target.startswith("#")]
 
 
 def _values_not_in(text: Text, prose: str) -> list[str]:
-    """The code spans, addresses and numbers of `prose` that `text` lacks."""
+    """Return the code spans, addresses and numbers of `prose` that `text` lacks."""
     literals = _code_spans(prose) + URL.findall(prose)
     gone = [literal for literal in literals if not text.holds(literal)]
     return gone + [number for number in _numbers(prose) if number not in text.numbers]
 
 
 def _shell_commands(code: str) -> list[str]:
-    """The commands of a shell block. Where some lines have a prompt, the others are output."""
+    """Return the commands of a shell block. Where some lines have a prompt, the others are output."""
     lines = [line.strip() for line in code.split("\n")]
     prompted = [line for line in lines if line.startswith("$ ")]
     return [_bare_command(line) for line in prompted or lines if line and not line.startswith("#")]
@@ -193,7 +198,7 @@ def _looks_like_command(line: str) -> bool:
 
 
 def _bare_command(line: str) -> str:
-    """A command line without its prompt and its trailing comment."""
+    """Return a command line without its prompt and its trailing comment."""
     return squeezed(_SHELL_COMMENT.sub("", line)).removeprefix("$ ")
 
 
@@ -202,12 +207,15 @@ def _code_spans(text: str) -> list[str]:
 
 
 def _numbers(text: str) -> list[str]:
-    """The numbers that the text states, without commas. Those in code and addresses, or of steps, are left out."""
+    """Return the numbers that the text states, without commas.
+
+    Those in code and addresses, or of steps, are left out.
+    """
     prose = URL.sub("", without_code(text))
     prose = _STEP_NUMBER.sub("", prose)
     return [number.replace(",", "") for number in _NUMBER.findall(prose)]
 
 
 def _searchable(text: str) -> str:
-    """The text with single spaces, and without the backslash that a bar needs in a table."""
+    """Return the text with single spaces, and without the backslash that a bar needs in a table."""
     return squeezed(text.replace("\\|", "|"))

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tersely.skills.checks.repeats import is_one_rule, is_standing, leans_back
-from tersely.skills.parse.contract import Contract, Unit
+from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import ends_in_colon, plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind
 from tersely.skills.report import Note, NoteKind, Quote
 
 
+@dataclass(frozen=True)
+class _PlacedSentence:
+    text: str
+    headings: tuple[str, ...]
+    lead_in: Block | None
+
+
 def with_reasons(notes: list[Note], document: Document) -> list[Note]:
-    """The notes on one document. Each on two sentences with the same words now says why both stay."""
+    """Return the notes, adding to each note on an exact repeat the reason why both copies were kept."""
     block_at = {block.line: block for block in document.blocks}
     block_after = dict(pairwise(document.blocks))
     explained = []
@@ -28,21 +34,25 @@ def with_reasons(notes: list[Note], document: Document) -> list[Note]:
 
 
 def repeats_within_sections(contract: Contract) -> list[Note]:
-    """A note on each rule, however short, that an earlier one with its headings and lead-in says too."""
-    first_to_say: dict[Hashable, Unit] = {}
+    """Report each sentence that is repeated under the same headings and lead-in. Steps and lead-ins don't count."""
+    first_seen: dict[_PlacedSentence, Quote] = {}
     notes = []
     for unit in contract.units:
-        is_rule = unit.block.kind is Kind.TEXT and unit.block.item is not Item.STEP and not ends_in_colon(unit.text)
+        block = unit.block
+        is_rule = block.kind is Kind.TEXT and block.item is not Item.STEP and not ends_in_colon(unit.text)
         if not is_rule:
             continue
-        first = first_to_say.setdefault((plain(unit.text), unit.block.titles, unit.block.parent), unit)
-        if first is not unit:
-            notes.append(Note(NoteKind.DUPLICATE, Quote(first.line, first.text), Quote(unit.line, unit.text)))
+        sentence = _PlacedSentence(plain(unit.text), headings=block.titles, lead_in=block.parent)
+        quote = Quote(unit.line, unit.text)
+        if sentence in first_seen:
+            notes.append(Note(NoteKind.DUPLICATE, first_seen[sentence], quote))
+        else:
+            first_seen[sentence] = quote
     return with_reasons(notes, contract.document)
 
 
 def _why_kept(first: Block, second: Block, following: Block | None) -> str:
-    """Why the second of two blocks that share a sentence can't go. `following` is the block after it."""
+    """Return why the second of two blocks that share a sentence can't go. `following` is the block after it."""
     if first.titles != second.titles or first.parent is not second.parent:
         return "under another heading or lead-in"
     if first is second or plain(first.text) != plain(second.text):

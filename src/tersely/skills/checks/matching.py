@@ -37,7 +37,7 @@ class _Candidate:
     new: Unit
 
     def rank(self) -> tuple[float, int]:
-        """What sorts the most alike first, and of those the nearest."""
+        """Return what sorts the most alike first, and of those the nearest."""
         return -overlap(self.old.text, self.new.text), abs(self.old.number - self.new.number)
 
 
@@ -57,12 +57,12 @@ def match_units(old: Contract, new: Contract) -> Matching:
 
 
 def text_and_place(unit: Unit) -> tuple[str, ...]:
-    """What is equal for two units that say the same under the same headings and lead-ins."""
+    """Return what is equal for two units that say the same under the same headings and lead-ins."""
     return (_comparable_text(unit), *place_of(unit.block))
 
 
 def place_of(block: Block) -> tuple[str, ...]:
-    """The headings and lead-ins above a block, less what a formatter may change, and `>` if it is quoted."""
+    """Return the headings and lead-ins above a block, less what a formatter may change, and `>` if it is quoted."""
     place = list(block.titles)
     place += [without_cell_padding(plain(above.text)) for above in block.ancestors()]
     if block.quoted:
@@ -71,7 +71,7 @@ def place_of(block: Block) -> tuple[str, ...]:
 
 
 def _comparable_text(unit: Unit) -> str:
-    """The unit's text, less what a formatter may change."""
+    """Return the unit's text, less what a formatter may change."""
     block = unit.block
     if block.pinned or block.kind is Kind.FRONT_MATTER:
         return unit.text

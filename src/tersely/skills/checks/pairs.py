@@ -43,7 +43,7 @@ class _Rule:
 
 
 def find_notes(files: Mapping[str, Contract]) -> list[Note]:
-    """The conflicts in the files, then their likely duplicates. The keys become the quotes' paths."""
+    """Return the conflicts in the files, then their likely duplicates. The keys become the quotes' paths."""
     rules = _rules_of_files(files)
     conflicts = list(_conflicts(rules))
     opposed = {(note.first, note.second) for note in conflicts}
@@ -51,17 +51,17 @@ def find_notes(files: Mapping[str, Contract]) -> list[Note]:
 
 
 def find_conflicts(files: Mapping[str, Contract]) -> list[Note]:
-    """The pairs of rules in the files that contradict each other. The keys become the quotes' paths."""
+    """Return the pairs of rules in the files that contradict each other. The keys become the quotes' paths."""
     return list(_conflicts(_rules_of_files(files)))
 
 
 def is_special(title: str) -> bool:
-    """Whether what stands under this heading or lead-in is for one case only, or shows what not to do."""
+    """Return whether what stands under this heading or lead-in is for one case only, or shows what not to do."""
     return NOT in words(title) or bool(_SPECIAL.search(title.lower()))
 
 
 def _rules_of_files(files: Mapping[str, Contract]) -> list[_Rule]:
-    """The rules in the files' own text. Quotations, tables and code hold none."""
+    """Return the rules in the files' own text. Quotations, tables and code hold none."""
     rules: list[_Rule] = []
     for path, contract in files.items():
         for block, units in contract.of_block.items():
@@ -71,7 +71,7 @@ def _rules_of_files(files: Mapping[str, Contract]) -> list[_Rule]:
 
 
 def _rules_of_block(block: Block, sentences: list[Quote]) -> Iterator[_Rule]:
-    """A rule for each sentence but questions and lead-ins. One that has a condition passes it on to the next."""
+    """Yield a rule for each sentence but questions and lead-ins. One that has a condition passes it on to the next."""
     conditions = [plain(above.text) for above in block.ancestors() if _sets_condition(above)]
     for sentence in sentences:
         essentials = tuple(essential_words(sentence.text))
@@ -82,7 +82,7 @@ def _rules_of_block(block: Block, sentences: list[Quote]) -> Iterator[_Rule]:
 
 
 def _sets_condition(lead_in: Block) -> bool:
-    """Whether a lead-in limits what stands under it. A paragraph that only describes its list does not."""
+    """Return whether a lead-in limits what stands under it. A paragraph that only describes its list does not."""
     if lead_in.item:
         return True
     is_label = not lead_in.text.endswith((".", "。")) and len(words(lead_in.text)) < _FEWEST_WORDS
@@ -90,7 +90,7 @@ def _sets_condition(lead_in: Block) -> bool:
 
 
 def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
-    """The contradictions among rules that have the same skeleton and the same conditions."""
+    """Yield the contradictions among rules that have the same skeleton and the same conditions."""
     groups: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
     for rule in rules:
         skeleton = _skeleton(rule)
@@ -108,7 +108,9 @@ def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
 
 
 def _numbers_name_cases(group: list[_Rule]) -> bool:
-    """Whether the numbers in rules of one skeleton tell cases apart: they make a series, or each is explained."""
+    """Return whether the numbers in rules of one skeleton tell cases apart: they make a series, or
+    each is explained.
+    """
     is_series = len(set(map(_numbers, group))) >= _SHORTEST_SERIES
     return is_series or all(_EXPLAINED_NUMBER.search(rule.quote.text) for rule in group)
 
@@ -118,13 +120,15 @@ def _numbers(rule: _Rule) -> tuple[str, ...]:
 
 
 def _skeleton(rule: _Rule) -> list[str]:
-    """What a rule shares with any that contradicts it: its words, blind to order, negation, numbers and opposites."""
+    """Return what a rule shares with any that contradicts it: its words, blind to order, negation, numbers and
+    opposites.
+    """
     affirmed = without_negations(rule.words)
     return sorted("#" if lexicon.is_number(word) else _PAIR_OF.get(word, word) for word in affirmed)
 
 
 def _hold_together(first: Block, second: Block) -> bool:
-    """Whether the rules of two blocks are in force at the same time."""
+    """Return whether the rules of two blocks are in force at the same time."""
     if first is second and first.item:
         return False
     if Item.STEP in (first.item, second.item):  # a later step may undo an earlier one
@@ -134,38 +138,38 @@ def _hold_together(first: Block, second: Block) -> bool:
 
 
 def _contradiction(first: _Rule, second: _Rule) -> str | None:
-    """How two rules with the same skeleton contradict each other, if they do."""
+    """Return how two rules with the same skeleton contradict each other, if they do."""
     aligned = zip(without_negations(first.words), without_negations(second.words), strict=True)
-    differences = [(ours, theirs) for ours, theirs in aligned if ours != theirs]
+    differences = [(one, other) for one, other in aligned if one != other]
     if first.words.count(NOT) != second.words.count(NOT):
         return None if differences else "one forbids what the other asks for"
     if NOT in first.words:  # "Use tabs, not spaces" against "Use spaces, not tabs"
         return "each chooses what the other rejects" if _are_swapped(differences) else None
     if len(differences) != 1 or len(first.words) < _FEWEST_WORDS or not _share_section(first, second):
         return None
-    ours, theirs = differences[0]
-    if ours not in _demand(first.quote.text):
+    first_word, second_word = differences[0]
+    if first_word not in _demand(first.quote.text):
         return None
-    return f"number {ours} against number {theirs}" if lexicon.is_number(ours) else "opposite words"
+    return f"number {first_word} against number {second_word}" if lexicon.is_number(first_word) else "opposite words"
 
 
 def _are_swapped(differences: list[tuple[str, str]]) -> bool:
-    """Whether the differences are two words that changed places."""
+    """Return whether the differences are two words that changed places."""
     if len(differences) != 2:
         return False
-    ours, theirs = differences[0]
-    return differences[1] == (theirs, ours)
+    first_word, second_word = differences[0]
+    return differences[1] == (second_word, first_word)
 
 
 def _share_section(first: _Rule, second: _Rule) -> bool:
-    """Whether two rules stand under the same headings. Across files, only the nearest heading counts."""
+    """Return whether two rules stand under the same headings. Across files, only the nearest heading counts."""
     if first.quote.path == second.quote.path:
         return first.block.titles == second.block.titles
     return first.block.titles[-1:] == second.block.titles[-1:]
 
 
 def _demand(text: str) -> list[str]:
-    """The words of a rule less its label and its conditions. Rules that differ only there are two cases."""
+    """Return the words of a rule less its label and its conditions. Rules that differ only there are two cases."""
     opens_with_condition = any(map(lexicon.is_limiter, words(text)[:1]))
     end_of_opening = "[:,]" if opens_with_condition else ":"
     after_opening = re.split(end_of_opening, text, maxsplit=1)[-1]
@@ -178,7 +182,7 @@ def _demand(text: str) -> list[str]:
 
 
 def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:
-    """A note for each rule that is much like an earlier one. Only rules that share a rare word are compared."""
+    """Yield a note for each rule that is much like an earlier one. Only rules that share a rare word are compared."""
     vocabulary = {rule: set(rule.words) for rule in rules}
     frequency = Counter(chain.from_iterable(vocabulary.values()))
     earlier_with: dict[str, list[_Rule]] = defaultdict(list)  # by each of their rarest words
@@ -196,15 +200,15 @@ def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:
 
 
 def _rarest(stems: set[str], frequency: Counter[str]) -> list[str]:
-    """A rule's rarest words: one more than a duplicate may lack, so that any duplicate has one of them."""
+    """Return a rule's rarest words: one more than a duplicate may lack, so that any duplicate has one of them."""
     may_lack = int(len(stems) * (1 - _ALIKE))
     return sorted(stems, key=lambda word: (frequency[word], word))[: may_lack + 1]
 
 
-def _likeness(ours: set[str], theirs: set[str]) -> float:
-    """The share of their words that two rules have in common."""
-    shared = len(ours & theirs)
-    return shared / (len(ours) + len(theirs) - shared)
+def _likeness(first: set[str], second: set[str]) -> float:
+    """Return the share of their words that two rules have in common."""
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared)
 
 
 def _duplicate_note(first: Quote, second: Quote) -> Note:

@@ -44,16 +44,20 @@ class _Setting:
 
 
 def find_repeats(document: Document, among: Container[Block] | None = None) -> dict[Block, Block]:
-    """Each block that can go, with the one that says the same. `among` limits which may go."""
+    """Map each block that can be removed to the earlier block that it repeats. `among` limits which may be removed."""
     repeats: dict[Block, Block] = {}
-    first_to_say: dict[tuple[_Setting, str], Block] = {}
+    first_seen: dict[tuple[_Setting, str], Block] = {}
     next_block = dict(pairwise(document.blocks))
     last_kept: Block | None = None
     for block, setting in _settings(document):
         if is_one_rule(block):
-            original = first_to_say.setdefault((setting, plain(block.text)), block)
-            may_go = original is not block and (among is None or block in among)
-            if may_go and _adds_nothing(block, is_adjacent=last_kept is original, following=next_block.get(block)):
+            rule = (setting, plain(block.text))
+            original = first_seen.get(rule)
+            may_be_removed = among is None or block in among
+            is_adjacent = last_kept is original
+            if original is None:
+                first_seen[rule] = block
+            elif may_be_removed and _adds_nothing(block, is_adjacent=is_adjacent, following=next_block.get(block)):
                 repeats[block] = original
                 continue
         last_kept = block
@@ -61,7 +65,7 @@ def find_repeats(document: Document, among: Container[Block] | None = None) -> d
 
 
 def is_standing(block: Block) -> bool:
-    """Whether the block is a rule that holds wherever it stands in its list."""
+    """Return whether the block is a rule that holds wherever it stands in its list."""
     if block.ids:
         return True
     text = without_code(block.text)
@@ -71,7 +75,7 @@ def is_standing(block: Block) -> bool:
 
 
 def _settings(document: Document) -> Iterator[tuple[Block, _Setting]]:
-    """Each block, with the conditions under which it holds."""
+    """Yield each block, with the conditions under which it holds."""
     subject: Block | None = None
     for block in document.blocks:
         tags = [opener for opener in block.scope if opener.kind is Kind.TAG]
@@ -84,13 +88,13 @@ def _settings(document: Document) -> Iterator[tuple[Block, _Setting]]:
 
 
 def _may_change_subject(block: Block) -> bool:
-    """Whether what follows the block may be about something else: after a statement, a tag, a break or code."""
+    """Return whether what follows the block may be about something else: after a statement, a tag, a break or code."""
     is_statement = block.kind is Kind.TEXT and not block.nested and not is_standing(block)
     return is_statement or block.kind in (Kind.TAG, Kind.BREAK, Kind.CODE)
 
 
 def is_one_rule(block: Block) -> bool:
-    """Whether the block is a bullet or paragraph that could go without taking anything else with it."""
+    """Return whether the block is a bullet or paragraph that could go without taking anything else with it."""
     is_bullet = block.item is Item.BULLET and bool(LIST_MARKER.fullmatch(block.prefix))
     is_paragraph = not block.nested and not block.prefix
     is_free = not (block.pinned or block.quoted or block.leads or "<!--" in block.text)
@@ -98,7 +102,7 @@ def is_one_rule(block: Block) -> bool:
 
 
 def _adds_nothing(repeat: Block, *, is_adjacent: bool, following: Block | None) -> bool:
-    """Whether saying the block again means no more than saying it once. `is_adjacent` is to its original."""
+    """Return whether saying the block again means no more than saying it once. `is_adjacent` is to its original."""
     if not is_adjacent:
         return is_standing(repeat) and not leans_back(following)
     is_sentence = len(_WORD.findall(repeat.text)) >= _FEWEST_WORDS
@@ -108,14 +112,17 @@ def _adds_nothing(repeat: Block, *, is_adjacent: bool, following: Block | None) 
 
 
 def leans_back(block: Block | None) -> bool:
-    """Whether the block needs the one before it to be understood. A playbook entry never does."""
+    """Return whether the block needs the one before it to be understood. A playbook entry never does."""
     if block is None or block.kind is not Kind.TEXT or block.ids:
         return False
     return bool(_LEANS.match(block.text))
 
 
 def _with_emptied_headings(document: Document, repeats: dict[Block, Block]) -> dict[Block, Block]:
-    """The repeats, and each repeated heading that has nothing else under it. A section that a link names stays."""
+    """Return the repeats, and each repeated heading that has nothing else under it.
+
+    A section that a link names stays.
+    """
     for heading in {block.scope[-1] for block in repeats if block.scope}:
         body = document.under(heading)
         if not all(block in repeats for block in body):

@@ -110,7 +110,7 @@ class Strength(IntEnum):
 
 
 def strength(text: str) -> Strength:
-    """How firmly a sentence asks, by its modal words. One hedge weakens all of it."""
+    """Return how firmly a sentence asks, by its modal words. One hedge weakens all of it."""
     prose = without_code(text).lower()
     if _HEDGE.search(prose):
         return Strength.HEDGE
@@ -120,12 +120,12 @@ def strength(text: str) -> Strength:
 
 
 def prohibits(text: str) -> bool:
-    """Whether the text forbids something."""
+    """Return whether the text forbids something."""
     return bool(_PROHIBITION.search(plain(without_code(text))))
 
 
 def stem(word: str) -> str:
-    """Enough of an English word to match its plural and its tenses."""
+    """Return enough of an English word to match its plural and its tenses."""
     if not word.isascii() or not word.isalpha() or word in _LIMITERS:
         return word
     root = _ENDING.sub("", word)
@@ -136,7 +136,7 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def words(text: str) -> tuple[str, ...]:
-    """The stems that carry the meaning, in order. A code span or address is one word, in backticks."""
+    """Return the stems that carry the meaning, in order. A code span or address is one word, in backticks."""
     text = plain(text)
     found: list[str] = []
     position = 0
@@ -148,7 +148,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def essential_words(text: str) -> list[str]:
-    """The text's `words`, less those that only set its tone."""
+    """Return the text's `words`, less those that only set its tone."""
     return [word for word in words(text) if not is_empty(word)]
 
 
@@ -157,7 +157,7 @@ def without_negations(stems: Iterable[str]) -> list[str]:
 
 
 def _prose_words(text: str) -> list[str]:
-    """The stems of a text that has no code or address, with one word for all synonyms and digits for numbers."""
+    """Return the stems of a text that has no code or address, with one word for all synonyms and digits for numbers."""
     text = text.lower().replace("->", " ")
     text = _PHRASES.sub(lambda phrase: f" {_STANDS_FOR[str(phrase.lastgroup)]} ", text)
     tokens = [_DIGITS.get(token, token) for token in _TOKEN.findall(text)]
@@ -170,17 +170,17 @@ _UNIT_OF = {stem(name): group for group in _UNITS.split() for name in group.spli
 
 
 def is_empty(word: str) -> bool:
-    """Whether the stem only sets the tone, as "carefully" does."""
+    """Return whether the stem only sets the tone, as "carefully" does."""
     return word in _EMPTY_STEMS
 
 
 def is_limiter(word: str) -> bool:
-    """Whether the word opens a condition or an exception, as "unless" does."""
+    """Return whether the word opens a condition or an exception, as "unless" does."""
     return word in _LIMITERS
 
 
 def is_literal(word: str) -> bool:
-    """Whether the word is a code span or an address, which `words` puts in backticks."""
+    """Return whether the word is a code span or an address, which `words` puts in backticks."""
     return word.startswith("`")
 
 
@@ -189,19 +189,19 @@ def is_number(word: str) -> bool:
 
 
 def are_opposed(first: str, second: str) -> bool:
-    """Whether two stems are listed as opposites, or one is the other with a prefix such as "un"."""
+    """Return whether two stems are listed as opposites, or one is the other with a prefix such as "un"."""
     shorter, longer = sorted((first, second), key=len)
     has_prefix = any(longer == prefix + shorter for prefix in _NEGATING_PREFIXES)
     return (has_prefix and len(shorter) >= _SHORTEST_NEGATED) or frozenset((first, second)) in _OPPOSED
 
 
 def are_other_units(first: str, second: str) -> bool:
-    """Whether two stems name different units, such as seconds and minutes."""
+    """Return whether two stems name different units, such as seconds and minutes."""
     return first in _UNIT_OF and second in _UNIT_OF and _UNIT_OF[first] != _UNIT_OF[second]
 
 
 def overlap(first: str, second: str) -> float:
-    """The share of their words that two texts have in common, from 0 to 1."""
-    ours = set(words(first))
-    theirs = set(words(second))
-    return len(ours & theirs) / max(1, len(ours | theirs))
+    """Return the share of their words that two texts have in common, from 0 to 1."""
+    first_words = set(words(first))
+    second_words = set(words(second))
+    return len(first_words & second_words) / max(1, len(first_words | second_words))

@@ -56,7 +56,10 @@ class Checked:
 
 
 def check_skills(paths: Iterable[StrPath], limits: Limits | None = None, workers: Workers | None = None) -> Checked:
-    """The problems in these files and folders. A SKILL.md, or a file within its skill, stands for the whole skill."""
+    """Return the problems in these files and folders.
+
+    A SKILL.md, or a file within its skill, stands for the whole skill.
+    """
     limits = limits or Limits()
     problems: dict[Path, list[Problem]] = {}
     texts: dict[Path, str] = {}
@@ -79,7 +82,7 @@ def check_skills(paths: Iterable[StrPath], limits: Limits | None = None, workers
 
 
 def _root(given: StrPath) -> Path | None:
-    """What to check for a path: the folder of the skill that it is part of, or else the path itself.
+    """Return what to check for a path: the folder of the skill that it is part of, or else the path itself.
 
     None for a file in a references/ folder that belongs to no skill, which a pre-commit hook can't tell by its name.
     """
@@ -102,7 +105,7 @@ def _unreadable(reasons: dict[Path, str]) -> dict[Path, list[Problem]]:
 
 
 def _problems(file: File, library: Library, limits: Limits) -> Iterator[Problem]:
-    """What is wrong with one file by itself: its front matter, its size, its repeats and its links."""
+    """Yield what is wrong with one file by itself: its front matter, its size, its repeats and its links."""
     path = file.path
     report = file.zipped.report
     if has_references(path):
@@ -119,7 +122,7 @@ def _problems(file: File, library: Library, limits: Limits) -> Iterator[Problem]
 
 
 def _conflicts(texts: dict[Path, str]) -> Iterator[Problem]:
-    """A problem at each rule that contradicts an earlier one, in any of the files."""
+    """Yield a problem at each rule that contradicts an earlier one, in any of the files."""
     contracts = {str(path): Contract(normalise(text)) for path, text in texts.items()}
     for note in find_conflicts(contracts):
         path = Path(note.second.path)

@@ -33,7 +33,7 @@ class File:
     zipped: Zipped
 
     def writes(self) -> list[FileWrite]:
-        """The file's new text, after the files that were split off it."""
+        """Return the file's new text, after the files that were split off it."""
         created = [FileWrite(self.path.parent / moved.name, None, moved.text) for moved in self.zipped.moved]
         return [*created, FileWrite(self.path, self.source, self.zipped.text)]
 
@@ -52,7 +52,7 @@ class Folder:
     skipped: list[str]  # why a file could not be read
 
     def writes(self) -> list[FileWrite]:
-        """What there is to write: the new files, and the old ones that changed."""
+        """Return what there is to write: the new files, and the old ones that changed."""
         writes = chain.from_iterable(file.writes() for file in self.files)
         return [write for write in writes if write.after != write.before]
 
@@ -90,7 +90,7 @@ def zip_folder(
     workers: Workers | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Folder:
-    """The new text of each skill and reference. Nothing is written; see `history.write_together`."""
+    """Return the new text of each skill and reference. Nothing is written; see `history.write_together`."""
     jobs = list(_jobs(library, split))
     work = partial(_zip_one, model=model, audit_model=audit_model)
     zipped = _run_all(jobs, work, workers or Workers(), progress)
@@ -99,7 +99,7 @@ def zip_folder(
 
 
 def _jobs(library: Library, split: bool) -> Iterator[_Job]:
-    """A job for each readable file of each skill. Only entries are split."""
+    """Yield a job for each readable file of each skill. Only entries are split."""
     linked = _linked_anchors(library)
     entries_in = Counter(skill.entry.parent for skill in library.skills)
     for number, skill in enumerate(library.skills, start=1):
@@ -131,7 +131,7 @@ def _run_all(
     workers: Workers,
     progress: Callable[[int, int], None],
 ) -> dict[Path, Zipped]:
-    """Each job's result, by its path. If any wait for answers, one AnswerPending names the requests of all."""
+    """Return each job's result, by its path. If any wait for answers, one AnswerPending names the requests of all."""
     # A skill must come back whole, so its secrets can't be masked; a file that has one stays on this machine.
     private = [job for job in jobs if workers.remote and has_secret(job.text)]
     shared = [job for job in jobs if job not in private]
@@ -154,7 +154,7 @@ def _zip_one(job: _Job, model: Model | None, audit_model: Model | None) -> Zippe
 
 
 def _with_links_intact(job: _Job, zipped: Zipped) -> Zipped:
-    """The result, or the source if a link from another file would no longer lead anywhere."""
+    """Return the result, or the source if a link from another file would no longer lead anywhere."""
     if not job.options.linked:
         return zipped
     working = set(map(comparable, job.options.linked)) & anchors(job.text)
@@ -165,7 +165,7 @@ def _with_links_intact(job: _Job, zipped: Zipped) -> Zipped:
 
 
 def _notes_between_files(library: Library) -> Iterator[Note]:
-    """The conflicts and likely duplicates whose two rules are in different files of one skill."""
+    """Yield the conflicts and likely duplicates whose two rules are in different files of one skill."""
     for skill in library.skills:
         paths = library.readable_files(skill)
         if len(paths) > 1:

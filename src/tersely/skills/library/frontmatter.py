@@ -33,7 +33,7 @@ _HOST_FIELDS = [
 
 
 def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterator[str]:
-    """Each way in which the front matter of a SKILL.md breaks the format, in words.
+    """Yield each way in which the front matter of a SKILL.md breaks the format, in words.
 
     `folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own.
     """
@@ -55,7 +55,7 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
 
 
 def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]) -> Iterator[str]:
-    """The fields that are unknown or missing, or whose values the format does not allow."""
+    """Yield the fields that are unknown or missing, or whose values the format does not allow."""
     for name in fields:
         if name not in (*_FIELDS, *_HOST_FIELDS, *extra):
             yield f"the format has no field {name}; if your host reads it, pass --allow-field {name}"
@@ -69,7 +69,7 @@ def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]
 
 
 def _text_faults(name: str, value: object) -> Iterator[str]:
-    """What is wrong with a field that must be text of a limited length. Only `compatibility` may be left out."""
+    """Yield what is wrong with a field that must be text of a limited length. Only `compatibility` may be left out."""
     if not isinstance(value, str):
         yield f"{name} must be text"
     elif len(value) > _LONGEST[name]:
@@ -79,7 +79,7 @@ def _text_faults(name: str, value: object) -> Iterator[str]:
 
 
 def _name_faults(name: str, folder: str) -> Iterator[str]:
-    """What is wrong with the skill's name: its spelling, or that it is not its folder's."""
+    """Yield what is wrong with the skill's name: its spelling, or that it is not its folder's."""
     if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
         yield f"the name {name} must be lowercase letters and digits, with single hyphens between them"
     if name != unicodedata.normalize("NFKC", folder):

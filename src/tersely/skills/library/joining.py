@@ -15,22 +15,28 @@ _BARE_LINK = re.compile(r"\W*\[[^\]]*\]\([^)]*\)")  # a link with no words aroun
 
 
 def with_split_files(new_path: Path, old_path: Path) -> str:
-    """The new version of a skill, with the Markdown files in its folder that the old one does not link to.
+    """Return the text of a skill's new version, joined with the files that were split off it.
 
-    A section that moved whole goes back under its heading. Any other such file is appended.
+    Those are the Markdown files that the new version links to and the old version does not. A section that was moved
+    whole goes back under its heading, in place of the link. Any other such file is appended.
     """
     document = scan(normalise(read_skill(new_path)))
-    files = _newly_linked(document.text, new_path, read_skill(old_path))
-    sections: dict[Block, str | None] = {}
+    not_yet_placed = _newly_linked(document.text, new_path, read_skill(old_path))
+    skill_names = {new_path.name, old_path.name}
+    replacements: dict[Block, str | None] = {}
     for block in document.blocks:
-        file = _file_in_place_of(block, new_path)
-        if file in files and _is_titled(files[file], block.scope[-1]):
-            sections[block] = _moved_back(files.pop(file), {new_path.name, old_path.name})
-    return "\n\n".join([edited(document, sections), *files.values()])
+        file = _bare_link_target(block, new_path)
+        if file is None or file not in not_yet_placed:
+            continue
+        text = not_yet_placed[file]
+        if _starts_with_heading_of(block, text):
+            replacements[block] = _moved_back(text, skill_names)
+            del not_yet_placed[file]
+    return "\n\n".join([edited(document, replacements), *not_yet_placed.values()])
 
 
 def _newly_linked(new: str, new_path: Path, old: str) -> dict[Path, str]:
-    """The text of each Markdown file in the skill's folder that `new` links to and `old` does not."""
+    """Return the text of each Markdown file in the skill's folder that `new` links to and `old` does not."""
     known = {link.path for link in links(old)}
     files = {}
     for link in links(new):
@@ -41,23 +47,27 @@ def _newly_linked(new: str, new_path: Path, old: str) -> dict[Path, str]:
     return files
 
 
-def _file_in_place_of(block: Block, skill: Path) -> Path | None:
-    """The file that a block leads to, if the block is nothing but that link, under a heading."""
-    if block.kind is not Kind.TEXT or not block.scope or not _BARE_LINK.fullmatch(block.text):
+def _bare_link_target(block: Block, skill: Path) -> Path | None:
+    """Return the file that the block links to, if it holds that link and no other words; else None."""
+    if block.kind is not Kind.TEXT or not _BARE_LINK.fullmatch(block.text):
         return None
-    return next((link.target(skill) for link in links(block.text)), None)
+    found = links(block.text)
+    return found[0].target(skill) if found else None
 
 
-def _is_titled(text: str, heading: Block) -> bool:
-    """Whether the text's first line repeats the heading."""
+def _starts_with_heading_of(block: Block, text: str) -> bool:
+    """Return whether the first line of `text` repeats the heading that the block stands under."""
+    if not block.scope:
+        return False
+    heading = block.scope[-1]
     return text.startswith(f"# {heading.text}\n")
 
 
 def _moved_back(text: str, skill_names: Collection[str]) -> str:
-    """A file of references/ without its title, and with its links as seen from the skill's own file again."""
+    """Return a file of references/ without its title, and with its links as seen from the skill's own file again."""
 
     def from_skill(target: str) -> str:
-        """The target without the way up, and without the skill's name before an anchor."""
+        """Return the target without the way up, and without the skill's name before an anchor."""
         target = target.removeprefix("../")
         name, mark, anchor = target.partition("#")
         return mark + anchor if anchor and name in skill_names else target

@@ -41,7 +41,7 @@ class Skill:
 
 
 def is_entry(path: Path) -> bool:
-    """Whether a host loads a file of this name by itself."""
+    """Return whether a host loads a file of this name by itself."""
     names = list(_ENTRY_NAMES)
     for host in all_hosts():
         names += map(str.lower, host.instructions.names)
@@ -49,7 +49,7 @@ def is_entry(path: Path) -> bool:
 
 
 def has_references(entry: Path) -> bool:
-    """Whether the file is a SKILL.md, to which the other files of its folder belong."""
+    """Return whether the file is a SKILL.md, to which the other files of its folder belong."""
     return entry.name.lower() == "skill.md"
 
 
@@ -69,7 +69,7 @@ class Library:
             self.skills = [Skill(self.root)]
 
     def read(self, path: Path) -> str | None:
-        """The text of any file, in the library or not; None if it can't be read."""
+        """Return the text of any file, in the library or not; None if it can't be read."""
         with contextlib.suppress(SkillError, OSError, ValueError):
             return self.texts.get(path) or read_skill(path)
         return None
@@ -78,7 +78,7 @@ class Library:
         return [path for path in skill.files if path in self.texts]
 
     def skipped(self) -> dict[Path, str]:
-        """The skills' files that could not be read, each with the reason."""
+        """Return the skills' files that could not be read, each with the reason."""
         wanted: set[Path] = set()
         for skill in self.skills:
             wanted.update(skill.files)
@@ -115,7 +115,7 @@ class _SkillFinder:
         self.leads_to = {path: self._files_named(text, path) for path, text in library.texts.items()}
 
     def skills(self) -> list[Skill]:
-        """A skill for each entry. In a folder that has none, each Markdown file at the top is one."""
+        """Return a skill for each entry. In a folder that has none, each Markdown file at the top is one."""
         root = self.library.root
         entries = [path for path in self.markdown if is_entry(path) and not self._is_material(path)]
         if not entries:
@@ -125,7 +125,7 @@ class _SkillFinder:
         return [Skill(entry, self._references(entry)) for entry in entries]
 
     def _references(self, entry: Path) -> list[Path]:
-        """The files of instructions that a SKILL.md leads to, less those whose exact text is needed."""
+        """Return the files of instructions that a SKILL.md leads to, less those whose exact text is needed."""
         if not has_references(entry):
             return []
         reached = self._reached_from(entry)
@@ -137,7 +137,7 @@ class _SkillFinder:
         return [path for path in reached if path not in needed_exactly and self._holds_instructions(path)]
 
     def _reached_from(self, entry: Path) -> list[Path]:
-        """The entry, and each file of its skill that it leads to, directly or through others."""
+        """Return the entry, and each file of its skill that it leads to, directly or through others."""
         reached = [entry]
         for path in reached:  # the list grows as we go
             own = [named for named in self.leads_to.get(path, ()) if self._owner(named) == entry.parent]
@@ -145,7 +145,7 @@ class _SkillFinder:
         return reached
 
     def _files_to_copy(self, source: Path) -> set[Path]:
-        """The files that `source` names where it speaks of copying, posting or comparing."""
+        """Return the files that `source` names where it speaks of copying, posting or comparing."""
         found: set[Path] = set()
         if self.leads_to.get(source):
             for passage in passages_about_copying(self.library.texts[source]):
@@ -153,7 +153,7 @@ class _SkillFinder:
         return found
 
     def _files_named(self, text: str, source: Path) -> set[Path]:
-        """The files that a text of `source` links to or names, as in `see references/api.md`."""
+        """Return the files that a text of `source` links to or names, as in `see references/api.md`."""
         is_markdown = source in self.library.texts
         found = {link.target(source) for link in links(text)} if is_markdown else set()
         for name in paths_in(text):
@@ -161,37 +161,39 @@ class _SkillFinder:
         return found - {source}
 
     def _files_in_folder(self, name: str, source: Path) -> set[Path]:
-        """The Markdown files in a folder that `source` names, unless that is the whole skill or library."""
+        """Return the Markdown files in a folder that `source` names, unless that is the whole skill or library."""
         found: set[Path] = set()
         for folder in self._places(name, source) - {self._owner(source), self.library.root}:
             found |= self.by_folder[folder]
         return found
 
     def _files_called(self, name: str, source: Path) -> set[Path]:
-        """The Markdown files that `source` may mean by a path: the one at it, or else those that end like it."""
+        """Return the Markdown files that `source` may mean by a path: the one at it, or else those that end like it."""
         exact = {path for path in self._places(name, source) if path in self.by_folder[path.parent]}
         parts = tuple(name.split("/"))  # it may start anywhere, as `~/.claude/skills/x/references/a.md` does
         return exact or self.by_tail[parts[-_TAIL_PARTS:]] or self.by_owner_and_name[self._owner(source), parts[-1]]
 
     def _places(self, name: str, source: Path) -> set[Path]:
-        """Where a relative path in `source` may lead: from its own folder, from its skill's, or from the root."""
+        """Return where a relative path in `source` may lead: from its own folder, from its skill's,
+        or from the root.
+        """
         starts = (source.parent, self._owner(source), self.library.root)
         return {Path(os.path.normpath(start / name)) for start in starts if start}
 
     def _holds_instructions(self, path: Path) -> bool:
-        """Whether the file is Markdown for the agent to follow: no entry, template, README or generated file."""
+        """Return whether the file is Markdown for the agent to follow: no entry, template, README or generated file."""
         if path not in self.library.texts and path not in self.library.unreadable:
             return False
         is_generated = GENERATED.search(self.library.texts.get(path, "")[:_NOTICE_CHARS])
         return not (is_entry(path) or self._is_material(path) or _FOR_PEOPLE.match(path.name) or is_generated)
 
     def _is_material(self, path: Path) -> bool:
-        """Whether the file is a template or example within a skill."""
+        """Return whether the file is a template or example within a skill."""
         owner = self._owner(path.parent if has_references(path) else path)  # a SKILL.md may be another's example
         return bool(owner and _MATERIAL.search(path.relative_to(owner).as_posix()))
 
     def _owner(self, path: Path) -> Path | None:
-        """The folder of the nearest skill above the path."""
+        """Return the folder of the nearest skill above the path."""
         return next((folder for folder in path.parents if folder in self.skill_folders), None)
 
 
@@ -200,7 +202,7 @@ def _markdown_among(files: list[Path]) -> list[Path]:
 
 
 def _walk(root: Path) -> list[Path]:
-    """All files under the root, sorted. The folders of tools, such as .git, are not searched."""
+    """Return all files under the root, sorted. The folders of tools, such as .git, are not searched."""
     found = []
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if name not in _NOT_SEARCHED]

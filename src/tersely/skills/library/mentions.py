@@ -32,12 +32,14 @@ _OPENING_CHARS = 40  # of a paragraph, within which "it" means the file just nam
 
 
 def paths_in(text: str) -> set[str]:
-    """The Markdown files and the folders that a text names, as it writes them. A folder ends in a slash."""
+    """Return the Markdown files and the folders that a text names, as it writes them. A folder ends in a slash."""
     return set(_PATH.findall(text))
 
 
 def passages_about_copying(markdown: str) -> Iterator[str]:
-    """The passages whose files are to be copied, posted or compared, by their own words or by those around them."""
+    """Yield the passages whose files are to be copied, posted or compared, by their own words or by
+    those around them.
+    """
     blocks = scan(normalise(markdown)).blocks
     for block, following in zip_longest(blocks, blocks[1:]):
         if block.kind is Kind.CODE:  # a listing of many files says something else of each
@@ -47,7 +49,7 @@ def passages_about_copying(markdown: str) -> Iterator[str]:
 
 
 def _said_of(block: Block, following: Block | None) -> list[str]:
-    """The texts that may say what is to be done with a file that the block names."""
+    """Return the texts that may say what is to be done with a file that the block names."""
     texts = block.text.split("\n")
     texts += [lead_in.text for lead_in in block.ancestors()]
     if len(block.titles) > 1:  # the outermost heading is about the whole skill

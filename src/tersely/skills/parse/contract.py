@@ -52,11 +52,11 @@ class Contract:
         return self.units[number - 1]
 
     def numbers(self, listed: str) -> set[int]:
-        """The units that a list such as `3-5,9` names. Numbers that name none are ignored."""
+        """Return the units that a list such as `3-5,9` names. Numbers that name none are ignored."""
         return numbers_in(listed, len(self.units))
 
     def with_context(self, numbers: Iterable[int]) -> list[Block]:
-        """The blocks of these units and all that governs them, in order. A table's header brings its divider."""
+        """Return the blocks of these units and all that governs them, in order. A table's header brings its divider."""
         wanted: set[Block] = set()
         for number in numbers:
             block = self[number].block
@@ -65,13 +65,13 @@ class Contract:
         return [block for block in self.document.blocks if block in wanted or block in dividers]
 
     def listing(self, blocks: Iterable[Block] | None = None) -> str:
-        """The blocks as a model reads them: Markdown with `§N` before each unit. Entry ids are left out."""
+        """Return the blocks as a model reads them: Markdown with `§N` before each unit. Entry ids are left out."""
         if blocks is None:
             blocks = self.document.blocks
         return "\n".join(filter(None, map(self._listed, blocks)))
 
     def _listed(self, block: Block) -> str:
-        """One block of the listing; empty for one that says nothing."""
+        """Return one block of the listing; empty for one that says nothing."""
         if block.kind is Kind.TAG and not block.pinned:
             return block.text
         units = self.of_block[block]
@@ -113,7 +113,7 @@ class Contract:
 
 
 def _is_for_programs(block: Block) -> bool:
-    """Whether a program may look for the block: a comment, a link definition, or commands that the host runs."""
+    """Return whether a program may look for the block: a comment, a link definition, or commands that the host runs."""
     if block.kind is Kind.CODE:
         return block.language.startswith("!")
     if block.kind is Kind.RAW:
@@ -122,14 +122,14 @@ def _is_for_programs(block: Block) -> bool:
 
 
 def _fenced(code: Block) -> str:
-    """The code between fences that are longer than any run of backticks in it."""
+    """Return the code between fences that are longer than any run of backticks in it."""
     longest_run = max(map(len, re.findall("`+", code.text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     return f"{fence}{code.language}\n{code.text.rstrip()}\n{fence}"
 
 
 def numbers_in(listed: str, last: int) -> set[int]:
-    """The numbers from 1 to `last` that a list such as `3-5,9` names."""
+    """Return the numbers from 1 to `last` that a list such as `3-5,9` names."""
     found: set[int] = set()
     for start, end in _NUMBER_OR_RANGE.findall(listed):
         lowest = max(int(start), 1)
@@ -139,7 +139,7 @@ def numbers_in(listed: str, last: int) -> set[int]:
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """The numbers as a short list such as `3-5,9`."""
+    """Return the numbers as a short list such as `3-5,9`."""
     runs: list[list[int]] = []
     for number in sorted(numbers):
         if runs and runs[-1][-1] == number - 1:

@@ -8,7 +8,7 @@ from tersely.skills.parse.scan import Block, Document
 
 
 def edited(document: Document, edits: Mapping[Block, str | None]) -> str:
-    """The text with each block's lines replaced, or for None removed along with the gap that they leave."""
+    """Return the text with each block's lines replaced, or for None removed along with the gap that they leave."""
     lines = list(document.lines)
     # From the end, so that the line numbers of the blocks still to be edited stay true.
     for block in sorted(edits, key=lambda block: block.start, reverse=True):
@@ -21,7 +21,7 @@ def edited(document: Document, edits: Mapping[Block, str | None]) -> str:
 
 
 def _start_of_removal(lines: list[str], block: Block) -> int:
-    """The first line to remove with the block. The blank lines above it go too, unless text follows at once."""
+    """Return the first line to remove with the block. The blank lines above it go too, unless text follows at once."""
     start = block.start
     text_follows = block.end < len(lines) and lines[block.end].strip()
     if not text_follows:
@@ -31,7 +31,7 @@ def _start_of_removal(lines: list[str], block: Block) -> int:
 
 
 def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:
-    """The block's lines with these entry ids in place of its own."""
+    """Return the block's lines with these entry ids in place of its own."""
     first, *rest = document.lines[block.start : block.end]
     body = first[len(block.prefix) :]
     for own in block.ids:
@@ -40,12 +40,12 @@ def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:
 
 
 def rewritten(block: Block, text: str, ids: Sequence[str]) -> str:
-    """The lines that put `text` and these entry ids in the block's place."""
+    """Return the lines that put `text` and these entry ids in the block's place."""
     # Later lines line up with the first, and repeat its quote marks but not its list marker.
     indent = "".join(char if char in ">\t" else " " for char in block.prefix)
     return block.prefix + _after_ids(ids, text.replace("\n", "\n" + indent))
 
 
 def _after_ids(ids: Sequence[str], text: str) -> str:
-    """The text with each id in front of it, once."""
+    """Return the text with each id in front of it, once."""
     return " ".join([*dict.fromkeys(ids), text])

@@ -53,7 +53,10 @@ _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'"})
 
 
 def sentences(text: str) -> list[str]:
-    """The text cut at the ends of sentences. Each piece keeps the white space after it, so they join to the text."""
+    """Return the text cut at the ends of sentences.
+
+    Each piece keeps the white space after it, so they join to the text.
+    """
     blanked = _UNBREAKABLE.sub(lambda match: "X" * len(match[0]), text)
     pieces = []
     start = 0
@@ -66,7 +69,7 @@ def sentences(text: str) -> list[str]:
 
 
 def ends_in_colon(text: str) -> bool:
-    """Whether the text announces what follows, as `Run:` and `**Steps:**` do."""
+    """Return whether the text announces what follows, as `Run:` and `**Steps:**` do."""
     return text.rstrip("*_").endswith((":", "："))
 
 
@@ -75,17 +78,19 @@ def without_code(text: str) -> str:
 
 
 def without_cell_padding(row: str) -> str:
-    """A table's row without the spaces around its bars."""
+    """Return a table's row without the spaces around its bars."""
     return re.sub(r" *\| *", "|", row)
 
 
 def squeezed(text: str) -> str:
-    """The text with each run of white space as one space."""
+    """Return the text with each run of white space as one space."""
     return " ".join(text.split())
 
 
 def plain(text: str) -> str:
-    """The text less what a formatter may change: wrapping, emphasis, escapes, curly quotes and a last full stop."""
+    """Return the text less what a formatter may change: wrapping, emphasis, escapes, curly quotes
+    and a last full stop.
+    """
     # Code must stay as typed, so a NUL holds the place of each span while the prose is cleaned.
     spans = iter([span[0].replace("\n", " ") for span in CODE_SPAN.finditer(text)])
     prose = CODE_SPAN.sub("\0", text.replace("\0", ""))
@@ -93,7 +98,7 @@ def plain(text: str) -> str:
 
 
 def _plain_prose(prose: str) -> str:
-    """What `plain` makes of a text that holds no code."""
+    """Return what `plain` makes of a text that holds no code."""
     prose = prose.translate(_TYPOGRAPHY)
     prose = _EMPHASIS.sub(r"\2", prose)
     prose = _EMPHASIS.sub(r"\2", prose)  # again, for italics within bold

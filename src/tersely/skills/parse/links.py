@@ -52,12 +52,12 @@ class Link:
         return f"{self.path}#{self.anchor}" if self.anchor else self.path
 
     def target(self, source: Path) -> Path:
-        """The file that the link leads to, from the file `source`."""
+        """Return the file that the link leads to, from the file `source`."""
         return Path(os.path.normpath(source.parent / self.path)) if self.path else source
 
 
 def targets(block: Block) -> list[str]:
-    """Where the block's links, images and link definitions point, outside code and comments."""
+    """Return where the block's links, images and link definitions point, outside code and comments."""
     if block.kind in (Kind.CODE, Kind.FRONT_MATTER):
         return []
     visible = COMMENT.sub("", block.text)
@@ -72,7 +72,7 @@ def targets(block: Block) -> list[str]:
 
 @lru_cache(maxsize=512)
 def links(text: str) -> tuple[Link, ...]:
-    """The relative links of a file."""
+    """Return the relative links of a file."""
     found = []
     for block in scan(normalise(text)).blocks:
         for target in targets(block):
@@ -85,7 +85,7 @@ def links(text: str) -> tuple[Link, ...]:
 
 
 def rebased(text: str, up: str, name: str) -> str:
-    """The text with its inline links rewritten, for moving it out of the file `name` into a subfolder.
+    """Return the text with its inline links rewritten, for moving it out of the file `name` into a subfolder.
 
     `up` is the way back from that folder, such as `../`.
     """
@@ -93,11 +93,11 @@ def rebased(text: str, up: str, name: str) -> str:
 
 
 def retargeted(text: str, change: Callable[[str], str]) -> str:
-    """The text with `change` applied to the target of each relative inline link."""
+    """Return the text with `change` applied to the target of each relative inline link."""
     document = scan(text)
 
     def changed(match: re.Match[str]) -> str:
-        """A link's new target. Code and addresses stay as they are."""
+        """Return a link's new target. Code and addresses stay as they are."""
         target = match["target"]
         if not target or _NOT_A_FILE.match(target.rstrip(">")):
             return match[0]
@@ -111,20 +111,20 @@ def retargeted(text: str, change: Callable[[str], str]) -> str:
 
 
 def slug(title: str) -> str:
-    """A heading's anchor, as GitHub makes it: letters, their marks, digits, hyphens and underscores stay."""
+    """Return a heading's anchor, as GitHub makes it: letters, their marks, digits, hyphens and underscores stay."""
     shown = "".join(token.content for token in _inline_tokens(title) if token.type in ("text", "code_inline"))
     kept = [char for char in shown.lower() if char in "-_ " or _is_letter_mark_or_digit(char)]
     return comparable("".join(kept).replace(" ", "-"))
 
 
 def comparable(anchor: str) -> str:
-    """The anchor without case, and without the invisible characters that an emoji leaves in it."""
+    """Return the anchor without case, and without the invisible characters that an emoji leaves in it."""
     return _EMOJI_JOINERS.sub("", unicodedata.normalize("NFC", anchor.lower()))
 
 
 @lru_cache(maxsize=512)
 def anchors(text: str) -> frozenset[str]:
-    """All the anchors that a link into this file may name."""
+    """Return all the anchors that a link into this file may name."""
     headings = [block for block in scan(normalise(text)).blocks if block.kind is Kind.HEADING]
     found = {"top", *map(comparable, _NAMED_ANCHOR.findall(text))}
     for title, copies in Counter(slug(heading.text) for heading in headings).items():
@@ -134,7 +134,7 @@ def anchors(text: str) -> frozenset[str]:
 
 
 def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Iterator[Link]:
-    """The links that lead nowhere. `read` gives the text of a Markdown file, which need not be on disk yet."""
+    """Yield the links that lead nowhere. `read` gives the text of a Markdown file, which need not be on disk yet."""
     for link in links(text):
         target = link.target(source)
         content = None
@@ -148,7 +148,10 @@ def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Itera
 
 
 def _has_anchor(text: str, anchor: str) -> bool:
-    """Whether a link with this anchor finds its place in the text. An empty anchor and a line number always do."""
+    """Return whether a link with this anchor finds its place in the text.
+
+    An empty anchor and a line number always do.
+    """
     return not anchor or bool(_LINE_ANCHOR.match(anchor)) or comparable(anchor) in anchors(text)
 
 

@@ -24,7 +24,7 @@ _RAW_END = {"<!": "-->", "$$": "$$", "\\[": "\\]"}  # by the two characters that
 
 
 def tokens_of(text: str) -> list[Token]:
-    """The block-level tokens of a text. Beside CommonMark's and those of tables, there are `tag` and `raw`."""
+    """Return the block-level tokens of a text. Beside CommonMark's and those of tables, there are `tag` and `raw`."""
     return _PARSER.parse(text)
 
 
@@ -41,14 +41,14 @@ def _markup_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if silent:
         return True
     state.line = _end_of_raw(state, raw, start, end) if raw else start + 1
-    token = state.push("raw" if raw else "tag", "", 0)
+    token = state.push("raw" if raw else "tag", tag="", nesting=0)  # it has no HTML tag, and opens nothing
     token.map = [start, state.line]
     token.content = first
     return True
 
 
 def _end_of_raw(state: StateBlock, opening: re.Match[str], start: int, end: int) -> int:
-    """The line after the one that closes what `opening` began on line `start`. If none does, `end`."""
+    """Return the line after the one that closes what `opening` began on line `start`. If none does, `end`."""
     first = _line(state, start)
     closer = f"</{opening['element']}>" if opening["element"] else _RAW_END[first[:2]]
     if closer in first[2:]:
@@ -60,7 +60,7 @@ def _end_of_raw(state: StateBlock, opening: re.Match[str], start: int, end: int)
 
 
 def _line(state: StateBlock, number: int) -> str:
-    """A line of the source, without its indentation."""
+    """Return a line of the source, without its indentation."""
     begins = state.bMarks[number] + state.tShift[number]
     return state.src[begins : state.eMarks[number]]
 

@@ -72,7 +72,7 @@ class Block:
         return [*self.parent.ancestors(), self.parent] if self.parent else []
 
     def context(self) -> list[Block]:
-        """All that governs it: headings and tags, then lead-ins."""
+        """Return all that governs it: headings and tags, then lead-ins."""
         return [*self.scope, *self.ancestors()]
 
 
@@ -86,7 +86,7 @@ class Document:
         return "\n".join(self.lines[block.start : block.end])
 
     def under(self, block: Block) -> list[Block]:
-        """The blocks that this heading, tag, lead-in or item governs."""
+        """Return the blocks that this heading, tag, lead-in or item governs."""
         after = bisect_right(self.blocks, block.start, key=lambda other: other.start)
         governed = []
         for position in range(after, len(self.blocks)):
@@ -130,7 +130,7 @@ def _mark_pins(document: Document) -> None:
 
 
 def _text_outside_code(block: Block) -> str:
-    """The part of a block in which a comment counts as one, and is not merely quoted."""
+    """Return the part of a block in which a comment counts as one, and is not merely quoted."""
     if block.kind in (Kind.CODE, Kind.FRONT_MATTER):
         return ""
     return block.text if block.kind is Kind.RAW else re.sub("`[^`]*`", "", block.text)
@@ -205,7 +205,7 @@ class _Scanner:
                 self.add(Block(Kind.RAW, number, number + 1, line))
 
     def _above(self) -> Block | None:
-        """The innermost open item, or else the lead-in: what a block that starts here stands under."""
+        """Return the innermost open item, or else the lead-in: what a block that starts here stands under."""
         return next((item for item in reversed(self.items) if item), self.lead_in)
 
     def _add_heading(self, heading: Block) -> None:
@@ -256,7 +256,7 @@ class _Scanner:
             self._add_text(self._text_block(start + cut, lines[cut:next_cut]))
 
     def _text_block(self, start: int, lines: list[str]) -> Block:
-        """A block of these stripped lines, with its prefix and its entry ids set apart from the text."""
+        """Return a block of these stripped lines, with its prefix and its entry ids set apart from the text."""
         block = Block(Kind.TEXT, start, start + len(lines), "\n".join(lines))
         as_written = self.document.lines[start].rstrip()
         block.prefix = as_written[: len(as_written) - len(lines[0])]
@@ -281,6 +281,6 @@ class _Scanner:
         self.add(block)
 
     def _follows_colon(self) -> bool:
-        """Whether the latest block is a lead-in that ends in a colon."""
+        """Return whether the latest block is a lead-in that ends in a colon."""
         lead_in = self.lead_in
         return lead_in is not None and lead_in is self.document.blocks[-1] and ends_in_colon(lead_in.text)

@@ -18,7 +18,7 @@ class Clash:
 
 
 def first_clash(old: list[Block], new: list[Block]) -> Clash | None:
-    """The first new step that has the number of an old one and says something else."""
+    """Return the first new step that has the number of an old one and says something else."""
     old_steps = {step_number(block): block for block in old if block.item is Item.STEP}
     for block in new:
         old_step = old_steps.get(step_number(block))
@@ -28,7 +28,7 @@ def first_clash(old: list[Block], new: list[Block]) -> Clash | None:
 
 
 def clash_notes(clashes: list[Clash], kept: dict[Block, Block], added: list[Block]) -> list[Note]:
-    """A note on each clash, with the lines that its two steps have in the patched skill.
+    """Return a note on each clash, with the lines that its two steps have in the patched skill.
 
     `kept` leads from the skill's blocks to the same ones there, and `added` holds the patch's blocks there.
     """

@@ -23,7 +23,7 @@ class _Gap:
     has_break: bool = False
 
     def lines(self) -> list[str]:
-        """All the new lines, in order."""
+        """Return all the new lines, in order."""
         lines = self.continued + self.separate
         for depth in sorted(self.sections, reverse=True):
             lines += self.sections[depth]
@@ -92,7 +92,7 @@ class Insertions:
         self._lines[step.start] = re.sub(r"\d+", str(number), self._lines[step.start], count=1)
 
     def apply(self) -> Patched:
-        """The skill with all that was added. No addition leaves two blank lines in a row."""
+        """Return the skill with all that was added. No addition leaves two blank lines in a row."""
         lines: list[str] = []
         moved_to: dict[int, int] = {}
         for number, own_line in enumerate([*self._lines, ""]):
@@ -109,11 +109,11 @@ class Insertions:
         return Patched("\n".join(lines).rstrip("\n") + "\n", moved_to)
 
     def _indented(self, run: list[Block], indent: str) -> list[str]:
-        """The lines of the blocks, with `indent` in place of their own indentation."""
+        """Return the lines of the blocks, with `indent` in place of their own indentation."""
         own_width = len(_indent_of(run[0]))
         return [indent + line[own_width:] if line else "" for line in source_of(self._patch, run)]
 
 
 def _indent_of(block: Block) -> str:
-    """The white space before the block's list marker or text."""
+    """Return the white space before the block's list marker or text."""
     return block.prefix.removesuffix(block.prefix.lstrip())

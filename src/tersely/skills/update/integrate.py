@@ -66,7 +66,10 @@ def repack(document: Document, new: list[Block], typed: Collection[str], panel: 
 
 
 def _with_merges(document: Document, merges: list[Merge]) -> str:
-    """The text in which each merge's wording, with all its entry ids, replaces its first block. Its others go."""
+    """Return the text in which each merge's wording, with all its entry ids, replaces its first block.
+
+    Its others go.
+    """
     edits: dict[Block, str | None] = {}
     for merge in merges:
         first, *others = merge.blocks
@@ -77,7 +80,7 @@ def _with_merges(document: Document, merges: list[Merge]) -> str:
 
 
 def _outcomes(new: list[Block], accepted: list[Merge], refused: Mapping[Merge, str]) -> list[Outcome]:
-    """What became of each new block. One that is in no accepted merge was added as written."""
+    """Return what became of each new block. One that is in no accepted merge was added as written."""
     outcomes = {block: Outcome.of(Action.EXTEND, block) for block in new}
     for merge, why in refused.items():
         for block in merge.blocks:
@@ -89,7 +92,7 @@ def _outcomes(new: list[Block], accepted: list[Merge], refused: Mapping[Merge, s
 
 
 def _action(merge: Merge, new: Collection[Block]) -> Action:
-    """What a merge did with its new blocks."""
+    """Return what a merge did with its new blocks."""
     if all(block in new for block in merge.blocks):
         return Action.REFACTOR if len(merge.blocks) > 1 else Action.EXTEND
     return Action.ABSORB if merge.text == merge.blocks[0].text else Action.REFINE

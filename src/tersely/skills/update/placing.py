@@ -42,7 +42,10 @@ class _Siblings:
 
 
 def place(skill: Document, patch: Document) -> Placed:
-    """The skill with the patch in it. Raises SkillError if that would change how any of the skill's blocks reads."""
+    """Return the skill with the patch in it.
+
+    Raises SkillError if that would change how any of the skill's blocks reads.
+    """
     first = patch.blocks[0]
     if first.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(first.text):
         raise SkillError("the patch has front matter; edit the skill's own in the file")
@@ -121,7 +124,7 @@ class _Placer:
         for have_twins, blocks in groupby(new, lambda block: block in twins):
             if have_twins:
                 for block in blocks:
-                    self._keep(twins[block], block, old.section)
+                    self._reuse_block(twins[block], block, old.section)
             else:
                 for run in shapes.runs(blocks):
                     self._append(run, old)
@@ -134,7 +137,7 @@ class _Placer:
             if have_twins:
                 for block in blocks:
                     neighbour = twins[block]
-                    self._keep(neighbour, block, old.section)
+                    self._reuse_block(neighbour, block, old.section)
                 line = end_of(self.skill, neighbour)
             else:
                 self._insert_next_to(neighbour, list(shapes.runs(blocks)), line)
@@ -148,7 +151,7 @@ class _Placer:
         for run in runs:
             self.insertions.add_apart(run, line)
 
-    def _keep(self, old: Block, new: Block, section: Block | None) -> None:
+    def _reuse_block(self, old: Block, new: Block, section: Block | None) -> None:
         """Let the skill's block stand for the patch's, with the patch's step number and all that is new under it."""
         self.already_there.append(new)
         if shape_of(old) is Shape.STEP and shape_of(new) is Shape.STEP:
@@ -156,7 +159,7 @@ class _Placer:
         self._merge(children_of(self.patch, new), _Siblings(children_of(self.skill, old), section, old))
 
     def _twins(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
-        """Each new block that an old one says already, ids included, with that one. An old block serves once."""
+        """Return each new block that an old one says already, ids included, with that one. An old block serves once."""
         unused: dict[str, list[Block]] = defaultdict(list)
         for block in old:
             unused[wording(block)].append(block)
@@ -168,7 +171,7 @@ class _Placer:
         return twins
 
     def _can_take_children(self, old: Block, new: Block) -> bool:
-        """Whether what stands under `new` can go under `old` too.
+        """Return whether what stands under `new` can go under `old` too.
 
         List items and rows can. Another code block under `Run:` is another instruction, and needs its own lead-in.
         """
@@ -179,7 +182,9 @@ class _Placer:
         return all(wording(child) in known for child in unlisted)
 
     def _can_renumber(self, new: list[Block], old: list[Block]) -> bool:
-        """Whether the old blocks can take the patch's numbers, without making a mention such as "step 3" wrong."""
+        """Return whether the old blocks can take the patch's numbers, without making a mention such
+        as "step 3" wrong.
+        """
         return not _has_steps(old) or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
 
     def _append(self, run: list[Block], old: _Siblings) -> None:
@@ -201,7 +206,9 @@ class _Placer:
             self.insertions.add_under(run, old.lead_in)
 
     def _possible_peers(self, new: Block, old: _Siblings) -> list[Block]:
-        """The blocks that `new` might continue: its siblings, and lists and tables that put no condition on it."""
+        """Return the blocks that `new` might continue: its siblings, and lists and tables that put
+        no condition on it.
+        """
         peers = list(old.blocks)
         if old.lead_in is None:
             for block in old.blocks:
@@ -224,7 +231,7 @@ class _Placer:
 
 
 def _closed(document: Document) -> Document:
-    """The document, with a closing line for a code fence that is open at its end. An open comment is refused."""
+    """Return the document, with a closing line for a code fence that is open at its end. An open comment is refused."""
     if not document.blocks:
         return document
     last = document.blocks[-1]
@@ -247,7 +254,7 @@ def _detach_from_bare_rows(patch: Document) -> None:
 
 
 def _demoted(patch: Document, opener: Block, levels: int) -> list[str]:
-    """The lines of a section, with each `#` heading in it so many levels deeper."""
+    """Return the lines of a section, with each `#` heading in it so many levels deeper."""
     lines = shapes.source_of(patch, [opener])
     if not levels:
         return lines
@@ -260,12 +267,12 @@ def _demoted(patch: Document, opener: Block, levels: int) -> list[str]:
 
 
 def _would_fall_under(opener: Block, level: int) -> bool:
-    """Whether a section of this level (0 for a tag) becomes part of the opener's, if it is put after it."""
+    """Return whether a section of this level (0 for a tag) becomes part of the opener's, if it is put after it."""
     return opener.kind is Kind.HEADING and (level == 0 or level > opener.level)
 
 
 def _find_again(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
-    """Each block of the skill, with the same one in the result. Raises SkillError if one now reads otherwise."""
+    """Return each block of the skill, with the same one in the result. Raises SkillError if one now reads otherwise."""
     starting_at = {block.start: block for block in result.blocks}
     found = {}
     for old in skill.blocks:
@@ -277,12 +284,12 @@ def _find_again(skill: Document, patched: Patched, result: Document) -> dict[Blo
 
 
 def _reads_the_same(old: Block, now: Block) -> bool:
-    """Whether a block still has its text, and stands under the same headings."""
+    """Return whether a block still has its text, and stands under the same headings."""
     return plain(now.text) == plain(old.text) and (now.titles == old.titles or old.kind is Kind.BREAK)
 
 
 def _outermost(body: list[Block]) -> list[Block]:
-    """The blocks of a section that stand under no other, horizontal rules aside."""
+    """Return the blocks of a section that stand under no other, horizontal rules aside."""
     return [block for block in body if block.parent is None and block.kind is not Kind.BREAK]
 
 

@@ -29,7 +29,7 @@ class Outcome:
 
     @classmethod
     def of(cls, action: Action, block: Block, result: str = "", refused: str = "") -> Outcome:
-        """The outcome for a block, with its text and the headings above it."""
+        """Return the outcome for a block, with its text and the headings above it."""
         return cls(action, tuple(opener.text for opener in block.scope), block.text, result, refused)
 
 

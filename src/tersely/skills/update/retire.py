@@ -23,7 +23,7 @@ class _Match:
     after: str
 
     def replaced_by(self, new: str) -> str:
-        """The block's text with `new` in place of the rule."""
+        """Return the block's text with `new` in place of the rule."""
         space_after = self.rule.removeprefix(self.rule.rstrip()) if new else ""
         return (self.before + new + space_after + self.after).strip()
 
@@ -35,7 +35,7 @@ class ChangedRule:
 
 
 def change_rule(skill: Document, named: str, new: str | None) -> ChangedRule:
-    """The skill with `new` in place of the rule, or for None without it. Nothing else changes."""
+    """Return the skill with `new` in place of the rule, or for None without it. Nothing else changes."""
     match = _find(skill, named)
     block = match.block
     if block.pinned:
@@ -48,7 +48,10 @@ def change_rule(skill: Document, named: str, new: str | None) -> ChangedRule:
 
 
 def _without(skill: Document, block: Block) -> str:
-    """The skill without the block. A list item takes its subitems along; a lead-in with rules under it is refused."""
+    """Return the skill without the block.
+
+    A list item takes its subitems along; a lead-in with rules under it is refused.
+    """
     if block.leads and not block.item:
         raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
     subitems = skill.under(block) if block.leads else []
@@ -56,7 +59,7 @@ def _without(skill: Document, block: Block) -> str:
 
 
 def _find(skill: Document, named: str) -> _Match:
-    """The one rule that has this entry id or text. Raises SkillError if there is none, or several."""
+    """Return the one rule that has this entry id or text. Raises SkillError if there is none, or several."""
     blocks = [block for block in skill.blocks if block.kind in (Kind.TEXT, Kind.ROW)]
     matches = _find_by_id(blocks, named) or _find_by_text(blocks, named)
     if not matches:
@@ -68,7 +71,7 @@ def _find(skill: Document, named: str) -> _Match:
 
 
 def _find_by_id(blocks: list[Block], named: str) -> list[_Match]:
-    """The blocks that have this entry id, which may be given without its brackets."""
+    """Return the blocks that have this entry id, which may be given without its brackets."""
     entry = f"[{named.strip().strip('[]')}]"
     found = [block for block in blocks if entry in block.ids]
     if found and len(found[0].ids) > 1:
@@ -77,7 +80,7 @@ def _find_by_id(blocks: list[Block], named: str) -> list[_Match]:
 
 
 def _find_by_text(blocks: list[Block], named: str) -> list[_Match]:
-    """Each run of whole sentences that reads as `named`, whatever its case and emphasis."""
+    """Return each run of whole sentences that reads as `named`, whatever its case and emphasis."""
     wanted = _comparable(_without_marker(named))
     matches = []
     for block in blocks:
@@ -87,7 +90,7 @@ def _find_by_text(blocks: list[Block], named: str) -> list[_Match]:
 
 
 def _runs_of_sentences(block: Block) -> Iterator[_Match]:
-    """Each way to take one or more sentences in a row from the block."""
+    """Yield each way to take one or more sentences in a row from the block."""
     pieces = sentences(block.text)
     for start, end in combinations(range(len(pieces) + 1), 2):
         yield _Match(block, "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:]))
@@ -98,6 +101,6 @@ def _comparable(text: str) -> str:
 
 
 def _without_marker(text: str) -> str:
-    """The text without a bullet or step number at its start."""
+    """Return the text without a bullet or step number at its start."""
     marker = LIST_MARKER.match(text)
     return (text[marker.end() :] if marker else text).strip()

@@ -31,7 +31,7 @@ class Outline:
         self.title = self._find_title()
 
     def body_end(self, section: Block | None) -> int:
-        """The line after the section's own text, before its first subheading."""
+        """Return the line after the section's own text, before its first subheading."""
         own = self._blocks(section)
         subheadings = [opener for opener in self.subsections[section] if opener.kind is Kind.HEADING]
         if subheadings:
@@ -41,12 +41,15 @@ class Outline:
         return own[-1].end if own else 0
 
     def end(self, section: Block | None) -> int:
-        """The line after the section with all its subsections."""
+        """Return the line after the section with all its subsections."""
         blocks = self._blocks(section)
         return blocks[-1].end if blocks else 0
 
     def matching(self, opener: Block, within: Block | None) -> Block | None:
-        """The one section that a patch's heading or tag names. `within` is what the patch's heading above it named."""
+        """Return the one section that a patch's heading or tag names.
+
+        `within` is what the patch's heading above it named.
+        """
         namesakes = self._sections_named(_name(opener), within)
         if opener.kind is Kind.TAG:
             return self._section_for_tag(namesakes, within)
@@ -57,7 +60,9 @@ class Outline:
         return same_level[0] if len(same_level) == 1 else None
 
     def default(self, blocks: list[Block]) -> Block | None:
-        """The section for text that names no heading: with its kind of entry, with its twin, or the general rules."""
+        """Return the section for text that names no heading: with its kind of entry, with its twin, or the general
+        rules.
+        """
         kinds = _kinds_of_entry(blocks)
         for section, body in reversed(self.body.items()):
             if kinds & _kinds_of_entry(body):
@@ -72,7 +77,7 @@ class Outline:
         return self.title
 
     def _find_title(self) -> Block | None:
-        """The `#` heading that stands over the whole document and sets no condition, if there is one."""
+        """Return the `#` heading that stands over the whole document and sets no condition, if there is one."""
         outermost = self.subsections[None]
         if len(outermost) != 1 or outermost[0].level != 1:
             return None
@@ -81,7 +86,7 @@ class Outline:
         return heading if is_over_all and not is_special(heading.text) else None
 
     def _blocks(self, section: Block | None) -> list[Block]:
-        """The section from its opener on, less the closing tag of itself or of a tag around it."""
+        """Return the section from its opener on, less the closing tag of itself or of a tag around it."""
         if section is None:
             return list(self.document.blocks)
         inside = self.document.under(section)
@@ -92,12 +97,15 @@ class Outline:
         return [section, *inside]
 
     def _sections_named(self, name: str, within: Block | None) -> list[Block]:
-        """The sections of this name at any depth under `within`, or for None anywhere."""
+        """Return the sections of this name at any depth under `within`, or for None anywhere."""
         named = [section for section in chain.from_iterable(self.subsections.values()) if _name(section) == name]
         return [section for section in named if within is None or within in section.scope]
 
     def _section_for_tag(self, namesakes: list[Block], within: Block | None) -> Block | None:
-        """The section that a patch's tag names. A tag that recurs, or holds others, is a record and no section."""
+        """Return the section that a patch's tag names.
+
+        A tag that recurs, or holds others, is a record and no section.
+        """
         if len(namesakes) != 1 or self.subsections[namesakes[0]]:
             return None
         section = namesakes[0]
@@ -105,18 +113,18 @@ class Outline:
         return None if is_deeply_nested and within is None else section
 
     def _is_limited_from_above(self, section: Block) -> bool:
-        """Whether the introduction speaks of what stands "below", and so may put a condition on the section."""
+        """Return whether the introduction speaks of what stands "below", and so may put a condition on the section."""
         introduction = self.body[self.title]
         return any(block.start < section.start and "below" in block.text for block in introduction)
 
     def _adds_no_condition(self, heading: Block, within: Block | None) -> bool:
-        """Whether a heading of the skill is general, is its title, or is one that the patch has too."""
+        """Return whether a heading of the skill is general, is its title, or is one that the patch has too."""
         is_in_patch = within is not None and (heading is within or heading in within.scope)
         return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(_name(heading)))
 
 
 def _name(opener: Block) -> str:
-    """A heading or tag, in a form that ignores case, emphasis and a last colon."""
+    """Return a heading or tag, in a form that ignores case, emphasis and a last colon."""
     return plain(opener.text).casefold().rstrip(":：")
 
 
@@ -130,6 +138,6 @@ def _tag_name(tag: Block) -> str:
 
 
 def _kinds_of_entry(blocks: list[Block]) -> set[str]:
-    """The part before the number in each of the blocks' ids, which playbooks use to name a section."""
+    """Return the part before the number in each of the blocks' ids, which playbooks use to name a section."""
     ids = chain.from_iterable(block.ids for block in blocks)
     return {entry.partition("-")[0] for entry in ids}

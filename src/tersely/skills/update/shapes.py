@@ -30,7 +30,7 @@ class Shape(Enum):
 
 
 def shape_of(block: Block) -> Shape:
-    """What kind of list or table the block can be part of."""
+    """Return what kind of list or table the block can be part of."""
     if block.item and LIST_MARKER.match(block.prefix):  # not if the marker stands on a line of its own
         return Shape.STEP if block.item is Item.STEP else Shape.BULLET
     is_row_without_header = block.kind is Kind.TEXT and block.text.startswith("|")
@@ -41,7 +41,7 @@ def shape_of(block: Block) -> Shape:
 
 
 def runs(blocks: Iterable[Block]) -> Iterator[list[Block]]:
-    """The blocks in groups that make one list or table. Any other block is a group by itself."""
+    """Yield the blocks in groups that make one list or table. Any other block is a group by itself."""
     for shape, group in groupby(blocks, shape_of):
         if shape is Shape.OTHER:
             yield from ([block] for block in group)
@@ -50,7 +50,7 @@ def runs(blocks: Iterable[Block]) -> Iterator[list[Block]]:
 
 
 def contains(old: list[Block], new: list[Block]) -> bool:
-    """Whether the blocks `new` stand in `old` just so, one after the other and under the same lead-ins."""
+    """Return whether the blocks `new` stand in `old` just so, one after the other and under the same lead-ins."""
     last_start = len(old) - len(new)
     for start in range(last_start + 1):
         stretch = old[start : start + len(new)]
@@ -60,7 +60,7 @@ def contains(old: list[Block], new: list[Block]) -> bool:
 
 
 def _is_same(old: Block, new: Block) -> bool:
-    """Whether the old block has the new one's wording, ids and lead-ins. A row may come without its header."""
+    """Return whether the old block has the new one's wording, ids and lead-ins. A row may come without its header."""
     if wording(old) != wording(new) or not set(new.ids) <= set(old.ids):
         return False
     if old.kind is Kind.ROW and not new.parent:
@@ -69,12 +69,12 @@ def _is_same(old: Block, new: Block) -> bool:
 
 
 def are_peers(old: Block, new: Block) -> bool:
-    """Whether two blocks are both bullets, both steps, both entries or both rows."""
+    """Return whether two blocks are both bullets, both steps, both entries or both rows."""
     return shape_of(old) is shape_of(new) and shape_of(new) is not Shape.OTHER
 
 
 def continues(old: Block, new: Block) -> bool:
-    """Whether `new` can come next after `old`: a step needs the next number, and a row as many columns."""
+    """Return whether `new` can come next after `old`: a step needs the next number, and a row as many columns."""
     if not are_peers(old, new):
         return False
     if new.item is Item.STEP:
@@ -86,7 +86,7 @@ def continues(old: Block, new: Block) -> bool:
 
 
 def can_stand_for(old: Block, new: Block) -> bool:
-    """Whether an old block makes a new one of the same wording needless, though each has other neighbours."""
+    """Return whether an old block makes a new one of the same wording needless, though each has other neighbours."""
     if new.item is Item.STEP:
         return new.leads and old.item is Item.STEP and step_number(new) == step_number(old)
     if new.leads:
@@ -95,13 +95,13 @@ def can_stand_for(old: Block, new: Block) -> bool:
 
 
 def takes_rows(header: Block, row: Block, siblings: list[Block]) -> bool:
-    """Whether `row` is a row, and `header` heads the only table among its siblings, so that it belongs there."""
+    """Return whether `row` is a row, and `header` heads the only table among its siblings, so that it belongs there."""
     headers = [block for block in siblings if block.kind is Kind.ROW]
     return headers == [header] and shape_of(row) is Shape.ROW
 
 
 def would_govern(paragraph: Block, new: Block) -> bool:
-    """Whether a block that is put after the paragraph would be read as falling under it."""
+    """Return whether a block that is put after the paragraph would be read as falling under it."""
     is_own_lead_in = is_paragraph(new) and ends_in_colon(new.text)
     return not is_own_lead_in and (paragraph.leads or shape_of(new) is not Shape.OTHER)
 
@@ -111,39 +111,41 @@ def is_paragraph(block: Block) -> bool:
 
 
 def is_neutral(block: Block) -> bool:
-    """Whether the block is a paragraph that sets no condition for a list after it: an introduction, or a lone rule."""
+    """Return whether the block is a paragraph that sets no condition for a list after it: an introduction, or a lone
+    rule.
+    """
     if not is_paragraph(block):
         return False
     return bool(_NEUTRAL.match(block.text)) or (is_standing(block) and not block.leads)
 
 
 def step_number(block: Block) -> int:
-    """The number in the block's list marker, or 0."""
+    """Return the number in the block's list marker, or 0."""
     number = re.search(r"\d+", block.prefix)
     return int(number[0]) if number else 0
 
 
 def wording(block: Block) -> str:
-    """The block's text, less what a formatter may change."""
+    """Return the block's text, less what a formatter may change."""
     if block.kind is Kind.DIVIDER:
         return "|-|"
     return block.text if block.kind is Kind.CODE else without_cell_padding(plain(block.text))
 
 
 def children_of(document: Document, block: Block) -> list[Block]:
-    """The blocks that stand directly under a lead-in, item or table header."""
+    """Return the blocks that stand directly under a lead-in, item or table header."""
     return [other for other in document.blocks if other.parent is block] if block.leads else []
 
 
 def end_of(document: Document, block: Block) -> int:
-    """The line after the block and all that stands under it."""
+    """Return the line after the block and all that stands under it."""
     may_govern = block.leads or block.kind in (Kind.HEADING, Kind.TAG)
     under = document.under(block) if may_govern else []
     return under[-1].end if under else block.end
 
 
 def source_of(document: Document, blocks: list[Block]) -> list[str]:
-    """The lines of the blocks and of all that stands under them."""
+    """Return the lines of the blocks and of all that stands under them."""
     lines = []
     for block in blocks:
         lines += document.lines[block.start : end_of(document, block)]

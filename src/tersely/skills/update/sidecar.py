@@ -40,7 +40,10 @@ class Sidecar(BaseModel):
 
     @classmethod
     def load(cls, folder: Path, skill: Document) -> Sidecar | None:
-        """The sidecar in the folder, or None if it is missing or damaged. Raises SkillError for a later format."""
+        """Return the sidecar in the folder, or None if it is missing or damaged.
+
+        Raises SkillError for a later format.
+        """
         try:
             stored = json.loads((folder / FILE).read_bytes())
             version = stored["version"]
@@ -54,13 +57,13 @@ class Sidecar(BaseModel):
         write_atomic(folder / FILE, self.model_dump_json(), private=True)
 
     def of(self, skill: Document) -> Sidecar:
-        """A copy that describes the skill as it is now. It forgets typed blocks that are gone."""
+        """Return a copy that describes the skill as it is now. It forgets typed blocks that are gone."""
         texts = [block.text for block in content(skill.blocks)]
         typed = [text for text in dict.fromkeys(self.typed) if text in texts]
         return self.model_copy(update={"blocks": texts, "typed": typed})
 
     def edits(self, skill: Document) -> Edits:
-        """How the skill differs from the sidecar. A new block that is like a removed one counts as changed."""
+        """Return how the skill differs from the sidecar. A new block that is like a removed one counts as changed."""
         unseen = Counter(map(plain, self.blocks))
         new = []
         for block in content(skill.blocks):
@@ -76,7 +79,7 @@ class Sidecar(BaseModel):
 
 
 def content(blocks: Iterable[Block]) -> list[Block]:
-    """The blocks that say something by themselves."""
+    """Return the blocks that say something by themselves."""
     return [block for block in blocks if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE)]
 
 
@@ -97,7 +100,7 @@ def _from_format_1(stored: dict[str, Any], skill: Document) -> Sidecar:
 
 
 def _blocks_within(skill: Document, old_text: str) -> list[str]:
-    """The text of each of the skill's blocks that stands in `old_text`. Each part of that serves once."""
+    """Return the text of each of the skill's blocks that stands in `old_text`. Each part of that serves once."""
     unclaimed = _unspaced(old_text)
     found = []
     for block in content(skill.blocks):

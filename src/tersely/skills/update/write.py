@@ -182,7 +182,7 @@ class _Update:
         return offline
 
     def _reason_to_repack(self, document: Document, new: list[Block]) -> str:
-        """Why the whole skill is to be compressed now; empty if it is not."""
+        """Return why the whole skill is to be compressed now; empty if it is not."""
         if self.request.repack:
             return "asked for"
         growth = count(document.text) - self.sidecar.packed
@@ -199,7 +199,7 @@ class _Update:
         return result
 
     def _in_form_of_source(self, text: str) -> str:
-        """The new text with the file's own line endings; the file as it was, if only spacing differs."""
+        """Return the new text with the file's own line endings; the file as it was, if only spacing differs."""
         if text.split() == normalise(self.source).split():
             return self.source
         text = like(self.source, text)
@@ -208,7 +208,10 @@ class _Update:
 
 
 def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
-    """The result's conflicts and remaining repeats that involve these blocks. A model's conflicts replace ours."""
+    """Return the result's conflicts and remaining repeats that involve any of these blocks.
+
+    If a model has reported conflicts, those are used and no others are looked for.
+    """
     if not blocks:
         return result.conflicts
     said = "\n".join(block.text for block in blocks)
@@ -219,7 +222,7 @@ def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
 
 
 def _retired(retire: object) -> list[str]:
-    """The rules to retire, given as one or as several. Raises SkillError for anything but text."""
+    """Return the rules to retire, given as one or as several. Raises SkillError for anything but text."""
     rules = list(retire) if isinstance(retire, Iterable) and not isinstance(retire, str) else [retire]
     if not all(isinstance(rule, str) for rule in rules):
         raise SkillError('retire must be a list of rules, as in retire=["Retry 3 times.", "shr-00140"]')
@@ -227,14 +230,14 @@ def _retired(retire: object) -> list[str]:
 
 
 def _replaced(replace: object) -> dict[str, str]:
-    """The rules to replace, each with its new text. Raises SkillError for anything but a mapping of texts."""
+    """Return the rules to replace, each with its new text. Raises SkillError for anything but a mapping of texts."""
     if isinstance(replace, Mapping) and all(isinstance(text, str) for text in [*replace, *replace.values()]):
         return dict(replace)
     raise SkillError('replace must map each rule to its new text, as in replace={"Retry 3 times.": "Retry 5 times."}')
 
 
 def _read(path: StrPath) -> str:
-    """The skill's text. One that an agent has yet to write to may be blank."""
+    """Return the skill's text. One that an agent has yet to write to may be blank."""
     file = Path(path)
     if file.is_file() and file.stat().st_size < _LARGEST_BLANK:
         text = file.read_bytes().decode(errors="replace")
@@ -244,7 +247,10 @@ def _read(path: StrPath) -> str:
 
 
 def _checked(patch: object) -> str:
-    """The patch with `\\n` line endings; empty if it is blank. Raises SkillError if it is too large or no text."""
+    """Return the patch with `\\n` line endings; empty if it is blank.
+
+    Raises SkillError if it is too large or no text.
+    """
     if patch is None:
         return ""
     if not isinstance(patch, str):
