@@ -24,7 +24,7 @@ _SIGNS_OF_INDENTED_JSON = ('  "', '\t"', "[\n ")
 
 
 def is_document(sheet: Sheet, segment: Segment) -> bool:
-    """Whether the output is JSON, which a marker in its middle would stop from parsing."""
+    """Return whether the whole segment is JSON. A marker in the middle of it would stop it from parsing."""
     numbers = range(segment.start, segment.end)
     if _first_text(sheet, numbers)[:2] in _STARTS:
         return True
@@ -32,7 +32,7 @@ def is_document(sheet: Sheet, segment: Segment) -> bool:
 
 
 def _first_text(sheet: Sheet, numbers: Iterable[int]) -> str:
-    """The first of these lines that is neither gone nor blank, without its margins. Empty if there is none."""
+    """Return the first of these lines that is neither gone nor blank, without its margins. Empty if there is none."""
     for i in numbers:
         if sheet.gone[i] is None and (text := sheet.lines[i].strip()):
             return text
@@ -47,38 +47,41 @@ def compact(sheet: Sheet, segment: Segment) -> None:
         for run in _json_runs(sheet, stretch):
             has_structure = any(text.endswith(("{", "[")) for text in run.values())
             if len(run) >= _LEAST_LINES and has_structure:
-                for row in _rows(sheet, run):
+                for row in _split_into_rows(sheet, run):
                     sheet.join(row, "".join(run[i] for i in row), _JOINED)
 
 
 def _json_runs(sheet: Sheet, stretch: list[int]) -> Iterator[dict[int, str]]:
-    """Each run of lines that read as JSON: their text without its spacing, by their number."""
+    """Yield each run of consecutive lines that look like JSON, as a dict from line number to text without spacing."""
     run: dict[int, str] = {}
     for i in stretch:
         stays_whole = i in sheet.wrapped or i in sheet.quoted
         found = None if stays_whole else _LINE.fullmatch(sheet.lines[i])
         if found:
-            run[i] = _packed(found)
+            run[i] = _without_spacing(found)
         elif run:
             yield run
             run = {}
     yield run
 
 
-def _packed(line: re.Match[str]) -> str:
-    """One line without its spacing. Text with spaces in it may be a message, and stays as it was printed."""
+def _without_spacing(line: re.Match[str]) -> str:
+    """Return a line of JSON without its spacing: ` "id": 7,` gives `"id":7,`.
+
+    A value with a space in it may be a message to search for, so its line only loses its margins.
+    """
     if not line["key"] or " " in line["value"]:
         return line[0].strip()
     return f"{line['key']}:{line['value']}{line['comma']}"
 
 
-def _rows(sheet: Sheet, run: dict[int, str]) -> Iterator[list[int]]:
-    """The lines of a run, parted into the rows that are each printed as one line. An error is in none."""
+def _split_into_rows(sheet: Sheet, run: dict[int, str]) -> Iterator[list[int]]:
+    """Yield the line numbers of each group of a run that will be joined into one line. Errors are left out."""
     row: list[int] = []
     length = 0
     for i, text in run.items():
         is_error = sheet.protected[i] == Protection.ERROR
-        if row and (is_error or not _goes_on(run[row[-1]], text, length)):
+        if row and (is_error or not _continues_row(run[row[-1]], text, length)):
             yield row
             row = []
             length = 0
@@ -89,10 +92,13 @@ def _rows(sheet: Sheet, run: dict[int, str]) -> Iterator[list[int]]:
         yield row
 
 
-def _goes_on(before: str, text: str, length: int) -> bool:
-    """Whether a line joins the row before it. Two values with no comma between them must not run together."""
-    if text.startswith(("}", "]")) or before.endswith(("{", "[")):
+def _continues_row(previous: str, text: str, length: int) -> bool:
+    """Return whether `text` joins the row that ends in `previous` and has `length` characters so far.
+
+    Two values with no comma between them must not run together.
+    """
+    if text.startswith(("}", "]")) or previous.endswith(("{", "[")):
         return True
-    if before.endswith(("},", "],")):
+    if previous.endswith(("},", "],")):
         return length < _RECORD_ROW_CHARS
-    return before.endswith(",") and length < _ROW_CHARS
+    return previous.endswith(",") and length < _ROW_CHARS

@@ -101,11 +101,14 @@ class Compressed:
         return self.carry.diagnosed
 
     def text(self, id: str = "") -> str:
-        """What the agent should read."""
+        """Return what the agent should read, with this recall id in its markers."""
         return self.arrival.text if self.delivery.text is None else self.delivery.text.replace(ID, id)
 
     def entry(self, id: str = "") -> Entry | None:
-        """What enters the context. None if nothing does, or if we can't tell how much of it the host keeps."""
+        """Return the record of this result for the context's index, so that later results can point to it.
+
+        Return None if the agent gets no text, or if the host cuts it and we can't tell how much it keeps.
+        """
         arrival = self.arrival
         host_shows_its_own = not self.changed and arrival.baseline is not None
         text = (arrival.baseline or "") if host_shows_its_own else self.text(id)
@@ -113,7 +116,7 @@ class Compressed:
         if not text or is_cut_by_host:
             return None
         can_be_pointed_to = arrival.pointers and len(text) <= WINDOW_CHARS and not host_shows_its_own
-        content = "\n".join(self._readable()) if can_be_pointed_to else ""
+        content = "\n".join(self._readable_lines()) if can_be_pointed_to else ""
         return Entry(
             text,
             label=self.command.text[:LABEL_CHARS] or " ",
@@ -127,8 +130,11 @@ class Compressed:
             numbering=tuple(numbering_of(self.sheet, self.sheet.segments)),
         )
 
-    def _readable(self) -> list[str]:
-        """The original's lines, with UNSEEN for each that the agent can't read from this result."""
+    def _readable_lines(self) -> list[str]:
+        """Return the original's lines, with UNSEEN in place of each that the agent can't read from this result.
+
+        Only the readable ones may become the source of a later pointer.
+        """
         sheet = self.sheet
         keys = [UNSEEN] * len(sheet.lines)
         for segment in sheet.segments:
@@ -149,12 +155,15 @@ class Compressed:
 
 
 def _can_be_read(span: Span, *, searches: bool) -> bool:
-    """Whether the agent can still read a span's lines: through a pointer, or regrouped, unless they are hits."""
+    """Return whether a span's lines are still readable: through a pointer, or regrouped.
+
+    Search hits lose their form.
+    """
     return span.step in (Step.REPEAT, Step.FOLD) or (span.step == Step.LAYOUT and not searches)
 
 
 def _altered_hits(sheet: Sheet, keys: list[str]) -> list[int]:
-    """The rewritten lines of a search whose new text no longer ends in their key."""
+    """Return the search hits that were rewritten so that their text is no longer the original's, as in `keys`."""
     altered = []
     for i, text in sheet.rewritten.items():
         if not sheet.gone[i] and keys_of([text.rstrip("\n")])[-1] != keys[i]:
@@ -176,27 +185,27 @@ def compress(
     diagnosed = sheet.diagnosed or earlier.diagnosed
     pointers: list[Pointer] = []
     if arrival.untouched or not sheet.lines or not arrival.host_takes(""):
-        delivery = _as_it_is(arrival)
+        delivery = _unchanged_delivery(arrival)
     else:
         sources = context if arrival.pointers else Context()
         for segment in sheet.segments:
             pointers += _condense(sheet, segment, sources, choose, explained=diagnosed or not sheet.failed)
         delivery = _deliver(sheet, arrival, context)
-    standing = [] if delivery.text is None else [pointer for pointer in pointers if _stands(pointer, sheet)]
+    standing = [] if delivery.text is None else [pointer for pointer in pointers if _is_in_output(pointer, sheet)]
     tail = (*earlier.tail, *sheet.lines[-_CARRIED_LINES:])
     carry = Carry(tail[-_CARRIED_LINES:], diagnosed, sheet.in_json)
     subject = command_of(terminal.running) if command.polls else command
     return Compressed(arrival, subject, carry, terminal, sheet, delivery, standing)
 
 
-def _as_it_is(arrival: Arrival) -> Delivery:
-    """The delivery of a result that no step may change."""
+def _unchanged_delivery(arrival: Arrival) -> Delivery:
+    """Return the delivery of a result that stays as it is."""
     shown = arrival.text if arrival.baseline is None else arrival.baseline
     return Delivery.unchanged(estimate(shown, roughly=True))
 
 
 def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
-    """The sheet's text, if it is better than the original and the host can take it."""
+    """Render the sheet, and deliver that text if it is better than the original and the host can take it."""
     rules_removed_lines = any(verdict.rule for verdict in filter(None, sheet.gone))
     teach = rules_removed_lines and not context.holds(markers.LESSON)
     delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=teach)
@@ -206,7 +215,11 @@ def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
 
 
 def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser, *, explained: bool) -> list[Pointer]:
-    """Run the steps on one segment. A failure that no diagnostic has `explained` may be in any line, so none goes."""
+    """Run the shortening steps on one segment, and return the pointers that they made.
+
+    `explained` is False if the command failed with no error that we recognise. Any line may then hold the cause, so
+    none is removed.
+    """
     command = segment.command
     is_read = command.kind == Kind.READ
     if explained and (not is_read or command.fetches):
@@ -225,7 +238,7 @@ def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser,
 
 
 def _regroup(sheet: Sheet, segment: Segment) -> None:
-    """Run the steps that say once what many lines have in common. A file's lines only get a new layout."""
+    """Run the lossless steps, which write only once what many lines share. A file's lines only get a new layout."""
     command = segment.command
     if command.shows_files:
         layout.regroup(sheet, segment)
@@ -237,7 +250,7 @@ def _regroup(sheet: Sheet, segment: Segment) -> None:
         grouping.tabulate(sheet, segment)
 
 
-def _stands(pointer: Pointer, sheet: Sheet) -> bool:
-    """Whether a pointer has outlived the limit step."""
+def _is_in_output(pointer: Pointer, sheet: Sheet) -> bool:
+    """Return whether a pointer's marker is still in the output, and was not cut for the host's limit."""
     verdict = sheet.gone[pointer.start]
     return verdict is not None and verdict.step == Step.REPEAT

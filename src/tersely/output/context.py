@@ -79,15 +79,20 @@ class Entry:
 
     @classmethod
     def command(cls, key: str, text: str) -> Entry:
+        """Return the entry for a command that the agent typed."""
         return cls(text, key=key or key_for(text), role=Role.COMMAND)
 
     @classmethod
     def written(cls, key: str, text: str, path: str = "") -> Entry:
+        """Return the entry for a text that the agent wrote to the file at `path`."""
         return cls(text, key=key or key_for(text), role=Role.WRITTEN, path=path)
 
     @classmethod
     def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
-        """An entry for any other text. A fenced quote may be from memory, so only a `tool`'s counts as a copy."""
+        """Return the entry for any other text, such as the agent's reasoning.
+
+        Code that the agent quotes in fences may be from memory, so it can be pointed to only if a `tool` gave the text.
+        """
         content = text
         if not tool:
             outside_fences = text.split("```")[::2]
@@ -97,12 +102,12 @@ class Entry:
         return cls(text, content=None if content == text else content, key=key or key_for(text), role=Role.NOTE)
 
     def as_dict(self) -> dict[str, Any]:
-        """The entry as plain data for JSON."""
+        """Return the entry as plain data for JSON."""
         return {**vars(self), "pointers": [dict(vars(pointer)) for pointer in self.pointers]}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Entry:
-        """The entry that `as_dict` gave."""
+        """Return the entry that `as_dict` gave."""
         typed: dict[str, Any] = {
             "role": Role(data["role"]),
             "pointers": tuple(map(Pointer.from_dict, data["pointers"])),
@@ -112,22 +117,25 @@ class Entry:
 
 
 def key_for(text: str) -> str:
-    """A key for a text that has no call id."""
+    """Return a key for a text that has no call id."""
     return hashlib.blake2b(utf8(text), digest_size=8).hexdigest()
 
 
 def digest_of(text: str) -> str:
-    """What stands for a text in a stored decision."""
+    """Return a short hash of the text, by which stored decisions refer to it."""
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
 def keys_of(lines: list[str]) -> list[str]:
-    """The lines without the paths and numbers that a reader or a search put before them."""
+    """Return the lines without the path and line number that a reader or a search put before each."""
     return _PLACE.sub("", "\n".join(lines)).split("\n") if lines else []
 
 
 def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
-    """The stretches of lines that are numbered one after the other. `start` is the index of the first line."""
+    """Split lines into runs whose printed numbers count up by one, or that have no numbers.
+
+    `start` is the index of the first of these lines in the whole output.
+    """
     runs: list[NumberedRun] = []
     expected = None  # the file and the number with which the run would go on
     for i, found in enumerate(map(_PLACE.match, lines), start):
@@ -145,7 +153,7 @@ def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
 
 
 def number_at(runs: Sequence[NumberedRun], i: int) -> int | None:
-    """The number that line `i` was printed with, if any."""
+    """Return the number that line `i` was printed with, if any."""
     runs_begun = bisect_right(runs, i, key=lambda run: run.start)
     if not runs_begun:
         return None
@@ -164,7 +172,7 @@ class Copy:
         self.distinct = set(self.lines)
 
     def line(self, n: int) -> str | None:
-        """The line at index `n`, or None past the end."""
+        """Return the line at index `n`, or None past the end."""
         return self.lines[n] if n < len(self.lines) else None
 
     @cached_property
@@ -199,17 +207,20 @@ class Context:
         self._chars += len(entry.text)
         self._present[entry.key, entry.role] += 1
         while self.bounded and (self._chars > WINDOW_CHARS or len(self.entries) > WINDOW_ENTRIES):
-            self._forget([self.entries.pop(0)])
+            self._unindex([self.entries.pop(0)])
 
     def drop(self, keys: Iterable[str]) -> None:
         """Forget the texts of these calls, and the lines of other texts that only point to them."""
         dropped = set(keys)
         leaving = [entry for entry in self.entries if entry.key in dropped]
         self.entries = [entry for entry in self.entries if entry.key not in dropped]
-        self._forget(leaving)
+        self._unindex(leaving)
 
-    def _forget(self, leaving: list[Entry]) -> None:
-        """Take entries that have left out of the counts, and discard the copies that pointed to them."""
+    def _unindex(self, leaving: list[Entry]) -> None:
+        """Take entries that have left the context out of its counts.
+
+        The cached copies of entries that point to them are discarded, as those lines can no longer be read.
+        """
         for entry in leaving:
             self._chars -= len(entry.text)
             self._present[entry.key, entry.role] -= 1
@@ -222,12 +233,12 @@ class Context:
                 self._copies.pop(entry, None)
 
     def copy_of(self, entry: Entry) -> Copy:
-        """An entry's lines, less those that it only points to in a text that has left."""
+        """Return an entry's lines, cached. Lines that it only points to in a text that has left are UNSEEN."""
         if entry not in self._copies:
             broken = [pointer for pointer in entry.pointers if (pointer.source, pointer.role) not in self._present]
             self._copies[entry] = Copy(entry, broken)
         return self._copies[entry]
 
     def holds(self, text: str) -> bool:
-        """Whether any entry has this text in it."""
+        """Return whether any entry has this text in it."""
         return any(text in entry.text for entry in reversed(self.entries))

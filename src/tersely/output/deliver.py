@@ -37,14 +37,14 @@ def deliver(sheet: Sheet, program: str, baseline: str | None, limit: int | None,
     text = render(sheet, recall, teach=teach)
     if baseline is not None:
         chars = min(len(baseline), limit) if limit else len(baseline)
-        return _against_baseline(sheet, text, recall, baseline, chars)
+        return _deliver_against_baseline(sheet, text, recall, baseline, chars)
     if limit and len(sheet.original) > limit:
-        return _within_limit(sheet, text, recall, limit)
-    return _if_shorter(text, sheet.original)
+        return _deliver_within_limit(sheet, text, recall, limit)
+    return _deliver_if_shorter(text, sheet.original)
 
 
-def _if_shorter(text: str, original: str) -> Delivery:
-    """Deliver the text if it has clearly fewer tokens than the original."""
+def _deliver_if_shorter(text: str, original: str) -> Delivery:
+    """Deliver `text` if it has clearly fewer tokens than the original, or else leave the output unchanged."""
     # Where no choice hangs on them, the counts only stand in until `stats` has made exact ones.
     is_clear = text == original or len(text) < len(original) // 2
     before = estimate(original, roughly=is_clear)
@@ -52,34 +52,37 @@ def _if_shorter(text: str, original: str) -> Delivery:
     if text == original or len(text) > len(original) or leaves_nothing:
         return Delivery.unchanged(before)
     after = estimate(text, roughly=is_clear)
-    return Delivery(text, before, after) if _is_less(after, before) else Delivery.unchanged(before)
+    return Delivery(text, before, after) if _is_clearly_less(after, before) else Delivery.unchanged(before)
 
 
-def _against_baseline(sheet: Sheet, text: str, recall: str, baseline: str, chars: int) -> Delivery:
-    """Deliver the text, or else a cut of it, if that fits in `chars` and clearly beats the host's own cut."""
+def _deliver_against_baseline(sheet: Sheet, text: str, recall: str, baseline: str, chars: int) -> Delivery:
+    """Deliver `text`, or else a cut of it, if that fits in `chars` and is clearly shorter than `baseline`.
+
+    The baseline is the shortened text that the host would show by itself.
+    """
     before = estimate(baseline)
     room = Room(int(before * _BASELINE_SHARE), chars)
     if len(text) <= chars:
         after = estimate(text)
         if after <= room.tokens:
             return Delivery(text, before, after)
-    if cut := _cut(sheet, recall, room, baseline):
+    if cut := _cut_to_fit(sheet, recall, room, baseline):
         after = estimate(cut)
-        if _is_less(after, before):
+        if _is_clearly_less(after, before):
             return Delivery(cut, before, after)
     return Delivery.unchanged(before)
 
 
-def _within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
-    """Deliver an output that is over the host's limit: whole if it now fits, or else cut by us.
+def _deliver_within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
+    """Deliver an output that is over the host's limit: `text` if that now fits, or else a cut of it.
 
     The host would have shown only `limit` characters of the original, so no more than those count as saved.
     """
-    whole = _if_shorter(text, sheet.original)
+    whole = _deliver_if_shorter(text, sheet.original)
     shown = whole.before * limit // len(sheet.original)
     if len(text) <= limit and whole.text:
         return Delivery(text, max(shown, whole.after), whole.after)
-    if cut := _cut(sheet, recall, Room(shown, limit)):
+    if cut := _cut_to_fit(sheet, recall, Room(shown, limit)):
         after = estimate(cut)
         return Delivery(cut, max(shown, after), after)
     if any(span.step == Step.LIMIT for span in sheet.spans()):  # our cut came out too long, and has changed the sheet
@@ -87,8 +90,11 @@ def _within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> Delivery:
     return Delivery(whole.text, shown, shown)  # the host cuts this too, but less of it
 
 
-def _cut(sheet: Sheet, recall: str, room: Room, baseline: str = "") -> str | None:
-    """The best lines that fit in the room, or None where the host's cut is no worse."""
+def _cut_to_fit(sheet: Sheet, recall: str, room: Room, baseline: str = "") -> str | None:
+    """Remove the least useful lines from the sheet until it fits the room, and return its text.
+
+    Return None if it may not be cut, or if the host's own cut would be no worse.
+    """
     for_lines = Room(room.tokens, room.chars - len(recall) - len(markers.LESSON))
     if not _may_cut(sheet) or not fit(sheet, for_lines, baseline):
         return None
@@ -97,10 +103,10 @@ def _cut(sheet: Sheet, recall: str, room: Room, baseline: str = "") -> str | Non
 
 
 def _may_cut(sheet: Sheet) -> bool:
-    """Whether the output may be cut. No line of a file is better than another, and JSON has to parse."""
+    """Return whether the output may be cut. No line of a file is better than another, and JSON has to parse."""
     return not sheet.in_json and not any(segment.command.shows_files for segment in sheet.segments)
 
 
-def _is_less(after: int, before: int) -> bool:
-    """Whether `after` is less than `before` by two tokens and one percent, as both are estimates."""
+def _is_clearly_less(after: int, before: int) -> bool:
+    """Return whether `after` is less than `before` by over two tokens and one percent. Both are only estimates."""
     return after + 2 + after // 100 < before

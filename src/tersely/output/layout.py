@@ -34,7 +34,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
 
 
 def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
-    """The lines that may be grouped: those that are still as they were, and belong to no failure."""
+    """Return the lines that may be grouped: those that are still as they were, and belong to no failure."""
     unchanged = [i for i in sheet.left(segment) if i not in sheet.rewritten]
     is_only_a_search = segment.command.searches and not segment.command.subject
     if is_only_a_search:  # among hits, a line that looks like an error is just a hit
@@ -43,7 +43,7 @@ def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
 
 
 def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
-    """Drop the spaces before line numbers. A number that doesn't count on from its neighbour is content."""
+    """Strip the spaces before line numbers. A lone number that continues no count is content, and stays."""
     lines = sheet.lines
     if not any(_PADDED_NUMBER.match(lines[i]) for i in range(segment.start, segment.end)):
         return
@@ -54,7 +54,7 @@ def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
 
 
 def _regroup_names(sheet: Sheet, segment: Segment, left: list[int]) -> None:
-    """Group the file names among the lines that are `left` by their folder."""
+    """Group the file names among the remaining lines, `left`, by their folder."""
     command = segment.command
     if command.shows_files and not command.searches:
         return  # a file's lines may look like paths

@@ -21,51 +21,55 @@ _GAP_CHARS = 16
 
 
 def no_rules(sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
+    """Choose no lines. This is the `Chooser` for a pass without rules."""
     return {}
 
 
 def omit(sheet: Sheet, segment: Segment, choose: Chooser) -> None:
-    """Apply the rules' verdicts to one segment. Protected lines and the odd one out stay, whatever a rule says."""
+    """Remove the lines that `choose` picks and put markers in their place, if that saves enough tokens.
+
+    Protected lines and odd ones stay, whatever a rule says.
+    """
     chosen = choose(sheet, segment)
     if not chosen:
         return
     odd = sheet.odd(segment)
-    going = {i: verdict for i, verdict in chosen.items() if i not in odd and not sheet.protected[i]}
-    gaps = _gaps(sheet, segment, going)
+    removals = {i: verdict for i, verdict in chosen.items() if i not in odd and not sheet.protected[i]}
+    gaps = _find_gaps(sheet, segment, removals)
     lines = list(chain.from_iterable(gaps))
     price = _LEAST_TOKENS + _GAP_TOKENS * len(gaps)
     pays = len(lines) >= price or estimate(sheet.text_of(lines)) >= price  # a line is a token at least
     if not pays:
         return
     for gap in gaps:
-        _remove(sheet, gap, going)
+        _remove_gap(sheet, gap, removals)
     first_line = gaps[0][0]
-    sheet.markers[first_line] = markers.omitted(_lines_by_verdict(lines, going), gaps=len(gaps))
+    sheet.markers[first_line] = markers.omitted(_count_by_verdict(lines, removals), gaps=len(gaps))
 
 
-def _remove(sheet: Sheet, gap: list[int], going: Mapping[int, Verdict]) -> None:
-    """Remove and mark a gap. A line with no verdict of its own takes that of the line before."""
-    verdict = going[gap[0]]
+def _remove_gap(sheet: Sheet, gap: list[int], removals: Mapping[int, Verdict]) -> None:
+    """Remove a gap's lines and mark the place. A blank or wrapped line takes the verdict of the line before."""
+    verdict = removals[gap[0]]
     for i in gap:
-        verdict = going.get(i, verdict)
+        verdict = removals.get(i, verdict)
         sheet.gone[i] = verdict
     sheet.markers[gap[0]] = markers.GAP
 
 
-def _lines_by_verdict(lines: list[int], going: Mapping[int, Verdict]) -> Counter[Verdict]:
-    """How many of the lines each verdict removes. Counting by the run spares hashing a verdict for each line."""
+def _count_by_verdict(lines: list[int], removals: Mapping[int, Verdict]) -> Counter[Verdict]:
+    """Count the lines that each verdict removes. Whole runs are added at once, as hashing a verdict is slow."""
     counts: Counter[Verdict] = Counter()
-    for verdict, run in groupby([going[i] for i in lines if i in going]):
+    for verdict, run in groupby([removals[i] for i in lines if i in removals]):
         counts[verdict] += len(list(run))
     return counts
 
 
-def _gaps(sheet: Sheet, segment: Segment, going: Mapping[int, Verdict]) -> list[list[int]]:
-    """Runs of lines that go, with their wrapped ends and the blank lines between them."""
+def _find_gaps(sheet: Sheet, segment: Segment, removals: Mapping[int, Verdict]) -> list[list[int]]:
+    """Return each run of lines to remove, with the blank and wrapped lines in it. Tiny runs are left out."""
     gaps = []
     gap: list[int] = []
     for i in sheet.left(segment):
-        if i in going or (gap and _goes_with_the_line_before(sheet, i)):
+        if i in removals or (gap and _goes_with_the_line_before(sheet, i)):
             gap.append(i)
         elif gap:
             gaps.append(gap)
@@ -75,5 +79,6 @@ def _gaps(sheet: Sheet, segment: Segment, going: Mapping[int, Verdict]) -> list[
 
 
 def _goes_with_the_line_before(sheet: Sheet, i: int) -> bool:
+    """Return whether line `i` is blank or the wrapped end of the line before, and is not protected."""
     is_blank = not sheet.encoded[i]
     return (i in sheet.wrapped or is_blank) and not sheet.protected[i]

@@ -21,7 +21,10 @@ def _options() -> Any:
 
 @lru_cache(maxsize=256)
 def matcher(patterns: tuple[str, ...]) -> Matcher:
-    """A function from UTF-8 text to the positions of the patterns found in it, or None. `^` and `$` work by line."""
+    """Compile the patterns into one function that searches UTF-8 text for all of them at once.
+
+    It returns the indexes of the patterns that match, or None. `^` and `$` match at each line.
+    """
     found = re2.Set.SearchSet(_options())
     try:
         for pattern in patterns:
@@ -33,7 +36,7 @@ def matcher(patterns: tuple[str, ...]) -> Matcher:
 
 
 def compiled(pattern: str) -> Any:
-    """One pattern, with the interface of `re`. Raises ValueError with the reason."""
+    """Compile one RE2 pattern, with the interface of `re`. Raise ValueError with the reason if it is invalid."""
     try:
         return re2.compile(pattern, _options())
     except re2.error as error:
@@ -42,6 +45,7 @@ def compiled(pattern: str) -> Any:
 
 
 def literal(text: str) -> str:
+    """Escape the text, so that as a pattern it matches only itself."""
     return text.translate(_SPECIAL)
 
 

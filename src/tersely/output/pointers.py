@@ -32,7 +32,7 @@ _WORD_END = re.compile(r"[^\w.]")
 
 
 @dataclass(frozen=True)
-class _Planned:
+class _PlannedPointer:
     repeat: Repeat
     first: int  # the first line to go; the one before it stays, so that the agent can find the place
     where: str  # empty if it goes on in the last pointer's source
@@ -44,45 +44,51 @@ class _Planned:
 
 
 def point_back(sheet: Sheet, segment: Segment, context: Context) -> list[Pointer]:
-    """Replace the segment's repeats, and return the pointers to other texts."""
+    """Replace the segment's repeated lines by markers that point to their earlier copy.
+
+    Return the pointers to other texts in the context. A repeat within this output needs none.
+    """
     if not _is_worth_a_search(sheet, segment):
         return []
     finder = Finder(sheet, segment, context)
-    plan = _plan(sheet, segment, finder) if finder.may_find() else []
+    plan = _plan_pointers(sheet, segment, finder) if finder.may_find() else []
     if not plan:
         return []
     notices = removal_notices(segment, finder.keys, [planned.repeat for planned in plan])
-    plan = [_with_last_line(planned) if planned.repeat.end in notices else planned for planned in plan]
+    plan = [_keeping_last_line(planned) if planned.repeat.end in notices else planned for planned in plan]
     plan = [planned for planned in plan if planned.lines]
     if _tokens_saved(sheet, finder, plan, notices) < _LEAST_TOKENS:
         return []
     sheet.notices.update(notices)
     pointers = []
     for planned in plan:
-        _replace(sheet, planned, _marker(finder, planned))
+        _replace_by_marker(sheet, planned, _marker_text(finder, planned))
         pointers += _pointers_of(planned)
     return pointers
 
 
 def _is_worth_a_search(sheet: Sheet, segment: Segment) -> bool:
-    """Whether the segment may get pointers, and is neither too long to search nor too short to gain by them."""
+    """Return False for a very long or very short segment, and for a short range that the agent asked to see."""
     if segment.end - segment.start > _MAX_LINES or segment.command.wants_short_range:
         return False
     return len(sheet.text_of(sheet.left(segment))) >= _LEAST_SEGMENT_CHARS
 
 
-def _tokens_saved(sheet: Sheet, finder: Finder, plan: list[_Planned], notices: dict[int, str]) -> int:
-    """The tokens of the lines that would go, less those of the markers and notices that would come."""
-    going: list[int] = []
+def _tokens_saved(sheet: Sheet, finder: Finder, plan: list[_PlannedPointer], notices: dict[int, str]) -> int:
+    """Return the tokens of the lines that would go, less those of the markers and notices that would come."""
+    removed_lines: list[int] = []
     added = list(notices.values())
     for planned in plan:
-        going += planned.lines
-        added.append(_marker(finder, planned))
-    return estimate(sheet.text_of(going)) - estimate("\n".join(added))
+        removed_lines += planned.lines
+        added.append(_marker_text(finder, planned))
+    return estimate(sheet.text_of(removed_lines)) - estimate("\n".join(added))
 
 
-def _replace(sheet: Sheet, planned: _Planned, marker: str) -> None:
-    """Put the marker in place of a repeat's lines, and note the lines by which the agent finds its source."""
+def _replace_by_marker(sheet: Sheet, planned: _PlannedPointer, marker: str) -> None:
+    """Put the marker in place of a repeat's lines.
+
+    The lines by which the agent finds the source are added to `sheet.quoted`, so that later steps leave them whole.
+    """
     repeat = planned.repeat
     if repeat.copy:
         verdict = Verdict(Step.REPEAT, markers.same_as(markers.name_of(repeat.copy.entry)))
@@ -94,18 +100,18 @@ def _replace(sheet: Sheet, planned: _Planned, marker: str) -> None:
     sheet.quoted.add(repeat.start)
 
 
-def _plan(sheet: Sheet, segment: Segment, finder: Finder) -> list[_Planned]:
-    """The repeats that pay for their markers, each the longest that starts at its line."""
-    plan: list[_Planned] = []
+def _plan_pointers(sheet: Sheet, segment: Segment, finder: Finder) -> list[_PlannedPointer]:
+    """Walk down the segment and return a pointer for each repeat that saves more than its marker costs."""
+    plan: list[_PlannedPointer] = []
     numbers_must_match = has_arrows(sheet, segment)
     last = None
     i = segment.start
     while i < segment.end:
-        repeat = finder.longest(i, last)
-        finder.pass_over(i)
+        repeat = finder.longest_repeat(i, last)
+        finder.add_source_line(i)
         if repeat and _is_usable(repeat, finder, segment.command, numbers_must_match=numbers_must_match):
-            planned = _worded(repeat, last, segment.command, finder.keys[i])
-            if _pays(sheet, finder, planned):
+            planned = _plan_pointer(repeat, last, segment.command, finder.keys[i])
+            if _saves_tokens(sheet, finder, planned):
                 plan.append(planned)
                 last = repeat
                 i = repeat.end
@@ -115,11 +121,12 @@ def _plan(sheet: Sheet, segment: Segment, finder: Finder) -> list[_Planned]:
 
 
 def _is_usable(repeat: Repeat, finder: Finder, command: Command, *, numbers_must_match: bool) -> bool:
-    return _is_long_enough(repeat, command) and (not numbers_must_match or _is_in_place(finder, repeat))
+    """Return whether a repeat is long enough and, if `numbers_must_match`, has its source's line numbers."""
+    return _is_long_enough(repeat, command) and (not numbers_must_match or _has_same_line_numbers(finder, repeat))
 
 
 def _is_long_enough(repeat: Repeat, command: Command) -> bool:
-    """Whether a repeat has enough lines for a pointer. A file or a listing needs more than other output."""
+    """Return whether a repeat has enough lines for a pointer. A file or a listing needs more than other output."""
     length = repeat.end - repeat.start
     if command.shows_files or command.lists:
         return length >= (_READ_LINES if repeat.copy else _READ_LINES_ABOVE)
@@ -128,31 +135,34 @@ def _is_long_enough(repeat: Repeat, command: Command) -> bool:
     return is_result or length >= _READ_LINES
 
 
-def _is_in_place(finder: Finder, repeat: Repeat) -> bool:
-    """Whether an earlier read has these lines with the same numbers and arrows."""
+def _has_same_line_numbers(finder: Finder, repeat: Repeat) -> bool:
+    """Return whether the source is an earlier read that showed these lines as `12→text`, with the same numbers."""
     if repeat.copy is None or not repeat.copy.entry.path or "→" not in repeat.copy.entry.text:
         return False
     return number_at(finder.numbering, repeat.start) == number_at(repeat.copy.entry.numbering, repeat.source_start)
 
 
-def _worded(repeat: Repeat, last: Repeat | None, command: Command, first_line: str) -> _Planned:
-    """Decide how the marker names the source, and whether the first line has to stay."""
+def _plan_pointer(repeat: Repeat, last: Repeat | None, command: Command, first_line: str) -> _PlannedPointer:
+    """Decide how the marker names the source, and whether the repeat's first line stays visible.
+
+    The agent needs the first line, or a quote of it, to find the place. `last` is the previous repeat.
+    """
     copy = repeat.copy
     if copy is None:
-        return _Planned(repeat, repeat.start + 1, markers.ABOVE)
-    goes_on = last is not None and last.copy is copy
-    where = "" if goes_on else markers.name_of(copy.entry, command.text)
+        return _PlannedPointer(repeat, repeat.start + 1, markers.ABOVE)
+    has_same_source = last is not None and last.copy is copy
+    where = "" if has_same_source else markers.name_of(copy.entry, command.text)
     if command.shows_files or command.numbers:
-        return _Planned(repeat, repeat.start + 1, where)
-    if last and goes_on and repeat.shift == last.shift:  # the agent knows the place already
-        return _Planned(repeat, repeat.start, where)
-    if quote := _quote(first_line, copy):
-        return _Planned(repeat, repeat.start, where, quote)
-    return _Planned(repeat, repeat.start + 1, where)
+        return _PlannedPointer(repeat, repeat.start + 1, where)
+    if last and has_same_source and repeat.shift == last.shift:  # the agent knows the place already
+        return _PlannedPointer(repeat, repeat.start, where)
+    if quote := _unique_start(first_line, copy):
+        return _PlannedPointer(repeat, repeat.start, where, quote)
+    return _PlannedPointer(repeat, repeat.start + 1, where)
 
 
-def _quote(line: str, copy: Copy) -> str:
-    """As much of a long line as tells it from the source's other lines."""
+def _unique_start(line: str, copy: Copy) -> str:
+    """Return the shortest start of a long line that no other line of the source has. Empty if there is none."""
     if len(line) < _LONG_LINE or len(copy.lines) > _QUOTE_SOURCE_LINES:
         return ""
     alike = list(copy.distinct)
@@ -166,19 +176,19 @@ def _quote(line: str, copy: Copy) -> str:
     return ""
 
 
-def _pays(sheet: Sheet, finder: Finder, planned: _Planned) -> bool:
-    """Whether a repeat's lines cost clearly more tokens than their marker."""
+def _saves_tokens(sheet: Sheet, finder: Finder, planned: _PlannedPointer) -> bool:
+    """Return whether a repeat's lines cost clearly more tokens than their marker would."""
     text = sheet.text_of(planned.lines)
     least_chars = _ONE_LINE_CHARS if len(planned.lines) == 1 else _LEAST_CHARS
     if len(text) < least_chars:
         return False
-    marker_tokens = len(_marker(finder, planned)) // _CHARS_A_TOKEN + _BRACKET_TOKENS
+    marker_tokens = len(_marker_text(finder, planned)) // _CHARS_A_TOKEN + _BRACKET_TOKENS
     is_surely_more = len(text) > _MOST_CHARS_A_TOKEN * marker_tokens
     return is_surely_more or estimate(text) > marker_tokens * _MARGIN
 
 
-def _marker(finder: Finder, planned: _Planned) -> str:
-    """The words that stand for a repeat, with the numbers of its first line here and in its source."""
+def _marker_text(finder: Finder, planned: _PlannedPointer) -> str:
+    """Return the marker's words: how many lines, their source, and their line numbers here and there."""
     repeat = planned.repeat
     numbering = repeat.copy.entry.numbering if repeat.copy else finder.numbering
     number = number_at(finder.numbering, planned.first)
@@ -186,15 +196,18 @@ def _marker(finder: Finder, planned: _Planned) -> str:
     return markers.pointer(len(planned.lines), planned.where, number, source_number, planned.quote)
 
 
-def _with_last_line(planned: _Planned) -> _Planned:
-    """The same plan with its last line left in place, to show where the removal after it was."""
+def _keeping_last_line(planned: _PlannedPointer) -> _PlannedPointer:
+    """Return the pointer without its last line, which stays to show where lines were removed after it."""
     if len(planned.lines) < 2:
         return planned
     return replace(planned, repeat=replace(planned.repeat, end=planned.repeat.end - 1))
 
 
-def _pointers_of(planned: _Planned) -> list[Pointer]:
-    """A pointer to the source, and one to each text that the source itself points to for these lines."""
+def _pointers_of(planned: _PlannedPointer) -> list[Pointer]:
+    """Return the records of what a planned pointer depends on.
+
+    They are its source, and any older text that the source itself only points to for these lines.
+    """
     repeat = planned.repeat
     if repeat.copy is None:
         return []

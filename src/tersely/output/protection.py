@@ -13,21 +13,24 @@ _SEPARATOR = re.compile(r"⎯{10,}(?:\[\d+/\d+\]⎯)?")
 
 
 def protect(sheet: Sheet, before: Sequence[str]) -> None:
-    """Fill `sheet.protected`. `before` is the end of the command's earlier output, where a report may have begun."""
+    """Find the failures in each segment, and mark their lines in `sheet.protected`.
+
+    `before` is the end of the command's earlier output, where a report may have begun.
+    """
     for segment in sheet.segments:
         if segment.command.tool.quotes_files and not sheet.failed:
             continue  # what looks like an error there is a file's text
-        sheet.diagnostics += _found(sheet, segment, before if segment.start == 0 else ())
-    _mark(sheet)
+        sheet.diagnostics += _diagnostics_in(sheet, segment, before if segment.start == 0 else ())
+    _mark_protected(sheet)
 
 
 def is_separator(line: str) -> bool:
-    """Whether it is the line between vitest's failures, which explains nothing and costs 3 tokens a character."""
+    """Return whether this is vitest's line between failures, which explains nothing and costs many tokens."""
     return line.startswith("⎯") and bool(_SEPARATOR.fullmatch(line))
 
 
-def _mark(sheet: Sheet) -> None:
-    """Protect each diagnostic's line as an error, and its block as the explanation. A wrapped end goes along."""
+def _mark_protected(sheet: Sheet) -> None:
+    """Mark each diagnostic's line as an error, and its block as explanation. Wrapped ends share their line's mark."""
     for i in explained_lines(sheet.diagnostics):
         if i >= 0 and not is_separator(sheet.lines[i]):
             sheet.protected[i] = Protection.EXPLANATION
@@ -38,15 +41,15 @@ def _mark(sheet: Sheet) -> None:
         sheet.protected[i] = sheet.protected[i] or sheet.protected[i - 1]
 
 
-def _found(sheet: Sheet, segment: Segment, before: Sequence[str]) -> list[Diagnostic]:
-    """A segment's diagnostics, with the sheet's line numbers. Those of the lines `before` it are negative."""
+def _diagnostics_in(sheet: Sheet, segment: Segment, before: Sequence[str]) -> list[Diagnostic]:
+    """Return a segment's diagnostics, with the sheet's line numbers. Lines in `before` get negative numbers."""
     lines = [*before, *sheet.lines[segment.start : segment.end]]
     found = find_diagnostics(lines, shows_source=segment.command.shows_files)
     return [moved(diagnostic, segment.start - len(before)) for diagnostic in found]
 
 
 def moved(diagnostic: Diagnostic, by: int) -> Diagnostic:
-    """The same diagnostic, with its lines counted from another start."""
+    """Return the diagnostic with its line numbers shifted `by` so many."""
     if not by:
         return diagnostic
     return replace(diagnostic, line=diagnostic.line + by, start=diagnostic.start + by, end=diagnostic.end + by)

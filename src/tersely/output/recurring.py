@@ -42,19 +42,22 @@ class Family:
 
     def __init__(self, fields: Fields, numbers: list[int]) -> None:
         self.fields = fields
-        self.numbers = numbers
+        self.line_numbers = numbers
         self.punctuation = fields.punctuation[numbers[0]]
-        self.columns = _columns_of([fields.values[number] for number in numbers])
-        self.counts = [_count(column) for column in self.columns]  # of each value, column by column
-        self.varying = [at for at, counts in enumerate(self.counts) if len(counts) > 1]  # indexes of columns
+        self.columns = _transpose([fields.values[number] for number in numbers])
+        self.counts = [_count_values(column) for column in self.columns]  # of each value, column by column
+        self.varying = [
+            column_index for column_index, counts in enumerate(self.counts) if len(counts) > 1
+        ]  # indexes of columns
 
     @property
     def gap_columns(self) -> list[list[str]]:
-        return _columns_of([self.fields.gaps[number] for number in self.numbers])
+        """The gaps of the family's lines, column by column. There is one more than there are value columns."""
+        return _transpose([self.fields.gaps[number] for number in self.line_numbers])
 
-    def only(self, numbers: list[int]) -> Family:
-        """The family of some of its lines."""
-        return self if numbers == self.numbers else Family(self.fields, numbers)
+    def subset(self, numbers: list[int]) -> Family:
+        """Return a family with only these line numbers. If they are all of its lines, return this one."""
+        return self if numbers == self.line_numbers else Family(self.fields, numbers)
 
 
 class Recurrence:
@@ -71,54 +74,67 @@ class Recurrence:
 
     @cached_property
     def messages(self) -> list[Family]:
-        """The families, each split into the messages that merely share its punctuation."""
+        """The families, split further where different log messages happen to have the same punctuation."""
         messages = []
         for family in self.families:
-            messages += _messages_in(family, _SPLIT_DEPTH)
+            messages += _split_into_messages(family, _SPLIT_DEPTH)
         return messages
 
 
-def _columns_of(rows: list[Row]) -> list[list[str]]:
-    """The columns of rows of one width. `zip(*rows)` would make an iterator for each row."""
+def _transpose(rows: list[Row]) -> list[list[str]]:
+    """Turn rows of equal length into columns. `zip(*rows)` would do, but makes an iterator for each row."""
     width = len(rows[0])
     cells = list(chain.from_iterable(rows))
-    return [cells[at::width] for at in range(width)]
+    return [cells[column_index::width] for column_index in range(width)]
 
 
-def _count(column: list[str]) -> dict[str, int]:
-    """How often each value stands in a column. Most columns hold one value, and comparing is faster than counting."""
+def _count_values(column: list[str]) -> dict[str, int]:
+    """Count each value of a column.
+
+    Most columns hold a single value, and comparing is faster than counting, so check for that first.
+    """
     first = column[0]
     is_fixed = first == column[-1] and column.count(first) == len(column)
     return {first: len(column)} if is_fixed else Counter(column)
 
 
-def _messages_in(family: Family, depth: int) -> list[Family]:
-    """Split a family into its messages, by up to `depth` columns. Lines of no recurring message are left out."""
+def _split_into_messages(family: Family, depth: int) -> list[Family]:
+    """Split a family into one family for each kind of message in it, recursing at most `depth` times.
+
+    "opened file a" and "closed socket b" have the same punctuation, but are different messages. After a split, lines of
+    a message that is too rare for a family are left out.
+    """
     if depth == 0 or len(family.varying) < 2:
         return [family]
-    for at in family.varying[:_SPLIT_COLUMNS]:
-        parts = _split_by_word(family, at)
+    for column_index in family.varying[:_SPLIT_COLUMNS]:
+        parts = _split_by_word(family, column_index)
         if _are_different_messages(parts, family):
-            return list(chain.from_iterable(_messages_in(part, depth - 1) for part in parts))
+            return list(chain.from_iterable(_split_into_messages(part, depth - 1) for part in parts))
     return [family]
 
 
-def _split_by_word(family: Family, at: int) -> list[Family]:
-    """A family for each word that recurs in column `at`. None, unless a few such words fill half of the column."""
-    counts = family.counts[at]
+def _split_by_word(family: Family, column_index: int) -> list[Family]:
+    """Return a family for each word that recurs in the column.
+
+    The list is empty unless at most `_MAX_KINDS` such words together fill half of the column.
+    """
+    counts = family.counts[column_index]
     words = [word for word, count in counts.items() if count >= MIN_LINES and not word[0].isdigit()]
     covered = sum(counts[word] for word in words)
-    if len(words) > _MAX_KINDS or covered < len(family.numbers) / 2:
+    if len(words) > _MAX_KINDS or covered < len(family.line_numbers) / 2:
         return []
     lines_by_word = defaultdict(list)
-    for number, word in zip(family.numbers, family.columns[at], strict=True):
+    for number, word in zip(family.line_numbers, family.columns[column_index], strict=True):
         lines_by_word[word].append(number)
-    return [family.only(lines_by_word[word]) for word in words]
+    return [family.subset(lines_by_word[word]) for word in words]
 
 
 def _are_different_messages(parts: list[Family], family: Family) -> bool:
-    """Whether splitting the family by one column has fixed another column too, for most lines of the parts."""
+    """Return whether the split into `parts` has made a second column constant, for most of their lines.
+
+    That shows that the parts are different messages, and not one message with different values.
+    """
     other_columns = len(family.varying) - 1
-    settled_lines = sum(len(part.numbers) for part in parts if len(part.varying) < other_columns)
-    all_lines = sum(len(part.numbers) for part in parts)
+    settled_lines = sum(len(part.line_numbers) for part in parts if len(part.varying) < other_columns)
+    all_lines = sum(len(part.line_numbers) for part in parts)
     return settled_lines > all_lines / 2

@@ -7,10 +7,13 @@ from tersely.output.sheet import Sheet, Step
 
 
 def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
-    """Print the sheet. `recall` is the command that brings the original back; the first marker carries it."""
-    parts = _lines(sheet)
+    """Return the text that the agent reads: the remaining lines, with markers and notices between them.
+
+    `recall` is the command that prints the original. With `teach`, the first marker also explains that command.
+    """
+    parts = _printed_lines(sheet)
     parts.append("")  # for what follows the last line
-    for i, marker in _markers(sheet, recall, teach=teach).items():
+    for i, marker in _printed_markers(sheet, recall, teach=teach).items():
         parts[i] = f"{marker}\n{parts[i]}"
     for i, notice in sheet.notices.items():
         parts[i] = f"{markers.bracket(notice)}\n{parts[i]}"
@@ -21,8 +24,8 @@ def render(sheet: Sheet, recall: str, *, teach: bool = False) -> str:
     return text + ending
 
 
-def _lines(sheet: Sheet) -> list[str]:
-    """Each line as it is to be printed, with its end. One that is gone is empty."""
+def _printed_lines(sheet: Sheet) -> list[str]:
+    """Return each line as it will be printed, with its line ending. A removed line is an empty string."""
     rows = zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
     lines = ["" if verdict else line + end for line, end, verdict in rows]
     for i, rewritten in sheet.rewritten.items():
@@ -31,8 +34,8 @@ def _lines(sheet: Sheet) -> list[str]:
     return lines
 
 
-def _markers(sheet: Sheet, recall: str, *, teach: bool) -> dict[int, str]:
-    """Each marker as it is to be printed, by the line before which it stands."""
+def _printed_markers(sheet: Sheet, recall: str, *, teach: bool) -> dict[int, str]:
+    """Return each marker in its brackets, keyed by the line that it precedes. Only the first names `recall`."""
     texts = sheet.markers
     if sheet.shortened and not texts:
         texts = {len(sheet.lines): markers.shortened()}
@@ -48,6 +51,6 @@ def _markers(sheet: Sheet, recall: str, *, teach: bool) -> dict[int, str]:
 
 
 def _has_lost_text(sheet: Sheet) -> bool:
-    """Whether something is gone that the agent can't read anywhere else in its context."""
+    """Return whether any text was removed that the agent can't read elsewhere in its context."""
     marked = filter(None, [sheet.gone[i] for i in sheet.markers if i < len(sheet.gone)])
     return sheet.shortened or any(verdict.step in (Step.RULE, Step.LIMIT) for verdict in marked)

@@ -40,7 +40,10 @@ class Repeat:
 
 
 def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
-    """How the segment's lines are numbered, if the command numbers them."""
+    """Return how the segment's lines are numbered, or nothing if the command prints no line numbers.
+
+    A last, empty run marks the segment's end. The result is cached in the sheet.
+    """
     if not segment.command.numbers:
         return []
     if segment.start not in sheet.numbering:
@@ -50,7 +53,7 @@ def numbering_in(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
 
 
 def numbering_of(sheet: Sheet, segments: list[Segment]) -> list[NumberedRun]:
-    """How the lines of several segments are numbered."""
+    """Return how the lines of several segments are numbered."""
     runs = []
     for segment in segments:
         runs += numbering_in(sheet, segment)
@@ -58,12 +61,15 @@ def numbering_of(sheet: Sheet, segments: list[Segment]) -> list[NumberedRun]:
 
 
 def has_arrows(sheet: Sheet, segment: Segment) -> bool:
-    """Whether this is a read of the form `  12→text`. There we take the number for part of the line's bytes."""
+    """Return whether this is a file read in the form ` 12→text`, where the number counts as part of the line."""
     return segment.command.tool.reads_file and "→" in sheet.original and bool(_ARROW.search(sheet.original))
 
 
 def keys_in(sheet: Sheet, segment: Segment) -> list[str]:
-    """What each line of the segment is compared by: its text without a path or number, and in a file its end."""
+    """Return the text by which each line of the segment is compared with earlier ones.
+
+    That is the line without any path or line number before it. In a file, a carriage return at its end counts too.
+    """
     lines = sheet.lines[segment.start : segment.end]
     if segment.command.kind == Kind.READ and "\r" in sheet.original:
         ends = sheet.ends[segment.start : segment.end]
@@ -92,10 +98,10 @@ class Finder:
         for file in self._files:
             self._matchable[file.start : file.end] = keys_in(sheet, file)
             for i in sheet.left(file):
-                self.pass_over(i)
+                self.add_source_line(i)
 
     def _fixed_lines(self) -> Iterator[int]:
-        """The segment's lines that are protected, or that an earlier step has changed. A blank one may be gone."""
+        """Yield the lines that no pointer may replace: protected ones, and those that an earlier step changed."""
         sheet = self._sheet
         for i in range(self._segment.start, self._segment.end):
             is_hidden = sheet.gone[i] and self.keys[i]
@@ -108,17 +114,21 @@ class Finder:
         return numbering_of(self._sheet, [*self._files, self._segment])
 
     def may_find(self) -> bool:
-        """Whether any line is also in the context or stands twice. If not, there is no repeat to look for."""
+        """Return whether any line is also in the context, or occurs twice here. If not, there can be no repeat."""
         seeds = [key for key in self._matchable if len(key) >= _SEED_CHARS]
         return bool(self._copies) or len(set(seeds)) < len(seeds)
 
-    def pass_over(self, i: int) -> None:
-        """Note that line `i` stays, so that later lines may point to it."""
+    def add_source_line(self, i: int) -> None:
+        """Record that line `i` stays visible, so that later lines may point to it."""
         if _is_seed(self._matchable[i]):
             self._above.setdefault(self._matchable[i], []).append(i)
 
-    def longest(self, i: int, last: Repeat | None) -> Repeat | None:
-        """The longest repeat that starts at line `i`; of equals, the one that goes on from the `last`."""
+    def longest_repeat(self, i: int, last: Repeat | None) -> Repeat | None:
+        """Return the longest repeat that starts at line `i`, or None.
+
+        It may continue in the source of the `last` repeat, which wins a tie, or be in another text, or above in this
+        one.
+        """
         key = self._matchable[i]
         if key == _FIXED:
             return None
@@ -126,34 +136,38 @@ class Finder:
         if last and last.copy:
             same_offset = i + last.shift
             if last.copy.line(same_offset) == key:
-                found.append(self._match(i, last.copy, [same_offset]))
+                found.append(self._extend_match(i, last.copy, [same_offset]))
         for copy in self._copies.get(key, ()):
-            found.append(self._match(i, copy, copy.places[key][-_CANDIDATES:]))
+            found.append(self._extend_match(i, copy, copy.places[key][-_CANDIDATES:]))
         if key in self._above:
-            found.append(self._match(i, None, self._above[key][-_CANDIDATES:]))
+            found.append(self._extend_match(i, None, self._above[key][-_CANDIDATES:]))
         return max(found, key=lambda repeat: repeat.end) if found else None
 
-    def _match(self, start: int, copy: Copy | None, places: Sequence[int]) -> Repeat:
-        """The repeat from line `start`, which stands at these `places` of a copy, or with none of the sheet itself.
+    def _extend_match(self, start: int, copy: Copy | None, places: Sequence[int]) -> Repeat:
+        """Return the repeat that starts at line `start`, extended for as long as the lines stay equal.
 
-        The agent will look for that first line, so what follows has to hold at each of the places.
+        Its first line occurs at the indexes `places` of `copy`, or of this output if `copy` is None. The agent will
+        search for that line and may find any of them, so the following lines have to be equal at every place.
         """
-        ours = self._matchable
-        theirs = copy.lines if copy else ours
-        source_end = len(theirs) if copy else start
-        length = min(self._room_from(start), source_end - places[-1])
+        lines = self._matchable
+        source_lines = copy.lines if copy else lines
+        source_end = len(source_lines) if copy else start
+        length = min(self._max_length_from(start), source_end - places[-1])
         for place in places:
             same = 1
-            while same < length and ours[start + same] == theirs[place + same] != _FIXED:
+            while same < length and lines[start + same] == source_lines[place + same] != _FIXED:
                 same += 1
             length = same
         end = start + length
-        while end - 1 > start and not ours[end - 1].strip():  # blank lines at the end stay
+        while end - 1 > start and not lines[end - 1].strip():  # blank lines at the end stay
             end -= 1
         return Repeat(start, end, copy, places[-1])
 
-    def _room_from(self, start: int) -> int:
-        """The most lines that a repeat from `start` may have. A marker gives their numbers as one range."""
+    def _max_length_from(self, start: int) -> int:
+        """Return the most lines that a repeat from `start` may have.
+
+        A marker gives line numbers as one range, so in numbered output a repeat ends where the numbers jump.
+        """
         if not self._segment.command.numbers:
             return self._segment.end - start
         next_run = bisect_right(self.numbering, start, key=lambda run: run.start)
@@ -161,20 +175,21 @@ class Finder:
 
 
 def _files_above(sheet: Sheet, segment: Segment) -> list[Segment]:
-    """The files that the same call has printed just before. Their lines stand as they are, so they are copies too."""
+    """Return the segments just above this one that show files. They are unchanged, so pointers may refer to them."""
     above = [other for other in sheet.segments if segment.start - _LINES_ABOVE <= other.start < segment.start]
     return [other for other in above if other.command.shows_files and not other.command.searches]
 
 
 def _is_seed(key: str) -> bool:
-    """Whether a repeat may start at a line with this key."""
+    """Return whether a repeat may start at this line: it is not too short, and the agent has seen it."""
     return len(key.strip()) >= _SEED_CHARS and not key.startswith(UNSEEN)
 
 
 def _copies_of(seeds: set[str], context: Context) -> dict[str, list[Copy]]:
-    """The latest texts that hold each of these lines.
+    """Return, for each of these lines, the latest few texts in the context that hold it.
 
-    The agent takes a name to mean the latest text that it fits, so an older text of the same name is left out.
+    A marker names a text by its command or file, and the agent takes that for the latest text of the name. So older
+    texts of the same name are left out.
     """
     wanted = set(seeds)
     found: dict[str, dict[str, Copy]] = {}  # by line, and then by the name that a marker would give

@@ -39,9 +39,9 @@ def read_screen(
     before: Sequence[str] = (),
     exit_code: int | None = None,
 ) -> Sheet:
-    """A sheet with its segments and protected lines. `before` is the end of the same command's earlier output.
+    """Split a tool's output into a sheet of lines, find its segments, and protect its errors.
 
-    The `terminal` is brought up to date with the prompts that this screen shows.
+    `before` is the end of the same command's earlier output. `terminal` is updated with the prompts that were seen.
     """
     terminal = terminal or Terminal()
     sheet = Sheet(text)
@@ -49,7 +49,7 @@ def read_screen(
     sheet.failed = bool(exit_code)
     if "\x1b" in text:
         sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
-    sheet.segments = _segments(sheet, command, terminal)
+    sheet.segments = _split_into_segments(sheet, command, terminal)
     if "\n@@ -" in text:
         sheet.segments = [_with_diff(sheet, segment) for segment in sheet.segments]
     protection.protect(sheet, before)
@@ -63,18 +63,21 @@ def read_screen(
     return sheet
 
 
-def _segments(sheet: Sheet, command: Command, terminal: Terminal) -> list[Segment]:
-    """The output, parted by the command that printed each piece of it."""
+def _split_into_segments(sheet: Sheet, command: Command, terminal: Terminal) -> list[Segment]:
+    """Split the output into one segment for each command that printed part of it."""
     if not command.tool.runs_commands:
-        return [Segment(0, len(sheet.lines), _as_printed(sheet, command))]
+        return [Segment(0, len(sheet.lines), _corrected_by_output(sheet, command))]
     segments = []
     for between_prompts in read_echoes(sheet, command, terminal):
         segments += parts.divide(sheet, between_prompts)
     return segments
 
 
-def _as_printed(sheet: Sheet, command: Command) -> Command:
-    """The command, corrected by what a reader printed: not all number their lines, and some list a folder."""
+def _corrected_by_output(sheet: Sheet, command: Command) -> Command:
+    """Return the description of a file-reading tool, corrected by what it really printed.
+
+    If most lines start with the path, it listed a folder. Otherwise it numbers lines only if most have a number.
+    """
     if not command.tool.reads_file:
         return command
     half = len(sheet.lines) // 2
@@ -84,9 +87,9 @@ def _as_printed(sheet: Sheet, command: Command) -> Command:
 
 
 def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
-    """The segment, marked as showing files if it holds a diff, so that its bytes stay.
+    """Return the segment, marked as showing files if it holds a diff, so that no step changes its bytes.
 
-    A diff in a working tool's report is protected with the failure instead.
+    The output of a build or test tool is left unmarked: a diff there is protected as part of the failure.
     """
     command = segment.command
     lines = sheet.lines[segment.start : segment.end]
@@ -113,7 +116,7 @@ def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
 
 
 def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
-    """Whether a line is a frame that the next one `below` draws over.
+    """Return whether a line is a frame that the next one `below` draws over.
 
     A bare carriage return may also just end a line, so the next frame has to look like this one.
     """
@@ -130,18 +133,21 @@ def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
         return is_meter or (starts_alike and "," not in line)
     if not set(words) <= set(next_words):  # a script's frame may hold a name or a result of its own
         return False
-    only_counts = bool(words) and _changed_numbers(line, following) <= 1
+    only_counts = bool(words) and _count_changed_numbers(line, following) <= 1
     return is_meter or only_counts or bool(_RATE.search(line))
 
 
-def _changed_numbers(line: str, following: str) -> int:
-    """How many of a line's numbers differ in the following line."""
+def _count_changed_numbers(line: str, following: str) -> int:
+    """Count the numbers of a line that are different in the following line."""
     pairs = zip(_NUMBER.findall(line), _NUMBER.findall(following), strict=False)
-    return len([ours for ours, theirs in pairs if ours != theirs])
+    return len([number for number, next_number in pairs if number != next_number])
 
 
 def trim(sheet: Sheet, segment: Segment) -> None:
-    """Shorten a tool's ruled lines and trailing spaces, unless a failure or a diff may be about just those."""
+    """Shorten rules such as `==========` and strip trailing spaces.
+
+    In a failure or a diff, those may be the very point, so then only vitest's separators are shortened.
+    """
     lines = sheet.lines
     numbers = sheet.left(segment)
     if sheet.failed or sheet.diagnosed or any(lines[i].startswith(_DIFF_STARTS) for i in numbers):

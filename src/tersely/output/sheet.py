@@ -78,7 +78,10 @@ class Segment:
 
 
 def split_lines(text: str) -> tuple[list[str], list[str]]:
-    """Lines and what ends each. Stored verdicts count lines this way, so it must not change."""
+    """Split a text into its lines and their line endings.
+
+    Stored verdicts count lines this way, so it must not change.
+    """
     if "\r" in text:
         parts = _BREAK.split(text)
         lines = parts[::2]
@@ -129,7 +132,7 @@ class Sheet:
         return list(map(bytes.rstrip, lines))
 
     def unwrapped(self) -> list[bytes]:
-        """The encoded lines, each with what a terminal broke off it joined on again."""
+        """Return the encoded lines, each with the rest that a terminal wrapped onto the next rows joined to it."""
         return self._unwrapped if self.wrapped else self.encoded
 
     @cached_property
@@ -141,15 +144,18 @@ class Sheet:
         return whole
 
     def odd(self, segment: Segment) -> Mapping[int, Oddity]:
-        """The lines that stand out from their neighbours, which no rule or limit may remove."""
+        """Return the segment's lines that stand out from their neighbours. No rule or limit may remove them."""
         if segment.start not in self._odd:
-            printed = self._printed(segment)
+            printed = self._printed_lines(segment)
             found = odd_lines([self.lines[i] for i in printed])
             self._odd[segment.start] = {printed[n]: oddity for n, oddity in found.items()}
         return self._odd[segment.start]
 
-    def _printed(self, segment: Segment) -> list[int]:
-        """The lines that the command printed, gone or not: no echo, padding, redrawn frame or wrapped end."""
+    def _printed_lines(self, segment: Segment) -> list[int]:
+        """Return the lines that the command itself printed, removed or not.
+
+        Echoes, padding, redrawn frames and wrapped ends come from the terminal, and are left out.
+        """
         printed = []
         for i in range(segment.start, segment.end):
             verdict = self.gone[i]
@@ -159,12 +165,12 @@ class Sheet:
         return printed
 
     def left(self, segment: Segment) -> list[int]:
-        """The lines that are not gone."""
+        """Return the numbers of the segment's lines that no step has removed."""
         gone = self.gone
         return [i for i in range(segment.start, segment.end) if gone[i] is None]
 
     def stretches(self, segment: Segment) -> list[list[int]]:
-        """The lines that no step has changed yet, in runs that no marker or rewritten line interrupts."""
+        """Return the lines that no step has changed yet, in runs that no marker or rewritten line interrupts."""
         stretches: list[list[int]] = []
         stretch: list[int] = []
         for i in range(segment.start, segment.end):
@@ -177,7 +183,10 @@ class Sheet:
         return [*stretches, stretch] if stretch else stretches
 
     def runs(self, numbers: list[int], group_of: Mapping[int, str]) -> list[Run]:
-        """Each run of neighbouring lines in one group, among those of the `numbers` that are still as they were."""
+        """Return each run of consecutive lines that `group_of` puts in one group.
+
+        Only the given line `numbers` count, and of those none that is rewritten or wrapped. A notice ends a run.
+        """
         runs: list[Run] = []
         for i in numbers:
             if i not in group_of or i in self.rewritten or i in self.wrapped:
@@ -194,7 +203,7 @@ class Sheet:
             self.gone[i] = verdict
 
     def join(self, numbers: list[int], text: str, verdict: Verdict) -> None:
-        """Print `text` in place of these lines."""
+        """Replace these lines by `text`: rewrite the first, and remove the others with this verdict."""
         self.rewritten[numbers[0]] = text
         self.drop(numbers[1:], verdict)
 
@@ -202,13 +211,13 @@ class Sheet:
         return "\n".join([self.lines[i] for i in numbers]) + "\n"
 
     def hidden(self) -> str:
-        """The text of the lines that rules removed; of a long output, only the last of them."""
+        """Return the text of the lines that rules removed; of a long output, only the last of them."""
         latest = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
         removed = [line for line, verdict in latest if verdict and verdict.rule]
         return "\n".join(removed)[-_HIDDEN_CHARS:]
 
     def spans(self) -> list[Span]:
-        """Each run of lines that one verdict removed."""
+        """Return each run of lines that one verdict removed."""
         spans = []
         start = 0
         for verdict, run in groupby(self.gone):

@@ -41,7 +41,7 @@ class Role(IntEnum):
 
 
 def _roles(rule: Rule) -> list[Role]:
-    """The role of each pattern of `rule.removing + rule.keep`."""
+    """Return the role of each pattern of `rule.removing + rule.keep`."""
     lists = (rule.strip, rule.blocks, rule.titles, rule.starts, rule.updates, rule.setup, rule.keep)
     roles = []
     for role, patterns in zip(Role, lists, strict=True):
@@ -50,7 +50,7 @@ def _roles(rule: Rule) -> list[Role]:
 
 
 def _noun_for(count: int, unit: str) -> str:
-    """The unit as it follows this count. One that ends in s is taken for a plural already."""
+    """Return the unit in the singular or plural, to follow `count`. A unit that ends in s is a plural already."""
     return unit if count == 1 or unit.endswith("s") else f"{unit}s"
 
 
@@ -81,7 +81,10 @@ class Selection:
         self._outline = Outline(self.lines, self.shown)
 
     def add(self, rules: Sequence[Rule]) -> None:
-        """Try the rules that concern the command. Where two would remove a line, a bundled one gets the credit."""
+        """Try those of the rules that apply to the command.
+
+        If two would remove a line, a bundled one gets the credit.
+        """
         rules = applicable(rules, self._segment.command, self.text)
         self.tried += rules
         for rule in sorted(rules, key=lambda rule: not rule.bundled):
@@ -89,54 +92,57 @@ class Selection:
                 self._reserved.update(self._removable)  # the command asks for detail, also of kinds that the rule lacks
             patterns = rule.removing + rule.keep
             if patterns and matcher(patterns)(self.text):
-                self._choose(rule)
+                self._record_choices(rule)
 
     def reserve(self, disabled: Sequence[Rule]) -> None:
-        """Keep learning away from the lines of rules that a person switched off, or it would undo that."""
+        """Reserve the lines that `disabled` rules match, so that no learned rule removes them instead."""
         if not disabled:
             return
         for rule in applicable(disabled, self._segment.command, self.text):
             if rule.removing:
-                self._reserved.update(self._hits(rule))
+                self._reserved.update(self._matched_lines(rule))
 
     def uncovered(self) -> list[int]:
-        """The lines that no rule has anything to say about."""
+        """Return the removable lines that no rule has matched. New rules are learned from these."""
         decided = self._kept.union(self._chosen, self._titles, self._starts, self._reserved)
         return [i for i in self._removable if i not in decided]
 
     def errors(self) -> list[int]:
-        """The lines that report a failure, without those that only explain one."""
+        """Return the lines that report a failure, without those that only explain one."""
         return [i for i in self.protected if self._sheet.protected[i] == Protection.ERROR]
 
     def removals(self) -> dict[int, Rule]:
-        """Each line that goes, with the rule that removes it."""
+        """Return each line to remove, with the rule that removes it, once all safeguards are applied."""
         if not (self._chosen or self._starts or self._spared):
             return {}
-        staying = self._kept.union(self._sheet.odd(self._segment), self._suspects())
-        going = {i: rule for i, rule in self._chosen.items() if i not in staying}
-        if len(going) == len(self.shown):  # one line has to stay
-            del going[self.shown[-1]]
-        for i in self._possible_headings(going):
-            del going[i]
-        routine = self._spared.union(going)
+        staying = self._kept.union(self._sheet.odd(self._segment), self._lines_explaining_failure())
+        removals = {i: rule for i, rule in self._chosen.items() if i not in staying}
+        if len(removals) == len(self.shown):  # one line has to stay
+            del removals[self.shown[-1]]
+        for i in self._possible_headings(removals):
+            del removals[i]
+        routine = self._spared.union(removals)
         for i in self._outline.idle_headings(self._titles, self._starts, routine, staying):
-            going[i] = self._starts.get(i) or self._titles[i]
-        return going
+            removals[i] = self._starts.get(i) or self._titles[i]
+        return removals
 
     def verdicts(self) -> dict[int, Verdict]:
-        """The removals, with the words for their marker."""
-        going = self.removals()
+        """Return each line to remove, with the verdict that gives the words for its marker."""
+        removals = self.removals()
         lines_by_rule: dict[str, list[int]] = defaultdict(list)
-        for i, rule in going.items():
+        for i, rule in removals.items():
             lines_by_rule[rule.name].append(i)
         verdicts: dict[int, Verdict] = {}
         for lines in lines_by_rule.values():
-            rule = going[lines[0]]
-            verdicts |= self._worded(rule, lines)
+            rule = removals[lines[0]]
+            verdicts |= self._verdicts_for(rule, lines)
         return verdicts
 
-    def _worded(self, rule: Rule, lines: list[int]) -> dict[int, Verdict]:
-        """The verdicts on the lines that one rule removes. They count its units, such as passed tests, if any."""
+    def _verdicts_for(self, rule: Rule, lines: list[int]) -> dict[int, Verdict]:
+        """Return the verdicts for the lines that one rule removes.
+
+        If the rule has a unit, the marker counts those, as in "42 passed tests". Otherwise it gives the rule's label.
+        """
         units = self._units(rule, lines)
         if not units:
             return dict.fromkeys(lines, Verdict(Step.RULE, rule.label, rule.name))
@@ -147,9 +153,9 @@ class Selection:
         rest = Verdict(Step.RULE, rule.label if others > len(units) else "", rule.name)
         return dict.fromkeys(lines, rest) | dict.fromkeys(units, counted)
 
-    def _choose(self, rule: Rule) -> None:
-        """Note each line that the rule describes as kept, or as one that it would remove."""
-        hits = self._hits(rule)
+    def _record_choices(self, rule: Rule) -> None:
+        """Record each line that the rule matches, either as kept or as a candidate for removal."""
+        hits = self._matched_lines(rule)
         if self._is_asked_for(rule, hits):
             self._kept.update(hits)
             return
@@ -164,7 +170,10 @@ class Selection:
                 headings_by_role.get(role, self._chosen).setdefault(i, rule)
 
     def _kept_by(self, rule: Rule, hits: dict[int, Role]) -> set[int]:
-        """Those of its hits that the rule keeps: by pattern, at the output's ends, and the latest of each update."""
+        """Return those of the matched lines, `hits`, that the rule keeps.
+
+        They match a keep pattern, are set-up lines of a failed run, lie in its head or tail, or are an update's latest.
+        """
         kept = set(_with_role(hits, Role.KEEP))
         if self.failing:
             kept.update(_with_role(hits, Role.SETUP))
@@ -173,18 +182,21 @@ class Selection:
         kept.update(i for i in head + tail if i in hits)
         return kept | self._outline.latest(_with_role(hits, Role.UPDATE))
 
-    def _hits(self, rule: Rule) -> dict[int, Role]:
-        """The lines that the rule describes, and may decide about, each with the role of its pattern."""
-        hits = self._matches(rule)
+    def _matched_lines(self, rule: Rule) -> dict[int, Role]:
+        """Return the lines that the rule matches and may decide about, each with the role of the matching pattern."""
+        hits = self._pattern_matches(rule)
         for heading in _with_role(hits, Role.BLOCK):
             for i in takewhile(self._is_removable, self._outline.nested(heading)):
                 hits.setdefault(i, Role.STRIP)
         if rule.bundled:
             return hits
-        return {i: role for i, role in hits.items() if self._untested_may_decide(rule, i, role)}
+        return {i: role for i, role in hits.items() if self._may_learned_rule_decide(rule, i, role)}
 
-    def _matches(self, rule: Rule) -> dict[int, Role]:
-        """The removable lines that a pattern of the rule matches. After a success, a bundled rule gets the last too."""
+    def _pattern_matches(self, rule: Rule) -> dict[int, Role]:
+        """Return the removable lines that match a pattern of the rule, each with the pattern's role.
+
+        The output's last line is a candidate only for a bundled rule, and only if the command succeeded.
+        """
         candidates = self._removable
         if rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.shown[-1]]:
             candidates = [*candidates, self.shown[-1]]
@@ -196,8 +208,11 @@ class Selection:
                 matches[i] = roles[max(patterns)]
         return matches
 
-    def _untested_may_decide(self, rule: Rule, i: int, role: Role) -> bool:
-        """Whether a rule that is not bundled may decide about line `i`. To remove it, the line must look harmless."""
+    def _may_learned_rule_decide(self, rule: Rule, i: int, role: Role) -> bool:
+        """Return whether a learned or imported rule may decide about line `i`.
+
+        Nobody has tested such a rule, so it removes a line only if the line also looks harmless.
+        """
         is_by_a_person = rule.origin is Origin.IMPORTED
         if i in self._reserved and not is_by_a_person:
             return False
@@ -208,7 +223,7 @@ class Selection:
         return look_of(self.lines[i]) <= riskiest
 
     def _is_asked_for(self, rule: Rule, hits: dict[int, Role]) -> bool:
-        """Whether the command asks for these very lines, as `make V=1` or a test's name does."""
+        """Return whether the command asks for these very lines, as `make V=1` or a test's name does."""
         command = self._segment.command
         if in_command(rule.unless, command):
             return True
@@ -218,7 +233,7 @@ class Selection:
         return len(self._units(rule, results) or results) <= _PICKED_LINES
 
     def _units(self, rule: Rule, lines: list[int]) -> list[int]:
-        """Those of the lines that each stand for one of the rule's units, such as a passed test."""
+        """Return those of the lines that each stand for one of the rule's units, such as a passed test."""
         if not rule.unit:
             return []
         is_unit = matcher((rule.counts,))
@@ -227,20 +242,20 @@ class Selection:
     def _is_removable(self, i: int) -> bool:
         return not self._sheet.protected[i] and i != self.shown[-1]
 
-    def _suspects(self) -> set[int]:
-        """The routine lines that may explain a failure, if there is one."""
-        return self._above_cuts() | self._named_versions() if self.failing else set()
+    def _lines_explaining_failure(self) -> set[int]:
+        """Return the routine lines that should stay because the command failed and they may explain why."""
+        return self._lines_before_abort() | self._version_lines() if self.failing else set()
 
-    def _above_cuts(self) -> set[int]:
-        """The lines just above one that says that the run was cut short, as `Killed` does."""
+    def _lines_before_abort(self) -> set[int]:
+        """Return each line directly above one such as `Killed` or `timed out`: it shows where the run stopped."""
         says_cut_short = matcher(_CUT_SHORT)
         if not says_cut_short(self.text):
             return set()
         neighbours = pairwise(self.shown)
         return {i for i, below in neighbours if below not in self._chosen and says_cut_short(self.lines[below])}
 
-    def _named_versions(self) -> set[int]:
-        """For each name in a diagnostic, the first routine line that gives its version."""
+    def _version_lines(self) -> set[int]:
+        """Return the first routine line that gives the version of each package that an error names."""
         named: set[bytes] = set()
         for i in self.protected:
             named.update(_NAME.findall(self.lines[i][:_LINE_BYTES].lower()))
@@ -253,18 +268,18 @@ class Selection:
                 lines_by_name[versioned[1].lower()].append(i)
         return {min(lines) for lines in lines_by_name.values() if len(lines) <= _NAMED_LINES}
 
-    def _possible_headings(self, going: dict[int, Rule]) -> list[int]:
-        """The lines that an untested rule would remove from just above an unknown one.
+    def _possible_headings(self, removals: dict[int, Rule]) -> list[int]:
+        """Return the lines in `removals` that should stay because they may be the heading of an unknown line.
 
-        Such a rule can't know its titles, and the line may say what the unknown one is about.
+        A learned rule has no title patterns, so the line above an uncovered or protected one is kept for context.
         """
         if all(rule.bundled for rule in self.tried):
             return []
         unknown = {*self.uncovered(), *self.protected}
         headings = []
         for i, below in pairwise(self.shown):
-            if below in unknown and i in going and not going[i].bundled:
+            if below in unknown and i in removals and not removals[i].bundled:
                 is_news = self._sheet.protected[below] or look_of(self.lines[below]) is Look.NEWS
-                if is_news or going[i].origin is not Origin.IMPORTED:  # a person can write titles
+                if is_news or removals[i].origin is not Origin.IMPORTED:  # a person can write titles
                     headings.append(i)
         return headings

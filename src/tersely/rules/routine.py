@@ -72,12 +72,12 @@ _PATTERNS = tuple(sign.pattern for sign in SIGNS)
 
 
 def look_of(line: bytes) -> Look:
-    """How a line reads. Where it has several signs, the one that is least safe to remove counts."""
+    """Classify a line as routine, plain or news. If it shows several signs, the least safe to remove counts."""
     found = matcher(_PATTERNS)(line)
     return _least_safe(tuple(found)) if found else Look.PLAIN
 
 
 @cache
 def _least_safe(found: tuple[int, ...]) -> Look:
-    """The least safe look among the `SIGNS` at these indexes."""
+    """Return the least safe look among the `SIGNS` at these indexes."""
     return max(SIGNS[n].look for n in found)

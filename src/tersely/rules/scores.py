@@ -27,7 +27,7 @@ class Outcome:
     complaints: int = 0
 
     def dump(self) -> dict[str, Any]:
-        """The outcome as plain data for JSON."""
+        """Return the outcome as plain data for JSON."""
         return {**vars(self), "rule": stored_definition(self.rule)}
 
     @classmethod
@@ -44,7 +44,7 @@ class Outcome:
 
 
 def stored_definition(rule: Rule) -> dict[str, Any]:
-    """A rule's definition as a pool stores it.
+    """Return a rule's definition as a pool stores it.
 
     Every release brings its own bundled rules, so of those only what a replacement adds is stored.
     """
@@ -56,7 +56,7 @@ def stored_definition(rule: Rule) -> dict[str, Any]:
 
 
 def row_of(rule: Rule) -> RuleRow:
-    """A rule and its scores, as a row of the pool."""
+    """Return a rule and its scores, as a row of the pool."""
     programs = rule.programs or ("*",)  # with none, its signature decides
     return RuleRow(
         name=rule.name,
@@ -73,14 +73,14 @@ def row_of(rule: Rule) -> RuleRow:
 
 
 def scored(rule: Rule, scores: Rule | RuleRow) -> Rule:
-    """The rule with the scores of another, or of a row."""
+    """Return a copy of the rule with the confidence, uses and status of `scores`."""
     return rule.changed(
         confidence=scores.confidence, uses=scores.uses, replaced_by=scores.replaced_by, disabled=bool(scores.disabled)
     )
 
 
 def write_tasks(rows: RuleRows, tasks: Sequence[Sequence[Outcome]]) -> list[str]:
-    """Write back several tasks in turn, with one read and one write. Returns the names of the rules that changed."""
+    """Write back several tasks in turn, with one read and one write. Return the names of the rules that changed."""
     rules = {outcome.rule.name: outcome.rule for outcome in chain.from_iterable(tasks)}
     parents = {rule.parent for rule in rules.values()}
     changed: dict[str, Rule] = {}
@@ -89,7 +89,7 @@ def write_tasks(rows: RuleRows, tasks: Sequence[Sequence[Outcome]]) -> list[str]
         # Only the scores are read: a definition on a server is not ours to trust.
         scores = {row.name: scored(Rule(), row) for row in stored}
         for outcomes in tasks:
-            settled = _settle(outcomes, scores)
+            settled = _scores_after_task(outcomes, scores)
             scores |= settled
             changed |= settled
         rescored = [scored(rules[name], new_scores) for name, new_scores in changed.items()]
@@ -97,8 +97,8 @@ def write_tasks(rows: RuleRows, tasks: Sequence[Sequence[Outcome]]) -> list[str]
     return list(changed)
 
 
-def _settle(outcomes: Iterable[Outcome], before: Mapping[str, Rule]) -> dict[str, Rule]:
-    """The new scores of each rule that one task changes, by name. `before` has the pool's scores."""
+def _scores_after_task(outcomes: Iterable[Outcome], before: Mapping[str, Rule]) -> dict[str, Rule]:
+    """Return the new scores of each rule that one task's outcomes change, by name. `before` has the pool's scores."""
     after: dict[str, Rule] = {}
     added: dict[str, Rule] = {}
     for outcome in outcomes:
@@ -109,13 +109,13 @@ def _settle(outcomes: Iterable[Outcome], before: Mapping[str, Rule]) -> dict[str
             parent = before.get(outcome.rule.parent) or added.get(outcome.rule.parent)
             old = parent.changed(replaced_by="") if parent else Rule(confidence=outcome.confidence)
             added[name] = old
-        if new := _after(old, outcome):
+        if new := _updated_scores(old, outcome):
             after[name] = new
     return after
 
 
-def _after(old: Rule, outcome: Outcome) -> Rule | None:
-    """A rule's scores after a task; None if the task gives no reason to store it."""
+def _updated_scores(old: Rule, outcome: Outcome) -> Rule | None:
+    """Return a rule's `old` scores updated by one outcome, or None if there is no reason to store the rule."""
     uses = old.uses + outcome.uses
     if outcome.replaced_by:
         is_only_a_complaint = outcome.replaced_by == outcome.rule.name

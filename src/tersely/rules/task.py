@@ -55,7 +55,7 @@ class RulesState:
     for_model: list[Uncovered] = field(default_factory=list)
 
     def dump(self) -> dict[str, Any]:
-        """The state as plain data for JSON."""
+        """Return the state as plain data for JSON."""
         return {
             **vars(self),
             "active": [{**rule.definition(), "confidence": rule.confidence} for rule in self.active.values()],
@@ -65,7 +65,7 @@ class RulesState:
 
     @classmethod
     def load(cls, data: Mapping[str, Any] | None) -> RulesState:
-        """The state that `dump` gave, or a new one for None."""
+        """Return the state that `dump` gave, or a new one for None."""
         data = data or {}
         rules = [Rule(**fields) for fields in data.get("active", ())]
         return cls(
@@ -98,14 +98,17 @@ class TaskRules:
         self.uncovered = 0  # characters that no rule has covered since the last `credit`
 
     def plan(self, task: str) -> None:
-        """Name the task. Its rules are chosen when an output first needs them."""
+        """Set the task's description. Its rules are chosen when an output first needs them."""
         if self._task and task != self._task:
             self.state.planned = False
             self.state.advised = False
         self._task = task
 
     def apply(self, sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
-        """The lines of the segment that go. What no rule covers is noted for the next study."""
+        """Return the verdict for each line of the segment that rules remove.
+
+        Lines that no rule covers are noted, so that the next study can learn a rule from them.
+        """
         command = segment.command
         if segment.end - segment.start < 2 or not takes_rules(command):
             return {}
@@ -115,7 +118,7 @@ class TaskRules:
         stored_back_offs = self._pool.back_offs(self._project)
         given_back = backoff.GivenBack(self.state.back_offs + stored_back_offs)
         if self._settings.bundled_rules:
-            selection.add(self._usable(self._pool.bundled(), given_back))
+            selection.add(self._usable_rules(self._pool.bundled(), given_back))
         if command.kind is CommandKind.WORK:
             self._try_learned(selection, command, given_back)
             self._note_uncovered(selection, segment)
@@ -124,16 +127,16 @@ class TaskRules:
         return selection.verdicts()
 
     def credit(self, fired: Iterable[str]) -> int:
-        """Reward the rules whose removals were delivered. Returns the output's uncovered characters."""
+        """Reward the rules whose removals were delivered. Return the output's uncovered characters."""
         for name in fired:
-            if rule := self._rule(name):
+            if rule := self._find_rule(name):
                 self._reward(rule)
         uncovered = self.uncovered
         self.uncovered = 0
         return uncovered
 
     def complain(self, complaint: Complaint) -> None:
-        """Note the complaint. Its rule rests until a study has found what to give back."""
+        """Queue a complaint for the next study. Until then, its rule removes nothing."""
         if complaint.removed:
             self._complaints.append(complaint)
 
@@ -143,10 +146,10 @@ class TaskRules:
         When the task is `closing`, the study also gets the outputs that have waited for a model.
         """
         waited = self.state.for_model if closing else []
-        candidates = [] if closing else self._candidates()
+        candidates = [] if closing else self._take_candidates()
         if not (self._complaints or self._outputs or waited or candidates):
             return None
-        cases = [case for case in map(self._case, self._complaints) if case]
+        cases = [case for case in map(self._case_for, self._complaints) if case]
         study = Study(self._task, candidates, cases, self._outputs, waited, model_later=bool(self._settings.model))
         self._complaints = []
         self._outputs = []
@@ -155,11 +158,11 @@ class TaskRules:
         return study
 
     def adopt(self, proposals: Proposals) -> None:
-        """Put a study's proposals to use."""
+        """Apply a study's proposals: the chosen rules, the kinds of line to give back, and new rules."""
         for rule in proposals.planned or ():
             self.state.active[rule.name] = rule
         for name, kinds in proposals.kinds.items():
-            if complained := self._rule(name):
+            if complained := self._find_rule(name):
                 self._back_off(complained, kinds)
         for rule in proposals.rules:
             self._admit(rule)
@@ -171,7 +174,7 @@ class TaskRules:
             self.adopt(study.propose(adviser))
 
     def save(self) -> None:
-        """Store what the task owes the pool, so that it is written back even if the task never closes."""
+        """Store the queued outcomes and back-off uses, so that they reach the pool even if the task never closes."""
         if self._outcomes:
             self._pool.owed.add(self._key, [outcome.row() for outcome in self._outcomes])
             self._outcomes = []
@@ -184,9 +187,9 @@ class TaskRules:
         disabled = self._pool.disabled()
         selection.reserve(disabled)
         disabled_names = {rule.name for rule in disabled}
-        learned = self._learned([*command.programs, command.name])
+        learned = self._learned_rules([*command.programs, command.name])
         enabled = [rule for rule in learned if rule.name not in disabled_names]
-        selection.add(self._usable(enabled, given_back))
+        selection.add(self._usable_rules(enabled, given_back))
 
     def _reward(self, rule: Rule) -> None:
         """Raise the task's confidence in a rule that has fired, and count the use."""
@@ -198,29 +201,39 @@ class TaskRules:
             self.state.active[rule.name] = rule.changed(confidence=confidence)
         self._report(Outcome(rule, confidence, uses=1))
 
-    def _rule(self, name: str) -> Rule | None:
+    def _find_rule(self, name: str) -> Rule | None:
+        """Return the task's own copy of the named rule, or else the pool's, or None."""
         return self.state.active.get(name) or self._pool.get(name)
 
-    def _candidates(self) -> list[Rule]:
-        """The pool's best rules, for a model to choose from. Empty but once in a task, after it has used rules."""
+    def _take_candidates(self) -> list[Rule]:
+        """Return the pool's best rules for a model to choose from, and record that it has had its turn.
+
+        This happens once in a task, after its first use of rules. At other times the list is empty.
+        """
         if self.state.advised or not self.state.planned or not self._task.strip():
             return []
         self.state.advised = True
         return self._pool.top(TOP)
 
-    def _learned(self, programs: list[str]) -> list[Rule]:
-        """The task's active rules, and the rest of the pool's for these programs."""
+    def _learned_rules(self, programs: list[str]) -> list[Rule]:
+        """Return the task's active rules, and the pool's other rules for these programs.
+
+        The first call makes the pool's best rules that suit the task's description active.
+        """
         if not self._uses_pool:
             return list(self.state.active.values())
         if not self.state.planned:
             self.state.planned = True
-            suited = _suited(self._pool.top(TOP), self._task)
+            suited = _rules_suited_to(self._pool.top(TOP), self._task)
             self.state.active = {rule.name: rule for rule in suited} | self.state.active
         found = {rule.name: rule for rule in self._pool.top(_RULES_A_PROGRAM, programs)}
         return list((found | self.state.active).values())
 
-    def _usable(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
-        """The rules that are trusted, narrowed by their back-offs. One with a fresh complaint keeps all its lines."""
+    def _usable_rules(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
+        """Return the rules with enough confidence, each changed to keep the lines that were `given_back`.
+
+        A rule with a complaint that has not been studied yet keeps all of its lines.
+        """
         complained_of = {complaint.rule for complaint in self._complaints}
         usable = []
         for rule in rules:
@@ -245,9 +258,9 @@ class TaskRules:
         output = Uncovered(command.name, command.text, screen, numbers, diagnostics)
         self._outputs = [*self._outputs, output][-_NOTED_OUTPUTS:]
 
-    def _case(self, complaint: Complaint) -> Case | None:
-        """A complaint with its rule and its history in this project. None if the rule is gone."""
-        rule = self._rule(complaint.rule)
+    def _case_for(self, complaint: Complaint) -> Case | None:
+        """Return a complaint with its rule, and whether that rule had one before here. None if the rule is gone."""
+        rule = self._find_rule(complaint.rule)
         if rule is None:
             return None
         earlier = [*self.state.back_offs, *self._pool.back_off_rows.of_rule(rule.name)]
@@ -255,8 +268,11 @@ class TaskRules:
         return Case(rule, complaint, recurs)
 
     def _back_off(self, rule: Rule, kinds: list[Kind]) -> None:
-        """Give kinds of line back after a complaint. Those that should hold everywhere make a replacement rule."""
-        everywhere = self._give_back(rule, kinds)
+        """Make a rule keep these kinds of line after a complaint, and report the complaint to the pool.
+
+        If some kinds should be kept in every project, also report a replacement rule that keeps them.
+        """
+        everywhere = self._record_back_offs(rule, kinds)
         keep = [kind.keep for kind in everywhere if kind.keep not in rule.keep]
         new = replacement(rule, keep)
         only_keeping = Rule(new.name, programs=("*",), keep=new.keep)  # the gate need only judge what is new
@@ -265,8 +281,11 @@ class TaskRules:
             self._report(Outcome(new, rule.confidence))
         self._report(Outcome(rule, rule.confidence, replaced_by=new.name if replaces else "", complaints=1))
 
-    def _give_back(self, rule: Rule, kinds: list[Kind]) -> list[Kind]:
-        """Record a back-off for each kind, in the pool or else in this task. Returns those that hold everywhere."""
+    def _record_back_offs(self, rule: Rule, kinds: list[Kind]) -> list[Kind]:
+        """Record a back-off for each kind, in the pool or else in this task.
+
+        Return the kinds to keep in every project.
+        """
         if self._writes_back and self._pool.lasts:
             rows = self._pool.back_off_rows
             return [kind for kind in kinds if backoff.record(rows, rule.name, self._project, kind, time.time())]
@@ -275,7 +294,10 @@ class TaskRules:
         return [kind for kind in kinds if kind.general]  # a replayed run has no project to hold it for
 
     def _admit(self, rule: Rule) -> None:
-        """Take a proposal, unless the pool knows better or it would have removed an error from an earlier output."""
+        """Make a proposed rule active.
+
+        Refuse it if the pool has disabled or replaced it, or if it would have removed an error from a stored output.
+        """
         known = self._pool.get(rule.name) if self._uses_pool else None
         if rule.name in self.state.active or (known and not known.in_use):
             return
@@ -290,13 +312,13 @@ class TaskRules:
             self._outcomes.append(outcome)
 
 
-def _suited(rules: list[Rule], task: str) -> list[Rule]:
-    """The rules that share a word with the task; all, if it has none."""
+def _rules_suited_to(rules: list[Rule], task: str) -> list[Rule]:
+    """Return the rules whose label or programs share a word with the task's description; all, if that has no words."""
     words = _stems(task)
     return [rule for rule in rules if not words or words & _stems(f"{rule.label} {' '.join(rule.programs)}")]
 
 
 def _stems(text: str) -> set[str]:
-    """The first letters of each word, so that `install` and `installing` are the same."""
+    """Return the first letters of each word, so that `install` and `installing` are the same."""
     words = re.findall("[a-z]{2,}", text[:_STEMMED_CHARS].lower())
     return {word[:_STEM_LETTERS] for word in words} - _FILLER_WORDS

@@ -46,7 +46,7 @@ class Connection:
         self._socket.close()
 
     def greet(self, address: Address) -> bool:
-        """Exchange the secrets that guard a port. False if the client doesn't know its part."""
+        """Exchange the secrets that guard a loopback port. Return False if the client sends the wrong key."""
         self._socket.settimeout(_GREETING_SECONDS)
         key = self._reader.readline(_MAX_LINE_BYTES).strip()
         if not hmac.compare_digest(key, address.key.encode()):
@@ -56,7 +56,7 @@ class Connection:
         return True
 
     def requests(self) -> Iterator[Request]:
-        """Each request, until the client hangs up or asks us to. Raises RefusedError for one that we can't take."""
+        """Yield each request until the client disconnects or asks us to close. Raise RefusedError for a bad one."""
         while first_line := self._read_line():
             headers = self._read_headers()
             method, _, rest = first_line.partition(" /")
@@ -73,14 +73,14 @@ class Connection:
         self._socket.sendall(head.encode() + body)
 
     def _read_line(self) -> str:
-        """The next line of a request's head. Empty at the head's end, or once the client has hung up."""
+        """Read the next header line. It is empty at the end of the headers, or once the client has disconnected."""
         line = self._reader.readline(_MAX_LINE_BYTES)
         if len(line) == _MAX_LINE_BYTES:
             raise RefusedError(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
         return line.decode("latin-1").strip()
 
     def _read_headers(self) -> dict[str, str]:
-        """The headers, with names and values in lower case."""
+        """Read the headers, and return them with names and values in lower case."""
         headers: dict[str, str] = {}
         for _number in range(_MAX_HEADERS):
             line = self._read_line()
@@ -91,7 +91,7 @@ class Connection:
         raise RefusedError(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
 
     def _read_body(self, headers: dict[str, str]) -> bytes:
-        """The whole body that the headers announce."""
+        """Read the body, of the length that the headers give."""
         length = headers.get("content-length", "")
         if not length.isdecimal():
             raise RefusedError(HTTPStatus.LENGTH_REQUIRED)

@@ -20,25 +20,29 @@ class Acceptors:
     """Threads that each take a connection and talk to it. One more always waits, so no client holds up another."""
 
     def __init__(
-        self, listener: socket.socket, talk: Callable[[socket.socket], None], on_fault: Callable[[Exception], None]
+        self,
+        listener: socket.socket,
+        serve_client: Callable[[socket.socket], None],
+        on_fault: Callable[[Exception], None],
     ) -> None:
         self._listener = listener
-        self._talk = talk
+        self._serve_client = serve_client
         self._on_fault = on_fault
         self._lock = threading.Lock()
         self._waiting = 0
 
     def add_thread(self) -> None:
-        threading.Thread(target=self._serve, daemon=True).start()
+        threading.Thread(target=self._run_thread, daemon=True).start()
 
-    def _serve(self) -> None:
-        """Take one connection after another, for as long as this thread is needed."""
+    def _run_thread(self) -> None:
+        """Accept and serve one client after another, until enough other threads are waiting for clients."""
         try:
-            while self._join_the_waiting():
+            while self._start_waiting():
                 client = self._accept()
-                if self._leave_the_waiting() == 0:
+                still_waiting = self._stop_waiting()
+                if still_waiting == 0:
                     self.add_thread()
-                self._talk(client)
+                self._serve_client(client)
         except (OSError, RuntimeError) as fault:  # out of descriptors or threads
             self._on_fault(fault)
 
@@ -49,24 +53,24 @@ class Acceptors:
                 client, _ = self._listener.accept()
                 return client
 
-    def _join_the_waiting(self) -> bool:
-        """Count this thread as waiting for a connection. False if enough others are."""
+    def _start_waiting(self) -> bool:
+        """Count this thread as waiting for a client. Return False instead if enough others are."""
         with self._lock:
             if self._waiting >= _WAITING_THREADS:
                 return False
             self._waiting += 1
             return True
 
-    def _leave_the_waiting(self) -> int:
-        """Count this thread as busy, and return how many still wait."""
+    def _stop_waiting(self) -> int:
+        """Count this thread as busy, and return how many are still waiting."""
         with self._lock:
             self._waiting -= 1
             return self._waiting
 
 
 def listen(place: Place) -> tuple[socket.socket, Address]:
-    """A Unix socket in the first private folder that can hold one, or else a loopback port."""
-    for folder in _folders(place):
+    """Open a Unix socket in the first private folder that can hold one, or else a loopback port."""
+    for folder in _socket_folders(place):
         path = os.path.join(folder, f"{place.name}.sock")
         if len(os.fsencode(path)) <= _MAX_PATH_BYTES:
             with contextlib.suppress(OSError):  # some file systems hold no sockets
@@ -75,8 +79,8 @@ def listen(place: Place) -> tuple[socket.socket, Address]:
     return listener, _address(str(listener.getsockname()[1]))
 
 
-def _folders(place: Place) -> Iterator[str]:
-    """The folders that could hold the socket, best first. None where there are no Unix sockets."""
+def _socket_folders(place: Place) -> Iterator[str]:
+    """Yield the folders that could hold the socket, best first. There are none without Unix sockets."""
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         return
     yield place.folder
@@ -86,7 +90,7 @@ def _folders(place: Place) -> Iterator[str]:
 
 
 def _listen_at(path: str) -> socket.socket:
-    """A Unix socket at this path. Raises OSError if other users could reach its folder."""
+    """Open a Unix socket at this path. Raise OSError if other users could reach its folder."""
     assert sys.platform != "win32"
     folder = os.path.dirname(path)
     os.makedirs(folder, 0o700, exist_ok=True)

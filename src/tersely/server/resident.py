@@ -59,11 +59,11 @@ class Resident:
         write_atomic(self.place.address_file, bytes(self.address), private=True)
         Path(self.place.claim_file).unlink(missing_ok=True)
         log.info("resident %s started, version %s", self.address.pid, __version__)
-        Acceptors(self._listener, self._talk, on_fault=self._give_up).add_thread()
+        Acceptors(self._listener, self._serve_client, on_fault=self._leave_after_fault).add_thread()
         while not self._leaving.wait(min(_CHECK_SECONDS, self._idle_seconds)):
             self._leave_if_due()
-        self._withdraw()
-        finishing = threading.Thread(target=self._finish, daemon=True)
+        self._remove_address()
+        finishing = threading.Thread(target=self._finish_jobs, daemon=True)
         finishing.start()
         finishing.join(_FINISH_SECONDS)
         log.info("resident %s ended: %s", self.address.pid, self._reason)
@@ -73,11 +73,21 @@ class Resident:
         self._reason = self._reason or reason
         self._leaving.set()
 
+    def handle_sigterm(self, *_: object) -> None:
+        """Make `serve` return, from a new thread.
+
+        A signal handler interrupts the main thread, which may be holding the very lock that `leave` needs.
+        """
+        threading.Thread(target=self.leave, args=("SIGTERM",)).start()
+
     def status(self) -> dict[str, object]:
         return {"pid": os.getpid(), "version": __version__, "started": self._started, "requests": self._requests}
 
     def accepts(self, job: jobs.Job) -> bool:
-        """Whether the job is for this home and this installation. A plugin may remember us past an upgrade."""
+        """Return whether the job is for this home and installation, and we are not exiting.
+
+        A plugin may remember our address past an upgrade, so check for one first.
+        """
         self._leave_if_reinstalled()
         return job.identity == self.place.identity and not self._leaving.is_set()
 
@@ -95,8 +105,8 @@ class Resident:
                 self._last_used = time.monotonic()
                 self._changed.notify_all()
 
-    def _talk(self, client: socket.socket) -> None:
-        """Answer one client's requests, until it leaves or one is refused."""
+    def _serve_client(self, client: socket.socket) -> None:
+        """Answer one client's requests, until it disconnects or one is refused."""
         with contextlib.suppress(OSError), contextlib.closing(Connection(client)) as connection:
             if self.address.is_port and not connection.greet(self.address):
                 return
@@ -133,7 +143,8 @@ class Resident:
                 job.undo(self.sessions)
                 raise
 
-    def _give_up(self, fault: Exception) -> None:
+    def _leave_after_fault(self, fault: Exception) -> None:
+        """Log why no more connections can be accepted, and make `serve` return."""
         log.warning("the resident can't take connections", exc_info=fault)
         self.leave("a fault")
 
@@ -162,32 +173,35 @@ class Resident:
             self.leave("the installation was removed")
 
     def _is_published(self) -> bool:
-        """Whether the address file still leads clients to this process."""
+        """Return whether the address file still leads clients to this process."""
         try:
             return Address.read(self.place.address_file).key == self.address.key
         except OSError:
             return False
 
-    def _withdraw(self) -> None:
+    def _remove_address(self) -> None:
         """Delete our address file and socket, so that no new client finds us."""
         if self._is_published():  # otherwise these are a successor's
             Path(self.place.address_file).unlink(missing_ok=True)
             if not self.address.is_port:
                 Path(self.address.where).unlink(missing_ok=True)
 
-    def _finish(self) -> None:
-        """Wait for the jobs in hand, then save the sessions."""
+    def _finish_jobs(self) -> None:
+        """Wait for the running jobs, then save the sessions."""
         with self._changed:
             self._changed.wait_for(lambda: not self._working)
         self.sessions.close()
 
 
 def main(home: str, idle_seconds: str | float = IDLE_SECONDS) -> None:
-    """Run the resident of `home`, and end the process when it is done."""
+    """Run the resident of `home`, and end the process when it is done.
+
+    `idle_seconds` is a string when it comes from the command line.
+    """
     keep_log(home)
     try:
         resident = Resident(home, float(idle_seconds))
-        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=resident.leave, args=("SIGTERM",)).start())
+        signal.signal(signal.SIGTERM, resident.handle_sigterm)
         gc.freeze()  # the modules stay for good, so no collection need walk them during a request
         gc.set_threshold(_OBJECTS_A_COLLECTION)
         resident.serve()

@@ -23,14 +23,17 @@ class Decision:
     agent_program: str  # how its markers spell our command
 
     def observation(self, sighting: Sighting) -> Observation:
-        """What the agent reads when the result is seen again."""
+        """Return what the agent reads when the result is seen again."""
         text = sighting.text if self.text is None else self.text
         sources = frozenset(self.sources)
         return Observation(text, self.id, self.program, self.notice, sources, self.dropped, self.diagnosed)
 
 
 def record(task: Task, sighting: Sighting, seen: Observation) -> None:
-    """Store what a result became. Only one with a call id can be told from a second run of the same command."""
+    """Store what a result was turned into, so that it gets the same text when it is seen again.
+
+    Nothing is stored for a later piece of an output, or without a call id, which alone tells a retry from a new run.
+    """
     if not sighting.call.id or sighting.after:
         return
     text = None if seen.text == sighting.text else seen.text
@@ -45,11 +48,14 @@ def record(task: Task, sighting: Sighting, seen: Observation) -> None:
         sources=sources,
         agent_program=task.agent.program,
     )
-    _store(task, sighting, decision)
+    _store_decision(task, sighting, decision)
 
 
 def earlier(task: Task, sighting: Sighting) -> Observation | None:
-    """What the result became when it was first seen, if it was."""
+    """Return what this result was turned into when it was first seen, or None if it is new.
+
+    A forked session may inherit the decision of another session of the project.
+    """
     if not sighting.call.id or sighting.after:
         return None
     identity = _identity(task, sighting)
@@ -58,19 +64,23 @@ def earlier(task: Task, sighting: Sighting) -> Observation | None:
     if sighting.inherits and not task.agent.private:
         for fields in task.store.decisions.of_project(identity):
             decision = Decision(**fields)
-            if _holds_here(task, decision):
-                _store(task, sighting, decision)
+            if _is_valid_here(task, decision):
+                _store_decision(task, sighting, decision)
                 return decision.observation(sighting)
     return None
 
 
-def _holds_here(task: Task, decision: Decision) -> bool:
-    """Whether this agent could follow the markers of another session's decision. Call ids alone may coincide."""
+def _is_valid_here(task: Task, decision: Decision) -> bool:
+    """Return whether another session's decision can be used in this one.
+
+    Its markers must spell our command the same way, and point only to texts that this context holds too.
+    """
     here = _digests_by_key(task.context, decision.sources)
     return decision.agent_program == task.agent.program and here == decision.sources
 
 
-def _store(task: Task, sighting: Sighting, decision: Decision) -> None:
+def _store_decision(task: Task, sighting: Sighting, decision: Decision) -> None:
+    """Store a decision under the result's identity, with the digest of the text that was sent."""
     identity = _identity(task, sighting)
     sent = identity.content if decision.text is None else digest_of(decision.text)
     task.store.decisions.add(identity, sent, decision.id, vars(decision))

@@ -46,7 +46,7 @@ class Latest:
 
     @classmethod
     def of(cls, call: Call, command: Command | None, output: str) -> Latest:
-        """The checksums of a result. `command` is None for a tool that is no shell."""
+        """Build the record of a new result, with its checksums. `command` is None for a tool that is not a shell."""
         typed = command.text.strip() if command else f"{call.name}\n{call.text}"
         simples = command.simples if command else []
         core = [each.words for each in simples if not each.piped and each.program not in _INCIDENTAL_PROGRAMS]
@@ -63,7 +63,10 @@ class Latest:
         self.reasoned = True
 
     def repeated_by(self, new: Latest, command: Command | None) -> Repeat:
-        """Whether the `new` result comes of asking for this one again, and whether that is a complaint."""
+        """Return whether the `new` result repeats this one because the agent wants to see all of it.
+
+        That is a complaint if rules had removed lines from this one.
+        """
         was_shortened = self.dropped or self.pointed
         is_at_once = not self.worked and new.time - self.time <= _SOON_SECONDS
         is_waiting = command is not None and command.waits
@@ -73,25 +76,28 @@ class Latest:
             # After a pointer, any repeat asks for everything. After dropped lines, new output shows a poll.
             asks_again = not self.dropped or new.printed == self.printed
         else:
-            asks_again = command is not None and new.core == self.core and _is_a_way_around_us(command)
+            asks_again = command is not None and new.core == self.core and _bypasses_tersely(command)
         if not asks_again:
             return Repeat.NO
         return Repeat.COMPLAINT if self.dropped else Repeat.AGAIN
 
 
 def switches_off(command: Command) -> bool:
-    """Whether the command sets TERSELY_OFF for itself."""
+    """Return whether the command sets TERSELY_OFF for itself."""
     return "TERSELY_OFF" in command.text and bool(_OFF.search(command.text))
 
 
-def _is_a_way_around_us(command: Command) -> bool:
-    """Whether the command runs a working tool through `cat`, or with tersely switched off."""
+def _bypasses_tersely(command: Command) -> bool:
+    """Return whether the command pipes a build or test tool through `cat`, or runs it with tersely switched off."""
     through_cat = any(simple.program == "cat" for simple in command.simples)
     return bool(command.subject) and (through_cat or switches_off(command))
 
 
 def hindsight(command: Command, context: Context, task: str) -> dict[str, str]:
-    """The names in a command that the agent could only have read in a removed line, by their output's id."""
+    """Find names in a command that the agent can only have read in a line that we removed.
+
+    Return one such name for each recent output that hid any, keyed by the output's id. `task` is the description.
+    """
     results = [entry for entry in context.entries[-_HINDSIGHT_ENTRIES:] if entry.role is Role.RESULT]
     hiding = [entry for entry in reversed(results[-_HINDSIGHT_RESULTS:]) if entry.hidden]
     if not hiding:

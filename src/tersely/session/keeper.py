@@ -21,7 +21,7 @@ _log.addHandler(logging.NullHandler())
 
 class Keeper:
     def __init__(self, agent: Agent, settings: Settings, store: Store | None) -> None:
-        """A given `store` stays open when the task is put away."""
+        """Return a given `store` stays open when the task is put away."""
         self.agent = agent
         self.fault: Exception | None = None
         self._settings = settings
@@ -37,11 +37,14 @@ class Keeper:
 
     @contextmanager
     def working(self) -> Iterator[Task]:
-        """Lock the task and yield it, as last committed by any process. A fault is noted, and raised."""
+        """Lock the task against other threads and processes, reload it if it is stale, and yield it.
+
+        An exception is recorded in `fault` and raised again.
+        """
         with self._lock:
             try:
                 store = self._open_store()
-                with self._against_other_processes(store):
+                with self._process_lock(store):
                     if self._task is None or self._task.is_stale():
                         self._task = Task(store, self.agent, self._settings)
                     yield self._task
@@ -50,7 +53,10 @@ class Keeper:
                 raise
 
     def reading(self) -> Task:
-        """The task, unlocked and only for reading, so that a home that can't be written still gives its originals."""
+        """Return the task for reading only.
+
+        It takes no file lock, so it works where the home folder can't be written.
+        """
         with self._lock:
             self._task = self._task or Task(self._open_store(), self.agent, self._settings)
             return self._task
@@ -73,7 +79,7 @@ class Keeper:
                     self._store = None
 
     def _open_store(self) -> Store:
-        """The store, opened on first use, and again if the user has deleted its file."""
+        """Return the store, opened on first use, and again if the user has deleted its file."""
         if self._store and self._owns_store and self._store.db.is_gone():
             self._store.close()
             self._store = None
@@ -82,15 +88,18 @@ class Keeper:
         self._store = self._store or Store(self._settings.home, self._settings.pool)
         return self._store
 
-    def _against_other_processes(self, store: Store) -> AbstractContextManager[None]:
-        """The lock that keeps other processes from this task. It does nothing if none can have it, or we hold it."""
+    def _process_lock(self, store: Store) -> AbstractContextManager[None]:
+        """Return a context manager that holds the session's lock file.
+
+        It does nothing if no other process can open this task, or if we hold the lock already.
+        """
         if not (self.agent.persists and store.home):
             return nullcontext()
         self._file_lock = self._file_lock or SessionLock(store.home, self.agent.key)
         return nullcontext() if self._file_lock.is_held else self._file_lock.held()
 
     def _recover(self, fault: Exception) -> None:
-        """Note a fault and discard what is in memory, which may be ahead of the store or name undelivered text."""
+        """Log a fault, and discard the state in memory, which may be ahead of the store or name undelivered text."""
         if fault is not self.fault:
             _log.warning("a result passed through", exc_info=fault)
         self.fault = fault

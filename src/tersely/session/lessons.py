@@ -26,7 +26,7 @@ class Lessons:
         self._awaited = threading.Event()
 
     def begin(self, task: Task) -> None:
-        """Start to study what the rules have noted, unless a study is under way."""
+        """Start a thread that learns rules from the task's notes, unless one is running or there are none."""
         if self._running is None and (study := task.rules.take_study()):
             self._running = Future()
             self._awaited.clear()
@@ -34,7 +34,11 @@ class Lessons:
             threading.Thread(target=self._propose, args=(study, self._running), daemon=False).start()
 
     def adopt(self, task: Task, *, wait: bool = False) -> None:
-        """Put the study under way to use. The miner's is always awaited, so that results don't depend on timing."""
+        """Apply the proposals of the running study, if there is one.
+
+        A study that asks a model is awaited only with `wait`. Any other always is, so that results don't depend on
+        timing.
+        """
         running = self._running
         if running is None:
             return
@@ -50,7 +54,7 @@ class Lessons:
             task.save()
 
     def finish(self, task: Task, *, closing: bool = False) -> None:
-        """Learn all that is left to learn, now."""
+        """Wait for the running study, then study the remaining notes in this thread."""
         self.adopt(task, wait=True)
         task.rules.learn(self.adviser, closing=closing)
         self._book_model_tokens(task)
@@ -64,5 +68,6 @@ class Lessons:
             result.set_exception(fault)
 
     def _book_model_tokens(self, task: Task) -> None:
+        """Write the tokens that the model has used since the last call to the ledger."""
         if self.adviser and (tokens := self.adviser.take_tokens()):
             task.store.events.add(task.agent.project, "", MODEL, 0, tokens, session=task.agent.key)

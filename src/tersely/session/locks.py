@@ -71,7 +71,7 @@ def remove_abandoned(home: str, now: float) -> None:
 
 
 def _wait_for_lock(file: int) -> None:
-    """Lock an open file. Raises StoreError if another process keeps it for too long."""
+    """Lock an open file. Raise StoreError if another process keeps it for too long."""
     deadline = time.monotonic() + _WAIT_SECONDS
     while time.monotonic() < deadline:
         try:

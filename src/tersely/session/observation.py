@@ -53,7 +53,7 @@ class Sighting:
     def of(
         cls, call: Call, text: str, *, is_error: bool = False, exit_code: int | None = None, **options: Any
     ) -> Sighting:
-        """The result of any tool, as its host words it."""
+        """Build the sighting of any tool's result. The exit code is read from the host's frame if it isn't given."""
         wrapped = unwrap(call, text)
         if exit_code is None:
             exit_code = wrapped.exit_code
@@ -63,17 +63,17 @@ class Sighting:
 
     @classmethod
     def of_command(cls, call_id: str, command: str, output: str, **options: Any) -> Sighting:
-        """A shell command's own output, in no frame."""
+        """Build the sighting of a shell command's plain output, which has no frame around it."""
         call = Call(call_id, "shell", {"command": command})
         return cls(call, Tool(SHELL, command, command), output, Wrapped("", output, ""), **options)
 
     def accepts(self, body: str) -> bool:
-        """Whether the host can take this body in place of the original's."""
+        """Return whether the host can take this body in place of the original's."""
         return self.fits is None or self.fits(self.wrapped.wrap(body))
 
 
 def is_too_long(text: str) -> bool:
-    """Whether a result passes through unread. Time and memory go by the line as much as by the character."""
+    """Return whether a result has too many characters or lines to compress, and so passes through unread."""
     if len(text) <= MAX_LINES:  # too short to pass either limit, so its lines need no count
         return False
     return len(text) > MAX_CHARS or max(text.count("\n"), text.count("\r")) > MAX_LINES

@@ -16,8 +16,8 @@ KEPT_SESSIONS = 6  # in memory; any other is read from the store when its turn c
 
 
 @dataclass(frozen=True)
-class _Terms:
-    """What a session was opened with. A request on other terms gets it anew from the store."""
+class _OpenOptions:
+    """The options that a session was opened with. A request with other options reopens it from the store."""
 
     settings: Settings
     project: str
@@ -27,16 +27,16 @@ class _Terms:
 
 
 @dataclass
-class _Seat:
-    """The place of one session in memory, with the number of threads that use it or wait for it."""
+class _Slot:
+    """The slot that holds one session in memory, with the number of threads that use it or wait for it."""
 
     lock: threading.RLock = field(default_factory=threading.RLock)
     users: int = 0
     session: Session | None = None
-    terms: _Terms | None = None
+    options: _OpenOptions | None = None
 
-    def vacate(self) -> None:
-        """Save the session and let go of it."""
+    def unload(self) -> None:
+        """Save the session to the store, and drop it from memory."""
         with self.lock:
             if self.session:
                 self.session.suspend()
@@ -46,7 +46,7 @@ class _Seat:
 class Sessions:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._seats: OrderedDict[tuple[str, str], _Seat] = OrderedDict()  # by home and key, least recent first
+        self._slots: OrderedDict[tuple[str, str], _Slot] = OrderedDict()  # by home and key, least recent first
 
     @contextmanager
     def open(
@@ -59,44 +59,44 @@ class Sessions:
         program: str = "tersely",
         limit: int | None = None,
     ) -> Iterator[Session]:
-        """The session of this key, to one thread at a time. Each of its methods commits before it returns."""
-        with self._seat((settings.home, key)) as seat, seat.lock:
-            terms = _Terms(settings, project_of(project), pointers, program, limit)
-            if seat.session is None or seat.terms != terms:
-                seat.vacate()
-                seat.session = Session(
+        """Yield the session of this key, to one thread at a time. Each of its methods commits before it returns."""
+        with self._use_slot((settings.home, key)) as slot, slot.lock:
+            options = _OpenOptions(settings, project_of(project), pointers, program, limit)
+            if slot.session is None or slot.options != options:
+                slot.unload()
+                slot.session = Session(
                     key=key, settings=settings, project=project, pointers=pointers, program=program, limit=limit
                 )
-                seat.terms = terms
-            seat.session.fault = None
-            yield seat.session
+                slot.options = options
+            slot.session.fault = None
+            yield slot.session
 
     def close(self) -> None:
         """Save what the sessions have learned, and let go of them. Their tasks go on."""
         with self._lock:
-            seats = list(self._seats.values())
-            self._seats.clear()
-        for seat in seats:
-            seat.vacate()
+            slots = list(self._slots.values())
+            self._slots.clear()
+        for slot in slots:
+            slot.unload()
 
     @contextmanager
-    def _seat(self, name: tuple[str, str]) -> Iterator[_Seat]:
-        """The seat of this name, made if need be. Afterwards, the least recent seats that nobody uses are vacated."""
+    def _use_slot(self, name: tuple[str, str]) -> Iterator[_Slot]:
+        """Yield the slot of this name, made if need be. Afterwards, unload the oldest slots that nobody uses."""
         with self._lock:
-            seat = self._seats.setdefault(name, _Seat())
-            self._seats.move_to_end(name)
-            seat.users += 1
+            slot = self._slots.setdefault(name, _Slot())
+            self._slots.move_to_end(name)
+            slot.users += 1
         try:
-            yield seat
+            yield slot
         finally:
             with self._lock:
-                seat.users -= 1
-                spare = self._take_spare_seats()
+                slot.users -= 1
+                spare = self._take_spare_slots()
             for each in spare:
-                each.vacate()
+                each.unload()
 
-    def _take_spare_seats(self) -> list[_Seat]:
-        """Remove and return the unused seats that are not among the most recent."""
-        older = list(self._seats)[:-KEPT_SESSIONS]
-        unused = [name for name in older if not self._seats[name].users]
-        return [self._seats.pop(name) for name in unused]
+    def _take_spare_slots(self) -> list[_Slot]:
+        """Remove and return the unused slots that are not among the `KEPT_SESSIONS` most recent."""
+        older = list(self._slots)[:-KEPT_SESSIONS]
+        unused = [name for name in older if not self._slots[name].users]
+        return [self._slots.pop(name) for name in unused]

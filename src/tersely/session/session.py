@@ -72,7 +72,7 @@ class Session:
         self._preparer = Preparer()
         # A keyed session's process may end at any time, so it consults the configured model only when it closes.
         configured_model = "" if key else self.settings.model
-        self._lessons = Lessons(self._adviser(model or configured_model))
+        self._lessons = Lessons(self._adviser_for(model or configured_model))
 
     def __enter__(self) -> Self:
         return self
@@ -117,12 +117,12 @@ class Session:
         after: Observation | None = None,
         framed: Callable[[str], str] | None = None,
     ) -> Observation:
-        """What the agent should read in place of a shell command's output; on any fault, the output itself.
+        """Return what the agent should read in place of a shell command's output; on any fault, the output itself.
 
-        With a `call_id`, the same output gives the same result however often it is seen.
-        `baseline` is what the host would show, where that is less than the output. `fits` says whether the host can
-        take a given replacement. `after` is the previous piece, for an output that arrives in pieces.
-        `framed` gives the message that the host makes of a text; savings are then counted on that, exactly.
+        With a `call_id`, the same output gives the same result however often it is seen. `baseline` is what the host
+        would show, where that is less than the output. `fits` says whether the host can take a given replacement.
+        `after` is the previous piece, for an output that arrives in pieces. `framed` gives the message that the host
+        makes of a text; savings are then counted on that, exactly.
         """
         if not isinstance(command, str) or not isinstance(output, str):
             raise TypeError("observe takes the command and its output as str")
@@ -152,7 +152,7 @@ class Session:
         limit: int | None = None,
         fits: Callable[[str], bool] | None = None,
     ) -> Observation:
-        """What the agent should read in place of any tool's result.
+        """Return what the agent should read in place of any tool's result.
 
         The text and the options, which `observe` explains, are in the host's own frame.
         """
@@ -190,14 +190,14 @@ class Session:
         self._safely(work)
 
     def prepare(self, messages: list[Any], **options: Any) -> list[Any]:
-        """The messages to send: new results shortened, and old ones aged when that is free or pays.
+        """Return the messages to send: new results shortened, and old ones aged when that is free or pays.
 
         Call it before each model call. The options are the fields of `Options`.
         """
         return self.revise(messages, Options(**options)).messages
 
     def age(self, messages: list[Any], **options: Any) -> list[Any]:
-        """The messages to send, with old results aged, for a history that `observe` or `see` has shortened."""
+        """Return the messages to send, with old results aged, for a history that `observe` or `see` has shortened."""
         return self.revise(messages, Options(**options, first_sight=False)).messages
 
     def revise(self, messages: list[Any], options: Options) -> Prepared:
@@ -214,7 +214,10 @@ class Session:
         return prepared
 
     def recall(self, id: str | None, lines: str | None = None, grep: str | None = None) -> str:
-        """The original, or the part asked for. It counts as a complaint about the rules that removed those lines."""
+        """Return the original, or the part asked for.
+
+        It counts as a complaint about the rules that removed those lines.
+        """
         if not isinstance(lines, str | None):
             raise TypeError(f'lines is a text such as "10:20", not {lines!r}')
         return "".join(self.recalling(Request(str(id), lines, grep)))
@@ -236,14 +239,14 @@ class Session:
         self._safely(work)
 
     def complain(self, id: str | None = None) -> str:
-        """The full output of `id`, or else of the last command, for an agent that has asked for it."""
+        """Return the full output of `id`, or else of the last command, for an agent that has asked for it."""
         id = id or self._safely(lambda task: task.state.latest.id)
         if not id:
             raise RecallError("this session has no output to bring back")
         return self.recall(id)
 
     def omitted(self, id: str) -> Iterator[str]:
-        """The lines that rules removed from an output. Asking is no complaint."""
+        """Return the lines that rules removed from an output. Asking is no complaint."""
         parts = self._keeper.reading().store.originals.parts(id)
         return (removal.text + "\n" for removal in removals(parts) if removal.rule)
 
@@ -286,7 +289,11 @@ class Session:
         self._keeper.put_away()
 
     def _safely(self, work: Callable[[Task], T]) -> T | None:
-        """Do some work on the task. None if we are switched off, or after a fault, which `fault` then holds."""
+        """Lock the task, run `work` on it, and return the result.
+
+        Return None if tersely is switched off, or after an exception, which `fault` then holds. Around the work, apply
+        a new description, adopt the last study's rules and start the next study.
+        """
         if self.settings.off:
             return None
         is_first = not self._keeper.is_open
@@ -303,8 +310,8 @@ class Session:
             return result
         return None
 
-    def _adviser(self, model: Model | str) -> ModelAdviser | None:
-        """The adviser that asks this model for rules, or None if no model is named."""
+    def _adviser_for(self, model: Model | str) -> ModelAdviser | None:
+        """Return an adviser that asks this model for rules, or None if no model is named."""
         if not model or model == "none":
             return None
         # Few sessions have a model, and its libraries would be a third of the resident's memory.
@@ -312,5 +319,5 @@ class Session:
         return adviser
 
     def _closing_adviser(self) -> ModelAdviser | None:
-        """The adviser of a keyed session, which consults the configured model only as it closes."""
-        return self._adviser(self.settings.model) if self._keeper.agent.persists else None
+        """Return the adviser of a keyed session, which consults the configured model only as it closes."""
+        return self._adviser_for(self.settings.model) if self._keeper.agent.persists else None

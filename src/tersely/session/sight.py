@@ -34,14 +34,17 @@ class _Stored:
 
 
 def see(task: Task, sighting: Sighting) -> Observation:
-    """What the agent should read in place of a result. All that it leads to is committed before this returns."""
+    """Return what the agent should read in place of a tool result. Everything is committed before this returns.
+
+    A result seen before gets its stored decision, a `tersely show` call is answered, and any other is shortened.
+    """
     if is_too_long(sighting.text):
         return Observation(sighting.text)
     if known := decisions.earlier(task, sighting):
         _index_again(task, sighting, known)
         return known
     if sighting.untouched:
-        _index(task, sighting)
+        _index_unchanged(task, sighting)
         return Observation(sighting.text)
     command = command_of(sighting.tool.command) if sighting.tool.kind.runs_commands else None
     show_arguments = request_in(command) if command and not sighting.after else None
@@ -55,27 +58,30 @@ def see(task: Task, sighting: Sighting) -> Observation:
 
 
 def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observation:
-    """Run the pass on a new result, and commit all that follows from it in one transaction."""
+    """Compress a new result, and commit the original, the decision and the task's state in one transaction."""
     key = sighting.call.id or os.urandom(8).hex()
     latest = Latest.of(sighting.call, command, sighting.wrapped.body)
     if sighting.after:
         again = sighting.after.again
     else:
-        again = _listen(task, sighting, command, latest)
+        again = _record_complaints(task, sighting, command, latest)
         _index_call(task, sighting, key)
     is_ours = command is not None and (feedback.switches_off(command) or "tersely" in command.programs)
-    arrival = _arrival(task, sighting, key, untouched=again or is_ours)
+    arrival = _arrival_of(task, sighting, key, untouched=again or is_ours)
     compressed = compress(arrival, task.context, task.rules.apply, task.state.terminal)
     with task.store.db.transaction():
         seen = _commit(task, sighting, compressed, again=again)
-        _advance(task, sighting, compressed, seen, latest)
+        _update_state(task, sighting, compressed, seen, latest)
         decisions.record(task, sighting, seen)
         task.save()
     return seen
 
 
-def _listen(task: Task, sighting: Sighting, command: Command | None, new: Latest) -> bool:
-    """Take complaints from the call. True if the agent is asking again to see everything."""
+def _record_complaints(task: Task, sighting: Sighting, command: Command | None, new: Latest) -> bool:
+    """Record any complaint that this call implies, and return whether the agent is asking again for everything.
+
+    It complains by repeating the last command, or by typing a name that only a removed line held.
+    """
     latest = task.state.latest
     repeat = Repeat.NO if sighting.tool.polls else latest.repeated_by(new, command)
     if repeat is Repeat.COMPLAINT:
@@ -86,8 +92,8 @@ def _listen(task: Task, sighting: Sighting, command: Command | None, new: Latest
     return repeat is not Repeat.NO
 
 
-def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Arrival:
-    """The result as the pass takes it: out of its host's frame."""
+def _arrival_of(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Arrival:
+    """Build the input of `compress`: the result's body, without the frame that the host put around it."""
     wrapped = sighting.wrapped
     frame_chars = len(wrapped.head) + len(wrapped.tail)
     limit = sighting.limit or task.agent.limit
@@ -96,7 +102,7 @@ def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Ar
         baseline = unwrap(sighting.call, baseline).body
     return Arrival(
         wrapped.body,
-        _source(task, sighting),
+        _source_of(task, sighting),
         key=key,
         exit_code=sighting.exit_code,
         baseline=baseline,
@@ -109,8 +115,8 @@ def _arrival(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Ar
     )
 
 
-def _source(task: Task, sighting: Sighting) -> Source:
-    """What printed the result. For a poll, that is the command that it waits for."""
+def _source_of(task: Task, sighting: Sighting) -> Source:
+    """Return the command or tool that printed the result. For a poll, that is the command that it waits for."""
     tool = sighting.tool
     if tool.polls:
         waited_for = task.state.running.get(tool.polls)
@@ -131,7 +137,7 @@ def _commit(task: Task, sighting: Sighting, compressed: Compressed, *, again: bo
         stored.shown,
         stored.id,
         program,
-        notice=_notice(sighting),
+        notice=_marker_warning(sighting),
         sources=frozenset(pointer.source for pointer in compressed.pointers),
         dropped=compressed.dropped,
         diagnosed=compressed.diagnosed,
@@ -141,7 +147,7 @@ def _commit(task: Task, sighting: Sighting, compressed: Compressed, *, again: bo
     )
     is_over_limit = arrival.limit and len(arrival.text) > arrival.limit
     is_cut_by_host = is_over_limit and arrival.baseline is None
-    _book(task, sighting, compressed, seen, None if is_cut_by_host else stored.part)
+    _record_tokens(task, sighting, compressed, seen, None if is_cut_by_host else stored.part)
     return seen
 
 
@@ -161,8 +167,11 @@ def _store_original(task: Task, sighting: Sighting, compressed: Compressed, prog
     return _Stored(sighting.wrapped.wrap(body), id, part)
 
 
-def _book(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:
-    """Write the result's tokens, before and after, to the ledger. With a `part`, `stats` later counts exactly."""
+def _record_tokens(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:
+    """Write the result's tokens, before and after, to the ledger.
+
+    They are estimates. Given the stored `part`, `stats` later replaces them by exact counts.
+    """
     before = compressed.before
     after = compressed.after
     if sighting.framed and (compressed.changed or seen.again):
@@ -176,8 +185,8 @@ def _book(task: Task, sighting: Sighting, compressed: Compressed, seen: Observat
     task.store.events.add(task.agent.project, seen.program, kind, before, after, part, session=task.agent.key)
 
 
-def _advance(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, new: Latest) -> None:
-    """Bring the task's state up to this result."""
+def _update_state(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, new: Latest) -> None:
+    """Update the task for this result: its terminal, its running processes, its context and its latest result."""
     state = task.state
     state.terminal = compressed.terminal
     if sighting.wrapped.process and not sighting.tool.polls:
@@ -199,7 +208,7 @@ def _advance(task: Task, sighting: Sighting, compressed: Compressed, seen: Obser
 
 
 def _index_call(task: Task, sighting: Sighting, key: str) -> None:
-    """Index the texts that the agent itself put into the call."""
+    """Add the command and any written text of a call to the context, so that results can point to them."""
     tool = sighting.tool
     if tool.command:
         task.add(Entry.command(key, tool.command))
@@ -207,28 +216,28 @@ def _index_call(task: Task, sighting: Sighting, key: str) -> None:
         task.add(Entry.written(key, text, tool.path))
 
 
-def _index(task: Task, sighting: Sighting) -> None:
-    """Index a call and its result as they are."""
+def _index_unchanged(task: Task, sighting: Sighting) -> None:
+    """Add a call and its result to the context, without compressing the result."""
     key = sighting.call.id
     _index_call(task, sighting, key)
-    arrival = _arrival(task, sighting, key, untouched=True)
+    arrival = _arrival_of(task, sighting, key, untouched=True)
     if entry := compress(arrival, task.context, task.rules.apply, task.state.terminal).entry(""):
         task.add(entry)
 
 
 def _index_again(task: Task, sighting: Sighting, seen: Observation) -> None:
-    """Index a result that is delivered anew, as it was shown, unless the context still holds it."""
+    """Add a result that is delivered again to the context, as it was shown, unless the context still holds it."""
     key = sighting.call.id
     if any(entry.key == key and entry.role is Role.RESULT for entry in reversed(task.context.entries)):
         return
     task.drop([key])
     if seen.text != sighting.text:
         sighting = replace(sighting, wrapped=unwrap(sighting.call, seen.text), baseline=None)
-    _index(task, sighting)
+    _index_unchanged(task, sighting)
 
 
-def _notice(sighting: Sighting) -> str:
-    """A warning, if the call has put one of our markers into a file."""
+def _marker_warning(sighting: Sighting) -> str:
+    """Return a warning for the agent if this call wrote one of our markers into a file, or else an empty string."""
     tool = sighting.tool
     writes_by_shell = any(sign in tool.command for sign in (">", "tee ", "<<"))
     written = "\n".join([*tool.written, tool.command if writes_by_shell else ""])

@@ -45,14 +45,14 @@ class State:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> State:
-        """The state that a session has saved, in any format."""
+        """Return the state that a session has saved, in any format."""
         if "state" not in saved:  # format 1, of which only the description outlasts the context
             return cls(saved.get("task", ""))
         state = saved["state"]
         return cls(state["description"], Terminal(**state["terminal"]), Latest(**state["latest"]), state["running"])
 
     def dump(self) -> dict[str, Any]:
-        """The state as plain data for JSON."""
+        """Return the state as plain data for JSON."""
         return {**vars(self), "terminal": vars(self.terminal), "latest": vars(self.latest)}
 
     def describe(self, description: str) -> None:
@@ -84,7 +84,7 @@ class Task:
         self._saved_at = 0.0
 
     def is_stale(self) -> bool:
-        """Whether another process has saved this task since we loaded it."""
+        """Return whether another process has saved this task since we loaded it."""
         return self.agent.persists and self.store.sessions.revision(self.agent.key) != self._revision
 
     def add(self, entry: Entry) -> None:
@@ -111,7 +111,10 @@ class Task:
         self.context.bounded = False
 
     def save(self) -> None:
-        """Commit what has changed."""
+        """Commit the task's state, the changes to its context and its rules' outcomes.
+
+        A task that doesn't persist saves no state, but now and then marks its session as alive.
+        """
         with self.store.db.transaction():
             if self.agent.persists:
                 self._save_context()
@@ -125,14 +128,14 @@ class Task:
         self._dropped = set()
 
     def end(self) -> None:
-        """Commit what the task owes the pool, and leave nothing to resume."""
+        """Commit the rules' outcomes, and close the stored session, leaving no state or context to resume."""
         with self.store.db.transaction():
             self.store.sessions.keep_entries(self.agent.key, 0)
             self.store.sessions.save(self.agent.key, {}, open=False)
             self.rules.save()
 
     def _save_context(self) -> None:
-        """Make the stored entries those of the context."""
+        """Bring the stored entries up to date: delete the dropped, insert the added, and trim the oldest."""
         sessions = self.store.sessions
         if self._dropped:
             sessions.drop_entries(self.agent.key, self._dropped)

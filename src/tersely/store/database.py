@@ -36,10 +36,10 @@ class Database:
             self._open()
             self._file = os.stat(self.path) if home else None
         except (OSError, *_FAILURES) as error:
-            raise self._error(error) from None
+            raise self._store_error(error) from None
 
     def is_gone(self) -> bool:
-        """Whether the file that we hold open has been deleted or moved away, as the user may do at any time."""
+        """Return whether the file that we hold open has been deleted or moved away, as the user may do at any time."""
         try:
             return self._file is not None and not os.path.samestat(self._file, os.stat(self.path))
         except FileNotFoundError:
@@ -54,7 +54,7 @@ class Database:
                     self._open()
                 return list(self._connection.execute(query, values))
             except _FAILURES as error:
-                raise self._error(self._unwritable or error) from None
+                raise self._store_error(self._unwritable or error) from None
 
     def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         """Run one statement for each row of values, in one transaction."""
@@ -69,7 +69,7 @@ class Database:
             return int(self.execute("SELECT last_insert_rowid()")[0][0])
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Make what follows all or nothing, and alone among all threads and processes. An inner one joins the outer."""
+        """Return a context manager that runs its block as one exclusive transaction. An inner one joins the outer."""
         return nullcontext() if self._writer == threading.get_ident() else self._new_transaction()
 
     @contextmanager
@@ -86,7 +86,7 @@ class Database:
                 self._connection.rollback()
 
     def shrink(self) -> bool:
-        """Give some free pages back to the file system. True if more are left."""
+        """Give some free pages back to the file system. Return True if more are left."""
         with self.transaction():
             free: int = self.execute("PRAGMA freelist_count")[0][0]
             for _ in range(min(free, _RETURNED_PAGES)):
@@ -110,7 +110,7 @@ class Database:
         try:
             found = self._connect(self.path)
         except sqlite3.OperationalError as error:
-            if _code(error) not in _UNWRITABLE:
+            if _result_code(error) not in _UNWRITABLE:
                 raise
             # A sandbox or a full disk may leave no way to make the write-ahead log's files. `show` has to work still.
             self._unwritable = error
@@ -128,13 +128,14 @@ class Database:
         self._connection = sqlite3.connect(
             target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri
         )
-        found = self._format()
+        found = self._read_format()
         self._connection.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000"
         )
         return found
 
-    def _format(self) -> int:
+    def _read_format(self) -> int:
+        """Return the version of the file's schema."""
         return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
 
     def _choose_journal(self) -> None:
@@ -146,21 +147,21 @@ class Database:
                 self._connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = {journal}")
                 return
             except sqlite3.OperationalError as error:  # SQLite doesn't wait for this lock by itself
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _result_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
 
     def _migrate(self) -> None:
         """Run the migrations from the file's format to this release's."""
         with self.transaction():
-            for step in range(self._format() + 1, migrations.FORMAT + 1):  # another process may have been first
+            for step in range(self._read_format() + 1, migrations.FORMAT + 1):  # another process may have been first
                 for statement in migrations.statements(step):
                     self.execute(statement)
             self.execute(f"PRAGMA user_version = {migrations.FORMAT}")
 
-    def _error(self, error: Exception) -> StoreError:
-        """The error to show the user for a failure of SQLite or of the disk."""
-        code = _code(error)
+    def _store_error(self, error: Exception) -> StoreError:
+        """Turn a failure of SQLite or of the disk into the error to show the user."""
+        code = _result_code(error)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, UnicodeError):
             return StoreError(f"{self.path} is damaged; move it away and tersely will start a new one")
         if code == sqlite3.SQLITE_IOERR:
@@ -168,6 +169,6 @@ class Database:
         return StoreError(f"{self.path}: {error}")
 
 
-def _code(error: Exception) -> int:
-    """SQLite's primary result code, or 0 for another kind of error."""
+def _result_code(error: Exception) -> int:
+    """Return SQLite's primary result code, or 0 for another kind of error."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -34,13 +34,16 @@ class Decisions:
         self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def own(self, identity: Identity) -> dict[str, Any] | None:
-        """The session's decision for this result, or the one that produced this very content."""
+        """Return the session's latest decision for this call, or None.
+
+        The content may be the original, or the text that we sent for it, which a host may hand back to us.
+        """
         query = "SELECT decision FROM decisions WHERE call = ? AND session = ? AND ? IN (given, sent) ORDER BY n DESC"
         rows = self._db.execute(query, (identity.call, identity.session, identity.content))
         return dict(unpack_json(rows[0][0])) if rows else None
 
     def of_project(self, identity: Identity) -> list[dict[str, Any]]:
-        """The decisions that any session of the project has made for this result, latest first."""
+        """Return the decisions that any session of the project has made for this result, latest first."""
         query = """SELECT decision FROM decisions WHERE call = ? AND project = ? AND ? IN (given, sent)
             ORDER BY n DESC LIMIT ?"""
         rows = self._db.execute(query, (identity.call, identity.project, identity.content, _CANDIDATES))

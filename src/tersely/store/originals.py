@@ -86,20 +86,25 @@ class Originals:
             return self._db.insert("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
 
     def get(self, id: str) -> Output:
-        """The output with this id. Raises RecallError if there is none."""
-        found = self._outputs("WHERE id = ?", id) if id.isascii() and id.isdecimal() else []
+        """Return the output with this id. Raise RecallError if there is none."""
+        found = self._select_outputs("WHERE id = ?", id) if id.isascii() and id.isdecimal() else []
         if not found:
             raise RecallError(f"no output has the id {id[:40]!r}; it may have expired, so run the command again")
         return found[0]
 
     def recent(self, count: int, program: str | None = None, max_bytes: int = MAX_BYTES) -> list[Output]:
-        """The latest outputs, newest first."""
+        """Return the latest outputs, newest first."""
         if program is None:
-            return self._outputs("WHERE bytes <= ? ORDER BY id DESC LIMIT ?", max_bytes, count)
-        return self._outputs("WHERE bytes <= ? AND program = ? ORDER BY id DESC LIMIT ?", max_bytes, program, count)
+            return self._select_outputs("WHERE bytes <= ? ORDER BY id DESC LIMIT ?", max_bytes, count)
+        return self._select_outputs(
+            "WHERE bytes <= ? AND program = ? ORDER BY id DESC LIMIT ?", max_bytes, program, count
+        )
 
     def parts(self, id: str) -> Iterator[Part]:
-        """All of an output's parts or an error, so that a piece is never taken for the whole."""
+        """Yield an output's parts in order.
+
+        Raise StoreError if any is missing, so that no piece passes for the whole.
+        """
         size = "length(verdicts) + length(original) + length(shown) + coalesce(length(baseline), 0)"
         query = f"SELECT n, bytes, {size} FROM outputs LEFT JOIN parts ON output = id WHERE id = ? ORDER BY n"
         rows = [_PartSize(*row) for row in self._db.execute(query, (id,))]
@@ -113,7 +118,7 @@ class Originals:
                 raise StoreError(f"output {id} expired while it was being read")
 
     def part(self, number: int) -> Part | None:
-        """The part with this number, or None if it has expired."""
+        """Return the part with this number, or None if it has expired."""
         rows = self._db.execute("SELECT verdicts, original, shown, baseline FROM parts WHERE n = ?", (number,))
         if not rows:
             return None
@@ -128,7 +133,10 @@ class Originals:
         return Part(original, shown, baseline, spans)
 
     def expire(self, now: float) -> bool:
-        """Remove some of what is too old or too much; only some, as an agent is waiting. True if more is left."""
+        """Delete the oldest outputs that are past the age limit or the size limit, and belong to no session in use.
+
+        An agent is waiting, so one call deletes only a bounded amount. Return True if more is left to delete.
+        """
         total_bytes = self._db.execute("SELECT total(bytes) FROM outputs")[0][0]
         excess = total_bytes - MAX_BYTES
         oldest = now - MAX_DAYS * 86400
@@ -145,8 +153,8 @@ class Originals:
             removed += size
         return len(rows) == _OUTPUTS_A_SWEEP
 
-    def _outputs(self, condition: str, *values: object) -> list[Output]:
-        """The outputs that the end of an SQL query selects."""
+    def _select_outputs(self, condition: str, *values: object) -> list[Output]:
+        """Return the outputs that match `condition`, which is the rest of an SQL query from its WHERE on."""
         outputs = []
         for row in self._db.execute(f"{_OUTPUTS} {condition}", values):
             id, made, project, session, program, command, exit_code = row

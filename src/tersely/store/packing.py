@@ -14,14 +14,14 @@ _SMALL_MEM_LEVEL = 4
 
 
 def pack(text: str) -> bytes:
-    """The text, compressed at zlib's fastest level."""
+    """Return the text, compressed at zlib's fastest level."""
     memory_level = zlib.DEF_MEM_LEVEL if len(text) > _SHORT else _SMALL_MEM_LEVEL
     packer = zlib.compressobj(zlib.Z_BEST_SPEED, memLevel=memory_level)
     return packer.compress(text.encode(errors="surrogatepass")) + packer.flush()
 
 
 def unpack(data: bytes) -> str:
-    """The text that `pack` was given. Raises StoreError if the data is damaged."""
+    """Return the text that `pack` was given. Raise StoreError if the data is damaged."""
     try:
         return zlib.decompress(data).decode(errors="surrogatepass")
     except (zlib.error, UnicodeDecodeError, TypeError):

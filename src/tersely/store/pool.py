@@ -63,8 +63,8 @@ def _columns(record: Any) -> list[str]:
     return [field.name for field in fields(record)]
 
 
-def _marks(values: Sequence[object]) -> str:
-    """A question mark for each value, as SQL's list of parameters."""
+def _placeholders(values: Sequence[object]) -> str:
+    """Return SQL's `?, ?, ?`, with one question mark for each value."""
     return ", ".join("?" * len(values))
 
 
@@ -84,23 +84,23 @@ class RuleRows:
         return self._select(f"ORDER BY {_RANK}")
 
     def named(self, names: Sequence[str]) -> list[RuleRow]:
-        return self._select(f"WHERE name IN ({_marks(names)})", names) if names else []
+        return self._select(f"WHERE name IN ({_placeholders(names)})", names) if names else []
 
     def changed_bundled(self) -> list[RuleRow]:
-        """The bundled rules that are switched off or replaced, and their replacements."""
+        """Return the bundled rules that are switched off or replaced, and their replacements."""
         return self._select("WHERE origin = 'bundled' AND (parent != '' OR replaced_by != '' OR disabled != 0)")
 
     def disabled(self) -> list[RuleRow]:
         return self._select("WHERE disabled != 0")
 
     def best(self, count: int) -> list[RuleRow]:
-        """The learned rules in use, by rank."""
+        """Return the learned rules in use, by rank."""
         return self._select(f"WHERE {_LEARNED} ORDER BY {_RANK} LIMIT ?", (count,))
 
     def best_for(self, programs: Sequence[str], count: int) -> list[RuleRow]:
-        """Up to `count` learned rules in use for each program, and as many of those for several programs.
+        """Return the best `count` learned rules in use for each program, and for rules that list several programs.
 
-        One query a program reads only the head of the index.
+        There is one query for each program, as each then reads only the head of the index.
         """
         best = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"  # replacements first
         rows = []
@@ -122,7 +122,7 @@ class RuleRows:
     def _upsert(self, rows: Iterable[RuleRow], overwritten: Sequence[str]) -> None:
         """Add the rows. Where a rule of that name exists, change only the `overwritten` columns."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in overwritten)
-        query = f"""INSERT INTO rules ({", ".join(self._COLUMNS)}) VALUES ({_marks(self._COLUMNS)})
+        query = f"""INSERT INTO rules ({", ".join(self._COLUMNS)}) VALUES ({_placeholders(self._COLUMNS)})
             ON CONFLICT (name) DO UPDATE SET {changes}"""
         self.db.execute_many(query, (tuple(vars(row).values()) for row in rows))
 
@@ -139,7 +139,7 @@ class RuleRows:
 
 
 class OutcomeRows:
-    """What each open session owes the pool."""
+    """The outcomes that each open session has yet to write back to the pool."""
 
     _COLUMNS = ", ".join(_columns(OutcomeRow))
 
@@ -147,14 +147,14 @@ class OutcomeRows:
         self._db = db
 
     def add(self, session: str, rows: Iterable[OutcomeRow]) -> None:
-        """Add outcomes to what the session owes. Uses and complaints add up, and the latest confidence holds."""
+        """Add to the session's pending outcomes. Uses and complaints add up, and the latest confidence holds."""
         query = f"""INSERT INTO outcomes (session, {self._COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (session, name) DO UPDATE SET uses = uses + excluded.uses, confidence = excluded.confidence,
             replaced_by = max(replaced_by, excluded.replaced_by), complaints = complaints + excluded.complaints"""
         self._db.execute_many(query, ((session, *vars(row).values()) for row in rows))
 
     def take(self, session: str) -> list[OutcomeRow]:
-        """Remove and return what the session owes. Call it in the transaction that writes that back."""
+        """Remove and return the session's pending outcomes. Call it in the transaction that writes them back."""
         rows = self._db.execute(f"SELECT {self._COLUMNS} FROM outcomes WHERE session = ? ORDER BY rowid", (session,))
         self._db.execute("DELETE FROM outcomes WHERE session = ?", (session,))
         return [OutcomeRow(*row) for row in rows]
@@ -166,7 +166,7 @@ class OutcomeRows:
         return [name for (name,) in self._db.execute("SELECT DISTINCT name FROM outcomes")]
 
     def idle_sessions(self, now: float) -> list[str]:
-        """The sessions that owe something and have long been silent."""
+        """Return the sessions that have pending outcomes and have long been silent."""
         query = "SELECT DISTINCT session FROM outcomes WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)"
         return [key for (key,) in self._db.execute(query, (now - IDLE_SECONDS,))]
 
@@ -178,7 +178,7 @@ class BackOffRows:
         self._db = db
 
     def holding(self, now: float, project: str | None = None) -> list[BackOff]:
-        """The back-offs that have not faded, in one project or in all."""
+        """Return the back-offs that have not faded, in one project or in all."""
         if project is None:
             rows = self._db.execute(f"{self._SELECT} WHERE until > ? ORDER BY project, rule, keep", (now,))
         else:
@@ -187,14 +187,14 @@ class BackOffRows:
         return [BackOff(*row) for row in rows]
 
     def of_rule(self, rule: str) -> list[BackOff]:
-        """A rule's back-offs in every project, faded or not."""
+        """Return a rule's back-offs in every project, faded or not."""
         return [BackOff(*row) for row in self._db.execute(f"{self._SELECT} WHERE rule = ?", (rule,))]
 
     def put(self, back_off: BackOff) -> None:
         self._db.execute("INSERT OR REPLACE INTO back_offs VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(back_off))
 
     def spend(self, back_offs: Iterable[BackOff], now: float) -> None:
-        """Count one more output that each has served. The last one ends it."""
+        """Count one more output for each of these back-offs, and end those that have none left."""
         query = """UPDATE back_offs SET outputs_left = outputs_left - 1,
             until = CASE WHEN outputs_left > 1 THEN until ELSE min(until, ?) END
             WHERE project = ? AND rule = ? AND keep = ?"""

@@ -20,11 +20,12 @@ class Sessions:
         self._db = db
 
     def state(self, key: str) -> dict[str, Any]:
+        """Return the session's saved state, which is empty for an unknown key."""
         rows = self._db.execute("SELECT state FROM sessions WHERE key = ?", (key,))
         return dict(json.loads(rows[0][0])) if rows else {}
 
     def revision(self, key: str) -> int:
-        """How often the session has been saved."""
+        """Return how often the session has been saved."""
         rows = self._db.execute("SELECT revision FROM sessions WHERE key = ?", (key,))
         return int(rows[0][0]) if rows else 0
 
@@ -40,11 +41,12 @@ class Sessions:
             return self.revision(key)
 
     def entries(self, key: str) -> list[dict[str, Any]]:
-        """The entries of the session's context, oldest first."""
+        """Return the entries of the session's context, oldest first."""
         rows = self._db.execute("SELECT entry FROM entries WHERE session = ? ORDER BY n", (key,))
         return [unpack_json(entry) for (entry,) in rows]
 
     def add_entries(self, key: str, entries: Iterable[dict[str, Any]]) -> None:
+        """Append entries to the session's context. Their keys are stored escaped, as they may hold lone surrogates."""
         rows = ((key, ascii(entry["key"]), pack_json(entry)) for entry in entries)
         self._db.execute_many("INSERT INTO entries VALUES (NULL, ?, ?, ?)", rows)
 

@@ -10,7 +10,7 @@ _WORKTREE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+\s*")
 
 
 def project_of(folder: str | os.PathLike[str] | None = None) -> str:
-    """The repository that the folder is in, whichever of its worktrees that is, or else the folder itself."""
+    """Return the repository that the folder is in, whichever of its worktrees that is, or else the folder itself."""
     start = os.path.realpath(folder or os.getcwd())
     root = _repository_around(start)
     project = _main_worktree(root) if root else start
@@ -18,12 +18,15 @@ def project_of(folder: str | os.PathLike[str] | None = None) -> str:
 
 
 def is_within(project: str, outer: str) -> bool:
-    """Whether a project is `outer` or lies in it. The user's home holds every project, so it doesn't count."""
+    """Return whether a project is `outer` or lies in it. The user's home holds every project, so it doesn't count."""
     return project == outer or (project.startswith(outer + os.sep) and outer != os.path.expanduser("~"))
 
 
 def _repository_around(folder: str) -> str | None:
-    """The nearest folder that holds a `.git`, from this one upwards. It runs for each result, so it spares `Path`."""
+    """Return the nearest folder that holds a `.git`, from this one upwards.
+
+    It runs for each result, so it spares `Path`.
+    """
     while not os.path.exists(os.path.join(folder, ".git")):
         parent = os.path.dirname(folder)
         if parent == folder:
@@ -33,7 +36,7 @@ def _repository_around(folder: str) -> str | None:
 
 
 def _main_worktree(root: str) -> str:
-    """The repository of which `root` is a linked worktree, or else `root` itself."""
+    """Return the repository of which `root` is a linked worktree, or else `root` itself."""
     try:
         with open(os.path.join(root, ".git"), "rb") as file:
             link = _WORKTREE.fullmatch(os.fsdecode(file.read()))

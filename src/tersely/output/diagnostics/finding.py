@@ -34,15 +34,15 @@ class Diagnostic:
 def find_diagnostics(
     lines: Sequence[str], *, shows_source: bool = False, shapes: tuple[Shape, ...] = ()
 ) -> list[Diagnostic]:
-    """Each line that has the shape of a failure, in order.
+    """Return each line that has the shape of a failure, in order.
 
-    With `shows_source`, an indented line is most likely code that speaks of errors, and has no explanation.
-    `shapes` stands in for the bundled ones.
+    With `shows_source`, an indented line is most likely code that speaks of errors, and has no explanation. `shapes`
+    stands in for the bundled ones.
     """
     bare = [without_prefix(line).rstrip() for line in lines]
     found = []
     report_end = 0  # a report is scanned once, however many headings it holds
-    for at, matched in _hits(lines, bare, shapes or bundled_shapes()):
+    for at, matched in _matching_lines(lines, bare, shapes or bundled_shapes()):
         shape = matched[0]
         start = at
         is_source = shows_source and not shape.until and bare[at].startswith(_SOURCE_STARTS)
@@ -59,15 +59,20 @@ def find_diagnostics(
 
 
 def explained_lines(diagnostics: Iterable[Diagnostic]) -> set[int]:
-    """The lines that report or explain any of these failures."""
+    """Return the lines that report or explain any of these failures."""
     lines: set[int] = set()
     for diagnostic in diagnostics:
         lines.update(range(diagnostic.start, diagnostic.end))
     return lines
 
 
-def _hits(lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]) -> Iterator[tuple[int, list[Shape]]]:
-    """Each line that matches, with its shapes. A call costs more than a line does, so batches are tried first."""
+def _matching_lines(
+    lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]
+) -> Iterator[tuple[int, list[Shape]]]:
+    """Yield the index of each line that matches a shape, with the shapes that it matches.
+
+    `bare` has the lines without log prefixes. A search has a high fixed cost, so whole batches are tried first.
+    """
     find = matcher(tuple([shape.pattern for shape in shapes]))
     texts = bare if lines == bare else list(map(_searched_text, lines, bare))
     for first in range(0, len(texts), _BATCH_LINES):
@@ -80,13 +85,19 @@ def _hits(lines: Sequence[str], bare: list[str], shapes: tuple[Shape, ...]) -> I
 
 
 def _searched_text(line: str, bare: str) -> str:
-    """A line without its prefix, and also with it: what looks like one may be the failure, as in `ERROR | no stock`."""
+    """Return the text to search for one line: `bare`, and below it the whole line if a prefix was taken off.
+
+    What looks like a prefix may be the failure itself, as in `ERROR | no stock`.
+    """
     has_no_prefix = bare and line.startswith(bare)
     return bare if has_no_prefix else f"{bare}\n{line}"
 
 
 def _report_end(lines: list[str], heading: int, shape: Shape) -> int:
-    """The end of a report: past the line that closes it, and past the rest of an exception's message there."""
+    """Return the index after the report that starts at `heading`, such as a traceback.
+
+    The report ends with the first line that matches `shape.until`, and any further lines of an exception's message.
+    """
     closes = matcher((shape.until,))
     limit = min(len(lines), heading + _REPORT_LINES)
     for at in range(heading + 1, limit):
@@ -100,7 +111,10 @@ def _indent(line: str) -> int:
 
 
 def _block_end(lines: list[str], at: int, below: int) -> int:
-    """The end of a diagnostic's block: so many lines `below` it, then those indented under it or that read as notes."""
+    """Return the index after the lines that explain the diagnostic at line `at`.
+
+    They are the next `below` lines, and then any that are indented under it or read as its notes.
+    """
     depth = _indent(lines[at])
     end = min(at + 1 + below, len(lines))
     for number in range(end, min(len(lines), at + _BLOCK_LINES)):
@@ -116,7 +130,7 @@ def _block_end(lines: list[str], at: int, below: int) -> int:
 
 
 def _block_start(lines: list[str], at: int, shape: Shape) -> int:
-    """The first line above a diagnostic that explains it, such as the function that a compiler names."""
+    """Return the first line above a diagnostic that explains it, such as the function that a compiler names."""
     if shape.above == "indented":
         return _start_of_indented(lines, at)
     if shape.above == "lead-in" and at > 0:
@@ -125,7 +139,7 @@ def _block_start(lines: list[str], at: int, shape: Shape) -> int:
 
 
 def _start_of_indented(lines: list[str], at: int) -> int:
-    """The first of the indented lines just above line `at`. A passed test is none of them."""
+    """Return the first of the indented lines directly above line `at`. The line of a passed test stops the search."""
     limit = max(0, at - _BLOCK_LINES)
     first = at
     while first > limit and lines[first - 1][:1].isspace() and not _PASSED.match(lines[first - 1]):
@@ -134,7 +148,11 @@ def _start_of_indented(lines: list[str], at: int) -> int:
 
 
 def _start_of_lead_in(lines: list[str], at: int) -> int:
-    """The line above line `at`, or the first of those before it that each lead into the next."""
+    """Return the first of the lines that introduce the error at line `at`.
+
+    They are the line above, and those before it that end in `:`, `,` or `^`; or else the source excerpt that Node
+    prints.
+    """
     above = lines[at - 1]
     if not above:
         is_node_excerpt = at >= _NODE_EXCERPT_LINES and lines[at - 2].endswith("^")

@@ -60,16 +60,19 @@ class Cycle:
 
 
 def group_by_cause(lines: Sequence[str], diagnostics: Sequence[Diagnostic]) -> list[SameMessage | SameCause | Cycle]:
-    """The groups that save tokens. They never overlap, and none refers to a line that another replaces."""
+    """Return the groups of repeated diagnostic lines that are worth replacing by a marker.
+
+    The groups never overlap, and none refers to a line that another replaces.
+    """
     texts = list(map(_without_time, lines))
-    cycles = list(_cycles(texts, diagnostics))
+    cycles = list(_find_cycles(texts, diagnostics))
     taken: set[int] = set()
     for cycle in cycles:
         taken.update(range(cycle.start - cycle.period, cycle.end))
-    causes = list(_same_causes(texts, diagnostics, taken))
+    causes = list(_find_same_causes(texts, diagnostics, taken))
     for cause in causes:
         taken.update(range(cause.start, cause.end), cause.source)
-    return [*cycles, *causes, *_same_messages(texts, diagnostics, taken)]
+    return [*cycles, *causes, *_find_same_messages(texts, diagnostics, taken)]
 
 
 class _Text(NamedTuple):
@@ -80,19 +83,19 @@ class _Text(NamedTuple):
 
 
 def _without_time(line: str) -> _Text:
-    """A line's own text, and its prefix without any clock."""
+    """Split a line into its own text and its log prefix, and take any clock out of the prefix."""
     own = without_prefix(line)
     prefix = line[: len(line) - len(own)]
     return _Text(_CLOCK.sub("", prefix) if prefix else "", own)
 
 
-def _saved(texts: Sequence[_Text], instead: str = "") -> int:
-    """The tokens saved by a marker that holds `instead` in place of these lines."""
+def _tokens_saved(texts: Sequence[_Text], instead: str = "") -> int:
+    """Return the tokens saved by replacing these lines with a marker that holds the text `instead`."""
     return estimate("\n".join(text.own for text in texts)) - estimate(instead) - _MARKER_TOKENS
 
 
-def _cycles(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[Cycle]:
-    """Lines of diagnostics that come round at least twice more, as the frames of a recursion do."""
+def _find_cycles(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[Cycle]:
+    """Yield each block of diagnostic lines that repeats at least twice more, as the frames of a recursion do."""
     places: dict[_Text, list[int]] = defaultdict(list)
     reached = 0  # the end of the last cycle
     for at in sorted(explained_lines(diagnostics)):
@@ -103,22 +106,22 @@ def _cycles(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[C
         periods = [at - place for place in reversed(latest) if place >= reached]
         if cycle := _longest_cycle(texts, at, periods):
             reached = cycle.end
-            if _saved(texts[cycle.start : cycle.end]) > 0:
+            if _tokens_saved(texts[cycle.start : cycle.end]) > 0:
                 yield cycle
 
 
 def _longest_cycle(texts: list[_Text], start: int, periods: list[int]) -> Cycle | None:
-    """The cycle from `start` that reaches furthest, among those with one of these periods."""
+    """Return the cycle from line `start` that reaches furthest, trying each block length in `periods`, or None."""
     cycles = []
     for period in periods:
-        times = _turns(texts, start, period) if period <= _MAX_PERIOD else 0
+        times = _count_turns(texts, start, period) if period <= _MAX_PERIOD else 0
         if times >= _MIN_TURNS:
             cycles.append(Cycle(start, start + times * period, period, times))
     return max(cycles, key=lambda cycle: cycle.end) if cycles else None
 
 
-def _turns(texts: list[_Text], start: int, period: int) -> int:
-    """How many times the `period` lines above `start` come again from there on."""
+def _count_turns(texts: list[_Text], start: int, period: int) -> int:
+    """Count how many times the `period` lines above `start` are repeated from `start` on."""
     end = start
     while end < len(texts) and texts[end] == texts[end - period]:
         end += 1
@@ -133,8 +136,11 @@ class _Failure:
     lines: range
 
 
-def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Failure]:
-    """Each failed test and each lone traceback. A name that would fit more than one of them is left empty."""
+def _find_failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Failure]:
+    """Return each failed test and each traceback outside a test, with a name by which a marker can refer to it.
+
+    The name is empty where it would fit more than one failure.
+    """
     failures: list[_Failure] = []
     exceptions = set()
     for report in diagnostics:
@@ -151,7 +157,7 @@ def _failures(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> list[_Fa
 
 
 def _exception_in(texts: list[_Text], traceback: range) -> str:
-    """The name of a traceback's exception, from its first line that starts with a letter."""
+    """Return the name of a traceback's exception, from its first line that starts with a letter."""
     for at in traceback:
         if texts[at].own[:1].isalpha():
             return texts[at].own.partition(":")[0]
@@ -159,19 +165,23 @@ def _exception_in(texts: list[_Text], traceback: range) -> str:
 
 
 def _tests_in(texts: list[_Text], report: Diagnostic) -> Iterator[_Failure]:
-    """The failed tests of a report, each from its heading to the next."""
+    """Yield the failed tests of a report, each with the lines from its heading to the next test's.
+
+    `report.shape.test` is the pattern of a heading, and captures the test's name.
+    """
     heading = compiled(report.shape.test)
     names = {}  # by the line of the heading
     for at in range(report.start, report.end):
-        if found := heading.match(_valid(texts[at].own)):
+        if found := heading.match(_without_surrogates(texts[at].own)):
             names[at] = found[1]
-    for at, following in pairwise([*names, report.end]):
+    heading_lines = list(names)
+    for at, following in pairwise([*heading_lines, report.end]):
         name = names[at] if len(names[at]) <= _NAME_CHARS else "…" + names[at][-_NAME_CHARS:]
         yield _Failure(name, range(at + 1, following))
 
 
-def _valid(text: str) -> str:
-    """The text with no lone surrogate, which RE2 refuses."""
+def _without_surrogates(text: str) -> str:
+    """Replace lone surrogates, which RE2 refuses."""
     return text.encode(errors="replace").decode()
 
 
@@ -182,11 +192,14 @@ class _Source(NamedTuple):
     line: int
 
 
-def _same_causes(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameCause]:
-    """The runs of lines that each failure shares with earlier ones."""
+def _find_same_causes(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameCause]:
+    """Yield the runs of lines that each failure shares with an earlier one, such as common stack frames.
+
+    Lines in `taken` already belong to another group.
+    """
     fixed = taken | {found.line for found in diagnostics if not found.shape.frame}  # no run may hold these
     sources: dict[_Text, list[_Source]] = defaultdict(list)  # the first few for each text
-    for failure in _failures(texts, diagnostics):
+    for failure in _find_failures(texts, diagnostics):
         for cause in _shared_runs(texts, failure, sources, fixed):
             fixed.update(range(cause.start, cause.end))
             yield cause
@@ -200,26 +213,29 @@ def _same_causes(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: s
 def _shared_runs(
     texts: list[_Text], failure: _Failure, sources: dict[_Text, list[_Source]], fixed: set[int]
 ) -> Iterator[SameCause]:
-    """The runs of one failure's lines that also stand at one of the `sources`, where saying so saves tokens."""
+    """Yield the runs of one failure's lines that also occur at one of the `sources`, if a marker saves tokens."""
     start = failure.lines.start
     while start < failure.lines.stop:
         rest = range(start, failure.lines.stop)
-        runs = [_shared(texts, rest, source, fixed) for source in sources.get(texts[start], ())]
+        runs = [_shared_run(texts, rest, source, fixed) for source in sources.get(texts[start], ())]
         if not runs:
             start += 1
             continue
         best = max(runs, key=lambda run: run.end)
-        if len(best.source) > 1 and _saved(texts[start : best.end], best.name) > 0:
+        if len(best.source) > 1 and _tokens_saved(texts[start : best.end], best.name) > 0:
             yield best
         start = max(start + 1, best.end)
 
 
-def _shared(texts: list[_Text], lines: range, source: _Source, fixed: set[int]) -> SameCause:
-    """The run of these lines, from their first, that are the same as those from the source on."""
-    their_lines = range(source.line, source.failure.lines.stop)
+def _shared_run(texts: list[_Text], lines: range, source: _Source, fixed: set[int]) -> SameCause:
+    """Return the run of `lines`, from their start, that equals the lines from `source` on.
+
+    It stops at a `fixed` line.
+    """
+    source_lines = range(source.line, source.failure.lines.stop)
     length = 0
-    for ours, theirs in zip(lines, their_lines, strict=False):
-        if texts[ours] != texts[theirs] or ours in fixed or theirs in fixed:
+    for line, source_line in zip(lines, source_lines, strict=False):
+        if texts[line] != texts[source_line] or line in fixed or source_line in fixed:
             break
         length += 1
     return SameCause(lines.start, lines.start + length, source.failure.name, range(source.line, source.line + length))
@@ -235,8 +251,8 @@ class _Finding:
     message: _Text
 
 
-def _finding(at: int, text: _Text) -> _Finding | None:
-    """The file, place and message of a line that has them, or None."""
+def _parse_finding(at: int, text: _Text) -> _Finding | None:
+    """Parse a line such as `a.c:3: message`, or one of pytest's summary. Return None for any other line."""
     if found := _AT_PLACE.fullmatch(text.own):
         place = found["line_in_brackets"] or f":{found['line']}"
     elif found := _FAILED_TEST.fullmatch(text.own):
@@ -246,8 +262,10 @@ def _finding(at: int, text: _Text) -> _Finding | None:
     return _Finding(at, found["file"], place, _Text(text.origin, found["message"]))
 
 
-def _same_messages(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]) -> Iterator[SameMessage]:
-    """The findings of each list that share a message, where listing their places saves tokens."""
+def _find_same_messages(
+    texts: list[_Text], diagnostics: Sequence[Diagnostic], taken: set[int]
+) -> Iterator[SameMessage]:
+    """Yield each set of one-line findings with the same message, if listing only their places saves tokens."""
     for findings in _lists_of_findings(texts, diagnostics):
         by_message = defaultdict(list)
         for finding in findings:
@@ -255,18 +273,21 @@ def _same_messages(texts: list[_Text], diagnostics: Sequence[Diagnostic], taken:
                 by_message[finding.message].append(finding)
         for same in by_message.values():
             repeats = same[1:]
-            places = _places(repeats)
-            if repeats and _saved([texts[finding.line] for finding in repeats], places) > 0:
+            places = _format_places(repeats)
+            if repeats and _tokens_saved([texts[finding.line] for finding in repeats], places) > 0:
                 yield SameMessage([finding.line for finding in same], places)
 
 
 def _lists_of_findings(texts: list[_Text], diagnostics: Sequence[Diagnostic]) -> Iterator[list[_Finding]]:
-    """The findings that have no explanation, list by list. Any other line may be a heading, and so ends a list."""
+    """Yield the one-line errors and warnings of the output, one list for each unbroken block of them.
+
+    A finding with explaining lines below it is left out. Any other line may be a heading, and so ends a list.
+    """
     errors = {found.line for found in diagnostics}
     findings: list[_Finding] = []
     follows_a_finding = False
     for at, text in enumerate(texts):
-        finding = _finding(at, text)
+        finding = _parse_finding(at, text)
         if finding and (at in errors or _WARNING.match(finding.message.own)):
             findings.append(finding)
             follows_a_finding = True
@@ -281,8 +302,8 @@ def _lists_of_findings(texts: list[_Text], diagnostics: Sequence[Diagnostic]) ->
     yield findings
 
 
-def _places(findings: list[_Finding]) -> str:
-    """Each file once with its places, as in `a.py:3, 17; b.py:5`."""
+def _format_places(findings: list[_Finding]) -> str:
+    """List the findings' places, naming each file once: `a.py:3, 17; b.py:5`."""
     files = []
     for file, run in groupby(findings, lambda finding: finding.file):
         first, *others = [finding.place for finding in run]

@@ -13,12 +13,12 @@ from tersely.output.recurring import MIN_LINES, Recurrence
 
 
 def odd_lines(lines: Sequence[str]) -> dict[int, Oddity]:
-    """The lines that differ from others of their kind, by index, each with the way in which it differs."""
+    """Return the indexes of the lines that differ from others of their kind, each with the kind of oddity."""
     return odd_among(Recurrence(lines)) if len(lines) >= MIN_LINES else {}
 
 
 def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
-    """`odd_lines`, for lines that are already cut into fields."""
+    """Return the odd lines, as `odd_lines` does, of an output that is already split into families."""
     if not recurrence.families:
         return {}
     families = list(dict.fromkeys(recurrence.families + recurrence.messages))  # one that didn't split is in both
@@ -27,8 +27,8 @@ def odd_among(recurrence: Recurrence) -> dict[int, Oddity]:
     mentions = Mentions(recurrence.fields)
     for family in families:
         odd |= dict.fromkeys(lines_with_rare_words(family), Oddity.RARE_WORD)
-        for at in family.varying:
-            odd |= lines_with_odd_numbers(family, at)
-            for number in mentions.unfinished(family, at):
-                odd.setdefault(number, Oddity.UNFINISHED)
+        for column_index in family.varying:
+            odd |= lines_with_odd_numbers(family, column_index)
+            for number in mentions.unfinished(family, column_index):
+                odd.setdefault(number, Oddity.UNFINISHED)  # unless it is odd in another way
     return dict(sorted(odd.items()))

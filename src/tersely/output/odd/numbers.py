@@ -24,20 +24,20 @@ class _Range(NamedTuple):
     high: float
 
 
-def lines_with_odd_numbers(family: Family, at: int) -> dict[int, Oddity]:
-    """The lines whose number in column `at` is odd, each with the way in which it is."""
-    odd = _odd_values(family.columns[at], family.counts[at])
+def lines_with_odd_numbers(family: Family, column_index: int) -> dict[int, Oddity]:
+    """Return the family's lines whose number in this column is odd, each with the kind of oddity."""
+    odd = _odd_values(family.columns[column_index], family.counts[column_index])
     if not odd:
         return {}
-    rows = zip(family.numbers, family.columns[at], strict=True)
+    rows = zip(family.line_numbers, family.columns[column_index], strict=True)
     return {number: odd[value] for number, value in rows if value in odd}
 
 
-def holds_units_of_scattered_sizes(family: Family, at: int) -> bool:
-    """Whether column `at` holds the units of sizes that range so widely that another unit is no surprise."""
-    if at == 0 or not all(map(_BYTES.fullmatch, family.counts[at])):
+def holds_units_of_scattered_sizes(family: Family, column_index: int) -> bool:
+    """Return whether the column holds units such as `kB`, after sizes so varied that one `MB` is no surprise."""
+    if column_index == 0 or not all(map(_BYTES.fullmatch, family.counts[column_index])):
         return False
-    measures = filter(None, map(MEASURE.fullmatch, family.columns[at - 1]))
+    measures = filter(None, map(MEASURE.fullmatch, family.columns[column_index - 1]))
     sizes = sorted(float(measure["number"]) for measure in measures)
     if len(sizes) < MIN_LINES:
         return False
@@ -46,8 +46,8 @@ def holds_units_of_scattered_sizes(family: Family, at: int) -> bool:
 
 
 def _odd_values(column: list[str], counts: Mapping[str, int]) -> dict[str, Oddity]:
-    """The values of a column of numbers that are zero, negative or far off, while the others are not."""
-    measures = _measures(counts, len(column))
+    """Return the values of a column of numbers that are zero, negative or far off, while the others are not."""
+    measures = _parse_numbers(counts, len(column))
     if not measures:
         return {}
     sizes = {value: float(measure["number"]) for value, measure in measures.items()}
@@ -64,8 +64,8 @@ def _odd_values(column: list[str], counts: Mapping[str, int]) -> dict[str, Oddit
     return dict.fromkeys(far + tiny, Oddity.FAR_NUMBER) | dict.fromkeys(not_positive, Oddity.ZERO_OR_NEGATIVE)
 
 
-def _measures(counts: Mapping[str, int], total: int) -> dict[str, re.Match[str]]:
-    """The match of each value that is a number. Empty if too few of the column's `total` lines hold one."""
+def _parse_numbers(counts: Mapping[str, int], total: int) -> dict[str, re.Match[str]]:
+    """Match each distinct value that is a number. Return nothing if too few of the `total` lines hold one."""
     spare_lines = total - max(MIN_LINES, total * (1 - MINORITY))
     measures = {}
     for value, count in counts.items():
@@ -79,23 +79,26 @@ def _measures(counts: Mapping[str, int], total: int) -> dict[str, re.Match[str]]
 
 
 def _precision(measures: Iterable[re.Match[str]]) -> float:
-    """The worth of the last digit in the most exact of these numbers: 0.01 for `1.25`."""
+    """Return the worth of the last digit in the most exact of these numbers: 0.01 for `1.25`."""
     decimals = max([len(measure["decimals"] or "") for measure in measures])
     return 10.0**-decimals
 
 
 def _without_extremes(ordered: list[float], skipped: int) -> _Range:
-    """The range of sorted numbers, once so many are `skipped` at each end."""
+    """Return the lowest and highest of sorted numbers, leaving out `skipped` numbers at each end."""
     return _Range(ordered[skipped], ordered[-1 - skipped])
 
 
 def _counts_up(sizes: list[float]) -> bool:
-    """Whether several numbers rise from zero or above, in the order in which they first appear."""
+    """Return whether several numbers rise from zero or above, in the order in which they first appear."""
     return len(sizes) >= MIN_LINES and sizes[0] >= 0 and sizes == sorted(sizes)
 
 
 def _rare_zeros_and_negatives(sizes: Mapping[str, float], counts: Mapping[str, int]) -> list[str]:
-    """The values at or below zero if they are a minority; or else those below it, if they are."""
+    """Return the zero and negative values if they are a minority of the column.
+
+    If they are not, return only the negative ones, if those are.
+    """
     allowed = sum(counts.values()) * MINORITY
     not_positive = [value for value, size in sizes.items() if size <= 0]
     negative = [value for value in not_positive if sizes[value] < 0]

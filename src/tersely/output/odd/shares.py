@@ -20,18 +20,27 @@ class Oddity(Enum):
     UNFINISHED = "a start that has no end"
 
 
-def few(total: int) -> int:
-    """How many of `total` lines may show a weak sign of oddity and still be exceptions: 3, or one in 30."""
+def max_weak_exceptions(total: int) -> int:
+    """Return how many of `total` lines may show a weak sign of oddity and still be exceptions.
+
+    That is 3, or one in 30 if that is more, but never over a quarter.
+    """
     return min(max(3, total // 30), int(total * MINORITY))
 
 
 def max_exceptions(total: int) -> int:
-    """How many of `total` lines may differ and still be exceptions, not a second usual kind: 5, or one in 25."""
+    """Return how many of `total` lines may differ and still be exceptions, and not a second usual kind.
+
+    That is 5, or one in 25 if that is more, but never over a quarter.
+    """
     return min(max(5, total // 25), int(total * MINORITY))
 
 
 def rare_keys(counts: Mapping[str, int], max_usual: int = MAX_USUAL_WORDS) -> set[str]:
-    """The keys that are rare. None, if together they are too many to be exceptions, or over `max_usual` are not."""
+    """Return the keys with a low count: `{"ok": 50, "stale": 1}` gives `{"stale"}`.
+
+    The set is empty if the rare keys add up to too many to be exceptions, or if over `max_usual` other keys remain.
+    """
     allowed = max_exceptions(sum(counts.values()))
     top = max(counts.values())
     if top < USUAL_COUNT or len(counts) > allowed + max_usual:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from tersely.output.odd.numbers import MEASURE
-from tersely.output.odd.shares import MINORITY, few, rare_keys
+from tersely.output.odd.shares import MINORITY, max_weak_exceptions, rare_keys
 from tersely.output.recurring import Family, Fields, Recurrence
 
 _MAX_RARE_FORMS = 4  # with more, the lines end in free text, such as the names of tests
@@ -16,41 +16,41 @@ _MAX_INTERRUPTION = 2  # lines
 
 
 def strays(fields: Fields, families: list[Family]) -> Iterator[int]:
-    """The lines that begin like a family's but go on differently, such as one with a remark at its end."""
-    for at, words in _leading_words(families).items():
+    """Yield the lines that begin with a family's word but have other punctuation, as with a remark at the end."""
+    for column_index, words in _leading_words(families).items():
         lines_by_word = defaultdict(list)
         for number, values in enumerate(fields.values):
-            if at < len(values) and values[at] in words:
-                lines_by_word[values[at]].append(number)
+            if column_index < len(values) and values[column_index] in words:
+                lines_by_word[values[column_index]].append(number)
         for numbers in lines_by_word.values():
             yield from _with_rare_punctuation(fields, numbers)
 
 
 def interruptions(recurrence: Recurrence) -> Iterator[int]:
-    """The lines of no family that stand in the midst of one, where hardly any other line does."""
+    """Yield the lines that belong to no family and interrupt one that otherwise runs almost unbroken."""
     fields = recurrence.fields
     recurring = {family.punctuation for family in recurrence.families}
     for family in recurrence.families:
-        for number in _lines_in_rare_breaks(family.numbers):
+        for number in _lines_in_rare_breaks(family.line_numbers):
             if fields.values[number] and fields.punctuation[number] not in recurring:
                 yield number
 
 
 def _leading_words(families: list[Family]) -> dict[int, set[str]]:
-    """The first word on which each family agrees, by the index of its column."""
+    """Return the first word that most lines of each family share, such as `Compiling`, keyed by its column."""
     words = defaultdict(set)
     for family in families:
-        for at, counts in enumerate(family.counts[:_LEAD_COLUMNS]):
+        for column_index, counts in enumerate(family.counts[:_LEAD_COLUMNS]):
             commonest = max(counts, key=counts.__getitem__)
-            is_agreed = counts[commonest] >= len(family.numbers) * (1 - MINORITY)
+            is_agreed = counts[commonest] >= len(family.line_numbers) * (1 - MINORITY)
             if is_agreed and not MEASURE.match(commonest):
-                words[at].add(commonest)
+                words[column_index].add(commonest)
                 break
     return words
 
 
 def _with_rare_punctuation(fields: Fields, numbers: list[int]) -> list[int]:
-    """Those of the lines whose punctuation is rare among them."""
+    """Return those of the lines whose punctuation is rare among them."""
     punctuations = [fields.punctuation[number] for number in numbers]
     rare = rare_keys(Counter(punctuations))
     if not rare or len(rare) > _MAX_RARE_FORMS:
@@ -59,8 +59,11 @@ def _with_rare_punctuation(fields: Fields, numbers: list[int]) -> list[int]:
 
 
 def _lines_in_rare_breaks(numbers: list[int]) -> list[int]:
-    """The lines that rising `numbers` skip, one or two at a time. None, if they skip often."""
-    allowed_breaks = few(len(numbers))
+    """Return the line numbers that are skipped, one or two at a time, in the ascending list `numbers`.
+
+    The result is empty if the list has more than a few breaks, since a break is then nothing unusual.
+    """
+    allowed_breaks = max_weak_exceptions(len(numbers))
     skipped: list[int] = []
     for above, below in pairwise(numbers):
         if below == above + 1:

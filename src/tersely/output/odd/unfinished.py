@@ -25,25 +25,28 @@ class Mentions:
             self._first[word] = min(self._first[value], self._first.get(word, len(fields.values)))
             self._last[word] = max(self._last[value], self._last.get(word, 0))
 
-    def unfinished(self, family: Family, at: int) -> list[int]:
-        """The lines whose column `at` brings in a name that never returns, where nearly all of its names do."""
+    def unfinished(self, family: Family, column_index: int) -> list[int]:
+        """Return the lines that start something which never ends, as `started job7` with no `done job7`.
+
+        Such a line brings in a name in this column that no later line mentions, while nearly all other names recur.
+        """
         # Where a few values come round again and again, as timings do, a new one starts nothing.
-        least_starts = max(MIN_LINES, len(family.numbers) // 4)
-        if len(family.counts[at]) < least_starts:
+        least_starts = max(MIN_LINES, len(family.line_numbers) // 4)
+        if len(family.counts[column_index]) < least_starts:
             return []
-        ends = self._ends_by_start(family, at)
+        ends = self._ends_by_start(family, column_index)
         open_ended = [start for start, end in ends.items() if end == start]
         if len(ends) < least_starts or not 0 < len(open_ended) <= len(ends) * _MAX_UNFINISHED:
             return []
         # Nor is it an end when a value returns in one more line of the same message.
-        members = set(family.numbers)
+        members = set(family.line_numbers)
         ends_elsewhere = [end for end in ends.values() if end not in members]
         return open_ended if len(ends_elsewhere) > len(ends) / 2 or _has_phases(family) else []
 
-    def _ends_by_start(self, family: Family, at: int) -> dict[int, int]:
-        """For each line whose word in column `at` is new to the output, the last line that mentions the word."""
+    def _ends_by_start(self, family: Family, column_index: int) -> dict[int, int]:
+        """Map each line that first mentions its word in this column to the last line that mentions the word."""
         ends = {}
-        for number, value in zip(family.numbers, family.columns[at], strict=True):
+        for number, value in zip(family.line_numbers, family.columns[column_index], strict=True):
             word = value.rstrip(END_MARKS)
             if self._first[word] == number:
                 ends[number] = self._last[word]
@@ -51,7 +54,7 @@ class Mentions:
 
 
 def _has_phases(family: Family) -> bool:
-    """Whether a column takes turns among a few words, such as `started` and `done`."""
+    """Return whether a column takes turns among a few words, such as `started` and `done`."""
     for counts in family.counts:
         usual_words = [word for word, count in counts.items() if count >= USUAL_COUNT]
         if len(counts) <= MAX_USUAL_WORDS and len(usual_words) > 1:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from tersely.output.odd.numbers import MEASURE, holds_units_of_scattered_sizes
-from tersely.output.odd.shares import END_MARKS, USUAL_COUNT, few, max_exceptions, rare_keys
+from tersely.output.odd.shares import END_MARKS, USUAL_COUNT, max_exceptions, max_weak_exceptions, rare_keys
 from tersely.output.recurring import Family
 
 _MAX_STATUSES = 6  # where so few words fill a column, in whatever shares, one that is seldom seen is odd
@@ -19,17 +19,20 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def lines_with_rare_words(family: Family) -> Iterator[int]:
-    """The lines with a rare word. One that shares no word with its family must at least stand in the midst of it."""
+    """Yield the family's lines that have a rare value in a column where the other lines agree.
+
+    A line that is rare in every such column may be no relative at all, so it counts only between two members.
+    """
     rare_words: Counter[int] = Counter()  # by line
     agreeing_columns = len(family.columns) - len(family.varying)
-    for at in family.varying:
-        if holds_units_of_scattered_sizes(family, at):
+    for column_index in family.varying:
+        if holds_units_of_scattered_sizes(family, column_index):
             continue
-        if rare := _rare_values(family.columns[at], family.counts[at]):
+        if rare := _rare_values(family.columns[column_index], family.counts[column_index]):
             agreeing_columns += 1
-            rows = zip(family.numbers, family.columns[at], strict=True)
+            rows = zip(family.line_numbers, family.columns[column_index], strict=True)
             rare_words.update(number for number, value in rows if value in rare)
-    members = set(family.numbers) if rare_words else set()
+    members = set(family.line_numbers) if rare_words else set()
     for number, count in rare_words.items():
         shares_a_word = count < agreeing_columns
         is_in_the_midst = number - 1 in members and number + 1 in members
@@ -38,25 +41,25 @@ def lines_with_rare_words(family: Family) -> Iterator[int]:
 
 
 def _rare_values(column: list[str], counts: Mapping[str, int]) -> set[str]:
-    """The values of a column that are rare as they stand, or else in their form or in a part."""
+    """Return the rare values of a column: as whole words, or else by their form or by a word that they lack."""
     commonest = max(counts, key=counts.__getitem__)
     holds_numbers = bool(MEASURE.fullmatch(commonest))
     # A bare integer may be a status. Times and sizes always jitter, and are judged as numbers.
     may_be_status = not holds_numbers or commonest.strip(END_MARKS).isdecimal()
     if may_be_status and (rare := rare_keys(counts) or _seldom_statuses(counts, len(column))):
         return rare
-    outlines = _outlines(column)
-    if outlines.count(outlines[0]) == len(outlines):  # only their digits differ
+    masked_values = _mask_digits(column)
+    if masked_values.count(masked_values[0]) == len(masked_values):  # only their digits differ
         return set()
-    rare = _with_rare_forms(outlines)
+    rare = _with_rare_forms(masked_values)
     if not holds_numbers:
-        rare |= _lacking_a_usual_word(outlines)
-    return {value for value, outline in zip(column, outlines, strict=True) if outline in rare} if rare else set()
+        rare |= _lacking_a_usual_word(masked_values)
+    return {value for value, masked in zip(column, masked_values, strict=True) if masked in rare} if rare else set()
 
 
 def _seldom_statuses(counts: Mapping[str, int], total: int) -> set[str]:
-    """The values that are seldom seen, in a column of `total` lines that a few others fill."""
-    allowed = few(total) // 2
+    """Return the seldom-seen values of a column of `total` lines that otherwise holds a few usual statuses."""
+    allowed = max_weak_exceptions(total) // 2
     if len(counts) > _MAX_STATUSES + allowed:
         return set()
     seldom = {value for value, count in counts.items() if count < USUAL_COUNT}
@@ -64,14 +67,14 @@ def _seldom_statuses(counts: Mapping[str, int], total: int) -> set[str]:
     return seldom if statuses <= _MAX_STATUSES and len(seldom) <= allowed else set()
 
 
-def _outlines(column: list[str]) -> list[str]:
-    """Each value with 0 for every digit. Many values then look the same, and need be read only once."""
+def _mask_digits(column: list[str]) -> list[str]:
+    """Replace each digit of the values by 0. Many values are then equal, and need be examined only once."""
     text = "\n".join(column).encode(errors="surrogatepass")
     return text.translate(_DIGITS_AS_ZERO).decode(errors="surrogatepass").split("\n")
 
 
 def _with_rare_forms(values: list[str]) -> set[str]:
-    """The values that are rare apart from their numbers, as `41s` is among `12ms` and `9ms`."""
+    """Return the values that are rare once their numbers are ignored, as `41s` is among `12ms` and `9ms`."""
     form_of: dict[str, str] = {}
     counts: dict[str, int] = defaultdict(int)
     most_forms = max_exceptions(len(values)) + 1
@@ -86,8 +89,8 @@ def _with_rare_forms(values: list[str]) -> set[str]:
 
 
 def _lacking_a_usual_word(values: list[str]) -> set[str]:
-    """The values without a word that nearly all others hold, such as their folder or their extension."""
-    allowed = few(len(values))
+    """Return the values without a word that nearly all others hold, such as their folder or their extension."""
+    allowed = max_weak_exceptions(len(values))
     words_of = {value: _words_in(value) for value in set(values)}
     holders = Counter(chain.from_iterable(map(words_of.__getitem__, values)))
     usual = {word for word, count in holders.items() if count >= len(values) - allowed}
@@ -95,7 +98,10 @@ def _lacking_a_usual_word(values: list[str]) -> set[str]:
 
 
 def _words_in(value: str) -> set[str]:
-    """A value's words. Where a script may put no space between them, any two letters in a row count as one."""
+    """Return the words of a value.
+
+    Chinese and Japanese put no space between words, so in non-ASCII text each pair of letters counts as one.
+    """
     if value.isascii():
         return set(_ASCII_WORD.findall(value))
     pairs: set[str] = set()

@@ -41,32 +41,35 @@ class _SharedEnds(NamedTuple):
 
 
 def evenly_spaced(family: Family) -> list[Family]:
-    """Split a family by its spacing, which may be the very thing that a script shows. Only padding may differ."""
+    """Split a family into parts whose lines have the same spacing, apart from padding that aligns columns.
+
+    Spacing may be the very thing that a script shows, so a table must not hide differences in it.
+    """
     fields = family.fields
-    spacings = {fields.gaps[number] for number in family.numbers}
-    first_indent = fields.gaps[family.numbers[0]][0]
+    spacings = {fields.gaps[number] for number in family.line_numbers}
+    first_indent = fields.gaps[family.line_numbers[0]][0]
     if len(spacings) == 1 and not first_indent:  # as in most logs
         return [family]
     parts = []
-    for numbers in _by_margins(family):
-        model = _first_with_usual_gaps(fields, numbers)
-        aligned = [number for number in numbers if _is_aligned(fields, number, model)]
+    for numbers in _group_by_margins(family):
+        reference = _first_with_usual_gaps(fields, numbers)
+        aligned = [number for number in numbers if _is_aligned(fields, number, reference)]
         if len(aligned) >= MIN_LINES:
-            parts.append(family.only(aligned))
+            parts.append(family.subset(aligned))
     return parts
 
 
 def _first_with_usual_gaps(fields: Fields, numbers: list[int]) -> int:
-    """The first of these lines whose gaps are those that most of them have."""
+    """Return the first of these lines that has the commonest spacing among them."""
     counts = Counter(fields.gaps[number] for number in numbers)
     usual = max(counts, key=counts.__getitem__)
     return next(number for number in numbers if fields.gaps[number] == usual)
 
 
-def _by_margins(family: Family) -> list[list[int]]:
-    """A family's lines, grouped by their indentation and by whether they end in a space."""
+def _group_by_margins(family: Family) -> list[list[int]]:
+    """Group a family's lines by their indentation, and by whether they end in a space."""
     groups = defaultdict(list)
-    for number, first_value in zip(family.numbers, family.columns[0], strict=True):
+    for number, first_value in zip(family.line_numbers, family.columns[0], strict=True):
         gaps = family.fields.gaps[number]
         indent = "" if _is_number(first_value) else gaps[0]  # before a number it is only padding
         groups[indent, gaps[-1].endswith(" ")].append(number)
@@ -74,20 +77,20 @@ def _by_margins(family: Family) -> list[list[int]]:
 
 
 def usual_rows(family: Family) -> list[int]:
-    """The lines whose values are built like those of several others. The rest read better whole."""
+    """Return the lines whose varying values have the same shape as several others'. The rest read better whole."""
     if not family.varying:
-        return family.numbers
-    columns = [family.columns[at] for at in family.varying]
+        return family.line_numbers
+    columns = [family.columns[column_index] for column_index in family.varying]
     rows = list(map(" ".join, zip(*columns, strict=True)))
     distinct = list(set(rows))
-    build_of = dict(zip(distinct, _builds(distinct), strict=True))
-    builds = [build_of[row] for row in rows]
-    counts = Counter(builds)
-    return [number for number, build in zip(family.numbers, builds, strict=True) if counts[build] >= MIN_LINES]
+    shape_of = dict(zip(distinct, _shapes_of(distinct), strict=True))
+    shapes = [shape_of[row] for row in rows]
+    counts = Counter(shapes)
+    return [number for number, shape in zip(family.line_numbers, shapes, strict=True) if counts[shape] >= MIN_LINES]
 
 
-def _builds(rows: list[str]) -> list[str]:
-    """How each row is built: `#` for a hash, `a` for letters and `0` for digits, so `lib/x2.py` gives `a/a0.a`."""
+def _shapes_of(rows: list[str]) -> list[str]:
+    """Return each row's shape: `#` for a hash, `a` for letters and `0` for digits. `lib/x2.py` gives `a/a0.a`."""
     text = _HASH.sub("#", "\n".join(rows))
     text = _LETTERS.sub("a", text)
     return _DIGITS.sub("0", text).split("\n")
@@ -97,40 +100,46 @@ def _is_number(value: str) -> bool:
     return value.lstrip("+-")[:1].isdigit()
 
 
-def _is_aligned(fields: Fields, number: int, model: int) -> bool:
-    """Whether each gap of a line is the model line's, or differs only to make up for the values beside it."""
-    if fields.gaps[number] == fields.gaps[model]:
+def _is_aligned(fields: Fields, number: int, reference: int) -> bool:
+    """Return whether line `number` is spaced like the `reference` line.
+
+    A gap may be narrower by as much as the values beside it are wider, or the reverse, as in aligned columns.
+    """
+    if fields.gaps[number] == fields.gaps[reference]:
         return True
-    value_pairs = zip(fields.values[number], fields.values[model], strict=True)
-    extra_widths = [len(ours) - len(theirs) for ours, theirs in value_pairs]
-    gap_pairs = zip(fields.gaps[number], fields.gaps[model], strict=True)
+    value_pairs = zip(fields.values[number], fields.values[reference], strict=True)
+    extra_widths = [len(value) - len(reference_value) for value, reference_value in value_pairs]
+    gap_pairs = zip(fields.gaps[number], fields.gaps[reference], strict=True)
     beside_each_gap = pairwise([0, *extra_widths, 0])
-    for (ours, theirs), (left, right) in zip(gap_pairs, beside_each_gap, strict=True):
-        less_padding = len(theirs) - len(ours)
+    for (gap, reference_gap), (left, right) in zip(gap_pairs, beside_each_gap, strict=True):
+        less_padding = len(reference_gap) - len(gap)
         makes_up = less_padding != 0 and less_padding in (left, right, left + right)
-        if ours != theirs and not makes_up:
+        if gap != reference_gap and not makes_up:
             return False
     return True
 
 
 def log_clock(family: Family, lines: Sequence[str]) -> int | None:
-    """The index of the column that says when each line was logged. A time anywhere else is a value like any other."""
-    first_line = lines[family.numbers[0]]
+    """Return the index of the column that says when each line was logged, or None.
+
+    That is the first varying column after any CI prefix. A time anywhere else is a value like any other.
+    """
+    first_line = lines[family.line_numbers[0]]
     prefix = first_line.removesuffix(without_prefix(first_line))  # what a CI system or the like has added
-    for at in family.varying:
-        column = family.columns[at]
+    for column_index in family.varying:
+        column = family.columns[column_index]
         is_in_prefix = column[0] in prefix
         if ranges.is_clock(column):
-            is_log = is_in_prefix or (column == sorted(column) and _has_fixed_word_after(family, at))
-            return at if is_log else None
+            is_log = is_in_prefix or (column == sorted(column) and _has_fixed_word_after(family, column_index))
+            return column_index if is_log else None
         if not is_in_prefix:
             return None
     return None
 
 
-def _has_fixed_word_after(family: Family, at: int) -> bool:
-    """Whether the lines share a word to the right of column `at`, as the lines of one message do."""
-    later = range(at + 1, len(family.columns))
+def _has_fixed_word_after(family: Family, column_index: int) -> bool:
+    """Return whether the lines share a word to the right of the column, as the lines of one message do."""
+    later = range(column_index + 1, len(family.columns))
     return any(_has_letters(family.columns[other][0]) for other in later if other not in family.varying)
 
 
@@ -139,80 +148,92 @@ def _has_letters(value: str) -> bool:
 
 
 def listed_form(family: Family, lines: Sequence[str]) -> Form | None:
-    """The form of a family's lines with a slot for each varying value, or None if it would be ambiguous."""
+    """Return the form of a family: a template with `{}` for each varying value, and each line's values.
+
+    `GET /a 12ms` and `GET /b 9ms` give `GET /{} {}ms`, with `a 12` and `b 9`. Return None if that would be unclear.
+    """
     clock = log_clock(family, lines)
     shrunk = _shrunk_columns(family, clock)
     slots = {}
     listed = []
-    for at in family.varying:
-        if at not in shrunk:
-            shared = _shared_ends(list(family.counts[at]))
-            slots[at] = shared.head + notation.SLOT + shared.tail
+    for column_index in family.varying:
+        if column_index not in shrunk:
+            shared = _shared_ends(list(family.counts[column_index]))
+            slots[column_index] = shared.head + notation.SLOT + shared.tail
             between = slice(len(shared.head), -len(shared.tail) or None)
-            listed.append([value[between] for value in family.columns[at]])
+            listed.append([value[between] for value in family.columns[column_index]])
     template = _template(family, shrunk | slots)
     if template is None:
         return None
     if listed and clock is None and not _has_letters(template):
         return None  # a matrix or a drawing, whose layout is its meaning
-    rows = dict.fromkeys(family.numbers, "")
+    rows = dict.fromkeys(family.line_numbers, "")
     if listed:
-        rows = dict(zip(family.numbers, map(" ".join, zip(*listed, strict=True)), strict=True))
+        rows = dict(zip(family.line_numbers, map(" ".join, zip(*listed, strict=True)), strict=True))
     return Form(template, rows, lossy=bool(shrunk))
 
 
 def counted_form(family: Family, lines: Sequence[str], counters: set[int]) -> Form | None:
-    """The form of a family's lines with a range for each of its `counters`. None if anything else has to be listed."""
+    """Return the form of a family in which only clocks, bars and the columns `counters` vary, or else None.
+
+    `step 1` to `step 9` give the template `step {1…9}`, with no values to list.
+    """
     shrunk = _shrunk_columns(family, log_clock(family, lines))
     counted = {}
-    for at in family.varying:
-        if at not in shrunk:
-            counter = ranges.counter_range(family.columns[at]) if at in counters else None
+    for column_index in family.varying:
+        if column_index not in shrunk:
+            counter = ranges.counter_range(family.columns[column_index]) if column_index in counters else None
             if not counter:
                 return None
-            counted[at] = counter
+            counted[column_index] = counter
     template = _template(family, shrunk | counted)
-    return None if template is None else Form(template, dict.fromkeys(family.numbers, ""), lossy=bool(shrunk))
+    return None if template is None else Form(template, dict.fromkeys(family.line_numbers, ""), lossy=bool(shrunk))
 
 
 def _shrunk_columns(family: Family, clock: int | None) -> dict[int, str]:
-    """What stands for each column whose values are not listed: a progress bar, and the log's `clock`."""
-    shrunk = {at: notation.BAR for at in family.varying if _is_bar(family, at)}
+    """Return the placeholder of each column whose values are not listed: progress bars, and the log's `clock`."""
+    shrunk = {column_index: notation.BAR for column_index in family.varying if _is_bar(family, column_index)}
     if clock is not None:
         shrunk[clock] = ranges.clock_range(family.columns[clock])
     return shrunk
 
 
-def _template(family: Family, stand_ins: dict[int, str]) -> str | None:
-    """The family's line with `stand_ins` for its varying columns. None if its own text could be taken for one."""
-    gaps = [_gap(variants) for variants in family.gap_columns]
-    fixed_values = [column[0] for at, column in enumerate(family.columns) if at not in stand_ins]
-    shared_starts = [_common_prefix(list(family.counts[at])) for at in stand_ins]
+def _template(family: Family, placeholders: dict[int, str]) -> str | None:
+    """Return the family's line with a placeholder in each varying column.
+
+    Return None if the line's own text holds `{}` or `…`, which would be mistaken for a placeholder.
+    """
+    gaps = [_template_gap(variants) for variants in family.gap_columns]
+    fixed_values = [column[0] for column_index, column in enumerate(family.columns) if column_index not in placeholders]
+    shared_starts = [_common_prefix(list(family.counts[column_index])) for column_index in placeholders]
     fixed_text = " ".join(gaps + fixed_values + shared_starts)
     if notation.SLOT in fixed_text or notation.RANGE in fixed_text:
         return None
     template = gaps[0]
-    for at, column in enumerate(family.columns):
-        template += stand_ins.get(at, column[0]) + gaps[at + 1]
+    for column_index, column in enumerate(family.columns):
+        template += placeholders.get(column_index, column[0]) + gaps[column_index + 1]
     return template
 
 
-def _is_bar(family: Family, at: int) -> bool:
-    """Whether column `at` only draws the percentage before it."""
-    if at == 0 or not all(map(_BAR.fullmatch, family.counts[at])):
+def _is_bar(family: Family, column_index: int) -> bool:
+    """Return whether the column only draws the percentage before it."""
+    if column_index == 0 or not all(map(_BAR.fullmatch, family.counts[column_index])):
         return False
-    return all(value.endswith("%") for value in family.counts[at - 1])
+    return all(value.endswith("%") for value in family.counts[column_index - 1])
 
 
-def _gap(variants: Sequence[str]) -> str:
-    """A gap as all rows have it, or without the padding that differs among them."""
+def _template_gap(variants: Sequence[str]) -> str:
+    """Return a gap for the template: as all rows have it, or the shortest with its padding reduced to a space."""
     if len(set(variants)) == 1:
         return variants[0]
     return _PADDING.sub(" ", min(variants, key=len))
 
 
 def _shared_ends(values: list[str]) -> _SharedEnds:
-    """What all values begin and end with. Something of each is always left between."""
+    """Return the head and tail that all values share, which move into the template.
+
+    They are a folder or key, and a unit, closing mark or rest of a path. Something of each value always remains.
+    """
     start = _HEAD.match(_common_prefix([value[:-1] for value in values]))
     head = start[0] if start else ""
     rests = [value[len(head) :] for value in values]
@@ -226,7 +247,7 @@ def _shared_ends(values: list[str]) -> _SharedEnds:
 
 
 def _common_prefix(values: list[str]) -> str:
-    """What all values begin with: the part that the first and the last in sorted order share."""
+    """Return the text that all values begin with. It is enough to compare the first and last in sorted order."""
     first = min(values)
     last = max(values)
     length = 0

@@ -25,18 +25,18 @@ _WIDTH = 110
 
 
 def span(first: str, last: str, step: str = "") -> str:
-    """A clock or a counter, as its ends."""
+    """Write a clock or a counter as a range, such as `{1…9}` or `{0…40 by 5}`."""
     by = f" by {step}" if step else ""
     return f"{{{first}{RANGE}{last}{by}}}"
 
 
 def repeated(count: int, line: str) -> str:
-    """The whole table of a line that never varies."""
+    """Write the table of a line that never varies, such as `[9 times: waiting]`."""
     return f"[{count} times: {line}]"
 
 
 def heading(count: int, templates: Sequence[str], *, lettered: bool) -> list[str]:
-    """The lines that give the fixed parts."""
+    """Write the heading of a table of `count` lines. If `lettered`, each template gets a line and a letter."""
     if not lettered:
         return [f"[{count} lines of the form: {templates[0]}]"]
     forms = [f"[{letter}: {template}]" for letter, template in zip(LETTERS, templates, strict=False)]
@@ -44,7 +44,7 @@ def heading(count: int, templates: Sequence[str], *, lettered: bool) -> list[str
 
 
 def packed(rows: Sequence[str]) -> list[str]:
-    """Rows in order, as many to a line as fit."""
+    """Join rows into lines of about `_WIDTH` characters, in order."""
     lines: list[str] = []
     for row in rows:
         if lines and len(lines[-1]) + len(row) < _WIDTH:

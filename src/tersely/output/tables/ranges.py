@@ -27,7 +27,7 @@ def is_clock(column: Sequence[str]) -> bool:
 
 
 def clock_range(column: Sequence[str]) -> str:
-    """The earliest and the latest time, after the date if they share it."""
+    """Write a column of clocks as a range from the earliest to the latest. A shared date goes before it."""
     first = min(column)
     last = max(column)
     date = first[: first.find("T") + 1]
@@ -37,35 +37,35 @@ def clock_range(column: Sequence[str]) -> str:
 
 
 def lines_around_pauses(family: Family, clock: int) -> set[int]:
-    """The lines on both sides of an unusually long wait in the column `clock`, which a range would hide."""
+    """Return the lines on both sides of an unusually long wait in the column `clock`, which a range would hide."""
     seconds = [_seconds(time) for time in family.columns[clock]]
     waits = [later - earlier for earlier, later in pairwise(seconds)]
     long_wait = max(_PAUSE_SECONDS, _PAUSE_FACTOR * median(waits))
     around: set[int] = set()
-    for neighbours, wait in zip(pairwise(family.numbers), waits, strict=True):
+    for neighbours, wait in zip(pairwise(family.line_numbers), waits, strict=True):
         if wait > long_wait:
             around.update(neighbours)
     return around
 
 
 def _seconds(clock: str) -> float:
-    """The seconds since midnight that a clock shows."""
+    """Return the seconds since midnight that a clock shows."""
     hours, minutes, seconds = _TIME_OF_DAY.findall(clock)[0]
     return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
 def counters(family: Family) -> set[int]:
-    """The columns whose numbers move evenly from first to last. One that skips or starts again is no counter."""
+    """Return the indexes of the columns whose numbers change by an even step from the first line to the last."""
     found = set()
-    for at in family.varying:
-        with_digits = list(filter(_DIGIT.search, family.columns[at]))
+    for column_index in family.varying:
+        with_digits = list(filter(_DIGIT.search, family.columns[column_index]))
         if counter_range(with_digits):
-            found.add(at)
+            found.add(column_index)
     return found
 
 
 def counter_range(column: Sequence[str]) -> str | None:
-    """A column that moves in even steps as a range, from which every value follows. None for any other column."""
+    """Write a column that changes by an even step as a range, such as `{1…9}`. Return None for any other."""
     start = column[: len(column) // _GLANCE + _GLANCE]
     if len(start) < len(column) and not counter_range(start):
         return None
@@ -73,7 +73,7 @@ def counter_range(column: Sequence[str]) -> str | None:
 
 
 def _count_range(column: Sequence[str]) -> str | None:
-    """The range of whole numbers that move evenly between the same marks, as `#1`, `#2` and `#3` do."""
+    """Write evenly stepped whole numbers as a range: `#1`, `#2` and `#3` give `#{1…3}`. Otherwise return None."""
     first = _COUNT.fullmatch(column[0]) if column else None
     if not first:
         return None
@@ -91,7 +91,7 @@ def _count_range(column: Sequence[str]) -> str | None:
 
 
 def _elapsed_range(column: Sequence[str]) -> str | None:
-    """The range of times that move evenly, as `50s`, `1m0s` and `1m10s` do."""
+    """Write evenly stepped times as a range: `50s`, `1m0s` and `1m10s` give `{50s…1m10s by 10s}`. Otherwise None."""
     totals = []
     for time in map(_ELAPSED.fullmatch, column):
         if not time:
@@ -103,6 +103,6 @@ def _elapsed_range(column: Sequence[str]) -> str | None:
 
 
 def _even_step(numbers: list[int]) -> int:
-    """The step between the numbers, or 0 if it is uneven."""
+    """Return the step between the numbers, or 0 if it is uneven."""
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     return steps.pop() if len(steps) == 1 else 0
