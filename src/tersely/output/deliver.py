@@ -79,7 +79,7 @@ def _deliver_within_limit(sheet: Sheet, text: str, recall: str, limit: int) -> D
     The host would have shown only `limit` characters of the original, so no more than those count as saved.
     """
     whole = _deliver_if_shorter(text, sheet.original)
-    shown = whole.before * limit // len(sheet.original)
+    shown = whole.before * limit // len(sheet.original)  # the tokens of the host's own cut
     if len(text) <= limit and whole.text:
         return Delivery(text, max(shown, whole.after), whole.after)
     if cut := _cut_to_fit(sheet, recall, Room(shown, limit)):

@@ -215,6 +215,7 @@ def _pointers_of(planned: _PlannedPointer) -> list[Pointer]:
     shift = repeat.shift
     pointers = [Pointer(entry.key, entry.role, planned.first, repeat.end, planned.first + shift)]
     for earlier in entry.pointers:
+        # The lines of the source, in its own numbering, that both pointers cover.
         start = max(planned.first + shift, earlier.start)
         end = min(repeat.source_end, earlier.end)
         if start < end:

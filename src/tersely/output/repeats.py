@@ -149,19 +149,25 @@ class Finder:
         Its first line occurs at the indexes `places` of `copy`, or of this output if `copy` is None. The agent will
         search for that line and may find any of them, so the following lines have to be equal at every place.
         """
-        lines = self._matchable
-        source_lines = copy.lines if copy else lines
-        source_end = len(source_lines) if copy else start
+        source_lines = copy.lines if copy else self._matchable
+        source_end = len(source_lines) if copy else start  # within this output, the source has to lie above
         length = min(self._max_length_from(start), source_end - places[-1])
         for place in places:
-            same = 1
-            while same < length and lines[start + same] == source_lines[place + same] != _FIXED:
-                same += 1
-            length = same
-        end = start + length
-        while end - 1 > start and not lines[end - 1].strip():  # blank lines at the end stay
-            end -= 1
-        return Repeat(start, end, copy, places[-1])
+            length = self._count_equal_lines(start, source_lines, place, most=length)
+        last = start + length - 1
+        while last > start and not self._matchable[last].strip():  # blank lines at the end stay
+            last -= 1
+        return Repeat(start, last + 1, copy, places[-1])
+
+    def _count_equal_lines(self, start: int, source_lines: list[str], place: int, most: int) -> int:
+        """Count the lines from `start` that equal the source's from `place`, up to `most`. The first is known to."""
+        count = 1
+        while count < most:
+            line = self._matchable[start + count]
+            if line == _FIXED or line != source_lines[place + count]:
+                break
+            count += 1
+        return count
 
     def _max_length_from(self, start: int) -> int:
         """Return the most lines that a repeat from `start` may have.

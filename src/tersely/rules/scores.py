@@ -122,7 +122,8 @@ def _updated_scores(old: Rule, outcome: Outcome) -> Rule | None:
         replacement = "" if is_only_a_complaint else outcome.replaced_by
         return old.changed(confidence=old.confidence / 2, uses=uses, replaced_by=old.replaced_by or replacement)
     if outcome.confidence < TAU:
-        return old if outcome.rule.parent else None
+        return old if outcome.rule.parent else None  # a replacement is always stored, or its parent would return
     if not outcome.uses:
         return old  # it was learned from the task's last such output, so its first use is still to come
-    return old.changed(confidence=_OLD_SHARE * old.confidence + (1 - _OLD_SHARE) * outcome.confidence, uses=uses)
+    blended = _OLD_SHARE * old.confidence + (1 - _OLD_SHARE) * outcome.confidence
+    return old.changed(confidence=blended, uses=uses)

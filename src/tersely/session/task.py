@@ -120,7 +120,7 @@ class Task:
                 self._save_context()
                 saved = {"state": self.state.dump(), "rules": self.rules.state.dump()}
                 self._revision = self.store.sessions.save(self.agent.key, saved)
-            elif abs(time.time() - self._saved_at) > _ALIVE_SECONDS:
+            elif abs(time.time() - self._saved_at) > _ALIVE_SECONDS:  # the clock may also have been set back
                 self.store.sessions.save(self.agent.key, {})
                 self._saved_at = time.time()
             self.rules.save()

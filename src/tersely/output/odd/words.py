@@ -21,9 +21,9 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 def lines_with_rare_words(family: Family) -> Iterator[int]:
     """Yield the family's lines that have a rare value in a column where the other lines agree.
 
-    A line that is rare in every such column may be no relative at all, so it counts only between two members.
+    A line that is rare in every such column may belong elsewhere, so it counts only if both neighbours are members.
     """
-    rare_words: Counter[int] = Counter()  # by line
+    rare_words: Counter[int] = Counter()  # how many each line has
     agreeing_columns = len(family.columns) - len(family.varying)
     for column_index in family.varying:
         if holds_units_of_scattered_sizes(family, column_index):
@@ -34,27 +34,35 @@ def lines_with_rare_words(family: Family) -> Iterator[int]:
             rare_words.update(number for number, value in rows if value in rare)
     members = set(family.line_numbers) if rare_words else set()
     for number, count in rare_words.items():
-        shares_a_word = count < agreeing_columns
+        shares_a_word = count < agreeing_columns  # it has the usual value in at least one of them
         is_in_the_midst = number - 1 in members and number + 1 in members
         if agreeing_columns == 1 or shares_a_word or is_in_the_midst:
             yield number
 
 
 def _rare_values(column: list[str], counts: Mapping[str, int]) -> set[str]:
-    """Return the rare values of a column: as whole words, or else by their form or by a word that they lack."""
+    """Return the rare values of a column: those that are rare as whole words, or else those with a rare part."""
     commonest = max(counts, key=counts.__getitem__)
     holds_numbers = bool(MEASURE.fullmatch(commonest))
     # A bare integer may be a status. Times and sizes always jitter, and are judged as numbers.
     may_be_status = not holds_numbers or commonest.strip(END_MARKS).isdecimal()
-    if may_be_status and (rare := rare_keys(counts) or _seldom_statuses(counts, len(column))):
-        return rare
+    if may_be_status:
+        rare = rare_keys(counts) or _seldom_statuses(counts, len(column))
+        if rare:
+            return rare
+    return _with_rare_parts(column, holds_numbers=holds_numbers)
+
+
+def _with_rare_parts(column: list[str], *, holds_numbers: bool) -> set[str]:
+    """Return the values that have a rare form, or, in a column of text, lack a word that nearly all others hold."""
     masked_values = _mask_digits(column)
-    if masked_values.count(masked_values[0]) == len(masked_values):  # only their digits differ
+    only_digits_differ = len(set(masked_values)) == 1
+    if only_digits_differ:
         return set()
     rare = _with_rare_forms(masked_values)
     if not holds_numbers:
         rare |= _lacking_a_usual_word(masked_values)
-    return {value for value, masked in zip(column, masked_values, strict=True) if masked in rare} if rare else set()
+    return {value for value, masked in zip(column, masked_values, strict=True) if masked in rare}
 
 
 def _seldom_statuses(counts: Mapping[str, int], total: int) -> set[str]:
@@ -92,8 +100,8 @@ def _lacking_a_usual_word(values: list[str]) -> set[str]:
     """Return the values without a word that nearly all others hold, such as their folder or their extension."""
     allowed = max_weak_exceptions(len(values))
     words_of = {value: _words_in(value) for value in set(values)}
-    holders = Counter(chain.from_iterable(map(words_of.__getitem__, values)))
-    usual = {word for word, count in holders.items() if count >= len(values) - allowed}
+    word_counts = Counter(chain.from_iterable([words_of[value] for value in values]))
+    usual = {word for word, count in word_counts.items() if count >= len(values) - allowed}
     return {value for value, words in words_of.items() if not usual <= words}
 
 
