@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tersely.skills.library.check import Limits, check_skills
+from tersely.skills.update import update_skill
 
 GOOD = """\
 ---
@@ -86,14 +87,40 @@ def test_files_that_contradict_each_other_are_named():
     ("line", "numbers", "conflicts"),
     [
         ("Exit code {} means that the run has failed.", [1, 2], 0),
-        ("Entry {} of the bibliography is in the appendix.", range(50), 0),
         ("Node {} is required for the build.", [18, 20], 1),
-        ("Retry a failed upload {} times.", [3, 5, 7], 3),
+        ("Exit code {} means that the run has failed.", range(50), 0),
     ],
 )
 def test_numbers_that_name_cases_are_no_conflict(line, numbers, conflicts):
     Path("AGENTS.md").write_text("".join(f"- {line.format(number)}\n" for number in numbers))
     assert len(check_skills(["AGENTS.md"]).problems) == conflicts
+
+
+@pytest.mark.parametrize(
+    ("numbers", "detail"),
+    [
+        ([3, 5], "number 3 against number 5"),
+        ([3, 5, 7], "number 3 against numbers 5, 7"),
+        ([3, 5, 7, 10], "number 3 against numbers 5, 7, 10"),
+        (range(50), "number 0 against numbers 1, 2, 3, 4, 5 and more"),
+    ],
+)
+def test_rules_that_differ_only_by_a_number_are_one_conflict(numbers, detail):
+    Path("AGENTS.md").write_text("".join(f"- Retry {number} times.\n" for number in numbers))
+    (problem,) = check_skills(["AGENTS.md"]).problems
+    assert (problem.line, problem.message) == (2, f"contradicts line 1: {detail}")
+
+
+def test_each_section_has_its_own_conflict_of_numbers():
+    rules = "".join(f"- Retry {number} times.\n" for number in (3, 5, 7, 10))
+    Path("AGENTS.md").write_text(f"## Uploads\n{rules}## Downloads\n{rules}")
+    assert [problem.line for problem in check_skills(["AGENTS.md"]).problems] == [3, 8]
+
+
+def test_an_update_reports_the_number_that_it_adds_to_a_conflict():
+    Path("AGENTS.md").write_text("".join(f"- Retry {number} times.\n" for number in (3, 5, 7)))
+    (note,) = update_skill("AGENTS.md", "- Retry 10 times.").report.notes
+    assert (note.second.text, note.detail) == ("Retry 10 times.", "number 3 against numbers 10, 5, 7")
 
 
 def test_the_budget_applies_to_what_is_always_loaded(skill):

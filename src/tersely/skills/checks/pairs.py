@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
 from tersely.skills.checks import words as lexicon
@@ -18,7 +18,8 @@ from tersely.skills.report import Note, NoteKind, Quote
 _ALIKE = 0.7  # the share of words that likely duplicates have in common
 _FEWEST_WORDS = 3
 _MOST_COMPARED = 40  # more look-alikes than this are a table of cases, and comparing all would take quadratic time
-_SHORTEST_SERIES = 4  # so many sentences that differ in their numbers are a numbered list, and no dispute
+_MOST_NUMBERS_SHOWN = 5  # in the note on a family of rules that differ only by a number
+_ANY_NUMBER = "#"
 # A number that the sentence explains, as in "Exit code 2 means", and that so names a case and sets no amount.
 _EXPLAINED_NUMBER = re.compile(
     r"(?i)\d[`*_]* (?:means|indicates|signals|denotes|represents|stands for|refers to|corresponds to)\b"
@@ -42,17 +43,45 @@ class _Rule:
     conditions: tuple[str, ...]  # its lead-ins, and the sentences before it in its block
 
 
-def find_notes(files: Mapping[str, Contract]) -> list[Note]:
-    """Return the conflicts in the files, then their likely duplicates. The keys become the quotes' paths."""
+@dataclass(frozen=True)
+class _Conflict:
+    """Two rules that contradict each other, in the order in which they appear."""
+
+    first: _Rule
+    second: _Rule
+    detail: str
+
+    @property
+    def note(self) -> Note:
+        return Note(NoteKind.CONFLICT, self.first.quote, self.second.quote, self.detail)
+
+
+@dataclass(frozen=True)
+class _Family:
+    """What rules that differ only by one number have in common, as "Retry 3 times" and "Retry 5 times" do."""
+
+    template: tuple[str, ...]  # their words, with _ANY_NUMBER for the number
+    conditions: tuple[str, ...]
+    nearest_heading: tuple[str, ...]  # empty if there is no heading
+
+
+def find_notes(files: Mapping[str, Contract], is_wanted: Callable[[Note], bool] = lambda note: True) -> list[Note]:
+    """Return the conflicts in the files, then their likely duplicates. The arguments are as for `find_conflicts`."""
     rules = _rules_of_files(files)
-    conflicts = list(_conflicts(rules))
-    opposed = {(note.first, note.second) for note in conflicts}
-    return conflicts + [note for note in _duplicates(rules) if (note.first, note.second) not in opposed]
+    conflicts = [conflict for conflict in _conflicts(rules) if is_wanted(conflict.note)]
+    conflicting_pairs = {(conflict.first.quote, conflict.second.quote) for conflict in conflicts}
+    duplicates = [note for note in _duplicates(rules) if (note.first, note.second) not in conflicting_pairs]
+    return _conflict_notes(conflicts) + list(filter(is_wanted, duplicates))
 
 
-def find_conflicts(files: Mapping[str, Contract]) -> list[Note]:
-    """Return the pairs of rules in the files that contradict each other. The keys become the quotes' paths."""
-    return list(_conflicts(_rules_of_files(files)))
+def find_conflicts(files: Mapping[str, Contract], is_wanted: Callable[[Note], bool] = lambda note: True) -> list[Note]:
+    """Return notes on the rules that contradict each other, within a file or across files.
+
+    `files` maps each path, which the notes will quote, to the parsed file. `is_wanted` selects pairs of rules. It is
+    applied before the pairs of a family become one note, so filtering the result instead could lose a wanted pair.
+    """
+    conflicts = _conflicts(_rules_of_files(files))
+    return _conflict_notes(conflict for conflict in conflicts if is_wanted(conflict.note))
 
 
 def is_special(title: str) -> bool:
@@ -89,30 +118,62 @@ def _sets_condition(lead_in: Block) -> bool:
     return is_label or is_special(lead_in.text)
 
 
-def _conflicts(rules: Sequence[_Rule]) -> Iterator[Note]:
-    """Yield the contradictions among rules that have the same skeleton and the same conditions."""
-    groups: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
+def _conflicts(rules: Sequence[_Rule]) -> Iterator[_Conflict]:
+    """Yield each pair of rules that contradict each other. Only look-alikes with the same conditions are compared."""
+    look_alikes: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
     for rule in rules:
         skeleton = _skeleton(rule)
         if len(skeleton) > 1:
-            groups[(*skeleton, *rule.conditions)].append(rule)
-    for group in groups.values():
-        numbers_name_cases = len(group) > 1 and _numbers_name_cases(group)
+            look_alikes[(*skeleton, *rule.conditions)].append(rule)
+    for group in look_alikes.values():
         for first, second in combinations(group[:_MOST_COMPARED], 2):
-            are_two_cases = numbers_name_cases and _numbers(first) != _numbers(second)
-            if are_two_cases or not _hold_together(first.block, second.block):
+            if not _hold_together(first.block, second.block) or _explain_different_numbers(first, second):
                 continue
             detail = _contradiction(first, second)
             if detail:
-                yield Note(NoteKind.CONFLICT, first.quote, second.quote, detail)
+                yield _Conflict(first, second, detail)
 
 
-def _numbers_name_cases(group: list[_Rule]) -> bool:
-    """Return whether the numbers in rules of one skeleton tell cases apart: they make a series, or
-    each is explained.
-    """
-    is_series = len(set(map(_numbers, group))) >= _SHORTEST_SERIES
-    return is_series or all(_EXPLAINED_NUMBER.search(rule.quote.text) for rule in group)
+def _conflict_notes(conflicts: Iterable[_Conflict]) -> list[Note]:
+    """Return a note for each conflict, but only one for a whole family of rules that differ by a number."""
+    groups: dict[_Family | _Conflict, list[_Conflict]] = defaultdict(list)
+    for conflict in conflicts:
+        groups[_family_of(conflict) or conflict].append(conflict)
+    return [_family_note(group) if len(group) > 1 else group[0].note for group in groups.values()]
+
+
+def _family_of(conflict: _Conflict) -> _Family | None:
+    """Return the family of a conflict whose rules differ only by a number; None for any other conflict."""
+    first = conflict.first
+    second = conflict.second
+    is_about_negation = NOT in first.words + second.words
+    if is_about_negation or _numbers(first) == _numbers(second):
+        return None
+    aligned = zip(first.words, second.words, strict=True)
+    template = tuple(word if word == other else _ANY_NUMBER for word, other in aligned)
+    return _Family(template, first.conditions, first.block.titles[-1:])
+
+
+def _family_note(conflicts: list[_Conflict]) -> Note:
+    """Return one note for a family's conflicts. It quotes the first pair and lists the numbers of all."""
+    numbers = []
+    for conflict in conflicts:
+        for word, other in zip(conflict.first.words, conflict.second.words, strict=True):
+            if word != other:
+                numbers += [word, other]
+    first_number, *other_numbers = dict.fromkeys(numbers)
+    if len(other_numbers) == 1:
+        return conflicts[0].note
+    listed = ", ".join(other_numbers[:_MOST_NUMBERS_SHOWN])
+    if len(other_numbers) > _MOST_NUMBERS_SHOWN:
+        listed += " and more"
+    return replace(conflicts[0].note, detail=f"number {first_number} against numbers {listed}")
+
+
+def _explain_different_numbers(first: _Rule, second: _Rule) -> bool:
+    """Return whether two rules explain different numbers, as "Code 1 means..." and "Code 2 means..." do."""
+    both_explain = all(_EXPLAINED_NUMBER.search(rule.quote.text) for rule in (first, second))
+    return both_explain and _numbers(first) != _numbers(second)
 
 
 def _numbers(rule: _Rule) -> tuple[str, ...]:
@@ -124,7 +185,7 @@ def _skeleton(rule: _Rule) -> list[str]:
     opposites.
     """
     affirmed = without_negations(rule.words)
-    return sorted("#" if lexicon.is_number(word) else _PAIR_OF.get(word, word) for word in affirmed)
+    return sorted(_ANY_NUMBER if lexicon.is_number(word) else _PAIR_OF.get(word, word) for word in affirmed)
 
 
 def _hold_together(first: Block, second: Block) -> bool:

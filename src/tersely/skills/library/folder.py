@@ -169,5 +169,5 @@ def _notes_between_files(library: Library) -> Iterator[Note]:
     for skill in library.skills:
         paths = library.readable_files(skill)
         if len(paths) > 1:
-            notes = find_notes({str(path): Contract(normalise(library.texts[path])) for path in paths})
-            yield from (note for note in notes if note.first.path != note.second.path)
+            contracts = {str(path): Contract(normalise(library.texts[path])) for path in paths}
+            yield from find_notes(contracts, is_wanted=lambda note: note.first.path != note.second.path)

@@ -214,11 +214,14 @@ def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
     """
     if not blocks:
         return result.conflicts
-    said = "\n".join(block.text for block in blocks)
+    text_of_blocks = "\n".join(block.text for block in blocks)
+
+    def quotes_a_block(note: Note) -> bool:
+        return note.first.text in text_of_blocks or note.second.text in text_of_blocks
+
     contract = Contract(result.text)
-    found = [] if result.conflicts else find_conflicts({"": contract})
-    found += repeats_within_sections(contract)
-    return result.conflicts + [note for note in found if note.first.text in said or note.second.text in said]
+    conflicts = result.conflicts or find_conflicts({"": contract}, is_wanted=quotes_a_block)
+    return conflicts + list(filter(quotes_a_block, repeats_within_sections(contract)))
 
 
 def _retired(retire: object) -> list[str]:
