@@ -20,7 +20,7 @@ from tersely.session.ageing.facts import Facts
 from tersely.session.ageing.names import names
 from tersely.session.ageing.timing import Terms, worth_ageing
 from tersely.session.history.exchange import Exchange, size_of
-from tersely.session.history.item import Item
+from tersely.session.history.tracked import Item
 from tersely.session.history.transcript import Transcript
 
 _WEIGHED_PER_CALL = 80  # results; a longer history is weighed only at every few calls, which loses next to nothing

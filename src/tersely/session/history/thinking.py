@@ -10,7 +10,7 @@ from tersely.messages.codecs import Drop
 from tersely.messages.parts import Call, Text, Thinking
 from tersely.session.history.archive import Archive
 from tersely.session.history.exchange import stamp
-from tersely.session.history.item import Item
+from tersely.session.history.tracked import Item
 from tersely.session.history.transcript import Transcript
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from tersely.messages.parts import Call, Result, Thinking
 from tersely.session.history.exchange import Exchange, stamp
-from tersely.session.history.item import Item, snapshot, stamp_of
+from tersely.session.history.tracked import Item, snapshot, stamp_of
 
 
 @dataclass(frozen=True)

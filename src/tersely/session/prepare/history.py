@@ -18,10 +18,10 @@ from tersely.session.history.breakpoints import Breakpoints
 from tersely.session.history.exchange import Exchange, Revision, size_of
 from tersely.session.history.thinking import Bindings
 from tersely.session.history.transcript import News, Transcript
+from tersely.session.prepare.context_index import Sight
 from tersely.session.prepare.records import Options, Prepared
 from tersely.session.prepare.request import Renderer
 from tersely.session.prepare.reviser import Reviser
-from tersely.session.prepare.sight import Sight
 from tersely.session.task import Task
 from tersely.support.errors import TerselyError
 

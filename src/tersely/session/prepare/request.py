@@ -8,7 +8,7 @@ from typing import Any
 from tersely.messages import codecs
 from tersely.messages.codecs import Drop
 from tersely.messages.parts import Json, Result, Thinking
-from tersely.session.history.item import Item, snapshot
+from tersely.session.history.tracked import Item, snapshot
 from tersely.session.history.transcript import Transcript
 from tersely.session.prepare.records import Change, Prepared
 
