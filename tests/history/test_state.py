@@ -183,7 +183,7 @@ def test_nothing_ages_that_could_not_be_stored_and_nothing_sent_changes(agent, h
 
 def test_after_a_fault_of_ours_the_request_is_still_valid(agent, monkeypatch):
     a = with_changes_of_each_kind(agent, untouched=True)
-    monkeypatch.setattr("tersely.session.history.transcript.Transcript.follow", lambda *_: 1 / 0)
+    monkeypatch.setattr("tersely.session.history.transcript.Transcript.sync", lambda *_: 1 / 0)
     sent = a.session.prepare(a.messages, **a.options)
     assert isinstance(a.session.fault, ZeroDivisionError)
     a.rules.check({"messages": sent})

@@ -31,7 +31,7 @@ class Tool:
     last_line: int | None = None
     quoted: tuple[str, ...] = ()  # text that an edit has to find in the file
     written: tuple[str, ...] = ()  # text that it puts there
-    lasting: bool = False  # the result holds instructions or a person's words
+    never_ages: bool = False  # the result holds instructions or a person's words
 
     @property
     def path(self) -> str:
@@ -81,12 +81,12 @@ def unwrap(call: Call, text: str) -> Wrapped:
     return Wrapped("", text, "")
 
 
-def holds_instructions(path: str) -> bool:
+def is_instruction_file(path: str) -> bool:
     """Whether a file tells an agent how to work."""
     return bool(table.TABLE.instruction_file.search(path))
 
 
-def speaks_for_user(text: str) -> bool:
+def is_user_answer(text: str) -> bool:
     """Whether a result is a person's answer to the call, in place of the tool's."""
     return bool(table.TABLE.user_answer.match(text))
 
@@ -108,11 +108,11 @@ def _plain(call: Call, kind: ToolKind) -> Tool:
     """Describe a call that works on a path, or on a subject such as a pattern or an address."""
     arguments = Arguments(call.arguments)
     path = arguments.text("path")
-    tool = Tool(kind, _label(call.name, path), paths=(path,) if path else (), lasting=kind.lasting)
+    tool = Tool(kind, _label(call.name, path), paths=(path,) if path else (), never_ages=kind.lasting)
     if kind.reads_file:
         lines = arguments.line_range()
-        lasting = kind.lasting or holds_instructions(path)
-        return replace(tool, first_line=lines.first, last_line=lines.last, lasting=lasting)
+        lasting = kind.lasting or is_instruction_file(path)
+        return replace(tool, first_line=lines.first, last_line=lines.last, never_ages=lasting)
     if kind.changes_file:
         return replace(tool, quoted=arguments.texts_of_edits("quoted"), written=arguments.texts_of_edits("written"))
     return replace(tool, label=_label(call.name, arguments.text("subject"), path))
@@ -123,7 +123,7 @@ def _shell(call: Call, kind: ToolKind) -> Tool:
     command = Arguments(call.arguments).command_line()
     if command is None:
         return _plain(call, OTHER)
-    return Tool(kind, _label(command), command, lasting=kind.lasting)
+    return Tool(kind, _label(command), command, never_ages=kind.lasting)
 
 
 def _poll(call: Call, kind: ToolKind) -> Tool:
@@ -133,7 +133,7 @@ def _poll(call: Call, kind: ToolKind) -> Tool:
     if process is None:
         return _plain(call, OTHER)
     keys = arguments.text("command")
-    return Tool(kind, _label(call.name, str(process)), keys, polls=str(process), lasting=kind.lasting)
+    return Tool(kind, _label(call.name, str(process)), keys, polls=str(process), never_ages=kind.lasting)
 
 
 def _script(call: Call) -> Tool:
@@ -165,7 +165,7 @@ def _patch(call: Call, kind: ToolKind) -> Tool:
     paths = tuple(_PATCHED_FILE.findall(patch)) or _plain(call, OTHER).paths
     quoted = _side_of(patch, "-")
     written = _side_of(patch, "+")
-    return Tool(kind, _label(call.name, *paths), paths=paths, quoted=quoted, written=written, lasting=kind.lasting)
+    return Tool(kind, _label(call.name, *paths), paths=paths, quoted=quoted, written=written, never_ages=kind.lasting)
 
 
 def _side_of(patch: str, sign: str) -> tuple[str, ...]:

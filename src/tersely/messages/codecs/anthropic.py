@@ -26,7 +26,7 @@ class Anthropic:
         blocks = []
         for number, block in enumerate(message["content"]):
             edit = edits.get(number)
-            fields = base.plain(block)
+            fields = base.as_dict(block)
             if isinstance(edit, NewText):
                 blocks.append({**fields, "content": base.with_text(fields.get("content"), edit.text)})
             elif isinstance(edit, Note):
@@ -38,7 +38,7 @@ class Anthropic:
 
 def part_of(block: Any) -> Part:
     """The typed part for one block of a message's content."""
-    fields = base.plain(block)
+    fields = base.as_dict(block)
     kind = fields.get("type")
     if base.is_text(fields):
         return Text(fields["text"])

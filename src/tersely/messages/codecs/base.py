@@ -46,7 +46,7 @@ class Codec(Protocol):
         """A copy with edits made to the parts of those numbers, or None if nothing is left. All else is shared."""
 
 
-def plain(value: Any) -> Json:
+def as_dict(value: Any) -> Json:
     """A message or block as a dict. An SDK's object is converted, and anything else gives an empty dict."""
     if isinstance(value, dict):
         return value
@@ -73,7 +73,7 @@ def text_of(content: Any) -> str:
     """The text of a string or of a list of blocks, with each block starting on a new line."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
-    texts = [block["text"] for block in map(plain, content) if is_text(block)]
+    texts = [block["text"] for block in map(as_dict, content) if is_text(block)]
     ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
     return "".join(ended + texts[-1:])
 
@@ -97,7 +97,7 @@ def with_text(content: Any, text: str) -> Any:
     """A result's content with other text. In a list, the first text block takes it and the others go."""
     if not isinstance(content, list):
         return text
-    blocks = [plain(block) for block in content]
+    blocks = [as_dict(block) for block in content]
     text_blocks = [block for block in blocks if is_text(block)]
     if not text_blocks:
         return content

@@ -54,8 +54,8 @@ def _reply_without(message: Json, dropped: Container[int]) -> Json | None:
 
 def _call(item: Any) -> Call:
     """The typed call for one entry of `tool_calls`, be it a function or a custom tool."""
-    fields = base.plain(item)
-    function = base.plain(fields.get("function") or fields.get("custom"))
+    fields = base.as_dict(item)
+    function = base.as_dict(fields.get("function") or fields.get("custom"))
     arguments = base.arguments_of(function.get("arguments", function.get("input")))
     return Call(str(fields.get("id")), str(function.get("name")), arguments)
 
@@ -64,7 +64,7 @@ def _thinking(message: Json) -> Thinking:
     """A reply's reasoning as one part, with the signatures of all of its Anthropic blocks joined."""
     blocks: list[Json] = []
     for key in _SIGNED:
-        blocks += map(base.plain, message.get(key) or ())
+        blocks += map(base.as_dict, message.get(key) or ())
     anthropic = [block for block in blocks if str(block.get("format", "anthropic")).startswith("anthropic")]
     signature = "".join(str(block.get("signature") or block.get("data") or "") for block in anthropic)
     return Thinking(str(message.get("reasoning_content") or ""), signature)

@@ -29,7 +29,7 @@ class Gemini:
         for number, part in enumerate(message["parts"]):
             edit = edits.get(number)
             if isinstance(edit, NewText):
-                parts.append(_with_text(base.plain(part), edit.text))
+                parts.append(_with_text(base.as_dict(part), edit.text))
             elif isinstance(edit, Note):
                 parts.append({"text": edit.text})
             elif edit is None:
@@ -46,12 +46,12 @@ def _key(part: Json, spellings: tuple[str, ...]) -> str | None:
 
 def _part(item: Any) -> Part:
     """The typed part for one of a message's `parts`."""
-    part = base.plain(item)
+    part = base.as_dict(item)
     if key := _key(part, _CALL):
-        call = base.plain(part[key])
+        call = base.as_dict(part[key])
         return Call(_call_id(call), str(call.get("name")), base.arguments_of(call.get("args")))
     if key := _key(part, _RESPONSE):
-        return _result(base.plain(part[key]))
+        return _result(base.as_dict(part[key]))
     if isinstance(part.get("text"), str):
         return Thinking(part["text"]) if part.get("thought") else Text(part["text"])
     return Opaque(next(iter(part), ""))
@@ -64,7 +64,7 @@ def _call_id(call_or_answer: Json) -> str:
 
 def _result(answer: Json) -> Result:
     """The typed result for a function's response."""
-    response = base.plain(answer.get("response"))
+    response = base.as_dict(answer.get("response"))
     field = _text_field(response)
     text = response[field] if field else json.dumps(response, ensure_ascii=False, default=str)
     return Result(_call_id(answer), text, is_error="error" in response, has_media=bool(answer.get("parts")))
@@ -79,8 +79,8 @@ def _text_field(response: Json) -> str | None:
 def _with_text(part: Json, text: str) -> Json:
     """A copy of a function's response whose content is this text alone."""
     key = _key(part, _RESPONSE) or _RESPONSE[0]
-    answer = base.plain(part[key])
-    response = base.plain(answer.get("response"))
+    answer = base.as_dict(part[key])
+    response = base.as_dict(answer.get("response"))
     usual_field = "error" if "error" in response else "output"
     field = _text_field(response) or usual_field
     return {**part, key: {**answer, "response": {field: text}}}

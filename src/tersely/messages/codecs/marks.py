@@ -10,17 +10,17 @@ from tersely.messages.parts import Json
 _KEY = "cache_control"
 
 
-def marks_in(value: Any) -> list[Json]:
+def find_cache_controls(value: Any) -> list[Json]:
     """Every mark on a message, its blocks and its calls."""
     if isinstance(value, list):
-        return list(chain.from_iterable(map(marks_in, value)))
+        return list(chain.from_iterable(map(find_cache_controls, value)))
     if not isinstance(value, dict):
         return []
     own = [value[_KEY]] if isinstance(value.get(_KEY), dict) else []
-    return own + marks_in(value.get("content")) + marks_in(value.get("tool_calls"))
+    return own + find_cache_controls(value.get("content")) + find_cache_controls(value.get("tool_calls"))
 
 
-def with_mark(message: Json, mark: Json | None) -> Json:
+def with_cache_control(message: Json, mark: Json | None) -> Json:
     """A copy of a message that holds results, with this mark at its end, or with none there."""
     if message.get("role") == "tool":
         return _marked(message, mark)

@@ -48,7 +48,7 @@ def _part(item: Json, kind: str) -> Part:
         arguments = base.arguments_of(item.get("arguments", item.get("input")))
         return Call(call_id, str(item.get("name")), arguments)
     if kind in _BUILT_IN:
-        return _built_in_call(call_id, kind, base.plain(item.get(_BUILT_IN[kind])))
+        return _built_in_call(call_id, kind, base.as_dict(item.get(_BUILT_IN[kind])))
     if kind == "shell_call_output":
         return _shell_result(call_id, item.get("output"))
     if kind in _OUTPUTS:
@@ -68,11 +68,11 @@ def _shell_result(call_id: str, output: Any) -> Result:
     """The built-in shell's answer as one result: both streams of each command, and whether any failed."""
     if not isinstance(output, list):
         return base.result_of(call_id, output)
-    runs = [base.plain(run) for run in output]
+    runs = [base.as_dict(run) for run in output]
     streams = []
     for run in runs:
         streams += [{"type": "text", "text": run[name]} for name in ("stdout", "stderr") if run.get(name)]
-    failed = any(base.plain(run.get("outcome")).get("exit_code") != 0 for run in runs)
+    failed = any(base.as_dict(run.get("outcome")).get("exit_code") != 0 for run in runs)
     return Result(call_id, base.text_of(streams), is_error=failed)
 
 
@@ -80,7 +80,7 @@ def _with_shell_text(output: Any, text: str) -> Any:
     """The built-in shell's answer with other text. It all stands under the first command; each keeps its outcome."""
     if not isinstance(output, list):
         return text
-    runs = [{**base.plain(run), "stdout": "", "stderr": ""} for run in output]
+    runs = [{**base.as_dict(run), "stdout": "", "stderr": ""} for run in output]
     if runs:
         runs[0]["stdout"] = text
     return runs

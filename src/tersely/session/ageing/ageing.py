@@ -1,4 +1,4 @@
-"""Decide which results of a history age now, and draft what stands for them."""
+"""Plans which old tool results to replace with digests at this call, and writes those digests."""
 
 from __future__ import annotations
 
@@ -6,128 +6,156 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from tersely.session.ageing import keep
-from tersely.session.ageing.choices import (
-    Choice,
-    choices_among,
-    folding_replies,
-    left_pointing,
-    restoring_cost,
-    sparing_sources,
-    total_gain,
+from tersely.session.ageing.candidates import (
+    Candidate,
+    find_candidates,
+    foldable_replies,
+    results_to_restore,
+    tokens_to_restore,
+    total_saving,
+    without_needed_sources,
 )
 from tersely.session.ageing.digest import Digest, DigestWriter
-from tersely.session.ageing.facts import Facts
+from tersely.session.ageing.facts import ExchangeFacts
 from tersely.session.ageing.names import names
-from tersely.session.ageing.timing import Terms, worth_ageing
-from tersely.session.history.exchange import Exchange, size_of
-from tersely.session.history.tracked import Item
+from tersely.session.ageing.timing import CostModel, select_profitable
+from tersely.session.history.exchange import Exchange, block_tokens
+from tersely.session.history.tracked import TrackedMessage
 from tersely.session.history.transcript import Transcript
 
-_WEIGHED_PER_CALL = 80  # results; a longer history is weighed only at every few calls, which loses next to nothing
-_ANY_ID = "100000"  # stands in for a recall id while a digest is measured
+_RESULTS_PER_SKIPPED_CALL = 80  # for each 80 results in the history, one more call passes between two plans
+_PLACEHOLDER_ID = "100000"  # stands in for a recall id while a digest is measured
 
 
 @dataclass(frozen=True)
 class Rewrite:
-    digests: dict[Choice, Digest]
-    restored: list[Exchange]  # results that stay, and get back the lines that they pointed to
-    cost: float  # of rebuilding the cache
-    kept: int  # tokens that the provider should still find in it
+    """A planned change to the old part of a history."""
+
+    digests: dict[Candidate, Digest]  # the results to age, each with its replacement
+    to_restore: list[Exchange]  # results that point to one of those, and so need their full text back
+    cache_rebuild_cost: float
+    tokens_still_cached: int  # what the provider should still find in its cache afterwards
 
     @property
-    def size_before(self) -> int:
-        """The tokens of all that it replaces."""
-        return sum(choice.size for choice in self.digests) + sum(exchange.size for exchange in self.restored)
+    def replaced_tokens(self) -> int:
+        """The current size of everything that the rewrite replaces."""
+        aged = sum(candidate.replaced_tokens for candidate in self.digests)
+        restored = sum(exchange.result_tokens for exchange in self.to_restore)
+        return aged + restored
 
 
-class Ageing:
+class AgeingPlanner:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._facts: dict[Exchange, Facts] = {}
-        self._names: WeakKeyDictionary[Item, set[str]] = WeakKeyDictionary()
+        self._facts: dict[Exchange, ExchangeFacts] = {}
+        self._names_by_message: WeakKeyDictionary[TrackedMessage, set[str]] = WeakKeyDictionary()
 
-    def study(self, exchange: Exchange) -> None:
-        """Read a new result's names now, so that no one call has to read those of a whole history."""
-        facts = self._facts.setdefault(exchange, Facts(exchange))
-        _ = facts.most_names  # which is cached
+    def analyse_early(self, exchange: Exchange) -> None:
+        """Extract a new result's identifiers now, so that no later call has to do it for the whole history at once."""
+        if exchange not in self._facts:
+            self._facts[exchange] = ExchangeFacts(exchange)
+        _ = self._facts[exchange].name_count  # reading this cached property does the slow work
 
-    def plan(self, terms: Terms, *, fold: bool) -> Rewrite | None:
-        """The rewrite to make now, if one is free or pays. With `fold`, old edits may take their calls with them."""
-        if not self._is_time_to_weigh(terms):
+    def plan(self, costs: CostModel, *, may_fold: bool) -> Rewrite | None:
+        """Return the rewrite to make now, or None if none would pay.
+
+        With `may_fold`, an old edit or long script is replaced together with its result, by a single note.
+        """
+        if not self._is_time_to_plan(costs):
             return None
-        facts = self._current_facts()
-        review = self._review(facts, terms)
-        folding = folding_replies(facts, review.old, self._transcript.calls_in_reply) if fold else set()
-        choices = self._worthwhile(choices_among(facts, review.old, folding), review, terms)
-        if not choices:
+        facts = self._refresh_facts()
+        eligibility = self._find_eligible(facts, costs)
+        folded_replies: set[int] = set()
+        if may_fold:
+            folded_replies = foldable_replies(facts, eligibility.may_age, self._transcript.calls_per_reply)
+        candidates = find_candidates(facts, eligibility.may_age, folded_replies)
+        chosen = self._choose(candidates, eligibility.first_recent, costs)
+        if not chosen:
             return None
-        digests = self._draft(choices, review.superseded)
-        if worth_ageing(choices, review.young, terms) != choices:
-            return None  # the digests are longer than guessed; the next call starts from their true sizes
-        return self._priced(digests, terms)
 
-    def _is_time_to_weigh(self, terms: Terms) -> bool:
-        """Whether to look for a rewrite now: always on a cold cache, and else less often as a history grows."""
-        interval = 1 + len(self._transcript.exchanges) // _WEIGHED_PER_CALL
-        return terms.cold or terms.account.calls % interval == 0
+        # So far the digests' sizes were estimates. Writing them records the true sizes, so check again with those.
+        digests = self._write_digests(chosen, eligibility.superseded)
+        still_pays = select_profitable(chosen, eligibility.first_recent, costs) == chosen
+        if not still_pays:
+            return None
+        return self._build_rewrite(digests, costs)
 
-    def _current_facts(self) -> list[Facts]:
-        """The facts of each exchange in the history. Those of exchanges that have left it are forgotten."""
-        known = self._facts
-        self._facts = {exchange: known.get(exchange) or Facts(exchange) for exchange in self._transcript.exchanges}
+    def _is_time_to_plan(self, costs: CostModel) -> bool:
+        """Return whether to plan at this call. To save time, a long history is planned only every few calls."""
+        if costs.cache_expired:  # a rewrite is free now, so don't miss the chance
+            return True
+        calls_between_plans = 1 + len(self._transcript.exchanges) // _RESULTS_PER_SKIPPED_CALL
+        return costs.account.calls % calls_between_plans == 0
+
+    def _refresh_facts(self) -> list[ExchangeFacts]:
+        """Return the facts of each exchange in order, and forget those of exchanges that have left the history."""
+        previous = self._facts
+        self._facts = {}
+        for exchange in self._transcript.exchanges:
+            self._facts[exchange] = previous.get(exchange) or ExchangeFacts(exchange)
         return list(self._facts.values())
 
-    def _review(self, facts: list[Facts], terms: Terms) -> keep.Review:
-        """Find the results that the agent can do without."""
-        recalls = len(terms.account.recalled)
-        reach = keep.reach_for(recalls, cold=terms.cold, mid_turn=self._transcript.ends_in_results)
-        return keep.review(facts, self._transcript.replies, reach)
+    def _find_eligible(self, facts: list[ExchangeFacts], costs: CostModel) -> keep.Eligibility:
+        """Find the results that are old enough to age and that the agent is unlikely to need."""
+        windows = keep.windows_for(
+            recall_count=len(costs.account.recalled),
+            after_pause=costs.cache_expired,
+            mid_turn=self._transcript.ends_with_tool_result,
+        )
+        return keep.find_eligible(facts, self._transcript.reply_count, windows)
 
-    def _worthwhile(self, choices: list[Choice], review: keep.Review, terms: Terms) -> list[Choice]:
-        """The choices that pay, even after those are spared that a staying result points to."""
-        paying = worth_ageing(choices, review.young, terms)
-        if not paying:
+    def _choose(self, candidates: list[Candidate], first_recent: int, costs: CostModel) -> list[Candidate]:
+        """Return the candidates that it pays to age now. `first_recent` is the first result too recent to age."""
+        profitable = select_profitable(candidates, first_recent, costs)
+        if not profitable:
             return []
-        return worth_ageing(sparing_sources(paying, self._transcript.exchanges), review.young, terms)
+        # Some of them have to stay because other results point to them. The rest may no longer pay.
+        remaining = without_needed_sources(profitable, self._transcript.exchanges)
+        return select_profitable(remaining, first_recent, costs)
 
-    def _draft(self, choices: list[Choice], superseded: set[int]) -> dict[Choice, Digest]:
-        """Write a digest for each choice, and note its size in the choice's facts."""
-        writer = DigestWriter(self._staying_names(choices))
+    def _write_digests(self, candidates: list[Candidate], superseded: set[int]) -> dict[Candidate, Digest]:
+        """Write a digest for each candidate, and record its size. `superseded` has the indexes of outdated results."""
+        writer = DigestWriter(self._names_remaining_after(candidates))
         digests = {}
-        for choice in choices:
-            if choice.folds:
-                digest = writer.of_exchange(choice.facts)
+        for candidate in candidates:
+            if candidate.folds_call:
+                digest = writer.write_for_call_and_result(candidate.facts)
             else:
-                digest = writer.of_result(choice.facts, superseded=choice.number in superseded)
-            choice.facts.digest_size = size_of(digest.text("tersely", _ANY_ID))
-            digests[choice] = digest
+                digest = writer.write_for_result(candidate.facts, superseded=candidate.exchange_index in superseded)
+            candidate.facts.digest_tokens = block_tokens(digest.render("tersely", _PLACEHOLDER_ID))
+            digests[candidate] = digest
         return digests
 
-    def _priced(self, digests: dict[Choice, Digest], terms: Terms) -> Rewrite:
-        """The rewrite that puts these digests in, with what it does to the cache."""
-        choices = list(digests)
-        restored = left_pointing(choices, self._transcript.exchanges)
-        gain = total_gain(choices) - sum(map(restoring_cost, restored))
-        first = choices[0].at
-        cost = terms.cost(first, gain, terms.expected)
-        return Rewrite(digests, restored, cost, kept=terms.expected.tokens_before(first))
+    def _build_rewrite(self, digests: dict[Candidate, Digest], costs: CostModel) -> Rewrite:
+        """Return the rewrite for these digests, with the results that it must restore and its effect on the cache."""
+        candidates = list(digests)
+        to_restore = results_to_restore(candidates, self._transcript.exchanges)
+        tokens_saved = total_saving(candidates) - sum(tokens_to_restore(exchange) for exchange in to_restore)
+        first_changed = candidates[0].first_changed_index
+        return Rewrite(
+            digests,
+            to_restore,
+            cache_rebuild_cost=costs.rebuild_cost(first_changed, tokens_saved, costs.expected_entries),
+            tokens_still_cached=costs.expected_entries.tokens_still_cached(first_changed),
+        )
 
-    def _staying_names(self, choices: list[Choice]) -> set[str]:
-        """Every name that will still be in the history when these results have aged."""
-        known: set[str] = set()
-        for item in self._transcript.items:
-            known.update(self._names_written_in(item))
-        going = {choice.exchange for choice in choices}
-        folding = {choice.exchange for choice in choices if choice.folds}
+    def _names_remaining_after(self, candidates: list[Candidate]) -> set[str]:
+        """Return the identifiers and paths that the model can still read once these candidates have aged."""
+        remaining: set[str] = set()
+        for message in self._transcript.messages:
+            remaining.update(self._names_in_text_blocks(message))
+        to_age = {candidate.exchange for candidate in candidates}
+        to_fold = {candidate.exchange for candidate in candidates if candidate.folds_call}
         for exchange, facts in self._facts.items():
-            if not exchange.folded and exchange not in folding:
-                known.update(facts.call_names, exchange.tool.paths)
-            if exchange not in going:
-                known.update(facts.shown_names())
-        return known
+            call_stays = not exchange.is_folded and exchange not in to_fold
+            if call_stays:
+                remaining.update(facts.call_names, exchange.tool.paths)
+            if exchange not in to_age:
+                remaining.update(facts.names_in_current_text())
+        return remaining
 
-    def _names_written_in(self, item: Item) -> set[str]:
-        """The names in what a person or the model wrote in a message."""
-        if item not in self._names:
-            self._names[item] = names("\n".join(item.texts.values()))
-        return self._names[item]
+    def _names_in_text_blocks(self, message: TrackedMessage) -> set[str]:
+        """Return the identifiers in what a person or the model wrote in a message. The result is cached."""
+        if message not in self._names_by_message:
+            self._names_by_message[message] = names("\n".join(message.texts_by_key.values()))
+        return self._names_by_message[message]

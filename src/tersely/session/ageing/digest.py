@@ -1,4 +1,8 @@
-"""The few lines that stand for an aged result, or for an old edit and its result."""
+"""Writes digests: the few lines that replace an aged tool result, or an old call together with its result.
+
+A digest has a heading that says what the result was and how to recall it, then its main error lines, and then a
+"mentions" line with the identifiers ("names") that would otherwise disappear from the conversation.
+"""
 
 from __future__ import annotations
 
@@ -7,166 +11,193 @@ from dataclasses import dataclass
 
 from tersely.messages import tools
 from tersely.output import markers
-from tersely.session.ageing.facts import Facts, file_name
-from tersely.session.ageing.names import names, without_data
+from tersely.session.ageing.facts import ExchangeFacts, base_name
+from tersely.session.ageing.names import names, trim_numbered_series
 
-_ERROR_LINES = 3
-_CLOSING_LINES = 20  # among which we look for the last one that says something
-_LINE_CHARS = 160
-_LABEL_CHARS = 80
-_NAME_CHARS = 60
-_NAMES = 400
-_LOG_NAMES = 30  # the agent asked for a file or a script's results, but not for the log of a build
+_MAX_ERROR_LINES = 3
+_CLOSING_LINES = 20  # how far from the end we look for the last informative line
+_MAX_LINE_CHARS = 160
+_MAX_COMMAND_CHARS = 80
+_MAX_NAME_CHARS = 60
+_MAX_NAMES = 400
+_MAX_NAMES_FROM_LOG = 30  # the agent asked for a file or a script's results, but not for the log of a build
 _PATH = re.compile(r"(?<![\w./@-])((?:\.{0,2}/)?(?:[\w.@-]++/)++)(\w[\w-]*+\.[a-z]++)")  # a folder, and a file in it
 
 
 @dataclass(frozen=True)
 class Digest:
-    about: str  # which file or command, and how it ended
+    heading: str  # which file or command, and how it ended
     lines: list[str]
 
-    def text(self, program: str, id: str) -> str:
-        """The digest as the agent reads it, under a heading that says how to recall the original."""
-        return "\n".join([markers.aged(self.about, program, id), *self.lines])
+    def render(self, program: str, recall_id: str) -> str:
+        """Return the text that the agent reads. Its first line says to run `program show recall_id` for the rest."""
+        return "\n".join([markers.aged(self.heading, program, recall_id), *self.lines])
 
 
 class DigestWriter:
-    """Writes the digests of one rewrite. Each lists only the names that stand nowhere else in the history."""
+    """Writes the digests of one rewrite. Each lists only the names that occur nowhere else in the conversation."""
 
-    def __init__(self, staying_names: set[str]) -> None:
-        self._known = staying_names  # and those of the digests so far
+    def __init__(self, visible_names: set[str]) -> None:
+        self._visible_names = visible_names  # what the model can read elsewhere; each digest adds its own names
 
-    def of_result(self, facts: Facts, *, superseded: bool) -> Digest:
-        """The digest of a result whose call stays: what it was, how it ended, and the names in it."""
-        lines = [] if superseded else _outcome_lines(facts)  # the later run says it better
-        self._known.update(names("\n".join(lines)))
-        lines += self._mentions(facts, facts.result_names)
-        if reminders := tools.reminders_in(facts.exchange.result.text):
+    def write_for_result(self, facts: ExchangeFacts, *, superseded: bool) -> Digest:
+        """Write the digest of a result whose call stays. `superseded` means that a later call has made it outdated."""
+        lines = [] if superseded else _outcome_lines(facts)
+        self._visible_names.update(names("\n".join(lines)))
+        mentions = self._write_mentions(facts, facts.result_names)
+        if mentions:
+            lines.append(mentions)
+        reminders = tools.reminders_in(facts.exchange.result.text)  # instructions from the host are never dropped
+        if reminders:
             lines.append(reminders)
-        return Digest(_listed(_what(facts), _outcome(facts), "superseded" if superseded else ""), lines)
+        heading = _join_non_empty(_source_label(facts), _outcome_label(facts), "superseded" if superseded else "")
+        return Digest(heading, lines)
 
-    def of_exchange(self, facts: Facts) -> Digest:
-        """The note that stands for a call and its result.
+    def write_for_call_and_result(self, facts: ExchangeFacts) -> Digest:
+        """Write the note that replaces a command or a file edit together with its result.
 
-        It is sent as the user's text, so it holds names from a command's output but none of its sentences.
+        The note is sent as user text, so it lists names from a command's output but never quotes that output.
         """
-        opening = _command_note(facts.exchange.tool.command) if facts.exchange.command else self._edit_note(facts)
-        self._known.update(names(" ".join([opening.about, *opening.lines])))
-        all_names = list(dict.fromkeys(facts.call_names + facts.result_names))
-        return Digest(_listed(opening.about, _outcome(facts)), opening.lines + self._mentions(facts, all_names))
+        is_command = facts.exchange.command is not None
+        summary = _summarise_command(facts.exchange.tool.command) if is_command else self._summarise_edit(facts)
+        lines = list(summary.lines)
+        self._visible_names.update(names(" ".join([summary.heading, *lines])))
+        unique_names = list(dict.fromkeys(facts.call_names + facts.result_names))
+        mentions = self._write_mentions(facts, unique_names)
+        if mentions:
+            lines.append(mentions)
+        return Digest(_join_non_empty(summary.heading, _outcome_label(facts)), lines)
 
-    def _edit_note(self, facts: Facts) -> Digest:
-        """The start of an edit's note: the tool, its files, and the line in which it says whether it made the edit."""
+    def _summarise_edit(self, facts: ExchangeFacts) -> Digest:
+        """Summarise a file edit: a heading such as "your Edit src/cart.py", and the first line of the tool's answer."""
         paths = facts.exchange.tool.paths
-        status = facts.lines[0] if facts.lines else ""
+        status_line = facts.output_lines[0] if facts.output_lines else ""
         for path in paths:
-            status = status.replace(path, file_name(path))
-        # A file's folder is given only once in the history.
-        new_paths = [path for path in paths if path not in self._known]
-        known_files = [file_name(path) for path in paths if path in self._known]
-        self._known.update(paths)
-        files = new_paths + [file for file in known_files if file not in status]
-        about = " ".join(["your", facts.exchange.call.name, *files])
-        return Digest(about, [_cut(status, _LINE_CHARS)] if status else [])
+            status_line = status_line.replace(path, base_name(path))
 
-    def _mentions(self, facts: Facts, found: list[str]) -> list[str]:
-        """A line with those of the names that the history would otherwise lose, or no line if there are none."""
-        unknown = [name for name in found if name not in self._known and len(name) <= _NAME_CHARS]
-        most = _LOG_NAMES if _is_routine_log(facts) else _NAMES
-        fresh = without_data(unknown)[:most]
-        self._known.update(fresh)
-        if _finds_files(facts):
-            fresh = _with_folders(fresh, facts.exchange.wrapped.body)
-        return ["mentions " + " ".join(fresh)] if fresh else []
+        # Give a full path only once in the conversation. After that the base name will do, unless the status has it.
+        new_paths = [path for path in paths if path not in self._visible_names]
+        known_files = [base_name(path) for path in paths if path in self._visible_names]
+        files = new_paths + [file for file in known_files if file not in status_line]
+        self._visible_names.update(paths)
+
+        heading = " ".join(["your", facts.exchange.call.name, *files])
+        lines = [_truncate(status_line, _MAX_LINE_CHARS)] if status_line else []
+        return Digest(heading, lines)
+
+    def _write_mentions(self, facts: ExchangeFacts, found: list[str]) -> str:
+        """Return a line such as "mentions cart.py add_item" with the names in `found` that aren't visible elsewhere.
+
+        Those names count as visible from then on. Returns "" if there are none.
+        """
+        missing = [name for name in found if name not in self._visible_names and len(name) <= _MAX_NAME_CHARS]
+        limit = _MAX_NAMES_FROM_LOG if _is_routine_log(facts) else _MAX_NAMES
+        listed = trim_numbered_series(missing)[:limit]
+        if not listed:
+            return ""
+        self._visible_names.update(listed)
+        if _is_listing_or_search(facts):
+            listed = _with_folders(listed, facts.exchange.wrapped.body)
+        return "mentions " + " ".join(listed)
 
 
-def _command_note(command: str) -> Digest:
-    """The start of a command's note: its first line, and how many more it had."""
-    first_line, *rest = command.strip().split("\n")
-    about = f"you ran `{_cut(first_line, _LABEL_CHARS)}`"
-    if rest:
-        about += f" and {len(rest)} more lines"
-    return Digest(about, [])
+def _summarise_command(command: str) -> Digest:
+    """Summarise a command in a heading such as "you ran `python - <<EOF` and 12 more lines"."""
+    first_line, *other_lines = command.strip().split("\n")
+    heading = f"you ran `{_truncate(first_line, _MAX_COMMAND_CHARS)}`"
+    if other_lines:
+        heading += f" and {len(other_lines)} more lines"
+    return Digest(heading, [])
 
 
-def _what(facts: Facts) -> str:
-    """What a result was of: a file and its lines, or else the program or tool."""
-    exchange = facts.exchange
-    if facts.views and len(facts.files) == 1 and not facts.runs:
-        (file,) = facts.files
+def _source_label(facts: ExchangeFacts) -> str:
+    """Return where a result came from: a file, as in "cart.py lines 1-80", or else the program's or tool's name."""
+    only_views_one_file = facts.views_file and len(facts.file_names) == 1 and not facts.runs_program
+    if only_views_one_file:
+        (file,) = facts.file_names
         return f"{file} lines {facts.line_range}" if facts.line_range else file
-    name = exchange.command.name if exchange.command else exchange.call.name
-    is_telling = name.isprintable() and name not in ("", "other")
-    return _cut(name, _NAME_CHARS) if is_telling else "output"
-
-
-def _outcome(facts: Facts) -> str:
-    """How the call ended, in a word or two. It is empty where we can't tell."""
     exchange = facts.exchange
-    code = exchange.wrapped.exit_code
-    if code:
-        return f"exit {code}"
-    if exchange.refused:
+    name = exchange.command.name if exchange.command else exchange.call.name
+    is_informative = name.isprintable() and name not in ("", "other")  # an unrecognised command is named "other"
+    return _truncate(name, _MAX_NAME_CHARS) if is_informative else "output"
+
+
+def _outcome_label(facts: ExchangeFacts) -> str:
+    """Return how the call ended, such as "exit 1" or "with errors". Returns "" if we can't tell."""
+    exchange = facts.exchange
+    exit_code = exchange.wrapped.exit_code
+    if exit_code:
+        return f"exit {exit_code}"
+    if exchange.reports_failure:
         return "failed"
-    if facts.errors:
+    if facts.error_lines:
         return "with errors"
-    # A pipeline's status is only its last command's.
-    is_piped = exchange.command and any(simple.piped for simple in exchange.command.simples)
-    return "exit 0" if code == 0 and facts.runs and not is_piped else ""
+    # A pipeline has the exit code of its last program, so there 0 doesn't prove success.
+    has_pipe = exchange.command and any(program.piped for program in exchange.command.simples)
+    if exit_code == 0 and facts.runs_program and not has_pipe:
+        return "exit 0"
+    return ""
 
 
-def _outcome_lines(facts: Facts) -> list[str]:
-    """The first and last errors, and the line on which a run ended."""
-    lines = list(facts.errors)
-    if len(lines) > _ERROR_LINES:
-        lines = [*lines[: _ERROR_LINES - 1], lines[-1]]
-    is_run = facts.runs and not facts.views
-    if is_run or facts.exchange.refused:
-        closing = [line.strip() for line in facts.lines[-_CLOSING_LINES:]]
-        telling = list(filter(_says_something, closing))
-        lines += telling[-1:]
-    return [_cut(line, _LINE_CHARS) for line in dict.fromkeys(lines)]
+def _outcome_lines(facts: ExchangeFacts) -> list[str]:
+    """Return the output lines that show how a call ended: its first and last errors, and its last informative line."""
+    lines = list(facts.error_lines)
+    if len(lines) > _MAX_ERROR_LINES:
+        lines = [*lines[: _MAX_ERROR_LINES - 1], lines[-1]]
+    is_program_output = facts.runs_program and not facts.views_file  # a file's last line says nothing of the outcome
+    if is_program_output or facts.exchange.reports_failure:
+        closing_lines = [line.strip() for line in facts.output_lines[-_CLOSING_LINES:]]
+        informative = [line for line in closing_lines if _is_informative(line)]
+        if informative:
+            lines.append(informative[-1])
+    unique_lines = dict.fromkeys(lines)
+    return [_truncate(line, _MAX_LINE_CHARS) for line in unique_lines]
 
 
-def _says_something(line: str) -> bool:
-    """Whether a line is more than a ruled line, a prompt or one of our markers."""
+def _is_informative(line: str) -> bool:
+    """Return whether a line is more than a separator, a shell prompt or one of tersely's own markers."""
     has_words = any(map(str.isalnum, line))
-    return has_words and not line.endswith(("$", "#")) and not markers.found_in(line)
+    is_prompt = line.endswith(("$", "#"))
+    return has_words and not is_prompt and not markers.found_in(line)
 
 
-def _is_routine_log(facts: Facts) -> bool:
-    """Whether the result is the log of a build, install or test run that went well."""
+def _is_routine_log(facts: ExchangeFacts) -> bool:
+    """Return whether the result is the log of a successful build, install or test run."""
     command = facts.exchange.command
-    return command is not None and command.only_works and not facts.failed
+    return command is not None and command.only_works and not facts.has_failed
 
 
-def _finds_files(facts: Facts) -> bool:
-    """Whether the call is a listing or a search."""
+def _is_listing_or_search(facts: ExchangeFacts) -> bool:
+    """Return whether the call lists or searches files, with a shell command or with a tool of its own."""
     command = facts.exchange.command
     if command:
         return command.lists or command.searches
     return facts.exchange.tool.kind.lists_names
 
 
-def _with_folders(found: list[str], text: str) -> list[str]:
-    """The names, with a file's folder from the text put before it wherever the folder changes."""
-    folder_of: dict[str, str] = {}
-    for folder, file in _PATH.findall(text):
-        folder_of.setdefault(file, folder)
-    placed = []
-    last_folder = ""
-    for name in found:
-        folder = folder_of.get(name, last_folder)
-        placed.append(name if folder == last_folder else folder + name)
-        last_folder = folder
-    return placed
+def _with_folders(file_names: list[str], output: str) -> list[str]:
+    """Prefix each file name with its folder in `output`, unless the file before it is in the same folder.
+
+    For example, ["a.py", "b.py", "c.md"] may become ["src/a.py", "b.py", "docs/c.md"].
+    """
+    folder_by_file: dict[str, str] = {}
+    for folder, file in _PATH.findall(output):
+        if file not in folder_by_file:
+            folder_by_file[file] = folder
+    prefixed = []
+    previous_folder = ""
+    for name in file_names:
+        folder = folder_by_file.get(name, previous_folder)  # a name with no known folder gets no prefix
+        prefixed.append(name if folder == previous_folder else folder + name)
+        previous_folder = folder
+    return prefixed
 
 
-def _listed(*phrases: str) -> str:
-    """The phrases that aren't empty, with commas between them."""
-    return ", ".join(filter(None, phrases))
+def _join_non_empty(*phrases: str) -> str:
+    """Join the non-empty phrases with commas."""
+    return ", ".join(phrase for phrase in phrases if phrase)
 
 
-def _cut(text: str, chars: int) -> str:
-    """The text, cut to this length with an ellipsis if it is longer."""
-    return text if len(text) <= chars else text[:chars] + "…"
+def _truncate(text: str, max_chars: int) -> str:
+    """Cut a text to `max_chars` and add an ellipsis, if it is longer than that."""
+    return text if len(text) <= max_chars else text[:max_chars] + "…"

@@ -1,4 +1,4 @@
-"""What ageing has to know of an exchange: how it ended, which files it shows or changes, and the names in it."""
+"""What ageing needs to know about a tool call: how it ended, which files it shows or changes, and its identifiers."""
 
 from __future__ import annotations
 
@@ -10,124 +10,144 @@ from tersely.messages import tools
 from tersely.output.command import Command
 from tersely.output.diagnostics import find_diagnostics
 from tersely.output.escapes import without_escapes
-from tersely.session.ageing.names import names_in_order, without_data
+from tersely.session.ageing.names import names_in_order, trim_numbered_series
 from tersely.session.history.exchange import Exchange
 
-_FILE = re.compile(r"[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,7}\b|\b(?:Makefile|Dockerfile)\b")  # a name, without its folder
-_WRITES = re.compile(
+_FILE_NAME = re.compile(r"[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,7}\b|\b(?:Makefile|Dockerfile)\b")  # without its folder
+_WRITES_FILE = re.compile(
     r"""(?x) (?<![\d&>=-]) >>? \s* (?!/dev/|\S+\.log\b) [\w./'"~$]   # output sent to a file that is no log
     | \b(?:sed|perl)\ -\w*i | \btee\  | \bapply_patch\b"""
 )
-_NUMBERED = re.compile(r"^ *(\d+)(?:[\t→]|[:|] )", re.MULTILINE)  # a line as file readers number it
-_REMARKS = ("description", "timeout", "security_risk")  # arguments that don't change what a call does
-_LONG_SCRIPT = 120  # tokens of a command, from which it is worth folding like an edit
-_NOTICE_CHARS = 300  # a shorter answer to a read may be the host's notice that the file is unchanged
-_SEARCHED_CHARS = 300  # of a command, for the files that it works on
+_LINE_NUMBER = re.compile(r"^ *(\d+)(?:[\t→]|[:|] )", re.MULTILINE)  # as file readers put it before each line
+_IGNORED_ARGUMENTS = ("description", "timeout", "security_risk")  # these don't change what a call does
+_LONG_SCRIPT_TOKENS = 120  # a longer command is worth replacing by a note
+_MAX_NOTICE_CHARS = 300  # a shorter answer to a read may be the host's notice that the file is unchanged
+_MAX_SEARCHED_CHARS = 300  # of a command, when looking for the files that it works on
 
 
-class Facts:
+class ExchangeFacts:
+    """Facts about one tool call and its result. The costly ones are computed on first use."""
+
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
         tool = exchange.tool
-        command = exchange.command
-        first_line = tool.command.partition("\n")[0][:_SEARCHED_CHARS]
-        prints_files = command is not None and command.shows_files and not command.searches
-        self.may_be_prose = not tool.kind.ages_early
-        self.runs = bool(command and (command.subject or command.polls))  # it does more than read
-        self.views = tool.kind.reads_file or prints_files
-        self.edits = tool.kind.changes_file or bool(_WRITES.search(first_line))
-        self.on_files = self.views or self.edits
-        self.files = set(map(file_name, tool.paths)) | set(_FILE.findall(first_line))  # names, without folders
-        self.path = tool.path if self.on_files and len(tool.paths) == 1 else ""
-        self.digest_size: int | None = None  # known once a digest has been drafted
+        command = exchange.command  # None unless the tool is a shell
+        command_start = tool.command.partition("\n")[0][:_MAX_SEARCHED_CHARS]
+
+        # What the call does. A shell command counts too: `cat a.py` views a file, and `sed -i` edits one.
+        prints_file = command is not None and command.shows_files and not command.searches
+        self.views_file = tool.kind.reads_file or prints_file
+        self.edits_file = tool.kind.changes_file or bool(_WRITES_FILE.search(command_start))
+        self.views_or_edits_file = self.views_file or self.edits_file
+        self.runs_program = bool(command and (command.subject or command.polls))  # or waits for a running one
+        self.may_be_prose = not tool.kind.ages_early  # such as a subagent's report
+
+        # Which files it works on.
+        self.file_names = {base_name(path) for path in tool.paths} | set(_FILE_NAME.findall(command_start))
+        has_single_path = self.views_or_edits_file and len(tool.paths) == 1
+        self.single_path = tool.path if has_single_path else None
+
+        self.digest_tokens: int | None = None  # set once a digest has been written
         self._names_by_text: dict[str, list[str]] = {}
 
     @cached_property
-    def lasting(self) -> bool:
-        """Whether the result holds instructions or a person's words."""
-        shows_instructions = self.views and any(map(tools.holds_instructions, self.files))
-        return self.exchange.tool.lasting or shows_instructions or tools.speaks_for_user(self.exchange.result.text)
+    def never_ages(self) -> bool:
+        """Whether the result must stay because it holds instructions, such as AGENTS.md, or the user's own words."""
+        shows_instructions = self.views_file and any(tools.is_instruction_file(name) for name in self.file_names)
+        return self.exchange.tool.never_ages or shows_instructions or tools.is_user_answer(self.exchange.result.text)
 
     @cached_property
-    def foldable(self) -> bool:
-        """Whether a note can stand for the call and its result. It has no place for errors, pictures or reminders."""
+    def is_foldable(self) -> bool:
+        """Whether one note can replace both call and result. That suits file edits, and long scripts that succeeded."""
         exchange = self.exchange
         if exchange.result.has_media or tools.reminders_in(exchange.result.text):
-            return False
+            return False  # a note can't carry pictures or the host's instructions
         if exchange.command:
-            return exchange.call_size > _LONG_SCRIPT and not self.failed
-        return self.edits
+            return exchange.call_tokens > _LONG_SCRIPT_TOKENS and not self.has_failed
+        return self.edits_file
 
     @cached_property
-    def subject(self) -> str:
-        """A key that is equal for calls which ask the same thing. Empty where each call may give something new."""
+    def repeat_key(self) -> str | None:
+        """A key that is equal for calls that ask the same thing. None if a repeat wouldn't make this one outdated."""
         tool = self.exchange.tool
         call = self.exchange.call
-        if self.edits or tool.polls or not tool.kind.repeatable:
-            return ""
+        if self.edits_file or tool.polls or not tool.kind.repeatable:
+            return None
         if self.exchange.command:
-            return _subject_of(self.exchange.command)
-        arguments = {key: value for key, value in call.arguments.items() if key not in _REMARKS}
+            return _repeat_key_of(self.exchange.command)
+        arguments = {name: value for name, value in call.arguments.items() if name not in _IGNORED_ARGUMENTS}
         return call.name + json.dumps(arguments, sort_keys=True, default=str)
 
     @cached_property
-    def replaces_earlier(self) -> bool:
-        """Whether it puts earlier results of its subject out of date, which a read that failed does not."""
-        answered = not self.exchange.refused and len(self.exchange.result.text) > _NOTICE_CHARS
-        return bool(self.subject) and (self.runs or answered)
+    def supersedes_earlier(self) -> bool:
+        """Whether this result makes the earlier results of the same call outdated."""
+        if not self.repeat_key:
+            return False
+        if self.runs_program:  # even a failed run is the newer outcome
+            return True
+        # A read has to return real content: not an error, or a short notice that the file is unchanged.
+        return not self.exchange.reports_failure and len(self.exchange.result.text) > _MAX_NOTICE_CHARS
 
     @cached_property
-    def whole_file(self) -> bool:
-        """Whether the call reads all of one file."""
+    def reads_whole_file(self) -> bool:
+        """Whether the call reads one file, without asking for a range of lines."""
         tool = self.exchange.tool
         asks_for_range = tool.first_line or tool.last_line
-        return bool(self.path) and tool.kind.reads_file and not asks_for_range
+        return bool(self.single_path) and tool.kind.reads_file and not asks_for_range
 
     @cached_property
-    def lines(self) -> list[str]:
-        """The lines of the tool's output, without colours."""
+    def output_lines(self) -> list[str]:
+        """The lines of the tool's output, without colour codes."""
         return without_escapes(self.exchange.wrapped.body).splitlines()
 
     @cached_property
-    def errors(self) -> list[str]:
-        """Its error lines, once each. Only what ran something has any: a file may speak of errors all it likes."""
-        if not (self.runs or self.exchange.refused):
-            return []
-        found = find_diagnostics(self.lines, shows_source=self.views)
-        errors = [self.lines[error.line].strip() for error in found if not error.shape.frame]
+    def error_lines(self) -> list[str]:
+        """The output's distinct error messages, in order and without stack frames."""
+        if not self.runs_program and not self.exchange.reports_failure:
+            return []  # a file that was merely read may mention errors without having any
+        errors = []
+        for diagnostic in find_diagnostics(self.output_lines, shows_source=self.views_file):
+            is_stack_frame = diagnostic.shape.frame
+            if not is_stack_frame:
+                errors.append(self.output_lines[diagnostic.line].strip())
         return list(dict.fromkeys(errors))
 
     @cached_property
-    def failed(self) -> bool:
-        """Whether the call failed, by its status or by its words."""
-        return self.exchange.refused or bool(self.errors)
+    def has_failed(self) -> bool:
+        """Whether the call's status reports a failure, or its output has error messages."""
+        return self.exchange.reports_failure or bool(self.error_lines)
 
     @cached_property
-    def line_range(self) -> str:
-        """The lines of the file that a view showed, where its numbers or its arguments tell."""
+    def line_range(self) -> str | None:
+        """The lines that a file view showed, such as "10-80", from its line numbers or arguments. None if unknown."""
+        line_numbers = _LINE_NUMBER.findall(self.exchange.wrapped.body)
+        if line_numbers:
+            return f"{line_numbers[0]}-{line_numbers[-1]}"
         tool = self.exchange.tool
-        if numbers := _NUMBERED.findall(self.exchange.wrapped.body):
-            return f"{numbers[0]}-{numbers[-1]}"
-        return f"{tool.first_line}-{tool.last_line}" if tool.first_line and tool.last_line else ""
+        if tool.first_line and tool.last_line:
+            return f"{tool.first_line}-{tool.last_line}"
+        return None
 
     @cached_property
     def result_names(self) -> list[str]:
-        """The names in the tool's output, less the numbers of a file's lines."""
-        body = self.exchange.wrapped.body
-        return names_in_order(_NUMBERED.sub("", body) if self.on_files else body)
+        """The identifiers in the tool's original output."""
+        output = self.exchange.wrapped.body
+        if self.views_or_edits_file:
+            output = _LINE_NUMBER.sub("", output)  # or long line numbers would count as identifiers
+        return names_in_order(output)
 
     @cached_property
     def call_names(self) -> list[str]:
-        """The names in the call's arguments."""
+        """The identifiers in the call's arguments."""
         return names_in_order(self.exchange.call.text)
 
     @cached_property
-    def most_names(self) -> int:
-        """How many names its digest or note would list if none stood elsewhere."""
-        return len(without_data(self.result_names + self.call_names))
+    def name_count(self) -> int:
+        """The most identifiers that a digest of this call and result could have to list."""
+        return len(trim_numbered_series(self.result_names + self.call_names))
 
-    def shown_names(self) -> list[str]:
-        """The names in the text that stands for the result now."""
+    def names_in_current_text(self) -> list[str]:
+        """Return the identifiers in the text that is currently sent for the result. The answer is cached."""
         text = self.exchange.current.text
         if text == self.exchange.result.text:
             return self.result_names
@@ -136,17 +156,21 @@ class Facts:
         return self._names_by_text[text]
 
 
-def _subject_of(command: Command) -> str:
-    """A key that is equal for two runs of one program, whatever filters their output went through."""
+def _repeat_key_of(command: Command) -> str | None:
+    """Return a key that is equal for repeats of a command, ignoring filters: `pytest | tail` repeats `pytest`.
+
+    Returns None for a command that only waits for more output, since each wait shows something new.
+    """
     if command.polls:
-        return ""
-    has_heredoc = "<<" in command.text  # which is no part of any program's words
-    if has_heredoc or not command.subject:
+        return None
+    main_program = command.subject
+    has_heredoc = "<<" in command.text  # the parsed words leave out its body, so they can't serve as the key
+    if has_heredoc or not main_program:
         return command.text
-    unfiltered = [simple for simple in command.simples if not simple.piped or simple is command.subject]
-    return str([simple.words for simple in unfiltered])
+    without_filters = [program for program in command.simples if program is main_program or not program.piped]
+    return str([program.words for program in without_filters])
 
 
-def file_name(path: str) -> str:
-    """A path without its folders, on any platform."""
+def base_name(path: str) -> str:
+    """Return the last component of a POSIX or Windows path."""
     return re.split(r"[/\\]", path)[-1]

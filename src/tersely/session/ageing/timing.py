@@ -1,156 +1,176 @@
-"""Whether to rewrite a history now, and from where.
+"""Decides whether it pays to rewrite a history now, and from which message on.
 
-A rewrite makes the provider store again everything after the last cache entry that it can still find, at the write
-price in place of the read price. In return each later call reads less. Prices are in plain input tokens.
+After a rewrite, the provider has to cache again everything behind the last cache entry that is still intact, at the
+write price instead of the read price. In return each later call reads less. The unit of cost is one uncached token.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tersely.messages.prices import Prices
-from tersely.session.ageing.choices import Choice, total_gain
+from tersely.session.ageing.candidates import Candidate, total_saving
 from tersely.session.history.account import Account
-from tersely.session.history.breakpoints import Entries
+from tersely.session.history.breakpoints import CacheEntries
 from tersely.session.history.transcript import Transcript
 
-_LEAST_GAIN = 1000  # tokens; even a free rewrite costs the model its reasoning
-_PATIENCE = 1.2  # how many times a rewrite's fixed cost we let waiting cost first
-_ALONE_CALLS = 65  # with no sign of a person, after which a run counts as unattended
-_ALONE_CALLS_THINKING = 90  # we wait longer where each rewrite also costs the model its reasoning
-_SHORT_LIFE = 600  # seconds
+_MIN_SAVING_TOKENS = 1000  # even a free rewrite costs the model its earlier thinking
+_WAIT_FACTOR = 1.2  # we rewrite once waiting has cost this many times a rewrite's fixed cost
+_CALLS_UNTIL_UNATTENDED = 65  # after so many calls with no sign of a person, a run counts as unattended
+_CALLS_UNTIL_UNATTENDED_IF_THINKING = 90  # we wait longer if each rewrite also discards the model's thinking
+_SHORT_TTL_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Outlook:
-    """What we expect of a kind of session."""
+class Forecast:
+    """What we assume about the rest of a session, and how much we are willing to risk on it."""
 
-    calls: float  # still to come on this cache
-    share: float  # or this share of the calls so far, if that is more
-    risk: float  # should it end at once, it has cost at most this share more than it would have untouched
-    unseen: int  # tokens that its host puts before the messages, and that are rebuilt with them
-    least_gain: int  # tokens
-    hopeful: bool = False  # whether the profit, though never the risk, may count on our breakpoints
+    min_calls_left: float  # before the cache next expires
+    calls_left_ratio: float  # or the calls so far times this, if that is more
+    max_loss_share: float  # if the session ends at once, it may cost this share more than without compression
+    hidden_prefix_tokens: int  # the system prompt and tool definitions, which we can't see
+    min_saving_tokens: int  # for one rewrite
+    trusts_breakpoints: bool = False  # whether the expected profit assumes that our cache breakpoints work
 
 
-_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=500, least_gain=_LEAST_GAIN, hopeful=True)
-_SEEMS_UNATTENDED = Outlook(calls=22, share=0.75, risk=0.05, unseen=2000, least_gain=_LEAST_GAIN, hopeful=True)
-_ATTENDED = Outlook(calls=18, share=0, risk=0.02, unseen=15_000, least_gain=3000)
+_UNATTENDED = Forecast(
+    min_calls_left=22,
+    calls_left_ratio=0.75,
+    max_loss_share=0.05,
+    hidden_prefix_tokens=500,
+    min_saving_tokens=_MIN_SAVING_TOKENS,
+    trusts_breakpoints=True,
+)
+_PROBABLY_UNATTENDED = replace(_UNATTENDED, hidden_prefix_tokens=2000)
+_ATTENDED = Forecast(
+    min_calls_left=18, calls_left_ratio=0, max_loss_share=0.02, hidden_prefix_tokens=15_000, min_saving_tokens=3000
+)
 # With a short-lived cache, the person's next pause soon makes the same rewrite free.
-_PAUSING = Outlook(calls=5, share=0, risk=0.02, unseen=15_000, least_gain=4000)
+_ATTENDED_SHORT_TTL = replace(_ATTENDED, min_calls_left=5, min_saving_tokens=4000)
 
 
-def outlook_for(account: Account, prices: Prices, *, unattended: bool) -> Outlook:
-    """What to expect of this session. The caller may have said that it is `unattended`."""
-    if not account.attended:
+def forecast_for(account: Account, prices: Prices, *, unattended: bool) -> Forecast:
+    """Choose the forecast by whether a person is taking part. `unattended` is the caller's claim that nobody is."""
+    if not account.attended:  # we have seen no sign of a person so far
         if unattended:
             return _UNATTENDED
-        loses_reasoning = account.thinks and prices.binds_thinking
-        alone_calls = _ALONE_CALLS_THINKING if loses_reasoning else _ALONE_CALLS
-        # Where any prefix is found in the cache, a rewrite is cheap enough to risk before we know who is there.
-        if account.calls >= alone_calls or not prices.look_back:
-            return _SEEMS_UNATTENDED
-    return _PAUSING if prices.ttl <= _SHORT_LIFE else _ATTENDED
+        loses_thinking = account.thinks and prices.binds_thinking
+        calls_needed = _CALLS_UNTIL_UNATTENDED_IF_THINKING if loses_thinking else _CALLS_UNTIL_UNATTENDED
+        rewrites_are_cheap = prices.look_back == 0  # the provider finds any cached prefix, so we can risk one early
+        if account.calls >= calls_needed or rewrites_are_cheap:
+            return _PROBABLY_UNATTENDED
+    return _ATTENDED_SHORT_TTL if prices.ttl <= _SHORT_TTL_SECONDS else _ATTENDED
 
 
 @dataclass(frozen=True)
-class Terms:
-    """All that decides whether a rewrite pays."""
+class CostModel:
+    """The figures that decide whether a rewrite pays at one call."""
 
     transcript: Transcript
     prices: Prices
     account: Account
-    outlook: Outlook
-    cold: bool
-    cached: int  # the tokens of this request that the provider holds
-    expected: Entries  # where the provider should be able to resume
-    certain: Entries  # the same, should a gateway have ignored our breakpoints
+    forecast: Forecast
+    cache_expired: bool
+    cached_tokens: int  # how much of this request the provider has in its cache
+    expected_entries: CacheEntries  # the cached prefixes that the provider should be able to find
+    guaranteed_entries: CacheEntries  # those that it can find even if a gateway strips our breakpoints
 
     @property
-    def premium(self) -> float:
-        """What it costs to write a token that could have been read."""
-        return 0 if self.cold else max(self.prices.write - self.prices.read, 0)
+    def write_premium(self) -> float:
+        """The extra cost of writing a token to the cache rather than reading it. It is 0 once the cache has expired."""
+        return 0 if self.cache_expired else max(self.prices.write - self.prices.read, 0)
 
     @property
-    def calls_to_come(self) -> float:
-        """How many more calls we expect on this cache. Each recall so far makes us count on fewer."""
-        expected = max(self.outlook.calls, self.outlook.share * self.account.calls)
+    def expected_calls_left(self) -> float:
+        """How many more calls we expect to benefit from a rewrite."""
+        expected = max(self.forecast.min_calls_left, self.forecast.calls_left_ratio * self.account.calls)
+        # Each aged result that the agent has had to recall makes us more cautious: two of them halve the estimate.
         caution = 1 + len(self.account.recalled) / 2
         return expected / caution
 
     @property
-    def affordable(self) -> float:
-        """The most that a rewrite may lose, should the session end at once."""
-        return self.account.saved + self.outlook.risk * self.account.bill
+    def max_affordable_loss(self) -> float:
+        """The most that a rewrite may lose if the session ends at once: our savings, plus a small share of the bill."""
+        return self.account.saved + self.forecast.max_loss_share * self.account.bill
 
-    def cost(self, at: int, gain: int, entries: Entries) -> float:
-        """What it costs to rebuild the cache after a rewrite that starts at message `at` and saves `gain` tokens."""
-        still_cached = entries.tokens_before(at)
-        unseen = 0 if still_cached else self.outlook.unseen
-        written_again = max(self.cached - still_cached - gain + unseen, 0)
-        return self.premium * written_again
+    def rebuild_cost(self, first_changed: int, tokens_saved: int, entries: CacheEntries) -> float:
+        """Return the extra cost of caching the request again after a rewrite from message `first_changed` on."""
+        still_cached = entries.tokens_still_cached(first_changed)
+        tokens_to_write = self.cached_tokens - still_cached - tokens_saved
+        if still_cached == 0:  # with no cache entry left, the system prompt and tools may be written again too
+            tokens_to_write += self.forecast.hidden_prefix_tokens
+        return self.write_premium * max(tokens_to_write, 0)
 
-    def cost_of_young(self, young: int) -> float:
-        """What every rewrite pays to store the young results again. `young` is the number of the first of them."""
-        older_tokens = self.transcript.tokens_before(self.transcript.exchanges[young].call_at)
-        return self.premium * max(self.cached - older_tokens, 0)
+    def fixed_cost(self, first_recent: int) -> float:
+        """Return the cost that all rewrites share: caching again the exchanges from index `first_recent` on."""
+        first_recent_message = self.transcript.exchanges[first_recent].call_index
+        recent_tokens = self.cached_tokens - self.transcript.tokens_before(first_recent_message)
+        return self.write_premium * max(recent_tokens, 0)
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    """A rewrite of all the choices from one message on."""
+class _PossibleRewrite:
+    """The effect of ageing all the candidates from one message on."""
 
-    at: int
-    gain: int  # tokens
-    wasted: float  # what it has cost so far to read those tokens since they grew old
+    first_changed: int  # that message's index
+    tokens_saved: int
+    cost_of_waiting: float  # what reading those tokens has cost since they became old enough to age
 
 
-def worth_ageing(choices: list[Choice], young: int, terms: Terms) -> list[Choice]:
-    """The choices to act on now, which are the last few or none. `young` is the first result that is too young."""
-    if not choices:
+def select_profitable(candidates: list[Candidate], first_recent: int, costs: CostModel) -> list[Candidate]:
+    """Return the candidates that it pays to age now: all those from some message on, or none.
+
+    `first_recent` is the index of the first exchange that is too recent to age.
+    """
+    if not candidates:
         return []
-    if terms.cold:
-        return choices if total_gain(choices) >= _LEAST_GAIN else []
-    start = _best_start(choices, young, terms)
+    if costs.cache_expired:  # the whole request has to be cached again anyway
+        return candidates if total_saving(candidates) >= _MIN_SAVING_TOKENS else []
+    start = _most_profitable_start(candidates, first_recent, costs)
     if start is None:
         return []
-    return [choice for choice in choices if choice.at >= start]
+    return [candidate for candidate in candidates if candidate.first_changed_index >= start]
 
 
-def _best_start(choices: list[Choice], young: int, terms: Terms) -> int | None:
-    """The message from which a rewrite gives the best expected profit, if it is time for one."""
-    cost_of_young = terms.cost_of_young(young)
-    best = None
+def _most_profitable_start(candidates: list[Candidate], first_recent: int, costs: CostModel) -> int | None:
+    """Return the index of the message at which the most profitable rewrite starts, or None if none makes a profit."""
+    fixed_cost = costs.fixed_cost(first_recent)
+    best_start = None
     best_profit = 0.0
-    for candidate in _candidates(choices, young, terms):
-        profit = _profit(candidate, cost_of_young, terms)
+    for rewrite in _possible_rewrites(candidates, first_recent, costs):
+        profit = _expected_profit(rewrite, fixed_cost, costs)
         if profit > best_profit:
-            best = candidate.at
+            best_start = rewrite.first_changed
             best_profit = profit
-    return best
+    return best_start
 
 
-def _candidates(choices: list[Choice], young: int, terms: Terms) -> Iterator[_Candidate]:
-    """Each rewrite that saves enough tokens, from the one that starts latest to the one that takes all choices."""
-    gain = 0
-    wasted = 0.0
-    for choice in reversed(choices):
-        calls_since_old = young - choice.number
-        gain += choice.gain
-        wasted += terms.prices.read * choice.gain * calls_since_old
-        if gain >= terms.outlook.least_gain:
-            yield _Candidate(choice.at, gain, wasted)
+def _possible_rewrites(candidates: list[Candidate], first_recent: int, costs: CostModel) -> Iterator[_PossibleRewrite]:
+    """Yield the effect of ageing the last candidate, the last two, and so on, skipping those that save too little."""
+    tokens_saved = 0
+    cost_of_waiting = 0.0
+    for candidate in reversed(candidates):
+        calls_since_eligible = first_recent - candidate.exchange_index  # assuming one result per model call
+        tokens_saved += candidate.saving
+        cost_of_waiting += costs.prices.read * candidate.saving * calls_since_eligible
+        if tokens_saved >= costs.forecast.min_saving_tokens:
+            yield _PossibleRewrite(candidate.first_changed_index, tokens_saved, cost_of_waiting)
 
 
-def _profit(candidate: _Candidate, cost_of_young: float, terms: Terms) -> float:
-    """What we expect a rewrite to earn. It is 0 for one that is too risky, or that is better made later."""
-    saving_per_call = terms.prices.read * candidate.gain
-    worst_cost = terms.cost(candidate.at, candidate.gain, terms.certain)
-    if worst_cost - saving_per_call > terms.affordable:
+def _expected_profit(rewrite: _PossibleRewrite, fixed_cost: float, costs: CostModel) -> float:
+    """Return a rewrite's expected savings minus its cost, or 0 if it is too risky or is better made later."""
+    saving_per_call = costs.prices.read * rewrite.tokens_saved
+    worst_cost = costs.rebuild_cost(rewrite.first_changed, rewrite.tokens_saved, costs.guaranteed_entries)
+    loss_if_session_ends_now = worst_cost - saving_per_call
+    if loss_if_session_ends_now > costs.max_affordable_loss:
         return 0
-    cost = terms.cost(candidate.at, candidate.gain, terms.expected) if terms.outlook.hopeful else worst_cost
-    # Each rewrite pays for the young results again, so wait until waiting has cost about as much.
-    if candidate.wasted < _PATIENCE * min(cost_of_young, cost):
+
+    expected_cost = worst_cost
+    if costs.forecast.trusts_breakpoints:
+        expected_cost = costs.rebuild_cost(rewrite.first_changed, rewrite.tokens_saved, costs.expected_entries)
+    # Every rewrite pays the fixed cost again, so a few large ones beat many small ones. Wait until the delay has cost
+    # about as much as rewriting would.
+    if rewrite.cost_of_waiting < _WAIT_FACTOR * min(fixed_cost, expected_cost):
         return 0
-    return saving_per_call * terms.calls_to_come - cost
+    return saving_per_call * costs.expected_calls_left - expected_cost

@@ -1,1 +1,1 @@
-"""A caller's message list, followed from request to request, with what stands for each tool result in it."""
+"""The caller's message list, tracked from request to request, and the text that is sent for each tool result."""

@@ -1,113 +1,157 @@
-"""The stored side of one history: revisions, originals, and what each thinking block is bound to."""
+"""Reads and writes one session's revisions, original outputs and ledger entries in the store.
+
+A result's first revision is the text that was chosen when it arrived. Later ones come from ageing or restoring it.
+A forked session starts with a copy of its parent's messages, so it looks up the parent's revisions by content hash.
+"""
 
 from __future__ import annotations
 
 from dataclasses import asdict, replace
 
-from tersely.session.history.exchange import Exchange, Form, Moment, Revision, stamp
+from tersely.session.history.exchange import Exchange, Form, HistoryPoint, Revision, stable_hash
 from tersely.session.recall import removals
 from tersely.store import Store
-from tersely.store.history import Row
+from tersely.store.history import RevisionRow
 from tersely.support.errors import RecallError
 
 
 class Archive:
     def __init__(self, store: Store, project: str, session: str, *, private: bool) -> None:
+        """Open one session's part of the store. A `private` session never reads other sessions' revisions."""
         self.store = store
         self.project = project
         self.session = session
-        self.rows = store.histories
-        self._private = private
+        self.histories = store.histories
+        self._is_private = private
 
-    def revisions(self, exchange: Exchange, *, sent: bool) -> list[Revision]:
-        """What has stood for a result so far. If it was `sent`, a session that this forked from may know."""
+    def load_revisions(self, exchange: Exchange, *, already_sent: bool) -> list[Revision]:
+        """Return the stored revisions of a tool result, oldest first.
+
+        If the model has already read the result but this session didn't send it first, this session may be a fork.
+        Then the other sessions' revisions are included.
+        """
         rows = self._own_rows(exchange)
-        saw_it_first = any(map(_is_first_sight, rows))
-        if sent and not self._private and not saw_it_first:
-            rows = [*self._inherited_rows(exchange), *rows]
-        return [self._revision(row, exchange) for row in rows]
+        has_first_revision = any(_is_first_revision(row) for row in rows)
+        may_be_fork = already_sent and not has_first_revision
+        if may_be_fork and not self._is_private:
+            rows = self._inherited_rows(exchange) + rows
+        return [self._revision_from_row(row, exchange) for row in rows]
 
-    def first_sight_elsewhere(self, exchange: Exchange) -> Revision | None:
-        """What another session first sent for this result at the end of this very history, if it can be recalled."""
-        if self._private:
-            return None
-        rows = list(filter(_is_first_sight, self.rows.of_lineage(self.project, exchange.lineage)))
-        if not rows:
-            return None
-        revision = self._revision(rows[-1], exchange)
-        return revision if revision.id is None or self._can_recall(revision.id) else None
+    def first_revision_in_any_session(self, exchange: Exchange) -> Revision | None:
+        """Return the text that was first sent for this result by the last session with an identical conversation.
 
-    def _can_recall(self, id: str) -> bool:
-        """Whether the original with this id is still stored."""
+        Returns None if there is no such session, or if the original that its text refers to has expired.
+        """
+        if self._is_private:
+            return None
+        rows = self.histories.find_by_history_hash(self.project, exchange.history_hash)
+        first_revisions = [row for row in rows if _is_first_revision(row)]
+        if not first_revisions:
+            return None
+        revision = self._revision_from_row(first_revisions[-1], exchange)
+        if revision.id is not None and not self._has_original(revision.id):
+            return None
+        return revision
+
+    def _has_original(self, recall_id: str) -> bool:
+        """Return whether the original output with this id is still stored."""
         try:
-            self.store.originals.get(id)
+            self.store.originals.get(recall_id)
         except RecallError:
             return False
         return True
 
-    def lost_lines_to_rules(self, revision: Revision) -> bool:
-        """Whether a rule removed any line from the text that first sight made."""
-        parts = self.store.originals.parts(revision.id) if revision.id else ()
-        return any(removal.rule for removal in removals(parts))
+    def was_shortened_by_rule(self, revision: Revision) -> bool:
+        """Return whether a compression rule removed any line of the original to make this revision."""
+        if not revision.id:  # no original was stored, so nothing was removed
+            return False
+        original = self.store.originals.parts(revision.id)
+        return any(removal.rule for removal in removals(original))
 
-    def _own_rows(self, exchange: Exchange) -> list[Row]:
-        """This session's rows for a result, whether the caller has passed its original or what we made of that."""
-        of_call = self.rows.of_call(self.session, exchange.key)
-        originals = {row.original for row in of_call if row.shown == exchange.stamp}
-        originals.add(exchange.original)
-        return [row for row in of_call if row.original in originals]
+    def _own_rows(self, exchange: Exchange) -> list[RevisionRow]:
+        """Return this session's stored revisions of a tool result.
 
-    def _inherited_rows(self, exchange: Exchange) -> list[Row]:
-        """Other sessions' rows for a result: the last first sight of it, and each later revision."""
-        rows = self.rows.of_lineage(self.project, exchange.lineage)
-        if not rows:  # the caller may hold what we showed in place of the original
-            rows = self.rows.showing(self.project, exchange.stamp)[-1:]
-        first_sights = [row for row in rows if _is_first_sight(row)]
-        later = [row for row in rows if not _is_first_sight(row) and row.session != self.session]
-        return first_sights[-1:] + later
+        A call's id can be reused after a rewind, so the rows must also come from the same original text.
+        """
+        rows = self.histories.find_by_call(self.session, exchange.key)
+        original_hashes = {exchange.original_hash}
+        for row in rows:
+            caller_passed_this_revision = row.shown_hash == exchange.shown_hash
+            if caller_passed_this_revision:  # instead of the original, whose hash only the row knows
+                original_hashes.add(row.original_hash)
+        return [row for row in rows if row.original_hash in original_hashes]
 
-    def _revision(self, row: Row, exchange: Exchange) -> Revision:
-        """The revision that a row stores."""
+    def _inherited_rows(self, exchange: Exchange) -> list[RevisionRow]:
+        """Return other sessions' revisions of a tool result: one first revision, then all the later ones.
+
+        Call it only if this session has no first revision of its own for the result.
+        """
+        rows = self.histories.find_by_history_hash(self.project, exchange.history_hash)
+        if not rows:
+            # The caller may have kept the shortened text instead of the original, so search by the text that was sent.
+            same_text = self.histories.find_by_shown_hash(self.project, exchange.shown_hash)
+            rows = [same_text[-1]] if same_text else []
+        from_others = [row for row in rows if row.session != self.session]
+        first_revisions = [row for row in rows if _is_first_revision(row)]
+        later_revisions = [row for row in from_others if not _is_first_revision(row)]
+        if not first_revisions:
+            return later_revisions
+        return [first_revisions[-1], *later_revisions]  # several sessions may each have one; the newest counts
+
+    def _revision_from_row(self, row: RevisionRow, exchange: Exchange) -> Revision:
+        """Convert a stored row to a revision of the exchange's result."""
         fields = row.revision
-        since = Moment(**fields["since"]) if fields["since"] else None
+        since = HistoryPoint(**fields["since"]) if fields["since"] else None
         if since and row.session != self.session:
-            since = replace(since, call="")  # another session's ids may mean other calls here
-        text = exchange.result.text if fields["text"] is None else fields["text"]
+            since = replace(since, call="")  # another session's call ids may mean other calls here
+        text = fields["text"]
+        if text is None:  # an unchanged text isn't stored
+            text = exchange.result.text
         return Revision(Form(fields["form"]), text, fields["id"], tuple(fields["sources"]), since)
 
-    def add(self, exchange: Exchange, revision: Revision) -> None:
-        """Store a revision of a result."""
+    def save_revision(self, exchange: Exchange, revision: Revision) -> None:
+        """Store a revision of a tool result."""
         fields = asdict(revision)
-        if not revision.since and revision.text == exchange.result.text:
-            fields["text"] = None  # the caller has it
-        shown = stamp(exchange.call.id, revision.text)
-        self.rows.add(self.project, Row(self.session, exchange.key, exchange.original, exchange.lineage, shown, fields))
+        is_first_revision = revision.since is None
+        if is_first_revision and revision.text == exchange.result.text:
+            fields["text"] = None  # saves space: the caller passes this text in every time
+        row = RevisionRow(
+            session=self.session,
+            call_key=exchange.key,
+            original_hash=exchange.original_hash,
+            history_hash=exchange.history_hash,
+            shown_hash=stable_hash(exchange.call.id, revision.text),
+            revision=fields,
+        )
+        self.histories.add_revision(self.project, row)
 
-    def keep(self, exchange: Exchange, text: str) -> str:
-        """Store a text, and return the id that recalls it."""
+    def save_original(self, exchange: Exchange, text: str) -> str:
+        """Store the full text of a tool result, and return the id with which `tersely show` prints it."""
         originals = self.store.originals
         program = exchange.command.name if exchange.command else exchange.call.name
-        id = originals.begin(self.project, self.session, program, exchange.tool.label, exchange.wrapped.exit_code)
-        originals.append(id, text, "", [])
-        return id
+        exit_code = exchange.wrapped.exit_code
+        recall_id = originals.begin(self.project, self.session, program, exchange.tool.label, exit_code)
+        originals.append(recall_id, text, shown="", spans=[])
+        return recall_id
 
-    def original(self, id: str) -> str:
-        """The text that an id recalls."""
-        return "".join(part.original for part in self.store.originals.parts(id))
+    def load_original(self, recall_id: str) -> str:
+        """Return the full text that is stored under this id."""
+        return "".join(part.original for part in self.store.originals.parts(recall_id))
 
-    def book_call(self, model: str, tokens: int, idle: float | None, cache_ttl: float) -> None:
-        """Enter a model call in the ledger."""
+    def log_call(self, model: str, tokens: int, idle: float | None, cache_ttl: float) -> None:
+        """Record a model call in the ledger."""
         self.store.events.call(self.project, self.session, model, tokens=tokens, idle=idle, cache_ttl=cache_ttl)
 
-    def book_rewrite(self, before: int, after: int, *, warm: bool, kept: int) -> None:
-        """Enter in the ledger that results of `before` tokens have aged to `after`."""
-        self.store.events.aged(self.project, self.session, before, after, warm=warm, kept=kept)
+    def log_rewrite(self, tokens_before: int, tokens_after: int, *, warm_cache: bool, still_cached: int) -> None:
+        """Record in the ledger that results have aged. `still_cached` counts the tokens that remain in the cache."""
+        events = self.store.events
+        events.aged(self.project, self.session, tokens_before, tokens_after, warm=warm_cache, kept=still_cached)
 
-    def book_compaction(self) -> None:
-        """Enter in the ledger that the caller has cut its history short."""
+    def log_compaction(self) -> None:
+        """Record in the ledger that the caller has compacted its history."""
         self.store.events.compacted(self.project, self.session)
 
 
-def _is_first_sight(row: Row) -> bool:
-    """Whether a row holds what first stood for its result. Each later revision names the moment when it was made."""
+def _is_first_revision(row: RevisionRow) -> bool:
+    """Return whether a row is a result's first revision. Only later ones record `since` when they apply."""
     return not row.revision["since"]

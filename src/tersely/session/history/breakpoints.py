@@ -1,4 +1,8 @@
-"""Where the provider can resume from its cache, and the breakpoints that we keep at the aged part for that."""
+"""Anthropic's cache breakpoints (`cache_control` marks), and the cache entries that a request can reuse.
+
+The provider caches a request up to each breakpoint. We add one after the aged results, so that the next rewrite, which
+starts later in the conversation, can still read everything before it from the cache.
+"""
 
 from __future__ import annotations
 
@@ -12,123 +16,159 @@ from tersely.messages.parts import Json
 from tersely.messages.prices import Prices
 from tersely.session.history.transcript import Transcript
 
-_ALLOWED = 4  # marks in one request
-_OUTSIDE = 2  # we can't see the marks on the system prompt and the tools, so this many are left for them
+_MAX_PER_REQUEST = 4  # a request with more breakpoints is refused
+_RESERVED = 2  # for the system prompt and the tools, whose breakpoints we can't see
 _HOUR = 3600
 
 
 @dataclass(frozen=True)
-class Entries:
-    """The cache entries that the provider can find for a request."""
+class CacheEntries:
+    """The prefixes of a request that the provider can find in its cache."""
 
     transcript: Transcript
-    places: Sequence[int]  # of the messages at which they end, in order
+    end_indexes: Sequence[int]  # the index of each prefix's last message, in ascending order
 
-    def tokens_before(self, changed: int) -> int:
-        """What is still read from the cache if the message at this place changes."""
-        intact = bisect_left(self.places, changed)
-        if not intact:
+    def tokens_still_cached(self, changed_index: int) -> int:
+        """Return how many tokens can still be read from the cache if the message at this index changes."""
+        entries_before_change = bisect_left(self.end_indexes, changed_index)
+        if entries_before_change == 0:
             return 0
-        last_intact = self.places[intact - 1]
-        return self.transcript.items[last_intact].tokens
+        end_of_longest = self.end_indexes[entries_before_change - 1]
+        return self.transcript.messages[end_of_longest].prefix_tokens
 
 
 class Breakpoints:
-    """The marks of one request. `ours` are places in the transcript; all other marks are the caller's."""
+    """The cache breakpoints of one request: those that the caller set, and our own."""
 
-    def __init__(self, transcript: Transcript, prefixes: list[int]) -> None:
-        """`prefixes` are the hashes of the request up to each mark that we kept last time."""
+    def __init__(self, transcript: Transcript, own_prefix_hashes: list[int]) -> None:
+        """Sort the request's breakpoints into the caller's and our own.
+
+        `own_prefix_hashes` says where we put breakpoints in the last request. The caller may have passed those back.
+        """
         self._transcript = transcript
-        self.ours = self._places_of(prefixes)
-        self._passed_back = [at for at in transcript.marked if at in self.ours]
-        self._theirs = [at for at in transcript.marked if at not in self.ours]
-        self._their_marks: list[Json] = []
-        for at in self._theirs:
-            self._their_marks += transcript.items[at].marks
-        self._spare = 0
-        self._our_mark: Json = {"type": "ephemeral"}
+        self._own_indexes = self._find_prefix_ends(own_prefix_hashes)
+        marked = transcript.breakpoint_indexes
+        self._passed_back_indexes = [index for index in marked if index in self._own_indexes]
+        self._caller_indexes = [index for index in marked if index not in self._own_indexes]
+        self._caller_controls: list[Json] = []  # the `cache_control` values of the caller's breakpoints
+        for index in self._caller_indexes:
+            self._caller_controls += transcript.messages[index].cache_controls
+        self._own_limit = 0  # how many breakpoints we may set
+        self._own_control: Json = {"type": "ephemeral"}
 
     @property
-    def ttl(self) -> float | None:
-        """The life of the cache, where the caller's marks ask for a longer one than usual."""
-        return _HOUR if any(mark.get("ttl") == "1h" for mark in self._their_marks) else None
+    def requested_ttl(self) -> float | None:
+        """The cache lifetime in seconds if the caller's breakpoints ask for one hour, and otherwise None."""
+        asks_for_hour = any(control.get("ttl") == "1h" for control in self._caller_controls)
+        return _HOUR if asks_for_hour else None
 
-    def allow(self, prices: Prices, offered: int | None, *, ttl_given: bool) -> None:
-        """Settle how many marks are ours, and what they say. The caller may have `offered` us a number of them."""
-        if self._their_marks:
-            self._our_mark = self._their_marks[0]
+    def configure(self, prices: Prices, offered: int | None, *, ttl_given: bool) -> None:
+        """Choose the `cache_control` value of our breakpoints and how many we may set, and drop any beyond that.
+
+        `offered` is how many the caller allows us, if it said. `ttl_given` says that it stated the cache's lifetime.
+        """
+        if self._caller_controls:
+            self._own_control = self._caller_controls[0]
         elif prices.ttl >= _HOUR:
-            self._our_mark["ttl"] = "1h"
-        self._spare = self._count_spare(offered) if self._may_mark(prices, ttl_given=ttl_given) else 0
-        self.ours = self.ours[-self._spare :] if self._spare > 0 else []
+            self._own_control["ttl"] = "1h"
+        is_safe = self._can_add_safely(prices, ttl_given=ttl_given)
+        self._own_limit = self._count_available(offered) if is_safe else 0
+        if self._own_limit > 0:
+            self._own_indexes = self._own_indexes[-self._own_limit :]  # the latest ones cache the most
+        else:
+            self._own_indexes = []
 
-    def _may_mark(self, prices: Prices, *, ttl_given: bool) -> bool:
-        """Whether a mark of ours is safe. One with a short life before one with a long life gets a request refused."""
-        lives = {mark.get("ttl", "5m") for mark in self._their_marks}
-        if not prices.marks or len(lives) > 1:
+    def _can_add_safely(self, prices: Prices, *, ttl_given: bool) -> bool:
+        """Return whether we can add a breakpoint without getting the request refused.
+
+        The provider refuses a short-lived breakpoint before a long-lived one, so we must know which lifetime to use.
+        """
+        if not prices.marks:  # this provider has no breakpoints
             return False
-        return bool(self._their_marks) or (ttl_given and self._is_in_anthropic_format())
+        if self._caller_controls:
+            lifetimes = {control.get("ttl", "5m") for control in self._caller_controls}
+            return len(lifetimes) == 1
+        return ttl_given and self._is_in_anthropic_format()
 
-    def _count_spare(self, offered: int | None) -> int:
-        """How many marks we may add. One too many gets a request refused."""
-        if offered is None:
-            theirs = max(len(self._their_marks), 1)  # with none in sight, one may stand at the top of the request
-            return _ALLOWED - _OUTSIDE - theirs
-        return min(offered, _ALLOWED - len(self._their_marks))
+    def _count_available(self, offered: int | None) -> int:
+        """Return how many breakpoints we can add within the provider's limit, and within any number `offered`."""
+        used_by_caller = len(self._caller_controls)
+        if offered is not None:
+            return min(offered, _MAX_PER_REQUEST - used_by_caller)
+        # With no breakpoint on any message, the caller may have one at the top level of the request.
+        return _MAX_PER_REQUEST - _RESERVED - max(used_by_caller, 1)
 
     def _is_in_anthropic_format(self) -> bool:
-        """Whether the history's first call is in Anthropic's own format. Plain messages look alike in every API."""
-        first_call = next((item for item in self._transcript.items if item.exchanges), None)
-        return first_call is not None and isinstance(first_call.codec, Anthropic)
+        """Return whether the first tool call is in Anthropic's format. Plain messages look alike in every API."""
+        for message in self._transcript.messages:
+            if message.exchanges:
+                return isinstance(message.codec, Anthropic)
+        return False
 
-    def entries(self, prices: Prices, requests: Container[int], *, with_ours: bool = False) -> Entries:
-        """The entries that the provider can find. `requests` holds the hashes of the earlier ones that it still has."""
-        items = self._transcript.items
-        if not prices.look_back:  # it finds any prefix
-            return Entries(self._transcript, range(len(items)))
-        places = self._theirs + self.ours if with_ours else self._theirs.copy()
-        for at in reversed(range(len(items))):
-            blocks_from_end = items[-1].blocks - items[at].blocks
+    def cache_entries(self, prices: Prices, cached_hashes: Container[int], *, include_own: bool) -> CacheEntries:
+        """Return the prefixes of this request that the provider can find in its cache.
+
+        Those end at a breakpoint, or at a recent request's end. `cached_hashes` holds the unexpired requests' hashes.
+        """
+        messages = self._transcript.messages
+        finds_any_prefix = prices.look_back == 0
+        if finds_any_prefix:
+            return CacheEntries(self._transcript, range(len(messages)))
+        end_indexes = list(self._caller_indexes)
+        if include_own:
+            end_indexes += self._own_indexes
+        # The provider searches for earlier requests only in the last `look_back` blocks.
+        for index in reversed(range(len(messages))):
+            blocks_from_end = messages[-1].prefix_blocks - messages[index].prefix_blocks
             if blocks_from_end >= prices.look_back:
                 break
-            if items[at].request in requests:
-                places.append(at)
-        return Entries(self._transcript, sorted(places))
+            if messages[index].prefix_hash in cached_hashes:
+                end_indexes.append(index)
+        return CacheEntries(self._transcript, sorted(end_indexes))
 
-    def move(self, first: int, last: int, *, cold: bool) -> None:
-        """Move our marks after the messages from `first` to `last` were rewritten.
-
-        The one that this request resumes from has to stay. If there is another to spare, it goes on `last`.
-        """
-        if self._spare < 1:
+    def move_after_rewrite(self, first_changed: int, last_changed: int, *, cache_expired: bool) -> None:
+        """Move our breakpoints after the messages in this range of indexes were rewritten."""
+        if self._own_limit < 1:
             return
-        intact = [] if cold else [at for at in self.ours if at < first]
-        self.ours = intact[-1:]
-        if len(self.ours) < self._spare and self._can_mark(last) and last not in self._theirs:
-            self.ours.append(last)
+        # Keep the last breakpoint before the rewrite, since this request reads the cache up to there.
+        before_rewrite = [index for index in self._own_indexes if index < first_changed]
+        if before_rewrite and not cache_expired:
+            self._own_indexes = [before_rewrite[-1]]
+        else:
+            self._own_indexes = []
+        # Add one at the end of the rewrite, for the next rewrite to read from.
+        has_one_left = len(self._own_indexes) < self._own_limit
+        if has_one_left and self._can_hold_breakpoint(last_changed) and last_changed not in self._caller_indexes:
+            self._own_indexes.append(last_changed)
 
     @property
-    def prefixes(self) -> list[int]:
-        """The hash of the request up to each of our marks, by which the next call finds them again."""
-        return [self._transcript.items[at].request for at in self.ours]
+    def own_prefix_hashes(self) -> list[int]:
+        """The hash of the request up to each of our breakpoints. The next call uses these to find them again."""
+        return [self._transcript.messages[index].prefix_hash for index in self._own_indexes]
 
-    @property
-    def changes(self) -> dict[int, Json | None]:
-        """The mark to put on each message, or None to take ours off."""
-        changes: dict[int, Json | None] = {at: None for at in self._passed_back if at not in self.ours}
-        for at in self.ours:
-            if self._transcript.items[at].marks != [self._our_mark]:
-                changes[at] = self._our_mark
-        return changes
+    def edits(self) -> dict[int, Json | None]:
+        """Return the `cache_control` value to set on each message, by index. None means to remove our old one."""
+        edits: dict[int, Json | None] = {}
+        for index in self._passed_back_indexes:
+            if index not in self._own_indexes:
+                edits[index] = None
+        for index in self._own_indexes:
+            is_already_set = self._transcript.messages[index].cache_controls == [self._own_control]
+            if not is_already_set:
+                edits[index] = self._own_control
+        return edits
 
-    def _places_of(self, prefixes: list[int]) -> list[int]:
-        """The places of the messages at which these prefixes end."""
-        if not prefixes:
+    def _find_prefix_ends(self, prefix_hashes: list[int]) -> list[int]:
+        """Return the indexes of the messages that end the prefixes with these hashes and can hold a breakpoint."""
+        if not prefix_hashes:  # the usual case, which needs no scan
             return []
-        items = self._transcript.items
-        return [at for at, item in enumerate(items) if item.request in prefixes and self._can_mark(at)]
+        indexes = []
+        for index, message in enumerate(self._transcript.messages):
+            if message.prefix_hash in prefix_hashes and self._can_hold_breakpoint(index):
+                indexes.append(index)
+        return indexes
 
-    def _can_mark(self, at: int) -> bool:
-        """Whether the message at this place is one of the user's side, in a format that has marks."""
-        item = self._transcript.items[at]
-        return isinstance(item.codec, Anthropic | Chat) and not item.message.from_model
+    def _can_hold_breakpoint(self, index: int) -> bool:
+        """Return whether the message is a user or tool message, in a format that supports breakpoints."""
+        message = self._transcript.messages[index]
+        return isinstance(message.codec, Anthropic | Chat) and not message.from_model

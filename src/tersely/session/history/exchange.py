@@ -1,4 +1,4 @@
-"""A tool call with its result, and each text that has stood for that result."""
+"""An exchange is a tool call with its result. A revision is one version of the text that is sent for that result."""
 
 from __future__ import annotations
 
@@ -15,127 +15,134 @@ from tersely.messages.tools import Wrapped
 from tersely.output.command import Command, command_of
 from tersely.support.tokens import estimate
 
-BLOCK_TOKENS = 22  # what a provider adds around each call, result or text
-_REFUSAL = re.compile(r"(?i)\W{0,4}(?:tool_use_)?error\b[:>]")  # how tools without a flag begin a failure
+BLOCK_OVERHEAD_TOKENS = 22  # what a provider adds around each call, result or text
+_ERROR_PREFIX = re.compile(r"(?i)\W{0,4}(?:tool_use_)?error\b[:>]")  # "Error:" or "<tool_use_error>"
 
 
-def stamp(*values: object) -> int:
-    """A hash that is the same in every process."""
+def stable_hash(*values: object) -> int:
+    """Return a 64-bit hash of the values that, unlike `hash`, is the same in every process."""
     data = "\0".join(map(str, values)).encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
+    digest = hashlib.blake2b(data, digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)  # SQLite's integers are signed
 
 
-def size_of(text: str) -> int:
-    """The tokens that a text takes as a block of a message."""
-    return BLOCK_TOKENS + estimate(text)
+def block_tokens(text: str) -> int:
+    """Estimate the tokens that a text takes up as one block of a message."""
+    return BLOCK_OVERHEAD_TOKENS + estimate(text)
 
 
 class Form(StrEnum):
-    SHORTENED = "shortened"  # as first sight left it, which may be unchanged
-    RESTORED = "restored"  # the original again, because text that it pointed to has gone
-    AGED = "aged"  # a digest
-    FOLDED = "folded"  # a note, which stands for the call too
+    SHORTENED = "shortened"  # compressed on arrival, which may have left it unchanged
+    RESTORED = "restored"  # the original again, because a text that it pointed to has left the history
+    AGED = "aged"  # replaced by a short digest
+    FOLDED = "folded"  # replaced, together with its call, by one short note
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A point in a history, named by the result that was the latest then."""
+class HistoryPoint:
+    """A point in a conversation, identified by the exchange that was the newest then. The fields are stored by name."""
 
-    call: str
-    lineage: int
+    call: str  # that exchange's key
+    lineage: int  # that exchange's `history_hash`
 
 
 @dataclass(frozen=True)
 class Revision:
-    """One text that stands, or has stood, for a result."""
+    """One version of the text that is sent for a tool result. The fields are stored by name."""
 
     form: Form
     text: str
-    id: str | None = None  # recalls the original
-    sources: tuple[str, ...] = ()  # the keys of what it points to
-    since: Moment | None = None  # a history that is rewound to before this goes back to the earlier revision
+    id: str | None = None  # the recall id: `tersely show ID` prints the original
+    sources: tuple[str, ...] = ()  # the keys of the earlier texts that it points to instead of repeating their lines
+    since: HistoryPoint | None = None  # when it was made; None for a result's first revision
 
-    def reads_like(self, other: Revision) -> bool:
-        """Whether the two texts differ at most in their recall ids."""
+    def equals_ignoring_id(self, other: Revision) -> bool:
+        """Return whether the two texts are equal apart from the recall ids that they mention."""
         if self.id and other.id:
             return self.text.replace(self.id, other.id) == other.text
         return self.text == other.text
 
-    def holds_in(self, moments: Container[object]) -> bool:
-        """Whether it was made at first sight, or at one of these moments."""
-        return self.since is None or self.since.call in moments or self.since.lineage in moments
+    def applies_to(self, keys_and_hashes: Container[object]) -> bool:
+        """Return whether the conversation still includes the point at which this revision was made.
+
+        It doesn't after a rewind. `keys_and_hashes` holds the key and the history hash of each of its exchanges.
+        """
+        if self.since is None:  # a first revision always applies
+            return True
+        return self.since.call in keys_and_hashes or self.since.lineage in keys_and_hashes
 
 
 class Exchange:
-    def __init__(self, key: str, call: Call, result: Result, lineage: int) -> None:
-        self.key = key  # the call's id, made unique
+    def __init__(self, key: str, call: Call, result: Result, history_hash: int) -> None:
+        self.key = key  # the call's id, made unique within the conversation
         self.call = call
         self.result = result  # as the caller first passed it
-        self.original = stamp(result.text)
-        self.lineage = lineage  # the hash of the history up to here, as the caller passed it
+        self.original_hash = stable_hash(result.text)
+        self.history_hash = history_hash  # of the caller's messages up to this result
         self.tool = tools.describe(call)
-        self.call_size = size_of(call.text)
-        self.revisions: list[Revision] = []
-        self.given = result.text  # as the caller passed it last
-        self.reply = 0  # the number of the model's reply that made the call
-        self.call_at = 0  # the places of the two messages
-        self.result_at = 0
-        self.show(Revision(Form.SHORTENED, result.text))
+        self.call_tokens = block_tokens(call.text)
+        self.revisions: list[Revision] = []  # oldest first
+        self.caller_text = result.text  # the result's text in the caller's latest list
+        self.reply_number = 0  # which of the model's replies made the call
+        self.call_index = 0  # of the message that holds the call
+        self.result_index = 0  # of the message that holds the result
+        self.set_current(Revision(Form.SHORTENED, result.text))
 
-    def show(self, revision: Revision) -> None:
-        """Let this revision stand for the result from now on."""
+    def set_current(self, revision: Revision) -> None:
+        """Make this the revision that is sent, and update the size and hash that depend on it."""
         self.current = revision
-        self.size = size_of(revision.text)
-        self.stamp = stamp(self.call.id, revision.text)
+        self.result_tokens = block_tokens(revision.text)
+        self.shown_hash = stable_hash(self.call.id, revision.text)
 
-    def is_same(self, call: Call, result: Result) -> bool:
-        """Whether the caller has passed this exchange again, as it was or as we returned it."""
-        texts = [self.result.text, *(revision.text for revision in self.revisions)]
-        return result.text in texts and call == self.call
+    def matches(self, call: Call, result: Result) -> bool:
+        """Return whether this is the same call, and the result is its original text or one of its revisions."""
+        known_texts = [self.result.text] + [revision.text for revision in self.revisions]
+        return result.text in known_texts and call == self.call
 
-    def settle(self, moments: Container[object]) -> bool:
-        """Show the last revision that holds in this history. Returns whether that is another than before.
+    def select_revision(self, keys_and_hashes: Container[object]) -> bool:
+        """Switch to the newest revision that applies to the conversation. Returns whether that changed anything.
 
-        `moments` has the key and the lineage of each result in the history.
+        `keys_and_hashes` holds the key and the history hash of each exchange in the conversation.
         """
-        due = self.revisions[0] if self.revisions else Revision(Form.SHORTENED, self.given)
+        selected = self.revisions[0] if self.revisions else Revision(Form.SHORTENED, self.caller_text)
         for revision in self.revisions:
-            was_passed_back = revision.text == self.given
-            if was_passed_back or revision.holds_in(moments):
-                due = revision
-        if due == self.current:
+            was_passed_by_caller = revision.text == self.caller_text
+            if was_passed_by_caller or revision.applies_to(keys_and_hashes):
+                selected = revision
+        if selected == self.current:
             return False
-        self.show(due)
+        self.set_current(selected)
         return True
 
     @property
-    def was_revised(self) -> bool:
-        """Whether another text has stood for the result since its first sight."""
-        return any(revision.since for revision in self.revisions)
+    def has_later_revision(self) -> bool:
+        """Whether the result was ever aged or restored after it arrived."""
+        return any(revision.since is not None for revision in self.revisions)
 
     @property
-    def whole(self) -> bool:
-        """Whether the result has not aged."""
-        return self.current.form in (Form.SHORTENED, Form.RESTORED)
+    def is_aged(self) -> bool:
+        """Whether the result is currently replaced by a digest or a note."""
+        return self.current.form in (Form.AGED, Form.FOLDED)
 
     @property
-    def folded(self) -> bool:
-        """Whether one note stands for both the call and the result."""
+    def is_folded(self) -> bool:
+        """Whether the call and the result are both replaced by one note."""
         return self.current.form is Form.FOLDED
 
     @cached_property
     def wrapped(self) -> Wrapped:
-        """The original result, parted into the tool's output and the host's frame."""
+        """The original result, split into the tool's output and the text that the host put around it."""
         return tools.unwrap(self.call, self.result.text)
 
     @cached_property
     def command(self) -> Command | None:
-        """What the call's command line does, if it has one."""
+        """The call's parsed command line, or None if the tool isn't a shell."""
         return command_of(self.tool.command) if self.tool.kind.runs_commands else None
 
     @property
-    def refused(self) -> bool:
-        """Whether the host or the tool says that the call failed."""
+    def reports_failure(self) -> bool:
+        """Whether the result has an error flag or a non-zero exit code, or is a non-shell tool's error message."""
         if self.result.is_error or self.wrapped.exit_code:
             return True
-        return self.command is None and bool(_REFUSAL.match(self.wrapped.body))
+        is_shell_output = self.command is not None  # which may start with any words
+        return not is_shell_output and bool(_ERROR_PREFIX.match(self.wrapped.body))

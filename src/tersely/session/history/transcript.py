@@ -1,11 +1,7 @@
-"""The caller's messages, each read once however often it is passed, and the request that is made of them.
-
-A message's place is its index in the list. Names that end in `at` hold one.
-"""
+"""A decoded copy of the caller's message list. Each message is decoded once, however often the caller passes it."""
 
 from __future__ import annotations
 
-import itertools
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -13,216 +9,246 @@ from dataclasses import dataclass
 from typing import Any
 
 from tersely.messages.parts import Call, Result, Thinking
-from tersely.session.history.exchange import Exchange, stamp
-from tersely.session.history.tracked import Item, snapshot, stamp_of
+from tersely.session.history.exchange import Exchange, stable_hash
+from tersely.session.history.tracked import TrackedMessage, hash_of_part, snapshot
 
 
 @dataclass(frozen=True)
-class News:
-    """How the caller's list differs from the one that it passed last."""
+class Update:
+    """How the caller's list differs from the one that it passed last time."""
 
-    start: int  # the first message that was read anew
-    exchanges: list[Exchange]  # those never met before
-    lost: bool  # whether an earlier text or result has gone
+    start: int  # the index of the first message that was decoded this time
+    new_exchanges: list[Exchange]
+    has_removals: bool  # whether an earlier text or tool result was removed or replaced
 
 
 @dataclass(frozen=True)
-class _OpenCall:
-    """A call whose result has not been read yet."""
+class _PendingCall:
+    """A tool call whose result has not been reached yet."""
 
     call: Call
-    at: int
-    part_number: int
+    message_index: int
+    part_index: int
 
 
 class Transcript:
     def __init__(self) -> None:
-        self.items: list[Item] = []
+        self.messages: list[TrackedMessage] = []
         self.exchanges: list[Exchange] = []  # in the order of their results
-        self._snapshots: list[Any] = []  # of the messages, to tell whether the caller has changed one, even in place
-        # These are kept up to date, so that a call needn't go through a long history for them.
-        self.marked: list[int] = []  # the places of the messages that have cache marks
-        self.calls_in_reply: Counter[int] = Counter()  # by the number of each reply that has answered calls
-        self._by_key: dict[str, Exchange] = {}
+        self._snapshots: list[Any] = []  # copies of the raw messages, to notice edits that the caller makes in place
+        # These are derived from the above, and kept up to date so that no call has to scan a long history.
+        self.breakpoint_indexes: list[int] = []  # of the messages that have a cache breakpoint
+        self.calls_per_reply: Counter[int] = Counter()  # by reply number; only replies with answered calls are in it
+        self._exchange_by_key: dict[str, Exchange] = {}
 
-    def follow(self, messages: Sequence[Any]) -> News:
-        """Catch up with the caller's list, reading only the messages that are new or changed."""
-        start = self._first_to_read(messages)
-        keys_before = self._keys_from(start)
-        earlier = self._cut_off(start)
-        kept = len(self.exchanges)
-        self._read(messages[start:], earlier)
-        fresh = [exchange for exchange in self.exchanges[kept:] if earlier.get(exchange.key) is not exchange]
-        any_replaced = any(exchange.key in earlier for exchange in fresh)
-        any_removed = not keys_before.issubset(self._keys_from(start))
-        return News(start, fresh, lost=any_replaced or any_removed)
+    def sync(self, raw_messages: Sequence[Any]) -> Update:
+        """Bring the transcript up to date with the caller's list, decoding only from the first change on."""
+        start = self._first_index_to_decode(raw_messages)
+        old_keys = self._keys_from(start)
+        old_exchanges = self._truncate(start)
+        self._append_messages(raw_messages[start:], reusable=old_exchanges)
 
-    def _first_to_read(self, messages: Sequence[Any]) -> int:
-        """The place from which the list has to be read again. A reply and its results are read together."""
-        unchanged = self._count_unchanged(messages)
-        if unchanged == len(self.items) == len(messages):
-            return unchanged
-        return self.reply_start(unchanged - 1) if unchanged else 0
+        new_exchanges = []
+        for exchange in self.exchanges_from(start):
+            was_reused = old_exchanges.get(exchange.key) is exchange
+            if not was_reused:
+                new_exchanges.append(exchange)
+        any_replaced = any(exchange.key in old_exchanges for exchange in new_exchanges)
+        any_removed = not old_keys.issubset(self._keys_from(start))
+        return Update(start, new_exchanges, has_removals=any_replaced or any_removed)
 
-    def _count_unchanged(self, messages: Sequence[Any]) -> int:
-        """How many messages at the start of the list are as they were."""
-        for at, (before, now) in enumerate(zip(self._snapshots, messages, strict=False)):
+    def _first_index_to_decode(self, raw_messages: Sequence[Any]) -> int:
+        """Return the index from which the list has to be decoded again, or its length if nothing has changed."""
+        unchanged_count = self._count_unchanged(raw_messages)
+        is_identical = unchanged_count == len(self.messages) == len(raw_messages)
+        if is_identical:
+            return len(raw_messages)
+        if unchanged_count == 0:
+            return 0
+        # New results may answer calls in the last unchanged reply, so decode that reply again to pair them.
+        last_unchanged = unchanged_count - 1
+        return self.start_of_reply(last_unchanged)
+
+    def _count_unchanged(self, raw_messages: Sequence[Any]) -> int:
+        """Count the messages at the start of the list that are the same as last time."""
+        for index, (before, now) in enumerate(zip(self._snapshots, raw_messages, strict=False)):
             if before != now:
-                return at
-        return min(len(self._snapshots), len(messages))
+                return index
+        return min(len(self._snapshots), len(raw_messages))
 
-    def reply_start(self, at: int) -> int:
-        """The first message of the model's reply that this message is part of, or follows."""
-        while 0 < at < len(self.items) and self.items[at - 1].reply == self.items[at].reply:
-            at -= 1
-        return at
+    def start_of_reply(self, index: int) -> int:
+        """Return the index at which the model's latest reply began, as of the message at `index`."""
+        if index >= len(self.messages):
+            return index
+        reply_number = self.messages[index].reply_number
+        while index > 0 and self.messages[index - 1].reply_number == reply_number:
+            index -= 1
+        return index
 
     def _keys_from(self, start: int) -> set[str]:
-        """The keys of the texts and exchanges in the messages from `start` on."""
+        """Return the keys of the text blocks and exchanges in the messages from index `start` on."""
         keys: set[str] = set()
-        for item in self.items[start:]:
-            keys.update(item.texts)
-            keys.update(exchange.key for exchange in item.exchanges.values())
+        for message in self.messages[start:]:
+            keys.update(message.texts_by_key)
+            keys.update(exchange.key for exchange in message.exchanges.values())
         return keys
 
-    def _cut_off(self, start: int) -> dict[str, Exchange]:
-        """Forget the messages from `start` on. Returns the exchanges that they held, by key."""
-        del self.items[start:]
+    def _truncate(self, start: int) -> dict[str, Exchange]:
+        """Remove the messages from index `start` on, and return the exchanges that they held, by key."""
+        del self.messages[start:]
         del self._snapshots[start:]
-        self.marked = [at for at in self.marked if at < start]
+        self.breakpoint_indexes = [index for index in self.breakpoint_indexes if index < start]
         removed = {}
-        while self.exchanges and self.exchanges[-1].result_at >= start:
+        while self.exchanges and self.exchanges[-1].result_index >= start:
             exchange = self.exchanges.pop()
-            removed[exchange.key] = self._by_key.pop(exchange.key)
-            self.calls_in_reply[exchange.reply] -= 1
-            if not self.calls_in_reply[exchange.reply]:
-                del self.calls_in_reply[exchange.reply]
+            removed[exchange.key] = exchange
+            del self._exchange_by_key[exchange.key]
+            self.calls_per_reply[exchange.reply_number] -= 1
+            if self.calls_per_reply[exchange.reply_number] == 0:
+                del self.calls_per_reply[exchange.reply_number]
         return removed
 
-    def _read(self, messages: Sequence[Any], earlier: Mapping[str, Exchange]) -> None:
-        """Append messages, and pair each result with its call. An exchange that is among the `earlier` is reused."""
-        waiting: dict[str, list[_OpenCall]] = defaultdict(list)
-        for at, message in enumerate(messages, start=len(self.items)):
-            item = Item.read(message, self._item_before(at))
-            self.items.append(item)
-            self._snapshots.append(snapshot(message))
-            if item.marks:
-                self.marked.append(at)
-            for number, part in enumerate(item.message.parts):
-                if isinstance(part, Call):
-                    waiting[part.id].append(_OpenCall(part, at, number))
-                elif isinstance(part, Result) and waiting[part.call_id]:
-                    self._pair(waiting[part.call_id].pop(0), part, number, earlier)
+    def _append_messages(self, raw_messages: Sequence[Any], reusable: Mapping[str, Exchange]) -> None:
+        """Decode and append messages, and pair each tool result with its call.
 
-    def _pair(self, opened: _OpenCall, result: Result, part_number: int, earlier: Mapping[str, Exchange]) -> None:
-        """Record the exchange of a call and its result, which is a part of the last message."""
-        call_item = self.items[opened.at]
-        result_item = self.items[-1]
-        key = self._free_key(opened.call)
-        exchange = earlier.get(key)
-        if not exchange or not exchange.is_same(opened.call, result):
-            exchange = Exchange(key, opened.call, result, stamp(result_item.lineage, part_number))
-        exchange.given = result.text
-        exchange.reply = call_item.reply
-        exchange.call_at = opened.at
-        exchange.result_at = len(self.items) - 1
-        call_item.exchanges[opened.part_number] = exchange
-        result_item.exchanges[part_number] = exchange
-        self.exchanges.append(exchange)
-        self._by_key[key] = exchange
-        self.calls_in_reply[exchange.reply] += 1
-
-    def _free_key(self, call: Call) -> str:
-        """A key that no other exchange has: the call's id, if that will do.
-
-        Gemini's calls may have only their names for ids, and some providers use the same ids in every reply.
+        `reusable` holds exchanges from before, by key. Those that appear again are kept, with their revisions.
         """
-        if call.id not in self._by_key and call.id != call.name:
+        pending_by_id: dict[str, list[_PendingCall]] = defaultdict(list)  # a list, since ids aren't always unique
+        for index, raw in enumerate(raw_messages, start=len(self.messages)):
+            message = TrackedMessage.decode(raw, self._message_before(index))
+            self.messages.append(message)
+            self._snapshots.append(snapshot(raw))
+            if message.cache_controls:
+                self.breakpoint_indexes.append(index)
+            for part_index, part in enumerate(message.parts):
+                if isinstance(part, Call):
+                    pending_by_id[part.id].append(_PendingCall(part, index, part_index))
+                elif isinstance(part, Result) and pending_by_id[part.call_id]:
+                    oldest_call = pending_by_id[part.call_id].pop(0)
+                    self._add_exchange(oldest_call, part, part_index, reusable)
+
+    def _add_exchange(
+        self, pending: _PendingCall, result: Result, result_part_index: int, reusable: Mapping[str, Exchange]
+    ) -> None:
+        """Pair a call with its result, which is in the last message. A matching exchange in `reusable` is reused."""
+        call_message = self.messages[pending.message_index]
+        result_message = self.messages[-1]
+        key = self._unique_key(pending.call)
+        exchange = reusable.get(key)
+        if exchange is None or not exchange.matches(pending.call, result):
+            history_hash = stable_hash(result_message.history_hash, result_part_index)
+            exchange = Exchange(key, pending.call, result, history_hash)
+
+        exchange.caller_text = result.text
+        exchange.reply_number = call_message.reply_number
+        exchange.call_index = pending.message_index
+        exchange.result_index = len(self.messages) - 1
+
+        call_message.exchanges[pending.part_index] = exchange
+        result_message.exchanges[result_part_index] = exchange
+        self.exchanges.append(exchange)
+        self._exchange_by_key[key] = exchange
+        self.calls_per_reply[exchange.reply_number] += 1
+
+    def _unique_key(self, call: Call) -> str:
+        """Return a key that no other exchange has: the call's id if possible, or else "ID#HASH#COUNTER".
+
+        Some providers use the same ids in every reply, and Gemini's calls may have only the tool's name as their id.
+        """
+        has_real_id = call.id != call.name
+        if has_real_id and call.id not in self._exchange_by_key:
             return call.id
-        stem = f"{call.id}#{stamp_of(call):x}"
-        candidates = (f"{stem}#{n}" for n in itertools.count())
-        return next(key for key in candidates if key not in self._by_key)
+        stem = f"{call.id}#{hash_of_part(call):x}"
+        counter = 0
+        while f"{stem}#{counter}" in self._exchange_by_key:
+            counter += 1
+        return f"{stem}#{counter}"
 
-    def _item_before(self, at: int) -> Item | None:
-        """The message before this place, if there is one."""
-        return self.items[at - 1] if at else None
+    def _message_before(self, index: int) -> TrackedMessage | None:
+        """Return the previous message, or None for index 0."""
+        return self.messages[index - 1] if index > 0 else None
 
-    def lay_out(self, start: int) -> None:
-        """Work out what is sent for the messages from `start` on. Their thinking is judged apart."""
-        for at in range(start, len(self.items)):
-            self.items[at].lay_out(self._item_before(at))
+    def recompute_from(self, start: int) -> None:
+        """Recompute the edits, running hashes and running sizes of the messages from index `start` on."""
+        for index in range(start, len(self.messages)):
+            self.messages[index].recompute(self._message_before(index))
 
     def exchanges_from(self, start: int) -> list[Exchange]:
-        """The exchanges whose results are in the messages from `start` on."""
-        first = bisect_left(self.exchanges, start, key=lambda exchange: exchange.result_at)
+        """Return the exchanges whose results are in the messages from index `start` on."""
+        first = bisect_left(self.exchanges, start, key=lambda exchange: exchange.result_index)
         return self.exchanges[first:]
 
-    def present(self) -> set[str]:
-        """The keys of all that a pointer may aim at."""
-        keys = {exchange.key for exchange in self.exchanges if exchange.whole}
-        for item in self.items:
-            keys.update(item.texts)
+    def readable_keys(self) -> set[str]:
+        """Return the keys of all that the model can still read: text blocks, and results that haven't aged."""
+        keys = {exchange.key for exchange in self.exchanges if not exchange.is_aged}
+        for message in self.messages:
+            keys.update(message.texts_by_key)
         return keys
 
-    def holds(self, keys: Collection[str]) -> bool:
-        """Whether a pointer may aim at each of these. Most aim at results, which are quick to check."""
-        are_whole_results = all(key in self._by_key and self._by_key[key].whole for key in keys)
-        return are_whole_results or self.present().issuperset(keys)
+    def are_all_readable(self, keys: Collection[str]) -> bool:
+        """Return whether the model can still read the text block or tool result with each of these keys."""
+        for key in keys:
+            exchange = self._exchange_by_key.get(key)
+            if exchange is None or exchange.is_aged:
+                # Most keys are of unaged results. Only the others need this scan of the whole history.
+                return self.readable_keys().issuperset(keys)
+        return True
 
-    def request_before(self, at: int) -> int:
-        """The hash of the request up to the message at this place."""
-        return self.items[at - 1].request if at else 0
+    def hash_before(self, index: int) -> int:
+        """Return the hash of the outgoing request up to, but not including, the message at this index."""
+        return self.messages[index - 1].prefix_hash if index > 0 else 0
 
-    def tokens_before(self, at: int) -> int:
-        """The tokens of the request up to the message at this place."""
-        return self.items[at - 1].tokens if at else 0
-
-    @property
-    def request(self) -> int:
-        """The hash of the whole request."""
-        return self.request_before(len(self.items))
-
-    @property
-    def tokens(self) -> int:
-        """The tokens of the whole request."""
-        return self.tokens_before(len(self.items))
+    def tokens_before(self, index: int) -> int:
+        """Return the tokens of the outgoing request up to, but not including, the message at this index."""
+        return self.messages[index - 1].prefix_tokens if index > 0 else 0
 
     @property
-    def replies(self) -> int:
+    def request_hash(self) -> int:
+        """The hash of the whole outgoing request."""
+        return self.hash_before(len(self.messages))
+
+    @property
+    def total_tokens(self) -> int:
+        """The tokens of the whole outgoing request."""
+        return self.tokens_before(len(self.messages))
+
+    @property
+    def reply_count(self) -> int:
         """How many replies the model has made."""
-        return self.items[-1].reply if self.items else 0
+        return self.messages[-1].reply_number if self.messages else 0
 
     @property
-    def attended(self) -> bool:
-        """Whether a person has spoken again after the model ended a reply without calling a tool."""
-        return self.replies > len(self.calls_in_reply)
+    def has_user_follow_up(self) -> bool:
+        """Whether a person has continued the conversation, which must be so if any reply called no tool."""
+        replies_with_calls = len(self.calls_per_reply)
+        return self.reply_count > replies_with_calls
 
     @property
-    def ends_in_results(self) -> bool:
-        """Whether the last message answers a call, so that the agent is at work and nobody has just spoken."""
-        return bool(self.items and self.items[-1].exchanges)
+    def ends_with_tool_result(self) -> bool:
+        """Whether the last message is a tool result, which means that the agent is in the middle of its turn."""
+        return bool(self.messages and self.messages[-1].exchanges)
 
     @property
-    def answered(self) -> int:
-        """How many messages the model has read or written. The rest are being sent for the first time."""
-        for at in reversed(range(len(self.items))):
-            if self.items[at].message.from_model:
-                return at + 1
+    def first_unread_index(self) -> int:
+        """The index just after the model's last message. The model has not seen the messages from there on."""
+        for index in reversed(range(len(self.messages))):
+            if self.messages[index].from_model:
+                return index + 1
         return 0
 
     @property
     def last_reply_tokens(self) -> int:
-        """The tokens of the model's last reply."""
-        end = self.answered
-        if not end:
+        """The tokens of the model's last reply, or 0 if it hasn't replied yet."""
+        end = self.first_unread_index
+        if end == 0:
             return 0
-        start = self.reply_start(end - 1)
+        start = self.start_of_reply(end - 1)
         return self.tokens_before(end) - self.tokens_before(start)
 
     @property
-    def last_reply_is_signed(self) -> bool:
-        """Whether the model's last message holds signed thinking."""
-        if not self.answered:
-            return False
-        last_message = self.items[self.answered - 1].message
-        return any(isinstance(part, Thinking) and part.signature for part in last_message.parts)
+    def last_reply_has_signed_thinking(self) -> bool:
+        """Whether the model's last message holds a thinking block with a signature."""
+        for message in reversed(self.messages):
+            if message.from_model:
+                return any(isinstance(part, Thinking) and part.signature for part in message.parts)
+        return False

@@ -1,4 +1,8 @@
-"""The task as a history needs it: first sight of a result, and the index of what a pointer may aim at."""
+"""Keeps the task's index of texts in step with the message list, and compresses new results against that index.
+
+The index has an entry for each text that the model can read. A new result that repeats lines of an entry gets a pointer
+to them instead. An entry normally has its exchange's key, but one made by `Session.observe` may have a random key.
+"""
 
 from __future__ import annotations
 
@@ -11,117 +15,140 @@ from tersely.session.observation import Observation, Sighting
 from tersely.session.recall import request_in
 from tersely.session.task import Task
 
-_FRAME_CHARS = 300  # the most that a caller's own frame may add to a result of `observe`
-_SHORTEST = 40  # a shorter text may stand inside another by chance
+_MAX_FRAME_CHARS = 300  # how much text a caller may put around what `Session.observe` returned
+_MIN_SUBSTRING_CHARS = 40  # a shorter text may occur inside another by chance
 
 
-class Sight:
+class ContextIndex:
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._calls: dict[str, str] = {}  # by the key of a result in the context: the key of its exchange
-        self._observed: dict[Exchange, Entry] = {}
-        self._noted: set[str] = set()
-        task.unbound()
+        self._exchange_keys: dict[str, str] = {}  # the key of a result's entry -> the key of its exchange
+        self._observed: dict[Exchange, Entry] = {}  # the new results that `Session.observe` has already shortened
+        self._indexed_text_keys: set[str] = set()
+        task.unbound()  # we see the real history, so the index needn't be limited to recent texts
 
-    def claim(self, exchanges: list[Exchange]) -> None:
-        """Find the results that the caller has already put through `observe`, which may not have had a call id."""
+    def match_observed_results(self, exchanges: list[Exchange]) -> None:
+        """Find which of these results the caller has already shortened with `Session.observe`.
+
+        Such a result has an entry in the index. Its key is the call's id if one was given; if not, we match by text.
+        """
         self._observed = {}
         if not exchanges:
             return
         keys = {exchange.key for exchange in exchanges}
-        results = [entry for entry in self._task.context.entries if entry.role is Role.RESULT]
-        by_call_id = {entry.key: entry for entry in results if entry.key in keys}
-        unclaimed = [entry for entry in results if entry.key not in self._calls and entry.key not in keys]
+        entries = [entry for entry in self._task.context.entries if entry.role is Role.RESULT]
+        entry_by_key = {entry.key: entry for entry in entries if entry.key in keys}
+        unmatched = [entry for entry in entries if entry.key not in keys and entry.key not in self._exchange_keys]
         for exchange in exchanges:
-            candidates = [by_call_id[exchange.key]] if exchange.key in by_call_id else unclaimed
-            entry = next((entry for entry in candidates if _delivers(exchange, entry)), None)
-            if entry:
-                self._observed[exchange] = entry
-                self._calls[entry.key] = exchange.key
-                unclaimed = [other for other in unclaimed if other is not entry]
+            candidates = [entry_by_key[exchange.key]] if exchange.key in entry_by_key else unmatched
+            match = next((entry for entry in candidates if _has_same_text(exchange, entry)), None)
+            if match:
+                self._observed[exchange] = match
+                self._exchange_keys[match.key] = exchange.key
+                unmatched = [entry for entry in unmatched if entry is not match]
             else:
-                self._calls[exchange.key] = exchange.key
+                self._exchange_keys[exchange.key] = exchange.key  # it will be indexed under its own key
 
-    def see(self, exchange: Exchange, *, shorten: bool) -> Revision:
-        """What first stands for a result. Unless we may `shorten` it, that is the text as it came."""
-        if entry := self._observed.get(exchange):
-            sources = self._exchanges_among({pointer.source for pointer in entry.pointers}, exchange)
+    def add_new_result(self, exchange: Exchange, *, shorten: bool) -> Revision:
+        """Index a new tool result, compressing it if `shorten` is set, and return its first revision."""
+        entry = self._observed.get(exchange)
+        if entry:  # `Session.observe` has already compressed and indexed it
+            pointer_targets = {pointer.source for pointer in entry.pointers}
+            sources = self._other_exchange_keys(pointer_targets, exchange)
             return Revision(Form.SHORTENED, exchange.result.text, entry.id or None, sources)
-        return self._shortened(exchange) if shorten else self._as_it_came(exchange)
+        if shorten:
+            return self._compress_and_add(exchange)
+        return self._add_unchanged(exchange)
 
-    def _shortened(self, exchange: Exchange) -> Revision:
-        """Give a result its first sight, and return what the model is to read."""
-        seen = self._see(exchange, exchange.result.text, untouched=False)
-        sources = {self._calls.get(key, key) for key in seen.sources} - {exchange.key}
-        shown = f"{seen.text}\n{seen.notice}" if seen.notice else seen.text
-        return Revision(Form.SHORTENED, shown, seen.id, tuple(sorted(sources)))
+    def _compress_and_add(self, exchange: Exchange) -> Revision:
+        """Compress and index a result, and return the revision that the model should read."""
+        observation = self._pass_to_task(exchange, exchange.result.text, index_only=False)
+        # The revision names what it points to by exchange key. Text blocks have no exchange, and keep their own keys.
+        sources = {self._exchange_keys.get(key, key) for key in observation.sources}
+        sources.discard(exchange.key)
+        text = observation.text
+        if observation.notice:
+            text += f"\n{observation.notice}"
+        return Revision(Form.SHORTENED, text, observation.id, tuple(sorted(sources)))
 
-    def _as_it_came(self, exchange: Exchange) -> Revision:
-        """Index a result that has to stay as it is, and return it unchanged."""
+    def _add_unchanged(self, exchange: Exchange) -> Revision:
+        """Index a result without compressing it, and return a revision with its text unchanged."""
         text = exchange.result.text
-        seen = self._see(exchange, text, untouched=True)
-        if seen.text != text:  # its host never delivered what we had made of it
-            self.drop({exchange.key})
+        observation = self._pass_to_task(exchange, text, index_only=True)
+        if observation.text != text:
+            # A hook shortened this result earlier, but the host sent the original. The index has the wrong text.
+            self.remove({exchange.key})
             return Revision(Form.SHORTENED, text)
-        return Revision(Form.SHORTENED, text, seen.id, self._exchanges_among(set(seen.sources), exchange))
+        sources = self._other_exchange_keys(set(observation.sources), exchange)
+        return Revision(Form.SHORTENED, text, observation.id, sources)
 
-    def index(self, exchange: Exchange) -> None:
-        """Let new results point to one that an earlier process has settled."""
-        if exchange not in self._observed and not exchange.current.sources:
-            self._see(exchange, exchange.current.text, untouched=True)
+    def add_earlier_result(self, exchange: Exchange) -> None:
+        """Index a result whose text an earlier process chose, so that new results can point to it."""
+        is_already_indexed = exchange in self._observed
+        has_pointers = bool(exchange.current.sources)  # then the text lacks some of the result's lines
+        if not is_already_indexed and not has_pointers:
+            self._pass_to_task(exchange, exchange.current.text, index_only=True)
 
-    def index_instead(self, exchange: Exchange, sent: Revision) -> None:
-        """Let new results point only to what is sent for a result, where that is not what first sight made of it."""
-        self.drop({exchange.key})
-        if not sent.sources:
-            self._see(exchange, sent.text, untouched=True)
+    def replace_result(self, exchange: Exchange, revision: Revision) -> None:
+        """Index this revision of a result instead of the text that was indexed for it before."""
+        self.remove({exchange.key})
+        has_pointers = bool(revision.sources)  # then the text lacks some of the result's lines
+        if not has_pointers:
+            self._pass_to_task(exchange, revision.text, index_only=True)
 
-    def note(self, key: str, text: str) -> None:
-        """Let new results point to a text that a person or the model wrote."""
-        if key not in self._noted:
-            self._noted.add(key)
+    def add_text(self, key: str, text: str) -> None:
+        """Index a text that a person or the model wrote, unless it is indexed already."""
+        if key not in self._indexed_text_keys:
+            self._indexed_text_keys.add(key)
             self._task.add(Entry.note(text, key))
 
-    def keep_only(self, present: set[str]) -> None:
-        """Take all texts out of the index but those with these keys."""
-        keys = {self._calls.get(entry.key, entry.key) for entry in self._task.context.entries}
-        self.drop(keys - present)
-        self._noted = keys & present
+    def keep_only(self, keys: set[str]) -> None:
+        """Remove everything from the index except the text blocks and exchanges with these keys."""
+        indexed = {self._exchange_keys.get(entry.key, entry.key) for entry in self._task.context.entries}
+        self.remove(indexed - keys)
+        self._indexed_text_keys = indexed & keys
 
-    def drop(self, keys: set[str]) -> None:
-        """Take these texts and exchanges out of the index, under whichever keys they were entered."""
-        if keys:
-            entered_as = {entry_key for entry_key, exchange_key in self._calls.items() if exchange_key in keys}
-            self._task.drop(keys | entered_as)
+    def remove(self, keys: set[str]) -> None:
+        """Remove the text blocks and exchanges with these keys from the index."""
+        if not keys:
+            return
+        # An exchange's entry may have a different key from the exchange itself.
+        entry_keys = {entry_key for entry_key, exchange_key in self._exchange_keys.items() if exchange_key in keys}
+        self._task.drop(keys | entry_keys)
 
-    def recalled(self, exchanges: list[Exchange]) -> set[str]:
-        """The ids that the agent has asked for, be it in a shell whose answer the session never saw."""
+    def recalled_ids(self, exchanges: list[Exchange]) -> set[str]:
+        """Return the ids that the agent has recalled through this session, or with `tersely show` in these calls."""
         ids = set(self._task.recalled)
         for exchange in exchanges:
             if exchange.command and "show" in exchange.tool.command:
-                ids.update(request_in(exchange.command) or ())
+                show_arguments = request_in(exchange.command) or []
+                ids.update(show_arguments)  # options are added too, but they match no id
         return ids
 
-    def _see(self, exchange: Exchange, text: str, *, untouched: bool) -> Observation:
-        """Show the task one result. An `untouched` one is only indexed, or found to have been decided before."""
-        call = replace(exchange.call, id=exchange.key)
-        failed = exchange.result.is_error
-        return sight.see(self._task, Sighting.of(call, text, is_error=failed, untouched=untouched, inherits=untouched))
+    def _pass_to_task(self, exchange: Exchange, text: str, *, index_only: bool) -> Observation:
+        """Have the task compress and index a result's text, and return the outcome.
 
-    def _exchanges_among(self, keys: set[str], exchange: Exchange) -> tuple[str, ...]:
-        """The keys of the other exchanges that these entries belong to.
-
-        A result of `observe` may also point to a note of the caller's, which we can't find in the messages.
+        With `index_only` nothing is compressed, but if a hook compressed this result earlier, that outcome is returned.
         """
-        exchange_keys = {self._calls[key] for key in keys if key in self._calls}
+        call = replace(exchange.call, id=exchange.key)
+        is_error = exchange.result.is_error
+        sighting = Sighting.of(call, text, is_error=is_error, untouched=index_only, inherits=index_only)
+        return sight.see(self._task, sighting)
+
+    def _other_exchange_keys(self, entry_keys: set[str], exchange: Exchange) -> tuple[str, ...]:
+        """Return the sorted keys of the exchanges that these index entries belong to, leaving out `exchange` itself.
+
+        Entries that belong to no exchange, such as texts given to `Session.note`, are skipped.
+        """
+        exchange_keys = {self._exchange_keys[key] for key in entry_keys if key in self._exchange_keys}
         return tuple(sorted(exchange_keys - {exchange.key}))
 
 
-def _delivers(exchange: Exchange, entry: Entry) -> bool:
-    """Whether an exchange's result is the text of this entry, perhaps in a small frame of the caller's."""
-    body = exchange.wrapped.body
-    shown = entry.text.strip()
-    if len(body) > len(entry.text) + _FRAME_CHARS:
+def _has_same_text(exchange: Exchange, entry: Entry) -> bool:
+    """Return whether a result's output is the entry's text, possibly with a little text added around it."""
+    output = exchange.wrapped.body
+    if len(output) > len(entry.text) + _MAX_FRAME_CHARS:
         return False
-    stands_inside = len(shown) >= _SHORTEST and shown in body
-    return stands_inside or shown == body.strip()
+    entry_text = entry.text.strip()
+    contains_entry = len(entry_text) >= _MIN_SUBSTRING_CHARS and entry_text in output
+    return contains_entry or entry_text == output.strip()

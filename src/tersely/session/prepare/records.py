@@ -1,4 +1,4 @@
-"""What `Session.revise` takes and gives."""
+"""The options and the result of `Session.revise`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Change:
-    """A result that is to read otherwise than it does in the caller's list."""
+    """A tool result whose text in the request differs from its text in the caller's list."""
 
     call_id: str
     text: str
@@ -36,6 +36,6 @@ class Change:
 class Prepared:
     messages: list[Any]
     changes: tuple[Change, ...] = ()
-    dropped_thinking: tuple[str, ...] = ()  # the signatures of the blocks that have to go
+    dropped_thinking: tuple[str, ...] = ()  # the signatures of the thinking blocks that were removed
     rewrote: bool = False  # whether results aged at this call
-    fault: Exception | None = None  # what kept us from doing more
+    fault: Exception | None = None  # an error that was caught; the messages are still safe to send

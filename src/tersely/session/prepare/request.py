@@ -1,4 +1,4 @@
-"""Apply a transcript's edits to the caller's messages, which stay as they are."""
+"""Builds the outgoing message list by applying our edits to copies of the caller's messages."""
 
 from __future__ import annotations
 
@@ -8,92 +8,109 @@ from typing import Any
 from tersely.messages import codecs
 from tersely.messages.codecs import Drop
 from tersely.messages.parts import Json, Result, Thinking
-from tersely.session.history.tracked import Item, snapshot
+from tersely.session.history.tracked import TrackedMessage, snapshot
 from tersely.session.history.transcript import Transcript
 from tersely.session.prepare.records import Change, Prepared
 
 
-class _Edited:
-    """A copy of one message with its item's edits made, and the record of them."""
+class _EditedCopy:
+    """A copy of one of the caller's messages with our edits applied, and a list of what they changed."""
 
-    def __init__(self, original: Any, item: Item) -> None:
-        self.message = item.codec.encode(codecs.plain(original), item.edits)  # None if nothing is left of it
-        self.changes: list[Change] = []
-        self.dropped_thinking: list[str] = []
-        self._edits = item.edits
+    def __init__(self, original: Any, tracked: TrackedMessage) -> None:
+        self.message = tracked.codec.encode(codecs.as_dict(original), tracked.edits)
+        self.is_empty = self.message is None  # every part was dropped
+        self._applied_edits = tracked.edits
         self._snapshot = snapshot(self.message)
-        for number in item.edits:
-            part = item.message.parts[number]
-            if isinstance(part, Result):
-                current = item.exchanges[number].current
-                self.changes.append(Change(part.call_id, current.text, current.form))
-            elif isinstance(part, Thinking) and part.signature:
-                self.dropped_thinking.append(part.signature)
 
-    def still_serves(self, item: Item) -> bool:
-        """Whether the item has not been laid out anew since, and the caller has left this copy as it was."""
-        return item.edits is self._edits and self.message == self._snapshot
+        self.changed_results: list[Change] = []
+        self.dropped_signatures: list[str] = []
+        for part_index in tracked.edits:
+            part = tracked.parts[part_index]
+            if isinstance(part, Result):
+                revision = tracked.exchanges[part_index].current
+                self.changed_results.append(Change(part.call_id, revision.text, revision.form))
+            elif isinstance(part, Thinking) and part.signature:
+                self.dropped_signatures.append(part.signature)
+
+    def is_up_to_date(self, tracked: TrackedMessage) -> bool:
+        """Return whether this copy can be sent again."""
+        has_same_edits = tracked.edits is self._applied_edits  # recomputing a message always makes a new dict
+        return has_same_edits and self.message == self._snapshot  # the caller may have modified the copy in place
 
 
 class Renderer:
-    """Makes each request, reusing the edited messages of the last one.
+    """Builds each request, reusing the edited copies from the last one.
 
-    To copy them all at every call would keep the garbage collector busy, and its pauses grow with the history.
+    Copying them all at every call would keep the garbage collector busy, and its pauses grow with the history.
     """
 
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._edited: dict[int, _Edited] = {}  # by place
+        self._copies: dict[int, _EditedCopy] = {}  # by message index
 
-    def render(self, messages: list[Any], marks: Mapping[int, Json | None]) -> Prepared:
-        """The request. It is the caller's own list if nothing changes, and shares every message that doesn't."""
-        self._edited = self._edit(messages)
-        sent = list(messages)
-        changes: list[Change] = []
-        dropped: list[str] = []
-        for at, edited in self._edited.items():
-            sent[at] = edited.message
-            changes += edited.changes
-            dropped += edited.dropped_thinking
-        if not (changes or dropped or marks):
+    def render(self, messages: list[Any], cache_breakpoints: Mapping[int, Json | None]) -> Prepared:
+        """Return the messages with our edits applied. The caller's list and its messages are not modified.
+
+        `cache_breakpoints` maps a message's index to the `cache_control` value to set on it, or to None to remove it.
+        """
+        self._refresh_copies(messages)
+        outgoing = list(messages)
+        changed_results: list[Change] = []
+        dropped_signatures: list[str] = []
+        for index, copy in self._copies.items():
+            outgoing[index] = copy.message
+            changed_results += copy.changed_results
+            dropped_signatures += copy.dropped_signatures
+        if not (changed_results or dropped_signatures or cache_breakpoints):
             return Prepared(messages)
-        for at, mark in marks.items():
-            sent[at] = codecs.with_mark(codecs.plain(sent[at]), mark)
-        emptied = {at for at in self._edited if sent[at] is None}
-        sent = [message for at, message in enumerate(sent) if at not in emptied]
-        return Prepared(sent, tuple(changes), tuple(dropped))
 
-    def _edit(self, messages: list[Any]) -> dict[int, _Edited]:
-        """The edited copy of each message that has edits, by place."""
+        # Breakpoints go only on user and tool messages, and our edits never leave one of those empty.
+        for index, cache_control in cache_breakpoints.items():
+            outgoing[index] = codecs.with_cache_control(codecs.as_dict(outgoing[index]), cache_control)
+
+        # A model message is left empty if all its calls and thinking were dropped. Remove those last, as indexes shift.
+        empty_indexes = {index for index, copy in self._copies.items() if copy.is_empty}
+        outgoing = [message for index, message in enumerate(outgoing) if index not in empty_indexes]
+        return Prepared(outgoing, tuple(changed_results), tuple(dropped_signatures))
+
+    def _refresh_copies(self, messages: list[Any]) -> None:
+        """Make an edited copy of each message that has edits, reusing the last call's copy if it is up to date."""
         copies = {}
-        for at, item in enumerate(self._transcript.items):
-            if item.edits:
-                last = self._edited.get(at)
-                copies[at] = last if last and last.still_serves(item) else _Edited(messages[at], item)
-        return copies
+        for index, tracked in enumerate(self._transcript.messages):
+            if not tracked.edits:
+                continue
+            copy = self._copies.get(index)
+            if copy is None or not copy.is_up_to_date(tracked):
+                copy = _EditedCopy(messages[index], tracked)
+            copies[index] = copy
+        self._copies = copies
 
 
 def without_thinking(messages: list[Any], signatures: Container[str] | None = None) -> Prepared:
-    """The messages less the thinking with these signatures, or less all signed thinking.
-
-    With none left they are valid whatever was sent before.
-    """
-    sent = []
-    dropped: list[str] = []
+    """Return the messages without the thinking blocks that have these signatures. None means all signed blocks."""
+    outgoing = []
+    dropped_signatures: list[str] = []
     for message in messages:
-        going = _signed_thinking(message, signatures)
-        dropped += going.values()
-        if not going:
-            sent.append(message)
-        elif rest := codecs.codec_for(message).encode(codecs.plain(message), dict.fromkeys(going, Drop())):
-            sent.append(rest)
-    return Prepared(sent if dropped else messages, dropped_thinking=tuple(dropped))
+        to_drop = _find_signatures(message, signatures)
+        if not to_drop:
+            outgoing.append(message)
+            continue
+        dropped_signatures += to_drop.values()
+        edits = {part_index: Drop() for part_index in to_drop}
+        remainder = codecs.codec_for(message).encode(codecs.as_dict(message), edits)
+        if remainder:  # None if the message held nothing but thinking
+            outgoing.append(remainder)
+    if not dropped_signatures:
+        return Prepared(messages)
+    return Prepared(outgoing, dropped_thinking=tuple(dropped_signatures))
 
 
-def _signed_thinking(message: Any, wanted: Container[str] | None) -> dict[int, str]:
-    """The signatures of a message's thinking, by the numbers of the parts. With `wanted`, only those among them."""
+def _find_signatures(message: Any, wanted: Container[str] | None) -> dict[int, str]:
+    """Return the signatures of a message's thinking blocks, by part index: all of them, or only the `wanted` ones."""
     signatures = {}
-    for number, part in enumerate(codecs.decode(message).parts):
-        if isinstance(part, Thinking) and part.signature and (wanted is None or part.signature in wanted):
-            signatures[number] = part.signature
+    for part_index, part in enumerate(codecs.decode(message).parts):
+        if not isinstance(part, Thinking) or not part.signature:
+            continue
+        if wanted is None or part.signature in wanted:
+            signatures[part_index] = part.signature
     return signatures
