@@ -11,10 +11,10 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from tersely.runs.builder import Transcript
 from tersely.runs.formats import FORMATS, Format, Row
 from tersely.runs.homes import credit_to_host
 from tersely.runs.records import Run
-from tersely.runs.transcript import Transcript
 from tersely.store import opencode
 from tersely.support.errors import RunFormatError
 

@@ -8,12 +8,12 @@ from itertools import chain
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
 from tersely.report.pricing import cached_share, resized
+from tersely.runs.builder import text_of
 from tersely.runs.cache import CacheEntries
 from tersely.runs.evidence import Evidence, Needs, Source
 from tersely.runs.metering import Meter, Metered
 from tersely.runs.records import Step
 from tersely.runs.routes import Route
-from tersely.runs.transcript import text_of
 from tersely.session import Session
 from tersely.store.events import Usage
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tersely.catalog import all_hosts
+from tersely.runs.builder import Transcript, as_object, text_of
 from tersely.runs.formats.base import Row, seconds, tokens, usage_of_total
-from tersely.runs.transcript import Transcript, as_object, text_of
 
 # Harbor's names for the hosts that have a route of their own.
 _HOSTS = {host.harbor_name or host.name: host.name for host in all_hosts()}

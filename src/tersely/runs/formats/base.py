@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tersely.runs.transcript import Transcript, as_object, text_of
+from tersely.runs.builder import Transcript, as_object, text_of
 from tersely.store.events import Usage
 
 Row = dict[str, Any]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from tersely.runs.builder import Transcript, text_of
 from tersely.runs.formats.base import HOUR, Row, UnknownRow, seconds, tokens
 from tersely.runs.records import ModelCall
-from tersely.runs.transcript import Transcript, text_of
 from tersely.store.events import Usage
 
 _NOT_TYPED = ("<command-", "<local-command-", "<system-reminder>", "<ide_")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tersely.runs.builder import Transcript, text_of
 from tersely.runs.formats.base import Row, UnknownRow, seconds, tokens, usage_of_total
-from tersely.runs.transcript import Transcript, text_of
 
 _OPENING_ROWS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _SERVER_SIDE = (

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
+from tersely.runs.builder import Transcript, text_of
 from tersely.runs.formats.base import Row, seconds, tokens, usage_of_total
-from tersely.runs.transcript import Transcript, text_of
 
 
 def recognises(row: Row) -> bool:

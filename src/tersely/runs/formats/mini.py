@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from tersely.runs.builder import Transcript, as_object, text_of
 from tersely.runs.formats.base import Row, add_response, seconds
-from tersely.runs.transcript import Transcript, as_object, text_of
 
 _OPENING_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>")

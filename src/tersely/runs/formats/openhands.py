@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tersely.runs.builder import Transcript
 from tersely.runs.formats.base import Row, UnknownRow, add_response, seconds
-from tersely.runs.transcript import Transcript
 
 _RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
 _BOOKKEEPING = (

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tersely.runs.builder import Transcript, text_of
 from tersely.runs.formats.base import Row, seconds, tokens
-from tersely.runs.transcript import Transcript, text_of
 from tersely.store.events import Usage
 
 

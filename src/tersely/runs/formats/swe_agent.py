@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tersely.runs.builder import Transcript
 from tersely.runs.formats.base import Row
-from tersely.runs.transcript import Transcript
 
 _OWN_TOOLS = {
     *("open", "goto", "scroll_up", "scroll_down", "create", "edit", "insert", "append", "str_replace_editor"),
