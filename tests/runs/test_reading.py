@@ -11,7 +11,7 @@ from runs import recordings as rec
 from runs.recordings import FAILURE, TASK, THOUGHT, jsonl
 from runs.recordings import shell_steps as shell
 
-from tersely.runs import Skipped, files, read_runs
+from tersely.runs import Skipped, read_runs
 from tersely.store.events import Usage
 from tersely.support.errors import RunFormatError
 
@@ -48,7 +48,7 @@ def test_every_format_tells_the_same_story(name):
     [run], skipped = read(TEXTS[name])
     first = run.calls[0]
     assert shell(run) == [(*step[:2], 0 if name == "swe-agent" else step[2]) for step in SHELL_STEPS]
-    assert (run.task, first.thinking + first.text, first.told[-1], skipped) == (TASK, [THOUGHT], TASK, Skipped())
+    assert (run.task, first.thinking + first.text, first.input_texts[-1], skipped) == (TASK, [THOUGHT], TASK, Skipped())
     if name in (*EVENTS, "atif"):
         assert run.steps[1].text == "edited"
         assert [call for call in run.calls if call.compacted_before] == ([] if name == "gemini" else run.calls[-1:])
@@ -103,7 +103,7 @@ def test_a_file_that_is_no_run_is_named_with_the_cause(content, cause):
 
 @pytest.mark.parametrize("name", ["plain", "claude"])
 def test_a_row_over_the_limit_is_refused(monkeypatch, name):
-    monkeypatch.setattr(files, "MAX_ROW_CHARS", 100)
+    monkeypatch.setattr("tersely.runs.rows.MAX_ROW_CHARS", 100)
     with pytest.raises(RunFormatError, match="limit of 100 characters"):
         read(TEXTS[name])
 
@@ -229,7 +229,7 @@ def test_a_value_of_the_wrong_type_never_escapes_as_a_crash_or_a_misshapen_step(
     except RunFormatError:
         return
     for call in (call for run in runs for call in run.calls):
-        assert {type(value) for value in (call.id, call.model, *call.told, *call.thinking, *call.text)} == {str}
+        assert {type(value) for value in (call.id, call.model, *call.input_texts, *call.thinking, *call.text)} == {str}
     for step in (step for run in runs for step in run.steps):
         assert (type(step.call.name), type(step.call.arguments), type(step.text)) == (str, dict, str)
         assert step.exit_code is None or type(step.exit_code) is int

@@ -89,7 +89,7 @@ def test_the_table_lists_uncovered_outputs_as_plain_text_without_secrets(tmp_pat
 
 def test_secrets_are_masked_before_a_run_goes_to_a_cluster():
     steps = [Step(Call("a", "login", {"hosts": [{"note": TOKEN}], "password": "hunter2-blue"}), TOKEN)]
-    run = Run(TOKEN, "", TOKEN, TOKEN, [ModelCall(told=[TOKEN], thinking=[TOKEN], text=[TOKEN], steps=steps)])
+    run = Run(TOKEN, "", TOKEN, TOKEN, [ModelCall(input_texts=[TOKEN], thinking=[TOKEN], text=[TOKEN], steps=steps)])
     unusable = object()  # as an executor, it fails if anything is sent
     sent = repr(list(masked_runs([run] * 3, Workers(unusable, remote=True))))
     assert TOKEN not in sent and "hunter2" not in sent

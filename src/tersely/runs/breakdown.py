@@ -50,7 +50,7 @@ def break_down(meter: Meter) -> Breakdown:
         if metered.restarts:
             carried.clear()
             arriving.clear()
-        if not metered.call.copied:
+        if not metered.call.is_copy:
             whole.add(_one_call(metered, carried, arriving))
         carried.update(arriving)
         arriving = _tokens_by_tool(meter, metered.call)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tersely.runs.files import Skipped, read_transcripts
-from tersely.runs.homes import stamp
+from tersely.runs.homes import file_version
 from tersely.runs.metering import Terms, tariffs_of
 from tersely.store import Store
 from tersely.store.ledger import BookedCall, Ledger, Link
@@ -25,7 +25,7 @@ def take_in_usage(store: Store) -> None:
 
 def _take_in_session(ledger: Ledger, links: list[Link]) -> None:
     """Read one session's transcripts again, unless they are as they were last time."""
-    current = [replace(link, stamp=stamp(Path(link.path))) for link in links]
+    current = [replace(link, stamp=file_version(Path(link.path))) for link in links]
     if current == links:
         return
     calls: list[BookedCall] = []
@@ -48,5 +48,5 @@ def _recorded_calls(link: Link) -> Iterator[BookedCall]:
                 call.model,
                 cache_ttl=tariff.prices.ttl,
                 usage=call.usage,
-                identity=call.identity(),
+                identity=call.content_hash(),
             )

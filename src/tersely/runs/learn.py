@@ -215,11 +215,11 @@ def _play(model: Model | None, stage: Stage, run: Run) -> Attempt[_Played]:
 def _show_steps(run: Run, session: Session) -> Iterator[tuple[Step, str]]:
     """Tell the session of all that happened, as a host would. Yields each step with the text that it would show."""
     for number, call in enumerate(run.calls):
-        if call.copied:
+        if call.is_copy:
             continue
         if call.compacted_before:
             session.forget()
-        if said := "\n".join([*call.told, *call.thinking, *call.text]):
+        if said := "\n".join([*call.input_texts, *call.thinking, *call.text]):
             session.note(said)
         for index, step in enumerate(call.steps):
             unique = replace(step.call, id=f"{number}.{index}")  # recorded ids may repeat, or be missing

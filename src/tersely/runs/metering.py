@@ -62,7 +62,7 @@ class Meter:
         self.count = cache(tokens.count)
         first = run.calls[0]
         self.scale = token_scale(self._model(first), self._growths())
-        opening = self.size(first.told)
+        opening = self.size(first.input_texts)
         # The input of the first call that its record has no text for: the system prompt and the tools.
         self.hidden = max(first.usage.input - opening, 0) if first.usage else unrecorded_tokens
         self.prefix = self.hidden + opening
@@ -92,7 +92,7 @@ class Meter:
         for last, call in pairwise(self._run.calls):
             if last.usage and call.usage:
                 billed = call.usage.input - last.usage.input
-                growths.append(Growth(billed, self._counted(_added(last) + call.told)))
+                growths.append(Growth(billed, self._counted(_added(last) + call.input_texts)))
         return growths
 
     def _meter(self) -> list[Metered]:
@@ -130,15 +130,15 @@ class Meter:
         """What a call sent: by its recorded usage, or else as the last request with the texts added since."""
         if call.usage:
             input_fell = last is not None and call.usage.input < CUT_SHARE * last.usage.input
-            return _Request(call.usage.input, call.told, restarts=call.compacted_before or input_fell)
+            return _Request(call.usage.input, call.input_texts, restarts=call.compacted_before or input_fell)
         if last is None:
-            return _Request(self.prefix, call.told, restarts=call.compacted_before)
-        grown = last.usage.input + self.size(_added(last.call) + call.told)
+            return _Request(self.prefix, call.input_texts, restarts=call.compacted_before)
+        grown = last.usage.input + self.size(_added(last.call) + call.input_texts)
         overflows = not last.call.usage and grown > _FULL_WINDOW + self.prefix
         if call.compacted_before or overflows:  # a new history opens with the task again
-            told = self._run.calls[0].told + call.told
+            told = self._run.calls[0].input_texts + call.input_texts
             return _Request(self.hidden + self.size(told), told, restarts=True)
-        return _Request(grown, call.told, restarts=False)
+        return _Request(grown, call.input_texts, restarts=False)
 
     def _output(self, call: ModelCall) -> int:
         """The tokens that the model wrote: as recorded, or else by the size of its reply."""

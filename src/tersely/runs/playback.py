@@ -141,7 +141,7 @@ class Playback:
             asking = replace(usage, output=_RECALL_TOKENS)
             answering = resized(usage, total=usage.input + recalled_tokens, read=usage.input)
             usages = [asking, answering]
-        if not metered.call.copied:
+        if not metered.call.is_copy:
             self._add_up(metered, usages, needs)
 
     def _add_up(self, metered: Metered, usages: list[Usage], needs: Needs) -> None:
@@ -209,7 +209,7 @@ class Playback:
         reply += _text_blocks(call.text)
         results = []
         for step in call.steps:
-            id = self._note_step(step, copied=call.copied)
+            id = self._note_step(step, copied=call.is_copy)
             reply.append({"type": "tool_use", "id": id, "name": step.call.name, "input": step.call.arguments})
             results.append({"type": "tool_result", "tool_use_id": id, "content": step.text, "is_error": step.is_error})
         self._append("assistant", reply)

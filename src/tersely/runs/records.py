@@ -1,4 +1,4 @@
-"""The one shape that every recorded run is read into."""
+"""The records that every agent's log is read into, whatever its format."""
 
 from __future__ import annotations
 
@@ -22,29 +22,39 @@ class Step:
 
 @dataclass
 class ModelCall:
-    """One request to the model: what came in before it, what the model wrote, and the tools that then ran."""
+    """One request to the model: the text that came in before it, the model's reply, and the tools that then ran."""
 
-    id: str = ""  # the provider's or the host's
-    time: float | None = None  # in seconds
+    id: str = ""  # from the provider or the host; empty if none was recorded
+    time: float | None = None  # in seconds since 1970
     model: str = ""
     usage: Usage | None = None
-    cache_ttl: float | None = None  # where the record says how long its cache entry lives
-    told: list[str] = field(default_factory=list)  # by a person or by the host, since the call before
-    starts_turn: bool = False  # a person has spoken since the call before
-    compacted_before: bool = False
+    cache_ttl: float | None = None  # seconds that its prompt cache entry lives, if that was recorded
+    input_texts: list[str] = field(default_factory=list)  # written by the user or the host since the previous call
+    starts_turn: bool = False  # the user has typed something since the previous call
+    compacted_before: bool = False  # the host dropped the history just before this call
     thinking: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    copied: bool = False  # a fork or a resumed session repeats it from a run that was already read
+    is_copy: bool = False  # a forked or resumed session repeats this call from a run that was already read
 
-    def identity(self) -> str | None:
-        """A hash that a copy of this call in another transcript has too. None if the record has no id."""
+    def set_usage(self, usage: Usage) -> None:
+        """Set the call's token usage, unless it has no input: hosts record zeros when the provider reported nothing."""
+        if usage.input:
+            self.usage = usage
+
+    def reply_texts(self) -> list[str]:
+        """Return everything that the model wrote: its thinking, its text and the arguments of its tool calls."""
+        tool_arguments = [step.call.text for step in self.steps]
+        return self.thinking + self.text + tool_arguments
+
+    def content_hash(self) -> str | None:
+        """Return a hash by which to recognise copies of this call in other transcripts, or None if it has no id."""
         if not self.id:
             return None
         arguments = [step.call.arguments for step in self.steps]
         input_tokens = self.usage.input if self.usage else None
-        facts = (self.id, self.text, arguments, input_tokens)
-        return hashlib.blake2b(ascii(facts).encode(), digest_size=10).hexdigest()
+        content = (self.id, self.text, arguments, input_tokens)
+        return hashlib.blake2b(ascii(content).encode(), digest_size=10).hexdigest()
 
 
 @dataclass
@@ -59,5 +69,5 @@ class Run:
 
     @property
     def steps(self) -> list[Step]:
-        """The steps of all calls, in order."""
+        """Return the steps of all the model calls, in order."""
         return list(chain.from_iterable(call.steps for call in self.calls))

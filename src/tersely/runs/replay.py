@@ -102,7 +102,7 @@ def _bill(meter: Meter, terms: Terms) -> Bill:
     """What the run cost as it was. Calls that a fork only repeats were paid for elsewhere."""
     bill = Bill(runs=1)
     for metered in meter.calls:
-        if metered.call.copied:
+        if metered.call.is_copy:
             continue
         bill.calls += 1
         bill.tokens += metered.usage.input + metered.usage.output

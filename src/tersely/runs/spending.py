@@ -18,7 +18,7 @@ from tersely import __version__
 from tersely.messages.tools import describe
 from tersely.report.pricing import tariff_for, usual_token_scale
 from tersely.runs.files import Skipped, read_transcripts
-from tersely.runs.homes import find_transcripts, stamp
+from tersely.runs.homes import file_version, find_transcripts
 from tersely.runs.metering import Terms, tariffs_of
 from tersely.runs.records import ModelCall, Run
 from tersely.store import Store
@@ -121,7 +121,7 @@ def _summaries(store: Store, paths: list[Path], since: float) -> Iterator[_Summa
     """A summary of each run in these transcripts. A file is read only if it has changed since it was summarised."""
     stored = Summaries(store.db)
     for path in paths:
-        version = f"{__version__} {stamp(path)}"
+        version = f"{__version__} {file_version(path)}"
         summaries = None
         with suppress(StoreError, ValidationError):  # a missing or damaged summary is made again
             summaries = _summary_codec().validate_json(stored.get(path, version) or "")
@@ -142,14 +142,14 @@ def _summarise(run: Run) -> _Summary:
             summary.skills[skill.lower()] = call.time
         for tool in _tools(call):
             summary.tools[tool] = call.time
-        if call.usage and not call.copied:
-            summary.calls.append(_Call(call.identity(), call.time, call.model, tariff.prices.ttl, call.usage))
+        if call.usage and not call.is_copy:
+            summary.calls.append(_Call(call.content_hash(), call.time, call.model, tariff.prices.ttl, call.usage))
     return summary
 
 
 def _skills(call: ModelCall) -> Iterator[str]:
     """The skills that the user named before this call, and those that the model invoked or read in it."""
-    for text in call.told:
+    for text in call.input_texts:
         yield from _NAMED_SKILL.findall(text)
     for step in call.steps:
         text = step.call.text

@@ -106,7 +106,13 @@ def _masked_run(run: Run) -> Run:
 
 def _masked_call(call: ModelCall) -> ModelCall:
     steps = [_masked_step(step) for step in call.steps]
-    return replace(call, told=_masked(call.told), thinking=_masked(call.thinking), text=_masked(call.text), steps=steps)
+    return replace(
+        call,
+        input_texts=_masked(call.input_texts),
+        thinking=_masked(call.thinking),
+        text=_masked(call.text),
+        steps=steps,
+    )
 
 
 def _masked_step(step: Step) -> Step:

@@ -1,4 +1,4 @@
-"""What a format provides, and the spellings of time and usage that several formats share."""
+"""The interface of a log format, and helpers for the timestamps and token counts that several formats share."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from tersely.runs.builder import Transcript, as_object, text_of
+from tersely.runs.builder import RunBuilder, as_object, text_of
 from tersely.store.events import Usage
 
 Row = dict[str, Any]
 HOUR = 3600.0
-_MOST_TOKENS = 10**9  # of one call; a larger count is damage
+_MAX_TOKENS_PER_CALL = 10**9  # a larger count means that the log is damaged
 
 
 class UnknownRow(ValueError):
@@ -22,51 +22,56 @@ class UnknownRow(ValueError):
 
 @dataclass(frozen=True)
 class Format:
+    """How to recognise and read one agent's log. A row is one JSON object of the log."""
+
     name: str
     recognises: Callable[[Row], bool]
-    add: Callable[[Row, Transcript], None]  # raises for a row that it can't read
-    host: str = ""
-    whole: bool = False  # whether a row is a whole run, not one event
-    thread: Callable[[Row], str] = lambda row: ""  # names the subagent, whose context is its own
+    add_row: Callable[[Row, RunBuilder], None]  # raises for a row that it can't read
+    host: str = ""  # empty for an agent that runs its own loop
+    row_is_run: bool = False  # each row is a whole run; otherwise each is one event
+    subagent_of: Callable[[Row], str] = lambda row: ""  # the id of a row's subagent; empty for the main agent
 
 
-def seconds(moment: Any) -> float | None:
-    """A recorded time as seconds since 1970. It may be in ISO 8601, a number of seconds, or missing."""
-    if moment in (None, ""):
+def parse_time(timestamp: Any) -> float | None:
+    """Convert an ISO 8601 string or a number to seconds since 1970. Return None if the time is missing."""
+    if timestamp in (None, ""):
         return None
-    if isinstance(moment, str):
-        return datetime.fromisoformat(moment).timestamp()
-    if not math.isfinite(moment):
+    if isinstance(timestamp, str):
+        return datetime.fromisoformat(timestamp).timestamp()
+    if not math.isfinite(timestamp):
         raise ValueError("not a time")
-    return float(moment)
+    return float(timestamp)
 
 
-def tokens(counts: Any, name: str) -> int:
-    """One count of a usage object. Providers leave out, or give null for, what they don't count."""
-    count = int(as_object(counts).get(name) or 0)
-    if not 0 <= count <= _MOST_TOKENS:
+def token_count(usage: Any, key: str) -> int:
+    """Return the token count under `key` in a provider's usage object, or 0 if it is missing or null."""
+    count = int(as_object(usage).get(key) or 0)
+    if not 0 <= count <= _MAX_TOKENS_PER_CALL:
         raise ValueError("not a count of tokens")
     return count
 
 
-def usage_of_total(total: int, read: int, written: int, output: int) -> Usage:
-    """Usage from a provider whose count of the input includes the cached tokens."""
-    return Usage(max(total - read - written, 0), read, written, output)
+def usage_from_total(total_input: int, read: int, written: int, output: int) -> Usage:
+    """Build a `Usage` for a provider whose input count includes the tokens read from and written to the cache."""
+    uncached = max(total_input - read - written, 0)
+    return Usage(fresh=uncached, read=read, written=written, output=output)
 
 
-def add_response(response: Any, run: Transcript) -> None:
-    """Start a model call from the raw reply that LiteLLM gave, in the Chat or the Responses shape."""
+def start_call_from_response(response: Any, builder: RunBuilder) -> None:
+    """Start a model call with the model, time and usage of a raw LiteLLM response.
+
+    The Chat Completions API and the Responses API name their fields differently, so both names are tried.
+    """
     response = as_object(response)
-    usage = as_object(response.get("usage"))
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    run.model = text_of(response.get("model")) or run.model
-    run.time = seconds(response.get("created") or response.get("created_at")) or run.time
-    run.reply(response.get("id"))
-    run.used(
-        usage_of_total(
-            total=tokens(usage, "prompt_tokens") or tokens(usage, "input_tokens"),
-            read=tokens(details, "cached_tokens"),
-            written=tokens(usage, "cache_creation_input_tokens"),
-            output=tokens(usage, "completion_tokens") or tokens(usage, "output_tokens"),
-        )
+    builder.model = text_of(response.get("model")) or builder.model
+    builder.time = parse_time(response.get("created") or response.get("created_at")) or builder.time
+    call = builder.start_call(response.get("id"))
+    counts = as_object(response.get("usage"))
+    input_details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
+    usage = usage_from_total(
+        total_input=token_count(counts, "prompt_tokens") or token_count(counts, "input_tokens"),
+        read=token_count(input_details, "cached_tokens"),
+        written=token_count(counts, "cache_creation_input_tokens"),
+        output=token_count(counts, "completion_tokens") or token_count(counts, "output_tokens"),
     )
+    call.set_usage(usage)

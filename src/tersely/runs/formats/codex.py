@@ -2,100 +2,103 @@
 
 from __future__ import annotations
 
-from tersely.runs.builder import Transcript, text_of
-from tersely.runs.formats.base import Row, UnknownRow, seconds, tokens, usage_of_total
+from tersely.runs.builder import RunBuilder, text_of
+from tersely.runs.formats.base import Row, UnknownRow, parse_time, token_count, usage_from_total
 
-_OPENING_ROWS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_SERVER_SIDE = (
+_ROW_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_SERVER_SIDE_ITEMS = (
     *("web_search_call", "tool_search_call", "tool_search_output", "image_generation_call"),
     *("ghost_snapshot", "compaction", "additional_tools"),
 )
-_NOT_TYPED = ("<environment_context>", "<user_instructions>", "<permissions", "# AGENTS.md instructions", "<skill>")
+_HOST_TAGS = ("<environment_context>", "<user_instructions>", "<permissions", "# AGENTS.md instructions", "<skill>")
 
 
 def recognises(row: Row) -> bool:
-    return row.get("type") in _OPENING_ROWS and isinstance(row.get("payload"), dict)
+    """Return whether the row is from a Codex rollout file."""
+    return row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict)
 
 
-def add(row: Row, run: Transcript) -> None:
-    """Read one row: an item of the conversation, a setting of the session, or an event."""
+def add_row(row: Row, builder: RunBuilder) -> None:
+    """Add one row to the run: a conversation item, the session's settings, a compaction or an event."""
     payload = row["payload"]
-    run.time = seconds(row.get("timestamp"))
+    builder.time = parse_time(row.get("timestamp"))
     if row["type"] == "response_item":
-        _add_item(payload, run)
+        _add_item(payload, builder)
     elif row["type"] == "session_meta":
-        run.run.project = run.run.project or text_of(payload.get("cwd"))
+        builder.run.project = builder.run.project or text_of(payload.get("cwd"))
     elif row["type"] == "turn_context":
-        run.model = text_of(payload.get("model"))
+        builder.model = text_of(payload.get("model"))
     elif row["type"] == "compacted":
-        run.compact(payload.get("message"))
+        builder.add_compaction(payload.get("message"))
     else:
-        _add_event(payload, run)
+        _add_event(payload, builder)
 
 
-def _add_event(event: Row, run: Transcript) -> None:
-    """Read the two events that matter: the user's message, for the task, and a count of tokens."""
+def _add_event(event: Row, builder: RunBuilder) -> None:
+    """Take the task from the first user message, and usage from each token count. Other events are ignored."""
     if event.get("type") == "user_message":
-        run.run.task = run.run.task or text_of(event["message"])
+        builder.run.task = builder.run.task or text_of(event["message"])
     elif event.get("type") == "token_count" and event.get("info"):
-        _add_usage(event["info"], run)
+        _add_usage(event["info"], builder)
 
 
-def _add_usage(info: Row, run: Transcript) -> None:
-    """Give a count of tokens to the latest call, or to a new one if that has its usage already.
-
-    The count comes before a reply's items or after them, and again whenever the rate limits are refreshed.
-    """
-    total = info["total_token_usage"]
-    last = info.get("last_token_usage")
-    is_repeat = total == run.last_total
-    if is_repeat or not tokens(last, "input_tokens"):
+def _add_usage(info: Row, builder: RunBuilder) -> None:
+    """Set a model call's token usage from a `token_count` event."""
+    session_total = info["total_token_usage"]
+    call_counts = info.get("last_token_usage")
+    # Codex repeats the event whenever it refreshes its rate limits.
+    is_repeat = session_total == builder.last_total_usage
+    if is_repeat or not token_count(call_counts, "input_tokens"):
         return
-    run.last_total = total
-    calls = run.run.calls
-    call = calls[-1] if calls and not calls[-1].usage else run.reply()
-    # A fork repeats the rows with new times, but with the same running total.
-    call.id = f"{tokens(total, 'input_tokens')}+{tokens(total, 'output_tokens')}"
-    run.used(
-        usage_of_total(
-            total=tokens(last, "input_tokens"),
-            read=tokens(last, "cached_input_tokens"),
-            written=tokens(last, "cache_write_input_tokens"),
-            output=tokens(last, "output_tokens"),
-        )
+    builder.last_total_usage = session_total
+
+    calls = builder.run.calls
+    # The event may come before or after the reply that it counts. If the latest call has usage, it came before.
+    if not calls or calls[-1].usage:
+        builder.start_call()
+    call = calls[-1]
+    # Codex logs no id for a call. The running total serves as one, and stays the same when a session is forked.
+    call.id = f"{token_count(session_total, 'input_tokens')}+{token_count(session_total, 'output_tokens')}"
+    usage = usage_from_total(
+        total_input=token_count(call_counts, "input_tokens"),
+        read=token_count(call_counts, "cached_input_tokens"),
+        written=token_count(call_counts, "cache_write_input_tokens"),
+        output=token_count(call_counts, "output_tokens"),
     )
+    call.set_usage(usage)
 
 
-def _add_item(item: Row, run: Transcript) -> None:
-    """Read one item of the conversation. Those that the server handles by itself are passed over."""
+def _add_item(item: Row, builder: RunBuilder) -> None:
+    """Add one conversation item. Items that the server handles itself, such as web searches, are ignored."""
     kind = item["type"]
     if kind == "message":
-        _add_message(item["role"], text_of(item["content"]), run)
+        _add_message(item["role"], text_of(item["content"]), builder)
     elif kind == "reasoning":
-        run.think(item.get("summary"))
+        builder.add_thinking(item.get("summary"))
     elif kind in ("function_call", "custom_tool_call"):
-        run.call(item["call_id"], _tool_name(item), item.get("arguments", item.get("input")))
+        builder.add_tool_call(item["call_id"], _tool_name(item), item.get("arguments", item.get("input")))
     elif kind == "local_shell_call":
-        run.call(item["call_id"], "local_shell", item["action"])
+        builder.add_tool_call(item["call_id"], "local_shell", item["action"])
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        run.result(item["call_id"], item["output"])
-    elif kind not in _SERVER_SIDE:
+        builder.add_tool_result(item["call_id"], item["output"])
+    elif kind not in _SERVER_SIDE_ITEMS:
         raise UnknownRow
 
 
 def _tool_name(call: Row) -> str:
-    """The name of a call's tool. That of an MCP tool begins with its server's, as in mcp__docs__fetch."""
+    """Return the name of the called tool. An MCP tool's name gets its server as a prefix, as in mcp__docs__fetch."""
     namespace = text_of(call.get("namespace"))
     if namespace.startswith("mcp__"):
         return f"{namespace.removesuffix('__')}__{text_of(call['name'])}"
     return text_of(call["name"])
 
 
-def _add_message(role: str, text: str, run: Transcript) -> None:
-    """Read a message as the model's words, a person's, or the host's."""
+def _add_message(role: str, text: str, builder: RunBuilder) -> None:
+    """Add a message as written by the model, typed by the user, or inserted by Codex."""
+    is_inserted_by_codex = text.startswith(_HOST_TAGS)
     if role == "assistant":
-        run.agent(text)
-    elif role == "user" and not text.startswith(_NOT_TYPED):
-        run.user(text)
+        builder.add_model_text(text)
+    elif role == "user" and not is_inserted_by_codex:
+        builder.add_user_text(text)
     else:
-        run.context(text)
+        builder.add_input_text(text)

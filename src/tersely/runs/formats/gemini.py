@@ -4,58 +4,72 @@ from __future__ import annotations
 
 import json
 
-from tersely.runs.builder import Transcript, text_of
-from tersely.runs.formats.base import Row, seconds, tokens, usage_of_total
+from tersely.runs.builder import RunBuilder, text_of
+from tersely.runs.formats.base import Row, parse_time, token_count, usage_from_total
+from tersely.store.events import Usage
 
 
 def recognises(row: Row) -> bool:
+    """Return whether the row is the header of a Gemini CLI chat."""
     return "sessionId" in row and "projectHash" in row
 
 
-def add(row: Row, run: Transcript) -> None:
-    """Read one message, or all those of an older version's document."""
+def add_row(row: Row, builder: RunBuilder) -> None:
+    """Add one message to the run. Older versions save the whole chat as one row, with a list of messages."""
     if "messages" in row:
-        run.parts(add, row["messages"])
+        builder.add_rows(add_row, row["messages"])
     elif row.get("type") == "gemini":
-        _add_reply(row, run)
+        _add_reply(row, builder)
     elif row.get("type") == "user":
-        text = text_of(row["content"])  # a tool's result has none, and is read from the row of its call
+        text = text_of(row["content"])  # empty for a tool result, which is read from the reply that called it
         if text.startswith("<session_context>"):
-            run.context(text)
+            builder.add_input_text(text)
         elif text:
-            run.user(text)
+            builder.add_user_text(text)
 
 
-def _add_reply(row: Row, run: Transcript) -> None:
-    """Read a reply. It is written again, whole, each time that it changes, so a later row replaces an earlier."""
-    run.time = seconds(row.get("timestamp"))
-    run.model = text_of(row.get("model"))
-    repeats_an_old_reply = any(call.id == row["id"] for call in run.run.calls[:-1])
-    if repeats_an_old_reply:
+def _add_reply(row: Row, builder: RunBuilder) -> None:
+    """Add a model reply. Gemini CLI logs the whole reply again, under the same id, each time that it changes."""
+    builder.time = parse_time(row.get("timestamp"))
+    builder.model = text_of(row.get("model"))
+    finished_calls = builder.run.calls[:-1]
+    if any(call.id == row["id"] for call in finished_calls):
         return
-    call = run.reply(row["id"])
+    call = builder.start_call(row["id"])
+    # If this is a new version of the latest reply, discard what the previous version added.
     call.thinking.clear()
     call.text.clear()
     call.steps.clear()
-    run.think([thought.get("description") for thought in row.get("thoughts") or []])
-    run.agent(row.get("content"))
-    counts = row.get("tokens")
-    output = tokens(counts, "output") + tokens(counts, "thoughts")
-    run.used(usage_of_total(total=tokens(counts, "input"), read=tokens(counts, "cached"), written=0, output=output))
-    _add_tools(row.get("toolCalls") or [], run)
+    thoughts = row.get("thoughts") or []
+    builder.add_thinking([thought.get("description") for thought in thoughts])
+    builder.add_model_text(row.get("content"))
+    call.set_usage(_usage(row.get("tokens")))
+    _add_tools(row.get("toolCalls") or [], builder)
 
 
-def _add_tools(tools: list[Row], run: Transcript) -> None:
-    """Read the tool calls that have finished. All come before the first result, since that ends the reply."""
-    finished = [tool for tool in tools if tool.get("result")]
-    for tool in finished:
-        run.call(tool["id"], tool["name"], tool["args"])
-    for tool in finished:
-        run.result(tool["id"], [_text(part) for part in tool["result"]], is_error=tool.get("status") == "error")
+def _usage(counts: object) -> Usage:
+    """Convert Gemini's token counts to a `Usage`. Thinking is billed as output."""
+    return usage_from_total(
+        total_input=token_count(counts, "input"),
+        read=token_count(counts, "cached"),
+        written=0,
+        output=token_count(counts, "output") + token_count(counts, "thoughts"),
+    )
 
 
-def _text(part: Row) -> str:
-    """The text in one part of a tool's result. A response with no plain output or error is given as JSON."""
+def _add_tools(tool_calls: list[Row], builder: RunBuilder) -> None:
+    """Add the tool calls that have finished, with their results."""
+    finished_calls = [call for call in tool_calls if call.get("result")]
+    # Add every call before any result, because a result ends the model's reply.
+    for call in finished_calls:
+        builder.add_tool_call(call["id"], call["name"], call["args"])
+    for call in finished_calls:
+        texts = [_result_text(part) for part in call["result"]]
+        builder.add_tool_result(call["id"], texts, is_error=call.get("status") == "error")
+
+
+def _result_text(part: Row) -> str:
+    """Return the text of one part of a tool result. A response with no output or error string is dumped as JSON."""
     if "functionResponse" not in part:
         return text_of(part)
     response = part["functionResponse"]["response"]

@@ -2,72 +2,82 @@
 
 from __future__ import annotations
 
-from tersely.runs.builder import Transcript, as_object, text_of
-from tersely.runs.formats.base import Row, tokens
+from tersely.runs.builder import RunBuilder, as_object, text_of
+from tersely.runs.formats.base import Row, token_count
 from tersely.store.events import Usage
 
 
 def recognises(row: Row) -> bool:
+    """Return whether the row is an exported OpenCode session."""
     return "messages" in row and "directory" in as_object(row.get("info"))
 
 
-def add(row: Row, run: Transcript) -> None:
-    """Read a whole session."""
-    run.run.project = text_of(row["info"]["directory"])
-    run.parts(_add_message, row["messages"])
+def add_row(row: Row, builder: RunBuilder) -> None:
+    """Add a whole session to the run."""
+    builder.run.project = text_of(row["info"]["directory"])
+    builder.add_rows(_add_message, row["messages"])
 
 
-def _add_message(message: Row, run: Transcript) -> None:
-    """Read one message. Version 1 has `info` and `parts`; version 2 has those fields side by side, with `content`."""
+def _add_message(message: Row, builder: RunBuilder) -> None:
+    """Add one message: a model reply, the user's text or a compaction.
+
+    OpenCode 1 splits a message into `info` and `parts`. OpenCode 2 has the fields at the top level, with `content`.
+    """
     info = message.get("info", message)
     parts = message.get("parts") or message.get("content") or []
     role = info.get("role") or info["type"]
     if role == "assistant":
-        _add_reply(info, parts, run)
+        _add_reply(info, parts, builder)
     elif role == "user":
-        run.user([info.get("text"), *parts])
+        builder.add_user_text([info.get("text"), *parts])
     elif role == "compaction":
-        run.compact(info.get("summary"))
+        builder.add_compaction(info.get("summary"))
 
 
-def _add_reply(info: Row, parts: list[Row], run: Transcript) -> None:
-    """Read a reply with its tools' results. One that is marked as a summary replaces the history."""
-    created = int(info["time"]["created"])  # in milliseconds
-    run.time = created / 1000
-    run.model = text_of(info.get("modelID") or info["model"]["id"])
-    run.reply(created)  # a fork gives its copies new ids, and keeps their times
-    run.used(_usage(as_object(info.get("tokens"))))
-    run.think([part for part in parts if part["type"] == "reasoning"])
-    words = [part for part in parts if part["type"] == "text"]
-    run.agent(words)
-    _add_tools([part for part in parts if part["type"] == "tool"], run)
+def _add_reply(info: Row, parts: list[Row], builder: RunBuilder) -> None:
+    """Add a model reply with its tool results. A reply that is marked as a summary also compacts the history."""
+    created_ms = int(info["time"]["created"])
+    builder.time = created_ms / 1000
+    builder.model = text_of(info.get("modelID") or info["model"]["id"])
+    # The time serves as the call's id, because forking a session changes its message ids but not its times.
+    call = builder.start_call(created_ms)
+    call.set_usage(_usage(as_object(info.get("tokens"))))
+    builder.add_thinking([part for part in parts if part["type"] == "reasoning"])
+    text_parts = [part for part in parts if part["type"] == "text"]
+    builder.add_model_text(text_parts)
+    _add_tools([part for part in parts if part["type"] == "tool"], builder)
     if info.get("summary") is True:
-        run.compact(words)
+        builder.add_compaction(text_parts)
 
 
 def _usage(counts: Row) -> Usage:
+    """Convert OpenCode's token counts to a `Usage`. Reasoning is billed as output."""
     return Usage(
-        fresh=tokens(counts, "input"),
-        read=tokens(counts.get("cache"), "read"),
-        written=tokens(counts.get("cache"), "write"),
-        output=tokens(counts, "output") + tokens(counts, "reasoning"),
+        fresh=token_count(counts, "input"),
+        read=token_count(counts.get("cache"), "read"),
+        written=token_count(counts.get("cache"), "write"),
+        output=token_count(counts, "output") + token_count(counts, "reasoning"),
     )
 
 
-def _add_tools(parts: list[Row], run: Transcript) -> None:
-    """Read a reply's tool calls. All come before the first result, since that ends the reply."""
-    tools = {part.get("callID") or part["id"]: part for part in parts}
-    for key, part in tools.items():
-        run.call(key, part.get("tool") or part["name"], part["state"].get("input"))
-    for key, part in tools.items():
-        _add_result(key, part["state"], run)
+def _add_tools(parts: list[Row], builder: RunBuilder) -> None:
+    """Add a reply's tool calls with their results. The fields have different names in OpenCode 1 and 2."""
+    parts_by_id = {part.get("callID") or part["id"]: part for part in parts}
+    # Add every call before any result, because a result ends the model's reply.
+    for call_id, part in parts_by_id.items():
+        tool_name = part.get("tool") or part["name"]
+        builder.add_tool_call(call_id, tool_name, part["state"].get("input"))
+    for call_id, part in parts_by_id.items():
+        _add_result(call_id, part["state"], builder)
 
 
-def _add_result(key: str, state: Row, run: Transcript) -> None:
-    """Read a tool's output or its error. A call that is still running has neither."""
+def _add_result(call_id: str, state: Row, builder: RunBuilder) -> None:
+    """Add a tool call's output or error. A call that is still running adds nothing."""
     if state["status"] == "completed":
-        code = as_object(state.get("metadata")).get("exit")
-        run.result(key, state.get("output", state.get("content")), exit_code=code)
+        output = state.get("output", state.get("content"))
+        exit_code = as_object(state.get("metadata")).get("exit")
+        builder.add_tool_result(call_id, output, exit_code=exit_code)
     elif state["status"] == "error":
         error = state["error"]
-        run.result(key, error.get("message") if isinstance(error, dict) else error, is_error=True)
+        message = error.get("message") if isinstance(error, dict) else error
+        builder.add_tool_result(call_id, message, is_error=True)

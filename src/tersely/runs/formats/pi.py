@@ -2,65 +2,66 @@
 
 from __future__ import annotations
 
-from tersely.runs.builder import Transcript, text_of
-from tersely.runs.formats.base import HOUR, Row, UnknownRow, seconds, tokens
+from tersely.runs.builder import RunBuilder, text_of
+from tersely.runs.formats.base import HOUR, Row, UnknownRow, parse_time, token_count
 from tersely.store.events import Usage
 
 
 def recognises(row: Row) -> bool:
-    """Whether the row is the header of a session, or a message."""
+    """Return whether the row is a pi session header or message."""
     if row.get("type") == "session":
         return "id" in row
     return row.get("type") == "message" and isinstance(row.get("message"), dict)
 
 
-def add(row: Row, run: Transcript) -> None:
-    """Read one row: a message, the session's header, a summary, or an extension's text."""
+def add_row(row: Row, builder: RunBuilder) -> None:
+    """Add one row to the run: a message, the session header, a compaction, or text from an extension."""
     if row["type"] == "message":
-        run.time = seconds(row.get("timestamp"))
-        _add_message(row["message"], run)
+        builder.time = parse_time(row.get("timestamp"))
+        _add_message(row["message"], builder)
     elif row["type"] == "session":
-        run.run.project = text_of(row.get("cwd"))
+        builder.run.project = text_of(row.get("cwd"))
     elif row["type"] in ("compaction", "branch_summary"):
-        run.compact(row.get("summary"))
+        builder.add_compaction(row.get("summary"))
     elif row["type"] == "custom_message":
-        run.context(row.get("content"))
-    elif "message" in row:  # other kinds of row don't reach the model
+        builder.add_input_text(row.get("content"))
+    elif "message" in row:  # an unknown row matters only if it holds a message for the model
         raise UnknownRow
 
 
-def _add_message(message: Row, run: Transcript) -> None:
-    """Read a message by its role."""
+def _add_message(message: Row, builder: RunBuilder) -> None:
+    """Add a message according to its role."""
     if message["role"] == "user":
-        run.user(message["content"])
+        builder.add_user_text(message["content"])
     elif message["role"] == "assistant":
-        _add_reply(message, run)
+        _add_reply(message, builder)
     elif message["role"] == "toolResult":
-        run.result(message["toolCallId"], message["content"], is_error=message.get("isError"))
+        builder.add_tool_result(message["toolCallId"], message["content"], is_error=message.get("isError"))
     else:  # such as a command that the user ran
-        run.context([message.get(field) for field in ("content", "command", "output")])
+        builder.add_input_text([message.get(field) for field in ("content", "command", "output")])
 
 
-def _add_reply(message: Row, run: Transcript) -> None:
-    """Read a reply: its usage, its words, its thinking and its tool calls."""
+def _add_reply(message: Row, builder: RunBuilder) -> None:
+    """Add a model reply with its usage, text, thinking and tool calls."""
     counts = message.get("usage")
     usage = Usage(
-        fresh=tokens(counts, "input"),
-        read=tokens(counts, "cacheRead"),
-        written=tokens(counts, "cacheWrite"),
-        output=tokens(counts, "output"),
+        fresh=token_count(counts, "input"),
+        read=token_count(counts, "cacheRead"),
+        written=token_count(counts, "cacheWrite"),
+        output=token_count(counts, "output"),
     )
-    if not message["content"] and not usage.input:  # it was aborted before it cost anything
+    was_aborted_unbilled = not message["content"] and not usage.input
+    if was_aborted_unbilled:
         return
-    run.model = text_of(message.get("model"))
-    call = run.reply(message.get("responseId") or message.get("timestamp"))
-    run.used(usage)
-    if tokens(counts, "cacheWrite1h"):
+    builder.model = text_of(message.get("model"))
+    call = builder.start_call(message.get("responseId") or message.get("timestamp"))
+    call.set_usage(usage)
+    if token_count(counts, "cacheWrite1h"):
         call.cache_ttl = HOUR
     for block in message["content"]:
         if block["type"] == "toolCall":
-            run.call(block["id"], block["name"], block["arguments"])
+            builder.add_tool_call(block["id"], block["name"], block["arguments"])
         elif block["type"] == "thinking":
-            run.think(block)
+            builder.add_thinking(block)
         else:
-            run.agent(block)
+            builder.add_model_text(block)

@@ -2,41 +2,42 @@
 
 from __future__ import annotations
 
-from tersely.runs.builder import Transcript
+from tersely.runs.builder import RunBuilder
 from tersely.runs.formats.base import Row
 
-_OWN_TOOLS = {
+_BUILT_IN_TOOLS = {
     *("open", "goto", "scroll_up", "scroll_down", "create", "edit", "insert", "append", "str_replace_editor"),
     *("find_file", "search_dir", "search_file", "filemap", "submit", "exit_forfeit"),
 }
 
 
 def recognises(row: Row) -> bool:
+    """Return whether the row is a SWE-agent trajectory."""
     return isinstance(row.get("trajectory"), list) and bool(row.keys() & {"history", "environment", "info"})
 
 
-def add(row: Row, run: Transcript) -> None:
-    """Read a whole run: the messages before the model's first reply, and then its steps."""
+def add_row(row: Row, builder: RunBuilder) -> None:
+    """Add a whole run: the prompt from `history`, and then the steps from `trajectory`."""
     for message in row.get("history") or []:
         if message.get("is_demo") or message["role"] == "system":
-            run.context(message["content"])
+            builder.add_input_text(message["content"])
         elif message["role"] == "user":
-            run.user(message["content"])
-        else:
+            builder.add_user_text(message["content"])
+        else:  # the model's first reply; `trajectory` has everything from here on
             break
-    run.parts(_add_step, row["trajectory"])
+    builder.add_rows(_add_step, row["trajectory"])
 
 
-def _add_step(step: Row, run: Transcript) -> None:
-    """Read one reply, with its action and what the agent observed."""
-    run.reply()
-    run.agent(step.get("thought"))
+def _add_step(step: Row, builder: RunBuilder) -> None:
+    """Add one model reply, with its action and the result. There is one action at a time, so it needs no id."""
+    builder.start_call()
+    builder.add_model_text(step.get("thought"))
     action = step["action"].strip()
     if not action:
         return
-    name = action.split(maxsplit=1)[0]
-    if name in _OWN_TOOLS:
-        run.call(None, name, action)
+    first_word = action.split(maxsplit=1)[0]
+    if first_word in _BUILT_IN_TOOLS:
+        builder.add_tool_call(None, first_word, action)
     else:
-        run.shell(None, action)
-    run.result(None, step["observation"])
+        builder.add_shell_call(None, action)
+    builder.add_tool_result(None, step["observation"])
