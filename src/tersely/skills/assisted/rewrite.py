@@ -13,7 +13,7 @@ from tersely.skills.assisted import answers, verify
 from tersely.skills.assisted.audit import Fault, FaultKind, Panel, ask_each, joined, quoted
 from tersely.skills.assisted.companions import Companions
 from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, Passage, from_answer, with_locked
-from tersely.skills.assisted.ledger import Ledger
+from tersely.skills.assisted.meaning import Ledger
 from tersely.skills.assisted.moves import Moves
 from tersely.skills.assisted.restore import restored
 from tersely.skills.assisted.review import review
