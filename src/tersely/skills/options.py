@@ -1,4 +1,4 @@
-"""Where a skill stands among other files, and where its text may move."""
+"""Options for compressing one skill: how it relates to other files, and where its text may move."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from dataclasses import dataclass, field
 
 from tersely.skills.parse.contract import Contract
 
-REFERENCES = "references"
+REFERENCES = "references"  # the folder for text that is split off
+NO_GAP = ""  # the verdict on a moved unit whose new file is loaded whenever the unit applies
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A unit of the source in one destination."""
+    """The move of one source unit, given by its number, to one file."""
 
     file: str
     unit: int
 
 
 # Given a source, placements of its units and the text that stays always loaded, returns for each placement the
-# situation in which it would not be loaded in time, or "" if there is none.
+# situation in which it would not be loaded in time, or NO_GAP if there is none.
 JudgePlacements = Callable[[Contract, Collection[Placement], str], Mapping[Placement, str]]
 
 
@@ -28,8 +29,8 @@ class Options:
     split: bool = False  # rarely needed text may move to new files under references/
     destinations: Mapping[str, str] = field(default_factory=dict)  # other places for text: name -> when it is loaded
     taken: Collection[str] = ()  # paths under references/ that exist already
-    name: str = "SKILL.md"  # the file's own, for links back to it
-    linked: Collection[str] = ()  # anchors in it that other files link to
+    name: str = "SKILL.md"  # the name of the skill's file, for links back to it
+    linked: Collection[str] = ()  # anchors in the skill that other files link to
     locked: Collection[str] = ()  # texts of blocks to treat as pinned
     prefix: str = ""  # how the names of new files start, where other texts are split into the same folder
     judge_placements: JudgePlacements | None = None  # must approve each unit that moves to a destination

@@ -16,7 +16,7 @@ from tersely.context.records import Item, Owner
 from tersely.context.zipping.audience import Audience
 from tersely.models import load_prompt
 from tersely.skills import Report
-from tersely.skills.assisted.audit import Panel, ask_each, joined, quoted
+from tersely.skills.assisted.audit import Panel, join_paragraphs, prompt_section, run_all
 from tersely.skills.checks import exact
 from tersely.skills.files import like, normalise, read_skill
 from tersely.skills.history import FileWrite
@@ -71,7 +71,7 @@ def shorten_descriptions(items: Sequence[Item], audience: Audience, panel: Panel
         if sum(count(entry.description) for entry in own) >= _WORTH_A_MODEL:
             batches += [own[start : start + _MOST_IN_A_CALL] for start in range(0, len(own), _MOST_IN_A_CALL)]
     shortened = []
-    for approved in ask_each(lambda batch: _shorten(batch, panel), batches):
+    for approved in run_all(lambda batch: _shorten(batch, panel), batches):
         shortened += [_as_change(entry, text) for entry, text in approved.items()]
     return shortened
 
@@ -116,7 +116,10 @@ def _ask_writer(entries: list[_Entry], refusals: Mapping[_Entry, str], panel: Pa
         f"§{number} {entry.item.kind} {entry.item.name}\n{entry.description}\n{refusals.get(entry, '')}"
         for number, entry in numbered.items()
     ]
-    answer = panel.write(joined([load_prompt("context_descriptions"), quoted("source", joined(listing))]), Descriptions)
+    answer = panel.ask_writer(
+        join_paragraphs([load_prompt("context_descriptions"), prompt_section("source", join_paragraphs(listing))]),
+        Descriptions,
+    )
     proposed = {numbered[new.number]: squeezed(new.text) for new in answer.descriptions if new.number in numbered}
     printable = {entry: text for entry, text in proposed.items() if text and text.isprintable()}
     return {entry: text for entry, text in printable.items() if count(text) < count(entry.description)}
@@ -148,7 +151,9 @@ def _ask_auditor(proposed: Mapping[_Entry, str], panel: Panel) -> dict[_Entry, s
         f"§{number} {entry.item.kind} {entry.item.name}\nOld: {entry.description}\nNew: {proposed[entry]}"
         for number, entry in numbered.items()
     ]
-    prompt = joined([load_prompt("context_descriptions_audit"), quoted("pairs", joined(pairs))])
+    prompt = join_paragraphs(
+        [load_prompt("context_descriptions_audit"), prompt_section("pairs", join_paragraphs(pairs))]
+    )
     answer = panel.ask_auditor(prompt, DescriptionsAudited)
     notes = dict.fromkeys(numbered, "the audit gave no verdict on it")
     notes |= dict.fromkeys(numbers_in(answer.same, len(numbered)), "")

@@ -163,4 +163,4 @@ def _excerpt(contract: Contract, numbers: Collection[int]) -> str:
         introduced = contract.document.under(block) if block.leads or block.level else []
         for each in [block, *introduced]:
             wanted.update(unit.number for unit in contract.of_block[each])
-    return excerpts.inline(contract, wanted, [])
+    return excerpts.as_one_passage(contract, wanted, [])

@@ -24,7 +24,7 @@ from tersely.context.zipping.topics import Plan, ask_plan
 from tersely.context.zipping.triggers import TriggerAudit
 from tersely.models import Model
 from tersely.skills import Options, Report, Zipped, zip_skill
-from tersely.skills.assisted.audit import Panel, ask_each
+from tersely.skills.assisted.audit import Panel, run_all
 from tersely.skills.files import like, normalise, read_skill
 from tersely.skills.history import FileWrite
 from tersely.skills.parse.links import links, rebased
@@ -60,7 +60,7 @@ def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: 
         partial(_zip_instructions, audience, panel),
         partial(_zip_descriptions, host, audience, panel),
     ]
-    instructions, descriptions = ask_each(lambda half: half(), halves)
+    instructions, descriptions = run_all(lambda half: half(), halves)
     writes = instructions.writes + descriptions.writes
     before = audience.setups[host].always_loaded
     after = read_setup(host, place.after({write.path: write.after for write in writes})).always_loaded
@@ -83,7 +83,7 @@ def _zip_instructions(audience: Audience, panel: Panel | None) -> _Changes:
     drop_exact_repeats(jobs, audience)
     if panel:
         name_companions(jobs, audience)
-    results = ask_each(lambda job: _compress(job, len(jobs), audience, panel), jobs)
+    results = run_all(lambda job: _compress(job, len(jobs), audience, panel), jobs)
     texts, objections = _acceptable_texts(results, audience)
     for done, text in texts.items():
         if panel and text == done.job.source and not _is_worth_a_model(done.job):
@@ -118,10 +118,10 @@ def _plan(jobs: list[Job], audience: Audience, panel: Panel) -> None:
     place = audience.place
     documents = {place.shown(document.file.path): document for document in find_documents(jobs, audience)}
     groups = _groups_to_plan(jobs, documents.values(), place)
-    plans = ask_each(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
+    plans = run_all(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
     _assign_places(groups, plans, audience)
     uses = chain.from_iterable(plan.documents for plan in plans)
-    deferrals = ask_each(lambda use: audit_deferral(documents[use.file], use.description, place, panel.auditor), uses)
+    deferrals = run_all(lambda use: audit_deferral(documents[use.file], use.description, place, panel.auditor), uses)
     for deferral in filter(None, deferrals):
         deferral.apply(place)
 

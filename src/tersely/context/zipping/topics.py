@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from tersely.context.disk import Place
 from tersely.context.zipping.globs import is_well_formed, matches_a_file
 from tersely.models import Model, load_prompt
-from tersely.skills.assisted.audit import joined, quoted
+from tersely.skills.assisted.audit import join_paragraphs, prompt_section
 from tersely.skills.parse.inline import squeezed
 
 _MOST_TOPICS = 12
@@ -44,10 +44,10 @@ def ask_plan(
     texts: Mapping[str, str], documents: Mapping[str, str], limits: Collection[str], place: Place, model: Model
 ) -> Plan:
     """The usable part of the model's plan for these files and imported documents. `limits` are sentences for it."""
-    parts = [load_prompt("context_plan"), *limits, quoted("folders", folder_listing(place))]
-    parts += [quoted("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
-    parts += [quoted("document", f"File: {name}\n\n{_outline(text)}") for name, text in documents.items()]
-    plan = model.ask(joined(parts), Plan)
+    parts = [load_prompt("context_plan"), *limits, prompt_section("folders", folder_listing(place))]
+    parts += [prompt_section("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
+    parts += [prompt_section("document", f"File: {name}\n\n{_outline(text)}") for name, text in documents.items()]
+    plan = model.ask(join_paragraphs(parts), Plan)
     topics = {}
     for topic in plan.places[:_MOST_TOPICS]:
         topic.description = as_plain_line(topic.description)

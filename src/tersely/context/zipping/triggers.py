@@ -12,7 +12,7 @@ from tersely.context.zipping.globs import is_well_formed, matches_a_file, named_
 from tersely.context.zipping.places import Destination, Form, as_code
 from tersely.context.zipping.topics import as_plain_line, folder_listing
 from tersely.models import Model, load_prompt
-from tersely.skills.assisted.audit import joined, quoted
+from tersely.skills.assisted.audit import join_paragraphs, prompt_section
 from tersely.skills.checks.exact import is_ban
 from tersely.skills.options import Placement
 from tersely.skills.parse.contract import Contract, Unit, ranges
@@ -75,13 +75,13 @@ class TriggerAudit:
             task = f"Units to judge: {ranges(numbers)}. Bans among them: {ranges(_bans(contract, numbers)) or 'none'}."
             places.append(f"{self._described(name)}\n{task}")
         asked = set[int]().union(*units.values())
-        return joined(
+        return join_paragraphs(
             [
                 load_prompt("context_triggers"),
-                quoted("places", "\n\n".join(places)),
-                quoted("folders", folder_listing(self._place)),
-                quoted("source", contract.listing(contract.with_context(asked))),
-                quoted("stays always loaded", staying.strip() or "(nothing of this source)"),
+                prompt_section("places", "\n\n".join(places)),
+                prompt_section("folders", folder_listing(self._place)),
+                prompt_section("source", contract.listing(contract.with_context(asked))),
+                prompt_section("stays always loaded", staying.strip() or "(nothing of this source)"),
             ]
         )
 

@@ -1,4 +1,8 @@
-"""The shapes of a model's answers. They are sent with every request, so they are few and flat."""
+"""The shapes of a model's answers. They are sent with every request, so they are few and flat.
+
+The classes have no docstrings, because pydantic would send those too. A string of units or passages lists their
+numbers, as in `3-5,9`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The model's audit: unit by unit from source to result, and passage by passage back. Silence approves nothing."""
+"""One request of the audit, in which a model compares a rewrite with its source.
+
+Each unit of the source must be kept by the rewrite, and each passage of the rewrite must be supported by the source.
+Whatever the model doesn't mention is not approved.
+"""
 
 from __future__ import annotations
 
@@ -19,8 +23,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 A = TypeVar("A", bound=BaseModel)
 
+NO_NUMBER = 0  # units and passages are numbered from 1, so this names none, here and in a model's answers
 # "3:4+7" says that passages 4 and 7 carry unit 3. The end of a range, as in "1-16:1", approves nothing.
-_KEPT = re.compile(r"(?<![\d,-])(?P<unit>\d{1,7}): ?¶?(?P<passages>\d{1,7}(?:\+\d{1,7})*)")
+_APPROVAL = re.compile(r"(?<![\d,-])(?P<unit>\d{1,7}): ?¶?(?P<passages>\d{1,7}(?:\+\d{1,7})*)")
 
 
 class FaultKind(StrEnum):
@@ -35,18 +40,20 @@ class FaultKind(StrEnum):
 class Fault:
     kind: FaultKind
     note: str
-    unit: int = 0  # 0 if it concerns no one unit
-    passage: int = 0
+    unit: int = NO_NUMBER  # the number of the source unit that it concerns, if any
+    passage: int = NO_NUMBER  # likewise, of the passage
 
     @property
     def condemns_passage(self) -> bool:
-        """Whether it says that the passage is wrong, not just incomplete or doubtful."""
+        """Whether the fault makes the passage wrong, rather than just incomplete or doubtful."""
         return self.kind not in (FaultKind.LOST, FaultKind.UNSURE)
 
 
 @dataclass
 class Verdicts:
-    kept: dict[int, set[int]] = field(default_factory=dict)  # unit -> its passages; none if it requires nothing
+    """What the auditor has decided, with units and passages given by number."""
+
+    kept: dict[int, set[int]] = field(default_factory=dict)  # approved unit -> its passages; empty if it needs none
     supported: set[int] = field(default_factory=set)  # passages that say nothing beyond the source
     faults: list[Fault] = field(default_factory=list)
 
@@ -59,7 +66,7 @@ class Panel:
         self.auditor = auditor or writer
         self.calls = 0
 
-    def write(self, prompt: str, schema: type[A]) -> A:
+    def ask_writer(self, prompt: str, schema: type[A]) -> A:
         self.calls += 1
         return self.writer.ask(prompt, schema)
 
@@ -68,7 +75,8 @@ class Panel:
         return self.auditor.ask(prompt, schema)
 
     def audit(self, question: Question) -> Verdicts:
-        return question.verdicts(self.ask_auditor(question.prompt(), Audited))
+        """Put the question to the auditor, and return its verdicts."""
+        return question.read_verdicts(self.ask_auditor(question.prompt(), Audited))
 
 
 @dataclass(frozen=True)
@@ -76,61 +84,81 @@ class Question:
     """One call of the audit. It shows source and result, and nothing of how the result was made."""
 
     contract: Contract
-    units: Collection[int]  # those to judge
-    result: str  # with `¶N` before each passage
-    passages: Collection[int]  # those to judge
-    last_passage: int
+    units: Collection[int]  # the numbers of the units to judge
+    result: str  # the new text, with `¶N` before each passage
+    passages: Collection[int]  # the numbers of the passages to judge
+    last_passage: int  # the highest passage number in `result`
     background: Collection[int] = ()  # units shown only because a passage to judge rests on them
-    note: str = ""
+    note: str = ""  # extra instructions for the auditor
 
     def prompt(self) -> str:
-        """The request: the instructions, what to judge, the source or the part of it that is needed, and the result."""
+        """Build the prompt: the instructions, what to judge, the needed part of the source, and the result."""
         shown = {*self.units, *self.background}
         is_whole = len(shown) == len(self.contract.units)
         source = self.contract.listing(None if is_whole else self.contract.with_context(shown))
         task = f"Judge units {ranges(self.units) or '(none)'} and passages {ranges(self.passages) or '(none)'}."
         if not is_whole:
             task += " The source is an excerpt; the rest has been judged."
-        parts = [load_prompt("skill_audit"), self.note, task, quoted("source", source), quoted("result", self.result)]
-        return joined(parts)
+        parts = [
+            load_prompt("skill_audit"),
+            self.note,
+            task,
+            prompt_section("source", source),
+            prompt_section("result", self.result),
+        ]
+        return join_paragraphs(parts)
 
-    def verdicts(self, answer: Audited) -> Verdicts:
-        """What the answer settles of what was asked. An objection outweighs an approval."""
-        faults = self._faults(answer)
+    def read_verdicts(self, answer: Audited) -> Verdicts:
+        """Turn the auditor's answer into verdicts. Where it both approves and objects, the objection wins."""
+        faults = self._valid_faults(answer)
+        return Verdicts(self._kept_units(answer, faults), self._supported_passages(answer, faults), faults)
+
+    def _kept_units(self, answer: Audited, faults: list[Fault]) -> dict[int, set[int]]:
+        """Return the units that count as kept, each with the passages that state it."""
         kept = self._approved_units(answer)
         for fault in faults:
             if fault.kind is not FaultKind.UNSURE:
                 kept.pop(fault.unit, None)
-            elif fault.unit:
-                kept.setdefault(fault.unit, {fault.passage} - {0})
-        supported = numbers_in(answer.supported, self.last_passage)
-        supported |= {fault.passage for fault in faults if not fault.condemns_passage}
-        supported -= {fault.passage for fault in faults if fault.condemns_passage}
-        return Verdicts(kept, supported & set(self.passages), faults)
+            elif fault.unit and fault.unit not in kept:
+                # A doubt is shown to the user in the review, but doesn't reject the unit.
+                kept[fault.unit] = {fault.passage} if fault.passage else set()
+        return kept
+
+    def _supported_passages(self, answer: Audited, faults: list[Fault]) -> set[int]:
+        """Return the passages, of those asked about, that say nothing wrong and nothing beyond the source."""
+        approved = numbers_in(answer.supported, self.last_passage)
+        incomplete_or_doubtful = {fault.passage for fault in faults if not fault.condemns_passage}
+        wrong = {fault.passage for fault in faults if fault.condemns_passage}
+        supported = (approved | incomplete_or_doubtful) - wrong
+        return supported & set(self.passages)
 
     def _approved_units(self, answer: Audited) -> dict[int, set[int]]:
-        """The asked units that the answer approves, each with the passages that carry it."""
+        """Parse the answer's approvals: `3:4+7 5:0` gives `{3: {4, 7}, 5: set()}`. Invalid numbers are ignored."""
         approved = {}
-        for match in _KEPT.finditer(answer.kept.replace(",", " ")):
+        for match in _APPROVAL.finditer(answer.kept.replace(",", " ")):
             unit = int(match["unit"])
-            passages = {int(number) for number in match["passages"].split("+")} - {0}
+            passages = {int(number) for number in match["passages"].split("+")} - {NO_NUMBER}
             if unit in self.units and all(passage <= self.last_passage for passage in passages):
                 approved[unit] = passages
         return approved
 
-    def _faults(self, answer: Audited) -> list[Fault]:
-        """The answer's objections that name a unit or a passage which exists."""
+    def _valid_faults(self, answer: Audited) -> list[Fault]:
+        """Return the answer's objections as faults, skipping any that name no existing unit or passage."""
         faults = []
         for objection in answer.faults:
-            unit = objection.unit if 1 <= objection.unit <= len(self.contract.units) else 0
-            passage = objection.passage if 1 <= objection.passage <= self.last_passage else 0
+            unit = objection.unit if 1 <= objection.unit <= len(self.contract.units) else NO_NUMBER
+            passage = objection.passage if 1 <= objection.passage <= self.last_passage else NO_NUMBER
             if unit or passage:
                 faults.append(Fault(FaultKind(objection.kind), objection.note, unit, passage))
         return faults
 
 
-def ask_each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
-    """Do every job. With `--ask`, all their requests are written before the command stops for answers."""
+def run_all(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+    """Call `work` on each job, and return the results.
+
+    With `--ask`, a request to a model is saved to a file and raises AnswerPending. That is raised only after every job
+    has run, so that the user gets all the requests at once.
+    """
     results = []
     waiting = []
     for job in jobs:
@@ -143,11 +171,11 @@ def ask_each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     return results
 
 
-def quoted(name: str, text: str) -> str:
-    """Material for a prompt, between two lines that name it."""
+def prompt_section(name: str, text: str) -> str:
+    """Wrap text for a prompt between the lines `=== NAME ===` and `=== END OF NAME ===`."""
     return f"=== {name.upper()} ===\n{text}\n=== END OF {name.upper()} ==="
 
 
-def joined(parts: Iterable[str]) -> str:
-    """The parts that are not empty, as the paragraphs of a prompt."""
+def join_paragraphs(parts: Iterable[str]) -> str:
+    """Join the non-empty parts with blank lines."""
     return "\n\n".join(part.strip() for part in parts if part)

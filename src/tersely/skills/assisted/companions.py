@@ -1,55 +1,60 @@
-"""Files that are always loaded with the one being rewritten. What they state need not be stated again."""
+"""Companion files: those that are always loaded with the file being rewritten, which need not repeat their rules."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
 from tersely.skills.assisted.answers import Repeated
-from tersely.skills.assisted.draft import ELSEWHERE, Passage
+from tersely.skills.assisted.draft import COMPANIONS, Passage
 from tersely.skills.parse.contract import Contract, numbers_in
 from tersely.skills.parse.inline import squeezed
 from tersely.skills.parse.scan import Block, Document, Kind, scan
 
-_STATING = (Kind.TEXT, Kind.ROW, Kind.CODE)  # the kinds of block that can state a requirement
+_KINDS_WITH_RULES = (Kind.TEXT, Kind.ROW, Kind.CODE)  # the kinds of block that can state a requirement
 
 
 class Companions:
-    """The files' blocks, numbered through all of them so that a model can name one."""
+    """The blocks of the companion files, numbered from 1 across all the files so that a model can name them."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
-        self._lines: list[str] = []
+        self._listing_lines: list[str] = []
         self._quotations: list[str] = []
         for name, text in texts.items():
-            self._add(name, scan(text))
+            self._add_file(name, scan(text))
 
     def listing(self) -> str:
-        """The files as a model reads them, with `[N]` before each block."""
-        return "\n".join(self._lines)
+        """Format the files for a prompt, with `[N]` before each block."""
+        return "\n".join(self._listing_lines)
 
     def passages(self, contract: Contract, repeats: list[Repeated]) -> list[Passage]:
-        """A quotation of each block that the writer named, covering the units that are said to repeat it."""
+        """Return a passage that quotes each companion block which, according to the writer, the source repeats.
+
+        The passage covers the repeated units, so the audit checks that the companion really states them.
+        """
         units_by_block: dict[int, set[int]] = {}
         for repeat in repeats:
             for number in sorted(numbers_in(repeat.blocks, len(self._quotations))):
                 units_by_block.setdefault(number, set()).update(contract.numbers(repeat.units))
         return [
-            Passage(self._quotations[number - 1], frozenset(units), ELSEWHERE, copied=True)
+            Passage(self._quotations[number - 1], frozenset(units), COMPANIONS, is_copied=True)
             for number, units in units_by_block.items()
             if units
         ]
 
-    def _add(self, name: str, document: Document) -> None:
-        self._lines.append(f"File: {name}")
+    def _add_file(self, name: str, document: Document) -> None:
+        """Add a file to the listing, and number each of its blocks that could state a rule."""
+        self._listing_lines.append(f"File: {name}")
         for block in document.blocks:
             source = document.source(block)
-            if block.kind in _STATING:
+            if block.kind in _KINDS_WITH_RULES:
                 self._quotations.append(_quotation(name, block, source))
-                self._lines.append(f"[{len(self._quotations)}] {source}")
+                self._listing_lines.append(f"[{len(self._quotations)}] {source}")
             elif block.kind in (Kind.HEADING, Kind.TAG):
-                self._lines.append(source)
+                self._listing_lines.append(source)
 
 
 def _quotation(name: str, block: Block, source: str) -> str:
-    """The block after its file, headings and lead-ins, since these may limit it."""
-    address = " > ".join([name, *(squeezed(above.text) for above in block.context())])
-    return f"(In {address})\n\n{source.strip() if block.kind is Kind.CODE else block.text}"
+    """Quote the block under a line with its file, headings and lead-ins, since these may limit when it applies."""
+    breadcrumbs = " > ".join([name, *(squeezed(above.text) for above in block.context())])
+    text = source.strip() if block.kind is Kind.CODE else block.text  # code keeps its fences
+    return f"(In {breadcrumbs})\n\n{text}"

@@ -1,24 +1,31 @@
-"""A rewritten skill as passages, each of which names the units of the source that it covers."""
+"""A rewritten skill, held as a list of passages.
+
+The source is split into numbered units (sentences, table rows, code blocks), which together are its contract. Each
+passage of the new text names the units that it covers, so that code can tell when one is lost. A locked unit, such as
+front matter or pinned text, may only be copied.
+"""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, zip_longest
 
 from tersely.skills.assisted.answers import Edit, Written
-from tersely.skills.assisted.layout import DIVIDER, Rendered, hanging, is_prose, render, with_entry_ids
+from tersely.skills.assisted.layout import DIVIDER, Rendered, is_prose, render, with_entry_ids, with_hanging_indent
 from tersely.skills.files import normalise
 from tersely.skills.parse.contract import Contract, Unit, ranges
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Block, Item, Kind, scan
 
 MAIN = ""  # the name of the always-loaded file
-ELSEWHERE = "other always-loaded files"  # stands for a file name; its passages are quotations, and are never written
-_COPY = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")  # "§4" or "- §4"
+COMPANIONS = "other always-loaded files"  # a pseudo-file of quotations from those files; it is never written
+_END_OF_MAIN_FILE = 0  # the passage number with which an edit appends to the main file
+_COPY_REQUEST = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")  # "§4" or "- §4"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +35,26 @@ class Passage:
     text: str
     units: frozenset[int]
     file: str = MAIN
-    copied: bool = False  # code took the text from the source
-    restored: str = ""  # why the source text is back
+    is_copied: bool = False  # copied from the source by code, not written by the model
+    restore_reason: str = ""  # if this is source text that was put back, why
 
 
 @dataclass
-class Place:
-    """Where a passage stands, as a fresh parse of the rendered file finds it."""
+class ParsedPassage:
+    """What the Markdown parser makes of a passage, once the whole file is rendered."""
 
     blocks: list[Block] = field(default_factory=list)
-    context: list[Passage] = field(default_factory=list)  # the passages that govern it, outermost first
-    overruns: bool = False  # an unclosed fence or comment swallows what follows
+    parents: list[Passage] = field(default_factory=list)  # the headings, lead-ins and items above it, outermost first
+    is_unclosed: bool = False  # it opens a fence or comment that swallows the next passage
 
     @property
     def kind(self) -> Kind | None:
+        """The kind of the passage's first block."""
         return self.blocks[0].kind if self.blocks else None
 
     @property
     def item(self) -> Item | None:
+        """Whether the passage is a bullet or a numbered step. None if it is not a list item."""
         return self.blocks[0].item if self.blocks else None
 
 
@@ -55,25 +64,25 @@ class Draft:
 
     contract: Contract
     passages: list[Passage]  # those of one file stand together, the main file first
-    spare: frozenset[int] = frozenset()  # units that the writer holds to be examples, reasons or decoration
+    inessential_units: frozenset[int] = frozenset()  # examples, reasons or decoration, according to the writer
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """The text of each file."""
-        return {name: render(self._with_ids(name)).text for name in self._names}
+        """The text of each file, by its name."""
+        return {name: render(self._texts_with_entry_ids(name)).text for name in self._file_names}
 
     @cached_property
-    def places(self) -> dict[Passage, Place]:
-        """Where each passage stands in its file."""
-        places: dict[Passage, Place] = {}
-        for name in self._names:
+    def parsed(self) -> dict[Passage, ParsedPassage]:
+        """For each passage, its Markdown blocks and the passages that it stands under."""
+        parsed: dict[Passage, ParsedPassage] = {}
+        for name in self._file_names:
             passages = [passage for passage in self.passages if passage.file == name]
-            places |= _locate(passages, render(self._with_ids(name)))
-        return places
+            parsed |= _parse_passages(passages, render(self._texts_with_entry_ids(name)))
+        return parsed
 
     @cached_property
     def covering(self) -> dict[int, list[Passage]]:
-        """For each unit, the passages that cover it."""
+        """For each unit's number, the passages that cover that unit."""
         found: dict[int, list[Passage]] = {unit.number: [] for unit in self.contract.units}
         for passage in self.passages:
             for number in passage.units:
@@ -81,30 +90,36 @@ class Draft:
         return found
 
     @cached_property
-    def number(self) -> dict[Passage, int]:
+    def numbers(self) -> dict[Passage, int]:
         """The number by which a model knows each passage, from 1."""
         return {passage: number for number, passage in enumerate(self.passages, 1)}
 
-    def at(self, number: int) -> Passage | None:
-        """The passage with this number, if there is one."""
+    def passage_numbered(self, number: int) -> Passage | None:
+        """Return the passage with this number, counting from 1, or None if there is none."""
         return self.passages[number - 1] if 1 <= number <= len(self.passages) else None
 
-    def governed_by(self, passage: Passage) -> list[Passage]:
-        """The passages that stand under this heading, lead-in or item."""
-        return [other for other in self.passages if passage in self.places[other].context]
+    def passages_under(self, passage: Passage) -> list[Passage]:
+        """Return the passages that stand under this heading, lead-in or list item."""
+        return [other for other in self.passages if passage in self.parsed[other].parents]
 
-    def setting(self, passage: Passage) -> tuple[str, ...]:
-        """The passage's file, the lines that lead to it, and its text. While these stay, so does a verdict on it."""
-        place = self.places[passage]
-        pointers = self.pointers(passage.file) if passage.file != MAIN else []
-        return (passage.file, *(above.text for above in [*pointers, *place.context]), passage.text)
+    def key_of(self, passage: Passage) -> tuple[str, ...]:
+        """Return a key that identifies the passage across drafts: its file, the lines that lead to it, and its text.
 
-    def pointers(self, file: str) -> list[Passage]:
-        """The passages of the main file that send the reader to this one."""
+        These decide what the passage means, so an audit's verdict on it holds for as long as the key is the same.
+        """
+        pointers = self.pointers_to(passage.file) if passage.file != MAIN else []
+        leading_to_it = [*pointers, *self.parsed[passage].parents]
+        return (passage.file, *(other.text for other in leading_to_it), passage.text)
+
+    def pointers_to(self, file: str) -> list[Passage]:
+        """Return the passages of the main file that mention `file` by name."""
         return [passage for passage in self.passages if passage.file == MAIN and file in passage.text]
 
     def listing(self, *, with_units: Iterable[Passage] = ()) -> str:
-        """The files as a model reads them, with `¶N` before each passage."""
+        """Format the draft for a prompt, with `¶N` before each passage.
+
+        The passages in `with_units` also show the units that they cover, as in `¶3 [units 4-6] Run the tests.`
+        """
         annotated = set(with_units)
         lines = []
         file = MAIN
@@ -117,76 +132,84 @@ class Draft:
             lines.append(f"¶{number}{units}{separator}{passage.text}")
         return "\n".join(lines)
 
-    def edited(self, edits: list[Edit], spare: Iterable[int]) -> Draft:
-        """The draft after a repair. An edit of passage 0 adds to the end of the main file."""
+    def with_edits(self, edits: list[Edit], inessential_units: Iterable[int]) -> Draft:
+        """Return a new draft with the writer's edits applied, and with more units marked as inessential."""
         passages = []
-        for old, number in self.number.items():
-            passages += self._after_edits(old, [edit for edit in edits if edit.passage == number])
+        for old, number in self.numbers.items():
+            passages += self._edit_passage(old, [edit for edit in edits if edit.passage == number])
         for edit in edits:
-            if edit.passage == 0:
-                passages += from_answer(self.contract, edit.passages)
-        passages.sort(key=lambda passage: self._names.index(passage.file))
-        return replace(self, passages=with_locked(self.contract, passages), spare=self.spare | set(spare))
+            if edit.passage == _END_OF_MAIN_FILE:
+                passages += passages_from_answer(self.contract, edit.passages)
+        passages.sort(key=lambda passage: self._file_names.index(passage.file))
+        passages = with_locked_units(self.contract, passages)
+        return Draft(self.contract, passages, self.inessential_units | set(inessential_units))
 
-    def _after_edits(self, old: Passage, edits: list[Edit]) -> list[Passage]:
-        """What stands in a passage's place after its edits: itself or its replacements, then what is appended."""
+    def _edit_passage(self, old: Passage, edits: list[Edit]) -> list[Passage]:
+        """Return the passages that `old` becomes: itself or its replacements, followed by any that are appended."""
         replacing = [edit for edit in edits if edit.action == "replace"]
         appending = [edit for edit in edits if edit.action == "append"]
-        is_locked = old.copied and any(self.contract[unit].locked for unit in old.units)
-        passages = [old] if is_locked or not replacing else []
-        file = MAIN if old.file == ELSEWHERE else old.file  # other files can be quoted, but not changed
+        is_locked = old.is_copied and any(self.contract[unit].locked for unit in old.units)
+        keeps_old = is_locked or not replacing
+        passages = [old] if keeps_old else []
+        file = MAIN if old.file == COMPANIONS else old.file  # companion files can be quoted, but not changed
         for edit in replacing + appending:
-            passages += from_answer(self.contract, edit.passages, file)
+            passages += passages_from_answer(self.contract, edit.passages, file)
         return passages
 
     @property
-    def _names(self) -> list[str]:
+    def _file_names(self) -> list[str]:
         """The names of the files, the main one first."""
         return list(dict.fromkeys([MAIN, *(passage.file for passage in self.passages)]))
 
     @cached_property
-    def _ids(self) -> dict[Passage, list[str]]:
-        """The entry ids that go before each passage. A model never handles them."""
-        found: dict[Passage, list[str]] = {}
+    def _entry_ids(self) -> dict[Passage, list[str]]:
+        """The entry ids, such as `[api-00007]`, that each passage inherits from the source blocks that it covers.
+
+        The model never sees these ids, so they are put back here. Each block's ids go to one passage only.
+        """
+        ids_by_passage: dict[Passage, list[str]] = defaultdict(list)
         for block, units in self.contract.of_block.items():
-            if not block.ids or not units or units[0].locked:
+            if not block.ids or not units or units[0].locked:  # a locked unit is copied with its ids
                 continue
-            homes = self._covering_any(units)
-            if homes:
-                found.setdefault(min(homes, key=_unfitness_for_ids), []).extend(block.ids)
-        return found
+            candidates = self._covering_any(units)
+            if candidates:
+                best = min(candidates, key=_plain_statements_first)
+                ids_by_passage[best].extend(block.ids)
+        return ids_by_passage
 
     def _covering_any(self, units: list[Unit]) -> list[Passage]:
+        """Return the passages that cover any of these units."""
         return list(chain.from_iterable(self.covering[unit.number] for unit in units))
 
-    def _with_ids(self, name: str) -> list[str]:
-        """The texts of one file's passages, each with its entry ids."""
+    def _texts_with_entry_ids(self, name: str) -> list[str]:
+        """Return the texts of the named file's passages, with their entry ids added."""
         passages = [passage for passage in self.passages if passage.file == name]
-        return [with_entry_ids(passage.text, self._ids.get(passage, [])) for passage in passages]
+        return [with_entry_ids(passage.text, self._entry_ids.get(passage, [])) for passage in passages]
 
 
-def from_answer(contract: Contract, written: list[Written], file: str = MAIN) -> list[Passage]:
-    """The passages that a model wrote, with each `§N` that stands alone replaced by that unit's source text."""
+def passages_from_answer(contract: Contract, written: list[Written], file: str = MAIN) -> list[Passage]:
+    """Turn the writer's answer into passages. A passage that is just `§N` asks for a copy of unit N's source text."""
     passages = []
-    for each in written:
-        text = normalise(savable(each.text)).strip("\n").rstrip()
-        units = frozenset(contract.numbers(each.units))
-        copy = _COPY.fullmatch(text)
-        if copy and contract.numbers(copy["number"]):
-            unit = contract[int(copy["number"])]
-            passages.append(Passage(_copied(unit, copy["prefix"]), units | {unit.number}, file, copied=True))
+    for entry in written:
+        text = normalise(without_invalid_characters(entry.text)).strip("\n").rstrip()
+        units = frozenset(contract.numbers(entry.units))
+        request = _COPY_REQUEST.fullmatch(text)
+        if request and contract.numbers(request["number"]):  # the unit must exist
+            unit = contract[int(request["number"])]
+            source_text = _source_text(unit, request["prefix"])
+            passages.append(Passage(source_text, units | {unit.number}, file, is_copied=True))
         elif text:
             passages.append(Passage(text, units, file))
-    return _with_dividers(contract, passages)
+    return _with_table_dividers(contract, passages)
 
 
-def savable(text: str) -> str:
-    """A model's text without what a text file can't hold: null characters and halves of surrogate pairs."""
+def without_invalid_characters(text: str) -> str:
+    """Remove null characters and replace unpaired surrogates with `?`, since a text file can't hold them."""
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
-def with_locked(contract: Contract, passages: list[Passage]) -> list[Passage]:
-    """The passages with each locked unit exactly once, in the main file."""
+def with_locked_units(contract: Contract, passages: list[Passage]) -> list[Passage]:
+    """Return the passages with exactly one copy of each locked unit, in the main file."""
     for unit in contract.units:
         if unit.locked:
             passages = _with_one_copy(passages, unit)
@@ -194,23 +217,30 @@ def with_locked(contract: Contract, passages: list[Passage]) -> list[Passage]:
 
 
 def _with_one_copy(passages: list[Passage], unit: Unit) -> list[Passage]:
-    """Keep the writer's first copy of a locked unit in the main file. With none, put one after the unit's neighbour."""
+    """Return the passages with exactly one copy of a locked unit, in the main file.
+
+    The writer's first copy there is kept. If there is none, one is inserted where the unit stood in the source.
+    """
     copies = [passage for passage in passages if _is_copy_of(passage, unit)]
-    in_main = [passage for passage in copies if passage.file == MAIN]
-    if in_main and unit.block.kind is not Kind.FRONT_MATTER:  # which must come first, wherever the writer put it
-        return [passage for passage in passages if passage is in_main[0] or passage not in copies]
-    others = [passage for passage in passages if passage not in copies]
-    covered = frozenset({unit.number}).union(*(passage.units for passage in copies))
-    others.insert(_after_neighbour(others, unit), Passage(unit.text, covered, copied=True))
-    return others
+    copies_in_main = [passage for passage in copies if passage.file == MAIN]
+    must_come_first = unit.block.kind is Kind.FRONT_MATTER
+    if copies_in_main and not must_come_first:
+        extra_copies = [passage for passage in copies if passage is not copies_in_main[0]]
+        return [passage for passage in passages if passage not in extra_copies]
+    covered_units = {unit.number}
+    for copy in copies:
+        covered_units |= copy.units
+    result = [passage for passage in passages if passage not in copies]
+    result.insert(_position_for(result, unit), Passage(unit.text, frozenset(covered_units), is_copied=True))
+    return result
 
 
 def _is_copy_of(passage: Passage, unit: Unit) -> bool:
-    return passage.copied and passage.text == unit.text and unit.number in passage.units
+    return passage.is_copied and passage.text == unit.text and unit.number in passage.units
 
 
-def _after_neighbour(passages: list[Passage], unit: Unit) -> int:
-    """The position after the passage of the main file that covers the nearest earlier unit, or 0 if none does."""
+def _position_for(passages: list[Passage], unit: Unit) -> int:
+    """Return the index at which to insert a unit: after the main file's passage for the nearest earlier unit, or 0."""
     nearest_unit = 0
     position = 0
     for position_after, passage in enumerate(passages, 1):
@@ -221,51 +251,57 @@ def _after_neighbour(passages: list[Passage], unit: Unit) -> int:
     return position
 
 
-def _copied(unit: Unit, prefix: str) -> str:
-    """The unit's source text, after the writer's list marker if it can take one."""
+def _source_text(unit: Unit, prefix: str) -> str:
+    """Return the unit's text after `prefix`, the writer's list marker. Headings and locked units take no prefix."""
     if unit.locked or unit.block.kind is Kind.HEADING:
         return unit.text
-    return hanging(prefix, unit.text)
+    return with_hanging_indent(prefix, unit.text)
 
 
-def _with_dividers(contract: Contract, passages: list[Passage]) -> list[Passage]:
-    """The passages with a line of dashes under each copied table header that lacks one. The line is no unit."""
+def _with_table_dividers(contract: Contract, passages: list[Passage]) -> list[Passage]:
+    """Add the source's `| --- |` line under each copied table header that lacks one.
+
+    That line is not a unit, so the writer can't ask for a copy of it.
+    """
     dividers = [block for block in contract.document.blocks if block.kind is Kind.DIVIDER]
-    under_header = {block.parent.text.strip(): block.text.strip() for block in dividers if block.parent}
-    mended = []
+    divider_by_header = {block.parent.text.strip(): block.text.strip() for block in dividers if block.parent}
+    result = []
     for passage, following in zip_longest(passages, passages[1:]):
-        is_header = passage.copied and passage.text in under_header
+        is_header = passage.is_copied and passage.text in divider_by_header
         has_divider = following and DIVIDER.match(following.text)
         if is_header and not has_divider:
-            mended.append(replace(passage, text=f"{passage.text}\n{under_header[passage.text]}"))
+            result.append(replace(passage, text=f"{passage.text}\n{divider_by_header[passage.text]}"))
         else:
-            mended.append(passage)
-    return mended
+            result.append(passage)
+    return result
 
 
-def _unfitness_for_ids(passage: Passage) -> tuple[bool, bool]:
-    """A sort key that puts prose first, and among prose a statement before a lead-in."""
-    return not is_prose(passage.text), passage.text.endswith(":")
+def _plain_statements_first(passage: Passage) -> tuple[bool, bool]:
+    """Return a sort key that puts prose before other passages, and statements before lead-ins."""
+    is_lead_in = passage.text.endswith(":")
+    return not is_prose(passage.text), is_lead_in
 
 
-def _locate(passages: list[Passage], rendered: Rendered) -> dict[Passage, Place]:
-    """Parse the rendered file afresh, and find each passage's blocks and what governs it."""
-    places = {passage: Place() for passage in passages}
+def _parse_passages(passages: list[Passage], rendered: Rendered) -> dict[Passage, ParsedPassage]:
+    """Parse the file that these passages were rendered into, and match its Markdown blocks back to the passages."""
     if not passages:
-        return places
+        return {}
 
     def passage_at(line: int) -> Passage:
-        started = bisect_right(rendered.starts, line)
-        return passages[started - 1]
+        """Return the last passage that starts at or before this line."""
+        return passages[bisect_right(rendered.starts, line) - 1]
 
+    result = {passage: ParsedPassage() for passage in passages}
     for block in scan(rendered.text).blocks:
         passage = passage_at(block.start)
-        place = places[passage]
-        if not place.blocks:
-            above = dict.fromkeys(passage_at(opener.start) for opener in block.context())
-            place.context = [other for other in above if other is not passage]
-        place.blocks.append(block)
-        last_line = block.end - 1
-        if block.kind in (Kind.CODE, Kind.RAW, Kind.FRONT_MATTER) and passage_at(last_line) is not passage:
-            place.overruns = True
-    return places
+        parsed = result[passage]
+        is_first_block = not parsed.blocks
+        if is_first_block:
+            parents = dict.fromkeys(passage_at(above.start) for above in block.context())
+            parsed.parents = [parent for parent in parents if parent is not passage]
+        parsed.blocks.append(block)
+        needs_closing = block.kind in (Kind.CODE, Kind.RAW, Kind.FRONT_MATTER)
+        ends_in_later_passage = passage_at(block.end - 1) is not passage
+        if needs_closing and ends_in_later_passage:
+            parsed.is_unclosed = True
+    return result

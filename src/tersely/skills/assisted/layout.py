@@ -19,12 +19,12 @@ class Rendered:
 
 
 def render(texts: list[str]) -> Rendered:
-    """Join the passages' texts, with a blank line between two that are not of one list or table."""
+    """Join the passages into one file, with blank lines between them except within a list or table."""
     lines: list[str] = []
     starts = []
     previous = ""
     for text in texts:
-        if lines and not _adjoins(previous, text):
+        if lines and not _needs_no_blank_line(previous, text):
             lines.append("")
         starts.append(len(lines))
         lines += text.split("\n")
@@ -32,19 +32,20 @@ def render(texts: list[str]) -> Rendered:
     return Rendered("\n".join(lines) + "\n", starts)
 
 
-def hanging(prefix: str, text: str) -> str:
-    """The text after a list marker or indentation, with its later lines indented to match."""
+def with_hanging_indent(prefix: str, text: str) -> str:
+    """Put a list marker or indentation before the text's first line, and indent its other lines to match."""
     margin = " " * len(prefix)
-    return prefix + textwrap.indent(text, margin)[len(margin) :]
+    indented = textwrap.indent(text, margin)
+    return prefix + indented[len(margin) :]
 
 
 def is_prose(text: str) -> bool:
-    """Whether a passage is a paragraph or a list item."""
+    """Return whether a passage is a paragraph or a list item."""
     return not _NOT_PROSE.match(text)
 
 
 def with_entry_ids(text: str, ids: list[str]) -> str:
-    """The passage with these entry ids: before its prose, in a row's last cell, or else below it."""
+    """Add entry ids, such as `[api-00007]`, to a passage: before prose, in a table row's last cell, or else below."""
     label = " ".join(dict.fromkeys(ids))
     if not label:
         return text
@@ -52,17 +53,19 @@ def with_entry_ids(text: str, ids: list[str]) -> str:
         marker = LIST_MARKER.match(text)
         prefix = marker[0] if marker else ""
         return f"{prefix}{label} {text.removeprefix(prefix)}"
-    if text.endswith("|"):
+    is_table_row = text.endswith("|")
+    if is_table_row:
         return f"{text.removesuffix('|')}{label} |"
     return f"{text}\n\n{label}"
 
 
-def _adjoins(previous: str, text: str) -> bool:
-    """Whether no blank line comes between two passages: they are of one list, table or run of entries."""
+def _needs_no_blank_line(previous: str, text: str) -> bool:
+    """Return whether `text` continues the list, the table, or the run of entries with ids that `previous` is in."""
     if LIST_MARKER.match(text):
-        return bool(LIST_MARKER.match(previous) or previous.startswith(" "))
-    if text.lstrip().startswith("|"):
+        return bool(LIST_MARKER.match(previous)) or previous.startswith(" ")
+    is_table_row = text.lstrip().startswith("|")
+    if is_table_row:
         later_lines = text.split("\n")[1:]
-        starts_table = any(map(DIVIDER.match, later_lines))
-        return previous.rstrip().endswith("|") and not starts_table
+        starts_new_table = any(DIVIDER.match(line) for line in later_lines)
+        return previous.rstrip().endswith("|") and not starts_new_table
     return bool(re.match(ENTRY_ID, text) and re.match(ENTRY_ID, previous))

@@ -1,4 +1,7 @@
-"""What the audit has said so far. A verdict holds as long as the passages that it rests on stay as they were."""
+"""The audit of meaning, across the successive drafts of one text.
+
+Verdicts are remembered, so that after a repair the auditor is asked only about the passages that have changed.
+"""
 
 from __future__ import annotations
 
@@ -6,157 +9,178 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from tersely.skills.assisted.audit import Fault, FaultKind, Panel, Question, Verdicts, ask_each
-from tersely.skills.assisted.draft import ELSEWHERE, MAIN, Draft, Passage
+from tersely.skills.assisted.audit import NO_NUMBER, Fault, FaultKind, Panel, Question, Verdicts, run_all
+from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
 from tersely.skills.parse.scan import Kind
 from tersely.support.tokens import count
 
 _BATCH_TOKENS = 9000  # of source in one call; an auditor's attention fades over more
+_FRONT_MATTER_UNIT = 1  # front matter, if there is any, is the first unit
 _SPLIT_NOTE = """\
 The result has a main file, which is always read, and separate files, each read only when the main file says to. \
 A unit in a separate file is "misplaced" if an agent that needs it would not be sent there in time, or if it is a \
 safety rule that the main file lacks, unless a note below allows that. A line that only points to a file is \
 supported."""
-_ELSEWHERE_NOTE = f"""\
-The passages under "{ELSEWHERE}" are quotations from files that are always read with the main file. One carries a \
+_COMPANIONS_NOTE = f"""\
+The passages under "{COMPANIONS}" are quotations from files that are always read with the main file. One carries a \
 unit only if it requires all of it, as strongly, in every case in which the unit applies."""
 
-Setting = tuple[str, ...]  # identifies a passage across drafts: its file, the lines that lead to it, and its text
+PassageKey = tuple[str, ...]  # identifies a passage across drafts: its file, the lines that lead to it, and its text
 
 
 @dataclass(frozen=True)
 class _Objection:
+    """A fault that the auditor found, with the passages as they were at the time."""
+
     fault: Fault
-    passage: Setting | None
-    rests_on: frozenset[Setting]  # the passages that claimed its unit
+    passage_key: PassageKey | None  # of the passage that the fault names, if any
+    covering_keys: frozenset[PassageKey]  # of the passages that covered the fault's unit
 
 
-class Ledger:
+class MeaningAudit:
     """The audit's verdicts on the drafts of one text."""
 
     def __init__(self, destinations: Mapping[str, str]) -> None:
+        """`destinations` says, for each file that text may move to, when the host loads it."""
         self._destinations = destinations
-        self._kept: dict[int, frozenset[Setting]] = {}  # each approved unit, with the passages that carry it
-        self._supported: set[Setting] = set()  # the passages that add nothing to the source
+        self._kept: dict[int, frozenset[PassageKey]] = {}  # each approved unit, with the passages that state it
+        self._supported: set[PassageKey] = set()  # the passages that add nothing to the source
         self._objections: list[_Objection] = []
 
     def audit(self, draft: Draft, panel: Panel) -> None:
-        """Ask about each unit and passage that has no verdict in this draft."""
-        for verdicts in ask_each(panel.audit, list(self._questions(draft))):
+        """Ask the auditor about each unit and passage that has no verdict yet, and record the answers."""
+        for verdicts in run_all(panel.audit, list(self._questions(draft))):
             self._record(draft, verdicts)
 
     def faults(self, draft: Draft) -> list[Fault]:
-        """The objections that still apply, with the passages' numbers in this draft."""
-        numbers = {draft.setting(passage): number for passage, number in draft.number.items()}
+        """Return the recorded faults whose passages are unchanged in this draft, renumbered to match it."""
+        number_by_key = {draft.key_of(passage): number for passage, number in draft.numbers.items()}
         faults = []
         for objection in self._objections:
-            passage_is_still_there = objection.passage is None or objection.passage in numbers
-            unit_is_covered_alike = objection.rests_on == _covering(draft, objection.fault.unit)
-            if passage_is_still_there and unit_is_covered_alike:
-                number = numbers[objection.passage] if objection.passage else 0
-                faults.append(replace(objection.fault, passage=number))
+            key = objection.passage_key
+            passage_has_changed = key is not None and key not in number_by_key
+            coverage_has_changed = objection.covering_keys != _covering_keys(draft, objection.fault.unit)
+            if passage_has_changed or coverage_has_changed:
+                continue
+            number = NO_NUMBER if key is None else number_by_key[key]
+            faults.append(replace(objection.fault, passage=number))
         return faults
 
-    def unjudged(self, draft: Draft) -> list[Fault]:
-        """A fault for each unit and passage that the audit has passed over in silence."""
+    def faults_for_unjudged(self, draft: Draft) -> list[Fault]:
+        """Return a fault for each unit and passage that the auditor has neither approved nor objected to."""
         note = "the audit gave no verdict on it"
-        of_units = [Fault(FaultKind.CHANGED, note, unit=unit) for unit in self._open_units(draft)]
-        numbers = [draft.number[passage] for passage in self._open_passages(draft)]
-        return of_units + [Fault(FaultKind.INVENTED, note, passage=number) for number in numbers]
+        faults = [Fault(FaultKind.CHANGED, note, unit=unit) for unit in self._unjudged_units(draft)]
+        for passage in self._unjudged_passages(draft):
+            faults.append(Fault(FaultKind.INVENTED, note, passage=draft.numbers[passage]))
+        return faults
 
-    def found_in(self, draft: Draft) -> dict[Passage, set[int]]:
-        """For each passage, the units whose approval rests on it."""
-        resting: dict[Setting, set[int]] = {}
-        for unit, settings in self._kept.items():
-            for setting in settings:
-                resting.setdefault(setting, set()).add(unit)
-        return {passage: resting.get(draft.setting(passage), set()) for passage in draft.passages}
+    def approved_units_by_passage(self, draft: Draft) -> dict[Passage, set[int]]:
+        """Return, for each passage, the units that were approved because of it."""
+        units_by_key: dict[PassageKey, set[int]] = defaultdict(set)
+        for unit, keys in self._kept.items():
+            for key in keys:
+                units_by_key[key].add(unit)
+        return {passage: units_by_key[draft.key_of(passage)] for passage in draft.passages}
 
-    def _open_units(self, draft: Draft) -> list[int]:
-        """The units that have neither an objection nor an approval that holds for this draft."""
-        present = {draft.setting(passage) for passage in draft.passages}
-        objected = {fault.unit for fault in self.faults(draft)}
+    def _unjudged_units(self, draft: Draft) -> list[int]:
+        """Return the units that have neither an objection nor an approval that still holds for this draft."""
+        keys_in_draft = {draft.key_of(passage) for passage in draft.passages}
+        objected_to = {fault.unit for fault in self.faults(draft)}
 
-        def is_approved(unit: int) -> bool:
+        def is_still_approved(unit: int) -> bool:
             if unit not in self._kept:
                 return False
-            judged = self._kept[unit]
-            return judged.issubset(present) and judged.issuperset(_covering(draft, unit))
+            approved_keys = self._kept[unit]
+            passages_are_unchanged = approved_keys.issubset(keys_in_draft)
+            has_new_passage = not approved_keys.issuperset(_covering_keys(draft, unit))
+            return passages_are_unchanged and not has_new_passage
 
         units = [unit.number for unit in draft.contract.units if unit.block.kind is not Kind.FRONT_MATTER]
-        return [unit for unit in units if unit not in objected and not is_approved(unit)]
+        return [unit for unit in units if unit not in objected_to and not is_still_approved(unit)]
 
-    def _open_passages(self, draft: Draft) -> list[Passage]:
-        """The passages that a model wrote and that have neither an objection nor an approval."""
-        objected = {draft.at(fault.passage) for fault in self.faults(draft)}
-        written = [passage for passage in draft.passages if not passage.copied and passage not in objected]
-        return [passage for passage in written if draft.setting(passage) not in self._supported]
+    def _unjudged_passages(self, draft: Draft) -> list[Passage]:
+        """Return the passages that the model wrote and that have neither an objection nor an approval."""
+        objected_to = {draft.passage_numbered(fault.passage) for fault in self.faults(draft)}
+        written = [passage for passage in draft.passages if not passage.is_copied and passage not in objected_to]
+        return [passage for passage in written if draft.key_of(passage) not in self._supported]
 
     def _questions(self, draft: Draft) -> Iterator[Question]:
-        """The calls that cover all that is open. A passage goes with the first batch that has one of its units."""
-        passages = self._open_passages(draft)
-        units = self._open_units(draft)
+        """Yield the requests that ask about all unjudged units and passages, one for each batch of units.
+
+        A passage is asked about with the first batch that has one of its units, or else with the last batch.
+        """
+        passages = self._unjudged_passages(draft)
+        units = self._unjudged_units(draft)
         if not units and not passages:
             return
-        *earlier_batches, last_batch = _batches(draft, units)
+        *earlier_batches, last_batch = _split_into_batches(draft, units)
         for batch in earlier_batches:
-            own = [passage for passage in passages if not passage.units.isdisjoint(batch)]
-            passages = [passage for passage in passages if passage not in own]
-            yield self._question(draft, batch, own)
+            in_batch = [passage for passage in passages if not passage.units.isdisjoint(batch)]
+            passages = [passage for passage in passages if passage not in in_batch]
+            yield self._question(draft, batch, in_batch)
         yield self._question(draft, last_batch, passages)
 
     def _question(self, draft: Draft, units: list[int], passages: list[Passage]) -> Question:
-        """One call about these units and passages, which also shows the units that the passages cover."""
-        background = set[int]().union(*(passage.units for passage in passages))
-        lacks_one_unit_at_most = len(units) >= len(draft.contract.units) - 1
-        if lacks_one_unit_at_most:
-            background.add(1)  # the front matter, which completes the source
+        """Build one request about these units and passages. The units that the passages cover are shown as well."""
+        background: set[int] = set()
+        for passage in passages:
+            background |= passage.units
+        # Front matter is never judged. If nothing else is left out, show it too, so that the source is complete.
+        omits_at_most_one_unit = len(units) >= len(draft.contract.units) - 1
+        if omits_at_most_one_unit:
+            background.add(_FRONT_MATTER_UNIT)
         return Question(
             contract=draft.contract,
             units=units,
             result=draft.listing(),
-            passages=[draft.number[passage] for passage in passages],
+            passages=[draft.numbers[passage] for passage in passages],
             last_passage=len(draft.passages),
             background=background,
-            note=self._note(draft),
+            note=self._note_on_files(draft),
         )
 
-    def _note(self, draft: Draft) -> str:
-        """What the auditor must know about the draft's files beyond the main one."""
-        notes = [_SPLIT_NOTE] if draft.files.keys() - {MAIN, ELSEWHERE} else []
+    def _note_on_files(self, draft: Draft) -> str:
+        """Return the auditor's instructions on the draft's other files. Empty if there is only the main file."""
+        separate_files = draft.files.keys() - {MAIN, COMPANIONS}
+        notes = [_SPLIT_NOTE] if separate_files else []
         for name, when in self._destinations.items():
             if name in draft.files:
                 notes.append(f"{name} needs no pointer: {when}")
-        if ELSEWHERE in draft.files:
-            notes.append(_ELSEWHERE_NOTE)
+        if COMPANIONS in draft.files:
+            notes.append(_COMPANIONS_NOTE)
         return "\n".join(notes)
 
     def _record(self, draft: Draft, verdicts: Verdicts) -> None:
-        """Keep the verdicts, with each passage's number replaced by its setting."""
-        settings = {number: draft.setting(passage) for passage, number in draft.number.items()}
+        """Store the verdicts by passage key, since passage numbers change from one draft to the next."""
+        key_by_number = {number: draft.key_of(passage) for passage, number in draft.numbers.items()}
         for unit, numbers in verdicts.kept.items():
-            self._kept[unit] = _covering(draft, unit) | {settings[number] for number in numbers}
-        self._supported.update(settings[number] for number in verdicts.supported)
+            named_by_auditor = {key_by_number[number] for number in numbers}
+            self._kept[unit] = _covering_keys(draft, unit) | named_by_auditor
+        self._supported.update(key_by_number[number] for number in verdicts.supported)
         for fault in verdicts.faults:
-            if fault.kind is not FaultKind.UNSURE:
+            if fault.kind is not FaultKind.UNSURE:  # a real objection cancels any earlier approval
                 self._kept.pop(fault.unit, None)
-            self._objections.append(_Objection(fault, settings.get(fault.passage), _covering(draft, fault.unit)))
+            objection = _Objection(fault, key_by_number.get(fault.passage), _covering_keys(draft, fault.unit))
+            self._objections.append(objection)
 
 
-def _covering(draft: Draft, unit: int) -> frozenset[Setting]:
-    """The settings of the passages that, by the writer's account, cover the unit."""
-    return frozenset(draft.setting(passage) for passage in draft.covering.get(unit, []))
+def _covering_keys(draft: Draft, unit: int) -> frozenset[PassageKey]:
+    """Return the keys of the passages that cover the unit, according to the writer."""
+    return frozenset(draft.key_of(passage) for passage in draft.covering.get(unit, []))
 
 
-def _batches(draft: Draft, units: Collection[int]) -> list[list[int]]:
-    """The units in as few runs of about equal size as fit one call each. With no units, one empty run."""
+def _split_into_batches(draft: Draft, units: Collection[int]) -> list[list[int]]:
+    """Split the units into batches of about equal size that each fit one request. There is always at least one."""
+    if not units:
+        return [[]]
     sizes = {unit: count(draft.contract[unit].text) for unit in units}
     total = sum(sizes.values())
     batch_count = total // _BATCH_TOKENS + 1
     batches: dict[int, list[int]] = defaultdict(list)
     tokens_before = 0
     for unit, size in sizes.items():
+        # Scale the unit's offset in the text to a batch number, from 0 to batch_count - 1.
         batch_number = tokens_before * batch_count // (total + 1)
         batches[batch_number].append(unit)
         tokens_before += size
-    return list(batches.values()) or [[]]
+    return list(batches.values())

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from tersely.skills.assisted.audit import Panel, ask_each
+from tersely.skills.assisted.audit import Panel, run_all
 from tersely.skills.assisted.rewrite import Rewrite, rewrite
 from tersely.skills.options import Options
 from tersely.skills.parse.links import links
@@ -15,7 +15,7 @@ from tersely.skills.report import Moved, in_review_order
 from tersely.support.tokens import count
 
 PART_TOKENS = 30_000  # a third of this, with its numbering, is about the longest answer that models give
-_BELOW_ALL_HEADINGS = 7  # the level of a block that is no heading
+_NON_HEADING_LEVEL = 7  # ranks other blocks after headings, whose levels are 1 to 6
 _LONGEST_OUTER_MARKER = 3  # as in "1. "; the prefix of an item within another is longer
 
 
@@ -30,32 +30,40 @@ class _Candidate:
 def rewrite_in_parts(text: str, panel: Panel, options: Options) -> Rewrite:
     """Rewrite the text, in several parts if it is too long for one answer."""
     document = scan(text)
-    cuts = _cuts(document)
+    cuts = _find_cuts(document)
     if not cuts:
         return rewrite(text, panel, options)
-    own_anchors = [link.anchor for link in links(text) if not link.path]
-    options = replace(options, linked=[*options.linked, *own_anchors])
-    texts = {number: _part(document, *ends) for number, ends in enumerate(pairwise([None, *cuts, None]), 1)}
+    # One part may link to a heading in another, so those headings must keep their wording.
+    internal_anchors = [link.anchor for link in links(text) if not link.path]
+    options = replace(options, linked=[*options.linked, *internal_anchors])
+    boundaries = [None, *cuts, None]  # None is the start or the end of the file
+    texts = [_part_text(document, first, following) for first, following in pairwise(boundaries)]
+    text_by_number = dict(enumerate(texts, 1))
 
     def rewrite_part(number: int) -> Rewrite:
-        return rewrite(texts[number], panel, replace(options, prefix=f"{options.prefix}part{number}-"))
+        part_options = replace(options, prefix=f"{options.prefix}part{number}-")  # keeps new files' names apart
+        return rewrite(text_by_number[number], panel, part_options)
 
-    return _combined(ask_each(rewrite_part, texts))
+    return _combine(run_all(rewrite_part, text_by_number))
 
 
-def _part(document: Document, first: Block | None, following: Block | None) -> str:
-    """The text from one block up to another, under the headings that govern it. None stands for an end of the file."""
+def _part_text(document: Document, first: Block | None, following: Block | None) -> str:
+    """Return the text from block `first` up to block `following`, with the headings that `first` stands under.
+
+    None means the start or the end of the file.
+    """
     start = first.start if first else 0
     end = following.start if following else len(document.lines)
     # Blank lines stand in for the earlier parts, so that line numbers are those of the whole file.
     lines = [""] * start + document.lines[start:end]
-    for above in first.context() if first else []:
-        lines[above.start : above.end] = document.lines[above.start : above.end]
+    headings = first.context() if first else []
+    for heading in headings:
+        lines[heading.start : heading.end] = document.lines[heading.start : heading.end]
     return "\n".join(lines)
 
 
-def _combined(parts: list[Rewrite]) -> Rewrite:
-    """The parts' results as one. Texts that moved to the same file are joined."""
+def _combine(parts: list[Rewrite]) -> Rewrite:
+    """Combine the parts' results into one. Texts that moved to the same file are joined."""
     moved: dict[str, list[str]] = defaultdict(list)
     review = []
     conflicts = []
@@ -68,8 +76,11 @@ def _combined(parts: list[Rewrite]) -> Rewrite:
     return Rewrite("\n".join(part.text for part in parts), files, in_review_order(review), conflicts)
 
 
-def _cuts(document: Document) -> list[Block]:
-    """The blocks that start a new part: the last of the highest headings in a full part's second half."""
+def _find_cuts(document: Document) -> list[Block]:
+    """Return the blocks at which new parts start.
+
+    Whenever a part grows past PART_TOKENS, it is cut at the best candidate in its second half.
+    """
     cuts = []
     tokens = 0  # of the current part
     candidates: list[_Candidate] = []
@@ -78,14 +89,19 @@ def _cuts(document: Document) -> list[Block]:
             candidates.append(_Candidate(block, tokens))
         tokens += count(document.source(block))
         if tokens > PART_TOKENS and candidates:
-            best = min(reversed(candidates), key=lambda candidate: candidate.block.level or _BELOW_ALL_HEADINGS)
+            best = _best_cut(candidates)
             cuts.append(best.block)
             tokens -= best.tokens_before
             candidates = []
     return cuts
 
 
+def _best_cut(candidates: list[_Candidate]) -> _Candidate:
+    """Return the most important heading (`#` before `##`, and so on). Among equals, the last one wins."""
+    return min(reversed(candidates), key=lambda candidate: candidate.block.level or _NON_HEADING_LEVEL)
+
+
 def _can_start_a_part(block: Block) -> bool:
-    """Whether a cut before the block leaves pinned text, a table's header and a nested list whole."""
+    """Return whether a cut before this block would not split pinned text, a table's header or a nested list."""
     is_inner_item = block.nested and len(block.prefix) > _LONGEST_OUTER_MARKER
     return not block.pinned and block.kind is not Kind.DIVIDER and not is_inner_item

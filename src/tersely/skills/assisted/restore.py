@@ -1,4 +1,8 @@
-"""Give the source text back to whatever is still lost, changed or unapproved."""
+"""Put the source text back for every unit that is still lost, changed or unapproved after the repair.
+
+A unit is restored in place, next to the passage that should have stated it, where that is safe. Otherwise it is
+restored as a section: in the main file, under a copy of its headings from the source.
+"""
 
 from __future__ import annotations
 
@@ -8,193 +12,231 @@ from itertools import takewhile
 
 from tersely.skills.assisted import excerpts
 from tersely.skills.assisted.audit import Fault, FaultKind
-from tersely.skills.assisted.draft import MAIN, Draft, Passage, with_locked
-from tersely.skills.assisted.layout import hanging
-from tersely.skills.assisted.moves import Moves
+from tersely.skills.assisted.draft import MAIN, Draft, Passage, with_locked_units
+from tersely.skills.assisted.layout import with_hanging_indent
+from tersely.skills.assisted.moves import MoveAudit
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Item, Kind
 
-Reasons = dict[int, str]  # units whose source goes back, each with why
+Reasons = dict[int, str]  # the number of each unit to restore, with the reason
 
 
-def restored(draft: Draft, faults: list[Fault], found_in: Mapping[Passage, set[int]], moves: Moves) -> Draft:
-    """The draft with wrong passages replaced by their source, and with the source of what is lost added.
+def restore_source(
+    draft: Draft, faults: list[Fault], approved_units: Mapping[Passage, set[int]], moves: MoveAudit
+) -> Draft:
+    """Return a new draft in which wrong passages are replaced by their source text, and lost units are added back.
 
-    `found_in` holds the units that the audit found in each passage. They go with it, like those that it names itself.
+    `approved_units` holds the units that the auditor found in each passage. They are restored too if it is removed.
     """
-    restorer = _Restorer(draft, found_in, moves)
+    restorer = _Restorer(draft, approved_units, moves)
     for fault in faults:
         if fault.condemns_passage:
-            restorer.withdraw(fault)
+            restorer.replace_wrong_passages(fault)
     for fault in faults:
         if fault.kind is FaultKind.LOST:
-            restorer.add(fault)
-    return restorer.result()
+            restorer.add_lost_unit(fault)
+    restorer.adjust_for_surroundings()
+    return restorer.build_draft()
 
 
 class _Restorer:
-    """Collects what must go and what must come back, then builds the new draft."""
+    """Collects the passages to remove and the units to restore, then builds the new draft."""
 
-    def __init__(self, draft: Draft, found_in: Mapping[Passage, set[int]], moves: Moves) -> None:
+    def __init__(self, draft: Draft, approved_units: Mapping[Passage, set[int]], moves: MoveAudit) -> None:
         self.draft = draft
-        self.found_in = found_in
+        self.approved_units = approved_units
         self.moves = moves
         self.contract = draft.contract
-        self.withdrawn: set[Passage] = set()
-        self.beside: dict[Passage, Reasons] = {}  # units that go back where this passage stands
-        self.apart: Reasons = {}  # units that go back to the main file under their own headings
-        self.swapped: dict[Passage, str] = {}  # shortened code blocks that give way to their source, with why
+        self.removed: set[Passage] = set()
+        self.in_place: dict[Passage, Reasons] = {}  # units to restore where each passage stands
+        self.as_sections: Reasons = {}  # units to restore as sections; this overrides `in_place`
+        self.code_to_restore: dict[Passage, str] = {}  # shortened code blocks to restore in full, with the reason
 
-    def withdraw(self, fault: Fault) -> None:
-        """Take a wrong passage out, and mark all that rested on it to go back."""
-        named = self.draft.at(fault.passage)
-        is_misplaced = fault.kind is FaultKind.MISPLACED
-        if fault.unit and (is_misplaced or not self.draft.covering[fault.unit]):
-            self.apart[fault.unit] = fault.note
-        elif fault.unit and named:
-            self.beside.setdefault(named, {})[fault.unit] = fault.note
-        for passage in [named] if named else self.draft.covering[fault.unit]:
-            reasons = dict.fromkeys(self._take_out(passage), fault.note)
-            if is_misplaced or self.draft.places[passage].kind is Kind.HEADING:
-                self.apart |= reasons | self.beside.pop(passage, {})
-            else:
-                self.beside.setdefault(passage, {}).update(reasons)
+    def replace_wrong_passages(self, fault: Fault) -> None:
+        """Mark the passages that a fault condemns for removal, and their units for restoring."""
+        named_passage = self.draft.passage_numbered(fault.passage)
+        if fault.unit:
+            self._restore_faulty_unit(fault, named_passage)
+        wrong_passages = [named_passage] if named_passage else self.draft.covering[fault.unit]
+        for passage in wrong_passages:
+            self._replace_passage(passage, fault)
 
-    def add(self, fault: Fault) -> None:
-        """Mark a lost unit to go back, beside the passage that has the rest of it if there is one."""
-        if not fault.unit:
-            self.withdraw(replace(fault, kind=FaultKind.CHANGED))
+    def _restore_faulty_unit(self, fault: Fault, named_passage: Passage | None) -> None:
+        """Mark the fault's unit for restoring: as a section if it has no right place, else at the named passage."""
+        is_covered = bool(self.draft.covering[fault.unit])
+        if fault.kind is FaultKind.MISPLACED or not is_covered:
+            self.as_sections[fault.unit] = fault.note
+        elif named_passage:
+            self.in_place.setdefault(named_passage, {})[fault.unit] = fault.note
+
+    def _replace_passage(self, passage: Passage, fault: Fault) -> None:
+        """Mark a passage for removal, with the passages under it that depend on it, and their units for restoring."""
+        reasons: Reasons = {}
+        for member in [passage, *self.draft.passages_under(passage)]:
+            self.removed.add(member)
+            reasons |= dict.fromkeys(self._units_in(member), fault.note)
+        is_heading = self.draft.parsed[passage].kind is Kind.HEADING
+        if fault.kind is FaultKind.MISPLACED or is_heading:
+            # Nothing can be restored at this spot, not even the units that were already marked for it.
+            already_marked = self.in_place.pop(passage, {})
+            self.as_sections |= reasons | already_marked
+        else:
+            self.in_place.setdefault(passage, {}).update(reasons)
+
+    def add_lost_unit(self, fault: Fault) -> None:
+        """Mark a lost unit for restoring, next to the passage that states part of it if there is one."""
+        if not fault.unit:  # the auditor didn't say which unit is lost, so restore all of the passage's units
+            self.replace_wrong_passages(replace(fault, kind=FaultKind.CHANGED))
             return
-        passage = self.draft.at(fault.passage)
-        if not passage or not self._can_stand_beside(fault.unit, passage):
-            self.apart[fault.unit] = fault.note
+        passage = self.draft.passage_numbered(fault.passage)
+        if not passage or not self._can_restore_at(fault.unit, passage):
+            self.as_sections[fault.unit] = fault.note
             return
+        # A passage that only rewords this unit would repeat the restored text, so the source replaces it.
+        is_redundant = self._only_rewords(passage, fault.unit)
         kind = self.contract[fault.unit].block.kind
-        would_be_repeated = self._only_rewords(passage, fault.unit)
-        if would_be_repeated and kind is Kind.CODE:
-            self.swapped[passage] = fault.note
+        if is_redundant and kind is Kind.CODE:
+            self.code_to_restore[passage] = fault.note
             return
-        if would_be_repeated and kind is Kind.TEXT and not self.draft.governed_by(passage):
-            self.withdrawn.add(passage)
-        self.beside.setdefault(passage, {})[fault.unit] = fault.note
+        if is_redundant and kind is Kind.TEXT and not self.draft.passages_under(passage):
+            self.removed.add(passage)
+        self.in_place.setdefault(passage, {})[fault.unit] = fault.note
 
-    def result(self) -> Draft:
-        """The new draft: the main file with the source's own sections around it, then the other files."""
-        for passage in list(self.beside):
-            self._hand_up(passage)
-        for passage in self.beside:
+    def adjust_for_surroundings(self) -> None:
+        """Move restored units away from spots where they can't go, then drop the headings that this leaves empty."""
+        for passage in list(self.in_place):  # a copy, since the loop removes entries
+            self._move_up_to_removed_parent(passage)
+        for passage in self.in_place:
             self._keep_out_of_wrong_file(passage)
-        self._withdraw_emptied_headings()
-        passages = self._in_place()
+        self._remove_emptied_headings()
+
+    def build_draft(self) -> Draft:
+        """Return the new draft, with the marked passages removed and the marked units restored."""
+        passages = self._passages_with_restored_text()
         main = [passage for passage in passages if passage.file == MAIN]
         others = [passage for passage in passages if passage.file != MAIN]
-        return replace(self.draft, passages=with_locked(self.contract, self._with_sections(main) + others))
+        all_passages = self._add_sections(main) + others
+        return replace(self.draft, passages=with_locked_units(self.contract, all_passages))
 
-    def _with_sections(self, main: list[Passage]) -> list[Passage]:
-        """The main file with the source's sections added. Text under no heading goes first, where none governs it."""
+    def _add_sections(self, main: list[Passage]) -> list[Passage]:
+        """Return the main file's passages with the restored sections added at the end.
+
+        Restored text that had no heading goes at the start instead, so that it doesn't fall under the last heading.
+        """
         titles = [passage for passage in main if passage.text.startswith("# ")]
-        sections = excerpts.sections(self.contract, self.apart, has_title=len(titles) == 1)
-        under_no_heading = list(takewhile(lambda passage: not passage.text.startswith(("#", "<")), sections))
-        under_headings = sections[len(under_no_heading) :]
-        would_run_together = under_no_heading and main and not main[0].text.startswith("#")
-        separator = [Passage("---", frozenset(), copied=True)] if would_run_together else []
-        return [*under_no_heading, *separator, *main, *under_headings]
+        sections = excerpts.as_sections(self.contract, self.as_sections, has_title=len(titles) == 1)
+        before_first_heading = list(takewhile(lambda passage: not _is_heading_or_tag(passage), sections))
+        under_headings = sections[len(before_first_heading) :]
+        would_run_together = before_first_heading and main and not main[0].text.startswith("#")
+        separator = [Passage("---", frozenset(), is_copied=True)] if would_run_together else []
+        return [*before_first_heading, *separator, *main, *under_headings]
 
     def _only_rewords(self, passage: Passage, unit: int) -> bool:
-        """Whether the passage is one block of the unit's own kind, and stands for no other unit."""
-        kinds = [block.kind for block in self.draft.places[passage].blocks]
-        return self._units_on(passage) == {unit} and kinds == [self.contract[unit].block.kind]
+        """Return whether the passage covers only this unit, and is a single block of the same kind as the unit."""
+        kinds = [block.kind for block in self.draft.parsed[passage].blocks]
+        return self._units_in(passage) == {unit} and kinds == [self.contract[unit].block.kind]
 
-    def _units_on(self, passage: Passage) -> frozenset[int]:
-        """The units that the writer or the audit has placed in the passage."""
-        return passage.units | self.found_in.get(passage, set())
+    def _units_in(self, passage: Passage) -> frozenset[int]:
+        """Return the units that the passage states, according to either the writer or the auditor."""
+        return passage.units | self.approved_units.get(passage, set())
 
-    def _take_out(self, passage: Passage) -> list[int]:
-        """Withdraw a passage and those that would lose their condition with it. Returns their units."""
-        units: list[int] = []
-        for member in [passage, *self.draft.governed_by(passage)]:
-            self.withdrawn.add(member)
-            units += self._units_on(member)
-        return units
-
-    def _can_stand_beside(self, unit: int, passage: Passage) -> bool:
-        """Whether the unit's source may go next to the passage: not to a heading, nor into a file that it may not."""
-        is_heading = self.draft.places[passage].kind is Kind.HEADING
+    def _can_restore_at(self, unit: int, passage: Passage) -> bool:
+        """Return whether the unit may be restored next to the passage: not at a heading, nor in a forbidden file."""
+        is_heading = self.draft.parsed[passage].kind is Kind.HEADING
         return not is_heading and self.moves.may_restore(self.contract[unit], passage.file)
 
-    def _hand_up(self, passage: Passage) -> None:
-        """Move what was to go beside a passage to the outermost withdrawn one above it, if there is one."""
-        withdrawn_above = [above for above in self.draft.places[passage].context if above in self.withdrawn]
-        if withdrawn_above:
-            reasons = self.beside.pop(passage)
-            self.beside.get(withdrawn_above[0], self.apart).update(reasons)
+    def _move_up_to_removed_parent(self, passage: Passage) -> None:
+        """If a parent of the passage is removed, restore the passage's units wherever that parent's units go."""
+        removed_parents = [parent for parent in self.draft.parsed[passage].parents if parent in self.removed]
+        if not removed_parents:
+            return
+        outermost = removed_parents[0]
+        reasons = self.in_place.pop(passage)
+        if outermost in self.in_place:
+            self.in_place[outermost].update(reasons)
+        else:
+            self.as_sections.update(reasons)
 
     def _keep_out_of_wrong_file(self, passage: Passage) -> None:
-        """Send to the main file each unit that was to go beside the passage but is not approved for its file."""
-        for unit, why in self.beside[passage].items():
+        """Of the units to restore at this passage, turn those that may not go in its file into sections instead."""
+        for unit, why in self.in_place[passage].items():
             if not self.moves.may_restore(self.contract[unit], passage.file):
-                self.apart[unit] = why
+                self.as_sections[unit] = why
 
-    def _withdraw_emptied_headings(self) -> None:
-        """Withdraw each heading that has nothing left under it and says nothing else."""
-        for passage in reversed(self.draft.passages):
-            governed = self.draft.governed_by(passage) if self._is_returning_heading(passage) else []
-            if governed and not any(self._staying(other) or self._source_beside(other) for other in governed):
-                self.withdrawn.add(passage)
+    def _remove_emptied_headings(self) -> None:
+        """Remove each heading that has nothing left under it, if the restored sections bring it back anyway."""
+        for passage in reversed(self.draft.passages):  # subheadings first, since removing one may empty its parent
+            if not self._is_restored_heading(passage):
+                continue
+            children = self.draft.passages_under(passage)
+            has_text_left = any(self._what_remains_of(child) or self._source_to_insert_at(child) for child in children)
+            if children and not has_text_left:
+                self.removed.add(passage)
 
-    def _is_returning_heading(self, passage: Passage) -> bool:
-        """Whether the passage is a heading whose own source comes back with the restored sections."""
-        if not self.apart or [block.kind for block in self.draft.places[passage].blocks] != [Kind.HEADING]:
+    def _is_restored_heading(self, passage: Passage) -> bool:
+        """Return whether the passage is just a heading, and the restored sections include its source text."""
+        kinds = [block.kind for block in self.draft.parsed[passage].blocks]
+        if not self.as_sections or kinds != [Kind.HEADING]:
             return False
-        returning = self.contract.with_context(self.apart)
-        return all(self.contract[unit].block in returning for unit in self._units_on(passage))
+        restored_blocks = self.contract.with_context(self.as_sections)
+        return all(self.contract[unit].block in restored_blocks for unit in self._units_in(passage))
 
-    def _in_place(self) -> list[Passage]:
-        """The passages that stay, with the source that goes beside them."""
+    def _passages_with_restored_text(self) -> list[Passage]:
+        """Return the passages that remain, in order, with source text inserted for the units restored in place."""
         passages: list[Passage] = []
-        after_table: list[Passage] = []
+        after_table: list[Passage] = []  # restored text would break a table, so it waits for the table's end
         for passage in self.draft.passages:
-            place = self.draft.places[passage]
-            if place.kind not in (Kind.ROW, Kind.DIVIDER):
+            kind = self.draft.parsed[passage].kind
+            is_in_table = kind in (Kind.ROW, Kind.DIVIDER)
+            if not is_in_table:
                 passages += after_table
                 after_table = []
-            own = self._staying(passage)
-            source = self._source_beside(passage)
-            if place.kind is Kind.ROW:
-                passages += own
-                after_table += source
-            elif source and self._is_lead_in(passage):  # it must stay next to its list
-                passages += [*source, *own]
+            remaining = self._what_remains_of(passage)
+            restored = self._source_to_insert_at(passage)
+            if kind is Kind.ROW:
+                passages += remaining
+                after_table += restored
+            elif restored and self._is_lead_in(passage):  # a lead-in must stay next to its list
+                passages += [*restored, *remaining]
             else:
-                passages += [*own, *source]
+                passages += [*remaining, *restored]
         return passages + after_table
 
     def _is_lead_in(self, passage: Passage) -> bool:
-        """Whether the passage introduces others, and is no list item itself."""
-        return self.draft.places[passage].item is None and bool(self.draft.governed_by(passage))
+        """Return whether the passage introduces other passages, and is not a list item itself."""
+        return self.draft.parsed[passage].item is None and bool(self.draft.passages_under(passage))
 
-    def _staying(self, passage: Passage) -> list[Passage]:
-        """What is left of a passage: nothing, itself, or the whole code block that it had shortened."""
-        if passage in self.withdrawn:
+    def _what_remains_of(self, passage: Passage) -> list[Passage]:
+        """Return the passage in a list, which is empty if it is removed. Shortened code comes back in full."""
+        if passage in self.removed:
             return []
-        if passage not in self.swapped or passage.copied:
+        if passage not in self.code_to_restore or passage.is_copied:
             return [passage]
-        (unit,) = self._units_on(passage)
-        margin = passage.text.removesuffix(passage.text.lstrip())
-        text = hanging(margin, self.contract[unit].text)
-        return [replace(passage, text=text, copied=True, restored=self.swapped[passage])]
+        (unit,) = self._units_in(passage)  # such a passage covers exactly one unit, the code block
+        indentation = passage.text.removesuffix(passage.text.lstrip())
+        text = with_hanging_indent(indentation, self.contract[unit].text)
+        return [replace(passage, text=text, is_copied=True, restore_reason=self.code_to_restore[passage])]
 
-    def _source_beside(self, passage: Passage) -> list[Passage]:
-        """The source text that goes back where a passage stands, as one passage of the same list, or none."""
-        reasons = self.beside.get(passage, {})
-        units = [unit for unit in reasons if unit not in self.apart and not self.contract[unit].locked]
+    def _source_to_insert_at(self, passage: Passage) -> list[Passage]:
+        """Return one passage with the source of the units to restore at this passage, or an empty list if none."""
+        reasons = self.in_place.get(passage, {})
+        units = [unit for unit in reasons if unit not in self.as_sections and not self.contract[unit].locked]
         if not units:
             return []
-        place = self.draft.places[passage]
-        text = excerpts.inline(self.contract, set(units), place.context)
+        text = excerpts.as_one_passage(self.contract, set(units), self.draft.parsed[passage].parents)
+        text = self._as_item_of_same_list(text, passage)
+        return [Passage(text, frozenset(units), passage.file, is_copied=True, restore_reason=reasons[units[0]])]
+
+    def _as_item_of_same_list(self, text: str, passage: Passage) -> str:
+        """If the passage is a list item, format the text as an item of that list. Otherwise return it unchanged."""
         marker = LIST_MARKER.match(passage.text)
-        if marker and place.item is Item.STEP and passage not in self.withdrawn:
-            text = hanging(" " * marker.end() + "- ", text)  # under the step, so that the numbers stay
-        elif marker:
-            text = hanging(marker[0], text)
-        return [Passage(text, frozenset(units), passage.file, copied=True, restored=reasons[units[0]])]
+        if not marker:
+            return text
+        is_remaining_step = self.draft.parsed[passage].item is Item.STEP and passage not in self.removed
+        if is_remaining_step:  # nest the text under the step, so that the later steps keep their numbers
+            return with_hanging_indent(" " * marker.end() + "- ", text)
+        return with_hanging_indent(marker[0], text)
+
+
+def _is_heading_or_tag(passage: Passage) -> bool:
+    return passage.text.startswith(("#", "<"))

@@ -1,11 +1,11 @@
-"""Each requirement of the source beside its new wording."""
+"""Build the review that the user reads: each requirement of the source beside its new wording."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from tersely.skills.assisted.draft import ELSEWHERE, Draft, Passage
+from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
 from tersely.skills.checks import exact
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import LIST_MARKER, plain
@@ -14,14 +14,15 @@ from tersely.skills.report import Change, Quote, Status, in_review_order
 
 
 def review(draft: Draft, doubts: Mapping[int, str]) -> list[Change]:
-    """One entry for each passage and each dropped block. `doubts` holds the auditor's, by unit."""
+    """Return a review entry for each passage and each dropped block. `doubts` maps units to the auditor's doubts."""
     result = exact.Text("\n".join(draft.files.values()))
-    changes = [_of_passage(draft, passage, doubts, result) for passage in draft.passages if passage.text != "---"]
-    return in_review_order(changes + _of_dropped_units(draft, doubts))
+    passages = [passage for passage in draft.passages if passage.text != "---"]  # a separator says nothing
+    changes = [_entry_for_passage(draft, passage, doubts, result) for passage in passages]
+    return in_review_order(changes + _entries_for_dropped_units(draft, doubts))
 
 
-def _of_dropped_units(draft: Draft, doubts: Mapping[int, str]) -> list[Change]:
-    """An entry for each block with units that no passage covers, and one for all such headings together."""
+def _entries_for_dropped_units(draft: Draft, doubts: Mapping[int, str]) -> list[Change]:
+    """Return an entry for each block with units that no passage covers. Dropped headings share a single entry."""
     dropped = [unit for unit in draft.contract.units if not draft.covering[unit.number]]
     headings = [unit for unit in dropped if unit.block.kind is Kind.HEADING and unit.number not in doubts]
     others = [unit for unit in dropped if unit not in headings]
@@ -29,27 +30,32 @@ def _of_dropped_units(draft: Draft, doubts: Mapping[int, str]) -> list[Change]:
     for _, group in groupby(others, lambda unit: unit.block):
         units = list(group)
         note = "; ".join(doubts[unit.number] for unit in units if unit.number in doubts)
-        changes.append(Change(Status.DOUBTFUL if note else Status.DROPPED, _quotes(units), "", note=note))
+        status = Status.DOUBTFUL if note else Status.DROPPED
+        changes.append(Change(status, _quotes(units), "", note=note))
     if headings:
         changes.append(Change(Status.DROPPED, _quotes(headings), ""))
     return changes
 
 
-def _of_passage(draft: Draft, passage: Passage, doubts: Mapping[int, str], result: exact.Text) -> Change:
-    """The entry that sets a passage beside the units that it covers."""
+def _entry_for_passage(draft: Draft, passage: Passage, doubts: Mapping[int, str], result: exact.Text) -> Change:
+    """Return the entry that shows a passage beside the units that it covers. `result` is the whole new text."""
     units = [draft.contract[number] for number in sorted(passage.units)]
     doubt = _doubt_about(units, doubts, result)
-    if passage.restored:
+    if passage.restore_reason:
         status = Status.RESTORED
     elif doubt:
         status = Status.DOUBTFUL
     else:
-        status = _status_of_sound(passage, units)
-    return Change(status, _quotes(units), passage.text, _address(draft, passage), passage.restored or doubt)
+        status = _status_of_approved(passage, units)
+    note = passage.restore_reason or doubt
+    return Change(status, _quotes(units), passage.text, _breadcrumbs(draft, passage), note)
 
 
 def _doubt_about(units: list[Unit], doubts: Mapping[int, str], result: exact.Text) -> str:
-    """The auditor's doubts about these units, and the values of theirs that were left out as examples."""
+    """Describe the auditor's doubts about these units, and any of their example values that `result` lacks.
+
+    Returns an empty string if there is nothing to report.
+    """
     notes = [doubts[unit.number] for unit in units if unit.number in doubts]
     gone = []
     for unit in units:
@@ -59,11 +65,11 @@ def _doubt_about(units: list[Unit], doubts: Mapping[int, str], result: exact.Tex
     return "; ".join(notes)
 
 
-def _status_of_sound(passage: Passage, units: list[Unit]) -> Status:
-    """What became of the units in a passage that nothing is wrong with."""
-    if passage.file == ELSEWHERE:
+def _status_of_approved(passage: Passage, units: list[Unit]) -> Status:
+    """Return the status of a passage that is neither restored nor doubtful: kept, reworded, merged or moved."""
+    if passage.file == COMPANIONS:
         return Status.MERGED
-    if passage.file:
+    if passage.file != MAIN:
         return Status.MOVED
     if _is_unchanged(passage, units):
         return Status.KEPT
@@ -71,15 +77,17 @@ def _status_of_sound(passage: Passage, units: list[Unit]) -> Status:
     return Status.MERGED if len(blocks) > 1 else Status.REWORDED
 
 
-def _address(draft: Draft, passage: Passage) -> str:
-    """The passage's file, headings and lead-ins, as in `references/a.md > Tests`."""
-    above = [other for other in draft.places[passage].context if draft.places[other].kind is not Kind.ROW]
-    names = [passage.file, *(plain(other.text).lstrip("#- ") for other in above)]
-    return " > ".join(filter(None, names))
+def _breadcrumbs(draft: Draft, passage: Passage) -> str:
+    """Return the passage's file, headings and lead-ins, as in `references/a.md > Tests`."""
+    names = [passage.file]
+    for parent in draft.parsed[passage].parents:
+        if draft.parsed[parent].kind is not Kind.ROW:  # skip a table's header
+            names.append(plain(parent.text).lstrip("#- "))
+    return " > ".join(name for name in names if name)
 
 
 def _is_unchanged(passage: Passage, units: list[Unit]) -> bool:
-    """Whether the passage is the units' own text, but for formatting and a list marker."""
+    """Return whether the passage has the same text as its units, ignoring formatting and a list marker."""
     source = plain(" ".join(unit.text for unit in units))
     marker = LIST_MARKER.match(passage.text)
     without_marker = passage.text[marker.end() :] if marker else ""
@@ -87,6 +95,6 @@ def _is_unchanged(passage: Passage, units: list[Unit]) -> bool:
 
 
 def _quotes(units: Iterable[Unit]) -> list[Quote]:
-    """One quotation for each block that the units come from."""
+    """Quote the units, joining consecutive ones from the same block into one quotation."""
     by_block = groupby(units, lambda unit: unit.block)
     return [Quote(block.line, " ".join(unit.text for unit in group)) for block, group in by_block]

@@ -1,4 +1,4 @@
-"""State each exactly repeated rule once."""
+"""Remove the blocks that exactly repeat another block."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from tersely.skills.report import Change, Quote, Status
 
 @dataclass(frozen=True)
 class Shared:
+    """A text after its repeats were removed."""
+
     text: str
-    repeats: dict[Block, Block]  # each block that went, with the one that stayed
+    repeats: dict[Block, Block]  # each removed block, with the block that it repeated
 
     def review(self) -> list[Change]:
-        """One entry for each block that stayed, with all its copies."""
+        """Return a review entry for each repeated block, which quotes the block and all its removed copies."""
         copies: dict[Block, list[Block]] = {}
         for repeat, original in self.repeats.items():
             copies.setdefault(original, [original]).append(repeat)
@@ -29,23 +31,26 @@ class Shared:
 
 
 def share_repeats(document: Document, among: Container[Block] | None = None) -> Shared:
-    """Remove the repeats, and give their entry ids to the copy that stays. `among` limits which may go."""
+    """Remove repeated blocks, and give their entry ids to the copy that stays.
+
+    If `among` is given, only those blocks may be removed.
+    """
+    unchanged = Shared(document.text, repeats={})
     repeats = find_repeats(document, among)
     if not repeats:
-        return Shared(document.text, {})
-    edits: dict[Block, str | None] = dict.fromkeys(repeats)
-    for original, ids in _pooled_ids(repeats).items():
+        return unchanged
+    edits: dict[Block, str | None] = dict.fromkeys(repeats, None)  # None removes the block
+    for original, ids in _merged_entry_ids(repeats).items():
         edits[original] = with_ids(document, original, ids)
     text = edited(document, edits)
-    # Taking a block out can change how its neighbours are parsed.
-    expected = [_meaning(block) for block in document.blocks if block not in repeats]
-    if [_meaning(block) for block in scan(text).blocks] != expected:
-        return Shared(document.text, {})
-    return Shared(text, repeats)
+    # Removing a block can change how its neighbours are parsed. If it did, change nothing.
+    expected = [_meaning_key(block) for block in document.blocks if block not in repeats]
+    actual = [_meaning_key(block) for block in scan(text).blocks]
+    return Shared(text, repeats) if actual == expected else unchanged
 
 
-def _pooled_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:
-    """For each block that stays and gains entry ids from its repeats, its own ids and theirs."""
+def _merged_entry_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:
+    """Return the new entry ids of each original block whose repeats have ids: its own, followed by theirs."""
     ids: dict[Block, list[str]] = {}
     for repeat, original in repeats.items():
         if repeat.ids:
@@ -53,6 +58,6 @@ def _pooled_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:
     return ids
 
 
-def _meaning(block: Block) -> tuple[str, ...]:
-    """All that decides what a block says: its kind, its text, and its headings and lead-ins."""
+def _meaning_key(block: Block) -> tuple[str, ...]:
+    """Return everything that decides what a block means: its kind, its text, and its headings and lead-ins."""
     return (block.kind.name, block.text, *block.titles, *(above.text for above in block.ancestors()))

@@ -24,26 +24,30 @@ _EXAMPLES = re.compile(
     r"(?i)(?:(?!\w+ing |for |of |on |with )[\w-]+ ){0,2}examples?(?: \d+| usage)?(?::.*)?"
     r"|.{0,4}(?:示例|範例|使用例|예시|예제)"
 )
-_TROUBLE = re.compile(
+_TROUBLESHOOTING = re.compile(
     r"(?i)troubleshooting|(?:common|known) (?:issues|problems|errors)|faq|故障排[除查]|常见问题|문제 해결"
 )
 # "If the build fails"
-_MISHAP = re.compile(r"(?i)(?:if|when) .*\b(?:fails?|breaks?|hangs?|crash(?:es)?|times out|is down|stuck|missing)\b.*")
+_IF_IT_FAILS = re.compile(
+    r"(?i)(?:if|when) .*\b(?:fails?|breaks?|hangs?|crash(?:es)?|times out|is down|stuck|missing)\b.*"
+)
 _REQUIRED = re.compile(r"(?i)\b(?:templates?|formats?|required|mandatory|critical|must|always|important)\b")
 # Words that tie a sentence to the text around it.
-_POINTS = re.compile(r"(?i)\b(?:above|below|(?:use|follow|match|copy) (?:this|these|the following))\b")
+_REFERS_TO_NEARBY_TEXT = re.compile(r"(?i)\b(?:above|below|(?:use|follow|match|copy) (?:this|these|the following))\b")
 
 
 def split_sections(text: str, options: Options) -> tuple[str, list[Moved]]:
-    """The text without its rarely needed sections, and a new file for each. Its heading stays, with a link."""
+    """Move each rarely needed section to a new file, leaving its heading and a link. Return the text and the files."""
     contract = Contract(text)
     document = contract.document
     own_anchors = [link.anchor for link in links(text)]
-    linked_anchors = set(map(comparable, [*options.linked, *own_anchors]))
+    linked_anchors = {comparable(anchor) for anchor in [*options.linked, *own_anchors]}
+    headings = [block for block in document.blocks if block.kind is Kind.HEADING]
     edits: dict[Block, str | None] = {}
     moved: list[Moved] = []
-    for heading in document.blocks:
-        if heading.kind is not Kind.HEADING or heading in edits or not _is_rarely_needed(heading):
+    for heading in headings:
+        has_moved_with_its_parent = heading in edits
+        if has_moved_with_its_parent or not _is_rarely_needed(heading):
             continue
         body = document.under(heading)
         if not body or not _can_move(contract, body, linked_anchors):
@@ -51,48 +55,57 @@ def split_sections(text: str, options: Options) -> tuple[str, list[Moved]]:
         source = "\n".join(document.lines[body[0].start : body[-1].end])
         if count(source) < _FEWEST_TOKENS:
             continue
-        taken = [*options.taken, *(file.name for file in moved)]
-        path = _free_path(options.prefix + heading.text, taken)
-        moved.append(Moved(path, rebased(f"# {heading.text}\n\n{source}\n", "../", options.name)))
-        # The heading says when to read it, so the line needs no words, in any language.
-        edits |= dict.fromkeys(body)
+        moved.append(_reference_file(heading.text, source, options, earlier=moved))
+        edits |= dict.fromkeys(body, None)  # None removes the block
+        # The heading already says when to read the file, so a bare link is enough, in any language.
+        path = moved[-1].name
         edits[heading] = f"{document.source(heading)}\n\n→ [{path}]({path})"
     return edited(document, edits), moved
 
 
+def _reference_file(title: str, body: str, options: Options, earlier: list[Moved]) -> Moved:
+    """Return a new file in references/ for one section. `earlier` holds the files that were made before it."""
+    taken = [*options.taken, *(file.name for file in earlier)]
+    path = _unused_path(options.prefix + title, taken)
+    # The file is one folder down, so its relative links need "../".
+    return Moved(path, rebased(f"# {title}\n\n{body}\n", "../", options.name))
+
+
 def _is_rarely_needed(heading: Block) -> bool:
-    """Whether the heading names examples or help with trouble, and neither it nor one above says that it is needed."""
+    """Return whether the heading is about examples or troubleshooting, and no heading marks it as required."""
     title = _DECORATION.sub("", heading.text)
     if not heading.scope:  # the skill's own title
         return False
-    sections_above = heading.titles[1:]
+    sections_above = heading.titles[1:]  # without the skill's title
     if _REQUIRED.search(" ".join([*sections_above, title])):
         return False
-    return any(pattern.fullmatch(title) for pattern in (_EXAMPLES, _TROUBLE, _MISHAP))
+    return any(pattern.fullmatch(title) for pattern in (_EXAMPLES, _TROUBLESHOOTING, _IF_IT_FAILS))
 
 
 def _can_move(contract: Contract, body: list[Block], linked_anchors: Collection[str]) -> bool:
-    """Whether all of a section's blocks would work as well from another file."""
+    """Return whether all the blocks of a section's body would work as well in another file."""
     definitions = [block.text for block in contract.document.blocks if DEFINITION.match(block.text)]
-    link_labels = [text.partition(":")[0].lower() for text in definitions]
+    link_labels = [text.partition(":")[0].lower() for text in definitions]  # "[docs]" from "[Docs]: https://..."
     for block in body:
         is_fixed = block.kind is Kind.TAG or block.pinned or block.ids
         is_link_target = block.kind is Kind.HEADING and slug(block.text) in linked_anchors
         uses_link_label = block.kind is not Kind.CODE and any(label in block.text.lower() for label in link_labels)
-        if is_fixed or is_link_target or uses_link_label or _is_binding(contract, block):
+        if is_fixed or is_link_target or uses_link_label or _must_stay(contract, block):
             return False
     return True
 
 
-def _is_binding(contract: Contract, block: Block) -> bool:
-    """Whether the block must be read in every task: it bans or demands something, or leans on its neighbours."""
-    if any(map(must_stay_loaded, contract.of_block[block])):
+def _must_stay(contract: Contract, block: Block) -> bool:
+    """Return whether the block must stay loaded: it forbids or demands something, or refers to nearby text."""
+    if any(must_stay_loaded(unit) for unit in contract.of_block[block]):
         return True
-    return block.kind is Kind.TEXT and (strength(block.text) is Strength.FIRM or bool(_POINTS.search(block.text)))
+    if block.kind is not Kind.TEXT:
+        return False
+    return strength(block.text) is Strength.FIRM or bool(_REFERS_TO_NEARBY_TEXT.search(block.text))
 
 
-def _free_path(title: str, taken: Collection[str]) -> str:
-    """A path for a reference with this title, numbered if the plain one is taken."""
+def _unused_path(title: str, taken: Collection[str]) -> str:
+    """Return `references/TITLE.md`, or if that is taken `references/TITLE-2.md`, and so on."""
     stem = re.sub("-+", "-", slug(title))[:_LONGEST_STEM].strip("-") or "section"
     path = f"{REFERENCES}/{stem}.md"
     number = 1
