@@ -13,8 +13,8 @@ from tersely.context.hosts import read_setup
 from tersely.context.hosts.reader import line_of
 from tersely.context.records import Kind, Owner
 from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.destinations import Destination, Form, may_move
 from tersely.context.zipping.jobs import Job
-from tersely.context.zipping.places import Destination, Form, may_move
 from tersely.context.zipping.triggers import TriggerAudit
 from tersely.models import Model
 from tersely.skills.assisted import excerpts

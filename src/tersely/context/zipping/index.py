@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tersely.context.hosts import HOSTS
 from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.destinations import Destination, Form, may_move
 from tersely.context.zipping.jobs import Done
-from tersely.context.zipping.places import Destination, Form, may_move
 from tersely.skills.files import like, normalise
 
 _HEADING = "# On demand"  # of the top level, so that no earlier heading limits it

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from tersely.context.zipping.audience import Loaded
-from tersely.context.zipping.places import Destination
+from tersely.context.zipping.destinations import Destination
 from tersely.skills import Report, Zipped
 from tersely.skills.files import normalise
 from tersely.skills.report import Change, Quote, in_review_order

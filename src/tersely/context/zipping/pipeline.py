@@ -15,10 +15,10 @@ from tersely.context.hosts import read_setup
 from tersely.context.records import Owner
 from tersely.context.zipping.audience import Audience
 from tersely.context.zipping.descriptions import shorten_descriptions
+from tersely.context.zipping.destinations import destinations, limits_on_topics, may_move
 from tersely.context.zipping.documents import Document, audit_deferral, find_documents
 from tersely.context.zipping.index import merged_destinations, texts_with_index
 from tersely.context.zipping.jobs import Done, Job
-from tersely.context.zipping.places import destinations, limits_on_topics, may_move
 from tersely.context.zipping.repeats import drop_exact_repeats, name_companions
 from tersely.context.zipping.topics import Plan, ask_plan
 from tersely.context.zipping.triggers import TriggerAudit

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 
 from tersely.context.disk import Place
+from tersely.context.zipping.destinations import Destination, Form, as_code
 from tersely.context.zipping.globs import is_well_formed, matches_a_file, named_but_missed
-from tersely.context.zipping.places import Destination, Form, as_code
 from tersely.context.zipping.topics import as_plain_line, folder_listing
 from tersely.models import Model, load_prompt
 from tersely.skills.assisted.audit import join_paragraphs, prompt_section
