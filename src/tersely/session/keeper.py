@@ -88,7 +88,7 @@ class Keeper:
         self._store = self._store or Store(self._settings.home, self._settings.pool)
         return self._store
 
-    def _process_lock(self, store: Store) -> AbstractContextManager[None]:
+    def _process_lock(self, store: Store) -> AbstractContextManager[object]:
         """Return a context manager that holds the session's lock file.
 
         It does nothing if no other process can open this task, or if we hold the lock already.
