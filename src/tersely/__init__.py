@@ -1,6 +1,6 @@
 """Cut what AI agents pay for context without losing what they need."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = ["Observation", "Session", "TerselyError", "update_skill", "zip_skill"]
 
 # The hook's client imports this package, so the public names load on first use. __init__.pyi gives their types.
