@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
 from itertools import chain
 
 from tersely.output import programs
-from tersely.output.programs import Prints
-from tersely.output.shell import Simple, parse
+from tersely.output.programs import OutputType
+from tersely.output.shell import SimpleCommand, parse
 from tersely.output.source import SHELL, Source, ToolKind
 
 MAX_COMMAND = 200_000
@@ -22,81 +23,85 @@ _SED_RANGE = re.compile(r"(?P<first>\d{1,9})(?:,\+(?P<more>\d{1,9})|,(?P<last>\d
 _AWK_RANGE = re.compile(r"NR *(?:>=?|==) *(?P<first>\d{1,9}) *(?:&&|,) *NR *(?:<=?|==) *(?P<last>\d{1,9})")
 _LINE_COUNT = re.compile(r"(?:^| )(?:-n ?|--lines[= ]|-)(?P<count>\d{1,9})(?: |$)")  # of head or tail
 _DEFAULT_LINE_COUNT = 10
-_KEEP_A_STRETCH = programs.PASSING | {"sed", "nl"}  # the stages after which lines are still one stretch of a file
+_RANGE_PROGRAMS = programs.PASS_THROUGH | {"sed", "nl"}  # the stages after which lines are still one stretch of a file
 _ORDERING_FLAGS = "tSrnkhcuV"  # of ls and sort: by time, size, number, key or version, or in reverse
 _FOLDER_VIEW = ToolKind("folder view", lists_names=True)
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w.+-]{0,23}", re.ASCII)
 
 
 class Kind(StrEnum):
+    """How much an output may lose."""
+
     READ = "read"  # the agent asked for these lines: no rule applies
     SCRIPT = "script"  # anything unknown: no word and no value may go
     WORK = "work"  # routine lines may go
 
 
 @dataclass(frozen=True)
-class Part:
-    """One pipeline of a command line."""
+class Pipeline:
+    """Commands joined by pipes, such as `pytest | tail -5`. A lone command is a pipeline of one stage."""
 
-    simples: list[Simple]
-    prints: Prints
-    printer: Simple  # the program whose lines come out at the end
+    stages: list[SimpleCommand]
+    output_type: OutputType
+    producer: SimpleCommand  # the stage whose lines come out at the end; any later stages only filter them
 
 
 @dataclass(frozen=True)
 class Command:
-    """What is known about the origin of some lines. Of several parts, each fact is the safest one."""
+    """What is known about the origin of some lines. Where pipelines differ, each field has the safest value."""
 
     text: str
     kind: Kind = Kind.SCRIPT
     name: str = "other"  # for statistics and rules, so it holds nothing private
-    parts: list[Part] = field(default_factory=list)
-    simples: list[Simple] = field(default_factory=list)
-    statements: list[str] = field(default_factory=list)
+    pipelines: list[Pipeline] = field(default_factory=list)
+    simples: list[SimpleCommand] = field(default_factory=list)  # the stages of all pipelines
+    statements: list[str] = field(default_factory=list)  # each as it was typed
     programs: list[str] = field(default_factory=list)  # those that print
-    subject: Simple | None = None  # the program whose rules are learned from this output
-    workers: frozenset[str] = frozenset()
+    subject: SimpleCommand | None = None  # the program whose rules are learned from this output
+    workers: frozenset[str] = frozenset()  # the programs that print the steps of an install, a build or the like
     tool: ToolKind = SHELL
     path: str = ""  # the file, if the output is one stretch of one file
-    span: int | None = None  # the fewest lines that a part asked for
+    span: int | None = None  # the fewest lines that a pipeline asked for
     shows_files: bool = False  # the bytes are content, and stay
     opens_files: bool = False  # a file or a log is printed as it is, with any escape codes
     fetches: bool = False  # curl's meter may stand among the lines of a body
-    searches: bool = False
+    searches: bool = False  # the output holds search hits
     numbers: bool = False  # lines start with their numbers
-    lists: bool = False
+    lists: bool = False  # the output holds names of files
     sorts: bool = False  # the order of a listing means something
-    in_order: bool = True
-    waits: bool = False
+    in_order: bool = True  # no loop or background job, so the pipelines print one after the other
+    waits: bool = False  # it sleeps or tails a log
     polls: bool = False  # nothing new was started: an empty line, a control key or a pause
 
     @property
     def only_works(self) -> bool:
-        """Whether every part that prints is a tool that does work."""
+        """Return whether all of the output comes from installs, builds, test runs or the like."""
         return self.kind == Kind.WORK
 
     @property
     def several(self) -> bool:
-        """Whether it has more than one part, not counting `cd`."""
-        return len([part for part in self.parts if part.printer.program != "cd"]) > 1
+        """Return whether the command line has more than one pipeline, not counting `cd`."""
+        return len([pipeline for pipeline in self.pipelines if pipeline.producer.program != "cd"]) > 1
 
     @property
     def wants_short_range(self) -> bool:
-        """Whether it asks for so few lines that the agent wants to see or quote them."""
+        """Return whether the command asks for so few lines that the agent wants to see or quote them."""
         return self.span is not None and self.span <= SHORT_RANGE
 
     def as_listing(self) -> Command:
-        """The same call of a reader, now that it has turned out to list a folder."""
+        """Return this call of a file-reading tool as a listing, for when its path turned out to be a folder."""
         return Command(self.text, Kind.READ, self.name, tool=_FOLDER_VIEW, span=self.span, lists=True)
 
 
 @lru_cache(maxsize=32)
 def command_of(text: str) -> Command:
-    """Describe a shell command line."""
+    """Parse a shell command line, and describe the output that it prints."""
     script = parse(text[:MAX_COMMAND])
-    simples = [programs.without_launcher(simple) for simple in script.simples]
-    command = of_parts(text, _pipelines(simples))
-    pauses = not simples or any(simple.program in ("sleep", "wait") for simple in simples)
+    stages = [programs.without_launcher(stage) for stage in script.commands]
+    command = command_of_pipelines(text, _group_into_pipelines(stages))
+
+    is_empty = not stages  # an agent sends an empty line to wait for more output
+    pauses = is_empty or any(stage.program in ("sleep", "wait") for stage in stages)
     only_pauses = pauses and not command.programs
     tails_a_log = command.programs == ["tail"] and not command.shows_files
     return replace(
@@ -109,11 +114,11 @@ def command_of(text: str) -> Command:
 
 
 def command_for(source: Source) -> Command:
-    """Describe a call of any tool."""
+    """Describe the output of any tool call: by its command line for a shell, or else by the tool's traits."""
     tool = source.kind
     if tool.runs_commands:
         return command_of(source.label)
-    may_print_its_path = bool(source.path) and not tool.lists_names  # even an unknown tool may
+    may_print_a_file = bool(source.path) and not tool.lists_names  # even an unknown tool may, if it is given a path
     return Command(
         source.label,
         Kind.READ,
@@ -121,7 +126,7 @@ def command_for(source: Source) -> Command:
         tool=tool,
         path=source.path if tool.reads_file else "",
         span=source.span,
-        shows_files=tool.shows_files or may_print_its_path,
+        shows_files=tool.shows_files or may_print_a_file,
         searches=tool.searches,
         numbers=tool.numbers_lines,
         lists=tool.lists_names,
@@ -129,120 +134,137 @@ def command_for(source: Source) -> Command:
     )
 
 
-def of_parts(text: str, parts: list[Part]) -> Command:
-    """Describe the output of some of a command line's parts."""
-    simples = _simples_in(parts)
-    printing = [part for part in parts if part.prints != Prints.NOTHING]
-    asked_for = [part for part in printing if part.prints in (Prints.FILES, Prints.ANSWER)]
-    file_views = [part for part in printing if part.prints == Prints.FILES]
-    listings = [part for part in printing if _lists_names(part.printer)]
-    speakers = [simple.program for simple in _simples_in(printing) if _speaks(simple)]
+def command_of_pipelines(text: str, pipelines: list[Pipeline]) -> Command:
+    """Describe the output of `pipelines`, which are some or all of those in the command line `text`."""
+    stages = _stages_in(pipelines)
+    printing = [pipeline for pipeline in pipelines if pipeline.output_type != OutputType.NOTHING]
+    printing_programs = [stage.program for stage in _stages_in(printing) if _prints_own_lines(stage)]
+    file_views = [pipeline for pipeline in printing if pipeline.output_type == OutputType.FILES]
+    answers = [pipeline for pipeline in printing if pipeline.output_type == OutputType.ANSWER]
+    reading_programs = {pipeline.producer.program for pipeline in file_views + answers}
+    listings = [pipeline for pipeline in printing if _lists_names(pipeline.producer)]
     subject = _subject(printing)
     return Command(
         text,
-        _kind({part.prints for part in printing}),
-        name=_name(subject, speakers),
-        parts=parts,
-        simples=simples,
-        programs=list(dict.fromkeys(speakers)),
+        _kind({pipeline.output_type for pipeline in printing}),
+        name=_public_name(subject, printing_programs),
+        pipelines=pipelines,
+        simples=stages,
+        programs=list(dict.fromkeys(printing_programs)),
         subject=subject,
-        workers=frozenset(part.printer.program for part in printing if _does_work(part)),
+        workers=frozenset(pipeline.producer.program for pipeline in printing if _does_work(pipeline)),
         path=_viewed_path(printing[0]) if len(printing) == 1 else "",
-        span=min(filter(None, map(span_of, file_views)), default=None),
-        shows_files=any(not _lists_names(part.printer) for part in file_views),
-        opens_files=any(part.printer.program in programs.PASSING for part in asked_for),
-        fetches={part.printer.program for part in asked_for} == {"curl"},
-        searches=any(map(_searches, simples)),
-        numbers=any(map(_numbers_lines, simples)),
+        span=_smallest_count(map(requested_line_count, file_views)),
+        shows_files=any(not _lists_names(pipeline.producer) for pipeline in file_views),
+        opens_files=bool(reading_programs & programs.PASS_THROUGH),
+        fetches=reading_programs == {"curl"},
+        searches=any(map(_is_search, stages)),
+        numbers=any(map(_numbers_lines, stages)),
         lists=bool(listings),
-        sorts=len(listings) > 1 or any(map(_sorts, simples)),
+        sorts=len(listings) > 1 or any(map(_has_special_order, stages)),
     )
 
 
-def _simples_in(parts: list[Part]) -> list[Simple]:
-    """Every stage of these pipelines, in order."""
-    return list(chain.from_iterable(part.simples for part in parts))
+def _stages_in(pipelines: list[Pipeline]) -> list[SimpleCommand]:
+    """Return every stage of these pipelines, in order."""
+    return list(chain.from_iterable(pipeline.stages for pipeline in pipelines))
 
 
-def _pipelines(simples: list[Simple]) -> list[Part]:
-    """Group simple commands into the pipelines that they form."""
-    parts: list[Part] = []
-    for simple in simples:
-        if simple.follows and parts:
-            parts[-1] = _piped_into(parts[-1], simple)
+def _group_into_pipelines(stages: list[SimpleCommand]) -> list[Pipeline]:
+    """Group commands by their pipes: `a | b; c` gives the pipelines `a | b` and `c`."""
+    pipelines: list[Pipeline] = []
+    for stage in stages:
+        if stage.is_after_pipe and pipelines:
+            pipelines[-1] = _with_stage(pipelines[-1], stage)
         else:
-            parts.append(Part([simple], programs.prints(simple), simple))
-    return parts
+            pipelines.append(Pipeline([stage], programs.output_type(stage), producer=stage))
+    return pipelines
 
 
-def _piped_into(part: Part, simple: Simple) -> Part:
-    """A pipeline with one more stage. A stage that passes lines on, or filters them, is not their printer."""
-    simples = [*part.simples, simple]
-    prints = programs.prints(simple)
-    if simple.piped and (simple.program in programs.PASSING or prints == Prints.NOTHING):
-        return Part(simples, part.prints, part.printer)
-    if simple.piped and prints == Prints.FILES:  # a filter: the agent has chosen the lines that it wants
-        chosen = part.prints if part.prints in (Prints.FILES, Prints.REPORT) else Prints.ANSWER
-        return Part(simples, chosen, part.printer)
-    return Part(simples, prints, simple)
+def _with_stage(pipeline: Pipeline, stage: SimpleCommand) -> Pipeline:
+    """Return the pipeline with one more stage, which becomes the producer unless it only passes or filters lines."""
+    stages = [*pipeline.stages, stage]
+    stage_output = programs.output_type(stage)
+    adds_nothing = stage.program in programs.PASS_THROUGH or stage_output == OutputType.NOTHING
+    if stage.piped and adds_nothing:  # as in `make | tail`
+        return Pipeline(stages, pipeline.output_type, pipeline.producer)
+
+    is_filter = stage.piped and stage_output == OutputType.FILES
+    if not is_filter:
+        return Pipeline(stages, stage_output, producer=stage)
+    if pipeline.output_type in (OutputType.FILES, OutputType.REPORT):  # as in `ls | grep a`, which is still a listing
+        return Pipeline(stages, pipeline.output_type, pipeline.producer)
+    # As in `make | grep error`: the agent has chosen the lines that it wants.
+    return Pipeline(stages, OutputType.ANSWER, pipeline.producer)
 
 
-def _kind(prints: set[Prints]) -> Kind:
-    """The kind of an output whose parts print these things. It is the kind that may lose least."""
-    was_asked_for = Prints.FILES in prints or Prints.ANSWER in prints
-    if was_asked_for or prints == {Prints.REPORT}:
+def _kind(output_types: set[OutputType]) -> Kind:
+    """Return the kind of an output that mixes these types. Where they differ, it is the kind that loses least."""
+    was_asked_for = OutputType.FILES in output_types or OutputType.ANSWER in output_types
+    if was_asked_for or output_types == {OutputType.REPORT}:
         return Kind.READ
-    return Kind.WORK if prints == {Prints.WORK} else Kind.SCRIPT
+    return Kind.WORK if output_types == {OutputType.WORK} else Kind.SCRIPT
 
 
-def _name(subject: Simple | None, speakers: list[str]) -> str:
-    """The program that an output is counted under: its subject, or else the first that prints."""
-    name = subject.program if subject else next(iter(speakers), "")
-    return name if _PLAIN_NAME.fullmatch(name) else "other"  # an odd name may hold something private
+def _public_name(subject: SimpleCommand | None, printing_programs: list[str]) -> str:
+    """Return the program name that statistics count an output under: the subject's, or else the first that prints."""
+    if subject:
+        name = subject.program
+    elif printing_programs:
+        name = printing_programs[0]
+    else:
+        return "other"
+    return name if _PLAIN_NAME.fullmatch(name) else "other"  # an unusual name may hold something private
 
 
-def _does_work(part: Part) -> bool:
-    """Whether a tool prints its own steps here, as `cargo run` does too before the user's program starts."""
-    return part.prints == Prints.WORK or (part.prints == Prints.UNKNOWN and programs.is_tool(part.printer))
+def _does_work(pipeline: Pipeline) -> bool:
+    """Return whether the pipeline prints the steps of an install, a build, a test run or the like."""
+    if pipeline.output_type == OutputType.UNKNOWN:
+        return programs.is_runner(pipeline.producer)  # `cargo run` builds before the user's program starts
+    return pipeline.output_type == OutputType.WORK
 
 
-def _speaks(simple: Simple) -> bool:
-    """Whether a program prints something, and does more than pass on a pipe's lines."""
-    is_passing = simple.piped and simple.program in programs.PASSING
-    return not is_passing and programs.prints(simple) != Prints.NOTHING
+def _prints_own_lines(stage: SimpleCommand) -> bool:
+    """Return whether a stage prints something, and does more than pass on a pipe's lines as `| tail` does."""
+    only_passes_lines = stage.piped and stage.program in programs.PASS_THROUGH
+    return not only_passes_lines and programs.output_type(stage) != OutputType.NOTHING
 
 
-def _subject(parts: list[Part]) -> Simple | None:
-    """The last script, or else the last tool that does work."""
-    for prints in (Prints.UNKNOWN, Prints.WORK):
-        for part in reversed(parts):
-            if part.prints == prints:
-                return part.printer
+def _subject(pipelines: list[Pipeline]) -> SimpleCommand | None:
+    """Return the main program: the last script or unknown program, or else the last build tool or the like."""
+    for output_type in (OutputType.UNKNOWN, OutputType.WORK):
+        for pipeline in reversed(pipelines):
+            if pipeline.output_type == output_type:
+                return pipeline.producer
     return None
 
 
-def span_of(part: Part) -> int | None:
-    """How many lines a pipeline asks for by their numbers. After a search or a diff, `head` only caps the hits."""
-    printer = part.printer
-    if any(map(_searches, part.simples)) or printer.program == "diff":
+def requested_line_count(pipeline: Pipeline) -> int | None:
+    """Return how many lines of a file the pipeline asks for: 20 for `cat a | head -20`. None if it sets no number."""
+    producer = pipeline.producer
+    if any(map(_is_search, pipeline.stages)) or producer.program == "diff":
+        return None  # here `head` only caps the number of hits or changes
+    names_a_file_version = any(":" in word for word in producer.arguments)  # as in `git show HEAD:a.py`
+    if producer.program == "git" and not names_a_file_version:
         return None
-    names_a_version = any(":" in word for word in printer.arguments)  # as in `git show HEAD:a.py`
-    if printer.program == "git" and not names_a_version:
-        return None
-    return min(filter(None, map(_span, part.simples)), default=None)
+    return _smallest_count(map(_stage_line_count, pipeline.stages))
 
 
-def _span(simple: Simple) -> int | None:
-    """How many lines `sed`, `awk`, `head` or `tail` is asked for. None if it is another program, or we can't tell."""
-    arguments = " ".join(simple.arguments)
-    if simple.program == "sed":
+def _smallest_count(counts: Iterable[int | None]) -> int | None:
+    """Return the smallest count, ignoring None and 0. Return None if no other is given."""
+    return min((count for count in counts if count), default=None)
+
+
+def _stage_line_count(stage: SimpleCommand) -> int | None:
+    """Return how many lines `sed`, `awk`, `head` or `tail` is asked for, or None if we can't tell."""
+    arguments = " ".join(stage.arguments)
+    if stage.program == "sed":
         ranges = list(_SED_RANGE.finditer(arguments))
         return sum(map(_lines_in_sed_range, ranges)) if ranges else None
-    if simple.program == "awk" and (found := _AWK_RANGE.search(arguments)):
+    if stage.program == "awk" and (found := _AWK_RANGE.search(arguments)):
         return int(found["last"]) - int(found["first"]) + 1
-    if simple.program in ("head", "tail"):
-        counts_otherwise = "+" in arguments or "c" in simple.flags  # from a line on, or in bytes
-        if counts_otherwise:
+    if stage.program in ("head", "tail"):
+        if "+" in arguments or "c" in stage.flags:  # `tail -n +5` gives a starting line, and `-c` counts bytes
             return None
         found = _LINE_COUNT.search(arguments)
         return int(found["count"]) if found else _DEFAULT_LINE_COUNT
@@ -250,7 +272,7 @@ def _span(simple: Simple) -> int | None:
 
 
 def _lines_in_sed_range(found: re.Match[str]) -> int:
-    """How many lines `7p`, `7,18p` or `7,+11p` prints."""
+    """Return how many lines a sed range prints: 1 for `7p`, and 12 for `7,18p` or `7,+11p`."""
     if found["more"]:
         return int(found["more"]) + 1
     if found["last"]:
@@ -258,47 +280,48 @@ def _lines_in_sed_range(found: re.Match[str]) -> int:
     return 1
 
 
-def _viewed_path(part: Part) -> str:
-    """The file, if the pipeline prints one stretch of one file."""
-    printer = part.printer
-    if printer.program not in ("cat", "nl", "head", "tail", "sed") or printer.follows:
+def _viewed_path(pipeline: Pipeline) -> str:
+    """Return the file's path if the pipeline prints one range of one file, like `nl a | head`, or else ""."""
+    producer = pipeline.producer
+    if producer.program not in ("cat", "nl", "head", "tail", "sed") or producer.is_after_pipe:
         return ""
-    if any(simple.program not in _KEEP_A_STRETCH for simple in part.simples):
+    if any(stage.program not in _RANGE_PROGRAMS for stage in pipeline.stages):
         return ""
     files: list[str] = []
-    for simple in part.simples:
-        files += filter(_may_be_a_file, simple.arguments)
-    return files[0] if len(files) == 1 and "*" not in files[0] else ""
+    for stage in pipeline.stages:
+        files += filter(_may_be_a_file, stage.arguments)
+    is_one_file = len(files) == 1 and "*" not in files[0]
+    return files[0] if is_one_file else ""
 
 
 def _may_be_a_file(argument: str) -> bool:
-    """Whether an argument is no option, count or range of lines."""
+    """Return whether an argument is neither an option, a number nor a sed range."""
     return not (programs.is_option(argument) or argument.isdecimal() or _SED_RANGE.fullmatch(argument))
 
 
-def _searches(simple: Simple) -> bool:
-    """Whether it searches text, as `grep` does."""
-    return simple.program in programs.SEARCHERS or simple.words[:2] == ["git", "grep"]
+def _is_search(stage: SimpleCommand) -> bool:
+    """Return whether the stage searches text, as `grep` does."""
+    return stage.program in programs.SEARCHERS or stage.words[:2] == ["git", "grep"]
 
 
-def _sorts(simple: Simple) -> bool:
-    """Whether it orders lines by something other than their names."""
-    if any(word.startswith(("--sort", "-printf")) for word in simple.words):
+def _has_special_order(stage: SimpleCommand) -> bool:
+    """Return whether the stage may order its lines by something other than name, as `ls -t` does."""
+    if any(word.startswith(("--sort", "-printf")) for word in stage.words):
         return True
-    return simple.program in ("ls", "sort") and simple.has_any_flag(_ORDERING_FLAGS)
+    return stage.program in ("ls", "sort") and stage.has_any_flag(_ORDERING_FLAGS)
 
 
-def _numbers_lines(simple: Simple) -> bool:
-    """Whether it puts each line's number before it."""
-    if _searches(simple) or simple.program == "cat":
-        return "n" in simple.flags or "--line-number" in simple.words
-    return simple.program == "nl"
+def _numbers_lines(stage: SimpleCommand) -> bool:
+    """Return whether the stage puts each line's number before it, as `cat -n` does."""
+    if _is_search(stage) or stage.program == "cat":
+        return "n" in stage.flags or "--line-number" in stage.words
+    return stage.program == "nl"
 
 
-def _lists_names(simple: Simple) -> bool:
-    """Whether it prints the names of files, and not their text."""
-    if simple.program in programs.SEARCHERS:
-        return "l" in simple.flags.lower() or "--files" in simple.words
-    if simple.program == "git":
-        return "ls-files" in simple.words or "--name-only" in simple.words
-    return simple.program in programs.LISTERS and "-exec" not in simple.words
+def _lists_names(stage: SimpleCommand) -> bool:
+    """Return whether the stage prints the names of files and not their text, as `ls` and `grep -l` do."""
+    if stage.program in programs.SEARCHERS:
+        return "l" in stage.flags.lower() or "--files" in stage.words
+    if stage.program == "git":
+        return "ls-files" in stage.words or "--name-only" in stage.words
+    return stage.program in programs.LISTERS and "-exec" not in stage.words

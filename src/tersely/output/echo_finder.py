@@ -14,13 +14,13 @@ _PROMPT = re.compile(
         [\#$](?:[ ]|$)""",
     re.VERBOSE,
 )
-WIDTHS = range(80, 400, 10)  # that a terminal may have
+TERMINAL_WIDTHS = range(80, 400, 10)  # that a terminal may have
 CONTINUATION = "> "  # the prompt for a command's further lines
-_SOUGHT_CHARS = 400  # of an echo's first line, by which we find it among the keystrokes
+_SEARCH_CHARS = 400  # of an echo's first line, by which we find it among the keystrokes
 _SHORT_STATEMENT = 15  # characters; a line that is no longer may be output that only looks like the command
-_LATE_ECHO_WITHIN = 3  # lines from the top of a screen
-_LATE_ECHO_LINES = 3  # at least
-_LATE_ECHO_CHARS = 4  # of its first line, at least
+_LEFTOVER_STARTS_WITHIN = 3  # lines from the top of a screen
+_MIN_LEFTOVER_LINES = 3
+_MIN_LEFTOVER_CHARS = 4  # of its first line
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Terminal:
     prompt: str = ""  # the last one shown in full
     typed: str = ""  # recent keystrokes without white space, because an echo can arrive late and wrapped
     running: str = ""  # the command that a poll waits for
-    width: int = 0
+    width: int = 0  # in columns; 0 until we have seen it wrap lines
 
 
 @dataclass(frozen=True)
@@ -39,139 +39,183 @@ class Echo:
 
     start: int
     end: int
-    typed: str
+    typed: str  # the command as it is shown; empty for a prompt with nothing after it
     prompt: str = ""
     output: str = ""  # before the prompt on its line, where the last command printed no final newline
-    is_typed: bool = True  # False where we never saw these keys, so that they may be a background job's output
+    is_confirmed: bool = True  # False where we never saw these keys, so that they may be a background job's output
 
 
-def squeeze(text: str) -> str:
-    """The text without any white space, as keystrokes are remembered."""
+def without_whitespace(text: str) -> str:
+    """Return the text without any white space, which is how `Terminal.typed` holds keystrokes."""
     return "".join(text.split())
 
 
 def is_continuation(line: str) -> bool:
-    """Whether a line starts with the prompt for a command's further lines."""
+    """Return whether a line starts with `> `, the shell's prompt for a command's further lines."""
     return line[: len(CONTINUATION)].rstrip() == ">"
 
 
 class EchoFinder:
-    """Looks at the lines of one screen, and changes nothing."""
+    """Finds the lines of one screen in which the terminal repeats (echoes) what the agent typed."""
 
     def __init__(self, lines: list[str], command: Command, terminal: Terminal) -> None:
         self._lines = lines
         self._command = command
         self._terminal = terminal
 
-    def may_echo(self, screen: str) -> bool:
-        """Whether the screen may be a terminal's, and so is worth a search."""
-        if self._terminal.prompt:
+    def may_have_echoes(self, screen: str) -> bool:
+        """Return whether the text may be a terminal's screen, and so is worth searching for echoes."""
+        if self._terminal.prompt:  # an earlier output showed one
             return True
         if self._command.shows_files:  # a file may quote commands and prompts, so the screen has to open with one
-            first_line = next(filter(str.strip, self._lines), "")
-            return bool(self._prompt_in(first_line))
-        return bool(self._statements_by_first_line()) or "@" in screen
+            first_line = next((line for line in self._lines if line.strip()), "")
+            return bool(self._find_prompt(first_line))
+        may_have_prompt = "@" in screen  # as in user@host
+        return may_have_prompt or bool(self._statements_by_first_line())
 
-    def late_echo(self) -> range:
-        """The lines that finish a long echo which began on the screen before. The range is empty if none do."""
+    def leftover_echo_lines(self) -> range:
+        """Return the lines at the top that finish an echo begun on the previous screen, or an empty range."""
         keystrokes = self._terminal.typed
-        for i, line in enumerate(self._lines[:_LATE_ECHO_WITHIN]):
-            if self._prompt_in(line):
+        for i, line in enumerate(self._lines[:_LEFTOVER_STARTS_WITHIN]):
+            if self._find_prompt(line):
                 break
-            keys = squeeze(line.removeprefix(CONTINUATION))
-            if line.startswith(CONTINUATION) and len(keys) >= _LATE_ECHO_CHARS and keys in keystrokes:
-                places = (keystrokes.rfind(keys), keystrokes.find(keys))
-                end = max(self._follow(i, "", place + len(keys)).end for place in places)
-                return range(i, end) if end - i >= _LATE_ECHO_LINES else range(0)
+            if not line.startswith(CONTINUATION):
+                continue
+            keys = without_whitespace(line.removeprefix(CONTINUATION))
+            if len(keys) < _MIN_LEFTOVER_CHARS or keys not in keystrokes:
+                continue
+            # The line may have been typed more than once. Try its first and last position, and take the longer echo.
+            positions = (keystrokes.find(keys), keystrokes.rfind(keys))
+            echoes = [self._extend_echo(i, typed="", next_key=position + len(keys)) for position in positions]
+            lines = range(i, max(echo.end for echo in echoes))
+            return lines if len(lines) >= _MIN_LEFTOVER_LINES else range(0)
         return range(0)
 
     def echoes_from(self, start: int) -> list[Echo]:
-        """Each echo from this line on."""
-        statements = self._statements_by_first_line()
+        """Return each echo from line `start` on. One begins at a prompt, or at a line that repeats a statement."""
+        unseen_statements = self._statements_by_first_line()
         echoes: list[Echo] = []
         i = start
         while i < len(self._lines):
             line = self._lines[i]
+            prompt = self._find_prompt(line) if "@" in line else None  # a quick test, as every prompt has user@host
             echo = None
-            if "@" in line and (prompt := self._prompt_in(line)):
-                after_prompt = bool(echoes and echoes[-1].prompt)
-                echo = self._prompted_echo(i, prompt, after_prompt=after_prompt)
-            elif statement := statements.pop(line.strip(), None):
-                echo = self._bare_echo(i, statement)
+            if prompt:
+                previous_had_prompt = bool(echoes and echoes[-1].prompt)
+                echo = self._prompted_echo(i, prompt, previous_had_prompt=previous_had_prompt)
+            elif line.strip() in unseen_statements:
+                statement = unseen_statements.pop(line.strip())  # each is echoed only once
+                echo = self._unprompted_echo(i, statement)
             if echo:
                 echoes.append(echo)
-            i = echo.end if echo else i + 1
+                i = echo.end
+            else:
+                i += 1
         return echoes
 
     def _statements_by_first_line(self) -> dict[str, str]:
-        """The command's statements that we could recognise with no prompt, as some terminals echo a batch."""
+        """Return the statements that may be echoed with no prompt, each under its first line.
+
+        Some terminals echo a batch of statements that way. Short ones are left out, as output may look like them.
+        """
         statements = self._command.statements
-        if len(statements) < 2 and not self._terminal.prompt:
+        is_batch = len(statements) > 1
+        if not is_batch and not self._terminal.prompt:
             return {}
         distinctive = [text for text in statements if len(text) > _SHORT_STATEMENT and " " in text]
         return {text.partition("\n")[0].strip(): text for text in distinctive}
 
-    def _prompt_in(self, line: str) -> re.Match[str] | None:
-        """The prompt in a line. One that we know may stand behind an output that had no final newline."""
-        known_at = line.find(self._terminal.prompt) if self._terminal.prompt else 0
-        return _PROMPT.match(line, max(known_at, 0))
+    def _find_prompt(self, line: str) -> re.Match[str] | None:
+        """Match a shell prompt at the start of the line, or wherever the line has the prompt that we last saw.
 
-    def _prompted_echo(self, i: int, found: re.Match[str], *, after_prompt: bool) -> Echo | None:
-        """The echo that starts at the prompt in line `i`. None if the line only looks like a prompt."""
+        A prompt is in the middle of a line when the output before it had no final newline.
+        """
+        known_prompt = self._terminal.prompt
+        start = line.index(known_prompt) if known_prompt and known_prompt in line else 0
+        return _PROMPT.match(line, start)
+
+    def _prompted_echo(self, i: int, found: re.Match[str], *, previous_had_prompt: bool) -> Echo | None:
+        """Return the echo that starts at the prompt `found` in line `i`, or None if that only looks like a prompt."""
         line = self._lines[i]
         output = line[: found.start()]
         prompt = found[0].strip()
         typed = line[found.end() :].strip()
-        keys = squeeze(typed)
-        keys_at = self._terminal.typed.rfind(keys[:_SOUGHT_CHARS]) if typed else -1
-        may_be_quoted = self._command.shows_files and self._is_of_another_machine(prompt)
-        if keys_at >= 0 and not may_be_quoted:
-            return replace(self._follow(i, typed, keys_at + len(keys)), prompt=prompt, output=output)
-        if prompt == self._terminal.prompt or (after_prompt and not typed):
-            return Echo(i, i + 1, typed, prompt, output, is_typed=not typed)
+
+        # It is an echo if the agent typed what follows the prompt, unless a printed file quotes another machine.
+        keys = without_whitespace(typed)
+        keys_position = self._terminal.typed.rfind(keys[:_SEARCH_CHARS])
+        was_typed = bool(typed) and keys_position >= 0
+        may_be_quoted = self._command.shows_files and self._is_from_another_machine(prompt)
+        if was_typed and not may_be_quoted:
+            echo = self._extend_echo(i, typed, next_key=keys_position + len(keys))
+            return replace(echo, prompt=prompt, output=output)
+
+        # Otherwise accept only the prompt that we know, or an idle one below an earlier prompt.
+        is_idle = not typed
+        if prompt == self._terminal.prompt or (is_idle and previous_had_prompt):
+            return Echo(i, i + 1, typed, prompt, output, is_confirmed=is_idle)
         return None
 
-    def _is_of_another_machine(self, prompt: str) -> bool:
-        """Whether a prompt differs from the one that we know in more than its folder."""
-        known = self._terminal.prompt
-        return bool(known) and prompt.rpartition(":")[0] != known.rpartition(":")[0]
+    def _is_from_another_machine(self, prompt: str) -> bool:
+        """Return whether a `user@host:folder$` prompt has another user or host than the prompt that we last saw."""
+        if not self._terminal.prompt:
+            return False
+        user_and_host, _, _ = prompt.rpartition(":")
+        known_user_and_host, _, _ = self._terminal.prompt.rpartition(":")
+        return user_and_host != known_user_and_host
 
-    def _bare_echo(self, i: int, statement: str) -> Echo:
-        """The echo of a statement whose first line stands in line `i`, with no prompt."""
+    def _unprompted_echo(self, i: int, statement: str) -> Echo:
+        """Return the echo of a statement whose first line is shown in line `i` with no prompt."""
         lines = self._lines
-        keys_at = self._terminal.typed.rfind(squeeze(statement))
-        followed = self._follow(i, lines[i], keys_at + len(squeeze(lines[i])))
-        # Its further lines may have no prompt either.
-        lines_followed = followed.typed.count("\n") + 1
-        end = followed.end
-        for expected in statement.split("\n")[lines_followed:]:
+        statement_position = self._terminal.typed.rfind(without_whitespace(statement))
+        first_line_keys = without_whitespace(lines[i])
+        echo = self._extend_echo(i, lines[i], next_key=statement_position + len(first_line_keys))
+
+        # The statement's other lines may be shown with no `> ` either, and its blank lines not at all.
+        lines_matched = len(echo.typed.split("\n"))
+        end = echo.end
+        for expected in statement.split("\n")[lines_matched:]:
             if end < len(lines) and lines[end].strip() == expected.strip():
                 end += 1
             elif expected.strip():
                 break
         return Echo(i, end, statement)
 
-    def _follow(self, start: int, typed: str, next_key: int) -> Echo:
-        """The echo that shows `typed` in line `start`, with the lines below that show the keys from `next_key` on."""
+    def _extend_echo(self, start: int, typed: str, next_key: int) -> Echo:
+        """Return the echo that begins in line `start`, extended over the lines below that show the next keystrokes.
+
+        `typed` is the command's text in that first line, and `next_key` is the position after it in the keystrokes.
+        """
+        keystrokes = self._terminal.typed
         end = start + 1
         while end < len(self._lines):
-            keys = self._keys_in(end, next_key)
-            if keys is None or not self._terminal.typed.startswith(keys, next_key):
+            keys = self._continued_keys(end, next_key)
+            if keys is None or not keystrokes.startswith(keys, next_key):
                 break
             line = self._lines[end]
-            typed += "\n" + line[len(CONTINUATION) :] if is_continuation(line) else line
+            if is_continuation(line):
+                typed += "\n" + line[len(CONTINUATION) :]
+            else:  # the terminal wrapped a long line
+                typed += line
             next_key += len(keys)
             end += 1
         return Echo(start, end, typed)
 
-    def _keys_in(self, i: int, next_key: int) -> str | None:
-        """The keys that line `i` shows, if it can go on an echo: after a continuation prompt, or as a wrapped line."""
+    def _continued_keys(self, i: int, next_key: int) -> str | None:
+        """Return line `i` without white space if it can continue an echo, or else None.
+
+        It can if it starts with `> `, or if the line above fills the terminal's width. `next_key` is the position of
+        the first keystroke that the echo has not shown yet.
+        """
         line = self._lines[i]
         if is_continuation(line):
-            keys = squeeze(line.removeprefix(">"))
-            shell_waits_for_more = not keys and next_key >= len(self._terminal.typed)  # which the agent has to see
-            return None if shell_waits_for_more else keys
-        width = self._terminal.width or WIDTHS[0]
-        is_wrapped = len(self._lines[i - 1]) >= width - 1  # a space in the last column is trimmed
-        keys = squeeze(line)
+            keys = without_whitespace(line.removeprefix(">"))
+            all_keys_are_shown = next_key >= len(self._terminal.typed)
+            if not keys and all_keys_are_shown:
+                return None  # the shell is waiting for more input, which the agent has to see
+            return keys
+        width = self._terminal.width or TERMINAL_WIDTHS[0]
+        line_above = self._lines[i - 1]
+        is_wrapped = len(line_above) >= width - 1  # a space in the last column is trimmed
+        keys = without_whitespace(line)
         return keys if is_wrapped and keys else None

@@ -14,6 +14,7 @@ _ESCAPE = re.compile(
                | [()][AB0] | [=>78M] )""",
     re.VERBOSE,
 )
+_RESET = "\x1b[m"
 _TERMINAL_SIGNS = ("\x1b[?2004", "\x1b[?1h\x1b=")  # a shell's prompt, or a pager
 # Git's colours: yellow for a commit, cyan for a hunk's range, and bold for a file's heading.
 _COMMIT = re.compile(r"\x1b\[33m(?:commit )?[0-9a-f]{7}")
@@ -30,7 +31,9 @@ _DIFF_LINE = re.compile(
 _REMOVED_WORDS = re.compile(r"\x1b\[(?:1;)?31m(?:\[-(.+?)-\]|([^\x1b\n]+))\x1b\[m")
 _ADDED_WORDS = re.compile(r"\x1b\[(?:1;)?32m(?:\{\+(.+?)\+\}|([^\x1b\n]+))\x1b\[m")
 # In a diff by lines, each line opens with a sign; in one by words, colour is the only sign.
-_UNSIGNED = re.compile(r"^(?:\x1b\[(?:1;)?3[12]m[^-+<>]|[^-+<> \x1b\n][^\n\x1b]*\x1b\[(?:1;)?3[12]m)", re.MULTILINE)
+_COLOUR_WITHOUT_SIGN = re.compile(
+    r"^(?:\x1b\[(?:1;)?3[12]m[^-+<>]|[^-+<> \x1b\n][^\n\x1b]*\x1b\[(?:1;)?3[12]m)", re.MULTILINE
+)
 # How each searching program colours a path, a number or a match.
 _GREP_COLOUR = re.compile(r"\x1b\[[\d;]*m\x1b\[K")
 _GIT_GREP_MATCH = re.compile(r"\x1b\[[\d;]+m([^\x1b\n]*)\x1b\[m")
@@ -38,59 +41,75 @@ _RIPGREP_MATCH = re.compile(r"\x1b\[0m(?:\x1b\[\d+m)*([^\x1b\n]*)\x1b\[0m")
 
 
 def without_escapes(text: str) -> str:
-    """The text without any colours, moves of the cursor, titles or links."""
+    """Return the text without the escape codes for colours, cursor moves, titles and links."""
     return _ESCAPE.sub("", text) if "\x1b" in text else text
 
 
 def as_displayed(text: str, command: Command) -> str:
-    """The text without the codes that only decorate it. It keeps its number of lines."""
-    hunk = _HUNK.search(text)
-    if hunk and _is_diff_by_words(text, hunk, command):
-        return _with_marked_words(text)
+    """Remove the escape codes that a program or terminal added, and keep those that may be a file's content.
+
+    The number of lines doesn't change.
+    """
+    first_hunk = _HUNK.search(text)  # of a coloured diff
+    if first_hunk and _is_diff_by_words(text, first_hunk, command):
+        return _with_word_diff_brackets(text)
+
     may_hold_a_file = command.shows_files or command.opens_files
-    if not may_hold_a_file or any(sign in text for sign in _TERMINAL_SIGNS):
+    is_terminal_screen = any(sign in text for sign in _TERMINAL_SIGNS)
+    if not may_hold_a_file or is_terminal_screen:
         return without_escapes(text)
-    if hunk:
-        diff_lines = text[hunk.start() :].split("\n")
-        return without_escapes(text[: hunk.start()]) + "\n".join(map(_without_diff_colours, diff_lines))
-    is_log_of_commits = "git" in command.programs and _COMMIT.search(text) and "@@ " not in text
-    if is_log_of_commits:
+
+    # The text may show a file, so only the colours of git, diff and search tools are removed.
+    if first_hunk:
+        heading = text[: first_hunk.start()]
+        diff_lines = text[first_hunk.start() :].split("\n")
+        return without_escapes(heading) + "\n".join(map(_without_diff_colours, diff_lines))
+    is_git_log_without_diffs = "git" in command.programs and _COMMIT.search(text) and "@@ " not in text
+    if is_git_log_without_diffs:
         return without_escapes(text)
     return _without_search_colours(text, command) if command.searches else text
 
 
-def _has_option(command: Command, *beginnings: str) -> bool:
-    """Whether a word of any program in the command has one of these beginnings."""
-    words = chain.from_iterable(simple.words for simple in command.simples)
-    return any(word.startswith(beginnings) for word in words)
+def _has_option(command: Command, *prefixes: str) -> bool:
+    """Return whether any word of the command line starts with one of `prefixes`."""
+    words = chain.from_iterable(stage.words for stage in command.simples)
+    return any(word.startswith(prefixes) for word in words)
 
 
 def _is_diff_by_words(text: str, first_hunk: re.Match[str], command: Command) -> bool:
-    """Whether a coloured diff marks words and not lines, by its options or by its look."""
-    return _has_option(command, "--color-words", "--word-diff") or bool(_UNSIGNED.search(text, first_hunk.end()))
+    """Return whether a coloured diff marks changed words and not lines, by its options or its colours."""
+    return _has_option(command, "--color-words", "--word-diff") or bool(
+        _COLOUR_WITHOUT_SIGN.search(text, first_hunk.end())
+    )
 
 
 def _without_search_colours(text: str, command: Command) -> str:
-    """A search's output without the codes that the searching program added. Those in the files stay."""
+    """Remove the colours that grep, git grep or ripgrep added. Escape codes in the searched files stay."""
     is_coloured_by_grep = "\x1b[K" in text
-    if is_coloured_by_grep or not _has_option(command, "--colo"):  # --color or --colour
+    asks_for_colour = _has_option(command, "--colo")  # --color or --colour
+    if is_coloured_by_grep or not asks_for_colour:  # unasked, only grep may colour, through a shell alias
         return _GREP_COLOUR.sub("", text)
-    coloured = _GIT_GREP_MATCH if "git" in command.programs else _RIPGREP_MATCH
-    return coloured.sub(r"\1", text)
+    coloured_text = _GIT_GREP_MATCH if "git" in command.programs else _RIPGREP_MATCH
+    return coloured_text.sub(r"\1", text)  # keep the text between the codes
 
 
-def _with_marked_words(text: str) -> str:
-    """A diff by words in git's plain notation, `[-old-]{+new+}`, or as it is if the file has codes of its own."""
-    marked = _REMOVED_WORDS.sub(r"[-\1\2-]", text)
-    marked = _ADDED_WORDS.sub(r"{+\1\2+}", marked)
-    lines = [without_escapes(line) if _DIFF_HEADING.match(line) else line for line in marked.split("\n")]
-    marked = "\n".join(lines).replace("\x1b[m", "")
-    return text if "\x1b" in marked else marked
+def _with_word_diff_brackets(text: str) -> str:
+    """Rewrite a word diff's red and green text in git's plain notation, `[-old-]{+new+}`.
+
+    If any escape code is left after that, the file has codes of its own, and the text is returned unchanged.
+    """
+    # In each pattern only one of the two groups matches, so `\1\2` is the coloured text.
+    plain = _REMOVED_WORDS.sub(r"[-\1\2-]", text)
+    plain = _ADDED_WORDS.sub(r"{+\1\2+}", plain)
+    lines = [without_escapes(line) if _DIFF_HEADING.match(line) else line for line in plain.split("\n")]
+    plain = "\n".join(lines).replace(_RESET, "")
+    return text if "\x1b" in plain else plain
 
 
 def _without_diff_colours(line: str) -> str:
-    """A diff's line without the colours at its ends. Any other code in it is the file's own, and stays."""
+    """Remove the colours that a diff put at the ends of a line. Any other code is the file's own, and stays."""
     found = _DIFF_LINE.fullmatch(line)
     if not found or _DIFF_HEADING.match(line):
         return without_escapes(line)
-    return "".join(filter(None, found.groups()))
+    sign, text, trailing_spaces = found.groups(default="")
+    return sign + text + trailing_spaces

@@ -1,4 +1,4 @@
-"""Which lines each part of a compound command printed. Parts that can't be told apart stay together."""
+"""Find which lines each pipeline of a command line printed. Pipelines that can't be told apart stay together."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tersely.output import programs
-from tersely.output.command import Part, of_parts, span_of
+from tersely.output.command import Pipeline, command_of_pipelines, requested_line_count
 from tersely.output.patterns import literal, matcher
-from tersely.output.programs import Prints
+from tersely.output.programs import OutputType
 from tersely.output.sheet import Segment, Sheet
 
-_MAX_PARTS = 40
-_LABEL_CHARS = 200
-_EXPANDED = "$`%\\"  # signs at which the shell or printf puts in other text
+_MAX_PIPELINES = 40
+_MAX_ECHOED_CHARS = 200
+_EXPANSION_SIGNS = "$`%\\"  # signs at which the shell or printf puts in other text
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Landmarks:
 
 @dataclass(frozen=True)
 class _Start:
-    """The line at which a part's output starts."""
+    """The line at which a pipeline's output starts."""
 
-    part: int
+    pipeline_index: int
     line: int
 
 
@@ -52,100 +52,122 @@ _LANDMARKS = {
     "git status": Landmarks(r"^(?:On branch |HEAD detached |## )"),
 }
 _LISTING = Landmarks(first=r"^total [\d.]+[KMG]?$")
-_FIRST_NUMBER = re.compile(r"(\d+),\d+p")  # of a range that sed prints
+_SED_RANGE = re.compile(r"(?P<first>\d+),\d+p")
 
 
 def divide(sheet: Sheet, segment: Segment) -> list[Segment]:
-    """Split a compound command's segment wherever a line shows that one part has ended or the next begun."""
+    """Split the output of a command line like `pytest; git status` into one segment for each pipeline.
+
+    Pipelines whose boundary can't be found share a segment.
+    """
     command = segment.command
-    parts = [part for part in command.parts if part.prints != Prints.NOTHING or _label(part)]
-    if not command.in_order or not 1 < len(parts) <= _MAX_PARTS:
+    pipelines = [pipeline for pipeline in command.pipelines if _prints_anything(pipeline)]
+    if not command.in_order or not 1 < len(pipelines) <= _MAX_PIPELINES:
         return [segment]
-    inner = _starts_by_count(parts, segment) or _starts_by_landmarks(sheet, parts, segment)
-    if not inner:
+    inner_starts = _starts_by_count(pipelines, segment) or _starts_by_landmarks(sheet, pipelines, segment)
+    if not inner_starts:
         return [segment]
+
+    boundaries = [_Start(0, segment.start), *inner_starts, _Start(len(pipelines), segment.end)]
     segments = []
-    for start, end in pairwise([_Start(0, segment.start), *inner, _Start(len(parts), segment.end)]):
+    for start, end in pairwise(boundaries):
         if end.line > start.line:
-            segments.append(Segment(start.line, end.line, of_parts(command.text, parts[start.part : end.part])))
+            between = pipelines[start.pipeline_index : end.pipeline_index]
+            segments.append(Segment(start.line, end.line, command_of_pipelines(command.text, between)))
     return segments
 
 
-def _starts_by_count(parts: list[Part], segment: Segment) -> list[_Start]:
-    """Where each part but the first starts, if all are ranges of files and each has given all that was asked."""
+def _prints_anything(pipeline: Pipeline) -> bool:
+    """Return whether a pipeline prints lines. An `echo` of plain text counts, as its line marks a boundary."""
+    return pipeline.output_type != OutputType.NOTHING or bool(_echoed_text(pipeline))
+
+
+def _starts_by_count(pipelines: list[Pipeline], segment: Segment) -> list[_Start]:
+    """Find where each pipeline but the first starts by counting lines, as for `head -5 a; head -9 b`.
+
+    Return [] unless each asks for a number of lines of a file, and the numbers add up to the segment's length.
+    """
     starts = []
     line = segment.start
-    for number, part in enumerate(parts):
-        span = span_of(part) if part.prints == Prints.FILES else None
-        if span is None:
+    for index, pipeline in enumerate(pipelines):
+        line_count = requested_line_count(pipeline)
+        if pipeline.output_type != OutputType.FILES or line_count is None:
             return []
-        starts.append(_Start(number, line))
-        line += span
+        starts.append(_Start(index, line))
+        line += line_count
     return starts[1:] if line == segment.end else []
 
 
-def _starts_by_landmarks(sheet: Sheet, parts: list[Part], segment: Segment) -> list[_Start]:
-    """Where those parts start whose own first line, or the last line of the part before, can be found."""
-    landmarks = [_landmarks(part) for part in parts]
-    firsts = [marks.first for marks in landmarks]
-    lasts = [marks.last for marks in landmarks]
-    matches = _matching_lines(sheet, segment, firsts + lasts)
+def _starts_by_landmarks(sheet: Sheet, pipelines: list[Pipeline], segment: Segment) -> list[_Start]:
+    """Find where pipelines start by well-known lines: the previous pipeline's last line, or else their own first.
+
+    A pipeline for which neither is found is left out.
+    """
+    landmarks = [_landmarks(pipeline) for pipeline in pipelines]
+    first_patterns = [landmark.first for landmark in landmarks]
+    last_patterns = [landmark.last for landmark in landmarks]
+    lines_by_pattern = _matching_lines(sheet, segment, first_patterns + last_patterns)
+
     starts = []
-    reached = segment.start
-    for number in range(1, len(parts)):
-        previous_last = _line_of(number - 1, lasts, matches)
-        line = _line_of(number, firsts, matches) if previous_last is None else previous_last + 1
-        if line is not None and line >= reached:
-            starts.append(_Start(number, line))
-            reached = line
+    previous_start = segment.start
+    for index in range(1, len(pipelines)):
+        own_first_line = _landmark_line(index, first_patterns, lines_by_pattern)
+        previous_last_line = _landmark_line(index - 1, last_patterns, lines_by_pattern)
+        start = own_first_line if previous_last_line is None else previous_last_line + 1
+        if start is not None and start >= previous_start:
+            starts.append(_Start(index, start))
+            previous_start = start
     return starts
 
 
-def _line_of(part: int, patterns: list[str], matches: dict[str, list[int]]) -> int | None:
-    """The line of one part's landmark, given the pattern of each part.
+def _landmark_line(index: int, patterns: list[str], lines_by_pattern: dict[str, list[int]]) -> int | None:
+    """Return the line that matches the pattern of pipeline `index`, or None if that is in doubt.
 
-    It counts only if it is found once for each part that has it, as a file may quote it too.
+    `patterns` has one pattern for each pipeline. If two pipelines have the same one, the second gets its second match.
     """
-    pattern = patterns[part]
-    lines = matches.get(pattern, [])
-    if len(lines) != patterns.count(pattern):
+    pattern = patterns[index]
+    lines = lines_by_pattern.get(pattern, [])
+    if len(lines) != patterns.count(pattern):  # a line is missing, or a printed file quotes one
         return None
-    earlier_parts_with_it = patterns[:part].count(pattern)
-    return lines[earlier_parts_with_it]
+    earlier_uses = patterns[:index].count(pattern)
+    return lines[earlier_uses]
 
 
 def _matching_lines(sheet: Sheet, segment: Segment, patterns: list[str]) -> dict[str, list[int]]:
-    """The lines of the segment that match each pattern. Empty patterns match none."""
-    wanted = tuple(dict.fromkeys(filter(None, patterns)))
-    if not wanted:
+    """Map each pattern to the indexes of the segment's lines that match it. Empty patterns are ignored."""
+    distinct = tuple(dict.fromkeys(pattern for pattern in patterns if pattern))
+    if not distinct:
         return {}
-    find = matcher(wanted)
-    matches: dict[str, list[int]] = {}
+    find_patterns = matcher(distinct)  # gives the indexes of all patterns that a line matches
+    lines_by_pattern: dict[str, list[int]] = {}
     for i in range(segment.start, segment.end):
-        for pattern_number in find(sheet.encoded[i]) or ():
-            matches.setdefault(wanted[pattern_number], []).append(i)
-    return matches
+        for pattern_index in find_patterns(sheet.encoded[i]) or ():
+            lines_by_pattern.setdefault(distinct[pattern_index], []).append(i)
+    return lines_by_pattern
 
 
-def _landmarks(part: Part) -> Landmarks:
-    """The patterns of the first and last line that a part prints, as far as we know them."""
-    if label := _label(part):
-        return Landmarks(f"^{literal(label)}$", f"^{literal(label)}$")
-    printer = part.printer
-    if printer.program == "ls" and "l" in printer.flags:
+def _landmarks(pipeline: Pipeline) -> Landmarks:
+    """Return the patterns of the first and last line that a pipeline prints. An unknown one is empty."""
+    if text := _echoed_text(pipeline):
+        only_line = f"^{literal(text)}$"
+        return Landmarks(first=only_line, last=only_line)
+    producer = pipeline.producer
+    if producer.program == "ls" and "l" in producer.flags:
         return _LISTING
-    if printer.program == "nl" and (found := _FIRST_NUMBER.search(" ".join(part.simples[-1].arguments))):
-        return Landmarks(first=rf"^ *{found[1]}(?:\t|$)")
-    subcommand = " ".join([printer.program, *programs.operands(printer)[:1]])
-    return _LANDMARKS.get(subcommand) or _LANDMARKS.get(printer.program) or Landmarks()
+    if producer.program == "nl":  # the output of `nl a.py | sed -n 40,60p` starts with the number 40
+        sed_range = _SED_RANGE.search(" ".join(pipeline.stages[-1].arguments))
+        if sed_range:
+            return Landmarks(first=rf"^ *{sed_range['first']}(?:\t|$)")
+    with_subcommand = " ".join([producer.program, *programs.operands(producer)[:1]])  # such as "pip install"
+    return _LANDMARKS.get(with_subcommand) or _LANDMARKS.get(producer.program) or Landmarks()
 
 
-def _label(part: Part) -> str:
-    """The line that an `echo` or `printf` of plain text prints."""
-    printer = part.printer
-    if printer.program not in ("echo", "printf") or printer.silent or len(part.simples) > 1:
+def _echoed_text(pipeline: Pipeline) -> str:
+    """Return the line that an `echo` or `printf` of plain text prints, or "" for any other pipeline."""
+    producer = pipeline.producer
+    if producer.program not in ("echo", "printf") or producer.silent or len(pipeline.stages) > 1:
         return ""
-    words = [word for word in printer.arguments if word not in ("-e", "--")]
+    words = [word for word in producer.arguments if word not in ("-e", "--")]
     text = " ".join(words).replace("\\n", "\n").strip("\n").rstrip()
-    is_plain = text.isprintable() and len(text) < _LABEL_CHARS and set(text).isdisjoint(_EXPANDED)
+    is_plain = text.isprintable() and len(text) < _MAX_ECHOED_CHARS and set(text).isdisjoint(_EXPANSION_SIGNS)
     return text if is_plain else ""

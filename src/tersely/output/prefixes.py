@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-_STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)"
+_TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)"
 _PREFIXES = (
-    rf"(?:[^\t]{{1,100}}+\t[^\t]{{1,200}}+\t)?\ufeff?{_STAMP}",  # GitHub's job, step and time; a container's time
-    rf"\[(?:{_STAMP}|\d\d:\d\d:\d\d)\]",  # Jenkins, gulp
+    rf"(?:[^\t]{{1,100}}+\t[^\t]{{1,200}}+\t)?\ufeff?{_TIMESTAMP}",  # GitHub's job, step and time; a container's time
+    rf"\[(?:{_TIMESTAMP}|\d\d:\d\d:\d\d)\]",  # Jenkins, gulp
     r"(?:\d\d:\d\d:\d\d )?[A-Za-z][\w.-]{0,80}+ {1,40}\|",  # compose, foreman
     r"#\d{1,4} \d{1,6}\.\d{1,3}",  # BuildKit's step and seconds
     r"\[(?:\d{1,2}|pod/[\w./-]{1,200})\]",  # concurrently, kubectl logs --prefix
@@ -19,6 +19,6 @@ _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: |$)){{1,3}}")  # they ne
 
 
 def without_prefix(line: str) -> str:
-    """The line as its program printed it."""
+    """Return the line without a prefix that a CI system or process manager added, such as `web | `."""
     prefix = _PREFIX.match(line)
     return line[prefix.end() :] if prefix else line

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import deque
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile
 
 _TOKEN = re.compile(
     r"""
@@ -22,7 +21,7 @@ _TOKEN = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _KEYWORDS = {"if", "then", "else", "elif", "fi", "do", "done", "while", "until", "!", "{", "}", "esac"}
-_TO_A_FILE = (">", ">>", "1>", "&>", "&>>")
+_STDOUT_REDIRECTS = (">", ">>", "1>", "&>", "&>>")
 # Programs that run another one, with those of their options that take a value.
 _WRAPPERS = {
     "sudo": "-u -g -C", "doas": "-u", "env": "-u -C", "time": "-f -o", "timeout": "-k -s", "nice": "-n", "nohup": "",
@@ -33,47 +32,47 @@ _WRAPPERS = {
 }  # fmt: skip
 _ALIASES = {"gmake": "make", "mvnw": "mvn", "gradlew": "gradle", "py.test": "pytest", "pypy": "python"}
 _VERSIONED = ("python", "pypy", "pip", "gcc", "g++", "clang", "clang++")  # as in python3.12 or gcc-13
-_SSH_VALUED = ("-i", "-l", "-o", "-p", "-F", "-J")
-_EXEC_VALUED = ("-e", "-u", "-w", "--env", "--user", "--workdir")
-_TAKES_COMMAND = re.compile("-[a-z]*c")  # a shell's options, such as -lc
+_SSH_OPTIONS_WITH_VALUE = ("-i", "-l", "-o", "-p", "-F", "-J")
+_EXEC_OPTIONS_WITH_VALUE = ("-e", "-u", "-w", "--env", "--user", "--workdir")
+_COMMAND_OPTION = re.compile("-[a-z]*c")  # a shell's options, such as -lc
 _CONTAINER_TOOLS = ("docker", "podman", "kubectl", "docker-compose")
 _EXEC_WITHIN = 4  # words after such a tool's name
 _DASHES_WITHIN = 8  # words after `exec`; a later `--` belongs to the command itself
-_MAX_DEPTH = 3
+_MAX_DEPTH = 3  # of commands inside commands, as in `ssh host bash -c ...`
 
 
 @dataclass(frozen=True)
-class Simple:
+class SimpleCommand:
     """One program with its arguments, without the wrappers that start it."""
 
     words: list[str]
-    follows: bool = False  # it stands after a pipe
-    piped: bool = False  # and reads that pipe as text, which under xargs it does not
+    is_after_pipe: bool = False  # a `|` comes before it
+    piped: bool = False  # it reads that pipe as text; under xargs, it gets the lines as arguments instead
     silent: bool = False  # its standard output goes to a file
 
     @property
     def program(self) -> str:
-        """The program's usual name, without its folder or version."""
+        """Return the program's usual name, without its folder or version."""
         return self.words[0]
 
     @property
     def arguments(self) -> list[str]:
-        """The words after the program."""
+        """Return the words after the program."""
         return self.words[1:]
 
     @property
     def first_argument(self) -> str:
-        """The word after the program, or "" if there is none."""
+        """Return the word after the program, or "" if there is none."""
         return self.words[1] if len(self.words) > 1 else ""
 
     @property
     def flags(self) -> str:
-        """The letters of its short options."""
+        """Return the letters of the short options: "lat" for `ls -la -t`."""
         options = [word[1:] for word in self.arguments if word.startswith("-")]
         return "".join(option for option in options if option.rstrip("0123456789").isalpha())
 
     def has_any_flag(self, letters: str) -> bool:
-        """Whether one of these letters is among its short options."""
+        """Return whether one of `letters` is among the short options."""
         return not set(letters).isdisjoint(self.flags)
 
 
@@ -81,80 +80,88 @@ class Simple:
 class Script:
     """A parsed command line."""
 
-    simples: list[Simple] = field(default_factory=list)
+    commands: list[SimpleCommand] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)  # each as it was typed, with its heredocs
     in_order: bool = True  # no loop or background job, so the parts print one after the other
 
 
 def parse(line: str, depth: int = 0) -> Script:
-    """Split a command line into its simple commands and its statements. `depth` counts the shells around it."""
+    """Split a command line into its simple commands and its statements.
+
+    `depth` counts the commands, such as `bash -c`, that this line is nested in.
+    """
     return _Parser(line + "\n", depth).parse()
 
 
 class _Parser:
+    """Reads one command line into a `Script`. The text must end in a newline."""
+
     def __init__(self, text: str, depth: int) -> None:
         self._text = text
         self._depth = depth
         self._script = Script()
         self._position = 0
         self._statement_start = 0
-        self._current = Simple([])  # the command whose words are being read
+        self._current = SimpleCommand([])  # the command whose words are being read
         self._heredocs: list[str] = []  # the delimiters of those that begin on the next line
         self._after_redirect = False
 
     def parse(self) -> Script:
-        """Read the text token by token. Spacing and comments are passed over."""
+        """Read the text token by token, skipping spaces and comments, and return the script."""
         while token := _TOKEN.search(self._text, self._position):
             self._position = token.end()
             if token["word"]:
-                self._take_word(token[0])
+                self._add_word(token[0])
             elif token["heredoc"]:
                 self._heredocs.append(token["delimiter"])
             elif token["redirect"]:
-                self._take_redirect(token[0])
+                self._start_redirect(token[0])
             elif token["operator"]:
-                self._take_operator(token[0])
+                self._end_command(token[0])
         return self._script
 
-    def _take_word(self, word: str) -> None:
+    def _add_word(self, word: str) -> None:
         """Add a word to the current command, unless it is the target of a redirection."""
         if not self._after_redirect:
             self._current.words.append(_unquoted(word))
         self._after_redirect = False
 
-    def _take_redirect(self, sign: str) -> None:
-        """Note that a target follows, and whether the command's standard output goes there."""
+    def _start_redirect(self, sign: str) -> None:
+        """Handle a sign such as `>` or `2>`: the next word is its target, and not an argument."""
         self._after_redirect = True
-        if sign in _TO_A_FILE:
+        if sign in _STDOUT_REDIRECTS:
             self._current = replace(self._current, silent=True)
 
-    def _take_operator(self, operator: str) -> None:
-        """End the current command, and at the end of a line its statement too."""
-        ended = self._current
-        pipe_goes_on_below = operator == "\n" and ended.follows and not ended.words
-        if pipe_goes_on_below:
+    def _end_command(self, operator: str) -> None:
+        """Add the current command to the script, and start the next one. A newline also ends the statement."""
+        command = self._current
+        line_ends_in_pipe = operator == "\n" and command.is_after_pipe and not command.words
+        if line_ends_in_pipe:  # the next stage is on the line below
             return
-        inner = _unwrap(ended, self._depth)
-        self._script.simples += inner.simples
-        is_loop_body = ended.words[:1] == ["do"]
-        if operator == "&" or is_loop_body or not inner.in_order:
+
+        unwrapped = _unwrap(command, self._depth)
+        self._script.commands += unwrapped.commands
+        is_background_job = operator == "&"
+        is_loop_body = command.words[:1] == ["do"]
+        if is_background_job or is_loop_body or not unwrapped.in_order:
             self._script.in_order = False
+
         is_pipe = operator in ("|", "|&")
-        self._current = Simple([], follows=is_pipe, piped=is_pipe)
+        self._current = SimpleCommand([], is_after_pipe=is_pipe, piped=is_pipe)
         if operator == "\n":
             self._end_statement()
 
     def _end_statement(self) -> None:
         """Record the statement that has just ended, with the heredocs below it."""
         for delimiter in self._heredocs:
-            self._skip_past(delimiter)
+            self._skip_heredoc(delimiter)
         self._heredocs = []
         statement = self._text[self._statement_start : self._position].strip()
         if statement:
             self._script.statements.append(statement)
         self._statement_start = self._position
 
-    def _skip_past(self, delimiter: str) -> None:
+    def _skip_heredoc(self, delimiter: str) -> None:
         """Move past the line that closes a heredoc, or to the end if none does."""
         while self._position < len(self._text):
             line_start = self._position
@@ -164,90 +171,94 @@ class _Parser:
 
 
 def _unquoted(word: str) -> str:
-    """The word without the pair of quotes around it, if it has one."""
+    """Return the word without the pair of quotes around it, if it has one."""
     is_quoted = word[0] in "'\"" and word[-1] == word[0]
     return word[1:-1] if is_quoted else word
 
 
-def _unwrap(simple: Simple, depth: int) -> Script:
-    """What really runs, behind keywords, assignments and wrappers such as `sudo`."""
-    words = deque(simple.words)
+def _unwrap(command: SimpleCommand, depth: int) -> Script:
+    """Return what really runs, without keywords, assignments and wrappers: `make` for `do CI=1 sudo -u me make`."""
+    words = deque(command.words)
     while words:
         word = words.popleft()
         if word in _KEYWORDS or _is_assignment(word):
             continue
-        program = _program(word)
-        has_two_word_name = bool(words) and f"{program} {words[0]}" in _WRAPPERS  # as `uv run` has
-        wrapper = f"{program} {words.popleft()}" if has_two_word_name else program
+        program = _program_name(word)
+        wrapper = program
+        if words and f"{program} {words[0]}" in _WRAPPERS:  # a name of two words, such as `uv run`
+            wrapper += " " + words.popleft()
         if wrapper not in _WRAPPERS:
-            return _look_inside(replace(simple, words=[program, *words]), depth)
-        if wrapper == "xargs":
-            simple = replace(simple, piped=False)
-        if wrapper == "python -m" and words and words[0] == "build":  # as a program's name, `build` says too little
-            words[0] = "pyproject-build"
-        _take_off_options(words, valued=_WRAPPERS[wrapper].split())
+            return _expand_inner_command(replace(command, words=[program, *words]), depth)
+
+        if wrapper == "xargs":  # it passes the pipe's lines as arguments, not as input
+            command = replace(command, piped=False)
+        if wrapper == "python -m" and words and words[0] == "build":
+            words[0] = "pyproject-build"  # the same tool, by a name that can't be mistaken for a user's script
+        _pop_wrapper_options(words, options_with_value=_WRAPPERS[wrapper].split())
         if not words:  # the wrapper runs alone, as `env` may
-            return Script([replace(simple, words=[program])])
+            return Script([replace(command, words=[program])])
     return Script()
 
 
 def _is_assignment(word: str) -> bool:
-    """Whether a word sets a variable, as `CI=1` does."""
+    """Return whether a word sets a variable, as `CI=1` does."""
     name, equals, _ = word.partition("=")
     return bool(equals) and name.isidentifier()
 
 
-def _take_off_options(words: deque[str], valued: list[str]) -> None:
-    """Remove a wrapper's own words from the front: options, the values of `valued` ones, and numbers."""
+def _pop_wrapper_options(words: deque[str], options_with_value: list[str]) -> None:
+    """Remove leading options, their values and numbers from `words`: the `-k 5 30s` of `timeout`."""
     while words and (words[0].startswith("-") or words[0][:1].isdigit()):
         option = words.popleft()
-        if option in valued and words:
+        if option in options_with_value and words:
             words.popleft()
 
 
-def _look_inside(simple: Simple, depth: int) -> Script:
-    """The command that a shell, `ssh` or a container is given, or else the simple command itself."""
-    inner = _handed_over(simple) if depth < _MAX_DEPTH else []
-    if len(inner) == 1:  # a whole command line, in quotes
-        return parse(inner[0], depth + 1)
-    if inner:
-        return _unwrap(replace(simple, words=inner), depth + 1)
-    return Script([simple])
+def _expand_inner_command(command: SimpleCommand, depth: int) -> Script:
+    """Return what a shell, `ssh` or a container tool is told to run. Any other command is returned as it is."""
+    inner_words = _inner_words(command) if depth < _MAX_DEPTH else []
+    if not inner_words:
+        return Script([command])
+    if len(inner_words) == 1:  # a whole command line in quotes, as in `ssh host "cd src && make"`
+        return parse(inner_words[0], depth + 1)
+    return _unwrap(replace(command, words=inner_words), depth + 1)
 
 
-def _handed_over(simple: Simple) -> list[str]:
-    """The words of the command that a shell, `ssh` or a container is given. Other programs are given none."""
-    words = simple.arguments
-    if simple.program in ("bash", "sh", "zsh") and words and _TAKES_COMMAND.fullmatch(words[0]):
-        return words[1:2]
-    if simple.program in ("pwsh", "powershell"):
-        from_option_on = list(dropwhile(lambda word: word.lower() not in ("-c", "-command"), words))
-        return from_option_on[1:]
-    if simple.program == "ssh":
-        return _past_target(words, _SSH_VALUED)
-    if simple.program in _CONTAINER_TOOLS and "exec" in words[:_EXEC_WITHIN]:
-        words = _after("exec", words)
-        return _after("--", words) if "--" in words[:_DASHES_WITHIN] else _past_target(words, _EXEC_VALUED)
+def _inner_words(command: SimpleCommand) -> list[str]:
+    """Return the words that a shell, `ssh` or a container tool is told to run, or [] for any other program."""
+    arguments = command.arguments
+    if command.program in ("bash", "sh", "zsh") and _COMMAND_OPTION.fullmatch(command.first_argument):
+        return arguments[1:2]  # only the word after `-c` is the command
+    if command.program in ("pwsh", "powershell"):
+        options = [word for word in arguments if word.lower() in ("-c", "-command")]
+        return _words_after(options[0], arguments) if options else []
+    if command.program == "ssh":
+        return _words_after_target(arguments, _SSH_OPTIONS_WITH_VALUE)
+    if command.program in _CONTAINER_TOOLS and "exec" in arguments[:_EXEC_WITHIN]:
+        exec_arguments = _words_after("exec", arguments)
+        if "--" in exec_arguments[:_DASHES_WITHIN]:  # as in `kubectl exec pod -- ls`
+            return _words_after("--", exec_arguments)
+        return _words_after_target(exec_arguments, _EXEC_OPTIONS_WITH_VALUE)
     return []
 
 
-def _after(word: str, words: list[str]) -> list[str]:
-    """The words that follow the first occurrence of this one."""
+def _words_after(word: str, words: list[str]) -> list[str]:
+    """Return the words that follow the first occurrence of `word`."""
     return words[words.index(word) + 1 :]
 
 
-def _past_target(words: list[str], valued: tuple[str, ...]) -> list[str]:
-    """The words after the options and the name of a machine or container. The `valued` options take a value."""
+def _words_after_target(words: list[str], options_with_value: tuple[str, ...]) -> list[str]:
+    """Skip the options and the host's or container's name: `-p 22 host ls /` gives `ls /`."""
     target_at = 0
     while target_at < len(words) and words[target_at].startswith("-"):
-        target_at += 2 if words[target_at] in valued else 1
+        target_at += 2 if words[target_at] in options_with_value else 1
     return words[target_at + 1 :]
 
 
-def _program(word: str) -> str:
-    """A program's usual name: `python` for `/usr/bin/python3.12`, and `gradle` for `./gradlew`."""
+def _program_name(word: str) -> str:
+    """Return a program's usual name: `python` for `/usr/bin/python3.12`, and `gradle` for `./gradlew`."""
     name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
-    stem = name.rstrip("0123456789.-")
-    if stem in _VERSIONED:
-        name = stem
+    without_version = name.rstrip("0123456789.-")
+    if without_version in _VERSIONED:
+        name = without_version
     return _ALIASES.get(name, name)

@@ -33,12 +33,12 @@ class ToolKind:
 
     @property
     def lists_folder(self) -> bool:
-        """Whether a result is a folder's listing, which may have the columns of `ls -l`."""
+        """Return whether a result is a folder's listing, which may have the columns of `ls -l`."""
         return self.lists_names and not self.searches
 
     @property
     def quotes_files(self) -> bool:
-        """Whether a result is made of files' text or names, in which an error's words are no error."""
+        """Return whether a result is files' text or names, where a word like "error" reports no failure."""
         return self.shows_files or self.lists_names
 
 
@@ -49,6 +49,8 @@ OTHER = ToolKind("other")
 
 @dataclass(frozen=True)
 class Source:
+    """The tool call that produced a text."""
+
     kind: ToolKind
     label: str  # the command, or the tool with its main argument
     path: str = ""  # the file that was read or edited
@@ -56,5 +58,5 @@ class Source:
 
     @classmethod
     def shell(cls, command: str) -> Source:
-        """The source of a shell command's output."""
+        """Return the source for the output of this shell command line."""
         return cls(SHELL, command)
