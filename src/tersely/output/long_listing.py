@@ -23,11 +23,13 @@ _EZA_ROW = re.compile(  # as the `ls` of many developers prints it
         [ ]+ (?P<name>.+)""",
     re.VERBOSE,
 )
-_LEAST_ROWS = 4
+_MIN_ROWS = 4
 
 
 @dataclass(frozen=True)
 class _Row:
+    """The columns of one line of `ls -l`."""
+
     mode: str
     links: str
     owner: str
@@ -37,36 +39,47 @@ class _Row:
 
     @property
     def is_folder(self) -> bool:
-        """Whether the row's mode is a folder's."""
+        """Return whether the row describes a folder."""
         return self.mode.startswith("d")
 
 
 @dataclass(frozen=True)
 class _Usual:
+    """The commonest value of each column of a listing, which its heading states."""
+
     owner: str
-    date: str  # empty if the dates differ too much, and are a column
-    day: str  # rows of this day give only their time
+    date: str  # empty if no date is common
+    day: str  # rows of this day give only their time; empty if the commonest date has a year instead of a time
     file_mode: str
-    folder_mode: str
+    folder_mode: str  # this and the next two are empty if no folder is listed
     folder_size: str
     folder_links: str
 
+    @property
+    def has_date_column(self) -> bool:
+        """Return whether the dates differ so much that each row gives its own."""
+        return not self.date
 
-def regroup(sheet: Sheet, left: list[int]) -> None:
-    """Rewrite each run of `ls -l` rows as short rows, under a heading that states the usual values."""
+
+def regroup(sheet: Sheet, candidates: list[int]) -> None:
+    """Shorten each run of `ls -l` rows among the `candidates`, and add a heading that states their usual values."""
     rows = {}
-    for i in left:
-        if row := _row(sheet.lines[i]):
+    for i in candidates:
+        if row := _parse_row(sheet.lines[i]):
             rows[i] = row
-    for _, run in sheet.runs(left, dict.fromkeys(rows, "")):
-        if len(run) >= _LEAST_ROWS:
-            usual = _usual([rows[i] for i in run])
-            sheet.rewritten.update({i: _short(rows[i], usual) for i in run})
-            sheet.rewritten[run[0]] = f"{_heading(usual)}\n{sheet.rewritten[run[0]]}"
+    all_in_one_group = dict.fromkeys(rows, "")
+    for _, adjacent_lines in sheet.runs(candidates, all_in_one_group):
+        if len(adjacent_lines) < _MIN_ROWS:
+            continue
+        usual = _usual_values([rows[i] for i in adjacent_lines])
+        for i in adjacent_lines:
+            sheet.rewritten[i] = _short_row(rows[i], usual)
+        first_line = adjacent_lines[0]
+        sheet.rewritten[first_line] = f"{_heading(usual)}\n{sheet.rewritten[first_line]}"
 
 
-def _row(line: str) -> _Row | None:
-    """The columns of a line, if it is a row of a long listing."""
+def _parse_row(line: str) -> _Row | None:
+    """Split a line of `ls -l` or `eza -l` into its columns. Return None for any other line."""
     found = _ROW.fullmatch(line) or _EZA_ROW.fullmatch(line)
     if not found:
         return None
@@ -76,17 +89,17 @@ def _row(line: str) -> _Row | None:
 
 
 def _commonest(values: Iterable[str]) -> str:
-    """The value that occurs most often, or "" if there are none."""
+    """Return the value that occurs most often, or "" if there are none."""
     counts = Counter(values)
     return max(counts, key=lambda value: counts[value], default="")
 
 
-def _usual(rows: list[_Row]) -> _Usual:
-    """The commonest value of each column."""
+def _usual_values(rows: list[_Row]) -> _Usual:
+    """Return the commonest value of each column. A date counts only if a third of the rows share it."""
     dates = [row.date for row in rows]
     date = _commonest(dates)
     is_date_usual = dates.count(date) > 1 and dates.count(date) >= len(rows) / 3
-    day, _, time_or_year = date.rpartition(" ")
+    day, _, time_or_year = date.rpartition(" ")  # "Jan 4 19:37", or for an old file "Jan 4 2020"
     folders = [row for row in rows if row.is_folder]
     return _Usual(
         owner=_commonest(row.owner for row in rows),
@@ -100,30 +113,34 @@ def _usual(rows: list[_Row]) -> _Usual:
 
 
 def _heading(usual: _Usual) -> str:
-    """The line that names the columns and states the usual values."""
-    values = [usual.owner, usual.date or usual.day, usual.file_mode]
+    """Return the line above the rows, like `[size, name; unless noted: me:staff, Jan 4 19:37, -rw-r--r--]`."""
+    if usual.has_date_column:
+        columns = ["size", "modified", "name"]
+        values = [usual.owner, usual.day, usual.file_mode]
+    else:
+        columns = ["size", "name"]
+        values = [usual.owner, usual.date, usual.file_mode]
     if usual.folder_mode:
-        of_folders = ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size]
-        values.append(" ".join(filter(None, of_folders)))
-    columns = ["size", "name"] if usual.date else ["size", "modified", "name"]
-    return markers.listing(columns, list(filter(None, values)))
+        folder_values = ["folders/", usual.folder_mode, usual.folder_links, usual.folder_size]
+        values.append(" ".join(value for value in folder_values if value))
+    return markers.listing(columns, [value for value in values if value])
 
 
-def _short(row: _Row, usual: _Usual) -> str:
-    """A row as its size and name, then in brackets whatever is unusual."""
+def _short_row(row: _Row, usual: _Usual) -> str:
+    """Return a row as its size and name, with any unusual values in brackets: `120 run.sh (-rwxr-xr-x)`."""
     columns = []
     if not row.is_folder or row.size != usual.folder_size:
         columns.append(row.size)
-    if not usual.date:
+    if usual.has_date_column:
         columns.append(_short_date(row, usual))
     columns.append(row.name.rstrip("/") + "/" if row.is_folder else row.name)
-    if notes := _unusual(row, usual):
+    if notes := _unusual_values(row, usual):
         columns.append(f"({', '.join(notes)})")
     return " ".join(columns)
 
 
-def _unusual(row: _Row, usual: _Usual) -> list[str]:
-    """The values of a row that differ from those in the heading."""
+def _unusual_values(row: _Row, usual: _Usual) -> list[str]:
+    """Return the values of a row that differ from those in the heading."""
     usual_mode = usual.folder_mode if row.is_folder else usual.file_mode
     usual_links = usual.folder_links if row.is_folder else "1"
     notes = []
@@ -133,12 +150,12 @@ def _unusual(row: _Row, usual: _Usual) -> list[str]:
         notes.append(f"links {row.links}")
     if row.owner != usual.owner:
         notes.append(row.owner)
-    if usual.date and row.date != usual.date:
+    if not usual.has_date_column and row.date != usual.date:
         notes.append(_short_date(row, usual))
     return notes
 
 
 def _short_date(row: _Row, usual: _Usual) -> str:
-    """A row's date, or only its time if it is of the usual day."""
+    """Return a row's date, or only its time if it is of the usual day."""
     has_time = ":" in row.date
     return row.date.removeprefix(f"{usual.day} ") if usual.day and has_time else row.date

@@ -1,4 +1,4 @@
-"""Every word that tersely puts into a result. Only `found_in` ever reads them back."""
+"""The wording of every marker, the bracketed note that tersely puts into a result. Only `found_in` reads one back."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _COMMAND_CHARS = 400
 _FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.@-]+/){2,}(?=[\w.@-]+/)")  # all but the last one of a long path
 _QUOTED_LINES = 3
 _QUOTE_CHARS = 100
-_OURS = re.compile(
+_MARKER_LINE = re.compile(
     r"""^[ \t]*(?:\d+[\t:])?\[(?:
           [^\n]*\bshow[ ]\d{6,}                                      # any marker with a recall
         | (?:\+\d+[ ]lines?|lines[ ]\d+-\d+)[ ]
@@ -31,156 +31,178 @@ _OURS = re.compile(
 
 
 def found_in(text: str) -> bool:
-    """Whether a line of this text is a marker that stands for other lines, so that it must not go into a file."""
-    return "[" in text and bool(_OURS.search(text))
+    """Return whether the text has a marker that replaces other lines. Such a text must not be written to a file."""
+    return "[" in text and bool(_MARKER_LINE.search(text))
 
 
 def recall(program: str, id: str) -> str:
-    """The command that brings an original back."""
+    """Return the command that prints a stored original, such as `tersely show 123456`."""
     return f"{program} show {id}"
 
 
 def bracket(text: str, recall: str = "", *, teach: bool = False, lost: bool = True) -> str:
-    """A marker as it is printed. With `teach`, it also says how to recall only a part.
+    """Return a finished marker, such as `[3 lines omitted; full output: tersely show 123456]`.
 
-    Unless lines are `lost`, the agent has all of them, so the marker doesn't invite it to ask for more.
+    `recall` is the command that prints the original, or "" to leave it out. `teach` adds how to print only a part.
+    `lost=False` means that the agent still has every line, so the marker doesn't invite it to ask for more.
     """
     if not recall:
         return text if text == GAP else f"[{text}]"
     if not lost:
         return f"[{text}; {recall}]"
-    return f"[{text}; full output ({LESSON}): {recall}]" if teach else f"[{text}; full output: {recall}]"
+    if teach:
+        return f"[{text}; full output ({LESSON}): {recall}]"
+    return f"[{text}; full output: {recall}]"
 
 
 def aged(about: str, program: str, id: str) -> str:
-    """The heading of a digest, which stands for an old result or an old edit."""
+    """Return the heading of the summary that replaces an old result: `[aged: Read a.py; tersely show 123456]`."""
     return f"[aged: {about}; {recall(program, id)}]"
 
 
-def _lines(count: int) -> str:
-    """A number of lines, in words."""
+def _count_lines(count: int) -> str:
+    """Return "1 line", "2 lines" and so on."""
     return "1 line" if count == 1 else f"{count} lines"
 
 
 def omitted(counts: Mapping[Verdict, int], *, gaps: int) -> str:
-    """The marker for what rules removed, the commonest first. `counts` has the number of lines for each verdict."""
-    kinds = _kinds_of_line(counts) or [_lines(sum(counts.values()))]
-    *others, last = kinds
+    """Describe what rules removed, such as "12 passed tests and 3 lines of progress omitted".
+
+    `counts` has the number of lines for each verdict, and `gaps` is the number of places where they were removed.
+    """
+    phrases = _phrases_by_reason(counts)
+    if not phrases:  # no verdict gives a reason
+        phrases = [_count_lines(sum(counts.values()))]
+    *others, last = phrases
     what = f"{', '.join(others)} and {last}" if others else last
     return f"{what} omitted" if gaps == 1 else f"{what} omitted here and at each {GAP}"
 
 
-def _kinds_of_line(counts: Mapping[Verdict, int]) -> list[str]:
-    """A phrase for each reason, such as "12 passed tests". Lines with no reason belong to a counted one."""
-    by_reason: Counter[str] = Counter()
+def _phrases_by_reason(counts: Mapping[Verdict, int]) -> list[str]:
+    """Return a phrase for each reason why lines were removed, the commonest first."""
+    lines_by_reason: Counter[str] = Counter()
     for verdict, count in counts.items():
-        if verdict.reason:
-            by_reason[verdict.reason] += count
-    counted = {verdict.reason for verdict in counts if verdict.counted}
-    return [
-        f"{count} {reason}" if reason in counted else f"{_lines(count)} of {reason}"
-        for reason, count in by_reason.most_common()
-    ]
+        if verdict.reason:  # a line with no reason is a detail of an item that another verdict counts
+            lines_by_reason[verdict.reason] += count
+    countable_reasons = {verdict.reason for verdict in counts if verdict.counted}
+    phrases = []
+    for reason, count in lines_by_reason.most_common():
+        if reason in countable_reasons:
+            phrases.append(f"{count} {reason}")  # "12 passed tests"
+        else:
+            phrases.append(f"{_count_lines(count)} of {reason}")  # "3 lines of progress"
+    return phrases
 
 
 def cut(start: int, end: int) -> str:
-    """The marker for lines that went for the host's limit, numbered as `show --lines` takes them."""
+    """Describe `lines[start:end]`, cut for the host's limit. They are numbered from 1, as `show --lines` takes them."""
     return f"lines {start + 1}-{end} omitted"
 
 
 def shortened() -> str:
-    """The note that a table has lost detail."""
+    """Return the note that a table has lost detail."""
     return "clocks and meters are given as ranges"
 
 
 def name_of(source: Entry, command: str = "") -> str:
-    """The words by which a pointer in `command`'s output names its source.
+    """Say where the agent has seen `source`, such as "in the earlier read of a.py".
 
-    They give a file or a command, and never a position, as parallel calls have no order.
+    `command` is the one whose output repeats it. We name a file or a command, and never a position such as "the last
+    output", because parallel calls have no order.
     """
-    file = source.path.replace("\\", "/").rpartition("/")[2]
+    file_name = source.path.replace("\\", "/").rpartition("/")[2]
     if source.role == Role.WRITTEN:
-        return f"in what you wrote to {file}" if _is_plain(file) else "in your earlier edit"
-    if _is_plain(file):
-        return f"in the earlier read of {file}"
+        return f"in what you wrote to {file_name}" if _is_printable(file_name) else "in your earlier edit"
+    if _is_printable(file_name):
+        return f"in the earlier read of {file_name}"
+    if source.role == Role.COMMAND:  # the text was part of a command line, as a heredoc is
+        label = _command_label(source.text)
+        return f"in your command `{label}`" if _is_printable(label) else UNNAMED
+
     is_same_command = bool(command) and source.label == command[:LABEL_CHARS]
     if source.role == Role.RESULT and is_same_command:
         return "in this command's earlier run"
-    label = _short(source.text if source.role == Role.COMMAND else source.label)
-    if not _is_plain(label):
-        return UNNAMED
-    return f"in your command `{label}`" if source.role == Role.COMMAND else f"in earlier `{label}`"
+    label = _command_label(source.label)
+    return f"in earlier `{label}`" if _is_printable(label) else UNNAMED
 
 
-def _short(command: str) -> str:
-    """A command cut down to a label: the last step of its first line, less long folders and then its middle."""
-    first_line = command.strip().partition("\n")[0]
-    label = first_line.rpartition("&& ")[2]
-    if len(label) > _LABEL_CHARS:
+def _command_label(command: str) -> str:
+    """Shorten a command line to a label: `cd app && pytest tests` gives `pytest tests`."""
+    first_line, _, _ = command.strip().partition("\n")
+    _, _, label = first_line.rpartition("&& ")
+    if len(label) > _LABEL_CHARS:  # first drop the outer folders of long paths
         label = _FOLDERS.sub("…/", label[:_COMMAND_CHARS])
-    if len(label) <= _LABEL_CHARS:
-        return label
-    head = _LABEL_CHARS // 3
-    tail = _LABEL_CHARS - head
-    return f"{label[:head]}…{label[-tail:]}"
+    if len(label) > _LABEL_CHARS:  # then drop the middle
+        head_chars = _LABEL_CHARS // 3
+        tail_chars = _LABEL_CHARS - head_chars
+        label = f"{label[:head_chars]}…{label[-tail_chars:]}"
+    return label
 
 
-def _is_plain(name: str) -> bool:
-    """Whether a name can be printed in a marker."""
+def _is_printable(name: str) -> bool:
+    """Return whether a name can go into a marker: it is not empty, and has no control characters."""
     return bool(name) and name.isprintable()
 
 
 def pointer(count: int, where: str, number: int | None, source_number: int | None, quote: str = "") -> str:
-    """The marker for lines that are the same as those `where`. An empty `where` goes on in the last one's source.
+    """Describe `count` lines that the agent has seen before, such as "lines 5-9 as in the earlier read of a.py".
 
-    `number` is that of the first of them. If the source has it under another, the marker says so.
+    `where` names the earlier text, or is "" for the same one as in the previous pointer. `number` and `source_number`
+    are the first line's number here and in the earlier text, or None where lines have no numbers. `quote` is text by
+    which the agent can find the place.
     """
-    what = f"+{_lines(count)}" if number is None else f"lines {number}-{number + count - 1}"
-    marker = f"{what} as {where or 'there'}"
-    if number is not None and source_number not in (None, number):
+    lines = f"+{_count_lines(count)}" if number is None else f"lines {number}-{number + count - 1}"
+    marker = f"{lines} as {where or 'there'}"
+    has_moved = number is not None and source_number is not None and number != source_number
+    if has_moved:
         marker += f", from line {source_number}"
-    return f"{marker}: {quote}…" if quote else marker
+    if quote:
+        marker += f": {quote}…"
+    return marker
 
 
 def same_as(where: str) -> str:
-    """The reason that `why` gives for a pointer."""
+    """Return the reason that `tersely why` gives for a line that repeats the text named by `where`."""
     return f"the same as {where}"
 
 
 def removed(lines: Sequence[str], *, from_file: bool) -> str:
-    """The marker for lines that an earlier copy had here. Unless they went `from_file`, they may be out of view."""
+    """Describe lines that an earlier copy of the text had at this place, such as "1 line removed here: `x = 1`".
+
+    `from_file` says that they were deleted from the file. Otherwise they may only be out of view.
+    """
     quotes = [_quote(line.strip()) for line in lines if line.strip()]
     shown = ", ".join(quotes) if len(quotes) <= _QUOTED_LINES else f"from {quotes[0]} to {quotes[-1]}"
-    fate = "removed" if from_file else "no longer"
-    return f"{_lines(len(lines))} {fate} here: {shown}"
+    wording = "removed" if from_file else "no longer"
+    return f"{_count_lines(len(lines))} {wording} here: {shown}"
 
 
 def _quote(text: str) -> str:
-    """A line in backticks, cut if it is long."""
+    """Return the text in backticks, cut if it is long."""
     return f"`{text}`" if len(text) <= _QUOTE_CHARS else f"`{text[:_QUOTE_CHARS]}…`"
 
 
 def places(count: int, where: str) -> str:
-    """The note below a message that lists the other places which have it."""
+    """Return the note that goes below a message which occurs `count` more times, at the places listed in `where`."""
     return f"  [the same at {count} more: {where}]"
 
 
 def same_cause(count: int, name: str) -> str:
-    """The marker for lines of a failure that are the same as in the failure of that name."""
-    return f"+{_lines(count)} as in {name} above"
+    """Describe `count` lines of a failure that are the same as in the earlier failure called `name`."""
+    return f"+{_count_lines(count)} as in {name} above"
 
 
 def cycle(period: int, times: int) -> str:
-    """The marker for more turns of the `period` lines above it, as in a recursion's traceback."""
-    turn = "line" if period == 1 else _lines(period)
+    """Say that the `period` lines above repeat `times` more times, as they do in a recursion's traceback."""
+    turn = "line" if period == 1 else _count_lines(period)
     return f"the {turn} above, {times} more times"
 
 
 def root(folder: str) -> str:
-    """The heading of search hits whose paths have lost their common folder."""
+    """Return the heading for search hits whose paths are printed without their common `folder`."""
     return f"[paths are under {folder}]"
 
 
 def listing(columns: Sequence[str], usual: Sequence[str]) -> str:
-    """The heading of a rewritten `ls -l`."""
+    """Return the heading of a shortened `ls -l`: its columns, and the values that hold unless a row notes others."""
     return f"[{', '.join(columns)}; unless noted: {', '.join(usual)}]"
