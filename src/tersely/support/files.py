@@ -32,12 +32,13 @@ def write_atomic(path: StrPath, content: str | bytes, *, private: bool = False) 
         raise WriteError(f"the folder of {path} does not exist")
     data = content.encode() if isinstance(content, str) else content
     exists = target.exists()
+    has_hard_links = exists and target.stat().st_nlink > 1
     draft = target.with_name(_draft_prefix(target) + secrets.token_hex(4))
     try:
-        # The draft of an existing file starts private, since that file may be.
-        _create(draft, data, mode=0o600 if private or exists else 0o666)
-        if exists and target.stat().st_nlink > 1:
-            _overwrite(target, data, private=private)
+        # Write a temporary draft first. For an existing file it starts private, since that file may be.
+        _write_new_file(draft, data, mode=0o600 if private or exists else 0o666)
+        if has_hard_links:  # a rename would leave the other links with the old content
+            _overwrite_in_place(target, data, private=private)
             return
         if exists and not private:
             _copy_permissions(target, draft)
@@ -57,7 +58,7 @@ def check_writable(path: StrPath) -> None:
 
 
 def remove_drafts(path: StrPath) -> None:
-    """Delete what killed writers of this file left beside it. The caller must keep other writers out."""
+    """Delete the temporary files that killed writers left beside `path`. The caller must keep writers out."""
     target = Path(os.path.realpath(path))
     for draft in target.parent.glob(_draft_prefix(target) + "*"):
         if draft.is_dir():
@@ -67,20 +68,23 @@ def remove_drafts(path: StrPath) -> None:
 
 
 def _draft_prefix(target: Path) -> str:
-    return f"{DRAFT}{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}-"
+    """Return how the names of `target`'s temporary files start, such as `.tersely-1a2b3c4d-`."""
+    name_hash = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]
+    return f"{DRAFT}{name_hash}-"
 
 
-def _create(path: Path, data: bytes, mode: int) -> None:
+def _write_new_file(path: Path, data: bytes, mode: int) -> None:
+    """Create a file with the permissions `mode`, and flush the data to the disk. Fail if it exists."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _overwrite(target: Path, data: bytes, *, private: bool) -> None:
-    """Write in place, since a rename would part the file from its other names.
+def _overwrite_in_place(target: Path, data: bytes, *, private: bool) -> None:
+    """Write into the existing file, so that all its hard links get the new content.
 
-    This alone is not atomic. The finished draft lies beside the file meanwhile, so a crash loses nothing.
+    This is not atomic, but the caller keeps a complete copy beside the file meanwhile, so a crash loses nothing.
     """
     if private:
         target.chmod(0o600)
@@ -92,6 +96,7 @@ def _overwrite(target: Path, data: bytes, *, private: bool) -> None:
 
 
 def _copy_permissions(source: Path, draft: Path) -> None:
+    """Give `draft` the mode of `source`, and its owner too where that is allowed."""
     if hasattr(os, "chown"):
         status = source.stat()
         with contextlib.suppress(OSError):  # only root may give a file away

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 MASK = "[masked]"
+_MIN_PASSWORD_LETTERS = 6  # for a plain word to count as a password
 
 # In every pattern, the group that closes last is the candidate secret.
 _QUOTED = (
@@ -49,7 +50,7 @@ _SHAPE_CUES = (
     " ya29. aiza age-secret xox xapp- akia asia sg. eyj"
 )
 
-_STAND_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"""(?ix)
     \$[{(].* | \$(?-i:[A-Z_][A-Z0-9_]*)\W* | \$\d | %\w+% | \$env:\w+           # a variable
     | \$(?:[a-z_]*(?:pass|pwd|secret|token|key|cred|auth|hash)[a-z_]*|this\W.*)  # in lower case, by its name
@@ -83,42 +84,44 @@ class _Finder:
 
     cues: str  # lower-case words, of which a line has to hold one
     pattern: str
-    is_secret: Callable[[str, Match], bool]
+    is_secret: Callable[[str, Match], bool]  # given the candidate and its match, which not every test needs
     spans_lines: bool = False  # then a cue anywhere has the whole text searched
 
 
 def mask(text: str) -> str:
-    """The text with each secret replaced by `[masked]`. Names, quotes and line breaks stay where they are."""
-    lower = _lower(text)
+    """Return the text with each secret replaced by `[masked]`. Names, quotes and line breaks stay where they are."""
+    lower = _lower_ascii(text)
     for finder in _FINDERS:
-        secrets = _find(finder, text, lower)
+        secrets = _find_secrets(finder, text, lower)
         if secrets:
-            text = _masked(text, secrets)
-            lower = _lower(text)
+            text = _with_masks(text, secrets)
+            lower = _lower_ascii(text)
     return text
 
 
 def has_secret(text: str) -> bool:
+    """Return whether the text holds anything that `mask` would hide."""
     return mask(text) != text
 
 
-def _lower(text: str) -> bytes:
-    return text.encode("ascii", "replace").lower()  # a byte for each character, so positions carry over
+def _lower_ascii(text: str) -> bytes:
+    """Return the text in lower case with one byte for each character, so that positions in both are the same."""
+    return text.encode("ascii", "replace").lower()
 
 
-def _find(finder: _Finder, text: str, lower: bytes) -> list[range]:
-    """Where the secrets of one kind stand in the text, in order."""
+def _find_secrets(finder: _Finder, text: str, lower: bytes) -> list[range]:
+    """Return the position of each secret that `finder` finds, in order. `lower` is the text in lower case."""
     secrets = []
-    for region in _regions(finder, lower):
+    for region in _regions_to_search(finder, lower):
         for match in re.compile(finder.pattern, re.ASCII).finditer(text, region.start, region.stop):
-            start, end = match.span(match.lastindex or 0)
+            start, end = match.span(match.lastindex or 0)  # the candidate is the last group, or else the whole match
             if finder.is_secret(text[start:end], match):
                 secrets.append(range(start, end))
     return secrets
 
 
-def _masked(text: str, secrets: list[range]) -> str:
-    """The text with the mask in each of these places."""
+def _with_masks(text: str, secrets: list[range]) -> str:
+    """Return the text with `[masked]` in place of each of these ranges, which must be in order."""
     parts = []
     copied_to = 0
     for secret in secrets:
@@ -127,8 +130,11 @@ def _masked(text: str, secrets: list[range]) -> str:
     return "".join(parts) + text[copied_to:]
 
 
-def _regions(finder: _Finder, lower: bytes) -> list[range]:
-    """The parts of the text that are worth searching, in order."""
+def _regions_to_search(finder: _Finder, lower: bytes) -> list[range]:
+    """Return the ranges of the lower-case text in which `finder` may find a secret, in order.
+
+    These are the lines that hold one of its cue words, or the whole text if its pattern spans lines.
+    """
     cues = finder.cues.encode().split()
     if finder.spans_lines:
         has_cue = any(cue in lower for cue in cues)
@@ -140,7 +146,7 @@ def _regions(finder: _Finder, lower: bytes) -> list[range]:
 
 
 def _lines_with(cue: bytes, text: bytes) -> Iterator[range]:
-    """Where each line that holds the cue stands."""
+    """Yield the range of positions of each line that contains `cue`."""
     position = text.find(cue)
     while position >= 0:
         start = text.rfind(b"\n", 0, position) + 1
@@ -150,78 +156,92 @@ def _lines_with(cue: bytes, text: bytes) -> Iterator[range]:
         position = text.find(cue, end)
 
 
-def _always(value: str, match: Match) -> bool:
+def _is_always_secret(value: str, match: Match) -> bool:
+    """Accept every match, for the patterns that match nothing but secrets."""
     return True
 
 
-def _literal(value: str, match: Match) -> bool:
-    """Whether the value is the thing itself, and doesn't only stand in for it."""
-    return not _STAND_IN.fullmatch(value)
+def _is_literal(value: str, match: Match) -> bool:
+    """Return whether the value is real, and not a placeholder like `$TOKEN`, `<password>` or `xxx`."""
+    return not _PLACEHOLDER.fullmatch(value)
 
 
-def _random(value: str, match: Match) -> bool:
-    """Whether the value looks generated, unlike a word, a number or an identifier."""
-    if not _KEY_CHARACTERS.fullmatch(value) or not _literal(value, match):
+def _looks_random(value: str, match: Match) -> bool:
+    """Return whether the value looks generated, like `a8Kq2ZxT`, and unlike a word, a number or a name."""
+    if not _KEY_CHARACTERS.fullmatch(value) or not _is_literal(value, match):
         return False
-    changes = len(_CHANGE_OF_CLASS.findall(value))
+    changes = len(_CHANGE_OF_CLASS.findall(value))  # between letters and digits, or to a capital within a word
     is_long_and_mixed = len(value) >= 12 and value.isalnum() and not value.isalpha()
     return changes >= 3 or (changes > 0 and is_long_and_mixed)
 
 
-def _no_word(value: str, match: Match) -> bool:
-    """Whether a value in prose or a table is a secret. There, a plain word after a secret's name is about it."""
+def _is_secret_in_prose(value: str, match: Match) -> bool:
+    """Return whether the value in a sentence or table is a secret, unlike in "the password is wrong"."""
     is_word = re.fullmatch(r"[A-Za-z_-]+\W*", value)
-    return _literal(value, match) and not is_word and not _CODE.fullmatch(value)
+    return _is_literal(value, match) and not is_word and not _CODE.fullmatch(value)
 
 
 def _is_code(value: str, match: Match) -> bool:
-    """Whether the value has no quotes and reads as an expression."""
+    """Return whether the value has no quotes and reads as an expression, like `config.key` or `get_key(`."""
     return bool(match["bare"] and _CODE.fullmatch(value))
 
 
-def _variable(value: str, match: Match) -> bool:
-    """Whether the value in `NAME=value` is a secret."""
-    return _literal(value, match) and not _is_code(value, match) and not _HARMLESS_NAME.search(match["name"])
+def _is_secret_variable(value: str, match: Match) -> bool:
+    """Return whether the value in `NAME=value` is a secret."""
+    return _is_literal(value, match) and not _is_code(value, match) and not _HARMLESS_NAME.search(match["name"])
 
 
-def _named(value: str, match: Match) -> bool:
-    """Whether the value is a secret: any literal under a sure name, and only a random one under an unsure name."""
-    return _literal(value, match) if match["sure"] else _random(value, match)
+def _is_secret_by_name(value: str, match: Match) -> bool:
+    """Return whether a named value is a secret. Under an ambiguous name like `key`, it has to look random."""
+    name_means_secret = bool(match["sure"])  # such as `password`
+    return _is_literal(value, match) if name_means_secret else _looks_random(value, match)
 
 
-def _field(value: str, match: Match) -> bool:
-    """Whether the value in `name: value` or `name = value` is a secret."""
-    if _is_code(value, match):
+def _is_secret_field(value: str, match: Match) -> bool:
+    """Return whether the value in `name: value` or `name = value` is a secret."""
+    if _is_code(value, match) or not _is_literal(value, match):
         return False
-    if not match["sure"] or not _literal(value, match):
-        return _random(value, match)
+    name_means_secret = bool(match["sure"])  # `password` does, but `key` may mean other things
+    if not name_means_secret:
+        return _looks_random(value, match)
 
-    is_words = re.fullmatch(r"[A-Za-z_ :.-]+", value)
-    if is_words and re.search("(?i)password|secret|key|token", value):
-        is_label_or_variable = match["bare"] or value.isupper() or " " in value
-        return not is_label_or_variable
+    is_unquoted = bool(match["bare"])
+    is_only_words = re.fullmatch(r"[A-Za-z_ :.-]+", value)
+    if is_only_words and re.search("(?i)password|secret|key|token", value):
+        # A value that mentions a secret is mostly a variable or a label: db_password, "API_KEY", "Your password".
+        is_variable_or_label = is_unquoted or value.isupper() or " " in value
+        return not is_variable_or_label
 
-    is_lone_word = match["bare"] and re.fullmatch(r"[A-Za-z_]+[.:?]?", value)
+    is_lone_word = is_unquoted and re.fullmatch(r"[A-Za-z_]+[.:?]?", value)
     if is_lone_word:
-        return _is_setting(value, match)
+        return _is_setting_value(value, match)
     return True
 
 
-def _is_setting(word: str, match: Match) -> bool:
-    """Whether a lone word is a value, as in a settings file, and not a variable, a type or prose."""
+def _is_setting_value(word: str, match: Match) -> bool:
+    """Return whether an unquoted word is a value as in a settings file, and not a variable, a type or prose."""
     next_character = match.string[match.end() : match.end() + 1]
-    if match["sign"] == "=":
+    if match["sign"] == "=":  # `password=swordfish` is a value, but `connect(password=given)` passes a variable
         is_argument_of_a_call = next_character in (",", ")")
         return not is_argument_of_a_call
+    # `password: swordfish` is a value, but `password: SecretStr` and `password: enter it below` are not.
     ends_the_line = next_character in ("", "\r", "\n")
-    return ends_the_line and word.isalpha() and word.islower() and len(word) > 5
+    return ends_the_line and word.isalpha() and word.islower() and len(word) >= _MIN_PASSWORD_LETTERS
 
 
-def _flag(value: str, match: Match) -> bool:
-    """Whether the value in `--name value` is a secret."""
-    if match["bare"] and _ABOUT_A_FLAG.fullmatch(value):
+def _is_secret_option(value: str, match: Match) -> bool:
+    """Return whether the value in `--password value` is a secret."""
+    is_unquoted = bool(match["bare"])
+    if is_unquoted and _ABOUT_A_FLAG.fullmatch(value):  # as in "--password PASSWORD" or "the --password option"
         return False
-    return _literal(value, match)
+    return _is_literal(value, match)
+
+
+def _is_netrc_password(value: str, match: Match) -> bool:
+    """Return whether the value in `machine HOST password value` is a secret. With no `login`, it may be prose."""
+    if "login" in match[0]:
+        return _is_literal(value, match)
+    return _is_secret_in_prose(value, match)
 
 
 _FINDERS = (
@@ -229,68 +249,72 @@ _FINDERS = (
         "key----- block-----",
         rf"(?<!{_BASE64})(?:{_BASE64}{{60,}}+"
         rf"|{_BASE64}{{4,}}+(?=(?:\\[nr]|[^A-Za-z]){{1,24}}-----END [A-Z ]{{0,12}}PRIV))",
-        _always,
+        _is_always_secret,
         spans_lines=True,
     ),
-    _Finder(_SHAPE_CUES, rf"(?:(?<![\w-])|(?<=\\n))(?:{'|'.join(_SHAPES)})", _always),
-    _Finder("hooks", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)", _always),
-    _Finder("://", r"""://[^\s:/@"']{0,200}+:(?!\d{1,5}/)([^\s/"']{1,512})@""", _literal),  # user:password@host
-    _Finder("://", r"://([\w-]{20,200}+)@", _random),  # token@host
+    _Finder(_SHAPE_CUES, rf"(?:(?<![\w-])|(?<=\\n))(?:{'|'.join(_SHAPES)})", _is_always_secret),
+    _Finder("hooks", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)", _is_always_secret),
+    _Finder("://", r"""://[^\s:/@"']{0,200}+:(?!\d{1,5}/)([^\s/"']{1,512})@""", _is_literal),  # user:password@host
+    _Finder("://", r"://([\w-]{20,200}+)@", _looks_random),  # token@host
     _Finder(
         "authorization",
         r"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}\\?["']?(?:bearer|basic|token) {1,8}"""
         r"(?!(?:token|auth[a-z]*|header|scheme)\b)([\w.~+/=:|-]{3,}+)",
-        _literal,
+        _is_literal,
     ),
-    _Finder("bearer authorization", r"""(?i)(?:bearer|authorization["']?:) {1,8}["']?([\w.~+/=-]{8,}+)""", _random),
-    _Finder("cookie", r"""(?i)cookie["']?: {0,8}["']?[\w.-]{1,80}+=([^\r\n"']++)""", _literal),
+    _Finder(
+        "bearer authorization", r"""(?i)(?:bearer|authorization["']?:) {1,8}["']?([\w.~+/=-]{8,}+)""", _looks_random
+    ),
+    _Finder("cookie", r"""(?i)cookie["']?: {0,8}["']?[\w.-]{1,80}+=([^\r\n"']++)""", _is_literal),
     _Finder(  # DB_PASSWORD=value
         _NAME_CUES,
         rf"(?<![A-Z0-9_])(?P<name>[A-Z0-9_]{{0,80}}(?:{_SURE.upper()}|TOKEN|_KEY|_PASS|_PWD|_PAT))=(?!=){_ARGUMENT}",
-        _variable,
+        _is_secret_variable,
     ),
     _Finder(  # --password value
         _NAME_CUES,
         rf"(?i)(?<![\w-])--(?:(?!no-|ask-)[a-z]{{1,20}}-){{0,3}}(?:{_SURE}|token|pass)[= ]{_ARGUMENT}",
-        _flag,
+        _is_secret_option,
     ),
     _Finder(  # password: value, in a settings file, in code or in Markdown
         _NAME_CUES,
         rf"""(?i)(?:(?<!/)(?P<sure>{_SURE})|{_UNSURE})(?:\\?["']\]?)?{_MARKUP}(?:: str(?:ing)?(?= =))?"""
         rf"(?P<sign>[ \t]{{0,40}}+(?::=|=>|=(?!=)|:(?!:)|：)(?:{_MARKUP}[ \t]{{1,40}}+)?)(?:{_QUOTED}|{_BARE})",
-        _field,
+        _is_secret_field,
     ),
     _Finder(  # the name and the value in two fields: Kubernetes, ECS, a .NET config
         "value",
         rf"""(?i)\b(?:name|key)\\?["']? ?[:=] {{0,8}}\\?["']?[\w.:-]{{0,80}}?"""
         rf"""(?:(?P<sure>{_SURE}|[_.-](?:token|pass|pwd))|{_UNSURE})\\?["']?,?(?:\s|\\n){{1,80}}+"""
         rf"""\\?["']?value\\?["']? ?[:=] {{0,8}}(?:{_QUOTED}|(?P<bare>[^\s"'][^\s]*+))""",
-        _named,
+        _is_secret_by_name,
         spans_lines=True,
     ),
     _Finder(  # YAML's block scalar
         "| >",
         rf"(?i)(?:(?P<sure>{_SURE})|{_UNSURE}): [|>][+-]?[ \t]{{0,8}}\r?\n[ \t]{{1,80}}+(?!-----)([^\r\n]++)",
-        _named,
+        _is_secret_by_name,
         spans_lines=True,
     ),
     _Finder(  # a row of a table, or a sentence
         _NAME_CUES,
         rf"""(?i)(?:{_SURE}){_MARKUP}(?: {{0,40}}+\| {{0,40}}+| is:? )[`"']?([^\s|`"']{{4,}}+)""",
-        _no_word,
+        _is_secret_in_prose,
     ),
-    _Finder("</", rf"(?i)(?:{_SURE}|token)>([^<>\n]++)</", _literal),
-    _Finder("curl", r"""\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}+:([^\s"']++)""", _literal),
-    _Finder("mysql mariadb", rf"\b(?:mysql|mariadb)[a-z-]{{0,8}} (?:[^\n|;&]{{0,200}}? )?-p{_ARGUMENT}", _literal),
-    _Finder("sshpass login", rf"\b(?:sshpass|(?:docker|podman|az) login[^\n|;&]{{0,200}}?) -p ?{_ARGUMENT}", _literal),
-    _Finder("redis-cli", rf"\bredis-cli[^\n|;&]{{0,200}}? -a {_ARGUMENT}", _literal),
+    _Finder("</", rf"(?i)(?:{_SURE}|token)>([^<>\n]++)</", _is_literal),
+    _Finder("curl", r"""\bcurl\b[^\n|;]{0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}+:([^\s"']++)""", _is_literal),
+    _Finder("mysql mariadb", rf"\b(?:mysql|mariadb)[a-z-]{{0,8}} (?:[^\n|;&]{{0,200}}? )?-p{_ARGUMENT}", _is_literal),
+    _Finder(
+        "sshpass login", rf"\b(?:sshpass|(?:docker|podman|az) login[^\n|;&]{{0,200}}?) -p ?{_ARGUMENT}", _is_literal
+    ),
+    _Finder("redis-cli", rf"\bredis-cli[^\n|;&]{{0,200}}? -a {_ARGUMENT}", _is_literal),
     _Finder(  # .netrc
         "machine default",
         r"\b(?:machine \S{1,200}+|default)(?:\s{1,20}(?:login|account) \S{1,200}+){0,2}\s{1,20}password (\S++)",
-        lambda value, match: _literal(value, match) and ("login" in match[0] or _no_word(value, match)),
+        _is_netrc_password,
         spans_lines=True,
     ),
     _Finder(  # SQL
-        "identified password", r"(?i)(?:identified by|(?:with|encrypted|login) password) '([^'\n]++)'", _literal
+        "identified password", r"(?i)(?:identified by|(?:with|encrypted|login) password) '([^'\n]++)'", _is_literal
     ),
 )

@@ -15,7 +15,7 @@ _CHUNK = 100_000  # the tokenizer's pattern can't take a run of any length
 
 @cache
 def _encoding() -> tiktoken.Encoding:
-    """The tokenizer, built from the vocabulary that the package carries."""
+    """Return the tokenizer, built from the vocabulary that comes with the package."""
     folder = files("tersely.support") / "o200k_base"
     words = gzip.decompress((folder / "ranks.gz").read_bytes()).split()  # each token in base64, then its rank
     tokens = map(a2b_base64, words[::2])
@@ -26,22 +26,30 @@ def _encoding() -> tiktoken.Encoding:
 
 
 def count(text: str) -> int:
-    """The exact number of tokens. The first call loads the vocabulary, which is too slow and too large for a hook."""
-    valid_text = text.encode(errors="replace").decode()
+    """Return the exact number of tokens. The first call loads the vocabulary, which is too slow for a hook."""
+    valid_text = text.encode(errors="replace").decode()  # without lone surrogates
     total = 0
     for start in range(0, len(valid_text), _CHUNK):
         total += len(_encoding().encode_ordinary(valid_text[start : start + _CHUNK]))
     return total
 
 
-def _classes() -> bytes:
-    """A table from each byte to the letter of its class."""
-    table = bytearray(b"x" * 32 + b"." * 96 + b"c" * 64 + b"u" * 64)  # control, punctuation, UTF-8 tail, UTF-8 lead
-    table[ord("a") : ord("z") + 1] = b"a" * 26
-    table[ord("A") : ord("Z") + 1] = b"a" * 26
-    table[ord("0") : ord("9") + 1] = b"0" * 10
-    table[ord(" ")] = table[ord("\t")] = ord(" ")
-    table[ord("\n")] = table[ord("\r")] = ord("n")
+def _byte_class_table() -> bytes:
+    """Return a table for `bytes.translate` that replaces each byte by a sign for its class: `Hi 5!` gives `aa 0.`."""
+    members_by_class = {  # a later row overrides an earlier one
+        "x": bytes(range(32)),  # control codes
+        ".": bytes(range(32, 128)),  # punctuation, once the rows below have taken the rest of ASCII
+        "c": bytes(range(128, 192)),  # the further bytes of a UTF-8 character
+        "u": bytes(range(192, 256)),  # the first byte of a UTF-8 character
+        "a": bytes(byte for byte in range(128) if chr(byte).isalpha()),
+        "0": b"0123456789",
+        " ": b" \t",
+        "n": b"\r\n",
+    }
+    table = bytearray(256)
+    for sign, members in members_by_class.items():
+        for byte in members:
+            table[byte] = ord(sign)
     return bytes(table)
 
 
@@ -54,7 +62,7 @@ class _Sample(NamedTuple):
 
 _FINE = _Sample(slices=100, chars=1000)
 _ROUGH = _Sample(slices=6, chars=150)
-_CLASSES = _classes()
+_BYTE_CLASSES = _byte_class_table()
 # The vocabulary splits text where the class of character changes, so each run of classes has a typical price in tokens.
 # The classes: a is a letter, 0 a digit, . punctuation, n a line end, u a non-ASCII character, x a control code.
 _PRICES = (
@@ -67,10 +75,14 @@ _PRICES = (
 
 
 def _pair_codes(classes: bytes) -> bytes:
-    """One byte for each class, which stands for the pair of it and the class before it."""
-    # Each class's number fills the low half of its byte. The shift copies that into the high half of the next byte.
-    numbers = int.from_bytes(classes.translate(_CLASS_NUMBERS))
-    return (numbers >> 4 | numbers).to_bytes(len(classes))
+    """Encode each pair of neighbouring classes as one byte, which is much faster to search for than two.
+
+    Each class has a number below 16, so it fits in one hex digit. The numbers `05 07 06` give the codes `05 57 76`.
+    """
+    # As one big integer, the whole text is shifted at once. That is far faster than a loop over the bytes.
+    current = int.from_bytes(classes.translate(_CLASS_NUMBERS))
+    previous = current >> 4  # moves each number into the high digit of the next byte
+    return (previous | current).to_bytes(len(classes))
 
 
 _CLASS_NUMBERS = bytes.maketrans(b"x.cua0 n", bytes(range(1, 9)))
@@ -79,16 +91,20 @@ _UNPRICED_CODES = bytes(code for code in range(256) if code not in _PAIR_CODES.v
 
 
 def estimate(text: str, *, roughly: bool = False) -> int:
-    """A quick count that needs no vocabulary. It is good for choices and errs low on unusual text."""
+    """Estimate the number of tokens without the vocabulary. The estimate is low for unusual text.
+
+    Each byte is replaced by its class, such as letter or digit. Each run of classes in `_PRICES`, such as a space and
+    then a letter, adds its typical number of tokens. A long text is sampled, and `roughly` takes a smaller sample.
+    """
     sample = _ROUGH if roughly else _FINE
     if len(text) > 2 * sample.slices * sample.chars:
         return _estimate_from_sample(text, sample)
-    classes = b"n" + text.encode(errors="replace").translate(_CLASSES)
-    # A search for one byte is many times faster than one for two, and most pairs have no price.
-    pairs = _pair_codes(classes).translate(None, _UNPRICED_CODES)
+    classes = b"n" + text.encode(errors="replace").translate(_BYTE_CLASSES)  # as if a newline came before the text
+    # For speed, runs of two are counted in a copy that has one byte for each pair, and only the pairs with a price.
+    priced_pairs = _pair_codes(classes).translate(None, delete=_UNPRICED_CODES)
     tokens = 0.0
     for run, price in _PRICES:
-        occurrences = pairs.count(_PAIR_CODES[run]) if run in _PAIR_CODES else classes.count(run)
+        occurrences = priced_pairs.count(_PAIR_CODES[run]) if run in _PAIR_CODES else classes.count(run)
         tokens += price * occurrences
     return round(tokens)
 

@@ -20,7 +20,7 @@ from tersely.support.errors import TerselyError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PATIENCE = 15  # seconds for a scheduler to answer, and then to have a worker
+_CLUSTER_TIMEOUT = 15  # seconds for a scheduler to answer, and then to have a worker
 _ITEMS_PER_WORKER = 4
 _START_SECONDS = 1.5  # less work than this is done sooner without workers, as each must load the code and vocabulary
 
@@ -30,7 +30,7 @@ class WorkerError(TerselyError):
 
 
 class Workers:
-    """`Workers()` runs everything in this process. With an executor, it still does so for its first `alone` seconds."""
+    """Maps a function over items, in this process or on an executor. `Workers()` uses only this process."""
 
     def __init__(
         self,
@@ -39,30 +39,37 @@ class Workers:
         *,
         remote: bool = False,
         alone: float = 0.0,
-        losses: tuple[type[Exception], ...] = (BrokenExecutor,),
+        lost_worker_errors: tuple[type[Exception], ...] = (BrokenExecutor,),
     ) -> None:
+        """Use `executor`, which has `count` workers.
+
+        The first `alone` seconds of work are still done in this process, as starting workers doesn't pay for a short
+        job. `lost_worker_errors` are the exceptions by which the executor reports that a worker has died.
+        """
         self.count = count
         self.remote = remote  # whether items leave this machine
         self._executor = executor
         self._seconds_alone = alone
-        self._losses = losses
+        self._lost_worker_errors = lost_worker_errors
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in the order of the items, which are read only a little ahead. All of it must pickle."""
+        """Yield `function(item)` for each item, in order. The function, the items and the results must pickle."""
         items = iter(items)
-        yield from self._begin_alone(function, items)
-        first_two = list(islice(items, 2))
-        remaining = chain(first_two, items)
-        worth_sending = self.remote or len(first_two) == 2
-        if self._executor is not None and worth_sending:
-            yield from self._map_on(self._executor, function, remaining)
+        yield from self._map_locally_at_first(function, items)
+
+        # Peek at what is left, as a single item is not worth starting a local process for.
+        next_two = list(islice(items, 2))
+        remaining = chain(next_two, items)
+        is_worth_sending = self.remote or len(next_two) == 2
+        if self._executor is not None and is_worth_sending:
+            yield from self._map_on_executor(self._executor, function, remaining)
         else:
             yield from map(function, remaining)
 
-    def _map_on(
+    def _map_on_executor(
         self, executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
-        """Have the executor do the work, with a few items waiting for each worker."""
+        """Yield the executor's results in order, submitting only a few items ahead for each worker."""
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
@@ -71,14 +78,14 @@ class Workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
-        except self._losses as error:
+        except self._lost_worker_errors as error:
             raise WorkerError(f"a worker was lost, perhaps for lack of memory ({error})") from None
         finally:
             for future in pending:
                 future.cancel()
 
-    def _begin_alone(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
-        """Work in this process until the seconds allowed for that are used up."""
+    def _map_locally_at_first(self, function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+        """Yield results from this process until its time is used up. The rest stay in `items`."""
         if self._seconds_alone <= 0:
             return
         for item in items:
@@ -91,10 +98,13 @@ class Workers:
 
 
 def open_workers(cluster: str | None = None, jobs: int | None = None) -> AbstractContextManager[Workers]:
-    """The Dask scheduler at `cluster`, or else `jobs` local processes, by default one a core if work lasts."""
+    """Return a context manager for the Dask scheduler at `cluster`, or else for `jobs` local processes.
+
+    With neither, there is one process for each core, and they start only if the work lasts long enough.
+    """
     if cluster:
         return _cluster_workers(cluster)
-    count = jobs or _cores()
+    count = jobs or _usable_cores()
     if count == 1:
         return nullcontext(Workers())
     return _local_workers(count, seconds_alone=0 if jobs else _START_SECONDS)
@@ -102,56 +112,59 @@ def open_workers(cluster: str | None = None, jobs: int | None = None) -> Abstrac
 
 @contextmanager
 def _local_workers(count: int, seconds_alone: float) -> Iterator[Workers]:
-    # A forked child would inherit the locks of the progress bar's thread and of open databases.
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+    """Provide `count` local processes, which are used after `seconds_alone` of work in this process."""
+    # Spawn, since a forked child would inherit the locks of the progress bar's thread and of open databases.
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_init_worker)
     try:
         yield Workers(pool, count, alone=seconds_alone)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _cores() -> int:
+def _usable_cores() -> int:
+    """Return the number of cores that this process may use."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, 61)  # the most that Windows allows
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and don't outlive it if it is killed."""
+def _init_worker() -> None:
+    """Make a worker process ignore Ctrl-C, which its parent handles, and exit when the parent dies."""
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         parent = multiprocessing.parent_process()
         if parent:
             parent.join()
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 @contextmanager
 def _cluster_workers(address: str) -> Iterator[Workers]:
+    """Connect to the Dask scheduler at `address`, and provide its workers. Raise WorkerError if that fails."""
     try:  # an optional extra
         import distributed
         from distributed.comm.core import CommClosedError
     except ImportError:
         raise WorkerError("--cluster needs Dask; install tersely again with its extra, as '.[dask]'") from None
 
-    connect: Any = distributed.Client
+    connect: Any = distributed.Client  # Any, since it has no type annotations
     try:
-        client = connect(address, timeout=_PATIENCE, set_as_default=False)
+        client = connect(address, timeout=_CLUSTER_TIMEOUT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise WorkerError(f"no Dask scheduler answers at {address} ({error})") from None
     with client:
         _check_cluster(client, address)
         threads = sum(client.nthreads().values())
-        losses = (distributed.KilledWorker, CommClosedError, CancelledError)
-        yield Workers(client.get_executor(pure=False), threads, remote=True, losses=losses)
+        lost_worker_errors = (distributed.KilledWorker, CommClosedError, CancelledError)
+        yield Workers(client.get_executor(pure=False), threads, remote=True, lost_worker_errors=lost_worker_errors)
 
 
 def _check_cluster(client: Any, address: str) -> None:
     """Raise WorkerError unless the cluster has workers, and each has our version of tersely."""
 
-    def installed() -> str:  # nested, so that it is sent by value and runs where tersely is missing
+    def installed_version() -> str:  # nested, so that it is sent by value and runs where tersely is missing
         try:
             import tersely
         except ImportError:
@@ -159,9 +172,9 @@ def _check_cluster(client: Any, address: str) -> None:
         return f"tersely {tersely.__version__}"
 
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE)
+        client.wait_for_workers(1, timeout=_CLUSTER_TIMEOUT)
     except TimeoutError:
         raise WorkerError(f"the Dask scheduler at {address} has no workers") from None
-    for worker, version in client.run(installed).items():
+    for worker, version in client.run(installed_version).items():
         if version != f"tersely {__version__}":
             raise WorkerError(f"the worker {worker} has {version}; install tersely {__version__} on every worker")
