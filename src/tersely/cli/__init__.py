@@ -12,18 +12,21 @@ _SIGPIPE_STATUS = 141
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run a command and return its exit status. With no `argv`, this is the program, and it owns the process."""
+    """Run a command and return its exit status.
+
+    With no `argv`, the arguments are read from `sys.argv`, and we may replace standard output and exit the process.
+    """
     if argv is not None:
         return _run(argv, owns_process=False)
     status = _run(sys.argv[1:], owns_process=True)
     if _has_late_work():
-        os._exit(status)  # all is flushed, and a thread that is inside RE2 would abort Python's teardown
+        os._exit(status)  # skip Python's teardown, which aborts if a thread is inside RE2; the output is flushed
     return status
 
 
 def _has_late_work() -> bool:
-    """Whether a job that ran out of time is still going on in a thread."""
-    jobs = sys.modules.get("tersely.hosts.jobs")
+    """Return whether a job that ran out of time is still running in a thread."""
+    jobs = sys.modules.get("tersely.hosts.jobs")  # if nothing has imported it, no job was started
     return jobs is not None and bool(jobs.late)
 
 

@@ -31,7 +31,7 @@ class StartError(TerselyError):
 
 
 def start(argv: list[str], variables: dict[str, str] | None = None, **streams: Any) -> Child:
-    """Start the command as a shell would, with `variables` added to our environment."""
+    """Start the command as a shell would, with `variables` added to our environment. `streams` go to `Popen`."""
     env = _own_environment() | (variables or {})
     resolved = on_windows(argv) if os.name == "nt" else argv
     try:
@@ -43,7 +43,10 @@ def start(argv: list[str], variables: dict[str, str] | None = None, **streams: A
 
 
 def on_windows(argv: list[str]) -> list[str]:
-    """Find the program as a shell does. Windows itself looks only for `.exe`, and so misses `npm.cmd`."""
+    """Return `argv` with the program's full path. Windows itself looks only for `.exe`, and misses `npm.cmd`.
+
+    Raise TerselyError if the program is a batch file and an argument has characters that cmd.exe would interpret.
+    """
     program = shutil.which(argv[0]) or argv[0]
     if program.lower().endswith((".cmd", ".bat")):
         for argument in argv[1:]:
@@ -53,19 +56,19 @@ def on_windows(argv: list[str]) -> list[str]:
 
 
 def _own_environment() -> dict[str, str]:
-    """Our environment, without the LC_CTYPE that Python sets for itself when it starts in the C locale."""
+    """Return our environment, without the LC_CTYPE that Python sets when it starts in the C locale."""
     env = dict(os.environ)
     if env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
-        given = _given_ctype(env)
-        if given is None:
+        original = _original_ctype(env)
+        if original is None:
             del env["LC_CTYPE"]
         else:
-            env["LC_CTYPE"] = given
+            env["LC_CTYPE"] = original
     return env
 
 
-def _given_ctype(env: dict[str, str]) -> str | None:
-    """The LC_CTYPE that this process was started with, or None if it had none."""
+def _original_ctype(env: dict[str, str]) -> str | None:
+    """Return the LC_CTYPE that this process was started with, or None if it had none."""
     try:
         with open("/proc/self/environ", "rb") as file:
             entries = os.fsdecode(file.read()).split("\0")
@@ -79,19 +82,22 @@ def _given_ctype(env: dict[str, str]) -> str | None:
 
 
 def _guessed_ctype(env: dict[str, str]) -> str | None:
-    """Where the system keeps no record of the given LC_CTYPE, a value that has the same effect."""
-    # Before 3.15, UTF-8 mode comes on unasked only in the C locale, which is when Python sets LC_CTYPE.
+    """Guess the LC_CTYPE that this process was started with, on a system with no /proc. None means that it had none."""
+    # Python overwrites LC_CTYPE only in the C locale. Before 3.15, that is also when UTF-8 mode comes on unasked.
     started_in_c_locale = sys.flags.utf8_mode and "PYTHONUTF8" not in env and sys.version_info < (3, 15)
-    if not started_in_c_locale or env.get("LC_ALL"):
+    python_has_set_it = started_in_c_locale and not env.get("LC_ALL")
+    if not python_has_set_it:
         return env["LC_CTYPE"]
+    # If LANG is set, the C locale has to be named, or LANG would decide. Otherwise it is the default.
     return "C" if env.get("LANG") else None
 
 
 class Signals:
-    """While in `with`, a signal that only we get goes on to the child.
+    """A context manager that passes the signals which this process gets on to its child.
 
-    One that is sent to the whole process group, as Ctrl-C is, has reached the child already, and some programs take a
-    second one as a hard stop. A witness in the group tells the two apart, by dying of the second kind.
+    A signal that is sent to the whole process group, as Ctrl-C is, has reached the child already, and some programs
+    take a second one as a hard stop. To tell the two cases apart, we keep an idle "witness" process in the group: if it
+    dies too, the whole group got the signal.
     """
 
     def __init__(self) -> None:
@@ -101,54 +107,70 @@ class Signals:
         self._old_handlers: dict[int, Any] = {}
 
     def __enter__(self) -> "Signals":
+        """Start the witness process, and handle each forwarded signal that isn't being ignored."""
         self._witness = _start_witness()
-        for number in _FORWARDED:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                self._old_handlers[number] = signal.signal(number, self._receive)
+        for signal_number in _FORWARDED:
+            if signal.getsignal(signal_number) != signal.SIG_IGN:
+                self._old_handlers[signal_number] = signal.signal(signal_number, self._handle_signal)
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, handler in self._old_handlers.items():
-            signal.signal(number, handler)
-        self._dismiss_witness()
+        """Restore the earlier signal handlers, and stop the witness process."""
+        for signal_number, handler in self._old_handlers.items():
+            signal.signal(signal_number, handler)
+        self._stop_witness()
 
     def forward_to(self, child: Child) -> None:
+        """Forward signals to `child` from now on, and send it those that came while it was starting."""
         self._child = child
-        for number in list(self.received):  # those that came while it was starting
-            child.send_signal(number)
+        for signal_number in list(self.received):  # a copy, as the handler may add to the list meanwhile
+            child.send_signal(signal_number)
 
-    def _receive(self, number: int, _: object) -> None:
+    def _handle_signal(self, signal_number: int, _frame: object) -> None:
+        """Record a signal, and send it to the child unless the child has got it too."""
         if sys.platform == "win32":
             return  # the console sends Ctrl-C to each of its processes, and there are no other signals
-        self.received.append(number)
-        if self._child and not self._has_reached(self._child, number):
-            self._child.send_signal(number)
+        self.received.append(signal_number)
+        if not self._child:
+            return
+        if self._witness_died_of(signal_number):  # so the whole process group got it
+            self._stop_witness()
+            self._witness = _start_witness()  # for the next signal
+            if _is_in_our_group(self._child):
+                return
+        self._child.send_signal(signal_number)
 
-    def _has_reached(self, child: Child, number: int) -> bool:
-        """Whether the signal went to our whole process group, and so to the child as well."""
+    def _witness_died_of(self, signal_number: int) -> bool:
+        """Wait briefly, and return whether this signal has killed the idle witness process in our group."""
         if not self._witness:
             return False
         try:
-            witness_died_of_it = self._witness.wait(_WITNESS_SECONDS) == -number
-            if not witness_died_of_it:
-                return False
-            self._dismiss_witness()
-            self._witness = _start_witness()
-            return os.getpgid(child.pid) == os.getpgrp()
-        except (subprocess.TimeoutExpired, ProcessLookupError):
+            status = self._witness.wait(_WITNESS_SECONDS)
+        except subprocess.TimeoutExpired:
             return False
+        return status == -signal_number
 
-    def _dismiss_witness(self) -> None:
+    def _stop_witness(self) -> None:
+        """Kill the witness process, if there is one."""
         if self._witness:
-            with self._witness:
+            with self._witness:  # on leaving, this closes its pipe and waits for it
                 self._witness.kill()
 
 
+def _is_in_our_group(child: Child) -> bool:
+    """Return whether the child still exists and is in our process group."""
+    try:
+        return os.getpgid(child.pid) == os.getpgrp()
+    except ProcessLookupError:
+        return False
+
+
 def _start_witness() -> Child | None:
-    """Start an idle process in our group, which dies of any signal that the group gets."""
+    """Start an idle process in our group, which dies of any signal that the group gets. None if we can't."""
     if os.name != "posix":
         return None
-    argv = ["/bin/sh", "-c", "ulimit -c 0; exec cat"]  # it ends with its input, should we be killed
+    # `ulimit` prevents a core file. `cat` waits on our pipe, and so ends by itself if we are killed.
+    argv = ["/bin/sh", "-c", "ulimit -c 0; exec cat"]
     quiet = subprocess.DEVNULL
     try:
         return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={"PATH": os.defpath})
@@ -157,13 +179,16 @@ def _start_witness() -> Child | None:
 
 
 def end_as(status: int) -> int:
-    """Die of the signal that the command died of, so that our parent sees what it would have seen."""
+    """Return the command's exit status, or die of the signal that killed it, so that our parent sees the same.
+
+    A negative `status` is the number of that signal, as `subprocess` reports it.
+    """
     if status >= 0:
         return status
-    number = -status
+    signal_number = -status
     if sys.platform != "win32":
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file of ours would replace the command's
-        if number != signal.SIGKILL:
-            signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-    return 128 + number  # as a shell reports it
+        if signal_number != signal.SIGKILL:
+            signal.signal(signal_number, signal.SIG_DFL)
+        signal.raise_signal(signal_number)
+    return 128 + signal_number  # as a shell reports it

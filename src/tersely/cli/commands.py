@@ -34,7 +34,7 @@ _COMMANDS = {
     "stats": _Command("stats", "show what tersely has saved"),
     "report": _Command("report", "write the savings and the rule pool as one HTML page"),
 }
-_LAYOUT = partial(argparse.HelpFormatter, width=100)  # asking for the terminal's width loads five more modules
+_HELP_FORMATTER = partial(argparse.HelpFormatter, width=100)  # asking for the terminal's width loads five more modules
 
 
 def run_command(words: list[str]) -> int:
@@ -44,9 +44,9 @@ def run_command(words: list[str]) -> int:
 
 
 def _parser_for(words: list[str]) -> argparse.ArgumentParser:
-    """A parser for the command that the first word names. If it names none, one that lists them all."""
+    """Return a parser for the command that the first word names, or else one that lists all commands."""
     parser = argparse.ArgumentParser(
-        "tersely", description="Cut what AI agents pay for context.", formatter_class=_LAYOUT
+        "tersely", description="Cut what AI agents pay for context.", formatter_class=_HELP_FORMATTER
     )
     parser.add_argument("--version", action="version", version=f"tersely {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -58,13 +58,15 @@ def _parser_for(words: list[str]) -> argparse.ArgumentParser:
 
     name = words[0]
     command = _COMMANDS[name]
-    add_arguments = getattr(_load(command.module), f"add_{name}")
-    add_arguments(subparsers.add_parser(name, description=command.summary, formatter_class=_LAYOUT))
+    command_parser = subparsers.add_parser(name, description=command.summary, formatter_class=_HELP_FORMATTER)
+    module = _import_command_module(command.module)  # only this one is imported, to start quickly
+    add_arguments = getattr(module, f"add_{name}")
+    add_arguments(command_parser)
     return parser
 
 
-def _load(module: str) -> ModuleType:
-    """Import a command's module with the garbage collector paused: all that an import makes is there to stay."""
+def _import_command_module(module: str) -> ModuleType:
+    """Import a module of `tersely.cli`. Pausing the garbage collector meanwhile makes that faster."""
     gc.disable()
     try:
         return import_module(f"tersely.cli.{module}")

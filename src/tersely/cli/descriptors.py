@@ -12,25 +12,26 @@ if sys.platform == "win32":
     import _winapi
     import msvcrt
 
+STDIN = 0
 STDOUT = 1
 CHUNK_BYTES = 2**20  # no less than a pipe holds
 
 
 def readable(descriptors: list[int], seconds: float | None) -> list[int]:
-    """Wait until some of the descriptors can be read, and return those. After `seconds`, return none."""
+    """Wait until some of the descriptors can be read, and return those. Return [] after `seconds`, if given."""
     if sys.platform != "win32":
         return select.select(descriptors, [], [], seconds)[0]
     start = time.monotonic()
     while True:  # Windows has no select for pipes
-        ready = [descriptor for descriptor in descriptors if _has_bytes(descriptor)]
+        ready = [descriptor for descriptor in descriptors if _is_ready_on_windows(descriptor)]
         timed_out = seconds is not None and time.monotonic() - start >= seconds
         if ready or timed_out:
             return ready
         time.sleep(0.005)
 
 
-def _has_bytes(descriptor: int) -> bool:
-    """On Windows, whether a read would return at once."""
+def _is_ready_on_windows(descriptor: int) -> bool:
+    """Return whether a read from the descriptor would return at once. This is for Windows only."""
     if sys.platform == "win32":
         try:
             waiting_bytes = _winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0]
@@ -41,18 +42,18 @@ def _has_bytes(descriptor: int) -> bool:
 
 
 def read_some(descriptor: int) -> bytes:
-    """The next bytes, or none at the end."""
+    """Wait for the next bytes and return them. Return b"" at the end of the input."""
     while True:
         try:
             return os.read(descriptor, CHUNK_BYTES)
-        except BlockingIOError:
+        except BlockingIOError:  # a non-blocking descriptor has nothing yet
             readable([descriptor], None)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
     """Write every byte, waiting while the pipe is full."""
     is_console = sys.platform == "win32" and descriptor == STDOUT and os.isatty(STDOUT)
-    if is_console:  # it takes text, which Python makes
+    if is_console:  # a Windows console needs UTF-16, and sys.stdout converts to that
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
         return
@@ -62,15 +63,15 @@ def write_all(descriptor: int, data: bytes) -> None:
             written = os.write(descriptor, rest)
             rest = rest[written:]
         except BlockingIOError:
-            select.select([], [descriptor], [])
+            select.select([], [descriptor], [])  # wait until the pipe has room
         except OSError as error:
-            if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a pipe that nobody reads
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # how Windows reports a broken pipe
                 raise BrokenPipeError from None
             raise
 
 
-class _WholeWriter(io.FileIO):
-    """A file whose writes are never short, as Python's own are on a pipe that doesn't block."""
+class _BlockingWriter(io.FileIO):
+    """A file that writes every byte. Python's own may write only a part to a non-blocking pipe."""
 
     def write(self, data: Any, /) -> int:
         write_all(self.fileno(), data)
@@ -78,15 +79,19 @@ class _WholeWriter(io.FileIO):
 
 
 def set_up_streams(replace_stdout: bool) -> None:
-    """Give a closed stream somewhere to go, and have standard output write the same bytes anywhere, and all of them."""
+    """Point any closed standard stream at the null device, and make standard output UTF-8 with LF line ends.
+
+    With `replace_stdout`, output to a pipe or a file also goes through a writer that waits while the pipe is full.
+    """
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             _open_as_null(descriptor, name)
-    if not isinstance(sys.stdout, io.TextIOWrapper):
+    if not isinstance(sys.stdout, io.TextIOWrapper):  # a caller has put its own object there
         return
     if replace_stdout and not sys.stdout.isatty():
-        whole = io.BufferedWriter(_WholeWriter(STDOUT, "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(whole, "utf-8", line_buffering=sys.stdout.write_through)
+        writer = io.BufferedWriter(_BlockingWriter(STDOUT, "w", closefd=False))
+        was_unbuffered = sys.stdout.write_through  # as with `python -u`
+        sys.stdout = io.TextIOWrapper(writer, "utf-8", line_buffering=was_unbuffered)
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
 
 

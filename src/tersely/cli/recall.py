@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import groupby
 
@@ -19,10 +20,11 @@ from tersely.support.settings import Settings
 # Hosts give each command the id of the conversation that runs it.
 _CONVERSATION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 # Text from an API caller can hold half of a UTF-16 pair. Only U+DC80 to U+DCFF stand for bytes.
-_HALF_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def add_show(parser: ArgumentParser) -> None:
+    """Add the arguments of `tersely show`."""
     parser.add_argument("id", metavar="ID", help="the number in the marker")
     parser.add_argument("--lines", metavar="A:B", help="only these lines, counted from 1")
     parser.add_argument("--grep", metavar="RE", help="only lines that match, with their numbers")
@@ -30,20 +32,21 @@ def add_show(parser: ArgumentParser) -> None:
 
 
 def add_why(parser: ArgumentParser) -> None:
+    """Add the arguments of `tersely why`."""
     parser.add_argument("id", metavar="ID", help="the number in the marker")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(handler=_why)
 
 
-def _find(store: Store, request: Request) -> Output:
-    """The stored output that is asked for. Raises RecallError if its id is not valid here."""
+def _load_output(store: Store, request: Request) -> Output:
+    """Return the stored output that is asked for. Raise RecallError if its id is not valid here."""
     output = store.originals.get(request.id)
     request.check(output, project_of())
     return output
 
 
-def _conversation() -> str:
-    """The id of the agent's conversation that runs this command, if its host says."""
+def _conversation_id() -> str:
+    """Return the id of the agent's conversation that runs this command, or "" if its host gives none."""
     for name in _CONVERSATION_VARIABLES:
         if os.environ.get(name):
             return os.environ[name]
@@ -51,30 +54,40 @@ def _conversation() -> str:
 
 
 def _show(args: Namespace) -> int:
-    request = Request(args.id, args.lines, args.grep, _conversation())
+    """Print the original of a compressed output, or only the lines that `--lines` or `--grep` select."""
+    request = Request(args.id, args.lines, args.grep, _conversation_id())
     settings = Settings()
-    settings.model = ""
+    settings.model = ""  # this command never calls a model
     with closing(Store(settings.home)) as store:
-        output = _find(store, request)
-        task_is_open = store.sessions.is_open(output.session)
-        # The complaint belongs to the task that made the output.
+        output = _load_output(store, request)
+        session_was_open = store.sessions.is_open(output.session)
+        # Recall through the session that compressed the output, so that it learns that removed lines were needed.
         session = Session(key=output.session, project=output.project, settings=settings, store=store)
-        piped = find_reader() is Reader.PROGRAM
-        printed = False
-        for text in session.recalling(request, piped=piped):
-            printed = printed or bool(text)
-            sys.stdout.buffer.write(_HALF_PAIR.sub("?", text).encode(errors="surrogateescape"))
-            sys.stdout.buffer.flush()
-        if request.partial and not printed:
+        is_piped = find_reader() is Reader.PROGRAM
+        has_printed = _print_pieces(session.recalling(request, piped=is_piped))
+        if request.partial and not has_printed:
             print(f"tersely: output {args.id} has no such line", file=sys.stderr)
-        if not task_is_open:
+        if not session_was_open:
             session.close(wait=False)
     return 0
 
 
+def _print_pieces(pieces: Iterable[str]) -> bool:
+    """Write each piece to standard output as its original bytes. Return whether there was any text."""
+    has_printed = False
+    for piece in pieces:
+        if piece:
+            has_printed = True
+        encodable = _LONE_SURROGATE.sub("?", piece)
+        sys.stdout.buffer.write(encodable.encode(errors="surrogateescape"))
+        sys.stdout.buffer.flush()
+    return has_printed
+
+
 def _why(args: Namespace) -> int:
+    """Print each line that was removed from an output, with the reason."""
     with closing(Store(Settings().home)) as store:
-        _find(store, Request(args.id, conversation=_conversation()))
+        _load_output(store, Request(args.id, conversation=_conversation_id()))  # only to check the id
         removed = list(removals(store.originals.parts(args.id)))
     if args.json:
         print(json.dumps([_as_json(removal) for removal in removed]))
@@ -86,8 +99,10 @@ def _why(args: Namespace) -> int:
 
 
 def _as_json(removal: Removal) -> dict[str, object]:
+    """Return a removed line as a JSON object, in which its `number` is called `line`."""
     fields = removal._asdict()
-    return {"line": fields.pop("number"), **fields}
+    line_number = fields.pop("number")
+    return {"line": line_number, **fields}
 
 
 def _print_by_reason(removed: list[Removal]) -> None:
@@ -96,10 +111,11 @@ def _print_by_reason(removed: list[Removal]) -> None:
         print(heading)
         for removal in group:
             row = f"{removal.number:>7}  {removal.text}"
-            print(row.encode(errors="backslashreplace").decode())
+            print(row.encode(errors="backslashreplace").decode())  # escape the bytes that were not UTF-8
 
 
 def _heading(removal: Removal) -> str:
+    """Return why a line was removed: the step, any rule, and the reason."""
     if removal.rule:
         return f"{removal.step} {removal.rule}: {removal.reason}"
     return f"{removal.step}: {removal.reason}"

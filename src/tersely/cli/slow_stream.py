@@ -16,6 +16,8 @@ from tersely.session.registry import Sessions
 
 
 class SlowStream:
+    """Compresses and prints one command's output piece by piece, while the command is still running."""
+
     def __init__(self, command: str, session: str, call_id: str) -> None:
         keep_log(home_folder())
         self.only_works = command_of(command).only_works
@@ -24,60 +26,65 @@ class SlowStream:
         self._call_id = call_id
         self._sessions = Sessions()
         self._decode = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode
-        self._size = 0
-        self._mid_line = False
+        self._total_bytes = 0
+        self._mid_line = False  # whether the last piece ended without a line break
         self._gave_up = False  # after a fault or a long wait, the rest passes through
 
     def print(self, data: bytes, exit_code: int | None = None, *, final: bool = False) -> None:
-        """Print the next piece of the output, compressed."""
-        self._size += len(data)
+        """Print the next piece of the output, compressed. `final` says that no more bytes will follow."""
+        self._total_bytes += len(data)
         text = self._decode(data, final)
-        if self._mid_line:  # the rest of a line that is already on the screen
-            rest, newline, text = text.partition("\n")
-            self._print_piece(rest + newline, None, whole=True)
-        self._print_piece(text, exit_code, whole=False)
+        if self._mid_line:  # the start of this line is printed already, so its rest must not change
+            rest_of_line, newline, text = text.partition("\n")
+            self._print_piece(rest_of_line + newline, exit_code=None, verbatim=True)
+        self._print_piece(text, exit_code, verbatim=False)
 
     def finish(self, data: bytes, exit_code: int | None) -> None:
-        """Print the last piece, and end the output."""
+        """Print the last piece, close the session, and print any warning for the user."""
         self.print(data, exit_code, final=True)
         if exit_code:
             self._print_omitted()
-        warning = self._attempt(self._close, size=0)
+        warning = self._run_or_give_up(self._close, size=0)
         if warning:
             print(f"tersely: {warning}", file=sys.stderr)
 
-    def undelivered(self) -> None:
-        """Tell the session that the agent did not get this output, so that nothing points to it."""
+    def mark_undelivered(self) -> None:
+        """Tell the session that the agent didn't get this output, so that no later one refers to it."""
         in_time(lambda: self._pieces.undelivered(), allowance(0))
 
     def _print_omitted(self) -> None:
         """After a failure that no line explains, print the lines that earlier pieces left out."""
-        omitted = self._attempt(lambda: self._pieces.after_failure(), self._size)
+        omitted = self._run_or_give_up(lambda: self._pieces.after_failure(), self._total_bytes)
         if omitted:
             self._write(f"\n{omitted}" if self._mid_line else omitted)
 
-    def _print_piece(self, text: str, exit_code: int | None, whole: bool) -> None:
+    def _print_piece(self, text: str, exit_code: int | None, *, verbatim: bool) -> None:
+        """Store a piece and print it compressed. Print it unchanged if it is `verbatim`, or if compression fails."""
         if not text:
             return
-        shown = self._attempt(lambda: self._pieces.compress(text, exit_code, whole=whole), len(text))
-        self._write(text if shown is None else shown)
+        compressed = self._run_or_give_up(lambda: self._pieces.compress(text, exit_code, whole=verbatim), len(text))
+        self._write(text if compressed is None else compressed)
         self._mid_line = not text.endswith(("\n", "\r"))
 
     def _write(self, text: str) -> None:
+        """Write to standard output. If that fails, tell the session that the agent didn't get the output."""
         try:
             write_all(STDOUT, text.encode(errors="surrogateescape"))
         except OSError:
-            self.undelivered()
+            self.mark_undelivered()
             raise
 
     def _close(self) -> str:
-        """Store the output and close the session. Returns any warning for the user."""
+        """Store the output and close the session. Return a warning for the user, or "" if there is none."""
         self._pieces.close()
         self._sessions.close()
         return self._pieces.warning
 
-    def _attempt(self, work: Callable[[], str], size: int) -> str | None:
-        """The work's result, or None if it or earlier work failed or took too long for `size` bytes."""
+    def _run_or_give_up(self, work: Callable[[], str], size: int) -> str | None:
+        """Return `work()`, or None if it fails or takes longer than is allowed for `size` bytes.
+
+        After one such failure no more work is tried, and the result is always None.
+        """
         if self._gave_up:
             return None
         result = in_time(work, allowance(size))
@@ -86,4 +93,5 @@ class SlowStream:
 
     @cached_property
     def _pieces(self) -> Pieces:
+        """Return the compressor. It is made on first use, so that opening its session is under a time limit."""
         return Pieces(self._sessions, self._command, self._session, self._call_id, cwd=os.getcwd(), env=os.environ)
