@@ -1,5 +1,0 @@
-"""Moved to `tersely.catalog`."""
-
-from tersely.catalog import HOSTS
-
-__all__ = ["HOSTS"]
