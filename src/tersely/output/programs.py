@@ -131,7 +131,8 @@ def is_option(word: str) -> bool:
 
 def output_type(command: SimpleCommand) -> OutputType:
     """Classify what a command prints: FILES for `cat a.py`, WORK for `pip install a`, and so on."""
-    return _utility_output(command) or _tool_output(command)
+    utility_output = _utility_output(command)
+    return _tool_output(command) if utility_output is None else utility_output
 
 
 def _utility_output(command: SimpleCommand) -> OutputType | None:
@@ -146,7 +147,7 @@ def _utility_output(command: SimpleCommand) -> OutputType | None:
         return OutputType.WORK  # it saves the body to a file
     if program == "curl" or program in _QUERY_TOOLS:
         return OutputType.NOTHING if command.silent else OutputType.ANSWER
-    if program in _REPORTERS:
+    if program in _REPORTERS:  # such as `ls` or `ps`; but `find -exec` may run a program that prints files
         return OutputType.FILES if "-exec" in command.words else OutputType.REPORT
     return None
 
@@ -161,7 +162,7 @@ def _tool_output(command: SimpleCommand) -> OutputType:
         return OutputType.WORK
     if command.program in _INTERPRETERS:
         return OutputType.FILES if _is_file_reading_one_liner(command) else OutputType.UNKNOWN
-    if _QUERY_OPTIONS.intersection(command.arguments):
+    if _QUERY_OPTIONS.intersection(command.arguments):  # such as --help
         return OutputType.ANSWER
     if command.program in _WORKERS:
         return _worker_output(command)
@@ -236,7 +237,7 @@ def _writes_file_to_stdout(command: SimpleCommand) -> bool:
     """Return whether a tool sends a file's content to standard output, as `wget -O -` does."""
     arguments = command.arguments
     if command.program == "tar":
-        return "O" in command.flags + _mode_letters(command) or "--to-stdout" in arguments
+        return "O" in command.flags or "O" in _mode_letters(command) or "--to-stdout" in arguments
     if command.program == "unzip":
         return command.has_any_flag("pc")
     if command.program in _COMPILERS and "-E" in arguments:  # it only preprocesses
@@ -253,7 +254,7 @@ def _is_listing_or_dry_run(command: SimpleCommand) -> bool:
     if command.program in ("make", "rsync"):
         return "n" in command.flags
     if command.program == "gradle":
-        return "-m" in command.arguments
+        return "-m" in command.arguments  # its short form of --dry-run
     subcommand, _ = _first_two(operands(command))
     return subcommand in _QUERY_SUBCOMMANDS
 
@@ -288,7 +289,7 @@ def _subcommand_output(command: SimpleCommand) -> OutputType:
         return _task_output(command, next_word)
     if command.program in _MANAGERS:
         return _manager_output(command, subcommand)
-    if subcommand == "get" or next_word in _QUERY_SUBCOMMANDS:
+    if subcommand == "get" or next_word in _QUERY_SUBCOMMANDS:  # as in `kubectl get pods` or `gh pr list`
         return OutputType.ANSWER
     return _task_output(command, subcommand)
 
@@ -316,7 +317,7 @@ def _task_output(command: SimpleCommand, task: str) -> OutputType:
 
 def _is_work_task(name: str) -> bool:
     """Return whether a task's name starts with a verb of work, as `test:unit` and `buildDocs` do."""
-    first_word = re.split(r"[:A-Z-]", name, maxsplit=1)[0]
+    first_word, *_ = re.split(r"[:A-Z-]", name, maxsplit=1)  # it ends at a colon, a capital or a dash
     return first_word in _WORK_VERBS
 
 
