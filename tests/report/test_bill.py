@@ -115,7 +115,7 @@ def test_usage_that_comes_a_call_late_ends_up_with_its_own_call(store, order):
             store.events.call("/p", "s", MODEL, tokens=next(sizes[kind]))
         else:
             store.events.usage("/p", "s", MODEL, Usage(next(sizes[kind])))
-    assert [(call.tokens, call.usage.fresh) for call in Ledger(store.db).calls(0, None)["s"]] == [
+    assert [(call.tokens, call.usage.fresh) for call in Ledger(store.db).calls_by_session(0, None)["s"]] == [
         (1, 1),
         (2, 2),
         (3, 3),

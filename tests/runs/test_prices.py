@@ -8,7 +8,7 @@ from runs.tasks import ClaudeSession, chatter, save
 
 from tersely.cli import main
 from tersely.messages.prices import prices_for
-from tersely.runs.cache import CacheEntries
+from tersely.runs.cache import SimulatedCache
 
 
 def page(number):
@@ -87,13 +87,13 @@ def test_a_model_with_no_price_is_named(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("model", "marks", "found"), [("claude-opus-5-5", [], 0), ("claude-opus-5-5", [9], 9), ("gpt-5", [], 10)]
+    ("model", "breakpoints", "found"), [("claude-opus-5-5", [], 0), ("claude-opus-5-5", [9], 9), ("gpt-5", [], 10)]
 )
-def test_a_deep_rewrite_keeps_only_what_the_provider_can_find(model, marks, found):
-    entries = CacheEntries()
+def test_a_deep_rewrite_keeps_only_what_the_provider_can_find(model, breakpoints, found):
+    cache = SimulatedCache()
     for blocks in range(3, 60, 3):
-        entries.request(blocks, blocks - 3, [], blocks, prices_for(model))
-    assert entries.request(60, 10, marks, 60, prices_for(model)) == found
+        cache.send_request(blocks, blocks - 3, [], blocks, prices_for(model))
+    assert cache.send_request(60, 10, breakpoints, 60, prices_for(model)) == found
 
 
 def test_with_no_path_the_users_recent_transcripts_are_found(report, home, capsys):

@@ -17,6 +17,7 @@ from tersely.support.settings import Settings
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `tersely report` to its parser."""
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the page to write; - is standard output")
     add_scope_options(parser)
     parser.add_argument(

@@ -12,7 +12,7 @@ from typing import Any
 from tersely.messages.prices import DATE
 from tersely.report.charges import Charge, charges_of
 from tersely.report.money import Money, ToolCost
-from tersely.report.pricing import STAND_IN, tariff_for
+from tersely.report.pricing import FALLBACK_MODEL, tariff_for
 from tersely.report.timeline import timeline_of
 from tersely.store.events import DAY, DETAILED_DAYS, MODEL, OUTPUT
 from tersely.store.ledger import Event, Ledger, Scope
@@ -44,7 +44,7 @@ class Bill:
         """Charge the tokens that a model spent on writing rules, at the stand-in's price for input."""
         for event in events:
             if event.kind == MODEL:
-                token_price = tariff_for(STAND_IN, None, None).token
+                token_price = tariff_for(FALLBACK_MODEL, None, None).input_token_price
                 self._add_money(event.time, Money(rule_model=event.after * token_price))
 
     def _add_call(self, charge: Charge) -> None:
@@ -59,7 +59,7 @@ class Bill:
             self.recorded_calls += 1
             self.recorded_dollars += charge.money.paid
             self.recorded.update(vars(call.usage))
-        if charge.moment.tariff.assumed:
+        if charge.moment.tariff.is_fallback:
             self.unpriced.add(call.model)
 
     def _add_money(self, when: float, money: Money) -> None:
@@ -81,7 +81,7 @@ class Bill:
             "calls": self.calls,
             "recorded": {"calls": self.recorded_calls, "dollars": round(self.recorded_dollars, 6), **self.recorded},
             "unbilled_outputs": self.unbilled_outputs,
-            "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": STAND_IN},
+            "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": FALLBACK_MODEL},
             "days": [{"day": day, **money.to_dict()} for day, money in sorted(self.days.items())],
             "tools": [{"tool": name, **asdict(cost)} for name, cost in self.dearest_tools().items()],
         }
@@ -93,8 +93,8 @@ def read_bill(ledger: Ledger, scope: Scope, cache_prices: tuple[float, float] | 
     Each session is followed from its start, since a call in the scope still gains from earlier savings.
     """
     oldest_detail = time.time() - DETAILED_DAYS * DAY
-    calls_by_session = ledger.calls(oldest_detail, scope.project)
-    events_by_session = ledger.events(oldest_detail, scope.project)
+    calls_by_session = ledger.calls_by_session(oldest_detail, scope.project)
+    events_by_session = ledger.events_by_session(oldest_detail, scope.project)
     bill = Bill()
     for session, calls in calls_by_session.items():
         if calls[-1].time >= scope.since:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tersely.report.money import Money, ToolCost
-from tersely.report.pricing import CUT_SHARE, cached_share
+from tersely.report.pricing import COMPACTION_RATIO, cached_share
 from tersely.report.timeline import Changes, Moment, Timeline
 
 
@@ -97,13 +97,13 @@ class _Pricer:
 
         A fall at our own rewrite says nothing, as dropped thinking shrinks the history by more than we book.
         """
-        input_fell = moment.usage.input < CUT_SHARE * self._last_input
+        input_fell = moment.usage.input < COMPACTION_RATIO * self._last_input
         return moment.changes.compacted or (input_fell and not moment.changes.aged)
 
     def _token_prices(self, moment: Moment) -> _TokenPrices:
         """What a token that we removed would have cost in this call."""
-        hit = moment.tariff.cached_token()
-        miss = moment.tariff.uncached_token(moment.usage)
+        hit = moment.tariff.cached_token_price()
+        miss = moment.tariff.uncached_token_price(moment.usage)
         cached = cached_share(moment.usage, self._prefix, self._last_input)
         if moment.changes.broke_cache:  # without our rewrite, all of the history would have been in the cache
             cached = 1.0
@@ -123,14 +123,16 @@ class _Pricer:
             money.rebuilds = self._rebuild_cost(moment)
         if self._follows_recall(changes):
             tariff = moment.tariff
-            money.recalls += self._untouched_input() * tariff.cached_token() + tariff.output_cost(self._last_output)
+            money.recalls += self._untouched_input() * tariff.cached_token_price() + tariff.output_cost(
+                self._last_output
+            )
         return money
 
     def _rebuild_cost(self, moment: Moment) -> float:
         """The extra price of the tokens that would have been cache hits but for our rewrite."""
         staying = self._last_input - self._scale * moment.changes.aged
         missed = max(staying - moment.usage.read, 0)
-        return missed * (moment.tariff.uncached_token(moment.usage) - moment.tariff.cached_token())
+        return missed * (moment.tariff.uncached_token_price(moment.usage) - moment.tariff.cached_token_price())
 
     def _tokens_saved(self, changes: Changes) -> int:
         """How many tokens smaller the call was, less the whole of an extra call for a recall."""

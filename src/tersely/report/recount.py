@@ -1,4 +1,4 @@
-"""A hook has no time to load the tokenizer, so it books estimates. This counts the stored texts exactly, each once."""
+"""Replaces estimated token counts with exact ones. A hook has no time to load the tokenizer, so it only estimates."""
 
 from __future__ import annotations
 
@@ -14,33 +14,35 @@ from tersely.support.errors import StoreError
 
 Item = TypeVar("Item")
 
-_BATCH = 200  # rows a transaction, so that a hook never waits long for the lock
+_BATCH_SIZE = 200  # rows per transaction, so that a hook never waits long for the lock
 
 
 def recount(store: Store, scope: Scope) -> None:
-    """Bring the ledger's counts up to date. A store that can't be written keeps its estimates."""
+    """Count the newly stored texts exactly, and update the ledger. A read-only store keeps its estimates."""
     with suppress(StoreError):
         _correct_shortened_results(store, scope)
-        _check_the_estimator(store)
+        _record_estimate_accuracy(store)
 
 
 def _correct_shortened_results(store: Store, scope: Scope) -> None:
-    """Replace the estimated sizes of each shortened result, before and after, by exact counts."""
+    """Replace each compressed result's estimated token counts, before and after compression, with exact counts."""
     ledger = Ledger(store.db)
-    for batch in _batches(list(ledger.estimates(scope).items())):
-        counts = {}
-        for event, part_number in batch:
-            if part := _readable_part(store, part_number):
-                counts[event] = (tokens.count(part.baseline), tokens.count(part.shown))
+    part_by_event = ledger.estimated_events(scope)
+    for event_ids in _batches(list(part_by_event)):
+        # Counting is slow, so it is done before the transaction takes the lock.
+        exact_counts = {}
+        for event_id in event_ids:
+            if part := _readable_part(store, part_by_event[event_id]):
+                exact_counts[event_id] = (tokens.count(part.baseline), tokens.count(part.shown))
         with store.db.transaction():
-            for event, (before, after) in counts.items():
-                ledger.correct(event, before, after)
+            for event_id, (before, after) in exact_counts.items():
+                ledger.set_exact_counts(event_id, before, after)
 
 
-def _check_the_estimator(store: Store) -> None:
-    """Book the exact and the estimated size of each stored text that an agent has read.
+def _record_estimate_accuracy(store: Store) -> None:
+    """Record both the exact and the estimated token count of each newly stored text.
 
-    The bill corrects a session's other estimates, such as what ageing removed, by the ratio of the two.
+    The bill uses the ratio of the two to correct estimates whose text is not stored, such as what ageing removed.
     """
     ledger = Ledger(store.db)
     for batch in _batches(ledger.parts_to_recount()):
@@ -52,7 +54,7 @@ def _check_the_estimator(store: Store) -> None:
 
 
 def _readable_part(store: Store, number: int) -> Part | None:
-    """A stored part, or None if it has expired or is damaged."""
+    """Return a stored piece of output, or None if it has expired or is damaged."""
     try:
         return store.originals.part(number)
     except StoreError:
@@ -60,5 +62,6 @@ def _readable_part(store: Store, number: int) -> Part | None:
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    for start in range(0, len(items), _BATCH):
-        yield items[start : start + _BATCH]
+    """Yield the items in slices of `_BATCH_SIZE`."""
+    for start in range(0, len(items), _BATCH_SIZE):
+        yield items[start : start + _BATCH_SIZE]

@@ -89,7 +89,7 @@ def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] |
     """Add up the ledger within the scope, after making its estimates exact."""
     recount(store, scope)
     ledger = Ledger(store.db)
-    sums = ledger.sums(scope)
+    sums = ledger.daily_sums(scope)
     token_sums = [row for row in sums if row.kind in (OUTPUT, RECALL, MODEL)]
     ageing_sums = [row for row in sums if row.kind == AGED]
     total = Totals()

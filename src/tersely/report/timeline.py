@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from tersely.report.pricing import TELLING_TOKENS, Growth, Tariff, tariff_for, usual_token_scale
+from tersely.report.pricing import MIN_SAMPLE_TOKENS, InputGrowth, Tariff, tariff_for, usual_token_scale
 from tersely.store.events import AGED, CACHE_BROKEN, COMPACTED, OUTPUT, RECALL, RECOUNTED, Usage
-from tersely.store.ledger import BookedCall, Event
+from tersely.store.ledger import Event, LedgerCall
 
 _TINY_TOKENS = 100  # what a step with so small a result adds to the input is mostly the host's framing
 
@@ -61,7 +61,7 @@ class Changes:
 class Step:
     """A model call, with what happened since the one before."""
 
-    call: BookedCall
+    call: LedgerCall
     changes: Changes
 
 
@@ -79,7 +79,7 @@ class Timeline:
     scale: float  # the provider's tokens for one of ours
 
 
-def timeline_of(calls: list[BookedCall], events: list[Event], cache_prices: tuple[float, float] | None) -> Timeline:
+def timeline_of(calls: list[LedgerCall], events: list[Event], cache_prices: tuple[float, float] | None) -> Timeline:
     """Pair a session's calls with its events, and give each call a tariff and a usage."""
     correction = _estimate_correction(events)
     steps = _steps(
@@ -104,10 +104,10 @@ def _estimate_correction(events: list[Event]) -> float:
     recounts = [event for event in events if event.kind == RECOUNTED]
     estimated = sum(event.before for event in recounts)
     exact = sum(event.after for event in recounts)
-    return exact / estimated if estimated >= TELLING_TOKENS else 1.0
+    return exact / estimated if estimated >= MIN_SAMPLE_TOKENS else 1.0
 
 
-def _corrected_call(call: BookedCall, correction: float) -> BookedCall:
+def _corrected_call(call: LedgerCall, correction: float) -> LedgerCall:
     """The call, with our estimate of its history turned into exact tokens."""
     return replace(call, tokens=round(correction * call.tokens)) if call.tokens else call
 
@@ -120,7 +120,7 @@ def _corrected_event(event: Event, correction: float) -> Event:
     return event
 
 
-def _steps(calls: list[BookedCall], events: list[Event]) -> list[Step]:
+def _steps(calls: list[LedgerCall], events: list[Event]) -> list[Step]:
     """Give each call the events since the one before. Those after the last call have cost and saved nothing yet."""
     steps = [Step(call, Changes()) for call in calls]
     times = [call.time for call in calls]
@@ -138,11 +138,11 @@ def _measured_scale(steps: list[Step]) -> float | None:
     """
     growths = _growths(steps)
     framing = _usual_framing(growths)
-    unframed = [Growth(growth.billed - framing, growth.counted) for growth in growths]
-    return _median_ratio([growth for growth in unframed if growth.is_telling])
+    unframed = [InputGrowth(growth.billed - framing, growth.counted) for growth in growths]
+    return _median_ratio([growth for growth in unframed if growth.is_good_sample])
 
 
-def _growths(steps: list[Step]) -> list[Growth]:
+def _growths(steps: list[Step]) -> list[InputGrowth]:
     """How the input grew at each step that has recorded usage and left the older history alone."""
     growths = []
     for last, step in pairwise(steps):
@@ -150,19 +150,19 @@ def _growths(steps: list[Step]) -> list[Growth]:
             continue
         billed = step.call.usage.input - last.call.usage.input
         if last.call.tokens and step.call.tokens:  # we saw both histories whole
-            growths.append(Growth(billed, step.call.tokens - last.call.tokens))
+            growths.append(InputGrowth(billed, step.call.tokens - last.call.tokens))
         else:  # we saw only the results, so the model's reply is taken off
-            growths.append(Growth(billed - last.call.usage.output, step.changes.added))
+            growths.append(InputGrowth(billed - last.call.usage.output, step.changes.added))
     return growths
 
 
-def _usual_framing(growths: list[Growth]) -> int:
+def _usual_framing(growths: list[InputGrowth]) -> int:
     """The tokens that a step usually adds beyond those that we count."""
     extras = [growth.billed - growth.counted for growth in growths if growth.counted < _TINY_TOKENS]
     return max(round(statistics.median(extras)), 0) if extras else 0
 
 
-def _median_ratio(growths: list[Growth]) -> float | None:
+def _median_ratio(growths: list[InputGrowth]) -> float | None:
     """The median of the steps' ratios, with each step weighed by its size. None if there are no steps."""
     half = sum(growth.counted for growth in growths) / 2
     passed = 0

@@ -1,32 +1,40 @@
-"""What a provider's prompt cache still holds of a history that was rewritten."""
+"""Simulates a provider's prompt cache, to tell how much of a rewritten history is still cached."""
 
 from __future__ import annotations
 
 from tersely.messages.prices import Prices
 
 
-class CacheEntries:
-    """The provider's entries for one history. Each covers the history's start, and is known by the block it ends at."""
+class SimulatedCache:
+    """The provider's cache for one conversation. An entry is a prefix of it, identified by its length in blocks."""
 
     def __init__(self) -> None:
-        self._expiries: dict[int, float] = {}
+        self._expiry_by_length: dict[int, float] = {}
 
-    def request(self, blocks: int, unchanged: int, marks: list[int], now: float, prices: Prices) -> int:
-        """Send a request whose first `unchanged` blocks were sent before. Returns how many the cache had.
+    def send_request(self, blocks: int, unchanged: int, breakpoints: list[int], now: float, prices: Prices) -> int:
+        """Update the cache for a request of `blocks` blocks, and return how many of them were already cached.
 
-        It has a breakpoint after each of `marks` blocks, and one at its end.
+        The first `unchanged` blocks are the same as in the previous request. `breakpoints` are the lengths of the
+        prefixes that the request asks to cache.
         """
-        if not prices.look_back:  # this provider finds any start that it has seen
+        if not prices.look_back:  # this provider needs no breakpoints: it finds any prefix that it has seen
             return unchanged
-        self._expiries = {end: expiry for end, expiry in self._expiries.items() if end <= unchanged and expiry >= now}
-        breakpoints = [*marks, blocks]
-        in_reach = [end for end in self._expiries if _is_in_reach(end, breakpoints, prices.look_back)]
-        found = max(in_reach, default=0)
-        for end in (found, *breakpoints):
-            self._expiries[end] = now + prices.ttl
-        return found
+        self._drop_stale_entries(unchanged, now)
+        breakpoints = [*breakpoints, blocks]  # the whole request is always cached too
+        hits = [length for length in self._expiry_by_length if _is_findable(length, breakpoints, prices.look_back)]
+        longest_hit = max(hits, default=0)
+        # Reading an entry renews it, and each breakpoint writes one.
+        for length in (longest_hit, *breakpoints):
+            self._expiry_by_length[length] = now + prices.ttl
+        return longest_hit
+
+    def _drop_stale_entries(self, unchanged: int, now: float) -> None:
+        """Remove the entries that have expired, or that extend past the first `unchanged` blocks."""
+        for length, expiry in list(self._expiry_by_length.items()):
+            if expiry < now or length > unchanged:
+                del self._expiry_by_length[length]
 
 
-def _is_in_reach(end: int, breakpoints: list[int], look_back: int) -> bool:
-    """Whether the provider finds an entry, as it looks only so many blocks back from each breakpoint."""
-    return any(point - look_back < end <= point for point in breakpoints)
+def _is_findable(entry_length: int, breakpoints: list[int], look_back: int) -> bool:
+    """Return whether the provider finds an entry. It searches only the `look_back` blocks up to each breakpoint."""
+    return any(point - look_back < entry_length <= point for point in breakpoints)

@@ -1,4 +1,4 @@
-"""Copies the usage that hosts recorded in their transcripts into the ledger."""
+"""Copies the token usage that hosts recorded in their transcripts into the ledger."""
 
 from __future__ import annotations
 
@@ -9,44 +9,45 @@ from pathlib import Path
 
 from tersely.runs.files import Skipped, read_transcripts
 from tersely.runs.homes import file_version
-from tersely.runs.metering import Terms, tariffs_of
+from tersely.runs.metering import Overrides, tariffs_of
 from tersely.store import Store
-from tersely.store.ledger import BookedCall, Ledger, Link
+from tersely.store.ledger import Ledger, LedgerCall, TranscriptLink
 from tersely.support.errors import StoreError
 
 
-def take_in_usage(store: Store) -> None:
-    """Book the calls of each session whose transcripts have changed. One whose files are gone keeps its calls."""
+def import_usage(store: Store) -> None:
+    """Update the ledger's model calls for every session whose transcripts have changed."""
     ledger = Ledger(store.db)
-    with suppress(StoreError):  # a store that can't be written still has what was booked before
-        for links in ledger.links().values():
-            _take_in_session(ledger, links)
+    with suppress(StoreError):  # a read-only store can still report what was imported earlier
+        for transcripts in ledger.transcripts_by_session().values():
+            _import_session(ledger, transcripts)
 
 
-def _take_in_session(ledger: Ledger, links: list[Link]) -> None:
-    """Read one session's transcripts again, unless they are as they were last time."""
-    current = [replace(link, stamp=file_version(Path(link.path))) for link in links]
-    if current == links:
+def _import_session(ledger: Ledger, transcripts: list[TranscriptLink]) -> None:
+    """Replace one session's calls in the ledger with those in its transcripts, if any transcript has changed."""
+    current = [replace(each, file_version=file_version(Path(each.path))) for each in transcripts]
+    if current == transcripts:
         return
-    calls: list[BookedCall] = []
-    for link in current:
-        calls += _recorded_calls(link)
-    if calls:
-        ledger.take_in(current, calls)
+    calls: list[LedgerCall] = []
+    for transcript in current:
+        calls += _recorded_calls(transcript)
+    if calls:  # if the files are gone, keep what was imported earlier
+        ledger.replace_session_calls(current, calls)
 
 
-def _recorded_calls(link: Link) -> Iterator[BookedCall]:
-    """The calls of a transcript's first agent that have a time and a usage. Subagents have sessions of their own."""
-    run = next(read_transcripts([Path(link.path)], Skipped()), None)
-    if run is None:
+def _recorded_calls(transcript: TranscriptLink) -> Iterator[LedgerCall]:
+    """Yield the main agent's calls that have a time and usage. Subagents are imported as sessions of their own."""
+    runs = read_transcripts([Path(transcript.path)], Skipped())
+    main_run = next(runs, None)
+    if main_run is None:
         return
-    for call, tariff in zip(run.calls, tariffs_of(run, Terms()), strict=True):
+    for call, tariff in zip(main_run.calls, tariffs_of(main_run, Overrides()), strict=True):
         if call.usage and call.time is not None:
-            yield BookedCall(
-                call.time,
-                link.project,
-                call.model,
+            yield LedgerCall(
+                time=call.time,
+                project=transcript.project,
+                model=call.model,
                 cache_ttl=tariff.prices.ttl,
                 usage=call.usage,
-                identity=call.content_hash(),
+                content_hash=call.content_hash(),
             )

@@ -1,4 +1,4 @@
-"""Gives each model call of a run its usage and its price: copied from the record, or else modelled."""
+"""Gives each model call of a run its token usage and its prices. Usage that the log lacks is estimated."""
 
 from __future__ import annotations
 
@@ -6,21 +6,30 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-from tersely.report.pricing import CUT_SHARE, HOUR, STAND_IN, Growth, Tariff, cached_share, tariff_for, token_scale
+from tersely.report.pricing import (
+    COMPACTION_RATIO,
+    FALLBACK_MODEL,
+    HOUR,
+    InputGrowth,
+    Tariff,
+    cached_share,
+    measure_token_scale,
+    tariff_for,
+)
 from tersely.runs.records import ModelCall, Run
 from tersely.store.events import Usage
 from tersely.support import tokens
 
-_FRAME_TOKENS = 20  # around each block: its role, its id, its tool's name
-_USUAL_PAUSE = 10.0  # seconds between calls whose times weren't recorded
-_LONG_PAUSE = 900.0
-_FULL_WINDOW = 170_000  # where a host would have compacted; assumed only for a record with no usage
-_NEARLY_ALL = 0.9
+_BLOCK_OVERHEAD_TOKENS = 20  # around each block: its role, its id, its tool's name
+_DEFAULT_PAUSE_SECONDS = 10.0  # between calls whose times weren't recorded
+_LONG_PAUSE_SECONDS = 900.0  # well past the life of a five-minute cache entry
+_COMPACTION_TOKENS = 170_000  # with no recorded usage, assume that the host compacts a history of this size
+_WARM_CACHE_SHARE = 0.9  # a call that read more than this share of its history found the cache warm
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What to assume in place of the record's own host, model and cache life."""
+class Overrides:
+    """The user's choices that replace a run's own host, model and cache settings. None keeps the run's own."""
 
     host: str | None = None
     model: str | None = None
@@ -29,175 +38,198 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Metered:
-    """A model call with its prices, its usage and its place in the history."""
+class MeteredCall:
+    """A model call with its prices and its usage. All token counts are the provider's."""
 
     call: ModelCall
     model: str
     tariff: Tariff
-    idle: float  # seconds since the call before
-    told: list[str]  # by a person or by the host, since then
-    restarts: bool  # the history before it is gone
-    usage: Usage  # as it is billed
-    by_clock: Usage  # the same input, split as the pauses predict
-    previous: int  # the input of the call before
-    prefix: int  # the part of the input that every call since the start or the last restart has had
+    idle_seconds: float  # since the previous call
+    input_texts: list[str]  # written by the user or the host since the previous call
+    starts_new_history: bool  # the host dropped the earlier history before this call
+    usage: Usage  # as billed: recorded if possible, and otherwise predicted
+    predicted_usage: Usage  # the same input, split into cache reads and writes according to the idle time
+    previous_input: int  # the previous call's input tokens; 0 for the first call
+    prefix_tokens: int  # the start of the input that every call so far has shared, such as the system prompt
 
 
 @dataclass(frozen=True)
 class _Request:
-    """What one call sends."""
+    """The input of one model call."""
 
     tokens: int
-    told: list[str]
-    restarts: bool
+    input_texts: list[str]  # written by the user or the host since the previous call
+    starts_new_history: bool
 
 
-class Meter:
-    """Meters a whole run when it is made. The result is `calls`."""
+class RunMeter:
+    """Works out the usage and prices of every call in a run, and lists them in `calls`."""
 
-    def __init__(self, run: Run, terms: Terms, unrecorded_tokens: int) -> None:
+    def __init__(self, run: Run, overrides: Overrides, default_prompt_tokens: int) -> None:
+        """Meter the run. `default_prompt_tokens` is the assumed size of the system prompt if no usage was recorded."""
         self._run = run
-        self._terms = terms
-        self.count = cache(tokens.count)
-        first = run.calls[0]
-        self.scale = token_scale(self._model(first), self._growths())
-        opening = self.size(first.input_texts)
-        # The input of the first call that its record has no text for: the system prompt and the tools.
-        self.hidden = max(first.usage.input - opening, 0) if first.usage else unrecorded_tokens
-        self.prefix = self.hidden + opening
-        # Hosts put a breakpoint behind the system prompt, which a first call often finds in the cache.
-        found_at_first = first.usage.read if first.usage else 0
-        self.system = min(found_at_first, self.hidden) if found_at_first else self.hidden
-        self.calls = self._meter()
+        self._overrides = overrides
+        self.count_tokens = cache(tokens.count)
+        first_call = run.calls[0]
+        self._token_scale = measure_token_scale(self._model_name(first_call), self._input_growths())
+        # Logs have no text for the system prompt and the tool definitions, though every call sends them.
+        self.unlogged_tokens = self._estimate_unlogged_tokens(first_call, default_prompt_tokens)
+        self.system_tokens = self._estimate_system_tokens(first_call)
+        self.calls = self._meter_calls()
 
-    def size(self, texts: list[str]) -> int:
-        """The provider's tokens for these blocks."""
-        return round(self.scale * self._counted(texts))
+    def provider_tokens(self, texts: list[str]) -> int:
+        """Estimate how many tokens the provider bills for these content blocks."""
+        return round(self._token_scale * self._local_tokens(texts))
 
-    def reply_size(self, call: ModelCall) -> int:
-        """The provider's tokens for all that the model wrote in a call."""
-        return self.size(_reply(call))
+    def reply_tokens(self, call: ModelCall) -> int:
+        """Estimate how many tokens the provider bills for everything that the model wrote in a call."""
+        return self.provider_tokens(call.reply_texts())
 
-    def _counted(self, texts: list[str]) -> int:
-        """Our tokens for these blocks."""
-        return sum(_FRAME_TOKENS + self.count(text) for text in texts)
+    def _local_tokens(self, texts: list[str]) -> int:
+        """Count the tokens of these content blocks with tersely's tokenizer, plus a fixed overhead for each."""
+        return sum(_BLOCK_OVERHEAD_TOKENS + self.count_tokens(text) for text in texts)
 
-    def _model(self, call: ModelCall) -> str:
-        return self._terms.model or call.model or STAND_IN
+    def _model_name(self, call: ModelCall) -> str:
+        """Return the model to price a call as: the user's override, the recorded model, or the fallback."""
+        return self._overrides.model or call.model or FALLBACK_MODEL
 
-    def _growths(self) -> list[Growth]:
-        """How the input grew from each call to the next, where both have a recorded usage."""
+    def _estimate_unlogged_tokens(self, first_call: ModelCall, default: int) -> int:
+        """Return how much of the first call's input the log has no text for, or `default` if it has no usage."""
+        if not first_call.usage:
+            return default
+        logged_tokens = self.provider_tokens(first_call.input_texts)
+        return max(first_call.usage.input - logged_tokens, 0)
+
+    def _estimate_system_tokens(self, first_call: ModelCall) -> int:
+        """Estimate the size of the system prompt, which stays in the cache even when the history changes.
+
+        Earlier sessions often leave it cached, and then the first call's cache read shows its size.
+        """
+        if first_call.usage and first_call.usage.read:
+            return min(first_call.usage.read, self.unlogged_tokens)
+        return self.unlogged_tokens
+
+    def _input_growths(self) -> list[InputGrowth]:
+        """Return how much the input grew between each two consecutive calls that have recorded usage."""
         growths = []
-        for last, call in pairwise(self._run.calls):
-            if last.usage and call.usage:
-                billed = call.usage.input - last.usage.input
-                growths.append(Growth(billed, self._counted(_added(last) + call.input_texts)))
+        for previous, call in pairwise(self._run.calls):
+            if previous.usage and call.usage:
+                billed = call.usage.input - previous.usage.input
+                counted = self._local_tokens(_reply_and_results(previous) + call.input_texts)
+                growths.append(InputGrowth(billed, counted))
         return growths
 
-    def _meter(self) -> list[Metered]:
-        """Meter the calls in order, as each depends on the one before."""
-        metered: list[Metered] = []
-        last = None
-        for call, tariff in zip(self._run.calls, tariffs_of(self._run, self._terms), strict=True):
-            last = self._meter_call(call, tariff, last)
-            metered.append(last)
-        return metered
+    def _meter_calls(self) -> list[MeteredCall]:
+        """Meter the run's calls in order, since each depends on the previous one."""
+        metered_calls: list[MeteredCall] = []
+        for call, tariff in zip(self._run.calls, tariffs_of(self._run, self._overrides), strict=True):
+            previous = metered_calls[-1] if metered_calls else None
+            metered_calls.append(self._meter_call(call, tariff, previous))
+        return metered_calls
 
-    def _meter_call(self, call: ModelCall, tariff: Tariff, last: Metered | None) -> Metered:
-        """Give a call its recorded usage. If it has none, or the user chose another cache life, model one."""
-        request = self._request(call, last)
-        output = self._output(call)
-        read = self._cached_by_clock(call, request, tariff, last) if last else 0
-        by_clock = Usage(read=read, written=request.tokens - read, output=output)
-        usage = by_clock
-        if call.usage and self._terms.cache_ttl is None:
+    def _meter_call(self, call: ModelCall, tariff: Tariff, previous: MeteredCall | None) -> MeteredCall:
+        """Work out one call's usage. `previous` is None for the first call of the run."""
+        request = self._request_of(call, previous)
+        output = self._output_tokens(call)
+        cache_read = self._predict_cache_read(call, request, tariff, previous) if previous else 0
+        predicted_usage = Usage(read=cache_read, written=request.tokens - cache_read, output=output)
+        usage = predicted_usage
+        # Recorded cache hits no longer apply if the user has chosen another cache lifetime.
+        if call.usage and self._overrides.cache_ttl is None:
             usage = replace(call.usage, output=output)
-        return Metered(
+        return MeteredCall(
             call=call,
-            model=self._model(call),
+            model=self._model_name(call),
             tariff=tariff,
-            idle=_pause(last.call, call) if last else 0.0,
-            told=request.told,
-            restarts=request.restarts,
+            idle_seconds=_seconds_between(previous.call, call) if previous else 0.0,
+            input_texts=request.input_texts,
+            starts_new_history=request.starts_new_history,
             usage=usage,
-            by_clock=by_clock,
-            previous=last.usage.input if last else 0,
-            prefix=min(last.prefix, request.tokens) if last else request.tokens,
+            predicted_usage=predicted_usage,
+            previous_input=previous.usage.input if previous else 0,
+            prefix_tokens=min(previous.prefix_tokens, request.tokens) if previous else request.tokens,
         )
 
-    def _request(self, call: ModelCall, last: Metered | None) -> _Request:
-        """What a call sent: by its recorded usage, or else as the last request with the texts added since."""
-        if call.usage:
-            input_fell = last is not None and call.usage.input < CUT_SHARE * last.usage.input
-            return _Request(call.usage.input, call.input_texts, restarts=call.compacted_before or input_fell)
-        if last is None:
-            return _Request(self.prefix, call.input_texts, restarts=call.compacted_before)
-        grown = last.usage.input + self.size(_added(last.call) + call.input_texts)
-        overflows = not last.call.usage and grown > _FULL_WINDOW + self.prefix
-        if call.compacted_before or overflows:  # a new history opens with the task again
-            told = self._run.calls[0].input_texts + call.input_texts
-            return _Request(self.hidden + self.size(told), told, restarts=True)
-        return _Request(grown, call.input_texts, restarts=False)
+    def _request_of(self, call: ModelCall, previous: MeteredCall | None) -> _Request:
+        """Return a call's input: from its recorded usage if it has any, and otherwise estimated from its texts."""
+        if not call.usage:
+            return self._estimate_request(call, previous)
+        input_shrank = previous is not None and call.usage.input < COMPACTION_RATIO * previous.usage.input
+        return _Request(call.usage.input, call.input_texts, starts_new_history=call.compacted_before or input_shrank)
 
-    def _output(self, call: ModelCall) -> int:
-        """The tokens that the model wrote: as recorded, or else by the size of its reply."""
-        recorded = call.usage.output if call.usage else 0
-        return recorded or self.reply_size(call)
+    def _estimate_request(self, call: ModelCall, previous: MeteredCall | None) -> _Request:
+        """Estimate the input of a call with no recorded usage, as the previous input plus the texts added since."""
+        task_texts = self._run.calls[0].input_texts
+        first_input = self.unlogged_tokens + self.provider_tokens(task_texts)
+        if previous is None:
+            return _Request(first_input, task_texts, starts_new_history=call.compacted_before)
 
-    def _cached_by_clock(self, call: ModelCall, request: _Request, tariff: Tariff, last: Metered) -> int:
-        """The tokens that the cache should hold for a request: the last one's, the system prompt's, or none."""
-        is_warm = _pause(last.call, call) <= tariff.prices.ttl and last.model == self._model(call)
-        if not is_warm:
+        new_texts = _reply_and_results(previous.call) + call.input_texts
+        grown_input = previous.usage.input + self.provider_tokens(new_texts)
+        would_be_compacted = not previous.call.usage and grown_input > first_input + _COMPACTION_TOKENS
+        if call.compacted_before or would_be_compacted:
+            texts = task_texts + call.input_texts  # a new history starts with the task again
+            return _Request(self.unlogged_tokens + self.provider_tokens(texts), texts, starts_new_history=True)
+        return _Request(grown_input, call.input_texts, starts_new_history=False)
+
+    def _output_tokens(self, call: ModelCall) -> int:
+        """Return a call's recorded output tokens, or an estimate from its reply if none were recorded."""
+        if call.usage and call.usage.output:
+            return call.usage.output
+        return self.reply_tokens(call)
+
+    def _predict_cache_read(self, call: ModelCall, request: _Request, tariff: Tariff, previous: MeteredCall) -> int:
+        """Predict the tokens that a call reads from the cache: none, the system prompt, or the whole previous input."""
+        has_expired = _seconds_between(previous.call, call) > tariff.prices.ttl
+        if has_expired or previous.model != self._model_name(call):
             return 0
-        # Some providers look only so many blocks back for the last entry.
-        new_blocks = len(_added(last.call) + request.told)
-        is_out_of_reach = 0 < tariff.prices.look_back <= new_blocks
-        cached = self.system if request.restarts or is_out_of_reach else last.usage.input
-        return min(cached, request.tokens)
+        # Some providers search only the last `look_back` blocks for a cache entry. 0 means no limit.
+        look_back = tariff.prices.look_back
+        new_blocks = len(_reply_and_results(previous.call) + request.input_texts)
+        is_entry_too_far_back = look_back > 0 and new_blocks >= look_back
+        if request.starts_new_history or is_entry_too_far_back:
+            return min(self.system_tokens, request.tokens)
+        return min(previous.usage.input, request.tokens)
 
 
-def tariffs_of(run: Run, terms: Terms) -> list[Tariff]:
-    """Each call's prices, which depend on its model and on how long its cache entry lives."""
-    recorded_lives = [call.cache_ttl for call in run.calls if call.cache_ttl]
-    life = recorded_lives[0] if recorded_lives else _observed_life(run)
+def tariffs_of(run: Run, overrides: Overrides) -> list[Tariff]:
+    """Return a tariff for each call of the run, according to its model and its cache lifetime (TTL)."""
+    recorded_ttls = [call.cache_ttl for call in run.calls if call.cache_ttl]
+    ttl = recorded_ttls[0] if recorded_ttls else _infer_ttl(run)
     tariffs = []
     for call in run.calls:
-        life = call.cache_ttl or life
-        model = terms.model or call.model
-        tariff = tariff_for(model, None, terms.cache_prices)
-        if tariff.prices.marks:  # only providers that take cache marks let the user choose the life
-            tariff = tariff_for(model, terms.cache_ttl or life, terms.cache_prices)
+        ttl = call.cache_ttl or ttl  # a call with no recorded TTL keeps the previous call's
+        model = overrides.model or call.model
+        tariff = tariff_for(model, None, overrides.cache_prices)
+        if tariff.prices.marks:  # only providers with explicit cache breakpoints let the caller choose the TTL
+            tariff = tariff_for(model, overrides.cache_ttl or ttl, overrides.cache_prices)
         tariffs.append(tariff)
     return tariffs
 
 
-def _observed_life(run: Run) -> float | None:
-    """An hour, if the cached history outlasted a pause that no five-minute entry survives. Otherwise None."""
-    first = run.calls[0].usage
-    if not first:
+def _infer_ttl(run: Run) -> float | None:
+    """Return one hour if the history was still cached after a pause too long for a five-minute cache, else None."""
+    first_usage = run.calls[0].usage
+    if not first_usage:
         return None
-    for last, call in pairwise(run.calls):
-        if not last.usage or not call.usage or _pause(last, call) < _LONG_PAUSE:
+    for previous, call in pairwise(run.calls):
+        if not previous.usage or not call.usage:
             continue
-        had_history = last.usage.input > first.input
-        if had_history and cached_share(call.usage, first.input, last.usage.input) > _NEARLY_ALL:
+        paused_long = _seconds_between(previous, call) >= _LONG_PAUSE_SECONDS
+        had_history = previous.usage.input > first_usage.input
+        was_cached = cached_share(call.usage, first_usage.input, previous.usage.input) > _WARM_CACHE_SHARE
+        if paused_long and had_history and was_cached:
             return HOUR
     return None
 
 
-def _pause(last: ModelCall, call: ModelCall) -> float:
-    """The seconds between two calls."""
-    if last.time is None or call.time is None:
-        return _USUAL_PAUSE
-    return max(call.time - last.time, 0.0)
+def _seconds_between(previous: ModelCall, call: ModelCall) -> float:
+    """Return the seconds from one call to the next, or a default if either has no recorded time."""
+    if previous.time is None or call.time is None:
+        return _DEFAULT_PAUSE_SECONDS
+    return max(call.time - previous.time, 0.0)
 
 
-def _reply(call: ModelCall) -> list[str]:
-    """The blocks that the model wrote in a call."""
-    return [*call.thinking, *call.text, *(step.call.text for step in call.steps)]
-
-
-def _added(call: ModelCall) -> list[str]:
-    """The blocks that a call leaves in the history."""
-    return _reply(call) + [step.text for step in call.steps]
+def _reply_and_results(call: ModelCall) -> list[str]:
+    """Return the texts that a call adds to the history: the model's reply, and then the tool results."""
+    return call.reply_texts() + [step.text for step in call.steps]

@@ -1,4 +1,4 @@
-"""Plays one run through `Session.prepare`, and prices each request by how it differs from the recorded one."""
+"""Plays a recorded run through a session, and prices each request by how it differs from the recorded request."""
 
 from __future__ import annotations
 
@@ -7,245 +7,264 @@ from itertools import chain
 
 from tersely.messages.parts import Json
 from tersely.messages.tools import describe
-from tersely.report.pricing import cached_share, resized
+from tersely.report.pricing import cached_share, with_input_size
 from tersely.runs.builder import text_of
-from tersely.runs.cache import CacheEntries
-from tersely.runs.evidence import Evidence, Needs, Source
-from tersely.runs.metering import Meter, Metered
-from tersely.runs.records import Step
+from tersely.runs.cache import SimulatedCache
+from tersely.runs.evidence import EvidenceTracker, RecordedText, ReplyNeeds
+from tersely.runs.metering import MeteredCall, RunMeter
+from tersely.runs.records import ModelCall, Step
 from tersely.runs.routes import Route
 from tersely.session import Session
 from tersely.store.events import Usage
 
-_RECALL_TOKENS = 60  # what an agent writes to ask for an original
+_RECALL_REQUEST_TOKENS = 60  # what an agent writes to ask for an original
 
 
 @dataclass(frozen=True)
-class Sight:
-    """A result, and what the model first read of it."""
+class ShownResult:
+    """A tool result, and the possibly compressed text that the model was first shown for it."""
 
     step: Step
-    number: int
-    shown: str
+    step_number: int
+    shown_text: str
 
 
 @dataclass(frozen=True)
-class Lost:
+class LostText:
     """A name or a line that the agent needed when the context no longer had it."""
 
     text: str
-    source: Source
+    source: RecordedText
 
 
 @dataclass
-class Played:
-    """What a run came to with tersely in place."""
+class PlaybackResult:
+    """The cost of a run with tersely in place, and what compression did to it."""
 
     dollars: float = 0.0
     tokens: int = 0
-    recalls: int = 0
-    rewrites: int = 0
-    evidence: int = 0  # names that the agent could only have read in a result
-    lost: list[Lost] = field(default_factory=list)
-    sights: list[Sight] = field(default_factory=list)
+    recalls: int = 0  # extra model calls to get removed text back
+    rewrites: int = 0  # requests that changed history which was already sent
+    names_used: int = 0  # names that the agent could only have read in a tool result
+    lost: list[LostText] = field(default_factory=list)
+    shown_results: list[ShownResult] = field(default_factory=list)
 
 
 class Playback:
-    """The agent takes its recorded steps, and pays for a recall wherever it needs text that it was not shown."""
+    """Repeats an agent's recorded steps with tersely in place. Needing text that was removed costs an extra call."""
 
-    def __init__(self, meter: Meter, route: Route, session: Session, *, age: bool) -> None:
+    def __init__(self, meter: RunMeter, route: Route, session: Session, *, age: bool) -> None:
         self._meter = meter
         self._route = route
         self._session = session
         self._age = age
-        self._played = Played()
-        self._evidence = Evidence()
-        self._now = 0.0
-        self._steps = 0
-        self._arguments: dict[str, str] = {}  # of each tool call, by its id
-        self._restart()
+        self._result = PlaybackResult()
+        self._evidence = EvidenceTracker()
+        self._elapsed_seconds = 0.0
+        self._step_number = 0
+        self._arguments_by_id: dict[str, str] = {}  # the text of each tool call's arguments
+        self._reset_history()
 
-    def play(self) -> Played:
-        """Go through the run's model calls in order, and return what they came to."""
+    def play(self) -> PlaybackResult:
+        """Play the run's model calls in order, and return the totals."""
         for metered in self._meter.calls:
-            self._now += metered.idle
-            if metered.restarts:
+            self._elapsed_seconds += metered.idle_seconds
+            if metered.starts_new_history:
                 self._session.forget()
-                self._restart()
-            self._tell(metered.told)
-            self._prepare(metered)
+                self._reset_history()
+            self._add_input(metered.input_texts)
+            self._compress_history(metered)
             self._bill_call(metered)
-            self._add_reply(metered)
-        # The results of the last call were never sent, and are seen only for the counts by program.
-        if self._unseen:
-            self._prepare(replace(self._meter.calls[-1], idle=0.0))
-        return self._played
+            self._add_reply_and_results(metered.call)
+        # The last call's results were never sent to the model. Compress them anyway, for the statistics by program.
+        if self._new_results:
+            last_call = self._meter.calls[-1]
+            self._compress_history(replace(last_call, idle_seconds=0.0))
+        return self._result
 
-    def _restart(self) -> None:
-        """Begin with an empty history, as at the start and after the host has compacted."""
-        self._evidence.restart()
-        self._entries = CacheEntries()
+    def _reset_history(self) -> None:
+        """Start an empty history, as at the start of the run and after the host has compacted."""
+        self._evidence.forget_results()
+        self._cache = SimulatedCache()
         self._messages: list[Json] = []
-        self._unseen: dict[str, Sight] = {}  # the latest results, by call id
-        self._sent: list[str] = []  # the blocks of the last request
-        self._sent_size = 0
-        self._recorded_size = 0  # of the same history, untouched
-        self._removed = 0  # how much smaller the last request was than the recorded one
+        self._new_results: dict[str, ShownResult] = {}  # those not yet compressed, by tool call id
+        self._sent_blocks: list[str] = []  # the text of each block in the latest request
+        self._sent_tokens = 0  # the size of those blocks
+        self._uncompressed_tokens = 0  # the size that the history would have without tersely
+        self._tokens_saved = 0  # how much smaller the latest request was than the recorded one
 
-    def _tell(self, texts: list[str]) -> None:
-        """Add what a person or the host said before a call."""
-        users_turn = not self._messages or self._messages[-1]["role"] == "assistant"
-        if users_turn and not texts:
-            texts = ["Go on."]  # the record doesn't say what set this call off
+    def _add_input(self, texts: list[str]) -> None:
+        """Add what the user or the host wrote before a model call to the history."""
+        needs_user_message = not self._messages or self._messages[-1]["role"] == "assistant"
+        if needs_user_message and not texts:
+            texts = ["Go on."]  # a request must end in a user message, and the log has none here
         for text in texts:
-            self._evidence.told(text)
-        self._append("user", _text_blocks(texts))
+            self._evidence.add_input_text(text)
+        self._append_message("user", _text_blocks(texts))
 
-    def _append(self, role: str, blocks: list[Json]) -> None:
-        """Add a message of the record to the history, unless it is empty."""
+    def _append_message(self, role: str, blocks: list[Json]) -> None:
+        """Add a recorded message to the history and count its uncompressed size. An empty message is skipped."""
         if blocks:
             message = {"role": role, "content": blocks}
             self._messages.append(message)
-            self._recorded_size += self._meter.size(self._texts([message]))
+            self._uncompressed_tokens += self._meter.provider_tokens(self._block_texts([message]))
 
-    def _texts(self, messages: list[Json]) -> list[str]:
-        """The text of each block in these messages, thinking aside."""
-        return [self._text(block) for block in _blocks(messages)]
+    def _block_texts(self, messages: list[Json]) -> list[str]:
+        """Return the text of each tool call, tool result and text block in these messages."""
+        texts = []
+        for block in _blocks_without_thinking(messages):
+            if block["type"] == "tool_use":
+                texts.append(self._arguments_by_id[block["id"]])
+            elif "content" in block:  # a tool result
+                texts.append(text_of(block["content"]))
+            else:
+                texts.append(text_of(block))
+        return texts
 
-    def _text(self, block: Json) -> str:
-        """The text of a tool call, a result or a text block."""
-        if block["type"] == "tool_use":
-            return self._arguments[block["id"]]
-        return text_of(block.get("content", block))
-
-    def _prepare(self, metered: Metered) -> None:
-        """Have the session revise the history as far as the route allows, and note how new results were shown."""
-        life = metered.tariff.prices.ttl
-        turn = metered.call.starts_turn
-        options = self._route.options(metered.model, life, metered.idle, age=self._age, starts_turn=turn)
+    def _compress_history(self, metered: MeteredCall) -> None:
+        """Have the session compress the history before a model call, and record how it shows each new tool result."""
+        options = self._route.prepare_options(
+            model=metered.model,
+            cache_ttl=metered.tariff.prices.ttl,
+            idle=metered.idle_seconds,
+            age=self._age,
+            starts_turn=metered.call.starts_turn,
+        )
         prepared = self._session.revise(self._messages, options)
         self._messages = list(prepared.messages)
-        shown = {change.call_id: change.text for change in prepared.changes}
-        for id, sight in self._unseen.items():
-            self._played.sights.append(replace(sight, shown=shown.get(id, sight.shown)))
-        self._unseen = {}
+        changed_texts = {change.call_id: change.text for change in prepared.changes}
+        for call_id, result in self._new_results.items():
+            shown_text = changed_texts.get(call_id, result.step.text)
+            self._result.shown_results.append(replace(result, shown_text=shown_text))
+        self._new_results = {}
 
-    def _bill_call(self, metered: Metered) -> None:
-        """Bill the request. If the reply needs text that the context lacks, bill a call that recalls it first."""
-        usage = self._send(metered)
-        needs = self._evidence.needs(metered.call, self._sent)
+    def _bill_call(self, metered: MeteredCall) -> None:
+        """Add a model call's cost to the totals. If its reply needs text that was removed, charge for a recall too."""
+        usage = self._send_request(metered)
+        needs = self._evidence.check_reply(metered.call, self._sent_blocks)
         usages = [usage]
         if needs.lost:
+            # A recall takes two calls: one asks for the originals, and the next gives the reply with them in view.
             originals = list(dict.fromkeys(source.text for source in needs.lost.values()))
-            recalled_tokens = self._bring_back(originals)
-            asking = replace(usage, output=_RECALL_TOKENS)
-            answering = resized(usage, total=usage.input + recalled_tokens, read=usage.input)
-            usages = [asking, answering]
-        if not metered.call.is_copy:
-            self._add_up(metered, usages, needs)
+            recalled_tokens = self._add_recalled_texts(originals)
+            recall_usage = replace(usage, output=_RECALL_REQUEST_TOKENS)
+            reply_usage = with_input_size(usage, total=usage.input + recalled_tokens, read=usage.input)
+            usages = [recall_usage, reply_usage]
+        if not metered.call.is_copy:  # a fork's copy of a call was paid for in the parent session
+            self._add_to_totals(metered, usages, needs)
 
-    def _add_up(self, metered: Metered, usages: list[Usage], needs: Needs) -> None:
-        """Add to the run's figures the requests that one recorded call took."""
-        played = self._played
-        played.dollars += sum(map(metered.tariff.cost, usages))
-        played.tokens += sum(usage.input + usage.output for usage in usages)
-        played.evidence += needs.used
+    def _add_to_totals(self, metered: MeteredCall, usages: list[Usage], needs: ReplyNeeds) -> None:
+        """Add one recorded call to the run's totals. `usages` has two entries if it needed a recall."""
+        totals = self._result
+        totals.dollars += sum(metered.tariff.cost(usage) for usage in usages)
+        totals.tokens += sum(usage.input + usage.output for usage in usages)
+        totals.names_used += needs.names_used
         if needs.lost:
-            played.recalls += 1
-            played.lost += [Lost(text, source) for text, source in needs.lost.items()]
+            totals.recalls += 1
+            totals.lost += [LostText(text, source) for text, source in needs.lost.items()]
 
-    def _send(self, metered: Metered) -> Usage:
-        """Send the history, and return its usage: the recorded one, less what we removed and what the cache lost."""
-        blocks = self._texts(self._messages)
-        unchanged = _common_start(self._sent, blocks)
-        gone = self._sent[unchanged:]
-        new = blocks[unchanged:]
-        read = self._cache_read(metered, blocks, unchanged)
-        if gone:
-            self._played.rewrites += 1
+    def _send_request(self, metered: MeteredCall) -> Usage:
+        """Simulate sending the compressed history. Return the recorded usage, adjusted for what changed."""
+        blocks = self._block_texts(self._messages)
+        unchanged = _common_prefix_length(self._sent_blocks, blocks)
+        # This compares with the previous request, so it must come before the updates below.
+        cache_read = self._simulate_cache_read(metered, blocks, unchanged)
 
-        self._evidence.changed(gone, new)
-        self._sent = blocks
-        self._sent_size += self._meter.size(new) - self._meter.size(gone)
-        # A host that cleared results itself has already taken some of the saving.
-        recorded_history = max(metered.usage.input - metered.prefix, 0)
-        self._removed = min(self._recorded_size - self._sent_size, recorded_history)
-        return resized(metered.usage, total=metered.usage.input - self._removed, read=read)
+        removed_blocks = self._sent_blocks[unchanged:]
+        added_blocks = blocks[unchanged:]
+        if removed_blocks:
+            self._result.rewrites += 1
+        self._evidence.update_context(removed_blocks, added_blocks)
+        self._sent_blocks = blocks
+        self._sent_tokens += self._meter.provider_tokens(added_blocks) - self._meter.provider_tokens(removed_blocks)
 
-    def _cache_read(self, metered: Metered, blocks: list[str], unchanged: int) -> float:
-        """Show the cache a request whose first `unchanged` blocks were in the last. Returns the tokens that it had."""
-        marks = _marks(self._messages) if self._route.owns_request else []
-        found = self._entries.request(len(blocks), unchanged, marks, self._now, metered.tariff.prices)
-        recorded = metered.usage
-        read = recorded.read - self._removed * cached_share(recorded, metered.prefix, metered.previous)
-        is_rewrite = unchanged < len(self._sent)
-        if is_rewrite:
-            return min(read, self._tokens_up_to(metered, blocks[:found]))
-        return read
+        # A host may have cleared old results itself, so tersely can't save more than the history really held.
+        recorded_history_tokens = max(metered.usage.input - metered.prefix_tokens, 0)
+        self._tokens_saved = min(self._uncompressed_tokens - self._sent_tokens, recorded_history_tokens)
+        return with_input_size(metered.usage, total=metered.usage.input - self._tokens_saved, read=cache_read)
 
-    def _tokens_up_to(self, metered: Metered, cached_blocks: list[str]) -> float:
-        """The tokens of the last request up to the end of these first blocks. With none, the system prompt's."""
+    def _simulate_cache_read(self, metered: MeteredCall, blocks: list[str], unchanged: int) -> float:
+        """Send a request to the simulated cache, and return how many tokens it would read from there.
+
+        The first `unchanged` of its `blocks` are the same as in the previous request.
+        """
+        breakpoints = _cache_breakpoints(self._messages) if self._route.can_set_breakpoints else []
+        prices = metered.tariff.prices
+        cached_blocks = self._cache.send_request(len(blocks), unchanged, breakpoints, self._elapsed_seconds, prices)
+
+        # Start from the recorded cache read, and take off the cached share of what tersely has removed.
+        share_cached = cached_share(metered.usage, metered.prefix_tokens, metered.previous_input)
+        cache_read = metered.usage.read - self._tokens_saved * share_cached
+        rewrote_history = unchanged < len(self._sent_blocks)
+        if rewrote_history:  # only the blocks before the rewrite can still be cached
+            return min(cache_read, self._cached_prefix_tokens(metered, blocks[:cached_blocks]))
+        return cache_read
+
+    def _cached_prefix_tokens(self, metered: MeteredCall, cached_blocks: list[str]) -> float:
+        """Estimate the tokens of the previous request up to the end of `cached_blocks`, with the system prompt."""
         if not cached_blocks:
-            return self._meter.system
-        hidden = min(self._meter.hidden, metered.prefix)
-        history = metered.previous - self._removed - hidden
-        return hidden + history * self._meter.size(cached_blocks) / self._sent_size
+            return self._meter.system_tokens
+        unlogged_tokens = min(self._meter.unlogged_tokens, metered.prefix_tokens)  # system prompt and tool definitions
+        history_tokens = metered.previous_input - self._tokens_saved - unlogged_tokens
+        share_cached = self._meter.provider_tokens(cached_blocks) / self._sent_tokens
+        return unlogged_tokens + history_tokens * share_cached
 
-    def _bring_back(self, originals: list[str]) -> int:
-        """Put recalled texts into the history, and return their size."""
-        size = self._meter.size(originals)
+    def _add_recalled_texts(self, originals: list[str]) -> int:
+        """Add recalled texts to the history as if they had been sent, and return their size in tokens."""
+        recalled_tokens = self._meter.provider_tokens(originals)
         self._messages.append({"role": "user", "content": _text_blocks(originals)})
-        self._evidence.changed([], originals)
-        self._sent += originals
-        self._sent_size += size
-        self._removed -= size
-        return size
+        self._evidence.update_context(removed=[], added=originals)
+        self._sent_blocks += originals
+        self._sent_tokens += recalled_tokens
+        self._tokens_saved -= recalled_tokens
+        return recalled_tokens
 
-    def _add_reply(self, metered: Metered) -> None:
-        """Add the model's recorded reply to the history, and then the results of its tool calls."""
-        call = metered.call
-        signature = f"at {self._now}"
+    def _add_reply_and_results(self, call: ModelCall) -> None:
+        """Add the model's recorded reply and its tool results to the history, as Anthropic-style messages."""
+        signature = f"at {self._elapsed_seconds}"  # made up, as the log's own signatures are not read
         reply: list[Json] = [{"type": "thinking", "thinking": text, "signature": signature} for text in call.thinking]
         reply += _text_blocks(call.text)
         results = []
         for step in call.steps:
-            id = self._note_step(step, copied=call.is_copy)
+            id = self._register_step(step, is_copy=call.is_copy)
             reply.append({"type": "tool_use", "id": id, "name": step.call.name, "input": step.call.arguments})
             results.append({"type": "tool_result", "tool_use_id": id, "content": step.text, "is_error": step.is_error})
-        self._append("assistant", reply)
-        self._append("user", results)
+        self._append_message("assistant", reply)
+        self._append_message("user", results)
 
-    def _note_step(self, step: Step, *, copied: bool) -> str:
-        """Keep a step's original texts, and return a new id for its call. Recorded ids may repeat, or be missing."""
-        self._steps += 1
-        id = f"call_{self._steps}"
-        self._arguments[id] = step.call.text
+    def _register_step(self, step: Step, *, is_copy: bool) -> str:
+        """Remember a tool call's arguments and its uncompressed result, and return a new unique id for the call."""
+        self._step_number += 1
+        call_id = f"call_{self._step_number}"  # recorded ids may repeat, or be missing
+        arguments = step.call.text
+        self._arguments_by_id[call_id] = arguments
         label = describe(step.call).label
-        self._evidence.recorded(Source(self._arguments[id], label, self._steps))
-        self._evidence.recorded(Source(step.text, label, self._steps))
-        if not copied:
-            self._unseen[id] = Sight(step, self._steps, step.text)
-        return id
+        self._evidence.add_recorded_text(RecordedText(arguments, label, self._step_number))
+        self._evidence.add_recorded_text(RecordedText(step.text, label, self._step_number))
+        if not is_copy:  # a fork's copy of a result is counted in the parent session
+            self._new_results[call_id] = ShownResult(step, self._step_number, shown_text=step.text)
+        return call_id
 
 
 def _text_blocks(texts: list[str]) -> list[Json]:
     return [{"type": "text", "text": text} for text in texts]
 
 
-def _blocks(messages: list[Json]) -> list[Json]:
-    """The blocks of all messages. Thinking is left out, since dropping it is given no credit."""
+def _blocks_without_thinking(messages: list[Json]) -> list[Json]:
+    """Return the content blocks of all messages, except thinking: replay counts no saving for dropping that."""
     blocks = chain.from_iterable(message["content"] for message in messages)
     return [block for block in blocks if block["type"] != "thinking"]
 
 
-def _marks(messages: list[Json]) -> list[int]:
-    """The places of the cache marks, each as the number of blocks up to and with it."""
-    return [end for end, block in enumerate(_blocks(messages), 1) if "cache_control" in block]
+def _cache_breakpoints(messages: list[Json]) -> list[int]:
+    """Return the positions, counted from 1, of the blocks that have a cache breakpoint."""
+    blocks = _blocks_without_thinking(messages)
+    return [position for position, block in enumerate(blocks, 1) if "cache_control" in block]
 
 
-def _common_start(old: list[str], new: list[str]) -> int:
-    """How many blocks at the start of two requests are the same."""
-    for index, (was, now) in enumerate(zip(old, new, strict=False)):
-        if was != now:
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
+    """Return how many blocks at the start of two requests are equal."""
+    for index, (old_block, new_block) in enumerate(zip(old, new, strict=False)):
+        if old_block != new_block:
             return index
     return min(len(old), len(new))

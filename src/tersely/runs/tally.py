@@ -1,31 +1,31 @@
-"""The figures of a replay. Those of single runs add up to those of all."""
+"""The figures of a replay, for one run or added up over many. The field names are keys of `replay --json`."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from tersely.messages.prices import DATE
-from tersely.report.pricing import STAND_IN
+from tersely.report.pricing import FALLBACK_MODEL
 from tersely.runs.breakdown import Breakdown
 from tersely.runs.routes import Route
 
-LISTED = 10  # entries in each list of examples
-_HEADLINE = ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
+MAX_EXAMPLES = 10  # entries in each list of examples
+_HEADLINE_KEYS = ("cost_saved", "total_saved", "evidence_kept", "evidence", "lost", "recalls")
 
 
 @dataclass
-class _Sums:
+class _Summable:
     def add(self, other: Self) -> None:
-        """Add each field of another record to this one's."""
-        for each in fields(self):
-            setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+        """Add each field of `other` to the same field of this record."""
+        for name in vars(self):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
 @dataclass
-class Bill(_Sums):
-    """The runs as they were."""
+class Bill(_Summable):
+    """What the runs cost without tersely."""
 
     runs: int = 0
     calls: int = 0
@@ -33,65 +33,66 @@ class Bill(_Sums):
     repriced_calls: int = 0  # of those, the ones whose cache hits are modelled for another plan
     tokens: int = 0
     dollars: float = 0.0
-    dollars_by_clock: float = 0.0  # with cache hits predicted from the pauses: a check on the model of the cache
+    dollars_by_clock: float = 0.0  # with cache hits predicted from idle times, to check the cache model
     unrecorded_output: float = 0.0  # dollars for replies that are longer than their recorded usage says
 
 
 @dataclass
-class Outcome(_Sums):
-    """The runs with tersely in place."""
+class Outcome(_Summable):
+    """What the runs would have cost with tersely in place."""
 
     tokens: int = 0
     dollars: float = 0.0
     recalls: int = 0
     rewrites: int = 0
-    evidence: int = 0
-    lost: int = 0
+    evidence: int = 0  # names that the agent used and could only have read in a tool result
+    lost: int = 0  # names and quoted lines that it needed after they had been removed
 
 
 @dataclass
-class Results(_Sums):
-    """Tool results at first sight, in o200k_base tokens."""
+class ResultTotals(_Summable):
+    """The number of tool results, and their o200k_base tokens before and after compression."""
 
     outputs: int = 0
     before: int = 0
     after: int = 0
-    uncovered: int = 0  # characters
+    uncovered: int = 0  # characters in long outputs that were barely compressed
 
 
 @dataclass
-class Account:
-    """Some runs as they were, and with tersely in place."""
+class Comparison:
+    """The cost of some runs without tersely, with it, and with ageing as well."""
 
     bill: Bill = field(default_factory=Bill)
     without_age: Outcome = field(default_factory=Outcome)
     with_age: Outcome = field(default_factory=Outcome)
 
-    def add(self, other: Account) -> None:
+    def add(self, other: Comparison) -> None:
         self.bill.add(other.bill)
         self.without_age.add(other.without_age)
         self.with_age.add(other.with_age)
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "bill": _rounded(asdict(self.bill)),
-            "without_age": self._outcome(self.without_age),
-            "with_age": self._outcome(self.with_age),
+            "bill": _round_floats(asdict(self.bill)),
+            "without_age": self._outcome_json(self.without_age),
+            "with_age": self._outcome_json(self.with_age),
         }
 
-    def _outcome(self, outcome: Outcome) -> dict[str, Any]:
-        """An outcome as JSON, with what it saves on the bill."""
+    def _outcome_json(self, outcome: Outcome) -> dict[str, Any]:
+        """Return an outcome as JSON, with its savings compared with the bill."""
+        needed = max(outcome.evidence, outcome.lost)  # `lost` includes quoted lines, so it may exceed `evidence`
         return {
-            "cost_saved": saved(self.bill.dollars, outcome.dollars),
+            "cost_saved": percent_saved(self.bill.dollars, outcome.dollars),
             "dollars_saved": round(self.bill.dollars - outcome.dollars, 6),
-            "total_saved": saved(self.bill.tokens, outcome.tokens),
-            "evidence_kept": saved(max(outcome.evidence, outcome.lost), outcome.lost),
-            **_rounded(asdict(outcome)),
+            "total_saved": percent_saved(self.bill.tokens, outcome.tokens),
+            "evidence_kept": percent_saved(needed, outcome.lost),  # the percentage that was not lost
+            **_round_floats(asdict(outcome)),
         }
 
 
 @dataclass(frozen=True)
-class Uncovered:
+class UncoveredOutput:
     """A long shell output that stayed nearly whole."""
 
     characters: int
@@ -112,106 +113,109 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class FirstSight:
-    """One result's tokens, as it was and as it was shown."""
+class ResultSize:
+    """One tool result's tokens before and after compression."""
 
     program: str
     is_shell: bool
     before: int
     after: int
-    uncovered: Uncovered | None
+    uncovered: UncoveredOutput | None
 
 
 @dataclass
 class Tally:
     """All the figures of one run, or of many."""
 
-    hosts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
-    routes: dict[str, Route] = field(default_factory=dict)  # by which those hosts were played
+    hosts: defaultdict[str, Comparison] = field(default_factory=lambda: defaultdict(Comparison))
+    routes: dict[str, Route] = field(default_factory=dict)  # the route that each host's runs were played with
     parts: Breakdown = field(default_factory=Breakdown)
-    shell: Results = field(default_factory=Results)
-    programs: defaultdict[str, Results] = field(default_factory=lambda: defaultdict(Results))
-    unpriced: set[str] = field(default_factory=set)  # models that were priced as the stand-in
-    uncovered: list[Uncovered] = field(default_factory=list)
+    shell: ResultTotals = field(default_factory=ResultTotals)
+    programs: defaultdict[str, ResultTotals] = field(default_factory=lambda: defaultdict(ResultTotals))
+    unpriced: set[str] = field(default_factory=set)  # models that were given the fallback prices
+    uncovered: list[UncoveredOutput] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
-    def add_result(self, sight: FirstSight) -> None:
-        """Count a result under its program, and a shell's output among all those as well."""
-        results = Results(outputs=1, before=sight.before, after=sight.after)
-        if sight.uncovered:
-            results.uncovered = sight.uncovered.characters
-            self.uncovered.append(sight.uncovered)
-        self.programs[sight.program].add(results)
-        if sight.is_shell:
-            self.shell.add(results)
+    def add_result(self, result: ResultSize) -> None:
+        """Add a tool result to its program's totals and, if it is shell output, to the shell totals."""
+        counts = ResultTotals(outputs=1, before=result.before, after=result.after)
+        if result.uncovered:
+            counts.uncovered = result.uncovered.characters
+            self.uncovered.append(result.uncovered)
+        self.programs[result.program].add(counts)
+        if result.is_shell:
+            self.shell.add(counts)
 
     def add(self, other: Tally) -> None:
-        """Add the figures of more runs. Each list of examples keeps only a few."""
-        for host, account in other.hosts.items():
-            self.hosts[host].add(account)
+        """Add another tally to this one. Each list of examples is cut to `MAX_EXAMPLES` entries."""
+        for host, comparison in other.hosts.items():
+            self.hosts[host].add(comparison)
         for program, results in other.programs.items():
             self.programs[program].add(results)
         self.routes |= other.routes
         self.parts.add(other.parts)
         self.shell.add(other.shell)
         self.unpriced |= other.unpriced
-        self.uncovered = sorted(self.uncovered + other.uncovered, key=lambda output: -output.characters)[:LISTED]
-        self.losses = (self.losses + other.losses)[:LISTED]
-        self.faults = (self.faults + other.faults)[:LISTED]
+        largest_first = sorted(self.uncovered + other.uncovered, key=lambda output: -output.characters)
+        self.uncovered = largest_first[:MAX_EXAMPLES]
+        self.losses = (self.losses + other.losses)[:MAX_EXAMPLES]
+        self.faults = (self.faults + other.faults)[:MAX_EXAMPLES]
 
     def to_dict(self, *, age: bool) -> dict[str, Any]:
-        """The report. Its top-level savings are those with the `age` setting as given."""
-        whole = Account()
-        for account in self.hosts.values():
-            whole.add(account)
-        figures = whole.to_dict()
-        chosen = figures["with_age" if age else "without_age"]
+        """Return the report of `replay --json`. `age` chooses whether its headline savings include ageing."""
+        all_hosts = Comparison()
+        for comparison in self.hosts.values():
+            all_hosts.add(comparison)
+        figures = all_hosts.to_dict()
+        headline = figures["with_age" if age else "without_age"]
+        hosts = [_host_json(name, self.routes[name], self.hosts[name]) for name in sorted(self.hosts)]
         return {
             "age": age,
-            **{key: chosen[key] for key in _HEADLINE},
-            "output_saved": saved(self.shell.before, self.shell.after),
-            "runs": whole.bill.runs,
+            **{key: headline[key] for key in _HEADLINE_KEYS},
+            "output_saved": percent_saved(self.shell.before, self.shell.after),
+            "runs": all_hosts.bill.runs,
             "outputs": self.shell.outputs,
             "before": self.shell.before,
             "after": self.shell.after,
-            "total_before": whole.bill.tokens,
-            "total_after": chosen["tokens"],
+            "total_before": all_hosts.bill.tokens,
+            "total_after": headline["tokens"],
             **figures,
-            "parts": _parts(self.parts),
-            "hosts": [_host(name, self.routes[name], account) for name, account in sorted(self.hosts.items())],
-            "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": STAND_IN},
-            "programs": _programs(self.programs),
+            "parts": _breakdown_json(self.parts),
+            "hosts": hosts,
+            "prices": {"date": str(DATE), "unpriced": sorted(self.unpriced), "stand_in": FALLBACK_MODEL},
+            "programs": _programs_json(self.programs),
             "uncovered": [asdict(output) for output in self.uncovered],
             "losses": [asdict(loss) for loss in self.losses],
             "faults": self.faults,
         }
 
 
-def saved(before: float, after: float) -> float | None:
-    """The percentage by which `after` is below `before`, or None if that is zero."""
+def percent_saved(before: float, after: float) -> float | None:
+    """Return the percentage by which `after` is smaller than `before`, or None if `before` is zero."""
     return round(100 - 100 * after / before, 2) if before else None
 
 
-def _parts(parts: Breakdown) -> dict[str, Any]:
-    """Where the bill went, as JSON, with the dearest tool first."""
+def _breakdown_json(parts: Breakdown) -> dict[str, Any]:
+    """Return the parts of the bill as JSON, with the most expensive tool first."""
     names = sorted(parts.tools, key=lambda name: (-parts.tools[name], name))
     tools = {name: parts.tools[name] for name in names}
-    return _rounded(vars(parts)) | {"tools": _rounded(tools)}
+    return _round_floats(vars(parts)) | {"tools": _round_floats(tools)}
 
 
-def _programs(programs: dict[str, Results]) -> list[dict[str, Any]]:
-    """The results of each program, as JSON, with the most saved first."""
-    names = sorted(programs, key=lambda name: (programs[name].after - programs[name].before, name))
+def _programs_json(programs: dict[str, ResultTotals]) -> list[dict[str, Any]]:
+    """Return each program's totals as JSON, with the most tokens saved first."""
+    tokens_saved = {name: totals.before - totals.after for name, totals in programs.items()}
+    names = sorted(programs, key=lambda name: (-tokens_saved[name], name))
     return [{"program": name, **asdict(programs[name])} for name in names]
 
 
-def _host(name: str, route: Route, account: Account) -> dict[str, Any]:
-    """A host's figures as JSON, after the route by which tersely reaches it."""
-    about = {"host": name, "title": route.title, "route": route.way_in, "ageing": route.when_it_ages}
-    return about | account.to_dict()
+def _host_json(name: str, route: Route, comparison: Comparison) -> dict[str, Any]:
+    """Return a host's name, how tersely connects to it, and its figures, as JSON."""
+    about = {"host": name, "title": route.title, "route": route.setup, "ageing": route.ageing_description}
+    return about | comparison.to_dict()
 
 
-def _rounded(values: dict[str, Any]) -> dict[str, Any]:
-    """The same values, with dollars rounded to a millionth."""
+def _round_floats(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the dict with its floats, which are dollars, rounded to six places."""
     return {key: round(value, 6) if isinstance(value, float) else value for key, value in values.items()}

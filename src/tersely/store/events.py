@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tersely.store.database import Database
 
-OUTPUT = "output"  # a tool's result, at first sight
+OUTPUT = "output"  # a tool's result, compressed before the model read it
 RECALL = "recall"  # an original that was given back
 MODEL = "model"  # what a model spent on writing rules
 AGED = "aged"  # old results that became digests
@@ -17,11 +17,11 @@ CACHE_BROKEN = "cache broken"  # that rewrite came while the prompt cache was wa
 COMPACTED = "compacted"  # the host dropped its history
 RECOUNTED = "recounted"  # a stored text's size: `before` as we estimate it, and `after` exactly
 
-DETAILED_DAYS = 31
-_KEPT_DAYS = 730
+DETAILED_DAYS = 31  # older events are merged into daily sums, and older model calls are deleted
+_KEPT_DAYS = 730  # older sums are deleted too
 DAY = 86400
-_INSERT = "INSERT INTO events (time, project, program, kind, before, after, part, count, session)"
-_USAGE = "fresh = ?, read = ?, written = ?, output = ?"
+_MERGED_UNTIL_SETTING = "folded"  # holds the time up to which events have been merged
+_SET_USAGE = "fresh = ?, read = ?, written = ?, output = ?"
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,13 @@ class Usage:
 
     @property
     def input(self) -> int:
+        """Return all the input tokens, cached or not."""
         return self.fresh + self.read + self.written
 
 
 class Events:
+    """Records what tersely saved and cost, and the model calls that were made."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -53,17 +56,20 @@ class Events:
         *,
         session: str = "",
     ) -> None:
-        """Book an event. `before` is what the agent would have read without us.
+        """Record an event. `before` is the tokens that the agent would have read without tersely, `after` with it.
 
-        With `part`, the counts are estimates of that stored part's texts, and `stats` later makes them exact.
+        If the counts are only estimates, `part` is the id of the stored text, which `stats` later counts exactly.
         """
-        values = (time.time(), project, program, kind, before, after, part, session)
-        self._db.execute(f"{_INSERT} VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?)", values)
+        self._db.execute(
+            """INSERT INTO events (time, project, program, kind, before, after, part, session, count)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)""",
+            (time.time(), project, program, kind, before, after, part, session),
+        )
 
     def aged(self, project: str, session: str, before: int, after: int, *, warm: bool, kept: int = 0) -> None:
-        """Book a rewrite of the history, in which `before` tokens became `after`.
+        """Record that ageing shortened old tool results from `before` tokens to `after`.
 
-        On a `warm` cache, `kept` is how many tokens at the start of the history the provider will still find.
+        If the prompt cache was `warm`, also record that this broke it, leaving only the first `kept` tokens cached.
         """
         with self._db.transaction():
             self.add(project, "", AGED, before, after, session=session)
@@ -71,7 +77,7 @@ class Events:
                 self.add(project, "", CACHE_BROKEN, 0, kept, session=session)
 
     def compacted(self, project: str, session: str) -> None:
-        """Book the host's own compaction, after which earlier savings no longer count."""
+        """Record that the host compacted the history, after which earlier savings no longer count."""
         self.add(project, "", COMPACTED, 0, 0, session=session)
 
     def call(
@@ -84,70 +90,82 @@ class Events:
         idle: float | None = None,
         cache_ttl: float | None = None,
     ) -> None:
-        """Book a model call that is about to be made, with a history of `tokens`."""
+        """Record a model call that is about to be made. `tokens` is the estimated size of its history."""
         self._db.execute(
             "INSERT INTO calls (time, project, session, model, tokens, idle, cache_ttl) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (time.time(), project, session, model, tokens, idle, cache_ttl),
         )
 
     def usage(self, project: str, session: str, model: str, usage: Usage) -> None:
-        """Book the provider's counts for the call that has just ended, whether or not `call` announced it."""
+        """Record the provider's token counts on the session's latest model call, adding a call if necessary.
+
+        An empty `model` keeps the name that the call already has.
+        """
         with self._db.transaction():
-            if not self._awaits_usage(session):
-                self._make_room(project, session, model)
+            if not self._latest_call_lacks_usage(session):
+                self._make_room_for_usage(project, session, model)
             self._db.execute(
-                f"""UPDATE calls SET {_USAGE}, model = coalesce(nullif(?, ''), model)
+                f"""UPDATE calls SET {_SET_USAGE}, model = coalesce(nullif(?, ''), model)
                 WHERE n = (SELECT max(n) FROM calls WHERE session = ?)""",
                 (*astuple(usage), model, session),
             )
 
-    def _awaits_usage(self, session: str) -> bool:
-        """Whether the session's latest call has been booked, and its usage has not."""
+    def _latest_call_lacks_usage(self, session: str) -> bool:
+        """Return whether the session's latest call has no usage yet. False if the session has no calls."""
         query = "SELECT fresh IS NULL FROM calls WHERE session = ? ORDER BY n DESC LIMIT 1"
         return self._db.execute(query, (session,)) == [(True,)]
 
-    def _make_room(self, project: str, session: str, model: str) -> None:
-        """Free the session's latest call for a usage that has just come, or else book a new call for it.
+    def _make_room_for_usage(self, project: str, session: str, model: str) -> None:
+        """Make sure that the session's latest call can take a new usage without overwriting another call's.
 
-        Some hosts report a call's usage only after the next call has begun, so each lands one call late. That shows
-        at the end of the turn, as an earlier call with no usage. Each usage since then moves back by one call.
+        Normally that means adding a call. But some hosts report a call's usage only after the next call has begun,
+        so each usage was stored one call too late, and an earlier call has none. Then each is moved back by one.
         """
-        query = """SELECT n, fresh, read, written, output FROM calls WHERE session = ?
-            AND n >= (SELECT max(n) FROM calls WHERE session = ? AND fresh IS NULL) ORDER BY n"""
-        calls_from_the_gap = self._db.execute(query, (session, session))
-        if not calls_from_the_gap:
+        last_call_without_usage = "SELECT max(n) FROM calls WHERE session = ? AND fresh IS NULL"
+        query = f"""SELECT n, fresh, read, written, output FROM calls
+            WHERE session = ? AND n >= ({last_call_without_usage}) ORDER BY n"""
+        calls_to_shift = self._db.execute(query, (session, session))
+        if not calls_to_shift:
             self.call(project, session, model, tokens=0)
-        for call, following in pairwise(calls_from_the_gap):
-            number, *_ = call
-            _, *its_usage = following
-            self._db.execute(f"UPDATE calls SET {_USAGE} WHERE n = ?", (*its_usage, number))
+            return
+        for call, next_call in pairwise(calls_to_shift):
+            call_id = call[0]
+            next_usage = next_call[1:]
+            self._db.execute(f"UPDATE calls SET {_SET_USAGE} WHERE n = ?", (*next_usage, call_id))
 
     def transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
-        """Note the file in which the host records this session's calls and their usage."""
-        values = (session, os.fspath(path), project, time.time())
-        self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, '')", values)
+        """Record the file in which the host logs this session's calls, so that `stats` can import their usage."""
+        # `stamp` is the version of the file that was last imported, which is none so far.
+        self._db.execute(
+            "INSERT OR REPLACE INTO transcripts (session, path, project, time, stamp) VALUES (?, ?, ?, ?, '')",
+            (session, os.fspath(path), project, time.time()),
+        )
 
     def expire(self, now: float) -> None:
-        """Fold old events into one for each local day, project, program and kind, and let old calls go."""
-        folded_until = float(self._db.setting("folded") or 0)
-        oldest_detail = now - DETAILED_DAYS * DAY
-        was_done_today = 0 <= oldest_detail - folded_until < DAY
-        if was_done_today:
+        """Merge old events into daily sums, and delete old calls and very old sums. Runs at most once a day."""
+        previous_cutoff = float(self._db.setting(_MERGED_UNTIL_SETTING) or 0)
+        cutoff = now - DETAILED_DAYS * DAY
+        ran_within_a_day = 0 <= cutoff - previous_cutoff < DAY
+        if ran_within_a_day:
             return
-        self._fold(folded_until, oldest_detail)
+        self._merge_into_daily_sums(previous_cutoff, cutoff)
         self._db.execute("DELETE FROM events WHERE time < ?", (now - _KEPT_DAYS * DAY,))
         for table in ("calls", "transcripts", "summaries"):
-            self._db.execute(f"DELETE FROM {table} WHERE time < ?", (oldest_detail,))
-        self._db.set_setting("folded", str(oldest_detail))
+            self._db.execute(f"DELETE FROM {table} WHERE time < ?", (cutoff,))
+        self._db.set_setting(_MERGED_UNTIL_SETTING, str(cutoff))
 
-    def _fold(self, start: float, end: float) -> None:
-        """Replace the events between two times by their sums."""
-        [(last_unfolded,)] = self._db.execute("SELECT max(n) FROM events")
-        # Counts that are still estimates stay apart, under part 0, which doesn't exist.
+    def _merge_into_daily_sums(self, start: float, end: float) -> None:
+        """Replace the events between two times with one sum for each local day, project, program and kind."""
+        [(last_original_id,)] = self._db.execute("SELECT max(n) FROM events")
+        # `part` is NULL for exact counts, and a stored text's id for estimates. The two are summed separately.
+        # A sum of estimates has no single text, so it gets the unused id 0, which still marks it as an estimate.
         self._db.execute(
-            f"""{_INSERT} SELECT min(time), project, program, kind, sum(before), sum(after), min(part) * 0,
-            sum(count), '' FROM events WHERE time BETWEEN ? AND ?
+            """INSERT INTO events (time, project, program, kind, before, after, count, session, part)
+            SELECT min(time), project, program, kind, sum(before), sum(after), sum(count), '' AS session,
+                CASE WHEN part IS NULL THEN NULL ELSE 0 END
+            FROM events WHERE time BETWEEN ? AND ?
             GROUP BY date(time, 'unixepoch', 'localtime'), project, program, kind, part IS NULL""",
             (start, end),
         )
-        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (start, end, last_unfolded))
+        # The new sums fall in the same time range, but have higher ids, so this deletes only the originals.
+        self._db.execute("DELETE FROM events WHERE time BETWEEN ? AND ? AND n <= ?", (start, end, last_original_id))

@@ -1,4 +1,4 @@
-"""Keeps a short summary of each transcript, so that none is read twice, and names what the summaries add up to."""
+"""Caches a short summary of each transcript, so that none is parsed twice. Also defines their sum, `Spending`."""
 
 from __future__ import annotations
 
@@ -26,37 +26,47 @@ class Spending:
     call_tokens: int = 0  # the mean input of a call, in o200k_base
     skills: set[str] = field(default_factory=set)  # skills and commands that were used, in lower case
     tools: set[str] = field(default_factory=set)  # the names of the tools that were called
-    unpriced: set[str] = field(default_factory=set)  # models that were priced as the stand-in
+    unpriced: set[str] = field(default_factory=set)  # models that were given the fallback prices
 
     def used_skill(self, name: str) -> bool:
-        """Whether a session used this skill. A plugin's skill counts with or without its `plugin:` prefix."""
-        return _without_plugin(name.lower()) in map(_without_plugin, self.skills)
+        """Return whether any session used this skill. A plugin's skill matches with or without its `plugin:` prefix."""
+        used_names = {_without_plugin_prefix(skill) for skill in self.skills}
+        return _without_plugin_prefix(name.lower()) in used_names
 
     def used_server(self, name: str) -> bool:
-        """Whether a tool of this MCP server was called, however the host joins the two names."""
-        server = f"_{_snake_case(name)}_"
+        """Return whether any tool of this MCP server was called.
+
+        Hosts join server and tool names differently, as in mcp__docs__fetch or docs.fetch, so both are normalised.
+        """
+        server = f"_{_snake_case(name)}_"  # the underscores make it match whole words only
         return any(server in f"_{_snake_case(tool)}" for tool in self.tools)
 
 
-def _without_plugin(skill: str) -> str:
+def _without_plugin_prefix(skill: str) -> str:
     return skill.split(":")[-1]
 
 
 def _snake_case(name: str) -> str:
-    """The name in lower case, with one underscore between its words."""
+    """Return the name in lower case, with a single underscore between its words."""
     return re.sub(r"[\W_]+", "_", name.lower())
 
 
 class Summaries:
+    """The table of cached transcript summaries."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def get(self, path: Path, stamp: str) -> str | None:
-        """The summary of a transcript, or None if there is none for the file as it is now."""
+    def get(self, path: Path, version: str) -> str | None:
+        """Return the summary that was saved for this version of a transcript, or None."""
         query = "SELECT summary FROM summaries WHERE path = ? AND stamp = ?"
-        rows = self._db.execute(query, (os.fsencode(path), stamp))
-        return unpack(rows[0][0]) if rows else None
+        rows = self._db.execute(query, (os.fsencode(path), version))
+        if not rows:
+            return None
+        [(packed_summary,)] = rows
+        return unpack(packed_summary)
 
-    def put(self, path: Path, stamp: str, summary: str) -> None:
-        values = (os.fsencode(path), stamp, time.time(), pack(summary))
+    def put(self, path: Path, version: str, summary: str) -> None:
+        """Save the summary of this version of a transcript, replacing that of any other version."""
+        values = (os.fsencode(path), version, time.time(), pack(summary))
         self._db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?)", values)
