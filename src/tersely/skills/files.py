@@ -55,18 +55,18 @@ def like(original: str, text: str) -> str:
 
     Where endings are mixed, each old line keeps its own, and a new line gets the commonest.
     """
-    mark = "\ufeff" if original.startswith("\ufeff") else ""
+    byte_order_mark = "\ufeff" if original.startswith("\ufeff") else ""
     if "\r" not in original:
-        return mark + text
+        return byte_order_mark + text
     old_lines = _ENDING.split(original.removeprefix("\ufeff"))
     old_endings = _ENDING.findall(original)
-    endings_of: dict[str, deque[str]] = defaultdict(deque)
+    endings_by_line: dict[str, deque[str]] = defaultdict(deque)
     for line, ending in zip(old_lines, old_endings, strict=False):
-        endings_of[line].append(ending)
+        endings_by_line[line].append(ending)
     commonest = statistics.mode(old_endings)
     *lines, last_line = text.split("\n")
-    ended = []
+    lines_with_endings = []
     for line in lines:
-        ending = endings_of[line].popleft() if endings_of[line] else commonest
-        ended.append(line + ending)
-    return mark + "".join(ended) + last_line
+        ending = endings_by_line[line].popleft() if endings_by_line[line] else commonest
+        lines_with_endings.append(line + ending)
+    return byte_order_mark + "".join(lines_with_endings) + last_line

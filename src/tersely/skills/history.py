@@ -33,7 +33,7 @@ class _Version(BaseModel):
     after: str  # a digest
 
 
-class _Group(BaseModel):
+class _WriteGroup(BaseModel):
     """Files that were written together."""
 
     version: Literal[1]
@@ -42,7 +42,7 @@ class _Group(BaseModel):
     created: dict[Path, str]
 
     @classmethod
-    def of(cls, writes: Sequence[FileWrite]) -> _Group:
+    def from_writes(cls, writes: Sequence[FileWrite]) -> _WriteGroup:
         """Return the record of these writes."""
         return cls(
             version=1,
@@ -51,15 +51,15 @@ class _Group(BaseModel):
             created={write.path: write.after for write in writes if write.before is None},
         )
 
-    def not_undone(self) -> list[Path]:
-        """Return the changed files that don't have their former text."""
-        return [file for file, former in self.changed.items() if _differs(file, former)]
+    def files_to_restore(self) -> list[Path]:
+        """Return the changed files that don't have their former text back yet."""
+        return [file for file, former in self.changed.items() if _has_other_text(file, former)]
 
     def remove_created(self) -> None:
         """Delete the new files, but for any that was edited since."""
         for file, text in self.created.items():
-            if file.is_file() and not _differs(file, text):
-                _remove(file)
+            if file.is_file() and not _has_other_text(file, text):
+                _remove_created_file(file)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class FileWrite:
     after: str
 
 
-def folder_of(path: StrPath, home: StrPath | None = None) -> Path:
-    """Return where all that is kept about a skill lives."""
+def history_folder(path: StrPath, home: StrPath | None = None) -> Path:
+    """Return the folder, under tersely's home, that holds a skill's earlier versions and its sidecar."""
     return Path(Settings(home).home) / "skills" / _digest(os.path.realpath(path))[:24]
 
 
@@ -79,7 +79,7 @@ class History:
 
     def __init__(self, path: StrPath, home: StrPath | None = None) -> None:
         self.path = path
-        self.folder = folder_of(path, home)
+        self.folder = history_folder(path, home)
         # One at a time, as `mkdir` makes only the last folder of a path private.
         for folder in self.folder.parent.parent, self.folder.parent, self.folder:
             folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -92,8 +92,8 @@ class History:
             if new == old:
                 return
             self._add_version(_Version(version=1, before=old, after=_digest(new)))
-            self._replace(new)
-            for too_old in self._versions()[:-HISTORY]:
+            self._overwrite(new)
+            for too_old in self._versions()[:-HISTORY]:  # all but the newest
                 too_old.unlink()
 
     def undo(self, *, force: bool = False) -> str:
@@ -101,30 +101,31 @@ class History:
         if not os.path.isfile(self.path):
             raise SkillError(f"{self.path} does not exist")
         with self.lock:
-            now = Path(self.path).read_bytes()
-            for version in reversed(self._versions()):
-                record = _load(version, _Version, "delete it to undo past it")
-                if record.before.encode() == now:  # the write never happened, or was reversed by other means
-                    version.unlink()
+            current = Path(self.path).read_bytes()
+            for version_file in reversed(self._versions()):
+                version = _load_record(version_file, _Version, "delete it to undo past it")
+                if version.before.encode() == current:  # the write never happened, or was reversed by other means
+                    version_file.unlink()
                     continue
-                if record.after != hashlib.sha256(now).hexdigest():
+                was_edited_since = version.after != hashlib.sha256(current).hexdigest()
+                if was_edited_since:
                     if not force:
                         raise SkillError(f"{self.path} was edited after tersely wrote it; --force discards the edits")
-                    write_atomic(self.folder / "discarded.md", now, private=True)
-                self._replace(record.before)
-                version.unlink()
-                return record.before
+                    write_atomic(self.folder / "discarded.md", current, private=True)
+                self._overwrite(version.before)
+                version_file.unlink()
+                return version.before
         raise SkillError(f"{self.path} has no change to undo")
 
     def sweep(self) -> None:
-        """Remove the drafts that a killed writer left, beside the skill and in its history."""
+        """Remove the temporary files that a killed writer left, beside the skill and in its history folder."""
         with self.lock:
             remove_drafts(self.path)
             for draft in self.folder.glob(DRAFT + "*"):
                 if draft.is_file():
                     draft.unlink()
 
-    def _replace(self, text: str) -> None:
+    def _overwrite(self, text: str) -> None:
         self.sweep()
         write_atomic(self.path, text)
 
@@ -147,58 +148,65 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
     writes = [write for write in writes if write.after != write.before]
     if not writes:
         return
-    group = _Group.of(writes)
+    group = _WriteGroup.from_writes(writes)
     history = History(root, home)
-    record = history.folder / _GROUP_RECORD
+    record_file = history.folder / _GROUP_RECORD
     with FileLock(history.folder / "group.lock"), contextlib.ExitStack() as rollback:
         for write in writes:
             _check_can_write(write)
-        if record.exists():
-            rollback.callback(write_atomic, record, record.read_bytes(), private=True)
-        write_atomic(record, group.model_dump_json(), private=True)
+        if record_file.exists():
+            rollback.callback(write_atomic, record_file, record_file.read_bytes(), private=True)
+        write_atomic(record_file, group.model_dump_json(), private=True)
         for path, text in group.created.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, text)
-            rollback.callback(_remove, path)
+            rollback.callback(_remove_created_file, path)
         for path, before in group.changed.items():
-            own = History(path, home)
-            own.write(before, group.written[path])
-            rollback.callback(own.undo)
-        rollback.pop_all()
+            file_history = History(path, home)
+            file_history.write(before, group.written[path])
+            rollback.callback(file_history.undo)
+        rollback.pop_all()  # every write succeeded, so cancel the rollback
 
 
 def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> list[Path]:
     """Reverse the last write of a file, or the last `write_together` of a folder. Returns the restored files."""
     history = History(path, home)
-    record = history.folder / _GROUP_RECORD
-    group = _load(record, _Group, "delete it, and undo each file by itself") if record.exists() else _Group.of([])
+    record_file = history.folder / _GROUP_RECORD
+    if record_file.exists():
+        group = _load_record(record_file, _WriteGroup, "delete it, and undo each file by itself")
+    else:
+        group = _WriteGroup.from_writes([])
     if os.path.isdir(path):
         restored = _undo_group(path, group, force, home)
     else:
         history.undo(force=force)
         restored = [Path(os.path.abspath(path))]
-    # A file that was updated since needs another undo, and until then still links to what was split off.
-    if group.changed and not group.not_undone():
+    # The files that were split off can go only when no file links to them any more, that is, when all are restored.
+    is_group_undone = bool(group.changed) and not group.files_to_restore()
+    if is_group_undone:
         group.remove_created()
-        record.unlink()
+        record_file.unlink()
     return restored
 
 
-def _undo_group(root: StrPath, group: _Group, force: bool, home: StrPath | None) -> list[Path]:
+def _undo_group(root: StrPath, group: _WriteGroup, force: bool, home: StrPath | None) -> list[Path]:
     """Give the group's files their former text, and return them. Only `force` overwrites a change made since."""
-    restored = group.not_undone()
-    if not restored:
+    to_restore = group.files_to_restore()
+    if not to_restore:
         raise SkillError(f"{root} has no change to undo")
-    edited = [file for file in restored if _differs(file, group.written.get(file, ""))]
+    edited = [file for file in to_restore if _has_other_text(file, group.written.get(file, ""))]
     if edited and not force:
         raise SkillError(f"{edited[0]} changed after the folder was written; undo that first, or add --force")
-    for file in restored:
+    for file in to_restore:
         history = History(file, home)
         with history.lock:
-            # A later change is written over, not stepped back through, so the file's own undo can bring it back.
-            now = read_skill(file) if file in edited else history.undo()
-            history.write(now, group.changed[file])
-    return restored
+            if file in edited:
+                # Overwrite the later edit as a new version, so that undoing this file alone can bring it back.
+                history.write(read_skill(file), group.changed[file])
+            else:
+                undone_text = history.undo()
+                history.write(undone_text, group.changed[file])  # does nothing if the undo has restored that text
+    return to_restore
 
 
 def _check_can_write(write: FileWrite) -> None:
@@ -212,22 +220,22 @@ def _check_can_write(write: FileWrite) -> None:
         check_writable(write.path)
 
 
-def _differs(file: Path, text: str) -> bool:
+def _has_other_text(file: Path, text: str) -> bool:
     """Return whether the file exists and holds another text."""
     return file.is_file() and file.read_bytes() != text.encode()
 
 
-def _remove(file: Path) -> None:
-    """Delete a file that we made, and its folder if that is then empty."""
+def _remove_created_file(file: Path) -> None:
+    """Delete a file that tersely created, and its folder if that is then empty."""
     file.unlink()
     with contextlib.suppress(OSError):
         file.parent.rmdir()
 
 
-def _load(record: Path, shape: type[R], advice: str) -> R:
-    """Read a record. If that fails, raise a SkillError that ends in `advice`."""
+def _load_record(record: Path, schema: type[R], advice: str) -> R:
+    """Read a JSON file as the model `schema`. If it is damaged, raise a SkillError that ends in `advice`."""
     try:
-        return shape.model_validate(json.loads(record.read_bytes()))
+        return schema.model_validate(json.loads(record.read_bytes()))
     except ValueError:
         raise SkillError(f"{record} is damaged or from a later release; {advice}") from None
 

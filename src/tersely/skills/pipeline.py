@@ -33,13 +33,13 @@ def zip_skill(
 ) -> Zipped:
     """Return a shorter skill with the same requirements.
 
-    A model writes it anew, and `audit_model` (by default the same) checks that. Without one, only exact repeats go.
-    If the model fails, the result is the offline one, and `report.faults` says why.
+    `model` rewrites the skill, and `audit_model` (by default the same) checks the rewrite. Without a model, only exact
+    repeats are removed. If the model fails, the result is that offline one, and `report.faults` says why.
     """
     check_text(markdown)
     options = options or Options()
     contract = Contract(normalise(markdown))
-    zipped = _offline(markdown, contract, options)
+    zipped = _zip_offline(markdown, contract, options)
     panel = open_panel(model, audit_model)
     if panel is None:
         return zipped
@@ -54,9 +54,9 @@ def zip_skill(
 
 
 def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list[Finding]:
-    """Return what `old` requires and `new` may not.
+    """Return the requirements of `old` that `new` may have lost or changed.
 
-    With a model, that judges all but the changes that code has proved.
+    With a model, the changes that the offline audit has proved are kept, and the model's findings replace the others.
     """
     check_text(old)
     source = Contract(normalise(old))
@@ -64,69 +64,72 @@ def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list
     findings = audit(source, result)
     panel = open_panel(model)
     proved = [finding for finding in findings if finding.kind is FindingKind.CHANGED]
-    if panel is None or proved == findings:
+    is_all_proved = len(proved) == len(findings)
+    if panel is None or is_all_proved:
         return findings
-    return sorted(proved + judge(source, result.document, panel), key=lambda finding: finding.line)
+    judged = judge(source, result.document, panel)
+    return sorted(proved + judged, key=lambda finding: finding.line)
 
 
 def open_panel(
     model: Model | str | None, audit_model: Model | str | None = None, home: StrPath | None = None
 ) -> Panel | None:
     """Return the model that writes and the one that audits, or None without a model. Each may be given by its name."""
-    writer = _opened(model, home)
-    return Panel(writer, _opened(audit_model, home)) if writer else None
+    writer = _open_if_named(model, home)
+    return Panel(writer, _open_if_named(audit_model, home)) if writer else None
 
 
-def _opened(model: Model | str | None, home: StrPath | None) -> Model | None:
+def _open_if_named(model: Model | str | None, home: StrPath | None) -> Model | None:
     return open_model(model, home=home) if isinstance(model, str) else model
 
 
-def _offline(markdown: str, contract: Contract, options: Options) -> Zipped:
-    """Return the skill without its exact repeats, and split if the options ask for it.
+def _zip_offline(markdown: str, contract: Contract, options: Options) -> Zipped:
+    """Remove the skill's exact repeats and, if the options ask for it, split sections off into files.
 
-    If that saves nothing, as it was.
+    If that saves no tokens, the skill is returned unchanged. `contract` is the parsed form of `markdown`.
     """
-    shared = share_repeats(contract.document)
-    text = shared.text
-    review = shared.review()
+    deduplicated = share_repeats(contract.document)
+    text = deduplicated.text
+    review = deduplicated.review()
     moved: list[Moved] = []
     if options.split:
         text, moved = split_sections(text, options)
-        review += [_moved_section(contract, file) for file in moved]
-    removed_lines = {block.line for block in shared.repeats}
-    notes = [note for note in find_notes({"": contract}) if removed_lines.isdisjoint(_lines_of(note))]
-    notes = with_reasons(notes, contract.document)
+        review += [_review_of_moved_section(contract, file) for file in moved]
     text = like(markdown, text)
-    size = count(markdown)
-    if not review or count(text) >= size:
-        return Zipped(markdown, Report(before=size, after=size, notes=notes))
-    return Zipped(text, Report(size, count(text), review, notes), _files_like(markdown, moved))
+
+    removed_lines = {block.line for block in deduplicated.repeats}
+    notes = [note for note in find_notes({"": contract}) if removed_lines.isdisjoint(_line_numbers(note))]
+    notes = with_reasons(notes, contract.document)
+
+    tokens_before = count(markdown)
+    if not review or count(text) >= tokens_before:
+        return Zipped(markdown, Report(before=tokens_before, after=tokens_before, notes=notes))
+    report = Report(before=tokens_before, after=count(text), review=review, notes=notes)
+    return Zipped(text, report, _with_source_line_endings(markdown, moved))
 
 
 def _shorter_of(offline: Zipped, rewrite: Rewrite, markdown: str) -> Zipped:
-    """Return the model's rewrite of `markdown` if it beats the offline result, or else that, with the conflicts of
-    both.
-    """
-    known = set(map(_lines_of, conflicts_among(offline.report.notes)))
-    notes = [note for note in rewrite.conflicts if _lines_of(note) not in known] + offline.report.notes
+    """Return the shorter of the offline result and the model's rewrite of `markdown`, with the conflicts of both."""
+    reported_lines = set(map(_line_numbers, conflicts_among(offline.report.notes)))
+    notes = [note for note in rewrite.conflicts if _line_numbers(note) not in reported_lines] + offline.report.notes
     text = like(markdown, rewrite.text)
     if count(text) >= offline.report.after:
         return replace(offline, report=replace(offline.report, notes=notes))
     report = Report(offline.report.before, count(text), rewrite.review, conflicts_among(notes))
-    return Zipped(text, report, _files_like(markdown, rewrite.moved))
+    return Zipped(text, report, _with_source_line_endings(markdown, rewrite.moved))
 
 
-def _moved_section(contract: Contract, file: Moved) -> Change:
+def _review_of_moved_section(contract: Contract, file: Moved) -> Change:
     """Return the review's entry for a section that became a file, at the line of its heading."""
     title = scan(file.text).blocks[0].text
     line = next(block.line for block in contract.document.blocks if block.level and block.text == title)
     return Change(Status.MOVED, [Quote(line, title)], title, file.name)
 
 
-def _files_like(markdown: str, files: list[Moved]) -> list[Moved]:
+def _with_source_line_endings(markdown: str, files: list[Moved]) -> list[Moved]:
     """Return the files with the line endings and byte order mark of the skill that they came from."""
     return [Moved(file.name, like(markdown, file.text)) for file in files]
 
 
-def _lines_of(note: Note) -> tuple[int, int]:
+def _line_numbers(note: Note) -> tuple[int, int]:
     return note.first.line, note.second.line

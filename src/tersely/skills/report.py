@@ -64,12 +64,12 @@ class Report:
 
     @property
     def saved(self) -> float:
-        """The share of the tokens that went, in percent."""
+        """The percentage of tokens that were removed."""
         return 100 - 100 * self.after / self.before if self.before else 0.0
 
     @property
     def changes(self) -> list[Change]:
-        """The review, less what was kept word for word."""
+        """The entries of the review, except those for text that was kept word for word."""
         return [change for change in self.review if change.status is not Status.KEPT]
 
     def to_dict(self) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from tersely.skills.checks.words import NOT, essential_words, strength, words
 
 _EDGE = ""  # stands before a sentence's first word and after its last
 _LIGHT_VERBS = ("keep", "use", "make")  # "Keep names short" says what "Names must be short" does
-_LONGEST = 400  # words; aligning more takes quadratic time, and is no single sentence
-_CLEAR_STEP = 2  # in strength: from a hedge to a plain rule, or from advice to a firm one
+_MOST_WORDS_ALIGNED = 400  # words; aligning more takes quadratic time, and is no single sentence
+_CLEAR_CHANGE_OF_STRENGTH = 2  # in strength: from a hedge to a plain rule, or from advice to a firm one
 _SPELLINGS = {"atmost": "at most", "atleast": "at least"}
 
 
@@ -32,8 +32,8 @@ class _Edit:
 
     @property
     def is_rewording(self) -> bool:
-        """Whether it brings words that count, or puts any in the place of such words."""
-        return bool(self.added) and not all(map(lexicon.is_empty, self.removed + self.added))
+        """Whether it adds words, and changes more than words of tone such as "carefully"."""
+        return bool(self.added) and not all(map(lexicon.is_tone_word, self.removed + self.added))
 
 
 def reversal(old: str, new: str) -> str | None:
@@ -50,20 +50,23 @@ def reversal(old: str, new: str) -> str | None:
 def substitution(old: Sequence[str], new: Sequence[str]) -> str | None:
     """Describe a word that was replaced by its opposite, or by another number, unit or literal: "3 became 5".
 
-    Only a word that still stands between the same two neighbours counts. Return None if there is none.
+    `old` and `new` are sentences. A replacement must stand between the same two words. Return None if there is none.
     """
-    old_words = _by_neighbours(old)
-    for (left, right), now in _by_neighbours(new).items():
-        earlier = old_words.get((left, right), set())
+    old_by_neighbours = _words_by_neighbours(old)
+    for (left, right), new_words in _words_by_neighbours(new).items():
+        old_words = old_by_neighbours.get((left, right), set())
         after_number = left != _EDGE and lexicon.is_number(left)
-        for gone, come in product(sorted(earlier - now), sorted(now - earlier)):
-            if _is_other_value(gone, come, after_number=after_number):
-                return f"{_spelled(gone, old)} became {_spelled(come, new)}"
+        for removed, added in product(sorted(old_words - new_words), sorted(new_words - old_words)):
+            if _are_different_values(removed, added, after_number=after_number):
+                return f"{_original_spelling(removed, old)} became {_original_spelling(added, new)}"
     return None
 
 
 def dropped_words(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """Return the words that `new` lacks, if it is otherwise `old`. Those in `elsewhere` may have moved there."""
+    """Return the words that were deleted from `old` to give `new`; None if there are none, or `new` was reworded.
+
+    Words in `elsewhere` are not reported, as they may only have moved to another sentence.
+    """
     edits = _edits(old, new)
     if any(edit.is_rewording for edit in edits) or _only_drops_light_verb(old, edits):
         return None
@@ -71,21 +74,21 @@ def dropped_words(old: str, new: str, elsewhere: Collection[str] = ()) -> str | 
     for edit in edits:
         for word in edit.removed:
             is_still_said = word in elsewhere or word in words(new)
-            if not is_still_said and not lexicon.is_empty(word):
+            if not is_still_said and not lexicon.is_tone_word(word):
                 gone.append(word)
-    return _phrase(gone, old) or None
+    return _original_phrase(gone, old) or None
 
 
 def dropped_qualifier(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
-    """Return the condition or the one modifier that `new` lacks, if it is otherwise `old`.
+    """Return the condition ("unless asked") or single modifier ("large") that was deleted from `old`, or None.
 
-    This is `dropped_words` for a rewrite, which is free to drop reasons and examples.
+    This is a narrower `dropped_words`, for a rewrite, which is free to drop reasons and examples.
     """
-    edit = _only_edit(old, new)
+    edit = _single_edit(old, new)
     if edit is None or not edit.removed:
         return None
     is_modifier = len(edit.removed) == 1 and not edit.at_end
-    is_condition = lexicon.is_limiter(edit.removed[0])
+    is_condition = lexicon.is_condition_word(edit.removed[0])
     return dropped_words(old, new, elsewhere) if is_modifier or is_condition else None
 
 
@@ -96,22 +99,23 @@ def lost_value(old: str, new: str, elsewhere: Collection[str] = ()) -> str | Non
             continue
         if lexicon.is_literal(word) and word.strip("`") not in new:
             return f"{word} is gone"
-        if lexicon.is_number(word) and _only_brings_numbers(old, new):
+        if lexicon.is_number(word) and _differs_only_by_new_numbers(old, new):
             return f"the number {word} changed"
     return None
 
 
 def new_limit(old: str, new: str, elsewhere: Collection[str] = ()) -> str | None:
     """Describe a condition or exception that `new` adds, or return None. Words in `elsewhere` only moved here."""
-    edit = _only_edit(old, new)
+    edit = _single_edit(old, new)
     if edit is None or edit.removed:
         return None
-    opener, *condition = edit.added
-    if not lexicon.is_limiter(opener) or not condition:
+    first_word, *condition = edit.added  # "unless", and "the user asks"
+    if not lexicon.is_condition_word(first_word) or not condition:
         return None
-    if any(word in elsewhere and not lexicon.is_empty(word) for word in condition):
+    was_moved_here = any(word in elsewhere and not lexicon.is_tone_word(word) for word in condition)
+    if was_moved_here:
         return None
-    return f'"{_phrase(edit.added, new)}" was added'
+    return f'"{_original_phrase(edit.added, new)}" was added'
 
 
 def _only_drops_light_verb(old: str, edits: list[_Edit]) -> bool:
@@ -122,11 +126,13 @@ def _only_drops_light_verb(old: str, edits: list[_Edit]) -> bool:
     return removed in _LIGHT_VERBS and removed == words(old)[0]
 
 
-def _only_brings_numbers(old: str, new: str) -> bool:
+def _differs_only_by_new_numbers(old: str, new: str) -> bool:
     """Return whether `new` has a number that `old` lacks, and the same words otherwise."""
     before = set(words(old))
     after = set(words(new))
-    return bool(after - before) and all(map(lexicon.is_number, before ^ after))
+    added = after - before
+    removed = before - after
+    return bool(added) and all(lexicon.is_number(word) for word in added | removed)
 
 
 def _changed_negation(old: str, new: str) -> str | None:
@@ -145,7 +151,7 @@ def _changed_strength(old: str, new: str) -> str | None:
     if essential_words(old) != essential_words(new):
         return None
     rise = strength(new) - strength(old)
-    if abs(rise) < _CLEAR_STEP:
+    if abs(rise) < _CLEAR_CHANGE_OF_STRENGTH:
         return None
     return "the rule is stronger" if rise > 0 else "the rule is weaker"
 
@@ -162,18 +168,19 @@ def _swapped_words(old: str, new: str) -> str | None:
     first, second = moved
     between = before[first + 1 : second]
     is_comma_list = old.count(",") > 1 and NOT not in between
-    if not between or "and" in between or "or" in between or is_comma_list:
+    are_list_items = "and" in between or "or" in between or is_comma_list
+    if not between or are_list_items:
         return None
-    return f"{_spelled(before[first], [old])} and {_spelled(before[second], [old])} changed places"
+    return f"{_original_spelling(before[first], [old])} and {_original_spelling(before[second], [old])} changed places"
 
 
 def _swapped_values(old: str, new: str) -> str | None:
     """Describe two literals or numbers that changed places, as in "`a` before `b`", or return None."""
-    before = set(_triples(words(old)))
-    for first, link, second in _triples(words(new)):
-        order_counts = link == NOT or lexicon.is_limiter(link)
-        is_swapped = (second, link, first) in before and (first, link, second) not in before
-        if order_counts and is_swapped and _is_value(first) and _is_value(second):
+    old_triples = set(_triples(words(old)))
+    for first, middle, second in _triples(words(new)):
+        order_matters = middle == NOT or lexicon.is_condition_word(middle)
+        is_swapped = (second, middle, first) in old_triples and (first, middle, second) not in old_triples
+        if order_matters and is_swapped and _is_value(first) and _is_value(second):
             return f"{first} and {second} changed places"
     return None
 
@@ -182,21 +189,26 @@ def _is_value(word: str) -> bool:
     return lexicon.is_literal(word) or lexicon.is_number(word)
 
 
-def _is_other_value(old: str, new: str, *, after_number: bool) -> bool:
-    """Return whether two different words must mean different things: as numbers, literals, opposites or units."""
+def _are_different_values(old: str, new: str, *, after_number: bool) -> bool:
+    """Return whether two different words surely differ in meaning: as numbers, literals, opposites or units.
+
+    `after_number` says that they follow a number, and so may be units such as "seconds" and "minutes".
+    """
     if lexicon.is_number(old) and lexicon.is_number(new):
         return True
     if lexicon.is_literal(old) and lexicon.is_literal(new):
+        # If one contains the other, as `git push` and `git push origin` do, they may mean the same.
         return old.strip("`") not in new and new.strip("`") not in old
-    return lexicon.are_opposed(old, new) or (after_number and lexicon.are_other_units(old, new))
+    return lexicon.are_opposites(old, new) or (after_number and lexicon.are_different_units(old, new))
 
 
-def _by_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
-    """Return the words of the texts, by the word to their left and the one to their right."""
+def _words_by_neighbours(texts: Sequence[str]) -> dict[tuple[str, str], set[str]]:
+    """Map each (left, right) pair of words in the texts to the words that stand between the two."""
     found: dict[tuple[str, str], set[str]] = {}
     for text in texts:
         for left, word, right in _triples([_EDGE, *words(text), _EDGE]):
-            if left != _EDGE or right != _EDGE:
+            has_neighbour = left != _EDGE or right != _EDGE
+            if has_neighbour:
                 found.setdefault((left, right), set()).add(word)
     return found
 
@@ -210,7 +222,7 @@ def _edits(old: str, new: str) -> list[_Edit]:
     """Return the stretches where the words of two texts differ. Very long texts count as replaced whole."""
     before = words(old)
     after = words(new)
-    if max(len(before), len(after)) > _LONGEST:
+    if max(len(before), len(after)) > _MOST_WORDS_ALIGNED:
         return [_Edit(before, after, at_end=True)]
     edits = []
     for action, start, end, new_start, new_end in SequenceMatcher(a=before, b=after, autojunk=False).get_opcodes():
@@ -219,19 +231,19 @@ def _edits(old: str, new: str) -> list[_Edit]:
     return edits
 
 
-def _only_edit(old: str, new: str) -> _Edit | None:
+def _single_edit(old: str, new: str) -> _Edit | None:
     """Return the stretch where two texts differ, if there is just one."""
     edits = _edits(old, new)
     return edits[0] if len(edits) == 1 else None
 
 
-def _phrase(stems: Iterable[str], text: str) -> str:
-    """Return the stems as the text writes them, with spaces between."""
-    return " ".join(_spelled(stem, [text]) for stem in stems)
+def _original_phrase(stems: Iterable[str], text: str) -> str:
+    """Return the words of the text that have these stems, joined by spaces."""
+    return " ".join(_original_spelling(stem, [text]) for stem in stems)
 
 
-def _spelled(stem: str, texts: Sequence[str]) -> str:
-    """Return a stem as one of the texts writes it."""
+def _original_spelling(stem: str, texts: Sequence[str]) -> str:
+    """Return the word in the texts that has this stem, as it is spelled there: "retries" for "retr"."""
     for text in texts:
         for written in re.findall(r"\w+", text):
             if words(written) == (stem,):

@@ -68,7 +68,7 @@ class Text:
 
     @cached_property
     def lines(self) -> set[str]:
-        """Each line, list item and code span: the forms in which a command stands by itself."""
+        """Every line, list item and code span of the text, as a command: without a prompt or trailing comment."""
         forms = []
         for line in self.text.split("\n"):
             forms += [line, line.lstrip("> "), *_code_spans(line)]
@@ -78,7 +78,7 @@ class Text:
 
     @cached_property
     def numbers(self) -> set[str]:
-        """Every number in the text, in digits: whole, in its parts, and where it is spelled out."""
+        """Every number in the text, in digits. "1,000.5" counts whole and as its parts, and "two" counts as "2"."""
         found = {number.replace(",", "") for number in _DIGIT_GROUPS.findall(self.text)}
         found.update(re.findall(r"\d+", self.text))
         for line in self.text.split("\n"):
@@ -86,7 +86,7 @@ class Text:
         return found
 
     def holds(self, literal: str) -> bool:
-        """Return whether the text has this literal, however it is wrapped."""
+        """Return whether the text contains the literal, ignoring line wrapping."""
         return _searchable(literal) in self.squeezed
 
     def holds_target(self, target: str) -> bool:
@@ -97,16 +97,19 @@ class Text:
 def missing_always(unit: Unit, result: Text) -> list[str]:
     """Return the unit's link targets, host placeholders and commands that `result` lacks.
 
-    Even an example keeps these.
+    These must always be kept, even if the unit is only an example.
     """
-    gone = [target for target in _outward_links(unit) if not result.holds_target(target)]
-    gone += [literal for literal in placeholders(unit) if not result.holds(literal)]
-    gone += [command for command in commands(unit) if command not in result.lines]
-    return gone
+    missing = [target for target in _outward_links(unit) if not result.holds_target(target)]
+    missing += [literal for literal in placeholders(unit) if not result.holds(literal)]
+    missing += [command for command in commands(unit) if command not in result.lines]
+    return missing
 
 
 def missing_values(unit: Unit, result: Text, *, examples_too: bool = False) -> list[str]:
-    """Return the unit's code spans, addresses and numbers that `result` lacks."""
+    """Return the unit's code spans, URLs and numbers that `result` lacks.
+
+    Values in an example ("such as `foo`") count only with `examples_too`.
+    """
     if unit.block.kind in (Kind.CODE, Kind.HEADING):
         return []
     prose = unit.text if examples_too else _EXAMPLE.sub("", unit.text)
@@ -114,8 +117,9 @@ def missing_values(unit: Unit, result: Text, *, examples_too: bool = False) -> l
 
 
 def invented_values(passage: str, source: Text) -> list[str]:
-    """Return the passage's lines of code, code spans, addresses, numbers and hiding marks that
-    `source` does not have.
+    """Return what a rewritten passage has and `source` lacks: lines of code, code spans, URLs and numbers.
+
+    New marks that hide text, such as `~~` and `<!--`, are returned too.
     """
     found: list[str] = []
     for block in scan(passage.strip()).blocks:
@@ -137,12 +141,13 @@ def placeholders(unit: Unit) -> list[str]:
 
 
 def commands(unit: Unit) -> list[str]:
-    """Return the lines to be run: those of a shell block, and bare command lines in a paragraph."""
+    """Return the unit's shell commands: those of a shell code block, or lines of a paragraph that look like one."""
     block = unit.block
     if block.kind is Kind.CODE and block.language.lower() in _SHELLS:
         return _shell_commands(block.text)
     is_sentence = unit.text.endswith((".", "。", ":", ")"))
-    if block.kind is Kind.TEXT and "\n" in unit.text and not is_sentence:
+    is_multiline_text = block.kind is Kind.TEXT and "\n" in unit.text
+    if is_multiline_text and not is_sentence:
         return [_bare_command(line) for line in unit.text.split("\n") if _looks_like_command(line)]
     return []
 
@@ -174,23 +179,26 @@ def _is_forbidding_label(lead_in: str) -> bool:
 
 
 def _outward_links(unit: Unit) -> list[str]:
-    """Return the targets of the unit's own links, among those of its block, that lead out of the file."""
-    own = Text(unit.text)
-    return [target for target in targets(unit.block) if own.holds_target(target) and not target.startswith("#")]
+    """Return the targets of the unit's links, except anchors within the same file."""
+    sentence = Text(unit.text)
+    # Links are parsed for the whole block, which may have other sentences too.
+    own_targets = [target for target in targets(unit.block) if sentence.holds_target(target)]
+    return [target for target in own_targets if not target.startswith("#")]
 
 
 def _values_not_in(text: Text, prose: str) -> list[str]:
     """Return the code spans, addresses and numbers of `prose` that `text` lacks."""
     literals = _code_spans(prose) + URL.findall(prose)
-    gone = [literal for literal in literals if not text.holds(literal)]
-    return gone + [number for number in _numbers(prose) if number not in text.numbers]
+    missing = [literal for literal in literals if not text.holds(literal)]
+    return missing + [number for number in _numbers(prose) if number not in text.numbers]
 
 
 def _shell_commands(code: str) -> list[str]:
     """Return the commands of a shell block. Where some lines have a prompt, the others are output."""
     lines = [line.strip() for line in code.split("\n")]
     prompted = [line for line in lines if line.startswith("$ ")]
-    return [_bare_command(line) for line in prompted or lines if line and not line.startswith("#")]
+    command_lines = prompted or lines
+    return [_bare_command(line) for line in command_lines if line and not line.startswith("#")]
 
 
 def _looks_like_command(line: str) -> bool:
@@ -207,10 +215,7 @@ def _code_spans(text: str) -> list[str]:
 
 
 def _numbers(text: str) -> list[str]:
-    """Return the numbers that the text states, without commas.
-
-    Those in code and addresses, or of steps, are left out.
-    """
+    """Return the numbers in the text, without commas. Step numbers and numbers in code or URLs are left out."""
     prose = URL.sub("", without_code(text))
     prose = _STEP_NUMBER.sub("", prose)
     return [number.replace(",", "") for number in _NUMBER.findall(prose)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from tersely.skills.checks.repeats import is_one_rule, is_standing, leans_back
+from tersely.skills.checks.repeats import is_removable_alone, is_standing_rule, refers_to_previous
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import ends_in_colon, plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind
@@ -52,17 +52,17 @@ def repeats_within_sections(contract: Contract) -> list[Note]:
 
 
 def _why_kept(first: Block, second: Block, following: Block | None) -> str:
-    """Return why the second of two blocks that share a sentence can't go. `following` is the block after it."""
+    """Return why the second of two blocks with the same sentence was kept. `following` is the block after it."""
     if first.titles != second.titles or first.parent is not second.parent:
         return "under another heading or lead-in"
     if first is second or plain(first.text) != plain(second.text):
         return "among other sentences"
     if Item.STEP in (first.item, second.item):
         return "a step may be meant twice"
-    if not is_one_rule(first) or not is_one_rule(second):
+    if not is_removable_alone(first) or not is_removable_alone(second):
         return "one is pinned, quoted or tied to other text"
-    if not is_standing(second):
+    if not is_standing_rule(second):
         return "an action may be meant twice"
-    if leans_back(following):
+    if refers_to_previous(following):
         return "the next line may refer to it"
     return "the text between them may change the subject"

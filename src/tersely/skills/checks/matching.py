@@ -1,4 +1,4 @@
-"""Which unit of a skill's new version stands for which unit of the old."""
+"""Pair the units (sentences, headings, code blocks) of a skill's old version with those of its new one."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ class Matching:
 
     in_place: dict[Unit, Unit]  # the same text under the same headings and lead-ins
     moved: dict[Unit, Unit]  # the same text under others
-    gone: list[Unit]  # old units whose text the new version lacks
-    fresh: list[Unit]  # new units whose text the old version lacks
-    reworded: dict[Unit, Unit]  # gone units, each with the fresh one that is most like it
-    is_rewrite: bool  # so much is gone that the file was written anew
+    removed: list[Unit]  # old units whose text the new version lacks
+    inserted: list[Unit]  # new units whose text the old version lacks
+    reworded: dict[Unit, Unit]  # removed units, each with the inserted one that is most like it
+    is_rewrite: bool  # so much was removed that the file was written anew
 
 
 @dataclass(frozen=True)
@@ -36,33 +36,41 @@ class _Candidate:
     old: Unit
     new: Unit
 
-    def rank(self) -> tuple[float, int]:
-        """Return what sorts the most alike first, and of those the nearest."""
+    def sort_key(self) -> tuple[float, int]:
+        """Return a key that sorts the most similar pairs first, and among those the closest in position."""
         return -overlap(self.old.text, self.new.text), abs(self.old.number - self.new.number)
 
 
 def match_units(old: Contract, new: Contract) -> Matching:
-    """Pair the units of two versions. An exact repeat in the old one needs no partner."""
+    """Pair the units of two versions: first equal text in the same place, then equal text anywhere, then similar text.
+
+    An exact repeat in the old version needs no partner.
+    """
     repeats = find_repeats(old.document)
     needed = [unit for unit in old.units if unit.block not in repeats]
     in_place = _pair_equal(needed, new.units, text_and_place)
-    old_left = _without(needed, in_place)
-    new_left = _without(new.units, in_place.values())
-    moved = _pair_equal(old_left, new_left, _comparable_text)
-    gone = _without(old_left, moved)
-    known = set(map(text_and_place, old.units))
-    fresh = [unit for unit in _without(new_left, moved.values()) if text_and_place(unit) not in known]
-    is_rewrite = len(gone) >= max(_REWRITE_UNITS, _REWRITE_SHARE * len(needed))
-    return Matching(in_place, moved, gone, fresh, _pair_alike(gone, fresh), is_rewrite)
+
+    old_unpaired = _without(needed, in_place.keys())
+    new_unpaired = _without(new.units, in_place.values())
+    moved = _pair_equal(old_unpaired, new_unpaired, _comparable_text)
+
+    removed = _without(old_unpaired, moved.keys())
+    new_unpaired = _without(new_unpaired, moved.values())
+    old_keys = {text_and_place(unit) for unit in old.units}
+    inserted = [unit for unit in new_unpaired if text_and_place(unit) not in old_keys]  # a second copy is not new
+    reworded = _pair_alike(removed, inserted)
+
+    is_rewrite = len(removed) >= max(_REWRITE_UNITS, _REWRITE_SHARE * len(needed))
+    return Matching(in_place, moved, removed, inserted, reworded, is_rewrite)
 
 
 def text_and_place(unit: Unit) -> tuple[str, ...]:
-    """Return what is equal for two units that say the same under the same headings and lead-ins."""
+    """Return a key that is equal for units with the same text under the same headings and lead-ins."""
     return (_comparable_text(unit), *place_of(unit.block))
 
 
 def place_of(block: Block) -> tuple[str, ...]:
-    """Return the headings and lead-ins above a block, less what a formatter may change, and `>` if it is quoted."""
+    """Return the headings and lead-ins above a block, without formatting. A quoted block also gets a last ">"."""
     place = list(block.titles)
     place += [without_cell_padding(plain(above.text)) for above in block.ancestors()]
     if block.quoted:
@@ -71,7 +79,7 @@ def place_of(block: Block) -> tuple[str, ...]:
 
 
 def _comparable_text(unit: Unit) -> str:
-    """Return the unit's text, less what a formatter may change."""
+    """Return the unit's text without formatting. Code, table rows and headings are marked, so as not to equal prose."""
     block = unit.block
     if block.pinned or block.kind is Kind.FRONT_MATTER:
         return unit.text
@@ -86,23 +94,23 @@ def _comparable_text(unit: Unit) -> str:
 
 
 def _pair_equal(old: Sequence[Unit], new: Sequence[Unit], key: Callable[[Unit], Hashable]) -> dict[Unit, Unit]:
-    """Pair each old unit with the first free new one that has the same key."""
-    free: dict[Hashable, deque[Unit]] = defaultdict(deque)
+    """Pair each old unit with the first new unit that has the same key and is not yet paired."""
+    unpaired_new: dict[Hashable, deque[Unit]] = defaultdict(deque)
     for unit in new:
-        free[key(unit)].append(unit)
+        unpaired_new[key(unit)].append(unit)
     pairs = {}
     for unit in old:
-        equals = free[key(unit)]
-        if equals:
-            pairs[unit] = equals.popleft()
+        same_key = unpaired_new[key(unit)]
+        if same_key:
+            pairs[unit] = same_key.popleft()
     return pairs
 
 
 def _pair_alike(old: Sequence[Unit], new: Sequence[Unit]) -> dict[Unit, Unit]:
-    """Pair old and new units by the words that they share, the most alike first. Each unit serves once."""
+    """Pair old and new units by the words that they share, the most similar first. No unit is paired twice."""
     pairs: dict[Unit, Unit] = {}
     taken: set[Unit] = set()
-    for candidate in sorted(_candidates(old, new), key=_Candidate.rank):
+    for candidate in sorted(_candidates(old, new), key=_Candidate.sort_key):
         if candidate.old not in pairs and candidate.new not in taken:
             pairs[candidate.old] = candidate.new
             taken.add(candidate.new)
@@ -110,16 +118,16 @@ def _pair_alike(old: Sequence[Unit], new: Sequence[Unit]) -> dict[Unit, Unit]:
 
 
 def _candidates(old: Sequence[Unit], new: Sequence[Unit]) -> list[_Candidate]:
-    """For each old unit, the few new ones that share the most words with it."""
-    new_with: dict[str, list[Unit]] = defaultdict(list)  # by each of their words
+    """Return possible pairs: each old unit with the few new units that share the most words with it."""
+    new_by_word: dict[str, list[Unit]] = defaultdict(list)  # by each of their words
     for unit in new:
         for word in set(words(unit.text)):
-            new_with[word].append(unit)
+            new_by_word[word].append(unit)
     candidates = []
     for unit in old:
         shared_words: Counter[Unit] = Counter()
         for word in dict.fromkeys(words(unit.text)):
-            shared_words.update(new_with[word][:_MOST_COMPARED])
+            shared_words.update(new_by_word[word][:_MOST_COMPARED])
         candidates += [_Candidate(unit, other) for other, _ in shared_words.most_common(_MOST_CANDIDATES)]
     return candidates
 

@@ -15,7 +15,7 @@ from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Item, Kind
 from tersely.skills.report import Note, NoteKind, Quote
 
-_ALIKE = 0.7  # the share of words that likely duplicates have in common
+_DUPLICATE_SIMILARITY = 0.7  # the share of words that likely duplicates have in common
 _FEWEST_WORDS = 3
 _MOST_COMPARED = 40  # more look-alikes than this are a table of cases, and comparing all would take quadratic time
 _MOST_NUMBERS_SHOWN = 5  # in the note on a family of rules that differ only by a number
@@ -26,8 +26,8 @@ _EXPLAINED_NUMBER = re.compile(
 )
 # Opposites that one rule can't ask for both of. "Before" and "after", or "read" and "write", it can.
 _EXCLUSIVE = "enable/disable include/exclude allow/deny accept/reject under/over most/least highest/lowest true/false"
-_PAIR_OF = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
-_SPECIAL = re.compile(
+_OPPOSITES_BY_WORD = {stem(word): pair for pair in _EXCLUSIVE.split() for word in pair.split("/")}
+_CONDITION_OR_WARNING = re.compile(
     r"^\W*(?:if|when|for|on|in|during|unless)\b"  # "When deploying"
     r"|\b(?:anti|bad|wrong|mistakes?|flags|don'?ts?|examples?)\b"  # "Common mistakes"
 )
@@ -57,7 +57,7 @@ class _Conflict:
 
 
 @dataclass(frozen=True)
-class _Family:
+class _NumberFamily:
     """What rules that differ only by one number have in common, as "Retry 3 times" and "Retry 5 times" do."""
 
     template: tuple[str, ...]  # their words, with _ANY_NUMBER for the number
@@ -84,13 +84,13 @@ def find_conflicts(files: Mapping[str, Contract], is_wanted: Callable[[Note], bo
     return _conflict_notes(conflict for conflict in conflicts if is_wanted(conflict.note))
 
 
-def is_special(title: str) -> bool:
-    """Return whether what stands under this heading or lead-in is for one case only, or shows what not to do."""
-    return NOT in words(title) or bool(_SPECIAL.search(title.lower()))
+def is_conditional_title(title: str) -> bool:
+    """Return whether a heading or lead-in limits its text to one case ("When deploying") or marks it as wrong."""
+    return NOT in words(title) or bool(_CONDITION_OR_WARNING.search(title.lower()))
 
 
 def _rules_of_files(files: Mapping[str, Contract]) -> list[_Rule]:
-    """Return the rules in the files' own text. Quotations, tables and code hold none."""
+    """Return a rule for each sentence of the files' prose. Quotations, tables and code are skipped."""
     rules: list[_Rule] = []
     for path, contract in files.items():
         for block, units in contract.of_block.items():
@@ -100,34 +100,39 @@ def _rules_of_files(files: Mapping[str, Contract]) -> list[_Rule]:
 
 
 def _rules_of_block(block: Block, sentences: list[Quote]) -> Iterator[_Rule]:
-    """Yield a rule for each sentence but questions and lead-ins. One that has a condition passes it on to the next."""
+    """Yield a rule for each of the block's sentences, except questions and sentences that end in a colon.
+
+    A sentence with a condition or a label ("If it fails, ...", "Windows: ...") also limits the sentences after it.
+    """
     conditions = [plain(above.text) for above in block.ancestors() if _sets_condition(above)]
     for sentence in sentences:
         essentials = tuple(essential_words(sentence.text))
-        if not sentence.text.rstrip("*_").endswith(("?", "？", ":", "：")):
+        is_question_or_lead_in = sentence.text.rstrip("*_").endswith(("?", "？", ":", "："))
+        if not is_question_or_lead_in:
             yield _Rule(sentence, block, essentials, tuple(conditions))
-        if any(map(lexicon.is_limiter, essentials)) or ":" in sentence.text:
+        has_condition_or_label = any(map(lexicon.is_condition_word, essentials)) or ":" in sentence.text
+        if has_condition_or_label:
             conditions.append(plain(sentence.text))
 
 
 def _sets_condition(lead_in: Block) -> bool:
-    """Return whether a lead-in limits what stands under it. A paragraph that only describes its list does not."""
+    """Return whether a lead-in limits the rules under it: a list item, a short label, or one like "When deploying"."""
     if lead_in.item:
         return True
     is_label = not lead_in.text.endswith((".", "。")) and len(words(lead_in.text)) < _FEWEST_WORDS
-    return is_label or is_special(lead_in.text)
+    return is_label or is_conditional_title(lead_in.text)
 
 
 def _conflicts(rules: Sequence[_Rule]) -> Iterator[_Conflict]:
     """Yield each pair of rules that contradict each other. Only look-alikes with the same conditions are compared."""
     look_alikes: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
     for rule in rules:
-        skeleton = _skeleton(rule)
-        if len(skeleton) > 1:
-            look_alikes[(*skeleton, *rule.conditions)].append(rule)
+        key_words = _look_alike_key(rule)
+        if len(key_words) > 1:
+            look_alikes[(*key_words, *rule.conditions)].append(rule)
     for group in look_alikes.values():
         for first, second in combinations(group[:_MOST_COMPARED], 2):
-            if not _hold_together(first.block, second.block) or _explain_different_numbers(first, second):
+            if not _apply_at_same_time(first.block, second.block) or _explain_different_numbers(first, second):
                 continue
             detail = _contradiction(first, second)
             if detail:
@@ -136,13 +141,13 @@ def _conflicts(rules: Sequence[_Rule]) -> Iterator[_Conflict]:
 
 def _conflict_notes(conflicts: Iterable[_Conflict]) -> list[Note]:
     """Return a note for each conflict, but only one for a whole family of rules that differ by a number."""
-    groups: dict[_Family | _Conflict, list[_Conflict]] = defaultdict(list)
+    groups: dict[_NumberFamily | _Conflict, list[_Conflict]] = defaultdict(list)
     for conflict in conflicts:
         groups[_family_of(conflict) or conflict].append(conflict)
     return [_family_note(group) if len(group) > 1 else group[0].note for group in groups.values()]
 
 
-def _family_of(conflict: _Conflict) -> _Family | None:
+def _family_of(conflict: _Conflict) -> _NumberFamily | None:
     """Return the family of a conflict whose rules differ only by a number; None for any other conflict."""
     first = conflict.first
     second = conflict.second
@@ -151,7 +156,7 @@ def _family_of(conflict: _Conflict) -> _Family | None:
         return None
     aligned = zip(first.words, second.words, strict=True)
     template = tuple(word if word == other else _ANY_NUMBER for word, other in aligned)
-    return _Family(template, first.conditions, first.block.titles[-1:])
+    return _NumberFamily(template, first.conditions, first.block.titles[-1:])
 
 
 def _family_note(conflicts: list[_Conflict]) -> Note:
@@ -180,36 +185,45 @@ def _numbers(rule: _Rule) -> tuple[str, ...]:
     return tuple(filter(lexicon.is_number, rule.words))
 
 
-def _skeleton(rule: _Rule) -> list[str]:
-    """Return what a rule shares with any that contradicts it: its words, blind to order, negation, numbers and
-    opposites.
+def _look_alike_key(rule: _Rule) -> list[str]:
+    """Return a key that is equal for rules that might contradict each other.
+
+    It is the rule's words, sorted and without negations. Each number becomes "#", and both "enable" and "disable"
+    become "enable/disable".
     """
-    affirmed = without_negations(rule.words)
-    return sorted(_ANY_NUMBER if lexicon.is_number(word) else _PAIR_OF.get(word, word) for word in affirmed)
+    key_words = []
+    for word in without_negations(rule.words):
+        if lexicon.is_number(word):
+            key_words.append(_ANY_NUMBER)
+        else:
+            key_words.append(_OPPOSITES_BY_WORD.get(word, word))
+    return sorted(key_words)
 
 
-def _hold_together(first: Block, second: Block) -> bool:
+def _apply_at_same_time(first: Block, second: Block) -> bool:
     """Return whether the rules of two blocks are in force at the same time."""
-    if first is second and first.item:
+    if first is second and first.item:  # within one list item, the second sentence may be an exception to the first
         return False
     if Item.STEP in (first.item, second.item):  # a later step may undo an earlier one
         return False
     titles_of_only_one = set(first.titles) ^ set(second.titles)
-    return not any(map(is_special, titles_of_only_one))
+    return not any(is_conditional_title(title) for title in titles_of_only_one)
 
 
 def _contradiction(first: _Rule, second: _Rule) -> str | None:
-    """Return how two rules with the same skeleton contradict each other, if they do."""
+    """Describe how two rules with the same `_look_alike_key` contradict each other. Return None if they don't."""
     aligned = zip(without_negations(first.words), without_negations(second.words), strict=True)
     differences = [(one, other) for one, other in aligned if one != other]
-    if first.words.count(NOT) != second.words.count(NOT):
+    if first.words.count(NOT) != second.words.count(NOT):  # "Commit it" against "Never commit it"
         return None if differences else "one forbids what the other asks for"
     if NOT in first.words:  # "Use tabs, not spaces" against "Use spaces, not tabs"
         return "each chooses what the other rejects" if _are_swapped(differences) else None
-    if len(differences) != 1 or len(first.words) < _FEWEST_WORDS or not _share_section(first, second):
+
+    # What is left is one different value: "Retry 3 times" against "Retry 5 times", or "enable" against "disable".
+    if len(differences) != 1 or len(first.words) < _FEWEST_WORDS or not _are_in_same_section(first, second):
         return None
     first_word, second_word = differences[0]
-    if first_word not in _demand(first.quote.text):
+    if first_word not in _main_clause_words(first.quote.text):  # they differ in a condition, so both can hold
         return None
     return f"number {first_word} against number {second_word}" if lexicon.is_number(first_word) else "opposite words"
 
@@ -222,51 +236,51 @@ def _are_swapped(differences: list[tuple[str, str]]) -> bool:
     return differences[1] == (second_word, first_word)
 
 
-def _share_section(first: _Rule, second: _Rule) -> bool:
+def _are_in_same_section(first: _Rule, second: _Rule) -> bool:
     """Return whether two rules stand under the same headings. Across files, only the nearest heading counts."""
     if first.quote.path == second.quote.path:
         return first.block.titles == second.block.titles
     return first.block.titles[-1:] == second.block.titles[-1:]
 
 
-def _demand(text: str) -> list[str]:
-    """Return the words of a rule less its label and its conditions. Rules that differ only there are two cases."""
-    opens_with_condition = any(map(lexicon.is_limiter, words(text)[:1]))
+def _main_clause_words(text: str) -> list[str]:
+    """Return a rule's words without its label and conditions: "retry twice", of "If slow, retry twice unless busy"."""
+    opens_with_condition = any(map(lexicon.is_condition_word, words(text)[:1]))
     end_of_opening = "[:,]" if opens_with_condition else ":"
     after_opening = re.split(end_of_opening, text, maxsplit=1)[-1]
-    demand = []
+    main_clause = []
     for word in words(after_opening):
-        if lexicon.is_limiter(word):
+        if lexicon.is_condition_word(word):
             break
-        demand.append(word)
-    return demand
+        main_clause.append(word)
+    return main_clause
 
 
 def _duplicates(rules: Sequence[_Rule]) -> Iterator[Note]:
     """Yield a note for each rule that is much like an earlier one. Only rules that share a rare word are compared."""
-    vocabulary = {rule: set(rule.words) for rule in rules}
-    frequency = Counter(chain.from_iterable(vocabulary.values()))
-    earlier_with: dict[str, list[_Rule]] = defaultdict(list)  # by each of their rarest words
-    for rule, own_words in vocabulary.items():
+    words_by_rule = {rule: set(rule.words) for rule in rules}
+    frequency = Counter(chain.from_iterable(words_by_rule.values()))
+    earlier_by_rare_word: dict[str, list[_Rule]] = defaultdict(list)
+    for rule, own_words in words_by_rule.items():
         if len(own_words) <= _FEWEST_WORDS:
             continue
         candidates = []
-        for word in _rarest(own_words, frequency):
-            candidates += earlier_with[word][-_MOST_COMPARED:]
-            earlier_with[word].append(rule)
-        likeness = {other: _likeness(own_words, vocabulary[other]) for other in dict.fromkeys(candidates)}
-        best = max(likeness, key=lambda other: likeness[other], default=None)
-        if best and likeness[best] >= _ALIKE:
+        for word in _rarest_words(own_words, frequency):
+            candidates += earlier_by_rare_word[word][-_MOST_COMPARED:]
+            earlier_by_rare_word[word].append(rule)
+        similarity = {other: _similarity(own_words, words_by_rule[other]) for other in dict.fromkeys(candidates)}
+        best = max(similarity, key=lambda other: similarity[other], default=None)
+        if best and similarity[best] >= _DUPLICATE_SIMILARITY:
             yield _duplicate_note(best.quote, rule.quote)
 
 
-def _rarest(stems: set[str], frequency: Counter[str]) -> list[str]:
-    """Return a rule's rarest words: one more than a duplicate may lack, so that any duplicate has one of them."""
-    may_lack = int(len(stems) * (1 - _ALIKE))
+def _rarest_words(stems: set[str], frequency: Counter[str]) -> list[str]:
+    """Return so many of a rule's rarest words that any duplicate of the rule must contain one of them."""
+    may_lack = int(len(stems) * (1 - _DUPLICATE_SIMILARITY))
     return sorted(stems, key=lambda word: (frequency[word], word))[: may_lack + 1]
 
 
-def _likeness(first: set[str], second: set[str]) -> float:
+def _similarity(first: set[str], second: set[str]) -> float:
     """Return the share of their words that two rules have in common."""
     shared = len(first & second)
     return shared / (len(first) + len(second) - shared)

@@ -15,11 +15,11 @@ from tersely.skills.parse.inline import CJK, CODE_SPAN, URL, plain, without_code
 NOT = "not"
 
 
-def _listed(text: str) -> list[str]:
+def _word_list(text: str) -> list[str]:
     return text.split()
 
 
-# Phrases that mean the same, and the word that stands for them.
+# Each key replaces the phrases that its pattern matches. The empty key deletes them.
 _SYNONYMS = {
     "atmost": r"at most|no more than|not more than|up to|(?:a )?maximum of|最多|至多|不超过",
     "atleast": r"at least|no (?:fewer|less) than|(?:a )?minimum of|最少|至少",
@@ -35,12 +35,12 @@ _SYNONYMS = {
     "": r"make sure|be sure|ensure|in order to|remember to|ha(?:ve|s) to|needs? to"
     r"|feel free|try to|(?:if|where) possible",
 }
-# Each entry of _SYNONYMS, as whole words, in a group that _STANDS_FOR knows by name.
+# Each entry of _SYNONYMS, as whole words, in a named group: g0, g1 and so on.
 _PHRASES = re.compile(
     "|".join(rf"(?<![a-z0-9_])(?P<g{n}>{phrases})(?![a-z0-9_])" for n, phrases in enumerate(_SYNONYMS.values()))
 )
-_STANDS_FOR = {f"g{n}": word for n, word in enumerate(_SYNONYMS)}
-_NUMBER_WORDS = _listed("zero one two three four five six seven eight nine ten eleven twelve")
+_WORD_BY_GROUP = {f"g{n}": word for n, word in enumerate(_SYNONYMS)}
+_NUMBER_WORDS = _word_list("zero one two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 _PUNCTUATION = r"!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f\uff00-\uff20"  # ASCII, general, CJK and full-width
 _TOKEN = re.compile(
@@ -54,18 +54,18 @@ _DOUBLED_LAST_LETTER = re.compile(r"(\w)\1$")  # as "stopped" leaves one
 _LITERAL = re.compile(f"{CODE_SPAN.pattern}|{URL.pattern}", re.S)
 
 # Words that carry no requirement, and those that `strength` accounts for.
-_FILLER = _listed(
+_FILLER = _word_list(
     "a an the you your please that is are be it its s do does of to will very really just simply also ! must "
     "always required should can may might could optionally consider ideally preferably recommended 请 的 了 必 须 务"
 )
 # Dropping or adding one of these changes the tone, not the rule.
-_EMPTY = _listed(
+_TONE_WORDS = _word_list(
     "all any and so then this these there which important importantly critical crucial essential key note "
     "remember carefully clearly explicitly properly correctly actually basically generally thoroughly "
     "completely fully appropriate proper relevant specific actual given following own for in on with as"
 )
 # These open a condition or an exception.
-_LIMITERS = _listed("if unless only except without until before after while")
+_CONDITION_WORDS = _word_list("if unless only except without until before after while")
 _OPPOSITES = (
     "and/or before/after under/over atmost/atleast above/below first/last most/least more/less min/max "
     "minimum/maximum all/some all/none if/unless with/without true/false yes/not on/off up/down left/right "
@@ -110,7 +110,7 @@ class Strength(IntEnum):
 
 
 def strength(text: str) -> Strength:
-    """Return how firmly a sentence asks, by its modal words. One hedge weakens all of it."""
+    """Return how firm a rule is, judged by words such as "may", "should" and "must". A hedge outweighs the others."""
     prose = without_code(text).lower()
     if _HEDGE.search(prose):
         return Strength.HEDGE
@@ -125,8 +125,8 @@ def prohibits(text: str) -> bool:
 
 
 def stem(word: str) -> str:
-    """Return enough of an English word to match its plural and its tenses."""
-    if not word.isascii() or not word.isalpha() or word in _LIMITERS:
+    """Return an English word without its ending, so that "retry", "retries" and "retried" compare equal."""
+    if not word.isascii() or not word.isalpha() or word in _CONDITION_WORDS:
         return word
     root = _ENDING.sub("", word)
     if root == NOT and word != NOT:  # "notes" and "noted" are no negations
@@ -136,7 +136,10 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def words(text: str) -> tuple[str, ...]:
-    """Return the stems that carry the meaning, in order. A code span or address is one word, in backticks."""
+    """Return the text as a sequence of word stems, without filler such as "the" and "please".
+
+    Synonyms become one word: "never" and "don't" both give "not". A code span or URL is one word, in backticks.
+    """
     text = plain(text)
     found: list[str] = []
     position = 0
@@ -149,7 +152,7 @@ def words(text: str) -> tuple[str, ...]:
 
 def essential_words(text: str) -> list[str]:
     """Return the text's `words`, less those that only set its tone."""
-    return [word for word in words(text) if not is_empty(word)]
+    return [word for word in words(text) if not is_tone_word(word)]
 
 
 def without_negations(stems: Iterable[str]) -> list[str]:
@@ -157,26 +160,31 @@ def without_negations(stems: Iterable[str]) -> list[str]:
 
 
 def _prose_words(text: str) -> list[str]:
-    """Return the stems of a text that has no code or address, with one word for all synonyms and digits for numbers."""
-    text = text.lower().replace("->", " ")
-    text = _PHRASES.sub(lambda phrase: f" {_STANDS_FOR[str(phrase.lastgroup)]} ", text)
+    """Return the word stems of a text that has no code or URL. Synonyms become one word, and "two" becomes "2"."""
+    text = text.lower().replace("->", " ")  # an arrow is no "greater than"
+    text = _PHRASES.sub(_standard_word, text)
     tokens = [_DIGITS.get(token, token) for token in _TOKEN.findall(text)]
-    return [stem(token.replace(",", "")) for token in tokens if token not in _FILLER]
+    return [stem(token.replace(",", "")) for token in tokens if token not in _FILLER]  # 1,000 becomes 1000
 
 
-_EMPTY_STEMS = frozenset(map(stem, _EMPTY))
+def _standard_word(phrase: re.Match[str]) -> str:
+    """Return the word that replaces a match of _PHRASES, between spaces."""
+    return f" {_WORD_BY_GROUP[str(phrase.lastgroup)]} "
+
+
+_TONE_STEMS = frozenset(map(stem, _TONE_WORDS))
 _OPPOSED = {frozenset(map(stem, pair.split("/"))) for pair in _OPPOSITES.split()}
 _UNIT_OF = {stem(name): group for group in _UNITS.split() for name in group.split("/")}
 
 
-def is_empty(word: str) -> bool:
+def is_tone_word(word: str) -> bool:
     """Return whether the stem only sets the tone, as "carefully" does."""
-    return word in _EMPTY_STEMS
+    return word in _TONE_STEMS
 
 
-def is_limiter(word: str) -> bool:
+def is_condition_word(word: str) -> bool:
     """Return whether the word opens a condition or an exception, as "unless" does."""
-    return word in _LIMITERS
+    return word in _CONDITION_WORDS
 
 
 def is_literal(word: str) -> bool:
@@ -188,14 +196,14 @@ def is_number(word: str) -> bool:
     return word[0].isdigit()
 
 
-def are_opposed(first: str, second: str) -> bool:
+def are_opposites(first: str, second: str) -> bool:
     """Return whether two stems are listed as opposites, or one is the other with a prefix such as "un"."""
     shorter, longer = sorted((first, second), key=len)
     has_prefix = any(longer == prefix + shorter for prefix in _NEGATING_PREFIXES)
     return (has_prefix and len(shorter) >= _SHORTEST_NEGATED) or frozenset((first, second)) in _OPPOSED
 
 
-def are_other_units(first: str, second: str) -> bool:
+def are_different_units(first: str, second: str) -> bool:
     """Return whether two stems name different units, such as seconds and minutes."""
     return first in _UNIT_OF and second in _UNIT_OF and _UNIT_OF[first] != _UNIT_OF[second]
 

@@ -33,7 +33,7 @@ class File:
     zipped: Zipped
 
     def writes(self) -> list[FileWrite]:
-        """Return the file's new text, after the files that were split off it."""
+        """Return the writes for this file: first the new files that were split off it, then its own new text."""
         created = [FileWrite(self.path.parent / moved.name, None, moved.text) for moved in self.zipped.moved]
         return [*created, FileWrite(self.path, self.source, self.zipped.text)]
 
@@ -93,30 +93,38 @@ def zip_folder(
     """Return the new text of each skill and reference. Nothing is written; see `history.write_together`."""
     jobs = list(_jobs(library, split))
     work = partial(_zip_one, model=model, audit_model=audit_model)
-    zipped = _run_all(jobs, work, workers or Workers(), progress)
-    files = [File(job.path, job.always_loaded, job.text, _with_links_intact(job, zipped[job.path])) for job in jobs]
-    return Folder(library.root, files, list(_notes_between_files(library)), list(library.skipped().values()))
+    zipped = _run_jobs(jobs, work, workers or Workers(), progress)
+    files = []
+    for job in jobs:
+        result = _with_links_intact(job, zipped[job.path])
+        files.append(File(job.path, job.always_loaded, source=job.text, zipped=result))
+    notes = list(_notes_between_files(library))
+    return Folder(library.root, files, notes, skipped=list(library.skipped().values()))
 
 
 def _jobs(library: Library, split: bool) -> Iterator[_Job]:
-    """Yield a job for each readable file of each skill. Only entries are split."""
+    """Yield a job for each readable file of each skill. `split` applies only to the file that is always loaded."""
     linked = _linked_anchors(library)
-    entries_in = Counter(skill.entry.parent for skill in library.skills)
+    entries_per_folder = Counter(skill.entry.parent for skill in library.skills)
     for number, skill in enumerate(library.skills, start=1):
         folder = skill.entry.parent
-        taken = sorted(f"{REFERENCES}/{path.name.lower()}" for path in (folder / REFERENCES).glob("*"))
+        existing_references = sorted(f"{REFERENCES}/{path.name.lower()}" for path in (folder / REFERENCES).glob("*"))
         # AGENTS.md and CLAUDE.md side by side must not both make references/testing.md.
-        prefix = f"{number}-" if entries_in[folder] > 1 else ""
+        prefix = f"{number}-" if entries_per_folder[folder] > 1 else ""
         for path in library.readable_files(skill):
             is_entry = path == skill.entry
             options = Options(
-                split and is_entry, taken=taken, name=path.name, linked=sorted(linked[path]), prefix=prefix
+                split=split and is_entry,
+                taken=existing_references,
+                name=path.name,
+                linked=sorted(linked[path]),
+                prefix=prefix,
             )
             yield _Job(path, is_entry, library.texts[path], options)
 
 
 def _linked_anchors(library: Library) -> dict[Path, set[str]]:
-    """For each file, the anchors in it that links name along with its path."""
+    """Map each file to the anchors in it that are linked to with a path, as in `api.md#errors`."""
     linked: dict[Path, set[str]] = defaultdict(set)
     for source, text in library.texts.items():
         for link in links(text):
@@ -125,18 +133,21 @@ def _linked_anchors(library: Library) -> dict[Path, set[str]]:
     return linked
 
 
-def _run_all(
+def _run_jobs(
     jobs: list[_Job],
     work: Callable[[_Job], Zipped | AnswerPending],
     workers: Workers,
     progress: Callable[[int, int], None],
 ) -> dict[Path, Zipped]:
-    """Return each job's result, by its path. If any wait for answers, one AnswerPending names the requests of all."""
+    """Run `work` on each job, and return the results by path.
+
+    If any jobs are waiting for `--ask` answers, raise one AnswerPending that lists all their requests.
+    """
     # A skill must come back whole, so its secrets can't be masked; a file that has one stays on this machine.
-    private = [job for job in jobs if workers.remote and has_secret(job.text)]
-    shared = [job for job in jobs if job not in private]
-    results = {job.path: work(job) for job in private}
-    for job, result in zip(shared, workers.map(work, shared), strict=True):
+    local_only = [job for job in jobs if workers.remote and has_secret(job.text)]
+    for_workers = [job for job in jobs if job not in local_only]
+    results = {job.path: work(job) for job in local_only}
+    for job, result in zip(for_workers, workers.map(work, for_workers), strict=True):
         results[job.path] = result
         progress(len(results), len(jobs))
     pending = [str(result) for result in results.values() if isinstance(result, AnswerPending)]
@@ -146,7 +157,7 @@ def _run_all(
 
 
 def _zip_one(job: _Job, model: Model | None, audit_model: Model | None) -> Zipped | AnswerPending:
-    """Compress one file. A wait for answers is returned and not raised, so that the other files can ask too."""
+    """Compress one file. AnswerPending is returned, not raised, so that the other files still get their turn."""
     try:
         return zip_skill(job.text, model=model, audit_model=audit_model, options=job.options)
     except AnswerPending as pending:
@@ -154,11 +165,11 @@ def _zip_one(job: _Job, model: Model | None, audit_model: Model | None) -> Zippe
 
 
 def _with_links_intact(job: _Job, zipped: Zipped) -> Zipped:
-    """Return the result, or the source if a link from another file would no longer lead anywhere."""
+    """Return `zipped`, unless it lost an anchor that another file links to. Then return the file unchanged."""
     if not job.options.linked:
         return zipped
-    working = set(map(comparable, job.options.linked)) & anchors(job.text)
-    if working <= anchors(zipped.text):
+    needed_anchors = set(map(comparable, job.options.linked)) & anchors(job.text)
+    if needed_anchors <= anchors(zipped.text):
         return zipped
     size = zipped.report.before
     return Zipped(job.text, Report(size, size, notes=zipped.report.notes, calls=zipped.report.calls))

@@ -12,8 +12,8 @@ from tersely.skills.files import normalise
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?P<yaml>(?:.*\n)*?)---[ \t]*(?:\n|$)")  # between two lines of ---
 _FIRST_YAML_LINE = 2  # of the file
-_LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
-_FIELDS = (*_LONGEST, "license", "allowed-tools", "metadata")
+_MAX_LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}
+_FIELDS = (*_MAX_LENGTHS, "license", "allowed-tools", "metadata")
 # Claude Code reads these at the top level only. Under metadata they would stop working.
 _HOST_FIELDS = [
     "agent",
@@ -32,17 +32,17 @@ _HOST_FIELDS = [
 ]
 
 
-def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterator[str]:
+def format_faults(text: str, folder: str, extra_fields: Collection[str] = ()) -> Iterator[str]:
     """Yield each way in which the front matter of a SKILL.md breaks the format, in words.
 
-    `folder` is the name of the skill's folder, and `extra` the fields allowed beyond the format's own.
+    `folder` is the name of the skill's folder, and `extra_fields` the fields allowed beyond the format's own.
     """
-    front = _FRONT_MATTER.match(normalise(text))
-    if not front:
+    front_matter = _FRONT_MATTER.match(normalise(text))
+    if not front_matter:
         yield "it must start with front matter between two lines of ---"
         return
     try:
-        fields = yaml.load(front["yaml"], yaml.BaseLoader)  # builds nothing but strings, lists and mappings
+        fields = yaml.load(front_matter["yaml"], yaml.BaseLoader)  # builds nothing but strings, lists and mappings
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" on line {mark.line + _FIRST_YAML_LINE}" if mark else ""
@@ -51,15 +51,15 @@ def format_faults(text: str, folder: str, extra: Collection[str] = ()) -> Iterat
     if not isinstance(fields, dict):
         yield "the front matter must be a mapping with a name and a description"
         return
-    yield from _field_faults(fields, folder, extra)
+    yield from _field_faults(fields, folder, extra_fields)
 
 
-def _field_faults(fields: dict[str, object], folder: str, extra: Collection[str]) -> Iterator[str]:
+def _field_faults(fields: dict[str, object], folder: str, extra_fields: Collection[str]) -> Iterator[str]:
     """Yield the fields that are unknown or missing, or whose values the format does not allow."""
     for name in fields:
-        if name not in (*_FIELDS, *_HOST_FIELDS, *extra):
+        if name not in (*_FIELDS, *_HOST_FIELDS, *extra_fields):
             yield f"the format has no field {name}; if your host reads it, pass --allow-field {name}"
-    for name in _LONGEST:
+    for name in _MAX_LENGTHS:
         yield from _text_faults(name, fields.get(name, ""))
     if not isinstance(fields.get("metadata") or {}, dict):
         yield "metadata must be a mapping"
@@ -72,8 +72,8 @@ def _text_faults(name: str, value: object) -> Iterator[str]:
     """Yield what is wrong with a field that must be text of a limited length. Only `compatibility` may be left out."""
     if not isinstance(value, str):
         yield f"{name} must be text"
-    elif len(value) > _LONGEST[name]:
-        yield f"{name} has {len(value):,} characters; the limit is {_LONGEST[name]:,}"
+    elif len(value) > _MAX_LENGTHS[name]:
+        yield f"{name} has {len(value):,} characters; the limit is {_MAX_LENGTHS[name]:,}"
     elif not value.strip() and name != "compatibility":
         yield f"{name} is missing"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tersely.skills.files import normalise, read_skill
 from tersely.skills.parse.edit import edited
-from tersely.skills.parse.links import MARKDOWN, links, retargeted
+from tersely.skills.parse.links import MARKDOWN, links, with_changed_targets
 from tersely.skills.parse.scan import Block, Kind, scan
 
 _BARE_LINK = re.compile(r"\W*\[[^\]]*\]\([^)]*\)")  # a link with no words around it
@@ -30,7 +30,7 @@ def with_split_files(new_path: Path, old_path: Path) -> str:
             continue
         text = not_yet_placed[file]
         if _starts_with_heading_of(block, text):
-            replacements[block] = _moved_back(text, skill_names)
+            replacements[block] = _as_inline_section(text, skill_names)
             del not_yet_placed[file]
     return "\n\n".join([edited(document, replacements), *not_yet_placed.values()])
 
@@ -63,14 +63,14 @@ def _starts_with_heading_of(block: Block, text: str) -> bool:
     return text.startswith(f"# {heading.text}\n")
 
 
-def _moved_back(text: str, skill_names: Collection[str]) -> str:
-    """Return a file of references/ without its title, and with its links as seen from the skill's own file again."""
+def _as_inline_section(text: str, skill_names: Collection[str]) -> str:
+    """Return a split-off file's text as it read inside the skill: without its title, and with its links adjusted."""
 
-    def from_skill(target: str) -> str:
-        """Return the target without the way up, and without the skill's name before an anchor."""
+    def target_from_skill(target: str) -> str:
+        """Turn `../a.md` into `a.md`, and `../SKILL.md#usage` into `#usage`."""
         target = target.removeprefix("../")
-        name, mark, anchor = target.partition("#")
-        return mark + anchor if anchor and name in skill_names else target
+        name, hash_sign, anchor = target.partition("#")
+        return hash_sign + anchor if anchor and name in skill_names else target
 
     body = text.partition("\n")[2]
-    return retargeted(body.strip("\n"), from_skill)
+    return with_changed_targets(body.strip("\n"), target_from_skill)

@@ -21,13 +21,15 @@ _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".ps1", ".json", ".yaml",
 # The names of files that are written for people, not for agents.
 _FOR_PEOPLE = re.compile(r"(?i)(?:readme|licen[cs]e|changelog|notice|contributing|code_of_conduct|security)\b")
 # A word in the path of a file that is copied or imitated, so that its exact look may be the requirement.
-_MATERIAL = re.compile(r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?|expected)(?:[/_. -]|$)")
+_TEMPLATE_OR_EXAMPLE = re.compile(
+    r"(?i)(?:^|[/_. -])(?:templates?|assets?|examples?|samples?|fixtures?|expected)(?:[/_. -]|$)"
+)
 # The notice at the top of a file that a program writes.
 GENERATED = re.compile(
     r"(?i)\b(?:do not|don't) (?:edit|modify) (?:this file|by hand)|(?-i:DO NOT EDIT)|auto-?generated"
 )
 _NOTICE_CHARS = 300
-_TAIL_PARTS = 3  # of a path: the skill, a folder in it, and the file
+_LAST_PARTS = 3  # of a path: the skill, a folder in it, and the file
 
 
 @dataclass
@@ -41,14 +43,14 @@ class Skill:
 
 
 def is_entry(path: Path) -> bool:
-    """Return whether a host loads a file of this name by itself."""
+    """Return whether the file is an entry: one that an agent host loads on its own, such as SKILL.md or AGENTS.md."""
     names = list(_ENTRY_NAMES)
     for host in all_hosts():
         names += map(str.lower, host.instructions.names)
     return path.name.lower() in names or path.suffix.lower() == ".mdc"
 
 
-def has_references(entry: Path) -> bool:
+def is_skill_md(entry: Path) -> bool:
     """Return whether the file is a SKILL.md, to which the other files of its folder belong."""
     return entry.name.lower() == "skill.md"
 
@@ -97,27 +99,28 @@ class _SkillFinder:
     """Finds a folder's entries, and follows the links and names in each to its references."""
 
     def __init__(self, library: Library, files: list[Path]) -> None:
+        """Index the files of the library's folder, and find which other files each Markdown file mentions."""
         self.library = library
         self.markdown = _markdown_among(files)
-        self.skill_folders = {path.parent for path in files if has_references(path)}
+        self.skill_folders = {path.parent for path in files if is_skill_md(path)}
         self.scripts: dict[Path | None, list[Path]] = defaultdict(list)  # by their skill's folder
         for path in files:
             if path.suffix in _SCRIPTS:
-                self.scripts[self._owner(path)].append(path)
+                self.scripts[self._skill_folder_of(path)].append(path)
         # The Markdown files, by each way to name them.
         self.by_folder: dict[Path, set[Path]] = defaultdict(set)
-        self.by_tail: dict[tuple[str, ...], set[Path]] = defaultdict(set)
-        self.by_owner_and_name: dict[tuple[Path | None, str], set[Path]] = defaultdict(set)
+        self.by_last_parts: dict[tuple[str, ...], set[Path]] = defaultdict(set)
+        self.by_skill_and_name: dict[tuple[Path | None, str], set[Path]] = defaultdict(set)
         for path in self.markdown:
             self.by_folder[path.parent].add(path)
-            self.by_tail[path.parts[-_TAIL_PARTS:]].add(path)
-            self.by_owner_and_name[self._owner(path), path.name].add(path)
-        self.leads_to = {path: self._files_named(text, path) for path, text in library.texts.items()}
+            self.by_last_parts[path.parts[-_LAST_PARTS:]].add(path)
+            self.by_skill_and_name[self._skill_folder_of(path), path.name].add(path)
+        self.mentions = {path: self._files_mentioned(text, path) for path, text in library.texts.items()}
 
     def skills(self) -> list[Skill]:
         """Return a skill for each entry. In a folder that has none, each Markdown file at the top is one."""
         root = self.library.root
-        entries = [path for path in self.markdown if is_entry(path) and not self._is_material(path)]
+        entries = [path for path in self.markdown if is_entry(path) and not self._is_template_or_example(path)]
         if not entries:
             entries = [path for path in self.markdown if path.parent == root and not _FOR_PEOPLE.match(path.name)]
         if not entries:
@@ -125,74 +128,88 @@ class _SkillFinder:
         return [Skill(entry, self._references(entry)) for entry in entries]
 
     def _references(self, entry: Path) -> list[Path]:
-        """Return the files of instructions that a SKILL.md leads to, less those whose exact text is needed."""
-        if not has_references(entry):
+        """Return the instruction files that a SKILL.md leads to, except those that are copied or read by scripts."""
+        if not is_skill_md(entry):
             return []
-        reached = self._reached_from(entry)
+        reached = self._reachable_from(entry)
         needed_exactly: set[Path] = set()
         for source in reached:
             needed_exactly |= self._files_to_copy(source)
         for script in self.scripts[entry.parent]:
-            needed_exactly |= self._files_named(self.library.read(script) or "", script)
-        return [path for path in reached if path not in needed_exactly and self._holds_instructions(path)]
+            needed_exactly |= self._files_mentioned(self.library.read(script) or "", script)
+        return [path for path in reached if path not in needed_exactly and self._is_instruction_file(path)]
 
-    def _reached_from(self, entry: Path) -> list[Path]:
+    def _reachable_from(self, entry: Path) -> list[Path]:
         """Return the entry, and each file of its skill that it leads to, directly or through others."""
         reached = [entry]
         for path in reached:  # the list grows as we go
-            own = [named for named in self.leads_to.get(path, ()) if self._owner(named) == entry.parent]
-            reached += sorted(named for named in own if named not in reached)
+            for mentioned in sorted(self.mentions.get(path, ())):
+                is_in_same_skill = self._skill_folder_of(mentioned) == entry.parent
+                if is_in_same_skill and mentioned not in reached:
+                    reached.append(mentioned)
         return reached
 
     def _files_to_copy(self, source: Path) -> set[Path]:
-        """Return the files that `source` names where it speaks of copying, posting or comparing."""
+        """Return the files that `source` tells the agent to copy, post or compare, and whose exact text matters."""
         found: set[Path] = set()
-        if self.leads_to.get(source):
+        if self.mentions.get(source):
             for passage in passages_about_copying(self.library.texts[source]):
-                found |= self._files_named(passage, source)
+                found |= self._files_mentioned(passage, source)
         return found
 
-    def _files_named(self, text: str, source: Path) -> set[Path]:
-        """Return the files that a text of `source` links to or names, as in `see references/api.md`."""
+    def _files_mentioned(self, text: str, source: Path) -> set[Path]:
+        """Return the files that `text`, from the file `source`, links to or names, as in `see references/api.md`."""
         is_markdown = source in self.library.texts
         found = {link.target(source) for link in links(text)} if is_markdown else set()
         for name in paths_in(text):
-            found |= self._files_in_folder(name, source) if name.endswith("/") else self._files_called(name, source)
+            if name.endswith("/"):
+                found |= self._files_in_folder(name, source)
+            else:
+                found |= self._files_for_path(name, source)
         return found - {source}
 
     def _files_in_folder(self, name: str, source: Path) -> set[Path]:
         """Return the Markdown files in a folder that `source` names, unless that is the whole skill or library."""
         found: set[Path] = set()
-        for folder in self._places(name, source) - {self._owner(source), self.library.root}:
+        too_broad = {self._skill_folder_of(source), self.library.root}
+        for folder in self._possible_paths(name, source) - too_broad:
             found |= self.by_folder[folder]
         return found
 
-    def _files_called(self, name: str, source: Path) -> set[Path]:
-        """Return the Markdown files that `source` may mean by a path: the one at it, or else those that end like it."""
-        exact = {path for path in self._places(name, source) if path in self.by_folder[path.parent]}
-        parts = tuple(name.split("/"))  # it may start anywhere, as `~/.claude/skills/x/references/a.md` does
-        return exact or self.by_tail[parts[-_TAIL_PARTS:]] or self.by_owner_and_name[self._owner(source), parts[-1]]
+    def _files_for_path(self, name: str, source: Path) -> set[Path]:
+        """Return the Markdown files that the path `name`, written in `source`, may mean."""
+        exact = {path for path in self._possible_paths(name, source) if path in self.by_folder[path.parent]}
+        if exact:
+            return exact
+        # The path may be from another install, as `~/.claude/skills/x/references/a.md` is, so match its end.
+        parts = tuple(name.split("/"))
+        same_ending = self.by_last_parts[parts[-_LAST_PARTS:]]
+        if same_ending:
+            return same_ending
+        file_name = parts[-1]
+        return self.by_skill_and_name[self._skill_folder_of(source), file_name]
 
-    def _places(self, name: str, source: Path) -> set[Path]:
-        """Return where a relative path in `source` may lead: from its own folder, from its skill's,
-        or from the root.
-        """
-        starts = (source.parent, self._owner(source), self.library.root)
+    def _possible_paths(self, name: str, source: Path) -> set[Path]:
+        """Resolve a relative path in `source` against that file's folder, its skill's folder and the library's root."""
+        starts = (source.parent, self._skill_folder_of(source), self.library.root)
         return {Path(os.path.normpath(start / name)) for start in starts if start}
 
-    def _holds_instructions(self, path: Path) -> bool:
+    def _is_instruction_file(self, path: Path) -> bool:
         """Return whether the file is Markdown for the agent to follow: no entry, template, README or generated file."""
         if path not in self.library.texts and path not in self.library.unreadable:
             return False
         is_generated = GENERATED.search(self.library.texts.get(path, "")[:_NOTICE_CHARS])
-        return not (is_entry(path) or self._is_material(path) or _FOR_PEOPLE.match(path.name) or is_generated)
+        return not (
+            is_entry(path) or self._is_template_or_example(path) or _FOR_PEOPLE.match(path.name) or is_generated
+        )
 
-    def _is_material(self, path: Path) -> bool:
+    def _is_template_or_example(self, path: Path) -> bool:
         """Return whether the file is a template or example within a skill."""
-        owner = self._owner(path.parent if has_references(path) else path)  # a SKILL.md may be another's example
-        return bool(owner and _MATERIAL.search(path.relative_to(owner).as_posix()))
+        # A SKILL.md may be an example within an outer skill, so for one the search starts above its own folder.
+        skill_folder = self._skill_folder_of(path.parent if is_skill_md(path) else path)
+        return bool(skill_folder and _TEMPLATE_OR_EXAMPLE.search(path.relative_to(skill_folder).as_posix()))
 
-    def _owner(self, path: Path) -> Path | None:
+    def _skill_folder_of(self, path: Path) -> Path | None:
         """Return the folder of the nearest skill above the path."""
         return next((folder for folder in path.parents if folder in self.skill_folders), None)
 

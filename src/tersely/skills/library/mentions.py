@@ -37,19 +37,20 @@ def paths_in(text: str) -> set[str]:
 
 
 def passages_about_copying(markdown: str) -> Iterator[str]:
-    """Yield the passages whose files are to be copied, posted or compared, by their own words or by
-    those around them.
-    """
+    """Yield the passages that name a file to be copied, posted or compared, as in "Paste `footer.md` verbatim"."""
     blocks = scan(normalise(markdown)).blocks
     for block, following in zip_longest(blocks, blocks[1:]):
-        if block.kind is Kind.CODE:  # a listing of many files says something else of each
+        if block.kind is Kind.CODE:  # each line may be about another file, so judge them one by one
             yield from filter(_COPIED.search, block.text.split("\n"))
-        elif _PATH.search(block.text) and any(map(_COPIED.search, _said_of(block, following))):
+        elif _PATH.search(block.text) and any(_COPIED.search(text) for text in _texts_about(block, following)):
             yield block.text
 
 
-def _said_of(block: Block, following: Block | None) -> list[str]:
-    """Return the texts that may say what is to be done with a file that the block names."""
+def _texts_about(block: Block, following: Block | None) -> list[str]:
+    """Return the texts that may say what to do with a file that the block names.
+
+    They are its own lines, its lead-ins, its heading, and the next block if that opens with "it" or "this file".
+    """
     texts = block.text.split("\n")
     texts += [lead_in.text for lead_in in block.ancestors()]
     if len(block.titles) > 1:  # the outermost heading is about the whole skill

@@ -18,7 +18,11 @@ from tersely.support.files import DRAFT, StrPath, write_atomic
 
 
 def write_in_place(root: StrPath, writes: list[FileWrite], home: StrPath | None = None) -> None:
-    """Write all the files or none. `undo(root)` reverses it, and later updates don't take it for a person's edit."""
+    """Write all the files or none, so that `undo(root)` reverses it.
+
+    Each changed file is recorded as the new base, so that `skill update` doesn't mistake the change for a person's
+    edit.
+    """
     write_together(root, writes, home)
     for write in writes:
         if write.before is not None:
@@ -26,7 +30,7 @@ def write_in_place(root: StrPath, writes: list[FileWrite], home: StrPath | None 
 
 
 def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> None:
-    """Reverse the last write of a file or folder, so that later updates don't take that for a person's edit."""
+    """Reverse the last write of a file or folder, and record each restored file as the base for `skill update`."""
     for restored in history.undo(path, force=force, home=home):
         record_base(restored, home)
 
@@ -41,7 +45,7 @@ def write_copy(folder: Folder, target: StrPath) -> None:
 
 
 def _copy_file(zipped: Zipped, target: Path) -> None:
-    """Write one result and the files that were split off it. If it replaces a text, `undo` brings that back."""
+    """Write a compressed skill to `target`, and its split-off files beside it. Overwriting can be undone."""
     references = {target.parent / moved.name: moved.text for moved in zipped.moved}
     for path, text in references.items():
         if os.path.lexists(path) and path.read_bytes() != text.encode():
@@ -49,14 +53,15 @@ def _copy_file(zipped: Zipped, target: Path) -> None:
     for path, text in references.items():
         path.parent.mkdir(exist_ok=True)
         write_atomic(path, text)
-    if target.is_file() and target.stat().st_size:
+    overwrites_text = target.is_file() and target.stat().st_size > 0
+    if overwrites_text:
         History(target).write(read_skill(target), zipped.text)
     else:
         write_atomic(target, zipped.text)
 
 
 def _copy_folder(folder: Folder, target: Path) -> None:
-    """Make `target` a copy of the folder with its new texts. It is built under another name, and appears whole."""
+    """Copy the folder to `target`, with its new texts. The copy is built under a temporary name, then renamed."""
     if folder.root.resolve() in target.resolve().parents:
         raise SkillError(f"{target} is inside {folder.root}; name a folder outside it")
     is_empty_folder = target.is_dir() and not any(target.iterdir())
@@ -67,7 +72,7 @@ def _copy_folder(folder: Folder, target: Path) -> None:
     try:
         shutil.copytree(folder.root, draft, symlinks=True)
         for write in folder.writes():
-            _write_at(draft / write.path.relative_to(folder.root), write)
+            _write_into_copy(draft / write.path.relative_to(folder.root), write)
         if target.is_dir():
             target.rmdir()
         os.replace(draft, target)
@@ -75,7 +80,7 @@ def _copy_folder(folder: Folder, target: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_at(copy: Path, write: FileWrite) -> None:
+def _write_into_copy(copy: Path, write: FileWrite) -> None:
     """Put a file's new text at its place in a copied folder, with the permissions of the original."""
     if copy.parent.is_symlink():
         raise SkillError(f"{write.path.parent} is a symbolic link, so a copy can't hold new files there")

@@ -52,26 +52,27 @@ class Contract:
         return self.units[number - 1]
 
     def numbers(self, listed: str) -> set[int]:
-        """Return the units that a list such as `3-5,9` names. Numbers that name none are ignored."""
+        """Return the unit numbers that a list such as `3-5,9` names. Numbers that are out of range are ignored."""
         return numbers_in(listed, len(self.units))
 
     def with_context(self, numbers: Iterable[int]) -> list[Block]:
-        """Return the blocks of these units and all that governs them, in order. A table's header brings its divider."""
+        """Return the blocks of these units, with the headings, lead-ins and table headers above them, in order."""
         wanted: set[Block] = set()
         for number in numbers:
             block = self[number].block
             wanted.update([block, *block.context()])
         dividers = {block for block in self.document.blocks if block.kind is Kind.DIVIDER and block.parent in wanted}
-        return [block for block in self.document.blocks if block in wanted or block in dividers]
+        wanted |= dividers  # a table's header needs the line under it
+        return [block for block in self.document.blocks if block in wanted]
 
     def listing(self, blocks: Iterable[Block] | None = None) -> str:
         """Return the blocks as a model reads them: Markdown with `§N` before each unit. Entry ids are left out."""
         if blocks is None:
             blocks = self.document.blocks
-        return "\n".join(filter(None, map(self._listed, blocks)))
+        return "\n".join(filter(None, map(self._listing_of, blocks)))
 
-    def _listed(self, block: Block) -> str:
-        """Return one block of the listing; empty for one that says nothing."""
+    def _listing_of(self, block: Block) -> str:
+        """Return one block with `§N` before each of its units; empty for a block without units, such as a divider."""
         if block.kind is Kind.TAG and not block.pinned:
             return block.text
         units = self.of_block[block]
@@ -91,12 +92,12 @@ class Contract:
         source = textwrap.dedent(self.document.source(block))
         if block.kind is Kind.FRONT_MATTER:
             self._add(block, self.document.source(block), locked=True)
-        elif _is_for_programs(block) or block.text in locked or has_secret(source):
+        elif _is_read_by_programs(block) or block.text in locked or has_secret(source):
             self._add(block, source, locked=True)
         elif block.kind is Kind.TEXT:
             for sentence in sentences(block.text):
                 self._add(block, sentence.strip())
-        elif block.kind is Kind.CODE and not source.startswith(("```", "~~~")):
+        elif block.kind is Kind.CODE and not source.startswith(("```", "~~~")):  # an indented code block
             self._add(block, _fenced(block))
         else:
             self._add(block, source)
@@ -112,8 +113,8 @@ class Contract:
         self.of_block[block].append(unit)
 
 
-def _is_for_programs(block: Block) -> bool:
-    """Return whether a program may look for the block: a comment, a link definition, or commands that the host runs."""
+def _is_read_by_programs(block: Block) -> bool:
+    """Return whether a program may read the block: a comment, a link definition, or a ```! block that the host runs."""
     if block.kind is Kind.CODE:
         return block.language.startswith("!")
     if block.kind is Kind.RAW:
@@ -142,7 +143,8 @@ def ranges(numbers: Iterable[int]) -> str:
     """Return the numbers as a short list such as `3-5,9`."""
     runs: list[list[int]] = []
     for number in sorted(numbers):
-        if runs and runs[-1][-1] == number - 1:
+        continues_last_run = bool(runs) and runs[-1][-1] == number - 1
+        if continues_last_run:
             runs[-1].append(number)
         else:
             runs.append([number])

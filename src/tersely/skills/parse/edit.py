@@ -8,7 +8,7 @@ from tersely.skills.parse.scan import Block, Document
 
 
 def edited(document: Document, edits: Mapping[Block, str | None]) -> str:
-    """Return the text with each block's lines replaced, or for None removed along with the gap that they leave."""
+    """Return the document's text, edited. `edits` maps each block to its new source, or to None to remove it."""
     lines = list(document.lines)
     # From the end, so that the line numbers of the blocks still to be edited stay true.
     for block in sorted(edits, key=lambda block: block.start, reverse=True):
@@ -34,18 +34,18 @@ def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:
     """Return the block's lines with these entry ids in place of its own."""
     first, *rest = document.lines[block.start : block.end]
     body = first[len(block.prefix) :]
-    for own in block.ids:
-        body = body.removeprefix(own).lstrip(" ")
-    return "\n".join([block.prefix + _after_ids(ids, body), *rest])
+    for old_id in block.ids:
+        body = body.removeprefix(old_id).lstrip(" ")
+    return "\n".join([block.prefix + _prepend_ids(ids, body), *rest])
 
 
 def rewritten(block: Block, text: str, ids: Sequence[str]) -> str:
-    """Return the lines that put `text` and these entry ids in the block's place."""
+    """Return new source for the block: its indentation and list marker, then the entry ids, then `text`."""
     # Later lines line up with the first, and repeat its quote marks but not its list marker.
     indent = "".join(char if char in ">\t" else " " for char in block.prefix)
-    return block.prefix + _after_ids(ids, text.replace("\n", "\n" + indent))
+    return block.prefix + _prepend_ids(ids, text.replace("\n", "\n" + indent))
 
 
-def _after_ids(ids: Sequence[str], text: str) -> str:
-    """Return the text with each id in front of it, once."""
+def _prepend_ids(ids: Sequence[str], text: str) -> str:
+    """Return the text with the entry ids in front of it, leaving out duplicate ids."""
     return " ".join([*dict.fromkeys(ids), text])

@@ -53,10 +53,8 @@ _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'"})
 
 
 def sentences(text: str) -> list[str]:
-    """Return the text cut at the ends of sentences.
-
-    Each piece keeps the white space after it, so they join to the text.
-    """
+    """Split the text into sentences. Each keeps the white space after it, so that joining them gives the text back."""
+    # Overwrite code, links and quotations with filler of the same length, so that no sentence ends inside them.
     blanked = _UNBREAKABLE.sub(lambda match: "X" * len(match[0]), text)
     pieces = []
     start = 0
@@ -88,17 +86,16 @@ def squeezed(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Return the text less what a formatter may change: wrapping, emphasis, escapes, curly quotes
-    and a last full stop.
-    """
+    """Return the text without formatting: line wrapping, emphasis, escapes, curly quotes and a last full stop."""
     # Code must stay as typed, so a NUL holds the place of each span while the prose is cleaned.
     spans = iter([span[0].replace("\n", " ") for span in CODE_SPAN.finditer(text)])
     prose = CODE_SPAN.sub("\0", text.replace("\0", ""))
-    return re.sub("\0", lambda _: next(spans), _plain_prose(prose))
+    prose = _plain_prose(prose)
+    return re.sub("\0", lambda _: next(spans), prose)  # put the spans back, in order
 
 
 def _plain_prose(prose: str) -> str:
-    """Return what `plain` makes of a text that holds no code."""
+    """Remove the formatting from a text that has no code spans."""
     prose = prose.translate(_TYPOGRAPHY)
     prose = _EMPHASIS.sub(r"\2", prose)
     prose = _EMPHASIS.sub(r"\2", prose)  # again, for italics within bold

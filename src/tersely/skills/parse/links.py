@@ -66,8 +66,11 @@ def targets(block: Block) -> list[str]:
     if definition and block.kind is Kind.RAW:
         found.append(definition["target"])
     if "](" in visible:
-        found += [str(token.attrs.get("href") or token.attrs.get("src") or "") for token in _inline_tokens(visible)]
-    return [target for target in found if target]
+        for token in _inline_tokens(visible):
+            target = token.attrs.get("href") or token.attrs.get("src")  # of a link, or of an image
+            if target:
+                found.append(str(target))
+    return found
 
 
 @lru_cache(maxsize=512)
@@ -89,14 +92,14 @@ def rebased(text: str, up: str, name: str) -> str:
 
     `up` is the way back from that folder, such as `../`.
     """
-    return retargeted(text, lambda target: up + name + target if target.startswith("#") else up + target)
+    return with_changed_targets(text, lambda target: up + name + target if target.startswith("#") else up + target)
 
 
-def retargeted(text: str, change: Callable[[str], str]) -> str:
+def with_changed_targets(text: str, change: Callable[[str], str]) -> str:
     """Return the text with `change` applied to the target of each relative inline link."""
     document = scan(text)
 
-    def changed(match: re.Match[str]) -> str:
+    def new_target(match: re.Match[str]) -> str:
         """Return a link's new target. Code and addresses stay as they are."""
         target = match["target"]
         if not target or _NOT_A_FILE.match(target.rstrip(">")):
@@ -106,14 +109,14 @@ def retargeted(text: str, change: Callable[[str], str]) -> str:
     lines = list(document.lines)
     for block in document.blocks:
         if block.kind is not Kind.CODE:
-            lines[block.start : block.end] = _CODE_OR_TARGET.sub(changed, document.source(block)).split("\n")
+            lines[block.start : block.end] = _CODE_OR_TARGET.sub(new_target, document.source(block)).split("\n")
     return "\n".join(lines)
 
 
 def slug(title: str) -> str:
     """Return a heading's anchor, as GitHub makes it: letters, their marks, digits, hyphens and underscores stay."""
-    shown = "".join(token.content for token in _inline_tokens(title) if token.type in ("text", "code_inline"))
-    kept = [char for char in shown.lower() if char in "-_ " or _is_letter_mark_or_digit(char)]
+    visible_text = "".join(token.content for token in _inline_tokens(title) if token.type in ("text", "code_inline"))
+    kept = [char for char in visible_text.lower() if char in "-_ " or _is_letter_mark_or_digit(char)]
     return comparable("".join(kept).replace(" ", "-"))
 
 
@@ -133,7 +136,7 @@ def anchors(text: str) -> frozenset[str]:
     return frozenset(found)
 
 
-def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Iterator[Link]:
+def broken_links(source: Path, text: str, read: Callable[[Path], str | None]) -> Iterator[Link]:
     """Yield the links that lead nowhere. `read` gives the text of a Markdown file, which need not be on disk yet."""
     for link in links(text):
         target = link.target(source)
@@ -142,16 +145,14 @@ def broken(source: Path, text: str, read: Callable[[Path], str | None]) -> Itera
             content = text
         elif target.suffix.lower() in MARKDOWN:
             content = read(target)
-        leads_somewhere = os.path.exists(target) if content is None else _has_anchor(content, link.anchor)
-        if not leads_somewhere:
+        # Without Markdown to look into, only the file's existence can be checked.
+        is_valid = os.path.exists(target) if content is None else _is_valid_anchor(content, link.anchor)
+        if not is_valid:
             yield link
 
 
-def _has_anchor(text: str, anchor: str) -> bool:
-    """Return whether a link with this anchor finds its place in the text.
-
-    An empty anchor and a line number always do.
-    """
+def _is_valid_anchor(text: str, anchor: str) -> bool:
+    """Return whether the text has this anchor. No anchor at all, and a line number such as `L12`, are always valid."""
     return not anchor or bool(_LINE_ANCHOR.match(anchor)) or comparable(anchor) in anchors(text)
 
 

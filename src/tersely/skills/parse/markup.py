@@ -29,29 +29,30 @@ def tokens_of(text: str) -> list[Token]:
 
 
 def _markup_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Make a token of the tag line, comment, raw element or formula on line `start`, and say whether there is one.
+    """A markdown-it block rule: parse a tag line, comment, raw element or formula on line `start`, if there is one.
 
-    CommonMark would take all that follows a tag as HTML, but skills put ordinary Markdown between tags.
-    With `silent`, the parser only asks, and wants no token.
+    Return whether there is. CommonMark would take all that follows a tag as HTML, but skills put ordinary Markdown
+    between tags. With `silent`, the parser only asks whether the rule matches, and no token is made.
     """
-    first = _line(state, start)
-    raw = _RAW_START.match(first)
-    if not (raw or TAG_LINE.match(first)) or state.is_code_block(start):
+    first_line = _line(state, start)
+    raw = _RAW_START.match(first_line)
+    if not (raw or TAG_LINE.match(first_line)) or state.is_code_block(start):
         return False
     if silent:
         return True
     state.line = _end_of_raw(state, raw, start, end) if raw else start + 1
     token = state.push("raw" if raw else "tag", tag="", nesting=0)  # it has no HTML tag, and opens nothing
     token.map = [start, state.line]
-    token.content = first
+    token.content = first_line
     return True
 
 
 def _end_of_raw(state: StateBlock, opening: re.Match[str], start: int, end: int) -> int:
-    """Return the line after the one that closes what `opening` began on line `start`. If none does, `end`."""
-    first = _line(state, start)
-    closer = f"</{opening['element']}>" if opening["element"] else _RAW_END[first[:2]]
-    if closer in first[2:]:
+    """Return the line after the comment, element or formula that opens on line `start`; `end` if it never closes."""
+    first_line = _line(state, start)
+    opening_marks = first_line[:2]
+    closer = f"</{opening['element']}>" if opening["element"] else _RAW_END[opening_marks]
+    if closer in first_line.removeprefix(opening_marks):
         return start + 1
     for number in range(start + 1, end):
         if closer in _line(state, number):
@@ -61,8 +62,10 @@ def _end_of_raw(state: StateBlock, opening: re.Match[str], start: int, end: int)
 
 def _line(state: StateBlock, number: int) -> str:
     """Return a line of the source, without its indentation."""
-    begins = state.bMarks[number] + state.tShift[number]
-    return state.src[begins : state.eMarks[number]]
+    line_start = state.bMarks[number]
+    indentation = state.tShift[number]
+    line_end = state.eMarks[number]
+    return state.src[line_start + indentation : line_end]
 
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])

@@ -65,14 +65,14 @@ class Block:
     @property
     def titles(self) -> tuple[str, ...]:
         """Its headings and tags, in a form that ignores case and emphasis."""
-        return tuple(plain(opener.text).casefold() for opener in self.scope)
+        return tuple(plain(heading_or_tag.text).casefold() for heading_or_tag in self.scope)
 
     def ancestors(self) -> list[Block]:
-        """Its lead-ins and enclosing items, outermost first."""
+        """Return the lead-ins and list items that it stands under, outermost first."""
         return [*self.parent.ancestors(), self.parent] if self.parent else []
 
     def context(self) -> list[Block]:
-        """Return all that governs it: headings and tags, then lead-ins."""
+        """Return every block that it stands under: headings and tags, then lead-ins and list items."""
         return [*self.scope, *self.ancestors()]
 
 
@@ -86,32 +86,33 @@ class Document:
         return "\n".join(self.lines[block.start : block.end])
 
     def under(self, block: Block) -> list[Block]:
-        """Return the blocks that this heading, tag, lead-in or item governs."""
-        after = bisect_right(self.blocks, block.start, key=lambda other: other.start)
-        governed = []
-        for position in range(after, len(self.blocks)):
+        """Return all blocks that stand under this heading, tag, lead-in or list item, at any depth."""
+        next_position = bisect_right(self.blocks, block.start, key=lambda other: other.start)
+        descendants = []
+        for position in range(next_position, len(self.blocks)):
             other = self.blocks[position]
             if block in other.context():
-                governed.append(other)
-            elif other.kind is Kind.HEADING:
+                descendants.append(other)
+            elif other.kind is Kind.HEADING:  # another section starts
                 break
-        return governed
+        return descendants
 
 
 def scan(text: str) -> Document:
     """Parse a text that has `\\n` line endings and no byte order mark (see `files.normalise`)."""
     document = Document(text, text.split("\n"))
     scanner = _Scanner(document)
-    front = _FRONT_MATTER.match(text)
-    if front:
-        line_breaks = front[0].count("\n")
-        scanner.add(Block(Kind.FRONT_MATTER, 0, line_breaks + 1, front[0]))
-        text = "\n" * line_breaks + text[front.end() :]  # blanked, so that the other lines keep their numbers
+    front_matter = _FRONT_MATTER.match(text)
+    if front_matter:
+        line_breaks = front_matter[0].count("\n")
+        scanner.add(Block(Kind.FRONT_MATTER, start=0, end=line_breaks + 1, text=front_matter[0]))
+        text = "\n" * line_breaks + text[front_matter.end() :]  # blanked, so that the other lines keep their numbers
     # The text of a heading or paragraph is in the token after the one that opens it.
-    for token, following in pairwise([*tokens_of(text), Token("end", "", 0)]):
+    end_marker = Token("end", tag="", nesting=0)
+    for token, following in pairwise([*tokens_of(text), end_marker]):
         scanner.track_nesting(token)
-        scanner.take(token, following.content)
-    scanner.add_unclaimed_lines(len(document.lines))
+        scanner.add_blocks_at(token, following.content)
+    scanner.add_skipped_lines(len(document.lines))
     _mark_pins(document)
     return document
 
@@ -124,13 +125,14 @@ def _mark_pins(document: Document) -> None:
         if _PIN.search(text):
             pinning = True
         block.pinned = pinning
+        # One block may hold both comments, and then the later one decides.
         after_last_pin = _PIN.split(text)[-1]
         if _UNPIN.search(after_last_pin):
             pinning = False
 
 
 def _text_outside_code(block: Block) -> str:
-    """Return the part of a block in which a comment counts as one, and is not merely quoted."""
+    """Return the block's text without any code, where a pin comment would only be quoted."""
     if block.kind in (Kind.CODE, Kind.FRONT_MATTER):
         return ""
     return block.text if block.kind is Kind.RAW else re.sub("`[^`]*`", "", block.text)
@@ -141,11 +143,11 @@ class _Scanner:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.claimed = 0  # lines before this one belong to a block
+        self.next_line = 0  # the first line that belongs to no block yet
         self.scope: list[Block] = []  # the open headings and tags, outermost first
         self.lead_in: Block | None = None  # the section's latest paragraph outside lists
-        self.items: list[Block | None] = []  # each open item's first paragraph
-        self.new_item: Item | None = None  # an item has opened and has no block yet
+        self.open_items: list[Block | None] = []  # each open item's first paragraph
+        self.pending_item: Item | None = None  # an item has opened and has no block yet
         self.table_header: Block | None = None
         self.quote_depth = 0
         self.closing_tags_ahead = Counter(_CLOSING_TAG_LINE.findall(document.text))
@@ -154,17 +156,17 @@ class _Scanner:
         """Note a list item, quotation or table that the token opens or closes."""
         match token.type:
             case "list_item_open":
-                self.items.append(None)
-                self.new_item = Item.STEP if token.info else Item.BULLET  # `info` is the item's number
+                self.open_items.append(None)
+                self.pending_item = Item.STEP if token.info else Item.BULLET  # `info` is the item's number
             case "list_item_close":
-                self.items.pop()
-                self.new_item = None
+                self.open_items.pop()
+                self.pending_item = None
             case "blockquote_open" | "blockquote_close":
-                self.quote_depth += token.nesting
+                self.quote_depth += token.nesting  # 1 for open, -1 for close
             case "table_open":
                 self.table_header = None
 
-    def take(self, token: Token, inline_text: str) -> None:
+    def add_blocks_at(self, token: Token, inline_text: str) -> None:
         """Add the blocks that start at the token. `inline_text` is the text of a heading or paragraph."""
         start, end = token.map or (0, 0)
         match token.type:
@@ -176,7 +178,11 @@ class _Scanner:
             case "tr_open":
                 self._add_row(start)
             case "fence" | "code_block":
-                self.add(Block(Kind.CODE, start, end, token.content, parent=self._above(), language=token.info.strip()))
+                self.add(
+                    Block(
+                        Kind.CODE, start, end, token.content, parent=self._current_parent(), language=token.info.strip()
+                    )
+                )
             case "hr":
                 self.add(Block(Kind.BREAK, start, end))
                 self.lead_in = None
@@ -186,31 +192,34 @@ class _Scanner:
                 self._add_tag(Block(Kind.TAG, start, end, token.content.strip()))
 
     def add(self, block: Block) -> None:
-        """Append the block to the document, marked with all that is open around it."""
-        self.add_unclaimed_lines(block.start)
+        """Append the block to the document, and record the headings, quotation and list that it is in."""
+        self.add_skipped_lines(block.start)
         block.scope = tuple(self.scope)
         block.quoted = self.quote_depth > 0
-        block.nested = bool(self.items)
+        block.nested = bool(self.open_items)
         if block.parent:
             block.parent.leads = True
         self.document.blocks.append(block)
-        self.claimed = block.end
+        self.next_line = block.end
 
-    def add_unclaimed_lines(self, end: int) -> None:
-        """Make a raw block of each line before `end` that has no token, such as a link definition."""
-        for number in range(self.claimed, end):
+    def add_skipped_lines(self, end: int) -> None:
+        """Add a raw block for each line before `end` that the parser gave no token for, such as a link definition."""
+        for number in range(self.next_line, end):
             line = self.document.lines[number].strip()
             if line:
-                self.claimed = number
+                self.next_line = number  # so that `add` finds no skipped lines before this one
                 self.add(Block(Kind.RAW, number, number + 1, line))
 
-    def _above(self) -> Block | None:
-        """Return the innermost open item, or else the lead-in: what a block that starts here stands under."""
-        return next((item for item in reversed(self.items) if item), self.lead_in)
+    def _current_parent(self) -> Block | None:
+        """Return the parent for a block that starts here: the innermost open list item, or else the lead-in."""
+        for item in reversed(self.open_items):
+            if item:
+                return item
+        return self.lead_in
 
     def _add_heading(self, heading: Block) -> None:
         """Close the sections of the heading's level and deeper, and open its own."""
-        self.add_unclaimed_lines(heading.start)
+        self.add_skipped_lines(heading.start)
         while self.scope and self.scope[-1].level >= heading.level:
             self.scope.pop()
         self.add(heading)
@@ -226,57 +235,66 @@ class _Scanner:
             return
         if tag["closes"]:
             self._close_tag(tag["name"])
-        elif self.closing_tags_ahead[tag["name"]] > 0 and len(self.scope) < _DEEPEST_SCOPE:
+            return
+        is_closed_later = self.closing_tags_ahead[tag["name"]] > 0
+        if is_closed_later and len(self.scope) < _DEEPEST_SCOPE:
             self.scope.append(block)
 
     def _close_tag(self, name: str) -> None:
         """Close the innermost open tag of this name, and all that was opened within it."""
         self.closing_tags_ahead[name] -= 1
         opening = re.compile(rf"<{re.escape(name)}[\s>]")
-        depths = [depth for depth, opener in enumerate(self.scope) if opening.match(opener.text)]
+        depths = [depth for depth, heading_or_tag in enumerate(self.scope) if opening.match(heading_or_tag.text)]
         if depths:
-            del self.scope[depths[-1] :]
+            innermost = depths[-1]
+            del self.scope[innermost:]
 
     def _add_row(self, start: int) -> None:
-        """Add a table's row. The first is its header, and brings the divider under it."""
+        """Add the table row on line `start`. The first row is the header, and the divider below it is added too."""
         lines = self.document.lines
-        row = Block(Kind.ROW, start, start + 1, lines[start].strip(), parent=self.table_header or self._above())
+        parent = self.table_header or self._current_parent()
+        row = Block(Kind.ROW, start, start + 1, lines[start].strip(), parent=parent)
         self.add(row)
         if not self.table_header:
             self.table_header = row
-            self.add(Block(Kind.DIVIDER, row.end, row.end + 1, lines[row.end].strip(), parent=row))
+            divider_line = start + 1
+            self.add(Block(Kind.DIVIDER, divider_line, divider_line + 1, lines[divider_line].strip(), parent=row))
 
     def _add_paragraph(self, start: int, end: int, content: str) -> None:
-        """Add the paragraph as one block, or as one for each playbook entry in it."""
+        """Add the paragraph as one block. A line that begins with a playbook entry's id starts another block."""
         lines = [line.strip() for line in content.split("\n")]
-        if len(lines) != end - start:  # a line of nothing but Unicode spaces; the lines become raw blocks
+        if len(lines) != end - start:
+            # The parser dropped a line of only Unicode spaces, so offsets are wrong. `add_skipped_lines` adds these.
             return
-        cuts = [offset for offset, line in enumerate(lines) if offset == 0 or _IDS.match(line)]
-        for cut, next_cut in pairwise([*cuts, len(lines)]):
-            self._add_text(self._text_block(start + cut, lines[cut:next_cut]))
+        block_starts = [offset for offset, line in enumerate(lines) if offset == 0 or _IDS.match(line)]
+        for offset, next_offset in pairwise([*block_starts, len(lines)]):
+            block = self._text_block(start + offset, lines[offset:next_offset])
+            self._add_text(block)
 
     def _text_block(self, start: int, lines: list[str]) -> Block:
         """Return a block of these stripped lines, with its prefix and its entry ids set apart from the text."""
         block = Block(Kind.TEXT, start, start + len(lines), "\n".join(lines))
         as_written = self.document.lines[start].rstrip()
-        block.prefix = as_written[: len(as_written) - len(lines[0])]
+        prefix_length = len(as_written) - len(lines[0])
+        block.prefix = as_written[:prefix_length]
         ids = _IDS.match(block.text)
-        if ids and ids.end() < len(block.text):
+        if ids and ids.end() < len(block.text):  # ids with nothing after them stay in the text
             block.ids = tuple(ids[0].split())
             block.text = block.text[ids.end() :]
         return block
 
     def _add_text(self, block: Block) -> None:
-        """Add a text block under what governs it. A paragraph outside lists becomes the next lead-in."""
-        is_free_paragraph = not self.items and not block.ids
-        answers_lead_in = self._follows_colon() and not ends_in_colon(block.text)
-        if answers_lead_in or not is_free_paragraph:
-            block.parent = self._above()
-        if self.new_item:
-            block.item = self.new_item
-            self.new_item = None
-            self.items[-1] = block
-        elif is_free_paragraph:
+        """Give a text block its parent, and add it. A paragraph outside lists becomes the lead-in for what follows."""
+        is_plain_paragraph = not self.open_items and not block.ids
+        # A plain paragraph has a parent only if it completes one such as "Reply with:".
+        completes_lead_in = self._follows_colon() and not ends_in_colon(block.text)
+        if completes_lead_in or not is_plain_paragraph:
+            block.parent = self._current_parent()
+        if self.pending_item:  # this is the first block of a list item
+            block.item = self.pending_item
+            self.pending_item = None
+            self.open_items[-1] = block
+        elif is_plain_paragraph:
             self.lead_in = block
         self.add(block)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tersely.skills.parse.scan import Block, Item
 from tersely.skills.report import Note, NoteKind, Quote
-from tersely.skills.update.shapes import step_number, wording
+from tersely.skills.update.shapes import comparable_text, step_number
 
 
 @dataclass(frozen=True)
@@ -17,20 +17,20 @@ class Clash:
     new: Block  # of the patch
 
 
-def first_clash(old: list[Block], new: list[Block]) -> Clash | None:
+def find_step_clash(old: list[Block], new: list[Block]) -> Clash | None:
     """Return the first new step that has the number of an old one and says something else."""
     old_steps = {step_number(block): block for block in old if block.item is Item.STEP}
     for block in new:
         old_step = old_steps.get(step_number(block))
-        if block.item is Item.STEP and old_step and wording(old_step) != wording(block):
+        if block.item is Item.STEP and old_step and comparable_text(old_step) != comparable_text(block):
             return Clash(old_step, block)
     return None
 
 
 def clash_notes(clashes: list[Clash], kept: dict[Block, Block], added: list[Block]) -> list[Note]:
-    """Return a note on each clash, with the lines that its two steps have in the patched skill.
+    """Return a conflict note for each clash, with the line numbers of its two steps in the patched skill.
 
-    `kept` leads from the skill's blocks to the same ones there, and `added` holds the patch's blocks there.
+    `kept` maps each original block to the same block in the patched skill. `added` holds the patch's blocks in it.
     """
     added_steps = [block for block in added if block.item is Item.STEP]
     notes = []

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tersely.skills.parse.scan import Block, Document
-from tersely.skills.update.shapes import Shape, end_of, is_paragraph, shape_of, source_of
+from tersely.skills.update.shapes import Shape, end_line, is_paragraph, shape_of, source_lines
 
 _BREAK = ["", "---"]  # it ends what a lead-in governs
 
@@ -16,15 +16,15 @@ _BREAK = ["", "---"]  # it ends what a lead-in governs
 class _Gap:
     """New lines between two of the skill's, in the order in which they must stand."""
 
-    continued: list[str] = field(default_factory=list)  # more of the list or table above
-    separate: list[str] = field(default_factory=list)
+    list_lines: list[str] = field(default_factory=list)  # more of the list or table above
+    standalone_lines: list[str] = field(default_factory=list)
     sections: dict[int, list[str]] = field(default_factory=dict)  # by depth; the deepest come first
-    has_lead_in: bool = False  # the last of `separate` would govern a list after it
+    has_lead_in: bool = False  # the last of `standalone_lines` would govern a list after it
     has_break: bool = False
 
     def lines(self) -> list[str]:
         """Return all the new lines, in order."""
-        lines = self.continued + self.separate
+        lines = self.list_lines + self.standalone_lines
         for depth in sorted(self.sections, reverse=True):
             lines += self.sections[depth]
         return lines
@@ -37,7 +37,7 @@ class Patched:
 
 
 class Insertions:
-    """Blocks of a patch, to be put into a skill. Each `line` is the one of the skill that they go before."""
+    """Collects blocks of a patch to insert into a skill. Each `line` argument is the skill's line to insert before."""
 
     def __init__(self, skill: Document, patch: Document) -> None:
         self._skill = skill
@@ -45,42 +45,42 @@ class Insertions:
         self._lines = list(skill.lines)
         self._gaps: dict[int, _Gap] = defaultdict(_Gap)
 
-    def add_beside(self, run: list[Block], line: int, peer: Block) -> None:
-        """Add items, entries or rows to the list or table that `peer` is in, with its indentation and its bullet."""
-        indent = _indent_of(peer)
-        lines = self._indented(run, indent)
-        if shape_of(peer) is Shape.BULLET:  # another marker would start another list
-            own_bullet = re.compile(rf"^{indent}[-+*](?= )")
-            peers_bullet = indent + peer.prefix.strip()[0]
-            lines = [own_bullet.sub(peers_bullet, text) for text in lines]
-        self._gaps[line].continued += lines
+    def add_to_list(self, blocks: list[Block], line: int, neighbour: Block) -> None:
+        """Add list items or rows to the list or table that `neighbour` is in, with its indentation and bullet."""
+        indent = _indent_of(neighbour)
+        lines = self._indented(blocks, indent)
+        if shape_of(neighbour) is Shape.BULLET:  # another marker would start another list
+            patch_bullet = re.compile(rf"^{indent}[-+*](?= )")
+            neighbour_bullet = indent + neighbour.prefix.strip()[0]
+            lines = [patch_bullet.sub(neighbour_bullet, text) for text in lines]
+        self._gaps[line].list_lines += lines
 
-    def add_under(self, run: list[Block], lead_in: Block) -> None:
+    def add_under(self, blocks: list[Block], lead_in: Block) -> None:
         """Add blocks after all that stands under a list item or a lead-in."""
-        gap = self._gaps[end_of(self._skill, lead_in)]
+        gap = self._gaps[end_line(self._skill, lead_in)]
         if lead_in.item:
-            gap.continued += self._indented(run, " " * len(lead_in.prefix))
+            gap.list_lines += self._indented(blocks, " " * len(lead_in.prefix))
         else:
-            gap.continued += ["", *source_of(self._patch, run), ""]
+            gap.list_lines += ["", *source_lines(self._patch, blocks), ""]
 
-    def add_under_copy(self, run: list[Block], lead_in: Block) -> None:
-        """Add the lead-in once more, after all that stands under it, and the blocks under that copy."""
+    def add_under_copy(self, blocks: list[Block], lead_in: Block) -> None:
+        """Add a copy of the lead-in after the lead-in's last child, and the blocks under that copy."""
         copy = self._skill.source(lead_in).split("\n")
-        self._gaps[end_of(self._skill, lead_in)].continued += ["", *copy, *source_of(self._patch, run), ""]
+        self._gaps[end_line(self._skill, lead_in)].list_lines += ["", *copy, *source_lines(self._patch, blocks), ""]
 
-    def add_apart(self, run: list[Block], line: int) -> None:
-        """Add blocks that stand by themselves, and not under a paragraph that was added just before."""
+    def add_standalone(self, blocks: list[Block], line: int) -> None:
+        """Add blocks between blank lines. A horizontal rule separates a list from a paragraph added just before."""
         gap = self._gaps[line]
-        if gap.has_lead_in and not is_paragraph(run[0]):
-            gap.separate += _BREAK
-        gap.separate += ["", *source_of(self._patch, run), ""]
-        gap.has_lead_in = is_paragraph(run[-1])
+        if gap.has_lead_in and not is_paragraph(blocks[0]):
+            gap.standalone_lines += _BREAK
+        gap.standalone_lines += ["", *source_lines(self._patch, blocks), ""]
+        gap.has_lead_in = is_paragraph(blocks[-1])
 
     def add_break(self, line: int) -> None:
-        """Add a horizontal rule, at most once, so that what is added after it falls under nothing of the skill's."""
+        """Add a horizontal rule, at most once, so that later additions don't fall under a lead-in of the skill."""
         gap = self._gaps[line]
         if not gap.has_break:
-            gap.separate += _BREAK
+            gap.standalone_lines += _BREAK
             gap.has_break = True
 
     def add_section(self, lines: list[str], line: int, depth: int) -> None:
@@ -92,26 +92,29 @@ class Insertions:
         self._lines[step.start] = re.sub(r"\d+", str(number), self._lines[step.start], count=1)
 
     def apply(self) -> Patched:
-        """Return the skill with all that was added. No addition leaves two blank lines in a row."""
+        """Return the skill's text with all the insertions. None of them leaves two blank lines in a row."""
         lines: list[str] = []
         moved_to: dict[int, int] = {}
-        for number, own_line in enumerate([*self._lines, ""]):
-            added = self._gaps[number].lines()
-            for new_line in added:
-                follows_text = bool(lines) and lines[-1] != ""
-                if new_line or follows_text:
+        for number, skill_line in enumerate([*self._lines, ""]):  # one more, for insertions at the very end
+            inserted = self._gaps[number].lines()
+            for new_line in inserted:
+                is_needless_blank = new_line == "" and (not lines or _ends_in_blank(lines))
+                if not is_needless_blank:
                     lines.append(new_line)
-            ends_in_blank = bool(lines) and lines[-1] == ""
-            if added and ends_in_blank and own_line == "":
-                lines.pop()
+            if inserted and _ends_in_blank(lines) and skill_line == "":
+                lines.pop()  # keep the skill's blank line, and not the inserted one
             moved_to[number] = len(lines)
-            lines.append(own_line)
+            lines.append(skill_line)
         return Patched("\n".join(lines).rstrip("\n") + "\n", moved_to)
 
-    def _indented(self, run: list[Block], indent: str) -> list[str]:
+    def _indented(self, blocks: list[Block], indent: str) -> list[str]:
         """Return the lines of the blocks, with `indent` in place of their own indentation."""
-        own_width = len(_indent_of(run[0]))
-        return [indent + line[own_width:] if line else "" for line in source_of(self._patch, run)]
+        own_width = len(_indent_of(blocks[0]))
+        return [indent + line[own_width:] if line else "" for line in source_lines(self._patch, blocks)]
+
+
+def _ends_in_blank(lines: list[str]) -> bool:
+    return bool(lines) and lines[-1] == ""
 
 
 def _indent_of(block: Block) -> str:

@@ -28,20 +28,20 @@ class Integrated:
 
 
 def absorb_repeats(document: Document, new: list[Block], among: Collection[Block]) -> Integrated:
-    """Remove the exact repeats among the blocks `among`, and say what became of each block in `new`."""
-    shared = share_repeats(document, set(among))
+    """Remove the blocks of `among` that repeat an earlier block, and report an outcome for each block in `new`."""
+    deduplicated = share_repeats(document, set(among))
     outcomes = []
     for block in new:
-        original = shared.repeats.get(block)
+        original = deduplicated.repeats.get(block)
         if original:
             outcomes.append(Outcome.of(Action.ABSORB, block, original.text))
         else:
             outcomes.append(Outcome.of(Action.EXTEND, block))
-    return Integrated(shared.text, outcomes, shared.review())
+    return Integrated(deduplicated.text, outcomes, deduplicated.review())
 
 
 def merge_with_neighbours(document: Document, new: list[Block], typed: Collection[str], panel: Panel) -> Integrated:
-    """Let a model merge the new blocks with the rules that they are like. Those in `typed` stay as they are."""
+    """Let a model merge the new blocks with similar rules. `typed` holds texts that must not be reworded."""
     contract = Contract(document.text, typed)
     # The contract scans the text anew, so it has blocks of its own.
     starts = {block.start for block in new}
@@ -49,13 +49,13 @@ def merge_with_neighbours(document: Document, new: list[Block], typed: Collectio
     merges = merge_new(contract, new, panel)
     text = _with_merges(contract.document, merges.accepted)
     outcomes = _outcomes(new, merges.accepted, merges.refused)
-    return Integrated(text, outcomes, list(map(_for_review, merges.accepted)), merges.conflicts)
+    return Integrated(text, outcomes, list(map(_review_entry, merges.accepted)), merges.conflicts)
 
 
 def repack(document: Document, new: list[Block], typed: Collection[str], panel: Panel | None) -> Integrated:
-    """Do what `skill zip` does to the whole skill, but leave what a person typed."""
-    may_go = [block for block in document.blocks if block.text not in typed]
-    offline = absorb_repeats(document, new, may_go)
+    """Compress the whole skill as `skill zip` does. `typed` holds texts that must not be reworded or removed."""
+    removable = [block for block in document.blocks if block.text not in typed]
+    offline = absorb_repeats(document, new, removable)
     if panel is None:
         return offline
     rewrite = rewrite_in_parts(document.text, panel, Options(locked=typed))
@@ -66,16 +66,20 @@ def repack(document: Document, new: list[Block], typed: Collection[str], panel: 
 
 
 def _with_merges(document: Document, merges: list[Merge]) -> str:
-    """Return the text in which each merge's wording, with all its entry ids, replaces its first block.
+    """Return the document's text with the merges applied.
 
-    Its others go.
+    A merge's first block gets the merged wording and the entry ids of all its blocks. Its other blocks are removed.
     """
     edits: dict[Block, str | None] = {}
     for merge in merges:
         first, *others = merge.blocks
         ids = list(chain.from_iterable(block.ids for block in merge.blocks))
-        edits |= dict.fromkeys(others)
-        edits[first] = with_ids(document, first, ids) if merge.text == first.text else rewritten(first, merge.text, ids)
+        for block in others:
+            edits[block] = None
+        if merge.text == first.text:
+            edits[first] = with_ids(document, first, ids)
+        else:
+            edits[first] = rewritten(first, merge.text, ids)
     return edited(document, edits)
 
 
@@ -87,17 +91,19 @@ def _outcomes(new: list[Block], accepted: list[Merge], refused: Mapping[Merge, s
             outcomes[block] = Outcome.of(Action.EXTEND, block, refused=why)
     for merge in accepted:
         for block in merge.blocks:
-            outcomes[block] = Outcome.of(_action(merge, new), block, merge.text)
+            outcomes[block] = Outcome.of(_action_of_merge(merge, new), block, merge.text)
     return [outcomes[block] for block in new]
 
 
-def _action(merge: Merge, new: Collection[Block]) -> Action:
-    """Return what a merge did with its new blocks."""
-    if all(block in new for block in merge.blocks):
-        return Action.REFACTOR if len(merge.blocks) > 1 else Action.EXTEND
-    return Action.ABSORB if merge.text == merge.blocks[0].text else Action.REFINE
+def _action_of_merge(merge: Merge, new: Collection[Block]) -> Action:
+    """Return the action to report for the blocks of `new` that are in this merge."""
+    has_older_rule = any(block not in new for block in merge.blocks)
+    if has_older_rule:
+        is_wording_unchanged = merge.text == merge.blocks[0].text
+        return Action.ABSORB if is_wording_unchanged else Action.REFINE
+    return Action.REFACTOR if len(merge.blocks) > 1 else Action.EXTEND
 
 
-def _for_review(merge: Merge) -> Change:
+def _review_entry(merge: Merge) -> Change:
     status = Status.MERGED if len(merge.blocks) > 1 else Status.REWORDED
     return Change(status, [Quote(block.line, block.text) for block in merge.blocks], merge.text)

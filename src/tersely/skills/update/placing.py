@@ -11,10 +11,10 @@ from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Item, Kind, scan
 from tersely.skills.report import Note
 from tersely.skills.update import shapes
-from tersely.skills.update.clashes import Clash, clash_notes, first_clash
+from tersely.skills.update.clashes import Clash, clash_notes, find_step_clash
 from tersely.skills.update.insertions import Insertions, Patched
 from tersely.skills.update.sections import Outline
-from tersely.skills.update.shapes import Shape, children_of, end_of, shape_of, step_number, wording
+from tersely.skills.update.shapes import Shape, children_of, comparable_text, end_line, shape_of, step_number
 from tersely.support.errors import SkillError
 
 _CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")  # "see step 3", which new numbers would make wrong
@@ -41,21 +41,23 @@ class _Siblings:
     lead_in: Block | None = None
 
 
-def place(skill: Document, patch: Document) -> Placed:
-    """Return the skill with the patch in it.
+def insert_patch(skill: Document, patch: Document) -> Placed:
+    """Insert the patch into the skill, each part in the section and list where it belongs.
 
-    Raises SkillError if that would change how any of the skill's blocks reads.
+    Raises SkillError if that would change the text or the headings of any of the skill's own blocks.
     """
     first = patch.blocks[0]
-    if first.kind is Kind.FRONT_MATTER and skill.blocks and plain(skill.blocks[0].text) != plain(first.text):
-        raise SkillError("the patch has front matter; edit the skill's own in the file")
-    patch = _closed(patch)
+    if first.kind is Kind.FRONT_MATTER and skill.blocks:
+        is_same_front_matter = plain(skill.blocks[0].text) == plain(first.text)
+        if not is_same_front_matter:
+            raise SkillError("the patch has front matter; edit the skill's own in the file")
+    patch = _with_fence_closed(patch)
     _detach_from_bare_rows(patch)
-    placer = _Placer(_closed(skill), patch)
+    placer = _Placer(_with_fence_closed(skill), patch)
     placer.place_patch()
     patched = placer.insertions.apply()
     document = scan(patched.text)
-    kept = _find_again(skill, patched, document)
+    kept = _locate_old_blocks(skill, patched, document)
     old_blocks = set(kept.values())
     added = [block for block in document.blocks if block not in old_blocks]
     return Placed(document, added, kept, placer.already_there, clash_notes(placer.clashes, kept, added))
@@ -77,13 +79,16 @@ class _Placer:
         """Place the text above the patch's first heading, and then each of its sections."""
         without_heading = self.patch_outline.body[None]
         if without_heading:
-            self._merge_body(without_heading, self.skill_outline.default(without_heading))
+            self._merge_body(without_heading, self.skill_outline.default_section(without_heading))
         self._place_subsections(None, None)
 
     def _place_subsections(self, new_section: Block | None, old_section: Block | None) -> None:
-        """Merge each subsection of the patch's section with its namesake in the skill's, or else add it whole."""
+        """Merge each subsection of the patch with the skill's of the same name, or else add it whole.
+
+        Only subsections of `new_section` and `old_section` are looked at. None is the top level of a document.
+        """
         for new in self.patch_outline.subsections[new_section]:
-            old = self.skill_outline.matching(new, old_section)
+            old = self.skill_outline.find_same_section(new, old_section)
             if old:
                 self._merge_body(self.patch_outline.body[new], old)
                 self._place_subsections(new, old)
@@ -91,147 +96,164 @@ class _Placer:
                 self._add_section(new, old_section)
 
     def _add_section(self, opener: Block, within: Block | None) -> None:
-        """Add a section at the end of `within`, or before its subsections if it would else fall under the last."""
+        """Add the patch's section that starts at `opener` as a subsection of the skill's section `within`."""
         outline = self.skill_outline
         parent = within
         if parent is None and opener.level != 1:
             parent = outline.title
-        demotion = max(0, parent.level + 1 - opener.level) if parent and opener.level else 0
+
+        extra_levels = 0
+        if parent and opener.kind is Kind.HEADING:  # a heading must be deeper than its parent
+            extra_levels = max(0, parent.level + 1 - opener.level)
+        lines = _lines_with_deeper_headings(self.patch, opener, extra_levels)
+
+        # It goes last, unless it would become part of the last subsection there. Then it goes before the first.
         siblings = outline.subsections[parent]
-        falls_under_last = bool(siblings) and _would_fall_under(siblings[-1], opener.level + demotion)
+        falls_under_last = bool(siblings) and _would_fall_under(siblings[-1], opener.level + extra_levels)
         line = outline.body_end(parent) if falls_under_last else outline.end(parent)
         depth = len(parent.scope) + 1 if parent else 0
-        self.insertions.add_section(_demoted(self.patch, opener, demotion), line, depth)
+        self.insertions.add_section(lines, line, depth)
 
     def _merge_body(self, new: list[Block], section: Block | None) -> None:
         """Merge the blocks `new` with the text of one of the skill's sections."""
         old = self.skill_outline.body[section]
-        if shapes.contains(old, new):
+        if shapes.contains_sequence(old, new):
             self.already_there += new
         else:
-            self._merge(_outermost(new), _Siblings(_outermost(old), section))
+            self._merge(_top_level_blocks(new), _Siblings(_top_level_blocks(old), section))
 
     def _merge(self, new: list[Block], old: _Siblings) -> None:
         """Add the blocks `new` to their siblings in the skill. Those that it has already are not added again."""
-        twins = self._twins(new, old.blocks)
-        repeats_all_in_order = len(old.blocks) > 1 and list(twins.values()) == old.blocks
+        existing = self._find_existing(new, old.blocks)
+        repeats_all_in_order = len(old.blocks) > 1 and list(existing.values()) == old.blocks
         if repeats_all_in_order and self._can_renumber(new, old.blocks):
-            self._merge_in_patch_order(new, twins, old)
+            self._merge_in_patch_order(new, existing, old)
             return
-        if len(twins) < len(new) or _has_steps(new):
+        has_new_blocks = len(existing) < len(new)
+        if has_new_blocks or _has_steps(new):
             # An action among new ones may be meant twice, and steps in another order are other steps.
-            twins = {block: twin for block, twin in twins.items() if shapes.can_stand_for(twin, block)}
-        for have_twins, blocks in groupby(new, lambda block: block in twins):
-            if have_twins:
+            existing = {block: same for block, same in existing.items() if shapes.makes_redundant(same, block)}
+        for are_existing, blocks in groupby(new, lambda block: block in existing):
+            if are_existing:
                 for block in blocks:
-                    self._reuse_block(twins[block], block, old.section)
+                    self._merge_into_existing(existing[block], block, old.section)
             else:
-                for run in shapes.runs(blocks):
-                    self._append(run, old)
+                for group in shapes.group_by_shape(blocks):
+                    self._append_group(group, old)
 
-    def _merge_in_patch_order(self, new: list[Block], twins: dict[Block, Block], old: _Siblings) -> None:
-        """Merge a patch that repeats all of the old blocks, by adding its others between the same neighbours."""
+    def _merge_in_patch_order(self, new: list[Block], existing: dict[Block, Block], old: _Siblings) -> None:
+        """Merge a patch that repeats all of the old blocks, by inserting each new block where the patch has it.
+
+        `existing` maps each repeated block of the patch to the skill's copy.
+        """
         neighbour = old.blocks[0]
         line = neighbour.start
-        for have_twins, blocks in groupby(new, lambda block: block in twins):
-            if have_twins:
+        for are_existing, blocks in groupby(new, lambda block: block in existing):
+            if are_existing:
                 for block in blocks:
-                    neighbour = twins[block]
-                    self._reuse_block(neighbour, block, old.section)
-                line = end_of(self.skill, neighbour)
+                    neighbour = existing[block]
+                    self._merge_into_existing(neighbour, block, old.section)
+                line = end_line(self.skill, neighbour)
             else:
-                self._insert_next_to(neighbour, list(shapes.runs(blocks)), line)
+                self._insert_next_to(neighbour, list(shapes.group_by_shape(blocks)), line)
 
-    def _insert_next_to(self, neighbour: Block, runs: list[list[Block]], line: int) -> None:
-        """Add blocks before `line`: to their neighbour's list if all have its shape, or else apart."""
-        first_run = runs[0]
-        if len(runs) == 1 and shapes.are_peers(neighbour, first_run[0]):
-            self.insertions.add_beside(first_run, line, neighbour)
+    def _insert_next_to(self, neighbour: Block, groups: list[list[Block]], line: int) -> None:
+        """Insert groups of blocks before `line`: into the neighbour's list if they fit it, or else standalone."""
+        first_group = groups[0]
+        if len(groups) == 1 and shapes.have_same_shape(neighbour, first_group[0]):
+            self.insertions.add_to_list(first_group, line, neighbour)
             return
-        for run in runs:
-            self.insertions.add_apart(run, line)
+        for group in groups:
+            self.insertions.add_standalone(group, line)
 
-    def _reuse_block(self, old: Block, new: Block, section: Block | None) -> None:
-        """Let the skill's block stand for the patch's, with the patch's step number and all that is new under it."""
+    def _merge_into_existing(self, old: Block, new: Block, section: Block | None) -> None:
+        """Keep the skill's block `old` in place of its copy `new`. It takes the copy's step number and children."""
         self.already_there.append(new)
         if shape_of(old) is Shape.STEP and shape_of(new) is Shape.STEP:
             self.insertions.renumber(old, step_number(new))
-        self._merge(children_of(self.patch, new), _Siblings(children_of(self.skill, old), section, old))
+        old_children = _Siblings(children_of(self.skill, old), section, lead_in=old)
+        self._merge(children_of(self.patch, new), old_children)
 
-    def _twins(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
-        """Return each new block that an old one says already, ids included, with that one. An old block serves once."""
-        unused: dict[str, list[Block]] = defaultdict(list)
+    def _find_existing(self, new: list[Block], old: list[Block]) -> dict[Block, Block]:
+        """Map each new block that the skill already has, entry ids included, to that old block. Each is used once."""
+        unused_by_text: dict[str, list[Block]] = defaultdict(list)
         for block in old:
-            unused[wording(block)].append(block)
-        twins = {}
+            unused_by_text[comparable_text(block)].append(block)
+        existing = {}
         for block in new:
-            same = unused[wording(block)]
-            if same and set(block.ids) <= set(same[0].ids) and self._can_take_children(same[0], block):
-                twins[block] = same.pop(0)
-        return twins
+            candidates = unused_by_text[comparable_text(block)]
+            if not candidates:
+                continue
+            candidate = candidates[0]
+            if set(block.ids).issubset(candidate.ids) and self._can_take_children(candidate, block):
+                existing[block] = candidate
+                candidates.remove(candidate)
+        return existing
 
     def _can_take_children(self, old: Block, new: Block) -> bool:
         """Return whether what stands under `new` can go under `old` too.
 
         List items and rows can. Another code block under `Run:` is another instruction, and needs its own lead-in.
         """
-        unlisted = [child for child in children_of(self.patch, new) if shape_of(child) is Shape.OTHER]
-        if not unlisted:
+        code_and_paragraphs = [child for child in children_of(self.patch, new) if shape_of(child) is Shape.OTHER]
+        if not code_and_paragraphs:
             return True
-        known = set(map(wording, self.skill.under(old)))
-        return all(wording(child) in known for child in unlisted)
+        old_texts = set(map(comparable_text, self.skill.under(old)))
+        return all(comparable_text(child) in old_texts for child in code_and_paragraphs)
 
     def _can_renumber(self, new: list[Block], old: list[Block]) -> bool:
-        """Return whether the old blocks can take the patch's numbers, without making a mention such
-        as "step 3" wrong.
-        """
-        return not _has_steps(old) or len(new) == len(old) or not _CITES_STEP.search(self.skill.text)
+        """Return whether the old steps can take the patch's numbers without breaking a mention such as "step 3"."""
+        numbers_would_shift = _has_steps(old) and len(new) != len(old)
+        return not (numbers_would_shift and _CITES_STEP.search(self.skill.text))
 
-    def _append(self, run: list[Block], old: _Siblings) -> None:
-        """Add a run of one shape after the last block that it can continue, or else after all its siblings."""
-        peers = self._possible_peers(run[0], old)
-        continued = [peer for peer in peers if shapes.continues(peer, run[0])]
+    def _append_group(self, group: list[Block], old: _Siblings) -> None:
+        """Add a list, table rows or one other block: after the last block that it continues, or else by itself."""
+        predecessors = self._possible_predecessors(group[0], old)
+        continued = [block for block in predecessors if shapes.can_continue(block, group[0])]
         if continued:
-            last = max(continued, key=lambda peer: peer.start)
-            self.insertions.add_beside(run, end_of(self.skill, last), last)
+            last = max(continued, key=lambda block: block.start)
+            self.insertions.add_to_list(group, end_line(self.skill, last), last)
             return
-        clash = first_clash(peers, run)
+        clash = find_step_clash(predecessors, group)
         if clash:
             self.clashes.append(clash)
         if old.lead_in is None:
-            self._append_to_section(run, old, clashes=clash is not None)
+            self._append_to_section(group, old, has_step_clash=clash is not None)
         elif clash:  # another list of steps needs the lead-in again
-            self.insertions.add_under_copy(run, old.lead_in)
+            self.insertions.add_under_copy(group, old.lead_in)
         else:
-            self.insertions.add_under(run, old.lead_in)
+            self.insertions.add_under(group, old.lead_in)
 
-    def _possible_peers(self, new: Block, old: _Siblings) -> list[Block]:
-        """Return the blocks that `new` might continue: its siblings, and lists and tables that put
-        no condition on it.
-        """
-        peers = list(old.blocks)
+    def _possible_predecessors(self, new: Block, old: _Siblings) -> list[Block]:
+        """Return the blocks that `new` might continue: its siblings, and lists or tables under a neutral lead-in."""
+        predecessors = list(old.blocks)
         if old.lead_in is None:
             for block in old.blocks:
-                if shapes.is_neutral(block) or shapes.takes_rows(block, new, old.blocks):
-                    peers += children_of(self.skill, block)
-        return peers
+                if shapes.is_neutral_paragraph(block) or shapes.is_only_table_for(block, new, old.blocks):
+                    predecessors += children_of(self.skill, block)
+        return predecessors
 
-    def _append_to_section(self, run: list[Block], old: _Siblings, *, clashes: bool) -> None:
-        """Add a run that continues nothing, where none of the section's paragraphs can pass for its condition."""
-        first = run[0]
-        conditions = [block for block in old.blocks if shapes.is_paragraph(block) and not shapes.is_neutral(block)]
+    def _append_to_section(self, group: list[Block], old: _Siblings, *, has_step_clash: bool) -> None:
+        """Add blocks that continue no list, so that no paragraph of the section reads as a condition on them.
+
+        `has_step_clash` says that they are steps whose numbers the section already uses.
+        """
+        first = group[0]
+        paragraphs = [block for block in old.blocks if shapes.is_paragraph(block)]
+        conditions = [paragraph for paragraph in paragraphs if not shapes.is_neutral_paragraph(paragraph)]
         is_rule_list = shape_of(first) in (Shape.BULLET, Shape.ENTRY) and not _CHECKBOX.match(first.text)
-        if conditions and is_rule_list:
-            self.insertions.add_apart(run, conditions[0].start)
+        if conditions and is_rule_list:  # the order of rules doesn't matter, so they can go above the first condition
+            self.insertions.add_standalone(group, conditions[0].start)
             return
         line = self.skill_outline.body_end(old.section)
-        if clashes or (conditions and shapes.would_govern(conditions[-1], first)):
+        would_fall_under_condition = bool(conditions) and shapes.would_become_lead_in(conditions[-1], first)
+        if has_step_clash or would_fall_under_condition:
             self.insertions.add_break(line)
-        self.insertions.add_apart(run, line)
+        self.insertions.add_standalone(group, line)
 
 
-def _closed(document: Document) -> Document:
-    """Return the document, with a closing line for a code fence that is open at its end. An open comment is refused."""
+def _with_fence_closed(document: Document) -> Document:
+    """Return the document with a code fence at its end closed. Raises SkillError if a comment there is open."""
     if not document.blocks:
         return document
     last = document.blocks[-1]
@@ -246,16 +268,16 @@ def _closed(document: Document) -> Document:
 
 
 def _detach_from_bare_rows(patch: Document) -> None:
-    """Free the blocks that follow table rows without a header, which the parser takes for a paragraph that leads."""
+    """Unlink the blocks after table rows that have no header. The parser takes such rows for their lead-in."""
     for block in patch.blocks:
         if block.parent and shape_of(block.parent) is Shape.ROW:
             block.parent.leads = False
             block.parent = None
 
 
-def _demoted(patch: Document, opener: Block, levels: int) -> list[str]:
+def _lines_with_deeper_headings(patch: Document, opener: Block, levels: int) -> list[str]:
     """Return the lines of a section, with each `#` heading in it so many levels deeper."""
-    lines = shapes.source_of(patch, [opener])
+    lines = shapes.source_lines(patch, [opener])
     if not levels:
         return lines
     for block in [opener, *patch.under(opener)]:
@@ -267,28 +289,28 @@ def _demoted(patch: Document, opener: Block, levels: int) -> list[str]:
 
 
 def _would_fall_under(opener: Block, level: int) -> bool:
-    """Return whether a section of this level (0 for a tag) becomes part of the opener's, if it is put after it."""
+    """Return whether a section of this heading level (0 for a tag), put after `opener`'s, becomes part of it."""
     return opener.kind is Kind.HEADING and (level == 0 or level > opener.level)
 
 
-def _find_again(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
-    """Return each block of the skill, with the same one in the result. Raises SkillError if one now reads otherwise."""
+def _locate_old_blocks(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
+    """Map each block of the skill to the same block in the patched `result`. Raises SkillError if one has changed."""
     starting_at = {block.start: block for block in result.blocks}
     found = {}
     for old in skill.blocks:
-        now = starting_at.get(patched.moved_to[old.start])
-        if now is None or not _reads_the_same(old, now):
+        new = starting_at.get(patched.moved_to[old.start])
+        if new is None or not _reads_the_same(old, new):
             raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
-        found[old] = now
+        found[old] = new
     return found
 
 
-def _reads_the_same(old: Block, now: Block) -> bool:
+def _reads_the_same(old: Block, new: Block) -> bool:
     """Return whether a block still has its text, and stands under the same headings."""
-    return plain(now.text) == plain(old.text) and (now.titles == old.titles or old.kind is Kind.BREAK)
+    return plain(new.text) == plain(old.text) and (new.titles == old.titles or old.kind is Kind.BREAK)
 
 
-def _outermost(body: list[Block]) -> list[Block]:
+def _top_level_blocks(body: list[Block]) -> list[Block]:
     """Return the blocks of a section that stand under no other, horizontal rules aside."""
     return [block for block in body if block.parent is None and block.kind is not Kind.BREAK]
 

@@ -14,7 +14,7 @@ from tersely.support.errors import SkillError
 
 
 @dataclass(frozen=True)
-class _Match:
+class _RuleInBlock:
     """A rule, and the rest of the block in which it stands."""
 
     block: Block
@@ -34,20 +34,25 @@ class ChangedRule:
     outcome: Outcome
 
 
-def change_rule(skill: Document, named: str, new: str | None) -> ChangedRule:
-    """Return the skill with `new` in place of the rule, or for None without it. Nothing else changes."""
-    match = _find(skill, named)
+def change_rule(skill: Document, text_or_id: str, new: str | None) -> ChangedRule:
+    """Replace the rule that has this text or entry id with `new`, or remove it if `new` is None or empty."""
+    match = _find_rule(skill, text_or_id)
     block = match.block
     if block.pinned:
         raise SkillError(f"the rule on line {block.line} is pinned; edit the file to change it")
-    new = _without_marker(new or "")
+    new = _without_list_marker(new or "")
     remaining = match.replaced_by(new)
-    text = edited(skill, {block: rewritten(block, remaining, block.ids)}) if remaining else _without(skill, block)
+    if remaining:
+        new_source = rewritten(block, remaining, block.ids)
+        text = edited(skill, {block: new_source})
+    else:
+        text = _remove_block(skill, block)
+    action = Action.REPLACE if new else Action.RETIRE
     scope = tuple(opener.text for opener in block.scope)
-    return ChangedRule(text, Outcome(Action.REPLACE if new else Action.RETIRE, scope, match.rule.strip(), new))
+    return ChangedRule(text, Outcome(action, scope, text=match.rule.strip(), result=new))
 
 
-def _without(skill: Document, block: Block) -> str:
+def _remove_block(skill: Document, block: Block) -> str:
     """Return the skill without the block.
 
     A list item takes its subitems along; a lead-in with rules under it is refused.
@@ -55,33 +60,35 @@ def _without(skill: Document, block: Block) -> str:
     if block.leads and not block.item:
         raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
     subitems = skill.under(block) if block.leads else []
-    return edited(skill, dict.fromkeys([block, *subitems]))
+    return edited(skill, dict.fromkeys([block, *subitems], None))
 
 
-def _find(skill: Document, named: str) -> _Match:
+def _find_rule(skill: Document, text_or_id: str) -> _RuleInBlock:
     """Return the one rule that has this entry id or text. Raises SkillError if there is none, or several."""
     blocks = [block for block in skill.blocks if block.kind in (Kind.TEXT, Kind.ROW)]
-    matches = _find_by_id(blocks, named) or _find_by_text(blocks, named)
+    matches = _find_by_id(blocks, text_or_id) or _find_by_text(blocks, text_or_id)
     if not matches:
-        raise SkillError(f"the skill has no rule {named!r}; give an entry id, or one or more whole sentences")
+        raise SkillError(f"the skill has no rule {text_or_id!r}; give an entry id, or one or more whole sentences")
     if len(matches) > 1:
         lines = ", ".join(str(match.block.line) for match in matches)
-        raise SkillError(f"{named!r} stands on lines {lines}; quote more of the one that you mean, or edit the file")
+        raise SkillError(
+            f"{text_or_id!r} stands on lines {lines}; quote more of the one that you mean, or edit the file"
+        )
     return matches[0]
 
 
-def _find_by_id(blocks: list[Block], named: str) -> list[_Match]:
+def _find_by_id(blocks: list[Block], text_or_id: str) -> list[_RuleInBlock]:
     """Return the blocks that have this entry id, which may be given without its brackets."""
-    entry = f"[{named.strip().strip('[]')}]"
+    entry = f"[{text_or_id.strip().strip('[]')}]"
     found = [block for block in blocks if entry in block.ids]
     if found and len(found[0].ids) > 1:
         raise SkillError(f"{entry} shares line {found[0].line} with other entries; quote the rule instead")
-    return [_Match(block, "", block.text, "") for block in found]
+    return [_RuleInBlock(block, before="", rule=block.text, after="") for block in found]
 
 
-def _find_by_text(blocks: list[Block], named: str) -> list[_Match]:
-    """Return each run of whole sentences that reads as `named`, whatever its case and emphasis."""
-    wanted = _comparable(_without_marker(named))
+def _find_by_text(blocks: list[Block], text_or_id: str) -> list[_RuleInBlock]:
+    """Return each run of whole sentences that reads as `text_or_id`, whatever its case and emphasis."""
+    wanted = _comparable(_without_list_marker(text_or_id))
     matches = []
     for block in blocks:
         if wanted and wanted in _comparable(block.text):
@@ -89,18 +96,21 @@ def _find_by_text(blocks: list[Block], named: str) -> list[_Match]:
     return matches
 
 
-def _runs_of_sentences(block: Block) -> Iterator[_Match]:
+def _runs_of_sentences(block: Block) -> Iterator[_RuleInBlock]:
     """Yield each way to take one or more sentences in a row from the block."""
     pieces = sentences(block.text)
     for start, end in combinations(range(len(pieces) + 1), 2):
-        yield _Match(block, "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:]))
+        before = "".join(pieces[:start])
+        rule = "".join(pieces[start:end])
+        after = "".join(pieces[end:])
+        yield _RuleInBlock(block, before, rule, after)
 
 
 def _comparable(text: str) -> str:
     return plain(text).casefold()
 
 
-def _without_marker(text: str) -> str:
+def _without_list_marker(text: str) -> str:
     """Return the text without a bullet or step number at its start."""
     marker = LIST_MARKER.match(text)
     return (text[marker.end() :] if marker else text).strip()

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from itertools import chain
 
-from tersely.skills.checks.pairs import is_special
+from tersely.skills.checks.pairs import is_conditional_title
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Block, Document, Kind
 
@@ -15,9 +15,10 @@ _GENERAL = re.compile(r"(?:general |core |other )?(?:rules|guidelines|instructio
 
 
 class Outline:
-    """A document's sections, each known by its opener: a heading or a tag. None stands for the text above the first."""
+    """A document's sections. A section is identified by its opener, a heading or tag; None is the top level."""
 
     def __init__(self, document: Document) -> None:
+        """Sort the document's blocks into each section's own text (`body`) and its `subsections`."""
         self.document = document
         self.body: dict[Block | None, list[Block]] = defaultdict(list)
         self.subsections: dict[Block | None, list[Block]] = defaultdict(list)
@@ -31,48 +32,53 @@ class Outline:
         self.title = self._find_title()
 
     def body_end(self, section: Block | None) -> int:
-        """Return the line after the section's own text, before its first subheading."""
-        own = self._blocks(section)
+        """Return the line after the section's own text, before its first subheading and any horizontal rule there."""
+        blocks = self._blocks_in(section)
         subheadings = [opener for opener in self.subsections[section] if opener.kind is Kind.HEADING]
         if subheadings:
-            own = own[: own.index(subheadings[0])]
-        while own and own[-1].kind is Kind.BREAK:
-            own.pop()
-        return own[-1].end if own else 0
+            first_subheading = blocks.index(subheadings[0])
+            blocks = blocks[:first_subheading]
+        while blocks and blocks[-1].kind is Kind.BREAK:
+            blocks.pop()
+        return blocks[-1].end if blocks else 0
 
     def end(self, section: Block | None) -> int:
         """Return the line after the section with all its subsections."""
-        blocks = self._blocks(section)
+        blocks = self._blocks_in(section)
         return blocks[-1].end if blocks else 0
 
-    def matching(self, opener: Block, within: Block | None) -> Block | None:
-        """Return the one section that a patch's heading or tag names.
+    def find_same_section(self, opener: Block, within: Block | None) -> Block | None:
+        """Return the skill's section that a heading or tag of a patch refers to; None if there is no clear one.
 
-        `within` is what the patch's heading above it named.
+        Only the section `within` is searched, or for None the whole skill.
         """
-        namesakes = self._sections_named(_name(opener), within)
+        same_name = self._sections_named(_section_name(opener), within)
         if opener.kind is Kind.TAG:
-            return self._section_for_tag(namesakes, within)
-        for section in reversed(namesakes):
+            return self._section_for_tag(same_name, within)
+        # Prefer a section that is not under some further heading such as "On Windows", which would limit the patch.
+        for section in reversed(same_name):
             if all(self._adds_no_condition(above, within) for above in section.scope):
                 return section
-        same_level = [section for section in namesakes if section.level == opener.level]
+        same_level = [section for section in same_name if section.level == opener.level]
         return same_level[0] if len(same_level) == 1 else None
 
-    def default(self, blocks: list[Block]) -> Block | None:
-        """Return the section for text that names no heading: with its kind of entry, with its twin, or the general
-        rules.
+    def default_section(self, blocks: list[Block]) -> Block | None:
+        """Choose a section for blocks of a patch that stand under no heading.
+
+        In order of preference: the last one whose entry ids have the same prefix, one that has these texts already, a
+        general one such as "Rules", or the document's title.
         """
-        kinds = _kinds_of_entry(blocks)
+        prefixes = _id_prefixes(blocks)
         for section, body in reversed(self.body.items()):
-            if kinds & _kinds_of_entry(body):
+            if prefixes & _id_prefixes(body):
                 return section
         texts = {plain(block.text) for block in blocks}
         for section, body in self.body.items():
-            if texts <= {plain(block.text) for block in body if not block.parent}:
+            section_texts = {plain(block.text) for block in body if not block.parent}
+            if texts.issubset(section_texts):
                 return section
         for section in self.subsections[self.title]:
-            if _GENERAL.fullmatch(_name(section)) and not self._is_limited_from_above(section):
+            if _GENERAL.fullmatch(_section_name(section)) and not self._is_limited_by_introduction(section):
                 return section
         return self.title
 
@@ -82,37 +88,44 @@ class Outline:
         if len(outermost) != 1 or outermost[0].level != 1:
             return None
         heading = outermost[0]
-        is_over_all = bool(self.subsections[heading]) or len(self.body[None]) <= 1  # front matter may come first
-        return heading if is_over_all and not is_special(heading.text) else None
+        starts_document = len(self.body[None]) <= 1  # only front matter may come before it
+        covers_document = starts_document or bool(self.subsections[heading])
+        return heading if covers_document and not is_conditional_title(heading.text) else None
 
-    def _blocks(self, section: Block | None) -> list[Block]:
-        """Return the section from its opener on, less the closing tag of itself or of a tag around it."""
+    def _blocks_in(self, section: Block | None) -> list[Block]:
+        """Return the section's opener and all blocks under it.
+
+        A closing tag at the end is left out, unless it was opened inside, so that additions go before that tag.
+        """
         if section is None:
             return list(self.document.blocks)
         inside = self.document.under(section)
         if inside and _is_closing_tag(inside[-1]):
-            opened = {_tag_name(block) for block in inside if block.kind is Kind.TAG and not _is_closing_tag(block)}
-            if _tag_name(inside[-1]) not in opened:
+            opening_tags = [block for block in inside if block.kind is Kind.TAG and not _is_closing_tag(block)]
+            opened_names = {_tag_name(tag) for tag in opening_tags}
+            if _tag_name(inside[-1]) not in opened_names:
                 inside.pop()
         return [section, *inside]
 
     def _sections_named(self, name: str, within: Block | None) -> list[Block]:
         """Return the sections of this name at any depth under `within`, or for None anywhere."""
-        named = [section for section in chain.from_iterable(self.subsections.values()) if _name(section) == name]
+        named = [
+            section for section in chain.from_iterable(self.subsections.values()) if _section_name(section) == name
+        ]
         return [section for section in named if within is None or within in section.scope]
 
-    def _section_for_tag(self, namesakes: list[Block], within: Block | None) -> Block | None:
-        """Return the section that a patch's tag names.
+    def _section_for_tag(self, same_name: list[Block], within: Block | None) -> Block | None:
+        """Return the section that a patch's tag refers to, among those with the same name; None if there is none.
 
-        A tag that recurs, or holds others, is a record and no section.
+        A tag that occurs several times or has subsections, as `<example>` may, is data that must not be merged into.
         """
-        if len(namesakes) != 1 or self.subsections[namesakes[0]]:
+        if len(same_name) != 1 or self.subsections[same_name[0]]:
             return None
-        section = namesakes[0]
+        section = same_name[0]
         is_deeply_nested = len(section.scope) > 1
         return None if is_deeply_nested and within is None else section
 
-    def _is_limited_from_above(self, section: Block) -> bool:
+    def _is_limited_by_introduction(self, section: Block) -> bool:
         """Return whether the introduction speaks of what stands "below", and so may put a condition on the section."""
         introduction = self.body[self.title]
         return any(block.start < section.start and "below" in block.text for block in introduction)
@@ -120,10 +133,10 @@ class Outline:
     def _adds_no_condition(self, heading: Block, within: Block | None) -> bool:
         """Return whether a heading of the skill is general, is its title, or is one that the patch has too."""
         is_in_patch = within is not None and (heading is within or heading in within.scope)
-        return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(_name(heading)))
+        return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(_section_name(heading)))
 
 
-def _name(opener: Block) -> str:
+def _section_name(opener: Block) -> str:
     """Return a heading or tag, in a form that ignores case, emphasis and a last colon."""
     return plain(opener.text).casefold().rstrip(":：")
 
@@ -133,11 +146,11 @@ def _is_closing_tag(block: Block) -> bool:
 
 
 def _tag_name(tag: Block) -> str:
-    """`steps`, of `<steps id="a">` and of `</steps>`."""
+    """Return "steps" for both `<steps id="a">` and `</steps>`."""
     return tag.text.strip("</>").split()[0]
 
 
-def _kinds_of_entry(blocks: list[Block]) -> set[str]:
-    """Return the part before the number in each of the blocks' ids, which playbooks use to name a section."""
+def _id_prefixes(blocks: list[Block]) -> set[str]:
+    """Return the prefixes of the blocks' entry ids: "[shr" for "[shr-00140]". Playbooks use one for each section."""
     ids = chain.from_iterable(block.ids for block in blocks)
     return {entry.partition("-")[0] for entry in ids}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from itertools import groupby
 
-from tersely.skills.checks.repeats import is_standing
+from tersely.skills.checks.repeats import is_standing_rule
 from tersely.skills.parse.inline import LIST_MARKER, ends_in_colon, plain, without_cell_padding
 from tersely.skills.parse.scan import Block, Document, Item, Kind
 
@@ -40,7 +40,7 @@ def shape_of(block: Block) -> Shape:
     return Shape.ENTRY if block.ids else Shape.OTHER
 
 
-def runs(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+def group_by_shape(blocks: Iterable[Block]) -> Iterator[list[Block]]:
     """Yield the blocks in groups that make one list or table. Any other block is a group by itself."""
     for shape, group in groupby(blocks, shape_of):
         if shape is Shape.OTHER:
@@ -49,33 +49,33 @@ def runs(blocks: Iterable[Block]) -> Iterator[list[Block]]:
             yield list(group)
 
 
-def contains(old: list[Block], new: list[Block]) -> bool:
-    """Return whether the blocks `new` stand in `old` just so, one after the other and under the same lead-ins."""
+def contains_sequence(old: list[Block], new: list[Block]) -> bool:
+    """Return whether the blocks `new` occur in `old` as an unbroken sequence, under the same lead-ins."""
     last_start = len(old) - len(new)
     for start in range(last_start + 1):
         stretch = old[start : start + len(new)]
-        if all(map(_is_same, stretch, new)):
+        if all(map(_is_same_block, stretch, new)):
             return True
     return False
 
 
-def _is_same(old: Block, new: Block) -> bool:
+def _is_same_block(old: Block, new: Block) -> bool:
     """Return whether the old block has the new one's wording, ids and lead-ins. A row may come without its header."""
-    if wording(old) != wording(new) or not set(new.ids) <= set(old.ids):
+    if comparable_text(old) != comparable_text(new) or not set(new.ids).issubset(old.ids):
         return False
     if old.kind is Kind.ROW and not new.parent:
         return True
-    return list(map(wording, old.ancestors())) == list(map(wording, new.ancestors()))
+    return list(map(comparable_text, old.ancestors())) == list(map(comparable_text, new.ancestors()))
 
 
-def are_peers(old: Block, new: Block) -> bool:
+def have_same_shape(old: Block, new: Block) -> bool:
     """Return whether two blocks are both bullets, both steps, both entries or both rows."""
     return shape_of(old) is shape_of(new) and shape_of(new) is not Shape.OTHER
 
 
-def continues(old: Block, new: Block) -> bool:
+def can_continue(old: Block, new: Block) -> bool:
     """Return whether `new` can come next after `old`: a step needs the next number, and a row as many columns."""
-    if not are_peers(old, new):
+    if not have_same_shape(old, new):
         return False
     if new.item is Item.STEP:
         return step_number(new) == step_number(old) + 1
@@ -85,38 +85,43 @@ def continues(old: Block, new: Block) -> bool:
     return True
 
 
-def can_stand_for(old: Block, new: Block) -> bool:
-    """Return whether an old block makes a new one of the same wording needless, though each has other neighbours."""
-    if new.item is Item.STEP:
+def makes_redundant(old: Block, new: Block) -> bool:
+    """Return whether the patch's block `new` can be skipped, given that the skill's block `old` has the same text.
+
+    The two have different neighbours, so an action or a code block may be meant a second time, and is not skipped.
+    """
+    if new.item is Item.STEP:  # skipped only if it is quoted to add subitems to that same step
         return new.leads and old.item is Item.STEP and step_number(new) == step_number(old)
-    if new.leads:
+    if new.leads:  # its children go under the old block
         return True
-    return is_standing(new) if new.item else new.kind is not Kind.CODE
+    if new.item:
+        return is_standing_rule(new)
+    return new.kind is not Kind.CODE
 
 
-def takes_rows(header: Block, row: Block, siblings: list[Block]) -> bool:
-    """Return whether `row` is a row, and `header` heads the only table among its siblings, so that it belongs there."""
+def is_only_table_for(header: Block, row: Block, siblings: list[Block]) -> bool:
+    """Return whether `row` is a table row, and `header` starts the only table among `siblings`."""
     headers = [block for block in siblings if block.kind is Kind.ROW]
     return headers == [header] and shape_of(row) is Shape.ROW
 
 
-def would_govern(paragraph: Block, new: Block) -> bool:
-    """Return whether a block that is put after the paragraph would be read as falling under it."""
-    is_own_lead_in = is_paragraph(new) and ends_in_colon(new.text)
-    return not is_own_lead_in and (paragraph.leads or shape_of(new) is not Shape.OTHER)
+def would_become_lead_in(paragraph: Block, new: Block) -> bool:
+    """Return whether the paragraph would read as the lead-in of `new`, if `new` were added after it."""
+    if is_paragraph(new) and ends_in_colon(new.text):  # it is a lead-in itself
+        return False
+    is_list_or_table = shape_of(new) is not Shape.OTHER
+    return paragraph.leads or is_list_or_table
 
 
 def is_paragraph(block: Block) -> bool:
     return block.kind is Kind.TEXT and not block.item and not block.ids
 
 
-def is_neutral(block: Block) -> bool:
-    """Return whether the block is a paragraph that sets no condition for a list after it: an introduction, or a lone
-    rule.
-    """
+def is_neutral_paragraph(block: Block) -> bool:
+    """Return whether the block is a paragraph that puts no condition on a list after it: an intro or a lone rule."""
     if not is_paragraph(block):
         return False
-    return bool(_NEUTRAL.match(block.text)) or (is_standing(block) and not block.leads)
+    return bool(_NEUTRAL.match(block.text)) or (is_standing_rule(block) and not block.leads)
 
 
 def step_number(block: Block) -> int:
@@ -125,8 +130,8 @@ def step_number(block: Block) -> int:
     return int(number[0]) if number else 0
 
 
-def wording(block: Block) -> str:
-    """Return the block's text, less what a formatter may change."""
+def comparable_text(block: Block) -> str:
+    """Return the block's text without formatting. Code is left as it is, and all table dividers are equal."""
     if block.kind is Kind.DIVIDER:
         return "|-|"
     return block.text if block.kind is Kind.CODE else without_cell_padding(plain(block.text))
@@ -137,16 +142,16 @@ def children_of(document: Document, block: Block) -> list[Block]:
     return [other for other in document.blocks if other.parent is block] if block.leads else []
 
 
-def end_of(document: Document, block: Block) -> int:
+def end_line(document: Document, block: Block) -> int:
     """Return the line after the block and all that stands under it."""
-    may_govern = block.leads or block.kind in (Kind.HEADING, Kind.TAG)
-    under = document.under(block) if may_govern else []
-    return under[-1].end if under else block.end
+    may_have_children = block.leads or block.kind in (Kind.HEADING, Kind.TAG)
+    descendants = document.under(block) if may_have_children else []
+    return descendants[-1].end if descendants else block.end
 
 
-def source_of(document: Document, blocks: list[Block]) -> list[str]:
+def source_lines(document: Document, blocks: list[Block]) -> list[str]:
     """Return the lines of the blocks and of all that stands under them."""
     lines = []
     for block in blocks:
-        lines += document.lines[block.start : end_of(document, block)]
+        lines += document.lines[block.start : end_line(document, block)]
     return lines

@@ -56,30 +56,30 @@ class Sidecar(BaseModel):
     def save(self, folder: Path) -> None:
         write_atomic(folder / FILE, self.model_dump_json(), private=True)
 
-    def of(self, skill: Document) -> Sidecar:
-        """Return a copy that describes the skill as it is now. It forgets typed blocks that are gone."""
-        texts = [block.text for block in content(skill.blocks)]
+    def updated_for(self, skill: Document) -> Sidecar:
+        """Return a copy that lists the skill's current blocks. Entries of `typed` that no longer exist are dropped."""
+        texts = [block.text for block in content_blocks(skill.blocks)]
         typed = [text for text in dict.fromkeys(self.typed) if text in texts]
         return self.model_copy(update={"blocks": texts, "typed": typed})
 
-    def edits(self, skill: Document) -> Edits:
+    def find_edits(self, skill: Document) -> Edits:
         """Return how the skill differs from the sidecar. A new block that is like a removed one counts as changed."""
-        unseen = Counter(map(plain, self.blocks))
+        unmatched_copies = Counter(map(plain, self.blocks))
         new = []
-        for block in content(skill.blocks):
+        for block in content_blocks(skill.blocks):
             text = plain(block.text)
-            if unseen[text] > 0:
-                unseen[text] -= 1
+            if unmatched_copies[text] > 0:
+                unmatched_copies[text] -= 1
             else:
                 new.append(block)
-        removed = [text for text, copies in unseen.items() if copies > 0]
+        removed = [text for text, copies in unmatched_copies.items() if copies > 0]
         changed = [block for block in new if _is_like_any(block.text, removed)]
         added = [block for block in new if block not in changed]
         return Edits(added, changed, has_removals=bool(removed))
 
 
-def content(blocks: Iterable[Block]) -> list[Block]:
-    """Return the blocks that say something by themselves."""
+def content_blocks(blocks: Iterable[Block]) -> list[Block]:
+    """Return the text blocks, table rows and code blocks, leaving out headings, tags and other layout."""
     return [block for block in blocks if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE)]
 
 
@@ -88,31 +88,37 @@ def _is_like_any(text: str, others: list[str]) -> bool:
 
 
 def _from_format_1(stored: dict[str, Any], skill: Document) -> Sidecar:
-    """Convert a sidecar of format 1. That cut paragraphs at other places, so texts are compared without spaces."""
-    old_texts = [entry[0] for entry in stored["contract"]]
-    known = _blocks_within(skill, "".join(old_texts))
-    now = _unspaced("".join(block.text for block in skill.blocks))
-    # Code was stored with its language in front, so only prose can be seen to be gone.
-    since_removed = [text for text in old_texts if "\n" not in text and _unspaced(text) not in now]
-    typed = [text for text in known if _holds_any(text, stored["typed"])]
+    """Convert a sidecar of format 1 to the current format.
+
+    Format 1 split paragraphs at other places, so its texts are compared with the skill's with all spaces removed.
+    """
+    old_texts = [text for text, *_ in stored["contract"]]
+    still_there = _blocks_found_in(skill, "".join(old_texts))
+    current_text = _without_spaces("".join(block.text for block in skill.blocks))
+    # Code was stored with its language on a first line and would never match, so only single lines count as removed.
+    single_lines = [text for text in old_texts if "\n" not in text]
+    removed_since = [text for text in single_lines if _without_spaces(text) not in current_text]
+    typed = [text for text in still_there if _contains_any(text, stored["typed"])]
     packed = stored["packed_by_model"]
-    return Sidecar(blocks=known + since_removed, packed=packed, typed=typed, applied=stored["applied"])
+    return Sidecar(blocks=still_there + removed_since, packed=packed, typed=typed, applied=stored["applied"])
 
 
-def _blocks_within(skill: Document, old_text: str) -> list[str]:
-    """Return the text of each of the skill's blocks that stands in `old_text`. Each part of that serves once."""
-    unclaimed = _unspaced(old_text)
+def _blocks_found_in(skill: Document, old_text: str) -> list[str]:
+    """Return the text of each of the skill's blocks that occurs in `old_text`. An occurrence is matched only once."""
+    unmatched = _without_spaces(old_text)
     found = []
-    for block in content(skill.blocks):
-        if _unspaced(block.text) in unclaimed:
-            unclaimed = unclaimed.replace(_unspaced(block.text), " ", 1)
+    for block in content_blocks(skill.blocks):
+        if _without_spaces(block.text) in unmatched:
+            unmatched = unmatched.replace(
+                _without_spaces(block.text), " ", 1
+            )  # no later block can match across a space
             found.append(block.text)
     return found
 
 
-def _holds_any(text: str, parts: list[str]) -> bool:
-    return any(_unspaced(part) in _unspaced(text) for part in parts)
+def _contains_any(text: str, parts: list[str]) -> bool:
+    return any(_without_spaces(part) in _without_spaces(text) for part in parts)
 
 
-def _unspaced(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())

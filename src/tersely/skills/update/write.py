@@ -12,16 +12,16 @@ from tersely.skills.assisted.audit import Panel
 from tersely.skills.checks.kept import repeats_within_sections
 from tersely.skills.checks.pairs import find_conflicts
 from tersely.skills.files import check_text, is_blank, like, normalise, read_skill
-from tersely.skills.history import History, folder_of
+from tersely.skills.history import History, history_folder
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.scan import Block, Document, scan
 from tersely.skills.pipeline import open_panel
 from tersely.skills.report import Note
 from tersely.skills.update import integrate
-from tersely.skills.update.placing import Placed, place
+from tersely.skills.update.placing import Placed, insert_patch
 from tersely.skills.update.report import Action, Outcome, Updated, UpdateReport
 from tersely.skills.update.retire import change_rule
-from tersely.skills.update.sidecar import Edits, Sidecar, content
+from tersely.skills.update.sidecar import Edits, Sidecar, content_blocks
 from tersely.support.errors import ModelError, SkillError
 from tersely.support.files import StrPath
 from tersely.support.tokens import count
@@ -58,18 +58,19 @@ def update_skill(
     `replace` maps rules to their new text, and `retire` lists rules; both name them by their text or entry id.
     `repack` compresses the whole skill, due or not. The first call with nothing to do only records the skill as it is.
     """
-    changes = {**dict.fromkeys(_retired(retire)), **_replaced(replace or {})}
-    request = _Request(_checked(patch), changes, open_panel(model, audit_model, home), repack)
-    source = _read(path)  # first, so that a wrong path leaves nothing behind under the home folder
+    changes: dict[str, str | None] = dict.fromkeys(_validate_retire(retire), None)  # a retired rule has no new text
+    changes |= _validate_replace(replace or {})
+    request = _Request(_validate_patch(patch), changes, open_panel(model, audit_model, home), repack)
+    source = _read_maybe_blank(path)  # first, so that a wrong path leaves nothing behind under the home folder
     if dry_run:
-        return _Update(source, folder_of(path, home), request).run()
+        return _Update(source, history_folder(path, home), request).run()
     history = History(path, home)
     with history.lock:
         history.sweep()
-        update = _Update(_read(path), history.folder, request)
+        update = _Update(_read_maybe_blank(path), history.folder, request)  # read again, now under the lock
         updated = update.run()
         if updated.text != updated.source:
-            # The skill goes first. If the sidecar never follows, the next update takes the new text for an edit.
+            # Write the skill before the sidecar. After a crash in between, the next update just sees a manual edit.
             history.write(updated.source, updated.text)
             updated.report.written = True
         update.sidecar.save(history.folder)
@@ -77,16 +78,19 @@ def update_skill(
 
 
 def record_base(path: StrPath, home: StrPath | None = None) -> None:
-    """Note the skill as it is now, so that the next update doesn't take tersely's own change for a person's edit."""
+    """Record the skill's current text in its sidecar, if it has one.
+
+    Call this after tersely rewrote the skill, so that the next update doesn't mistake that for a person's edit.
+    """
     history = History(path, home)
     with history.lock:
-        skill = scan(normalise(_read(path)))
+        skill = scan(normalise(_read_maybe_blank(path)))
         try:
             stored = Sidecar.load(history.folder, skill)
-        except SkillError:  # it is a later release's, which will take the change for an edit
+        except SkillError:  # a later release wrote the sidecar; that release will see the change as a manual edit
             return
         if stored:
-            sidecar = stored.of(skill)
+            sidecar = stored.updated_for(skill)
             sidecar.packed = count(skill.text)
             sidecar.applied = []
             sidecar.save(history.folder)
@@ -100,22 +104,26 @@ class _Update:
         self.request = request
         self.skill = scan(normalise(source))
         stored = Sidecar.load(folder, self.skill)
-        self.sidecar = stored or Sidecar(blocks=[], packed=count(source)).of(self.skill)
+        self.sidecar = stored or Sidecar(blocks=[], packed=count(source)).updated_for(self.skill)
         self.report = UpdateReport(created=stored is None)
 
     def run(self) -> Updated:
-        """Change the named rules, place the patch, and integrate it along with what a person has added."""
+        """Replace and retire the named rules, insert the patch, and compress what the patch or a person added."""
         self._change_rules()
-        edits = self._note_edits()
+        edits = self._record_manual_edits()
         placed = self._place_patch()
-        added = {*placed.added, *(placed.kept[block] for block in edits.added)}
-        new = [block for block in content(placed.document.blocks) if block in added]
-        result = self._integrate(placed.document, new, added)
-        text = self._in_form_of_source(result.text)
-        self.sidecar = self.sidecar.of(scan(result.text))
 
-        changed = [placed.kept[block] for block in edits.changed]
-        self.report.notes = placed.conflicts + _notes_on(new + changed, result)
+        # Inserting the patch made a new document, so look up the blocks that a person edited in that one.
+        added_by_hand = [placed.kept[block] for block in edits.added]
+        changed_by_hand = [placed.kept[block] for block in edits.changed]
+        added = {*placed.added, *added_by_hand}
+        new_rules = [block for block in content_blocks(placed.document.blocks) if block in added]
+
+        result = self._integrate(placed.document, new_rules, added)
+        text = self._text_to_write(result.text)
+        self.sidecar = self.sidecar.updated_for(scan(result.text))
+
+        self.report.notes = placed.conflicts + _notes_involving(new_rules + changed_by_hand, result)
         self.report.units += result.outcomes
         self.report.review = result.review
         self.report.before += count(placed.document.text)
@@ -124,19 +132,19 @@ class _Update:
 
     def _change_rules(self) -> None:
         """Replace or retire each rule that the request names."""
-        for named, new in self.request.changes.items():
-            known = {block.text for block in self.skill.blocks}
-            changed = change_rule(self.skill, named, _checked(new))
+        for rule_text_or_id, new_text in self.request.changes.items():
+            texts_before = {block.text for block in self.skill.blocks}
+            changed = change_rule(self.skill, rule_text_or_id, _validate_patch(new_text))
             self.skill = scan(changed.text)
             self.report.units.append(changed.outcome)
-            # The new wording is the user's own, and no addition to integrate.
-            typed = [block.text for block in content(self.skill.blocks) if block.text not in known]
+            # The user typed the new wording, so record it as known and never to be reworded.
+            typed = [block.text for block in content_blocks(self.skill.blocks) if block.text not in texts_before]
             self.sidecar.blocks += typed
             self.sidecar.typed += typed
 
-    def _note_edits(self) -> Edits:
-        """Find what a person did to the file since the last update. The rules that they changed stay as typed."""
-        edits = self.sidecar.edits(self.skill)
+    def _record_manual_edits(self) -> Edits:
+        """Return what a person did to the file since the last update, and protect changed rules from rewording."""
+        edits = self.sidecar.find_edits(self.skill)
         if edits.has_removals:  # the skill may no longer cover the patches that it did
             self.sidecar.applied = []
         replacements = {outcome.result for outcome in self.report.units}
@@ -151,20 +159,25 @@ class _Update:
         """Put the patch into the skill, unless it was applied before. Report the rules that were there already."""
         patch = scan(self.request.patch)
         digest = hashlib.sha256(patch.text.strip().encode()).hexdigest()[:16]
-        if not patch.blocks or digest in self.sidecar.applied:
+        was_applied = digest in self.sidecar.applied
+        if was_applied or not patch.blocks:
             unchanged = {block: block for block in self.skill.blocks}
             placed = Placed(self.skill, added=[], kept=unchanged, already_there=patch.blocks)
         else:
-            placed = place(self.skill, patch)
+            placed = insert_patch(self.skill, patch)
             self.sidecar.applied = [*self.sidecar.applied, digest][-_REMEMBERED_PATCHES:]
-        for block in content(placed.already_there):
-            if not block.leads:
+        for block in content_blocks(placed.already_there):
+            if not block.leads:  # a lead-in is no rule
                 self.report.units.append(Outcome.of(Action.ABSORB, block))
                 self.report.before += count(block.text + "\n")
         return placed
 
     def _integrate(self, document: Document, new: list[Block], added: set[Block]) -> integrate.Integrated:
-        """Repack the skill if that is due, or else merge its new rules. If the model fails, only exact repeats go."""
+        """Compress the whole skill if that is due, or else merge its new rules with similar ones.
+
+        `new` holds the added rules, and `added` also their headings. If the model fails, only exact repeats are
+        removed.
+        """
         panel = self.request.panel
         self.report.repacked = self._reason_to_repack(document, new)
         offline = integrate.absorb_repeats(document, new, added)
@@ -187,7 +200,9 @@ class _Update:
             return "asked for"
         growth = count(document.text) - self.sidecar.packed
         is_due = growth >= max(_GROWTH_TOKENS, _GROWTH_SHARE * self.sidecar.packed)
-        return f"it grew by {growth:,} tokens" if is_due and new and self.request.panel else ""
+        if is_due and new and self.request.panel:
+            return f"it grew by {growth:,} tokens"
+        return ""
 
     def _repack(self, document: Document, new: list[Block]) -> integrate.Integrated:
         """Compress the whole skill, and note the size from which its growth is counted."""
@@ -198,8 +213,8 @@ class _Update:
         self.sidecar.packed = size if panel else min(self.sidecar.packed, size)
         return result
 
-    def _in_form_of_source(self, text: str) -> str:
-        """Return the new text with the file's own line endings; the file as it was, if only spacing differs."""
+    def _text_to_write(self, text: str) -> str:
+        """Return the new text with the file's own line endings. If only white space changed, return the old text."""
         if text.split() == normalise(self.source).split():
             return self.source
         text = like(self.source, text)
@@ -207,7 +222,7 @@ class _Update:
         return text
 
 
-def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
+def _notes_involving(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
     """Return the result's conflicts and remaining repeats that involve any of these blocks.
 
     If a model has reported conflicts, those are used and no others are looked for.
@@ -224,7 +239,7 @@ def _notes_on(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
     return conflicts + list(filter(quotes_a_block, repeats_within_sections(contract)))
 
 
-def _retired(retire: object) -> list[str]:
+def _validate_retire(retire: object) -> list[str]:
     """Return the rules to retire, given as one or as several. Raises SkillError for anything but text."""
     rules = list(retire) if isinstance(retire, Iterable) and not isinstance(retire, str) else [retire]
     if not all(isinstance(rule, str) for rule in rules):
@@ -232,15 +247,15 @@ def _retired(retire: object) -> list[str]:
     return list(map(str, rules))
 
 
-def _replaced(replace: object) -> dict[str, str]:
+def _validate_replace(replace: object) -> dict[str, str]:
     """Return the rules to replace, each with its new text. Raises SkillError for anything but a mapping of texts."""
     if isinstance(replace, Mapping) and all(isinstance(text, str) for text in [*replace, *replace.values()]):
         return dict(replace)
     raise SkillError('replace must map each rule to its new text, as in replace={"Retry 3 times.": "Retry 5 times."}')
 
 
-def _read(path: StrPath) -> str:
-    """Return the skill's text. One that an agent has yet to write to may be blank."""
+def _read_maybe_blank(path: StrPath) -> str:
+    """Return the skill's text. Unlike `read_skill`, accept a blank file, which an agent has yet to write to."""
     file = Path(path)
     if file.is_file() and file.stat().st_size < _LARGEST_BLANK:
         text = file.read_bytes().decode(errors="replace")
@@ -249,10 +264,10 @@ def _read(path: StrPath) -> str:
     return read_skill(path)
 
 
-def _checked(patch: object) -> str:
-    """Return the patch with `\\n` line endings; empty if it is blank.
+def _validate_patch(patch: object) -> str:
+    """Return the patch with `\\n` line endings; empty for None or a blank one.
 
-    Raises SkillError if it is too large or no text.
+    Raises SkillError if it is too large, or is not text.
     """
     if patch is None:
         return ""
@@ -261,6 +276,7 @@ def _checked(patch: object) -> str:
     if is_blank(patch):
         return ""
     check_text(patch, "the patch")
-    if patch.encode(errors="replace").decode() != patch:
+    has_undecodable_bytes = patch.encode(errors="replace").decode() != patch
+    if has_undecodable_bytes:
         raise SkillError("the patch is not UTF-8; save it as UTF-8 text")
     return normalise(patch)
