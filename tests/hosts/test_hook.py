@@ -25,7 +25,7 @@ from hosts.samples import (
 
 from tersely.catalog import HOSTS
 from tersely.cli import main
-from tersely.hosts.hooks.hook import Request, answer, undelivered
+from tersely.hosts.hooks.hook import HookRequest, answer, undelivered
 from tersely.session.registry import Sessions
 
 PIP = "pip install -r requirements.txt"
@@ -38,7 +38,7 @@ def sessions():
 
 
 def request(host, payload, *options, **env):
-    return Request(host, options, json.dumps(payload).encode(), os.environ | env, os.getcwd())
+    return HookRequest(host, options, json.dumps(payload).encode(), os.environ | env, os.getcwd())
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_a_bad_payload_gets_no_reply_and_doctor_reports_it(cli, run):
 
 def test_settings_and_folders_come_with_the_request(sessions, home, tmp_path):
     payload = json.dumps(shell_payload("claude", PIP, log(), cwd=None)).encode()
-    assert answer(Request("claude", [], payload, {"HOME": str(tmp_path)}, str(tmp_path)), sessions)
+    assert answer(HookRequest("claude", [], payload, {"HOME": str(tmp_path)}, str(tmp_path)), sessions)
     assert (tmp_path / ".tersely").is_dir()
     assert not home.exists()
 

@@ -41,7 +41,7 @@ posix = pytest.mark.skipif(os.name == "nt", reason="uses modes, links and sh")
 def _quick_tests_skip_the_proof(request, monkeypatch):
     """It starts Python twice for each `init` and `doctor`. The tests marked `slow` keep it."""
     if not request.node.get_closest_marker("slow"):
-        for route in ("command_hook", "plugin", "script", "ageing"):
+        for route in ("check_command_hook", "check_plugin_command", "check_plugin_script", "check_ageing"):
             monkeypatch.setattr(Probe, route, lambda *_: None)
 
 

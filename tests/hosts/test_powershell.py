@@ -27,7 +27,7 @@ def powershell(line, stdin=""):
         ("gemini", "it’s Ann's $env (x86)", shells.powershell_line),
         ("codex", "plain", shells.windows_line),
         ("codex", "Program Files (x86)", shells.windows_line),
-        ("codex", "my env", lambda argv: host_named("codex").entry("PostToolUse", argv)["command"]),
+        ("codex", "my env", lambda argv: host_named("codex").hook_entry("PostToolUse", argv)["command"]),
     ],
 )
 def test_the_line_starts_the_hook_with_its_options_and_its_payload(tmp_path, monkeypatch, host, folder, line_for):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tersely.catalog.events import Agent, ToolResult, never
+from tersely.catalog.events import Agent, ToolResult, accept_none
 from tersely.catalog.payloads import text_of
 from tersely.messages.parts import Call, Json
 
@@ -28,7 +28,7 @@ def from_hook(agent: Agent, fields: Json) -> ToolResult | None:
         return _read_result(agent, call, response)
     text = _text_in(call.name, response)
     if text is None:
-        return ToolResult(agent=agent, call=call, text="", fits=never)  # the call may still have written a file
+        return ToolResult(agent=agent, call=call, text="", fits=accept_none)  # the call may still have written a file
     if len(text) > _SAVED_PAST:
         return None
     return ToolResult(agent=agent, call=call, text=text)
@@ -48,9 +48,9 @@ def _shell_result(agent: Agent, call: Call, response: Json) -> ToolResult:
     result = ToolResult(agent=agent, call=call, text=response["stdout"], exit_code=exit_code)
     if path := response.get("persistedOutputPath"):
         result.text = _preview(result.text, path, response.get("persistedOutputSize", 0))
-        result = result.widened(path)
+        result = result.load_saved_output(path)
     if any(response.get(field) for field in _NOT_PLAIN_OUTPUT):
-        result.fits = never
+        result.fits = accept_none
     return result
 
 
@@ -97,7 +97,7 @@ def response_with(fields: Json, replacement: str) -> object:
         return response | {"file": file}
     if tool in _TEXT_FIELDS:
         return response | {_TEXT_FIELDS[tool]: replacement}
-    return [{"type": "text", "text": replacement}]
+    return [{"type": "text", "text": replacement}]  # an MCP tool's
 
 
 def as_background_output(read: ToolResult, command: str) -> ToolResult:

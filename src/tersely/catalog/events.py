@@ -15,7 +15,7 @@ _LARGEST_FILE = 16_000_000  # bytes
 
 
 @dataclass(frozen=True)
-class Request:
+class HookRequest:
     """One call of the hook. The resident serves many hosts at once, so it brings its own folder and environment."""
 
     host: str
@@ -70,13 +70,13 @@ class End(Event):
     """The agent's task is over."""
 
 
-def always(replacement: str) -> bool:
-    """The `fits` of a result that takes any replacement."""
+def accept_any(replacement: str) -> bool:
+    """Return True: the host can show any replacement for this result."""
     return True
 
 
-def never(replacement: str) -> bool:
-    """The `fits` of a result that must stay as it is."""
+def accept_none(replacement: str) -> bool:
+    """Return False: the host can show no replacement for this result."""
     return False
 
 
@@ -89,13 +89,16 @@ class ToolResult(Event):
     is_error: bool = False
     exit_code: int | None = None
     baseline: str | None = None  # what the host would show, where that is less than `text`
-    fits: Callable[[str], bool] = always  # whether the host can take a given replacement
+    fits: Callable[[str], bool] = accept_any  # whether the host can take a given replacement
 
-    def widened(self, path: str) -> Self:
-        """Take the whole output from the file in which the host saved it, if that is there and not huge."""
+    def load_saved_output(self, path: str) -> Self:
+        """Replace the shortened `text` with the whole output that the host saved at `path`, and return this result.
+
+        If the file is missing or huge, mark the result as one that can't be replaced.
+        """
         file = Path(path)
         if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-            self.fits = never
+            self.fits = accept_none
             return self
         self.baseline = self.text
         whole = file.read_bytes().decode(errors="replace")
@@ -117,7 +120,7 @@ class History(Event):
 
 @dataclass(frozen=True)
 class Answer:
-    """What we make of an event. A host's `reply` puts it into that host's words."""
+    """The outcome of handling an event. A host's `reply` translates it into that host's format."""
 
     replacement: str | None = None
     notice: str = ""  # something that the agent must be told

@@ -18,7 +18,7 @@ def user_home(env: Env) -> Path:
 
 
 @dataclass(frozen=True)
-class Folder:
+class UserFolder:
     """A folder of the user's: `~/default/subfolder`, or `$variable/subfolder` where that variable is set."""
 
     default: str
@@ -32,7 +32,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Alias:
+class ToolAlias:
     """Says that a host's tool does the job of `tool` in messages/tools.toml."""
 
     tool: str

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from tersely.catalog import shells
-from tersely.catalog.events import Answer, Event, Request
-from tersely.catalog.facts import Alias, Env, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.events import Answer, Event, HookRequest
+from tersely.catalog.facts import Env, Instructions, Reach, ToolAlias, Transcripts, UserFolder
 from tersely.messages.parts import Call, Json, strings
 
 SIGNATURE = "Written by `tersely init`"  # a file without it is not ours to change
@@ -28,7 +28,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     """One line of `doctor`."""
 
     status: Status
@@ -36,7 +36,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredHook:
     """One of our hooks in a host's settings, which hold it at `hooks[event][group]["hooks"][place]`."""
 
     event: str
@@ -47,7 +47,7 @@ class Registered:
 
 
 @dataclass(frozen=True)
-class Site:
+class InstallSite:
     """Where tersely is, or is about to be, put into a host."""
 
     folder: Path
@@ -73,7 +73,7 @@ class Host(ABC):
     name: ClassVar[str]  # as typed after `tersely init`, and of the host's program
     title: ClassVar[str]
     tested: ClassVar[tuple[str, ...]]  # versions, the oldest first
-    folder: ClassVar[Folder]  # of the user's settings
+    folder: ClassVar[UserFolder]  # of the user's settings
     project_folder: ClassVar[str]  # of a project's settings
     project_variable: ClassVar[str] = ""  # in which it tells its hooks the project's root
 
@@ -85,7 +85,7 @@ class Host(ABC):
     policy_file: ClassVar[str] = ""  # the one of `files` that allows recalls
 
     # What the hook, `context` and `replay` go by.
-    tools: ClassVar[Mapping[str, Alias]] = {}  # those that messages/tools.toml doesn't know by this name
+    tools: ClassVar[Mapping[str, ToolAlias]] = {}  # those that messages/tools.toml doesn't know by this name
     instructions: ClassVar[Instructions] = Instructions()
     transcripts: ClassVar[Transcripts] = Transcripts()
     reach: ClassVar[Reach] = Reach()
@@ -100,63 +100,63 @@ class Host(ABC):
         return self.user_folder(env)
 
     def known_call(self, call: Call) -> Call:
-        """The call under the names that messages/tools.toml knows."""
+        """Return the call with the tool's name and arguments as messages/tools.toml knows them."""
         alias = self.tools.get(call.name)
         return alias.translate(call) if alias else call
 
     @abstractmethod
-    def read(self, request: Request) -> Sequence[Event]:
-        """Translate a request into our events: usually one, and none if it is of no concern to us."""
+    def read(self, request: HookRequest) -> Sequence[Event]:
+        """Translate a request into tersely's events: usually one, and none if the request needs no action."""
 
     @abstractmethod
-    def reply(self, request: Request, answer: Answer) -> Json:
-        """Translate our answer into the host's words. {} leaves all as it is."""
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
+        """Translate the answer into the host's reply format. {} leaves the host's result unchanged."""
 
-    def refusal(self, request: Request) -> Json:
-        """A reply that is due whatever state our settings and store are in. Usually there is none."""
+    def blocking_reply(self, request: HookRequest) -> Json:
+        """Return a reply that must be sent even if tersely's settings or store are broken. Usually {}, for none."""
         return {}
 
     def is_proxied(self, env: Env) -> bool:
-        """Whether our proxy sees this host's results, so that the hook must leave them alone."""
+        """Return whether `tersely wrap` handles this host's results, so that the hook must leave them alone."""
         return False
 
-    def in_markers(self, program: str) -> str:
-        """How markers spell our command, given how a shell would find it."""
+    def command_in_markers(self, program: str) -> str:
+        """Return how recall markers spell the `tersely` command. `program` is the spelling that works in a shell."""
         return program
 
-    def settings_file(self, site: Site) -> Path | None:
+    def settings_file(self, site: InstallSite) -> Path | None:
         """The JSON file that gets our command hooks, if there are any."""
         return site.folder / self.hook_file if self.events else None
 
-    def entry(self, event: str, argv: list[str]) -> Json:
+    def hook_entry(self, event: str, argv: list[str]) -> Json:
         """The command hook that `init` registers for one of `events`."""
         # Hosts take the status 2 for a refusal, and a shell may give that if tersely has been removed.
         line = shells.windows_line(argv) if os.name == "nt" else f"{shells.posix_line(argv)} || exit 1"
         return {"type": "command", "command": line, "timeout": HOOK_SECONDS}
 
-    def files(self, site: Site) -> dict[str, str]:
+    def files(self, site: InstallSite) -> dict[str, str]:
         """More files that `init` writes, by their path in the host's folder."""
         return {}
 
-    def allow_rules(self, site: Site) -> list[str]:
+    def allow_rules(self, site: InstallSite) -> list[str]:
         """Entries for `permissions.allow` in the settings, which let the agent recall without a prompt."""
         return []
 
-    def sample(self, sample: Sample) -> Json:
+    def sample_payload(self, sample: Sample) -> Json:
         """The payload that the command hook would get for this result."""
         raise NotImplementedError
 
-    def shown_after(self, reply: Json) -> str:
-        """A text that holds whatever the model would read after this reply to a sample."""
+    def text_after_reply(self, reply: Json) -> str:
+        """Return the text that the model would read after this reply to a sample. By default, all of its strings."""
         return "\n".join(strings(reply))
 
-    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+    def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
         """Say what this host will and won't get, as it is set up."""
-        yield Finding(Status.OK, "the results that its hooks are shown are compressed at first sight; nothing is aged")
+        yield Diagnosis(Status.OK, "the results that reach its hooks are compressed at first sight; nothing is aged")
 
 
-def ageing_finding(ageing: bool, when: str) -> Finding:
+def ageing_finding(ageing: bool, when: str) -> Diagnosis:
     """Say when old results are aged, or would be if the setting were on."""
     if ageing:
-        return Finding(Status.OK, f"old results are aged {when}")
-    return Finding(Status.OK, f"the `age` setting is 0; otherwise old results would be aged {when}")
+        return Diagnosis(Status.OK, f"old results are aged {when}")
+    return Diagnosis(Status.OK, f"the `age` setting is 0; otherwise old results would be aged {when}")

@@ -14,20 +14,20 @@ from typing import ClassVar
 
 from tersely import __version__
 from tersely.catalog import claude_results, plugins
-from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
-from tersely.catalog.facts import Ageing, Folder, Instructions, Reach, Transcripts, user_home
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, HookRequest, Prompt, ToolResult
+from tersely.catalog.facts import Ageing, Instructions, Reach, Transcripts, UserFolder, user_home
 from tersely.catalog.host import (
     HOOK_SECONDS,
     SIGNATURE,
-    Finding,
+    Diagnosis,
     Host,
-    Registered,
+    InstallSite,
+    RegisteredHook,
     Sample,
-    Site,
     Status,
     ageing_finding,
 )
-from tersely.catalog.payloads import agent_of, specific_output
+from tersely.catalog.payloads import agent_of, hook_specific_output
 from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Json
 
@@ -49,7 +49,7 @@ class Claude(Host):
     name = "claude"
     title = "Claude Code"
     tested = ("2.1.358",)
-    folder = Folder(".claude", "CLAUDE_CONFIG_DIR")
+    folder = UserFolder(".claude", "CLAUDE_CONFIG_DIR")
     project_folder = ".claude"
     project_variable = "CLAUDE_PROJECT_DIR"
     hook_file = "settings.json"
@@ -68,39 +68,39 @@ class Claude(Host):
     reach = Reach(Ageing.BETWEEN_TURNS, prompt_tokens=12_000)
     harbor_name = "claude-code"
 
-    def refusal(self, request: Request) -> Json:
-        """Block the host's own summary, which follows if our module asks for a compaction and then fails to answer."""
+    def blocking_reply(self, request: HookRequest) -> Json:
+        """Block the host's own summary, which follows if the plugin asks for a compaction and then fails to answer."""
         fields = request.fields
         summarises = fields.get("hook_event_name") == "PreCompact" and fields.get("trigger") == "auto"
         if summarises and request.env.get(_MODULE_AGES):
             return {"decision": "block", "reason": "tersely asked to age old results, not for a summary"}
         return {}
 
-    def read(self, request: Request) -> Sequence[Event]:
+    def read(self, request: HookRequest) -> Sequence[Event]:
         """Translate a request of the module's, or of a command hook's, into our events."""
         if not _is_from_module(request):
             return _read_hook(request)
         events = [_with_missing_facts(event, request.fields) for event in plugins.read(request.fields)]
         return [_without_warm_history(event) for event in events]
 
-    def reply(self, request: Request, answer: Answer) -> Json:
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
         """Answer the module in the plugins' words, or a command hook with the tool's changed record."""
         if _is_from_module(request):
             return plugins.reply(request.fields, answer)
         if answer.replacement is None:
-            return specific_output("PostToolUse", answer.notice)
+            return hook_specific_output("PostToolUse", answer.notice)
         response = claude_results.response_with(request.fields, answer.replacement)
-        return specific_output("PostToolUse", answer.notice, updatedToolOutput=response)
+        return hook_specific_output("PostToolUse", answer.notice, updatedToolOutput=response)
 
-    def settings_file(self, site: Site) -> Path:
+    def settings_file(self, site: InstallSite) -> Path:
         """The file that gets our hooks. In a project it is the unshared one, as they hold paths of this machine."""
         return site.folder / ("settings.local.json" if site.for_project else self.hook_file)
 
-    def entry(self, event: str, argv: list[str]) -> Json:
+    def hook_entry(self, event: str, argv: list[str]) -> Json:
         """The command hook. With `args` no shell reads it, so it is the same under bash and PowerShell."""
         return {"type": "command", "command": argv[0], "args": argv[1:], "timeout": HOOK_SECONDS}
 
-    def files(self, site: Site) -> dict[str, str]:
+    def files(self, site: InstallSite) -> dict[str, str]:
         """The two manifests that make our module a plugin."""
         about = {"name": "tersely", "version": __version__, "description": f"Compresses tool results. {SIGNATURE}."}
         modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
@@ -109,13 +109,13 @@ class Claude(Host):
             f"{_PLUGIN}/hooks/hooks.json": json.dumps(modules) + "\n",
         }
 
-    def allow_rules(self, site: Site) -> list[str]:
+    def allow_rules(self, site: InstallSite) -> list[str]:
         """A rule for `tersely show` in each shell that the host offers."""
         has_powershell = os.name == "nt" or self._variables(site).get("CLAUDE_CODE_USE_POWERSHELL_TOOL")
         tools = ["Bash", "PowerShell"] if has_powershell else ["Bash"]
         return [f"{tool}({site.program} show:*)" for tool in tools]
 
-    def sample(self, sample: Sample) -> Json:
+    def sample_payload(self, sample: Sample) -> Json:
         return {
             "hook_event_name": "PostToolUse",
             "tool_name": "Bash",
@@ -124,32 +124,32 @@ class Claude(Host):
             "tool_response": {"stdout": sample.output, "stderr": "", "interrupted": False},
         }
 
-    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+    def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
         """Say whether our module may run here, and so whether all is compressed and aged."""
         settings = self._settings(site)
         if settings.get("disableAllHooks"):
-            yield Finding(Status.PROBLEM, "disableAllHooks is set, so Claude Code runs no hook")
+            yield Diagnosis(Status.PROBLEM, "disableAllHooks is set, so Claude Code runs no hook")
         elif settings.get("enabledPlugins", {}).get("tersely@skills-dir") is False:
-            yield Finding(Status.WARNING, f"the tersely plugin is disabled. {_HOOKS_ALONE}")
+            yield Diagnosis(Status.WARNING, f"the tersely plugin is disabled. {_HOOKS_ALONE}")
         elif control := self._organisation_control(site):
-            yield Finding(
+            yield Diagnosis(
                 Status.WARNING,
                 f"under {control}, Claude Code bars our plugin unless an administrator adds it to appendPlugins. "
                 f"{_HOOKS_ALONE}",
             )
         else:
-            yield Finding(Status.OK, "every tool's result is compressed at first sight")
+            yield Diagnosis(Status.OK, "every tool's result is compressed at first sight")
             yield self._ageing_finding(site, ageing)
 
-    def _ageing_finding(self, site: Site, ageing: bool) -> Finding:
+    def _ageing_finding(self, site: InstallSite, ageing: bool) -> Diagnosis:
         """Say after how long a pause old results are aged, or why they can't be."""
         if ageing and self._is_auto_compact_off(site):
-            return Finding(Status.WARNING, "nothing is aged, because Claude Code's auto-compact is off")
+            return Diagnosis(Status.WARNING, "nothing is aged, because Claude Code's auto-compact is off")
         logged_in = "oauthAccount" in self._state(site) and not self._variables(site).get("ANTHROPIC_API_KEY")
         pause = "an hour, as you use a login" if logged_in else "five minutes with an API key"
         return ageing_finding(ageing, f"once the prompt cache is cold (after a pause of {pause})")
 
-    def _is_auto_compact_off(self, site: Site) -> bool:
+    def _is_auto_compact_off(self, site: InstallSite) -> bool:
         """Whether a variable or a setting turns off the compaction through which we age."""
         variables = self._variables(site)
         if variables.get("DISABLE_AUTO_COMPACT") or variables.get("DISABLE_COMPACT"):
@@ -157,35 +157,35 @@ class Claude(Host):
         settings = self._state(site) | self._settings(site)
         return settings.get("autoCompactEnabled") is False
 
-    def _organisation_control(self, site: Site) -> str:
+    def _organisation_control(self, site: InstallSite) -> str:
         """What puts the session under an organisation's control. Empty if nothing does."""
         if any(Path(folder, "managed-settings.json").exists() for folder in _MANAGED_FOLDERS):
             return "managed settings"
         account = self._state(site).get("oauthAccount", {})
         return _ORGANISATIONS.get(account.get("organizationType"), "")
 
-    def _settings(self, site: Site) -> Json:
+    def _settings(self, site: InstallSite) -> Json:
         """The user's settings, with the project's laid over them."""
         project = site.cwd / self.project_folder
         user = self.user_folder(site.env)
         return read_settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
 
-    def _state(self, site: Site) -> Json:
+    def _state(self, site: InstallSite) -> Json:
         """What the host remembers in .claude.json, such as the account."""
         folder = site.env.get(self.folder.variable) or user_home(site.env)
         return read_settings(Path(folder, ".claude.json"))
 
-    def _variables(self, site: Site) -> Json:
+    def _variables(self, site: InstallSite) -> Json:
         """The environment, with the variables that the settings add."""
         return {**site.env, **self._settings(site).get("env", {})}
 
 
-def _is_from_module(request: Request) -> bool:
+def _is_from_module(request: HookRequest) -> bool:
     """Whether our plugin module sent the request, and not a command hook."""
     return "event" in request.fields
 
 
-def _read_hook(request: Request) -> list[Event]:
+def _read_hook(request: HookRequest) -> list[Event]:
     """Translate a command hook's payload, leaving out what our module has already taken."""
     fields = request.fields
     project = request.env.get(Claude.project_variable)
@@ -210,7 +210,7 @@ def _is_notification(prompt: str) -> bool:
 
 
 def _with_missing_facts(event: Event, fields: Json) -> Event:
-    """An event from the module, completed with what the module can't work out itself."""
+    """Add to a plugin's event what the plugin can't work out: a subagent's transcript, a command, or the idle time."""
     event.agent = _with_own_transcript(event.agent)
     if isinstance(event, ToolResult) and "background" in fields:
         return claude_results.as_background_output(event, fields["background"])

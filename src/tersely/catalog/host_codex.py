@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tersely.catalog.events import Agent, Answer, Compaction, End, Event, Prompt, Request, ToolResult, never
-from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
-from tersely.catalog.host import HOOK_SECONDS, Finding, Host, Registered, Sample, Site, Status
-from tersely.catalog.payloads import agent_of, specific_output, text_of
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, HookRequest, Prompt, ToolResult, accept_none
+from tersely.catalog.facts import Ageing, Env, Instructions, Reach, Transcripts, UserFolder
+from tersely.catalog.host import HOOK_SECONDS, Diagnosis, Host, InstallSite, RegisteredHook, Sample, Status
+from tersely.catalog.payloads import agent_of, hook_specific_output, text_of
 from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Call, Json
 
@@ -29,7 +29,7 @@ class Codex(Host):
     name = "codex"
     title = "Codex"
     tested = ("0.177.4",)
-    folder = Folder(".codex", "CODEX_HOME")
+    folder = UserFolder(".codex", "CODEX_HOME")
     project_folder = ".codex"
     hook_file = "hooks.json"
     events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
@@ -40,7 +40,7 @@ class Codex(Host):
     def is_proxied(self, env: Env) -> bool:
         return bool(env.get("TERSELY_WRAPPED"))
 
-    def read(self, request: Request) -> Sequence[Event]:
+    def read(self, request: HookRequest) -> Sequence[Event]:
         """Translate a hook's payload into our events."""
         fields = request.fields
         transcript = fields.get("agent_transcript_path") or fields.get("transcript_path")
@@ -56,20 +56,20 @@ class Codex(Host):
                 return [End(agent=agent)]
         return []
 
-    def reply(self, request: Request, answer: Answer) -> Json:
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
         """Give Codex the notice, and the replacement if there is one."""
-        reply = specific_output("PostToolUse", answer.notice)
+        reply = hook_specific_output("PostToolUse", answer.notice)
         if answer.replacement is None:
             return reply
         # After a tool, `continue: false` only sets the tool's result aside for `reason`. The turn goes on.
         return reply | {"continue": False, "stopReason": "compressed", "reason": answer.replacement}
 
-    def entry(self, event: str, argv: list[str]) -> Json:
+    def hook_entry(self, event: str, argv: list[str]) -> Json:
         """The usual command hook, within the time that Codex allows for the event."""
         seconds = _END_SECONDS if event == "SessionEnd" else HOOK_SECONDS
-        return super().entry(event, argv) | {"timeout": seconds}
+        return super().hook_entry(event, argv) | {"timeout": seconds}
 
-    def sample(self, sample: Sample) -> Json:
+    def sample_payload(self, sample: Sample) -> Json:
         """The payload for a failed command, and beside it the transcript that holds the exit status."""
         transcript = sample.folder / "transcript.jsonl"
         row = {"payload": {"type": "item_completed", "item": {"id": "sample", "exit_code": 1}}}
@@ -83,29 +83,29 @@ class Codex(Host):
             "transcript_path": str(transcript),
         }
 
-    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+    def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
         """Say whether Codex will run our hooks, and what they can compress with the chosen model."""
         user = self.user_folder(site.env)
         config = read_settings(user / "config.toml", site.cwd / self.project_folder / "config.toml")
         if config.get("features", {}).get("hooks") is False:
-            yield Finding(Status.PROBLEM, "features.hooks is off, so Codex runs no hook")
+            yield Diagnosis(Status.PROBLEM, "features.hooks is off, so Codex runs no hook")
         approvals = config.get("hooks", {}).get("state", {})
         if not all(_is_approved(hook, site.folder / self.hook_file, approvals) for hook in hooks):
-            yield Finding(Status.PROBLEM, _NOT_APPROVED)
+            yield Diagnosis(Status.PROBLEM, _NOT_APPROVED)
         models = read_settings(user / config.get("model_catalog_json", "models_cache.json"))
         yield _mode_finding(config, models, ageing=ageing)
 
 
-def _mode_finding(config: Json, models: Json, *, ageing: bool) -> Finding:
+def _mode_finding(config: Json, models: Json, *, ageing: bool) -> Diagnosis:
     """Say what hooks can compress with the chosen model, and what `wrap` would add."""
     gains = "every result compressed, and old ones aged" if ageing else "every result compressed"
     advice = f"Start Codex with `tersely wrap codex` to have {gains}"
     model = config.get("model")
     if config.get("features", {}).get("code_mode_only") or _uses_code_mode(model, models):
         which = f"The model {model}" if model else "Codex's default model"
-        return Finding(Status.WARNING, f"{which} runs commands in code mode, where hooks compress nothing. {advice}")
+        return Diagnosis(Status.WARNING, f"{which} runs commands in code mode, where hooks compress nothing. {advice}")
     text = f"{model} has direct tools, so hooks compress MCP results and commands once they have ended"
-    return Finding(Status.OK, f"{text}; in code mode hooks compress nothing. {advice}")
+    return Diagnosis(Status.OK, f"{text}; in code mode hooks compress nothing. {advice}")
 
 
 def _tool_result(agent: Agent, fields: Json, *, replaceable: bool) -> ToolResult:
@@ -113,7 +113,7 @@ def _tool_result(agent: Agent, fields: Json, *, replaceable: bool) -> ToolResult
     call = Call(fields["tool_use_id"], fields["tool_name"], fields["tool_input"])
     if call.name == "Bash":
         call = Call(call.id, "exec_command", call.arguments)  # the name that the model knows, and so the frame
-    call_alone = ToolResult(agent=agent, call=call, text="", fits=never)
+    call_alone = ToolResult(agent=agent, call=call, text="", fits=accept_none)
     read_by_script = call.id.startswith("exec-")  # in code mode
     if not replaceable or read_by_script:
         return call_alone
@@ -148,7 +148,7 @@ def _shell_result(agent: Agent, call: Call, output: str) -> ToolResult:
     record = _wait_for_record(agent.transcript, call.id) if worth_waiting else {}
     exit_code = record.get("exit_code")
     if not isinstance(exit_code, int):
-        return ToolResult(agent=agent, call=call, text=output, fits=never)
+        return ToolResult(agent=agent, call=call, text=output, fits=accept_none)
     header = f"Process exited with code {exit_code}\nOutput:\n"
     if duration := record.get("duration"):
         seconds = duration["secs"] + duration["nanos"] / 1e9
@@ -178,7 +178,7 @@ def _find_record(transcript: str, call_id: str) -> Json:
     return {}
 
 
-def _is_approved(hook: Registered, file: Path, approvals: Json) -> bool:
+def _is_approved(hook: RegisteredHook, file: Path, approvals: Json) -> bool:
     """Whether the user has approved this hook. Codex keeps a hash of each under its file, event and position."""
     event = re.sub(r"\B([A-Z])", r"_\1", hook.event).lower()  # PostToolUse becomes post_tool_use
     position = f"{event}:{hook.group}:{hook.place}"

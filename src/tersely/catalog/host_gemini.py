@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tersely.catalog import shells
-from tersely.catalog.events import Agent, Answer, End, Event, Prompt, Request, ToolResult, never, with_notice
-from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
-from tersely.catalog.host import HOOK_SECONDS, SIGNATURE, Finding, Host, Registered, Sample, Site, Status
-from tersely.catalog.payloads import agent_of, specific_output, text_of
+from tersely.catalog.events import Agent, Answer, End, Event, HookRequest, Prompt, ToolResult, accept_none, with_notice
+from tersely.catalog.facts import Ageing, Env, Instructions, Reach, Transcripts, UserFolder
+from tersely.catalog.host import HOOK_SECONDS, SIGNATURE, Diagnosis, Host, InstallSite, RegisteredHook, Sample, Status
+from tersely.catalog.payloads import agent_of, hook_specific_output, text_of
 from tersely.catalog.reading import read_settings, read_text
 from tersely.messages.parts import Call, Json
 
@@ -40,7 +40,7 @@ class Gemini(Host):
     name = "gemini"
     title = "Gemini CLI"
     tested = ("0.72.0",)
-    folder = Folder("", "GEMINI_CLI_HOME", subfolder=".gemini")
+    folder = UserFolder("", "GEMINI_CLI_HOME", subfolder=".gemini")
     project_folder = ".gemini"
     hook_file = "settings.json"
     events = ("BeforeAgent", "AfterTool", "SessionEnd")
@@ -52,14 +52,14 @@ class Gemini(Host):
     reach = Reach(Ageing.NEVER, prompt_tokens=9_200)
     harbor_name = "gemini-cli"
 
-    def in_markers(self, program: str) -> str:
+    def command_in_markers(self, program: str) -> str:
         """Always plain `tersely`, as Gemini asks before it runs a path that it read in an output.
 
         Where that is not on the PATH, the hook answers the recall.
         """
         return "tersely"
 
-    def read(self, request: Request) -> Sequence[Event]:
+    def read(self, request: HookRequest) -> Sequence[Event]:
         """Translate a hook's payload into our events."""
         fields = request.fields
         agent = agent_of(request)
@@ -74,27 +74,27 @@ class Gemini(Host):
                 return [End(agent=agent)]
         return []
 
-    def reply(self, request: Request, answer: Answer) -> Json:
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
         """Write the replacement to a file, and ask the host to read that in the result's place."""
         if answer.replacement is None:
-            return specific_output("AfterTool", answer.notice)
+            return hook_specific_output("AfterTool", answer.notice)
         text = with_notice(_framed(request.fields, answer.replacement), answer.notice)
         path = Path(_temp_folder(request.fields), f"{_OUR_FILES}{os.urandom(8).hex()}.txt")
         path.touch(0o600, exist_ok=False)
         # The host drops the byte order mark, and never takes a file that has one for binary.
         path.write_bytes(text.encode("utf-8-sig", "replace"))
         tail_call = {"name": "read_file", "args": {"file_path": str(path)}}
-        return specific_output("AfterTool", "", tailToolCallRequest=tail_call)
+        return hook_specific_output("AfterTool", "", tailToolCallRequest=tail_call)
 
-    def entry(self, event: str, argv: list[str]) -> Json:
+    def hook_entry(self, event: str, argv: list[str]) -> Json:
         line = shells.powershell_line(argv) if os.name == "nt" else _posix_line(argv)
         return {"name": "tersely", "type": "command", "command": line, "timeout": HOOK_SECONDS * 1000}
 
-    def files(self, site: Site) -> dict[str, str]:
+    def files(self, site: InstallSite) -> dict[str, str]:
         """The policy that allows recalls. Gemini loads none from a project."""
         return {} if site.for_project else {self.policy_file: _POLICY}
 
-    def sample(self, sample: Sample) -> Json:
+    def sample_payload(self, sample: Sample) -> Json:
         shown = f"{_OPEN}Output: {sample.output}\nExit Code: 1\nProcess Group PGID: 1{_CLOSE}"
         return {
             "hook_event_name": "AfterTool",
@@ -104,31 +104,31 @@ class Gemini(Host):
             "transcript_path": str(sample.folder / "chats" / "session.jsonl"),
         }
 
-    def shown_after(self, reply: Json) -> str:
+    def text_after_reply(self, reply: Json) -> str:
         """The text of the file that the reply asks the host to read."""
         tail_call = reply.get("hookSpecificOutput", {}).get("tailToolCallRequest")
         return read_text(Path(tail_call["args"]["file_path"])) if tail_call else ""
 
-    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
+    def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
         """Say what in the settings or the PATH would keep a replacement or a recall from the model."""
         files = [folder / self.hook_file for folder in self._folders(site.env, site.cwd)]
         switches = read_settings(*files).get("hooksConfig", {})
         if switches.get("enabled") is False or "tersely" in switches.get("disabled", []):
-            yield Finding(Status.PROBLEM, "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
+            yield Diagnosis(Status.PROBLEM, "hooksConfig turns the hook off; run /hooks enable tersely in Gemini CLI")
         if site.for_project:
-            yield Finding(
+            yield Diagnosis(
                 Status.WARNING, "Gemini takes no allow rule from a project; allow `tersely show` when it asks"
             )
         if site.program != "tersely":
             text = "tersely is not on the PATH for good (use pipx), so a recall can't be piped or pass 64 KB"
-            yield Finding(Status.WARNING, text)
+            yield Diagnosis(Status.WARNING, text)
         if obstacle := self._obstacle(site.env, site.cwd, _SHELL):
-            yield Finding(Status.WARNING, f"in this folder shell output passes through unchanged: {obstacle}")
+            yield Diagnosis(Status.WARNING, f"in this folder shell output passes through unchanged: {obstacle}")
         else:
             text = "every tool's result is compressed at first sight, except in subagents and with `-o stream-json`"
-            yield Finding(Status.OK, f"{text}. Nothing is aged, because Gemini CLI cuts old results itself")
+            yield Diagnosis(Status.OK, f"{text}. Nothing is aged, because Gemini CLI cuts old results itself")
 
-    def _tool_result(self, agent: Agent, request: Request) -> ToolResult:
+    def _tool_result(self, agent: Agent, request: HookRequest) -> ToolResult:
         """The result in an AfterTool payload. One that we can't replace has no text, but its call may have edited."""
         fields = request.fields
         call = Call(os.urandom(8).hex(), fields["tool_name"], fields["tool_input"])  # the payload has no call id
@@ -137,7 +137,7 @@ class Gemini(Host):
         if _is_from_subagent(fields):
             agent = replace(agent, subagent="any")  # so that the parent gets no pointer to what this one wrote
         if shown is None or failed or agent.subagent:
-            return ToolResult(agent=agent, call=call, text="", fits=never, is_error=failed)
+            return ToolResult(agent=agent, call=call, text="", fits=accept_none, is_error=failed)
 
         project = Path(agent.cwd)
         result = ToolResult(agent=agent, call=call, text=_unframed(fields, shown), in_step=_is_history_whole(fields))
@@ -148,7 +148,7 @@ class Gemini(Host):
         if self._can_replace(request, project):
             result.fits = lambda replacement: _is_readable(_framed(fields, replacement))
         else:
-            result.fits = never
+            result.fits = accept_none
         return result
 
     def _folders(self, env: Env, project: Path) -> list[Path]:
@@ -163,7 +163,7 @@ class Gemini(Host):
             limit = tools.get("truncateToolOutputThreshold", limit)
         return limit
 
-    def _can_replace(self, request: Request, project: Path) -> bool:
+    def _can_replace(self, request: HookRequest, project: Path) -> bool:
         """Whether a tail call would deliver a replacement for this result, and do no harm."""
         if not _temp_folder(request.fields) or _streams_json(request.env):
             return False
@@ -222,18 +222,21 @@ def _as_cut(text: str, limit: int) -> str | None:
 
 
 def _has_bare_frame(fields: Json) -> bool:
-    """Whether the result is marked as untrusted, in a frame that the table of tools doesn't know for this tool."""
+    """Return whether this result, of a tool other than the shell, is wrapped in <untrusted_context> tags.
+
+    messages/tools.toml knows those tags only for the shell, so for other tools they are removed and restored here.
+    """
     shown = text_of(fields["tool_response"]["llmContent"]) or ""
     return fields["tool_name"] != _SHELL and shown.startswith(_OPEN) and shown.endswith(_CLOSE)
 
 
 def _unframed(fields: Json, shown: str) -> str:
-    """The result without its mark as untrusted, if it came with a bare one."""
+    """Return the result without its <untrusted_context> tags, if it has them and is not the shell's."""
     return shown[len(_OPEN) : -len(_CLOSE)] if _has_bare_frame(fields) else shown
 
 
 def _framed(fields: Json, text: str) -> str:
-    """A replacement with the mark that `_unframed` took off the result."""
+    """Put the tags that `_unframed` removed from the result back around its replacement."""
     return _OPEN + text + _CLOSE if _has_bare_frame(fields) else text
 
 

@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import ClassVar
 
-from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.facts import Ageing, Env, Instructions, Reach, Transcripts, UserFolder
 from tersely.catalog.plugins import PluginHost
 
-_DATA = Folder(".local/share", "XDG_DATA_HOME", subfolder="opencode")
+_DATA = UserFolder(".local/share", "XDG_DATA_HOME", subfolder="opencode")
 
 
 class OpenCode(PluginHost):
     name = "opencode"
     title = "OpenCode"
     tested = ("1.19.5", "2.2.5")
-    folder = Folder(".config", "XDG_CONFIG_HOME", subfolder="opencode")
+    folder = UserFolder(".config", "XDG_CONFIG_HOME", subfolder="opencode")
     project_folder = ".opencode"
     hook_file = "plugins/tersely.js"
     scripts: ClassVar = {hook_file: ("node.js", "link.js", "opencode.js")}

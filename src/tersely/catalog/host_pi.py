@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from tersely.catalog.facts import Ageing, Env, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.facts import Ageing, Env, Instructions, Reach, Transcripts, UserFolder
 from tersely.catalog.plugins import PluginHost
 
 
@@ -11,7 +11,7 @@ class Pi(PluginHost):
     name = "pi"
     title = "pi"
     tested = ("1.12.0",)
-    folder = Folder(".pi/agent", "PI_CODING_AGENT_DIR")
+    folder = UserFolder(".pi/agent", "PI_CODING_AGENT_DIR")
     project_folder = ".pi"
     hook_file = "extensions/tersely.js"
     scripts: ClassVar = {hook_file: ("node.js", "link.js", "pi.js")}

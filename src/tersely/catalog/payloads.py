@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tersely.catalog.events import Agent, Request
+from tersely.catalog.events import Agent, HookRequest
 from tersely.messages.parts import Json
 
 
-def agent_of(request: Request, *, project: str | None = None, transcript: str | None = None) -> Agent:
+def agent_of(request: HookRequest, *, project: str | None = None, transcript: str | None = None) -> Agent:
     """The agent that a payload is about."""
     fields = request.fields
     cwd = fields.get("cwd") or request.cwd
@@ -19,7 +19,7 @@ def agent_of(request: Request, *, project: str | None = None, transcript: str | 
     )
 
 
-def specific_output(event: str, notice: str, **fields: object) -> Json:
+def hook_specific_output(event: str, notice: str, **fields: object) -> Json:
     """A reply to `event` with these fields, and with the notice for the agent. {} if there is nothing to say."""
     if notice:
         fields["additionalContext"] = notice

@@ -24,13 +24,13 @@ from tersely.catalog.events import (
     End,
     Event,
     History,
+    HookRequest,
     ModelCall,
     Prompt,
-    Request,
     ToolResult,
     with_notice,
 )
-from tersely.catalog.host import Finding, Host, Registered, Site, Status, ageing_finding
+from tersely.catalog.host import Diagnosis, Host, InstallSite, RegisteredHook, Status, ageing_finding
 from tersely.messages.parts import Call, Json
 from tersely.store.events import Usage
 
@@ -40,14 +40,14 @@ _HISTORY_FIELDS = ("messages", "model", "idle", "cache_ttl", "cold_only")
 class PluginHost(Host):
     """A host that we reach through a plugin alone."""
 
-    def read(self, request: Request) -> Sequence[Event]:
+    def read(self, request: HookRequest) -> Sequence[Event]:
         return read(request.fields)
 
-    def reply(self, request: Request, answer: Answer) -> Json:
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
         return reply(request.fields, answer)
 
-    def findings(self, site: Site, hooks: list[Registered], *, ageing: bool) -> Iterator[Finding]:
-        yield Finding(Status.OK, "every tool's result is compressed at first sight")
+    def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
+        yield Diagnosis(Status.OK, "every tool's result is compressed at first sight")
         yield ageing_finding(ageing, "after a pause, and with `age = true` also when a rewrite pays")
 
 
@@ -98,7 +98,7 @@ def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
         **common,
     )
     if fields.get("saved_at"):  # the host has cut the text, and saved the whole
-        return result.widened(fields["saved_at"])
+        return result.load_saved_output(fields["saved_at"])
     return replace(result, baseline=fields.get("shown"))  # or it is about to cut it to this
 
 

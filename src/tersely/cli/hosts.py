@@ -13,7 +13,7 @@ from tersely.hosts import client, residents
 from tersely.hosts.setup import actions, doctor
 from tersely.hosts.setup.changes import Change, backup_path
 from tersely.hosts.setup.installed import installed_hosts
-from tersely.hosts.setup.plan import Plan, plan_for
+from tersely.hosts.setup.plan import InstallPlan, plan_for
 from tersely.support.errors import HostError
 from tersely.support.secrets import mask
 
@@ -76,7 +76,9 @@ def _hosts_with_tersely(*, project: bool) -> list[str]:
     return [host for host in HOSTS if doctor.is_present(plan_for(host, project=project))]
 
 
-def _for_each(hosts: list[str], act: Callable[[Plan, argparse.Namespace], None], args: argparse.Namespace) -> int:
+def _for_each(
+    hosts: list[str], act: Callable[[InstallPlan, argparse.Namespace], None], args: argparse.Namespace
+) -> int:
     """Act on each host, and return the exit status. Trouble with one does not hold back the others."""
     status = 0
     for host in hosts:
@@ -88,7 +90,7 @@ def _for_each(hosts: list[str], act: Callable[[Plan, argparse.Namespace], None],
     return status
 
 
-def _init_one(plan: Plan, args: argparse.Namespace) -> None:
+def _init_one(plan: InstallPlan, args: argparse.Namespace) -> None:
     """Install into one host, and tell the user what has changed and what to expect."""
     title = plan.host.title
     allow = not args.no_allow_rule
@@ -100,19 +102,19 @@ def _init_one(plan: Plan, args: argparse.Namespace) -> None:
         _print_allow_rule(plan)
     if args.project:
         print(f"These files hold paths of this machine, so don't commit them. {title} must trust the project.")
-    for finding in doctor.prospects(plan):
+    for finding in doctor.describe_coverage(plan):
         print(f"Note: {finding.text}.")
     if not args.dry_run:
         print(f"tersely is registered with {title}; restart it." if changes else f"tersely was already in {title}.")
 
 
-def _print_backup(plan: Plan) -> None:
+def _print_backup(plan: InstallPlan) -> None:
     """Say where the copy of the earlier settings is, if there is one."""
     if plan.settings and backup_path(plan.settings).exists():
         print(f"The settings as they were: {backup_path(plan.settings)}")
 
 
-def _print_allow_rule(plan: Plan) -> None:
+def _print_allow_rule(plan: InstallPlan) -> None:
     """Tell the user of the allow rule for recalls, if this host gets one."""
     if plan.rules or plan.policy:
         rule = " and ".join(plan.rules) or "`tersely show`"
@@ -120,7 +122,7 @@ def _print_allow_rule(plan: Plan) -> None:
         print("To do without it, run this command with --no-allow-rule.")
 
 
-def _uninstall_one(plan: Plan, args: argparse.Namespace) -> None:
+def _uninstall_one(plan: InstallPlan, args: argparse.Namespace) -> None:
     """Uninstall from one host, and tell the user what has changed."""
     changes = actions.uninstall(plan, dry_run=args.dry_run)
     _print_changes(changes, dry_run=args.dry_run)

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from yarl import URL
 
-from tersely.catalog.host import Finding, Status
+from tersely.catalog.host import Diagnosis, Status
 from tersely.hosts.setup.probe import COMMAND, ERROR, OUTPUT
 from tersely.server.codex import Upstream
 from tersely.server.proxy import Proxy
@@ -40,16 +40,16 @@ class _Echo(BaseHTTPRequestHandler):
         """Print nothing."""
 
 
-def check_proxy() -> Finding:
+def check_proxy() -> Diagnosis:
     """Check that the proxy shortens a sample and keeps its error."""
     os.environ["no_proxy"] = "127.0.0.1"  # or a proxy of the user's would be asked for the stand-in
     try:
         received = _received_by_provider()
     except (OSError, subprocess.SubprocessError) as error:
-        return Finding(Status.PROBLEM, f"a request could not pass through the proxy ({type(error).__name__})")
+        return Diagnosis(Status.PROBLEM, f"a request could not pass through the proxy ({type(error).__name__})")
     if ERROR not in received or len(received) >= len(OUTPUT):
-        return Finding(Status.PROBLEM, "the proxy compressed nothing")
-    return Finding(Status.OK, "the proxy shortened a sample from code mode and kept its error")
+        return Diagnosis(Status.PROBLEM, "the proxy compressed nothing")
+    return Diagnosis(Status.OK, "the proxy shortened a sample from code mode and kept its error")
 
 
 def _received_by_provider() -> str:

@@ -82,10 +82,10 @@ class Address:
         deadline = time.monotonic() + seconds
         connection = _socket.socket(_socket.AF_INET if self.is_port else _socket.AF_UNIX)
         try:
-            _allow(connection, deadline)
+            _set_timeout_until(connection, deadline)
             self._connect(connection)
             head = f"POST /{route} HTTP/1.1\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n"
-            _allow(connection, deadline)
+            _set_timeout_until(connection, deadline)
             connection.sendall(head.encode() + body)
             return _body_of(_read_to_end(connection, deadline))
         finally:
@@ -114,7 +114,7 @@ class Address:
             raise ConnectionRefusedError("another program listens at the resident's port")
 
 
-def _allow(connection: _socket.socket, deadline: float) -> None:
+def _set_timeout_until(connection: _socket.socket, deadline: float) -> None:
     """Let the connection's next step take until the deadline."""
     connection.settimeout(max(deadline - time.monotonic(), 0.001))
 
@@ -123,7 +123,7 @@ def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
     """All that comes until the other end closes the connection."""
     chunks: list[bytes] = []
     while True:
-        _allow(connection, deadline)
+        _set_timeout_until(connection, deadline)
         try:
             chunk = connection.recv(2**16)
         except ConnectionResetError:  # how a process's exit looks on Windows; the length tells whether all has come

@@ -29,7 +29,7 @@ def hook(host: str, *options: str) -> int:
     try:
         if "--address" in options:
             others = [option for option in options if option != "--address"]
-            reply = _directions([host, *others])
+            reply = _address_for_plugin([host, *others])
         else:
             reply = ask("hook", [host, *options], sys.stdin.buffer.read()) or b"{}"
             if reply == b"{}":
@@ -49,10 +49,10 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
     if len(body) > MAX_BODY:
         return None
     place = Place(home_folder())
-    message = _head(place, arguments, dict(os.environ)) + body
+    message = _header_line(place, arguments, dict(os.environ)) + body
     deadline = time.monotonic() + allowance(len(body), patient="--patient" in arguments)
     try:
-        return _call(place, route, message, deadline)
+        return _call_resident(place, route, message, deadline)
     except TimeoutError:
         _dismiss_if_frozen(place)
         return None
@@ -64,17 +64,17 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
 
 def allowance(size: int, *, patient: bool = False) -> float:
     """The seconds that a job of `size` bytes may take."""
-    seconds = max(_wait(), _PATIENT_SECONDS) if patient else _wait()
+    seconds = max(_wait_seconds(), _PATIENT_SECONDS) if patient else _wait_seconds()
     return seconds + size * _SECONDS_PER_BYTE
 
 
-def _directions(arguments: list[str]) -> bytes:
+def _address_for_plugin(arguments: list[str]) -> bytes:
     """Tell a plugin the resident's socket, and the head to put before each payload. `{}` says to run the command."""
     import json
 
     place = Place(home_folder())
     try:
-        _call(place, "status", b"", time.monotonic() + _wait())
+        _call_resident(place, "status", b"", time.monotonic() + _wait_seconds())
         address = Address.read(place.address_file)
     except TimeoutError:
         _dismiss_if_frozen(place)
@@ -85,7 +85,7 @@ def _directions(arguments: list[str]) -> bytes:
         return b"{}"
     # A host may log what its plugins send, so the head holds only our settings and the names of folders.
     env = {name: value for name, value in os.environ.items() if _is_setting(name)}
-    head = _head(place, arguments, env).decode()
+    head = _header_line(place, arguments, env).decode()
     return json.dumps({"socket": address.where, "head": head}).encode()
 
 
@@ -101,14 +101,14 @@ def home_folder() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("TERSELY_HOME") or "~/.tersely"))
 
 
-def _wait() -> float:
+def _wait_seconds() -> float:
     """The seconds for which a client waits for a short job: TERSELY_WAIT, or else the default."""
     given = os.environ.get("TERSELY_WAIT", "")
     is_number = given.replace(".", "", 1).isdecimal()
     return float(given) if is_number else _WAIT_SECONDS
 
 
-def _head(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
+def _header_line(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
     """The line before a job's body, which says who is asking.
 
     Both ends are one installation, so `marshal` will do, and it needs no import.
@@ -118,41 +118,41 @@ def _head(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
     return marshal.dumps(fields).hex().encode() + b"\n"
 
 
-def _call(place: Place, route: str, message: bytes, deadline: float) -> bytes:
+def _call_resident(place: Place, route: str, message: bytes, deadline: float) -> bytes:
     """Send a message to the resident, which is started if none listens, and return its reply."""
     if os.environ.get("TERSELY_RESIDENT") == "0":
         raise ConnectionRefusedError("the resident is switched off")
     try:
         return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
     except (FileNotFoundError, ConnectionRefusedError):
-        _start(place)
+        _start_resident(place)
     return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
 
 
-def _start(place: Place) -> None:
+def _start_resident(place: Place) -> None:
     """Start a resident unless another client has just done so, and give it a moment to come up."""
     place.make_folder()
-    if _claim(place):
+    if _claim_start(place):
         from tersely.support.detached import start_detached
 
         env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
         # Without the limit, glibc keeps a pool of memory for each thread.
         start_detached("tersely.server.resident", place.home, env=env, MALLOC_ARENA_MAX="2")
-    patience = min(_wait() * _START_SHARE, _RESTART_SECONDS / 2)
+    patience = min(_wait_seconds() * _START_SHARE, _RESTART_SECONDS / 2)
     while _is_newer(place.claim_file, patience):  # the resident removes it when it listens
         time.sleep(0.01)
 
 
 def _is_newer(path: str, seconds: float) -> bool:
     """Whether a file exists and was written less than this long ago."""
-    age = _age(path)
+    age = _file_age(path)
     return age is not None and age < seconds
 
 
-def _claim(place: Place) -> bool:
+def _claim_start(place: Place) -> bool:
     """Take the right to start the resident. False if another client has lately taken it."""
     try:
-        age = _age(place.claim_file) or 0
+        age = _file_age(place.claim_file) or 0
         if age > _RESTART_SECONDS:  # left by a start that failed
             os.unlink(place.claim_file)
         os.close(os.open(place.claim_file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -161,7 +161,7 @@ def _claim(place: Place) -> bool:
     return True
 
 
-def _age(path: str) -> float | None:
+def _file_age(path: str) -> float | None:
     """The seconds since a file was written, or None if there is none."""
     try:
         return abs(time.time() - os.path.getmtime(path))  # the clock may have been set back

@@ -70,9 +70,9 @@ class Job:
             return f"tersely: {request.host!a} is not a host; the hosts are {', '.join(HOSTS)}".encode()
         return json.dumps(hook.answer(request, sessions)).encode()
 
-    def _request(self) -> hook.Request:
+    def _request(self) -> hook.HookRequest:
         host, *options = self.arguments
-        return hook.Request(host=host, options=options, payload=self.body, env=self.env, cwd=self.cwd)
+        return hook.HookRequest(host=host, options=options, payload=self.body, env=self.env, cwd=self.cwd)
 
     def _compress_output(self, sessions: Sessions) -> bytes:
         """The reply to `run` or `filter`: the text to print, and any warning."""

@@ -39,7 +39,7 @@ class Terse:
         """Run the task with a session of its own, and with the model wrapped for as long."""
         agent: Any = super()
         model = self.model
-        limit = _limit(model, agent.get_template_vars(task=task, **kwargs))
+        limit = _template_limit(model, agent.get_template_vars(task=task, **kwargs))
         tokens.count("")  # load the vocabulary now, not while the store is locked
         with Session(task, limit=limit, private=self.private) as session:
             self.model = _Model(model, session, limit, age=self.age)
@@ -58,7 +58,7 @@ class InteractiveAgent(Terse, interactive.InteractiveAgent):  # type: ignore[mis
     pass
 
 
-def _framed(model: Any, variables: Json | None, output: str) -> str:
+def _apply_template(model: Any, variables: Json | None, output: str) -> str:
     """An output as the observation template shows it: cut, and perhaps escaped."""
     message = {"extra": {"actions": [{"command": "", "tool_call_id": "probe"}]}}
     result = {"output": output, "returncode": 0, "exception_info": ""}
@@ -66,7 +66,7 @@ def _framed(model: Any, variables: Json | None, output: str) -> str:
     return _text(observations[0])
 
 
-def _limit(model: Any, variables: Json) -> int | None:
+def _template_limit(model: Any, variables: Json) -> int | None:
     """The longest output that the observation template shows whole, or None if it cuts nothing.
 
     Users write their own templates, so the length is found by trying.
@@ -74,7 +74,7 @@ def _limit(model: Any, variables: Json) -> int | None:
 
     def is_cut(length: int) -> bool:
         output = "~" * length
-        return output not in _framed(model, variables, output)
+        return output not in _apply_template(model, variables, output)
 
     if not is_cut(_LONGEST_CUT):
         return None
@@ -146,7 +146,7 @@ class _Model:
     def format_observation_messages(self, message: Json, outputs: list[Json], variables: Json | None = None) -> Any:
         """Compress the outputs of a message's actions, and have the model format them."""
         actions = message.get("extra", {}).get("actions", [])
-        framed = partial(_framed, self._model, variables)
+        framed = partial(_apply_template, self._model, variables)
         shown = [self._observe(action, output, framed) for action, output in zip(actions, outputs, strict=False)]
         return self._model.format_observation_messages(message, shown, variables)
 
@@ -186,7 +186,10 @@ def _is_result(message: Json) -> bool:
 
 
 def _without_template(shown: str, extra: Json, limit: int | None) -> str:
-    """A result's own output, so that a recall isn't escaped twice. `shown`, if the template cut it or added to it."""
+    """Return a result's raw output, so that a recall isn't escaped twice.
+
+    If the observation template cut the output or added an exception to it, return `shown`, the formatted text.
+    """
     output: str = extra["raw_output"]
     was_cut = len(output) > (limit or _LONGEST_CUT)
     return shown if was_cut or extra.get("exception_info") else output

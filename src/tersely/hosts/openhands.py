@@ -28,7 +28,7 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
     """An OpenHands agent whose tool results are compressed, and aged if `age` is set."""
 
     age: bool = Field(default=False, description="Replace old tool results with digests that can be recalled.")
-    _links: dict[Any, _Link] = PrivateAttr(default_factory=dict)  # by conversation
+    _links: dict[Any, _ConversationSession] = PrivateAttr(default_factory=dict)  # by conversation
 
     @property
     def prompt_dir(self) -> str:
@@ -53,7 +53,8 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
     def _prepare(self, state: Any, on_event: Any) -> tuple[Any, Callable[[Any], None]]:
         """Return the agent that takes this step, with our condenser, and an `on_event` that compresses results."""
         if state.id not in self._links:
-            self._links[state.id] = _Link(state.workspace.working_dir, pointers=_hides_openly(self.condenser))
+            pointers = _reports_removals(self.condenser)
+            self._links[state.id] = _ConversationSession(state.workspace.working_dir, pointers=pointers)
         link = self._links[state.id]
         link.catch_up(state.view.events)
         options = Options(self.llm.model, age=self.age, unattended=True)
@@ -64,14 +65,17 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
         return agent, lambda event: on_event(link.compress(event))
 
 
-def _hides_openly(condenser: Any) -> bool:
-    """Whether all that the condenser hides from the model also leaves the conversation's view, where we see it go."""
+def _reports_removals(condenser: Any) -> bool:
+    """Return whether each event that this condenser hides from the model also leaves the conversation's view.
+
+    Only then can tersely tell when a pointer's target has gone.
+    """
     if isinstance(condenser, PipelineCondenser):
-        return all(_hides_openly(each) for each in condenser.condensers)
+        return all(_reports_removals(each) for each in condenser.condensers)
     return condenser is None or isinstance(condenser, RollingCondenser | NoOpCondenser)
 
 
-class _Link:
+class _ConversationSession:
     """Keeps one session in step with one conversation."""
 
     def __init__(self, folder: str, *, pointers: bool) -> None:

@@ -4,7 +4,7 @@ import contextlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
-from tersely.catalog.events import never
+from tersely.catalog.events import accept_none
 from tersely.output import markers
 from tersely.session import Session
 from tersely.session.observation import Observation
@@ -40,7 +40,7 @@ class Pieces:
         self._saved = 0  # characters
 
     def compress(self, text: str, exit_code: int | None, *, whole: bool = False) -> str:
-        """What to print for the next piece. A `whole` piece is stored, and not changed."""
+        """Return the text to print for the next piece of output. With `whole`, the piece is stored but not changed."""
         if self._last and not self._last.id:  # with a piece missing from the store, later markers would mislead
             return text
         with self._session() as session:
@@ -48,7 +48,7 @@ class Pieces:
                 self._command,
                 text,
                 exit_code,
-                fits=never if whole else None,
+                fits=accept_none if whole else None,
                 after=self._last,
                 call_id=None if self._last else self._call_id,
             )
@@ -59,9 +59,10 @@ class Pieces:
         return self._last.text
 
     def after_failure(self) -> str:
-        """The lines that rules dropped, since a failure with no diagnostic may be in any of them.
+        """Return the lines that rules dropped, under a heading, for a command that failed with no diagnostic.
 
-        The markers have been printed already. So that the output doesn't grow, the earliest lines make room for them.
+        The cause may be in any of them. So that the output doesn't grow, only the last lines that fit into the saving
+        are returned. Empty if there is nothing to add.
         """
         last = self._last
         if not last or not last.id:

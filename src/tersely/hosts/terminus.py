@@ -62,10 +62,10 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         try:
             await super().run(instruction, environment, context)
         finally:
-            await self._aside(self._tersely.close)
+            await self._run_in_worker(self._tersely.close)
             self._worker.shutdown(wait=False)
 
-    async def _aside(self, work: Callable[..., T], *args: Any) -> T:
+    async def _run_in_worker(self, work: Callable[..., T], *args: Any) -> T:
         """Run a function on the session's thread, so that other trials go on meanwhile."""
         return await asyncio.wrap_future(self._worker.submit(work, *args))
 
@@ -74,10 +74,10 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         if self._typed is not None:
             self._results[len(chat.messages)] = turns.shell_call(next(self._ids), self._typed)
             self._typed = None
-        await self._aside(self._prepare, chat, prompt)
+        await self._run_in_worker(self._prepare, chat, prompt)
         reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
         commands, complete, feedback, analysis, plan, response = reply
-        await self._aside(self._tersely.note, f"{analysis}\n{plan}")
+        await self._run_in_worker(self._tersely.note, f"{analysis}\n{plan}")
         self._wants_all = _asks_for_full_output(response.content, commands)
         feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")  # the XML parser's, about our tag
         return commands, complete, feedback, analysis, plan, response
@@ -105,27 +105,27 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         # The terminal is in a container without us, and may be running an editor, so a recall is never typed.
         recalls = [command.keystrokes for command in commands if _RECALL.fullmatch(command.keystrokes)]
         to_type = [command for command in commands if command.keystrokes not in recalls]
-        pieces = await self._aside(self._recalled, recalls)
+        pieces = await self._run_in_worker(self._recalled, recalls)
         timed_out = False
         if to_type or not pieces:
-            timed_out, screen = await self._type(to_type, session)
+            timed_out, screen = await self._type_commands(to_type, session)
             pieces.append(screen)
         self._typed = "".join([*recalls, _as_lines(to_type)]).strip()
         self._observation = "\n\n".join(pieces)
         return timed_out, self._observation
 
-    def _recalled(self, recalls: list[str]) -> list[str]:
+    def _requested_originals(self, recalls: list[str]) -> list[str]:
         """The originals that the model has asked for: the last output in full, and those of its recalls."""
         originals = [self._full_output()] if self._wants_all else []
         return originals + [self._recall(keys) for keys in recalls]
 
-    async def _type(self, commands: list[Any], terminal: Any) -> tuple[bool, str]:
+    async def _type_commands(self, commands: list[Any], terminal: Any) -> tuple[bool, str]:
         """Have Terminus type the commands. Returns whether they timed out, and the compressed screen."""
         keys = _as_lines(commands).removesuffix("\n")
 
         async def read_compressed() -> str:
             screen = await terminal.get_incremental_output()
-            return await self._aside(self._observe, keys, screen)
+            return await self._run_in_worker(self._observe, keys, screen)
 
         stand_in = SimpleNamespace(send_keys=terminal.send_keys, get_incremental_output=read_compressed)
         timed_out, screen = await super()._execute_commands(commands, stand_in)

@@ -43,7 +43,10 @@ def shell_call(id: object, command: str) -> Call:
 
 
 def revise(session: Session, turns: Iterable[Turn], options: Options) -> Revised:
-    """What has to change in the host's history. Its calls all stay, and its cache marks are its own affair."""
+    """Return the new result texts and the thinking to drop for a host's history.
+
+    No call is removed and no cache breakpoint is added, since the host's history has its own format.
+    """
     prepared = session.revise(_messages(turns), replace(options, fold=False, breakpoints=0))
     texts = {change.call_id: change.text for change in prepared.changes}
     return Revised(texts, frozenset(prepared.dropped_thinking))
@@ -68,7 +71,10 @@ def _messages(turns: Iterable[Turn]) -> list[Json]:
 
 
 def answered_recall(seen: Observation, output: str) -> bool:
-    """Whether the session answered a recall that the agent's shell could not, so that the shell's status is void."""
+    """Return whether the session answered a `tersely show` that failed in the agent's shell.
+
+    The shell's exit status must then be replaced by 0.
+    """
     is_recall = seen.program == "tersely" and bool(seen.id)
     return is_recall and output.strip() not in seen.text
 

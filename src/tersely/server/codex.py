@@ -49,13 +49,13 @@ class Codex:
         config = self._config(host_named("codex").user_folder(env))
         self._setting = _base_url_setting(config)
         named = upstream or config.get(self._setting)
-        self.upstream = Upstream(_url(named or KEY_URL), _url(named or LOGIN_URL))
-        self.folder = os.path.abspath(self._last("-C", "--cd") or ".")
+        self.upstream = Upstream(_parse_upstream(named or KEY_URL), _parse_upstream(named or LOGIN_URL))
+        self.folder = os.path.abspath(self._last_value("-C", "--cd") or ".")
 
     def arguments(self, base_url: str) -> list[str]:
         """The user's arguments, with one more that sends the requests to `base_url`."""
         # Codex reads only the `-c` options of one level of subcommand, so ours goes right after the user's last.
-        at = max((option.end for option in self._find("-c", "--config")), default=0)
+        at = max((option.end for option in self._find_option("-c", "--config")), default=0)
         # With no quotes, which a batch file on Windows would lose. Codex takes what is not TOML as a string.
         return [*self._arguments[:at], "-c", f"{self._setting}={base_url}", *self._arguments[at:]]
 
@@ -71,22 +71,22 @@ class Codex:
         files = [_SYSTEM_FOLDER / "config.toml"]
         if "--ignore-user-config" not in self._options:
             files.append(home / "config.toml")
-        if profile := self._last("-p", "--profile"):
+        if profile := self._last_value("-p", "--profile"):
             files.append(home / f"{profile}.config.toml")
         config: dict[str, Any] = {}
         for path in files:
             config |= _flattened(_read(path))
-        for option in self._find("-c", "--config"):
+        for option in self._find_option("-c", "--config"):
             name, _, text = option.value.partition("=")
-            config |= _flattened({name.strip(): _value(text.strip())})
+            config |= _flattened({name.strip(): _parse_config_value(text.strip())})
         return config
 
-    def _last(self, short: str, long: str) -> str | None:
+    def _last_value(self, short: str, long: str) -> str | None:
         """The value that an option was last given, if any."""
-        found = self._find(short, long)
+        found = self._find_option(short, long)
         return found[-1].value if found else None
 
-    def _find(self, short: str, long: str) -> list[_Option]:
+    def _find_option(self, short: str, long: str) -> list[_Option]:
         """Each use of an option, spelt `-c X`, `--config X`, `--config=X`, `-cX` or `-c=X`."""
         found = []
         for index, word in enumerate(self._options):
@@ -112,7 +112,7 @@ def _base_url_setting(config: dict[str, Any]) -> str:
     return f"{section}base_url"
 
 
-def _url(text: object) -> URL:
+def _parse_upstream(text: object) -> URL:
     """Parse the upstream's address. Raises HostError unless it is a plain web address."""
     problem = HostError("the upstream must be an http or https URL with no user, password, query or fragment")
     try:
@@ -136,7 +136,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise HostError(f"{path}: {error}") from None
 
 
-def _value(text: str) -> Any:
+def _parse_config_value(text: str) -> Any:
     """Parse the value of `-c` as Codex does: as TOML if it is, and otherwise as a string."""
     try:
         return tomllib.loads(f"value = {text}")["value"]

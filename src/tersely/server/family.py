@@ -31,9 +31,9 @@ class Family:
     def owns(self, their_port: int, our_port: int) -> bool:
         """Whether one of our descendants holds the far end of the connection between these ports."""
         inode = _inode_of(their_port, our_port)
-        for process in self._members():
+        for process in self._candidates():
             with contextlib.suppress(psutil.Error, OSError):  # it has ended meanwhile
-                is_caller = _holds(process, inode) if inode else _is_connected(process, their_port, our_port)
+                is_caller = _has_socket(process, inode) if inode else _is_connected(process, their_port, our_port)
                 if is_caller:
                     self._remember(process)
                     return True
@@ -44,7 +44,7 @@ class Family:
         others = [process for process in self._callers if process != caller]
         self._callers = [caller, *others][:_REMEMBERED]
 
-    def _members(self) -> Iterator[psutil.Process]:
+    def _candidates(self) -> Iterator[psutil.Process]:
         """The latest callers, and only then all our descendants, which take longer to list."""
         yield from [process for process in self._callers if process.is_running()]
         yield from psutil.Process().children(recursive=True)
@@ -56,7 +56,7 @@ def _is_connected(process: psutil.Process, their_port: int, our_port: int) -> bo
     return any((link.laddr, link.raddr) == ends for link in process.net_connections("tcp4"))
 
 
-def _holds(process: psutil.Process, inode: int) -> bool:
+def _has_socket(process: psutil.Process, inode: int) -> bool:
     """Whether a process has the socket with this inode open. Linux only."""
     for name in os.listdir(f"/proc/{process.pid}/fd"):
         with contextlib.suppress(FileNotFoundError):

@@ -73,7 +73,7 @@ class Proxy:
     async def _start(self) -> None:
         """Set up the client that calls the provider, and start to serve."""
         self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trust()),
+            connector=aiohttp.TCPConnector(limit=0, ssl=_tls_context()),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),  # how long a reply may take is Codex's affair
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -100,13 +100,13 @@ class Proxy:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         """Answer one request: check who sent it, rewrite it, send it on, and relay the reply."""
-        if not await self._admits(request):
+        if not await self._is_from_child(request):
             return _error(HTTPStatus.FORBIDDEN, "this proxy serves only the Codex that it started")
         if "Upgrade" in request.headers:  # a WebSocket carries only new items; Codex falls back to HTTP at once
             return _error(HTTPStatus.UPGRADE_REQUIRED, "the proxy takes HTTP requests only")
         try:
             original = await _read(request)
-            body = await self._rewritten(request, original)
+            body = await self._rewrite_body(request, original)
         except TooLarge:
             advice = "compact the conversation, or run Codex without wrap"
             return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {_MAX_MB} MB; {advice}")
@@ -118,7 +118,7 @@ class Proxy:
         async with reply:
             return await self._relay(request, reply)
 
-    async def _admits(self, request: web.BaseRequest) -> bool:
+    async def _is_from_child(self, request: web.BaseRequest) -> bool:
         """Whether a request has our secret path and comes from our child. Each connection is looked up once."""
         connection = request.transport
         if connection is None or not request.raw_path.startswith(f"{self._prefix}/"):
@@ -132,7 +132,7 @@ class Proxy:
             self._admitted.add(connection)
         return True
 
-    async def _rewritten(self, request: web.BaseRequest, body: bytes) -> bytes:
+    async def _rewrite_body(self, request: web.BaseRequest, body: bytes) -> bytes:
         """The body to send: rewritten if this is a model call and the rewriter answers in time."""
         if request.method != "POST" or not request.path.endswith(("/responses", "/responses/compact")):
             return body
@@ -163,7 +163,7 @@ class Proxy:
         return await self._client.request(
             request.method,
             URL(str(base).rstrip("/") + rest, encoded=True),
-            headers=_passed_on(request.headers, _HOP_HEADERS | _OWN_HEADERS),
+            headers=_headers_without(request.headers, _HOP_HEADERS | _OWN_HEADERS),
             data=body or None,
             allow_redirects=False,
             proxy=self._via[base],
@@ -171,7 +171,7 @@ class Proxy:
 
     async def _relay(self, request: web.BaseRequest, reply: aiohttp.ClientResponse) -> web.StreamResponse:
         """Stream the provider's reply to Codex as it comes, and then book its usage."""
-        headers = _passed_on(reply.headers, _HOP_HEADERS)
+        headers = _headers_without(reply.headers, _HOP_HEADERS)
         response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
         last = LastEvent()
         try:
@@ -200,7 +200,7 @@ async def _read(request: web.BaseRequest) -> bytes:
     return b"".join(chunks)
 
 
-def _passed_on(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
+def _headers_without(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
     """The headers, but for those whose names in lower case are left out."""
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in left_out)
 
@@ -210,7 +210,7 @@ def _error(status: HTTPStatus, message: str) -> web.Response:
     return web.json_response({"error": {"message": f"tersely: {message}", "type": "tersely_proxy"}}, status=status)
 
 
-def _trust() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     """A TLS context with the certificates that Codex itself would trust."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     bundle = os.environ.get("CODEX_CA_CERTIFICATE") or os.environ.get("SSL_CERT_FILE")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from tersely.catalog.events import Agent, Answer, End, Event, Prompt, Request, ToolResult
-from tersely.catalog.facts import Alias, Folder, Instructions, Reach, Transcripts
+from tersely.catalog.events import Agent, Answer, End, Event, HookRequest, Prompt, ToolResult
+from tersely.catalog.facts import Instructions, Reach, ToolAlias, Transcripts, UserFolder
 from tersely.catalog.host import Host, Sample
 from tersely.messages.parts import Call, Json
 
@@ -13,18 +13,18 @@ class Acme(Host):
     name = "acme"
     title = "Acme Agent"
     tested = ("1.0.0",)
-    folder = Folder(".acme")
+    folder = UserFolder(".acme")
     project_folder = ".acme"
     hook_file = "hooks.json"
     events = ("Asked", "ToolDone", "Closed")
-    tools: ClassVar = {"Launch": Alias("bash", {"line": "command"}), "Peek": Alias("read", {"file": "path"})}
+    tools: ClassVar = {"Launch": ToolAlias("bash", {"line": "command"}), "Peek": ToolAlias("read", {"file": "path"})}
     instructions = Instructions(
         names=("ACME.md",), fallback_names=("AGENTS.md",), loads_nested=True, skill_folders=(".acme/skills",)
     )
     transcripts = Transcripts("Claude Code", ("history/*.jsonl",))
     reach = Reach(prompt_tokens=4_000)
 
-    def read(self, request: Request) -> Sequence[Event]:
+    def read(self, request: HookRequest) -> Sequence[Event]:
         fields = request.fields
         agent = Agent(session=fields["chat"], cwd=request.cwd, project=request.cwd)
         match fields["on"]:
@@ -37,11 +37,11 @@ class Acme(Host):
                 return [End(agent=agent)]
         return []
 
-    def reply(self, request: Request, answer: Answer) -> Json:
+    def reply(self, request: HookRequest, answer: Answer) -> Json:
         words = {"show": answer.replacement, "tell": answer.notice}
         return {key: text for key, text in words.items() if text}
 
-    def sample(self, sample: Sample) -> Json:
+    def sample_payload(self, sample: Sample) -> Json:
         call = {"id": "sample", "tool": "Launch", "given": {"line": sample.command}}
         return {"on": "ToolDone", "chat": "sample", **call, "printed": sample.output, "status": 1}
 

@@ -60,8 +60,9 @@ class Claude(Reader):
         """Add the instructions, the memory, the lists of skills and agents, and the MCP servers."""
         place = self.place
         own = place.folder / ".claude"
-        settings = self.settings(self.user.folder / "settings.json", own / "settings.json", own / "settings.local.json")
-        state = self.settings(place.named_by(self.host.folder.variable, place.home) / ".claude.json")
+        files = [self.user.folder / "settings.json", own / "settings.json", own / "settings.local.json"]
+        settings = self.read_settings(*files)
+        state = self.read_settings(place.named_by(self.host.folder.variable, place.home) / ".claude.json")
         project_state = state["projects"][project_of(place.folder)]
         self._may_import_outside = project_state["hasClaudeMdExternalIncludesApproved"].is_on
         self._excluded = [glob_pattern(glob) for glob in settings["claudeMdExcludes"].texts]
@@ -74,7 +75,7 @@ class Claude(Reader):
 
     def _read_servers(self, settings: Fields, state: Fields, project_state: Fields) -> None:
         """Add the MCP servers of the user and the project, but for those that are switched off here."""
-        shared = [self.settings(folder / ".mcp.json") for folder in self.place.from_root]
+        shared = [self.read_settings(folder / ".mcp.json") for folder in self.place.from_root]
         for source in (state, project_state, *shared):
             self.add_servers(source["mcpServers"])
         disabled = project_state["disabledMcpServers"].texts
@@ -112,7 +113,7 @@ class Claude(Reader):
         for folder in self.place.from_root:
             path = folder / "AGENTS.md"
             if self.place.is_file(path) and os.path.realpath(path) not in self._seen:
-                self.note(Trouble.NOT_LOADED, path, "the project has a CLAUDE.md, and none imports this file")
+                self.add_finding(Trouble.NOT_LOADED, path, "the project has a CLAUDE.md, and none imports this file")
 
     def _load_folder(self, folder: Path, names: tuple[str, ...], when: str) -> None:
         """Add one folder's files of these names, its rules, and its private file."""
@@ -153,7 +154,7 @@ class Claude(Reader):
         if real in self._seen or is_excluded:
             return None
         if os.path.isfile(path) and os.path.getsize(path) > MOST_BYTES:
-            self.note(Trouble.HUGE, path, f"the host skips a file of over {MOST_BYTES:,} bytes")
+            self.add_finding(Trouble.HUGE, path, f"the host skips a file of over {MOST_BYTES:,} bytes")
             return None
         text = self.read(path)
         if text is not None:
@@ -170,7 +171,7 @@ class Claude(Reader):
         if obstacle:
             first_word = name.split()[0]
             line = line_of(importer.text, f"@{first_word}")
-            self.note(obstacle.kind, importer.path, f"@{name} {obstacle.reason}", line)
+            self.add_finding(obstacle.kind, importer.path, f"@{name} {obstacle.reason}", line)
         elif os.path.exists(target):
             self._load(target, Kind.IMPORT, origin)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tersely.context.fields import Fields, body
-from tersely.context.hosts.reader import Described, Reader, project
+from tersely.context.hosts.reader import Definition, Reader, project
 from tersely.context.records import Item, Kind, Owner, Scope
 
 _LONGEST_DESCRIPTION = 1536  # characters
@@ -57,7 +57,7 @@ class Lists:
 
     def _plugins(self) -> Iterator[_Source]:
         """The folder of each plugin that is installed and switched on."""
-        installed = self._reader.settings(self._reader.user.folder / "plugins/installed_plugins.json")["plugins"]
+        installed = self._reader.read_settings(self._reader.user.folder / "plugins/installed_plugins.json")["plugins"]
         for name in installed.names:
             folders = [Path(copy["installPath"].text) for copy in installed[name].each if copy["installPath"].text]
             if folders and self._settings["enabledPlugins"][name].is_on:
@@ -66,14 +66,14 @@ class Lists:
 
     def _skills(self, source: _Source) -> Iterator[Item]:
         """The skills and then the commands of one source."""
-        for skill in self._reader.described(source.folder / "skills", "*/SKILL.md", source.scope):
+        for skill in self._reader.read_definitions(source.folder / "skills", "*/SKILL.md", source.scope):
             yield self._entry(skill, Kind.SKILL, source.prefix + skill.path.parent.name)
         commands = source.folder / "commands"
-        for command in self._reader.described(commands, "**/*.md", source.scope):
+        for command in self._reader.read_definitions(commands, "**/*.md", source.scope):
             name = ":".join(command.path.relative_to(commands).with_suffix("").parts)
             yield self._entry(command, Kind.COMMAND, source.prefix + name)
 
-    def _entry(self, skill: Described, kind: Kind, name: str) -> Item:
+    def _entry(self, skill: Definition, kind: Kind, name: str) -> Item:
         """A skill or command as an item, with the line that it gets in the list, if any."""
         description = _description(skill)
         override = self._settings["skillOverrides"][name].text
@@ -103,14 +103,14 @@ class Lists:
 
     def _agents(self, source: _Source) -> Iterator[Item]:
         """The agents of one source, each with its line in the list."""
-        for agent in self._reader.described(source.folder / "agents", "**/*.md", source.scope):
+        for agent in self._reader.read_definitions(source.folder / "agents", "**/*.md", source.scope):
             if agent.description:
                 name = source.prefix + agent.name
                 tools = ", ".join(agent.fields["tools"].texts) or "All tools"
                 yield agent.item(Kind.AGENT, f"- {name}: {agent.description} (Tools: {tools})\n", name=name)
 
 
-def _description(skill: Described) -> str:
+def _description(skill: Definition) -> str:
     """What the host says of a skill: its description, or else its first line, and when to use it."""
     description = skill.description
     if not description and skill.scope.owner is not Owner.PLUGIN:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tersely.context.fields import Fields
-from tersely.context.hosts.reader import Described, Reader, project
+from tersely.context.hosts.reader import Definition, Reader, project
 from tersely.context.records import Item, Kind, Owner, Scope
 
 _PRIVATE_NAME = "AGENTS.override.md"
@@ -17,12 +17,12 @@ _LONGEST_DESCRIPTION = 1024
 class Codex(Reader):
     def read_all(self) -> None:
         """Add the user's file, the project's files, the skills and the MCP servers."""
-        settings = self.settings(self.user.folder / "config.toml")
+        settings = self.read_settings(self.user.folder / "config.toml")
         folders = self._project_folders(settings)
         is_trusted = any(settings["projects"][str(folder)]["trust_level"].text == "trusted" for folder in folders)
         if is_trusted:
             project_files = [folder / ".codex/config.toml" for folder in folders]
-            settings |= self.settings(*project_files)
+            settings |= self.read_settings(*project_files)
         self._read_user_file()
         self._read_project_files(folders, settings)
         for root, scope in self._skill_folders(folders).items():
@@ -42,7 +42,7 @@ class Codex(Reader):
         """Add the first of the user's files that is not blank."""
         paths = [self.user.folder / name for name in _NAMES]
         texts = {path: self.read(path) or "" for path in paths}
-        chosen = self.first_of(path for path in paths if texts[path].strip())
+        chosen = self.first_existing(path for path in paths if texts[path].strip())
         if chosen:
             text = texts[chosen]
             self.setup.items.append(Item(chosen, Kind.INSTRUCTIONS, self.user, text, sent=text.strip() + "\n\n"))
@@ -53,7 +53,7 @@ class Codex(Reader):
         budget = int(settings["project_doc_max_bytes"].number(_PROJECT_BYTES))
         room = budget
         for folder in folders:
-            path = self.first_of(folder / name for name in names)
+            path = self.first_existing(folder / name for name in names)
             if not path:
                 continue
             text = self.read(path) or ""
@@ -82,7 +82,7 @@ class Codex(Reader):
         entries = settings["skills"]["config"].each
         disabled = [Path(entry["path"].text) for entry in entries if entry["enabled"].is_off]
         folder_line = f"- `r0` = `{root}`\n"  # the list names each folder once; we count that with its first skill
-        for skill in self.described(root, "**/SKILL.md", scope):
+        for skill in self.read_definitions(root, "**/SKILL.md", scope):
             short_path = skill.path.relative_to(root).as_posix()
             is_hosts_own = short_path.startswith(".")
             if is_hosts_own or skill.path in disabled or not skill.description:
@@ -93,7 +93,7 @@ class Codex(Reader):
                 folder_line = ""
             self.setup.items.append(skill.item(Kind.SKILL, sent))
 
-    def _list_line(self, skill: Described, short_path: str, settings: Fields) -> str:
+    def _list_line(self, skill: Definition, short_path: str, settings: Fields) -> str:
         """A skill's line in the list. Empty if its policy keeps it from the model."""
         policy = self.read(skill.path.parent / "agents/openai.yaml") or ""
         if "allow_implicit_invocation: false" in " ".join(policy.split()):

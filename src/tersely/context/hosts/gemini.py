@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tersely.context.disk import glob_pattern
 from tersely.context.fields import Fields
-from tersely.context.hosts.reader import Reader, project, tagged
+from tersely.context.hosts.reader import Reader, project, xml_entry
 from tersely.context.records import Item, Kind, Owner, Scope, Trouble
 
 _DEEPEST_IMPORT = 5
@@ -22,7 +22,7 @@ class Gemini(Reader):
     def read_all(self) -> None:
         """Add the instructions of the user, the extensions and the project, and then all that is listed."""
         place = self.place
-        settings = self.settings(self.user.folder / "settings.json", place.folder / ".gemini/settings.json")
+        settings = self.read_settings(self.user.folder / "settings.json", place.folder / ".gemini/settings.json")
         names = list(dict.fromkeys([*settings["context"]["fileName"].texts, "GEMINI.md"]))
         extensions = self._extensions()
         self._seen: set[str] = set()  # real paths
@@ -45,7 +45,7 @@ class Gemini(Reader):
 
     def _read_memory(self) -> None:
         """Add the notes that the agent keeps for this folder, if the host knows the folder."""
-        key = self.settings(self.user.folder / "projects.json")["projects"][str(self.place.folder)].text
+        key = self.read_settings(self.user.folder / "projects.json")["projects"][str(self.place.folder)].text
         if key:
             path = self.user.folder / "tmp" / key / "memory/MEMORY.md"
             self._load(path, Kind.MEMORY, Scope(Owner.LOCAL, self.place.root))
@@ -53,10 +53,10 @@ class Gemini(Reader):
     def _extensions(self) -> dict[Scope, Fields]:
         """The manifest of each extension that is switched on here."""
         folder = self.user.folder / "extensions"
-        switches = self.settings(folder / "extension-enablement.json")
+        switches = self.read_settings(folder / "extension-enablement.json")
         manifests = {}
         for path in self.place.find(folder, "*/gemini-extension.json"):
-            manifest = self.settings(path)
+            manifest = self.read_settings(path)
             overrides = switches[manifest["name"].text]["overrides"].texts
             if _is_switched_on(overrides, self.place.folder):
                 manifests[Scope(Owner.PLUGIN, path.parent)] = manifest
@@ -101,15 +101,16 @@ class Gemini(Reader):
         line = source.text.count("\n", 0, offset) + 1
         allowed = _repository_of(chain[0].parent)
         if "\0" in name or not _lies_in(target, allowed):
-            self.note(Trouble.NOT_LOADED, source.path, f"@{name} lies outside {allowed}", line)
+            self.add_finding(Trouble.NOT_LOADED, source.path, f"@{name} lies outside {allowed}", line)
             return f"<!-- Import failed: {name} - Path traversal attempt -->"
         if target in chain:
-            self.note(Trouble.CYCLE, source.path, f"@{name} leads back to a file that imports this one", line)
+            self.add_finding(Trouble.CYCLE, source.path, f"@{name} leads back to a file that imports this one", line)
             return f"<!-- File already processed: {name} -->"
         text = self.read(target)
         if text is None:
             if not os.path.exists(target):
-                self.note(Trouble.DEAD_IMPORT, source.path, f"@{name} leads to no file; the model reads an error", line)
+                message = f"@{name} leads to no file; the model reads an error"
+                self.add_finding(Trouble.DEAD_IMPORT, source.path, message, line)
             return f"<!-- Import failed: {name} - ENOENT: no such file or directory, access '{target}' -->"
         frame = f"<!-- Imported from: {name} -->\n<!-- End of import from: {name} -->\n"
         self._add(Item(target, Kind.IMPORT, source.scope, text, frame, source.when), (*chain, target))
@@ -129,10 +130,10 @@ class Gemini(Reader):
         """Add each skill that has a name and a description and is not switched off."""
         skills = {}
         for folder, scope in self._skill_folders(extensions).items():
-            for skill in self.described(folder / "skills", "*/SKILL.md", scope):
+            for skill in self.read_definitions(folder / "skills", "*/SKILL.md", scope):
                 is_whole = skill.fields["name"].text and skill.description
                 if is_whole and skill.name not in settings["skills"]["disabled"].texts:
-                    entry = tagged("skill", name=skill.name, description=skill.description, location=skill.path)
+                    entry = xml_entry("skill", name=skill.name, description=skill.description, location=skill.path)
                     skills[skill.name] = skill.item(Kind.SKILL, entry)
         if not settings["skills"]["enabled"].is_off:
             self.setup.items += skills.values()
@@ -140,9 +141,9 @@ class Gemini(Reader):
     def _read_subagents(self, extensions: list[Scope]) -> None:
         """Add the agents of the user and the extensions that have a description."""
         for scope in (self.user, *extensions):
-            for agent in self.described(scope.folder / "agents", "*.md", scope):
+            for agent in self.read_definitions(scope.folder / "agents", "*.md", scope):
                 if agent.description:
-                    entry = tagged("subagent", name=agent.name, description=agent.description)
+                    entry = xml_entry("subagent", name=agent.name, description=agent.description)
                     self.setup.items.append(agent.item(Kind.AGENT, entry))
 
 

@@ -41,13 +41,14 @@ class GeneralReader(Reader):
             text = self.read(path)
             is_new = all(item.path != path for item in self.setup.items)
             if text and is_new:
-                sent = "" if when else text
-                self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent, when))
+                is_always_loaded = not when
+                item = Item(path, Kind.INSTRUCTIONS, scope, text, sent=text if is_always_loaded else "", when=when)
+                self.setup.items.append(item)
 
     def _read_skills(self) -> None:
         """Add the name and description of each skill."""
         for folder, scope in self._skill_folders().items():
-            for skill in self.described(folder, "*/SKILL.md", scope):
+            for skill in self.read_definitions(folder, "*/SKILL.md", scope):
                 if skill.description:
                     self.setup.items.append(skill.item(Kind.SKILL, f"- {skill.name}: {skill.description}\n"))
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from tersely.context.fields import Fields
-from tersely.context.hosts.reader import Reader, project, tagged
+from tersely.context.hosts.reader import Reader, project, xml_entry
 from tersely.context.records import Item, Kind, Scope, Trouble
 
 _SETTINGS = ("opencode.json", "opencode.jsonc")
@@ -40,19 +40,19 @@ class OpenCode(Reader):
         paths = [self.user.folder / "AGENTS.md"]
         if self._reads_claude_files("PROMPT"):
             paths.append(self.place.home / ".claude/CLAUDE.md")
-        self._load(self.first_of(paths), self.user)
+        self._load(self.first_existing(paths), self.user)
 
     def _read_project_files(self) -> None:
         """Add each folder's file of the first name that any of them has, and then the files in subfolders."""
         names = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]
         if not self._reads_claude_files("PROMPT"):
             names.remove("CLAUDE.md")
-        first = self.first_of(self._highest_file(name) for name in names)
+        first = self.first_existing(self._highest_file(name) for name in names)
         if first:
             for folder in reversed(self._folders):
                 self._load(folder / first.name, project(folder))
         for folder in self.place.tree.holding(*names):
-            path = self.first_of(folder / name for name in names)
+            path = self.first_existing(folder / name for name in names)
             self._load(path, project(folder), when=self.on_reading_in(folder))
 
     def _highest_file(self, name: str) -> Path:
@@ -67,7 +67,7 @@ class OpenCode(Reader):
         merged = Fields()
         for folder in dict.fromkeys([self.user.folder, *self._folders, *self._own_folders]):
             for name in _SETTINGS:
-                settings = self.settings(folder / name)
+                settings = self.read_settings(folder / name)
                 merged |= settings
                 for glob in settings["instructions"].texts:
                     self._read_named(glob, folder / name)
@@ -76,7 +76,7 @@ class OpenCode(Reader):
     def _read_named(self, glob: str, settings_file: Path) -> None:
         """Add the files that match one entry of `instructions`, from any folder of the project."""
         if glob.startswith(("http://", "https://")):
-            self.note(Trouble.UNREADABLE, settings_file, f"the host fetches {glob}, which is not counted here")
+            self.add_finding(Trouble.UNREADABLE, settings_file, f"the host fetches {glob}, which is not counted here")
             return
         fixed = _FIXED_FOLDERS.findall(glob)[0]
         pattern = glob.removeprefix(fixed)
@@ -87,7 +87,7 @@ class OpenCode(Reader):
                 self._load(path, scope, kind=Kind.IMPORT)
                 found = True
         if not found:
-            self.note(Trouble.DEAD_IMPORT, settings_file, f"the instructions {glob} match no file")
+            self.add_finding(Trouble.DEAD_IMPORT, settings_file, f"the instructions {glob} match no file")
 
     def _load(self, path: Path | None, scope: Scope, when: str = "", kind: Kind = Kind.INSTRUCTIONS) -> None:
         """Add a file that is new and not empty. With `when`, it is loaded only on that occasion."""
@@ -118,17 +118,17 @@ class OpenCode(Reader):
         """Add each skill that has a name and a description and is not denied. A later one takes an earlier's name."""
         skills = {}
         for root, scope in self._skill_folders(settings).items():
-            for skill in self.described(root, "**/SKILL.md", scope):
+            for skill in self.read_definitions(root, "**/SKILL.md", scope):
                 is_whole = skill.fields["name"].text and skill.description
                 is_denied = settings["permission"]["skill"][skill.name].text == "deny"
                 if is_whole and not is_denied:
-                    entry = tagged("skill", name=skill.name, description=skill.description, location=skill.path)
+                    entry = xml_entry("skill", name=skill.name, description=skill.description, location=skill.path)
                     skills[skill.name] = skill.item(Kind.SKILL, entry)
         self.setup.items += skills.values()
 
     def _read_agents(self, folder: Path, scope: Scope) -> None:
         """Add the agents in a folder. Only subagents that are switched on are listed for the model."""
-        for agent in self.described(folder, "**/*.md", scope):
+        for agent in self.read_definitions(folder, "**/*.md", scope):
             is_listed = agent.fields["mode"].text != "primary" and not agent.fields["disable"].is_on
             entry = f"- {agent.name}: {agent.description}\n" if is_listed else ""
             self.setup.items.append(agent.item(Kind.AGENT, entry))

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from tersely.context.fields import strict_front_matter
-from tersely.context.hosts.reader import Described, Reader, project, tagged
+from tersely.context.hosts.reader import Definition, Reader, project, xml_entry
 from tersely.context.records import Item, Kind, Owner, Scope, Trouble
 
 _PRIVATE_NAME = "AGENTS.override.md"
@@ -26,11 +26,11 @@ class Pi(Reader):
             self._read_instructions(project(folder))
         self._read_skills(self._skill_folders(pi_folders, is_trusted=is_trusted))
         server_files = [folder / "mcp.json" for folder in reversed(pi_folders)]
-        self.add_servers(self.settings(*server_files)["mcpServers"])
+        self.add_servers(self.read_settings(*server_files)["mcpServers"])
 
     def _is_trusted(self) -> bool:
         """Whether the user trusts this folder, by the nearest decision. With none the host asks, and most agree."""
-        decisions = self.settings(self.user.folder / "trust.json")
+        decisions = self.read_settings(self.user.folder / "trust.json")
         for folder in reversed(self.place.from_top):
             decision = decisions[str(folder)]
             if decision.value is not None:
@@ -40,13 +40,13 @@ class Pi(Reader):
     def _read_system_prompt(self, pi_folders: dict[Path, Scope]) -> None:
         """Add the file that replaces the system prompt and the one that adds to it, from the first folder with each."""
         for name in ("SYSTEM.md", "APPEND_SYSTEM.md"):
-            path = self.first_of(folder / name for folder in pi_folders)
+            path = self.first_existing(folder / name for folder in pi_folders)
             if path:
                 self._load(path, pi_folders[path.parent], frame="")
 
     def _read_instructions(self, scope: Scope) -> None:
         """Add the one file of instructions that the host takes from a folder."""
-        path = self.first_of(scope.folder / name for name in _NAMES)
+        path = self.first_existing(scope.folder / name for name in _NAMES)
         if not path:
             return
         if path.name == _PRIVATE_NAME and scope.owner is Owner.PROJECT:
@@ -63,7 +63,7 @@ class Pi(Reader):
         """Each folder of skills, with whose it is."""
         roots: dict[Path, Scope] = {}
         for folder, scope in pi_folders.items():
-            named = self.settings(folder / "settings.json")["skills"].texts
+            named = self.read_settings(folder / "settings.json")["skills"].texts
             for name in ["skills", *named]:
                 roots[self.place.resolve(name, folder)] = scope
         if is_trusted:
@@ -77,19 +77,19 @@ class Pi(Reader):
         skills: dict[str, Item] = {}
         users_last = sorted(roots, key=lambda root: roots[root].owner is Owner.USER)
         for root in users_last:
-            for skill in self.described(root, "**/SKILL.md", roots[root]):
+            for skill in self.read_definitions(root, "**/SKILL.md", roots[root]):
                 if strict_front_matter(skill.text) is None:
-                    self.note(Trouble.NOT_LOADED, skill.path, "its front matter is not valid YAML")
+                    self.add_finding(Trouble.NOT_LOADED, skill.path, "its front matter is not valid YAML")
                 elif skill.description:
                     skills.setdefault(skill.name, skill.item(Kind.SKILL, _list_entry(skill)))
         self.setup.items += skills.values()
 
 
-def _list_entry(skill: Described) -> str:
+def _list_entry(skill: Definition) -> str:
     """A skill's entry in the list. Empty if it is hidden from the model."""
     if skill.fields["disable-model-invocation"].is_on:
         return ""
-    return tagged("skill", name=skill.name, description=escape(skill.description), location=skill.path)
+    return xml_entry("skill", name=skill.name, description=escape(skill.description), location=skill.path)
 
 
 READER = Pi

@@ -25,7 +25,7 @@ _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"|//.*|/\*[\s\S]*?\*/)|,(?=(?:\s|//
 
 
 @dataclass(frozen=True)
-class Described:
+class Definition:
     """A skill, command or agent."""
 
     path: Path
@@ -57,7 +57,7 @@ class Reader(ABC):
         self.setup = Setup(host.name)
         base = place.named_by(host.folder.variable, place.home / host.folder.default)
         self.user = Scope(Owner.USER, base / host.folder.subfolder)
-        self._described: set[str] = set()  # the real paths that `described` has met
+        self._definitions_seen: set[str] = set()  # the real paths that `read_definitions` has met
 
     @abstractmethod
     def read_all(self) -> None:
@@ -71,7 +71,7 @@ class Reader(ABC):
             paths += [folder / name for name in names]
         return any(os.path.exists(path) for path in paths)
 
-    def note(self, kind: Trouble, path: Path, message: str, line: int = 0) -> None:
+    def add_finding(self, kind: Trouble, path: Path, message: str, line: int = 0) -> None:
         """Add a finding, unless it is there already."""
         finding = Finding(kind, path, message, line)
         if finding not in self.setup.findings:
@@ -86,13 +86,13 @@ class Reader(ABC):
         if data is None:
             return None
         if b"\0" in data:
-            self.note(Trouble.BINARY, path, "it is not UTF-8 text, and the host sends it as if it were")
+            self.add_finding(Trouble.BINARY, path, "it is not UTF-8 text, and the host sends it as if it were")
         elif len(data) > _HUGE:
             counted = f"; only the first {MOST_BYTES:,} are counted" if len(data) == MOST_BYTES else ""
-            self.note(Trouble.HUGE, path, f"it has {os.path.getsize(path):,} bytes{counted}")
+            self.add_finding(Trouble.HUGE, path, f"it has {os.path.getsize(path):,} bytes{counted}")
         return normalise(data.decode(errors="replace"))
 
-    def settings(self, *paths: Path) -> Fields:
+    def read_settings(self, *paths: Path) -> Fields:
         """The settings in these JSON or TOML files. Later files win."""
         merged = Fields()
         for path in paths:
@@ -102,10 +102,10 @@ class Reader(ABC):
                 if text.strip():
                     merged |= Fields(tomllib.loads(text) if path.suffix == ".toml" else _json(text))
             except (ValueError, RecursionError) as error:
-                self.note(Trouble.UNREADABLE, path, f"its settings are left out: {error}")
+                self.add_finding(Trouble.UNREADABLE, path, f"its settings are left out: {error}")
         return merged
 
-    def first_of(self, paths: Iterable[Path]) -> Path | None:
+    def first_existing(self, paths: Iterable[Path]) -> Path | None:
         """The first file that exists. The host passes over the others, which is worth a finding."""
         present = [path for path in paths if self._is_there(path)]
         if not present:
@@ -114,19 +114,19 @@ class Reader(ABC):
         for path in others:
             is_same_file = os.path.realpath(path).lower() == os.path.realpath(first).lower()
             if not is_same_file:
-                self.note(Trouble.NOT_LOADED, path, f"{self.place.shown(first)} is loaded in its place")
+                self.add_finding(Trouble.NOT_LOADED, path, f"{self.place.shown(first)} is loaded in its place")
         return first
 
-    def described(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Described]:
+    def read_definitions(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Definition]:
         """Read the skills, commands or agents whose files match a glob, each once however many links lead to it."""
         for path in self.place.find(folder, pattern):
             real = os.path.realpath(path)
-            if real in self._described:
+            if real in self._definitions_seen:
                 continue
-            self._described.add(real)
+            self._definitions_seen.add(real)
             text = self.read(path)
             if text is not None:
-                yield Described(path, scope, text, front_matter(text))
+                yield Definition(path, scope, text, front_matter(text))
 
     def add_servers(self, servers: Fields) -> None:
         """Add the names of the MCP servers that are switched on in this table of settings."""
@@ -145,7 +145,7 @@ class Reader(ABC):
             return True
         if os.path.lexists(path):
             what = "a symbolic link that leads to no file" if os.path.islink(path) else "not a file"
-            self.note(Trouble.UNREADABLE, path, f"it is {what}")
+            self.add_finding(Trouble.UNREADABLE, path, f"it is {what}")
         return False
 
     def _bytes(self, path: Path, most: int) -> bytes | None:
@@ -156,7 +156,7 @@ class Reader(ABC):
             with open(path, "rb") as file:
                 return file.read(most)
         except OSError as error:
-            self.note(Trouble.UNREADABLE, path, f"it can't be read: {error.strerror}")
+            self.add_finding(Trouble.UNREADABLE, path, f"it can't be read: {error.strerror}")
             return None
 
 
@@ -170,7 +170,7 @@ def project(folder: Path) -> Scope:
     return Scope(Owner.PROJECT, folder)
 
 
-def tagged(tag: str, **fields: object) -> str:
+def xml_entry(tag: str, **fields: object) -> str:
     """An entry of the XML lists in which most hosts name their skills."""
     lines = "".join(f"    <{name}>{value}</{name}>\n" for name, value in fields.items())
     return f"  <{tag}>\n{lines}  </{tag}>\n"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tersely.catalog import host_named
-from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, Prompt, Request, ToolResult
+from tersely.catalog.events import Agent, Answer, Compaction, End, Event, History, HookRequest, Prompt, ToolResult
 from tersely.catalog.reading import read_text
 from tersely.hosts.hooks.enrolled import update_edited
 from tersely.hosts.setup.launch import PROBING, starts_hook
@@ -18,19 +18,19 @@ from tersely.session.session import Session
 from tersely.support.detached import start_detached
 from tersely.support.settings import Settings
 
-__all__ = ["Request", "answer", "undelivered"]
+__all__ = ["HookRequest", "answer", "undelivered"]
 
 _SHORTEST_TASK = 20  # characters; "go on" describes no task
 
 log = logging.getLogger("tersely")
 
 
-def answer(request: Request, sessions: Sessions) -> Json:
+def answer(request: HookRequest, sessions: Sessions) -> Json:
     """The reply to the host, where {} leaves all as it is. The caller treats an exception in the same way."""
-    return host_named(request.host).refusal(request) or _Hook(request, sessions).answer()
+    return host_named(request.host).blocking_reply(request) or _Hook(request, sessions).answer()
 
 
-def undelivered(request: Request, sessions: Sessions) -> None:
+def undelivered(request: HookRequest, sessions: Sessions) -> None:
     """Forget a reply that the host gave up waiting for, so that nothing points to text which the agent never got."""
     _Hook(request, sessions).forget()
 
@@ -38,7 +38,7 @@ def undelivered(request: Request, sessions: Sessions) -> None:
 class _Hook:
     """One request, with its host and the settings of the user who made it."""
 
-    def __init__(self, request: Request, sessions: Sessions) -> None:
+    def __init__(self, request: HookRequest, sessions: Sessions) -> None:
         self._request = request
         self._sessions = sessions
         self._host = host_named(request.host)
@@ -55,12 +55,12 @@ class _Hook:
         """Have the session of each result forget what is in its context."""
         for event in self._events():
             if isinstance(event, ToolResult):
-                with self._session(event.agent) as session:
+                with self._open_session(event.agent) as session:
                     session.forget(compacted=False)
 
     def _events(self) -> list[Event]:
         """What the request means to us. Nothing, if we are switched off or another hook of ours will answer."""
-        if self._settings.off or self._gives_way():
+        if self._settings.off or self._is_duplicate_hook():
             return []
         events = list(self._host.read(self._request))
         for event in events:
@@ -68,7 +68,7 @@ class _Hook:
                 event.call = self._host.known_call(event.call)
         return events
 
-    def _gives_way(self) -> bool:
+    def _is_duplicate_hook(self) -> bool:
         """Whether this is a project's hook and the user has one too. Both would compress each result twice."""
         if "--project" not in self._request.options or PROBING in self._request.env:
             return False
@@ -79,8 +79,8 @@ class _Hook:
         """Pass an event to its session, and update any enrolled skill that its call has edited."""
         answer = Answer()
         if not self._host.is_proxied(self._request.env):
-            with self._session(event.agent) as session:
-                _catch_up(session, event)
+            with self._open_session(event.agent) as session:
+                _record_event_details(session, event)
                 answer = self._apply(session, event)
         notices = [answer.notice]
         if isinstance(event, ToolResult):
@@ -94,16 +94,16 @@ class _Hook:
             case ToolResult():
                 return _compress(session, event)
             case History() if self._settings.ages:
-                return _age(session, event)
+                return _age_history(session, event)
             case Prompt():
-                _take_prompt(session, event.text)
+                _record_prompt(session, event.text)
             case Compaction():
                 session.forget()
             case End():
-                self._end(session, event.agent)
+                self._close_session(session, event.agent)
         return Answer()
 
-    def _end(self, session: Session, agent: Agent) -> None:
+    def _close_session(self, session: Session, agent: Agent) -> None:
         """Close the session, in another process if that may be slow."""
         if self._settings.model or self._settings.pool:  # either may take longer than a host waits
             session.suspend()
@@ -112,9 +112,9 @@ class _Hook:
             session.close(wait=False)
 
     @contextmanager
-    def _session(self, agent: Agent) -> Iterator[Session]:
+    def _open_session(self, agent: Agent) -> Iterator[Session]:
         """Open the agent's session, and log any fault that it has met."""
-        program = self._host.in_markers(self._program())
+        program = self._host.command_in_markers(self._program())
         key = self._key(agent)
         with self._sessions.open(key, settings=self._settings, project=agent.project, program=program) as session:
             yield session
@@ -133,7 +133,7 @@ class _Hook:
         return "tersely"
 
 
-def _catch_up(session: Session, event: Event) -> None:
+def _record_event_details(session: Session, event: Event) -> None:
     """Tell the session what comes with any event: a loss of context, the transcript's path and the usage."""
     if not event.in_step:
         session.forget(compacted=False)
@@ -143,7 +143,7 @@ def _catch_up(session: Session, event: Event) -> None:
         session.record_usage(call.model, call.usage)
 
 
-def _take_prompt(session: Session, prompt: str) -> None:
+def _record_prompt(session: Session, prompt: str) -> None:
     """Note a prompt, and make it the session's task unless it is too short to replace an earlier one."""
     if len(prompt) > _SHORTEST_TASK or not session.task:
         session.task = prompt
@@ -164,7 +164,7 @@ def _compress(session: Session, result: ToolResult) -> Answer:
     return Answer(replacement=None if unchanged else seen.text, notice=seen.notice)
 
 
-def _age(session: Session, history: History) -> Answer:
+def _age_history(session: Session, history: History) -> Answer:
     """Work out which old results in a history give way to digests."""
     options = Options(
         model=history.model,

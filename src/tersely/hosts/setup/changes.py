@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tersely.catalog.host import SIGNATURE, Registered
+from tersely.catalog.host import SIGNATURE, RegisteredHook
 from tersely.hosts.setup.launch import starts_hook
-from tersely.hosts.setup.plan import RULE_KEYS, Plan, is_our_rule
+from tersely.hosts.setup.plan import RULE_KEYS, InstallPlan, is_our_rule
 from tersely.messages.parts import Json, strings
 from tersely.support import jsontext
 from tersely.support.errors import HostError
@@ -34,7 +34,7 @@ class Change:
         return "create" if self.old is None else "change"
 
 
-def installing(plan: Plan, *, allow: bool = True) -> list[Change]:
+def changes_to_install(plan: InstallPlan, *, allow: bool = True) -> list[Change]:
     """The changes that put tersely in, or bring an earlier installation up to date. `allow` adds the allow rules."""
     changes = []
     for path, text in plan.files.items():
@@ -46,13 +46,13 @@ def installing(plan: Plan, *, allow: bool = True) -> list[Change]:
     if plan.settings:
         current = read(plan.settings)
         backup = backup_path(plan.settings)
-        original = read(backup) if registered(plan) else current  # the settings as they were without us
+        original = read(backup) if registered_hooks(plan) else current  # the settings as they were without us
         changes.append(Change(backup, read(backup), original, backup=True))
         changes.append(Change(plan.settings, current, _with_tersely(plan, current, original, allow=allow)))
     return [change for change in changes if change.old != change.new]
 
 
-def uninstalling(plan: Plan) -> list[Change]:
+def changes_to_uninstall(plan: InstallPlan) -> list[Change]:
     """The changes that take out what any release of `init` put in."""
     our_files = [path for path in plan.files if SIGNATURE in (read(path) or "")]
     changes = [Change(path, read(path), None) for path in our_files]
@@ -61,8 +61,8 @@ def uninstalling(plan: Plan) -> list[Change]:
     current = read(plan.settings)
     backup = backup_path(plan.settings)
     original = read(backup)
-    if current and (registered(plan) or our_files):
-        restored = _restored(plan, current, original)
+    if current and (registered_hooks(plan) or our_files):
+        restored = _restore_settings(plan, current, original)
         if restored != current:
             changes.insert(0, Change(plan.settings, current, restored))
     if original is not None:
@@ -70,20 +70,23 @@ def uninstalling(plan: Plan) -> list[Change]:
     return changes
 
 
-def _restored(plan: Plan, current: str, original: str | None) -> str | None:
-    """The settings without us: the original text, byte for byte, if nobody else has changed them since `init`."""
+def _restore_settings(plan: InstallPlan, current: str, original: str | None) -> str | None:
+    """Return the settings' text with tersely removed, or None if the file is to be deleted.
+
+    If nobody else has edited the file since `init`, that is `original`, the text from before, byte for byte.
+    """
     cleaned = _without_tersely(plan, current, original)
     if cleaned == current:
         return current
-    has_our_rule = any(is_our_rule(rule) for rule in rules(plan, current))
+    has_our_rule = any(is_our_rule(rule) for rule in allow_rules_in(plan, current))
     as_init_left_them = _with_tersely(plan, original, original, allow=has_our_rule)
     is_untouched = cleaned == _without_tersely(plan, as_init_left_them, original)
     return original if is_untouched else cleaned
 
 
-def registered(plan: Plan) -> list[Registered]:
+def registered_hooks(plan: InstallPlan) -> list[RegisteredHook]:
     """Our hooks in the plan's settings file."""
-    return _our_hooks(plan, read(plan.settings)) if plan.settings else []
+    return _tersely_hooks_in(plan, read(plan.settings)) if plan.settings else []
 
 
 def backup_path(settings: Path) -> Path:
@@ -102,7 +105,7 @@ def read(path: Path) -> str | None:
         raise HostError(f"{path} is not UTF-8 text, so it was left alone; save it as UTF-8") from None
 
 
-def _parse(plan: Plan, text: str | None) -> Json:
+def _parse(plan: InstallPlan, text: str | None) -> Json:
     """Parse the settings. Raises HostError if they aren't JSON, or have something else where we add to a list."""
     try:
         data = jsontext.parse(_or_empty(text), comments=plan.host.settings_have_comments)
@@ -124,28 +127,28 @@ def _or_empty(text: str | None) -> str:
     return _EMPTY if text is None or is_blank else text
 
 
-def _our_hooks(plan: Plan, text: str | None) -> list[Registered]:
+def _tersely_hooks_in(plan: InstallPlan, text: str | None) -> list[RegisteredHook]:
     """Our hooks in this text of the settings."""
-    hooks: list[Registered] = []
+    hooks: list[RegisteredHook] = []
     for event, groups in _parse(plan, text).get("hooks", {}).items():
         hooks += _hooks_for(event, groups)
     return [hook for hook in hooks if starts_hook("\n".join(strings(hook.entry)), plan.host.name)]
 
 
-def _hooks_for(event: str, groups: object) -> Iterator[Registered]:
+def _hooks_for(event: str, groups: object) -> Iterator[RegisteredHook]:
     """Everyone's hooks in the groups of one event. What has another shape is passed over."""
     for index, group in enumerate(_as_list(groups)):
         entries = _as_list(group.get("hooks")) if isinstance(group, dict) else []
         for place, entry in enumerate(entries):
             if isinstance(entry, dict):
-                yield Registered(event, index, place, entry, alone=len(entries) == 1)
+                yield RegisteredHook(event, index, place, entry, alone=len(entries) == 1)
 
 
 def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else []
 
 
-def rules(plan: Plan, text: str | None) -> list[object]:
+def allow_rules_in(plan: InstallPlan, text: str | None) -> list[object]:
     """All the allow rules in the settings. Empty for a host that takes none from us."""
     if not plan.rules:
         return []
@@ -153,20 +156,20 @@ def rules(plan: Plan, text: str | None) -> list[object]:
     return list(_parse(plan, text).get(section, {}).get(name, []))
 
 
-def _with_tersely(plan: Plan, current: str | None, original: str | None, *, allow: bool) -> str:
+def _with_tersely(plan: InstallPlan, current: str | None, original: str | None, *, allow: bool) -> str:
     """The settings with the plan's hooks, and with its allow rules if `allow`. The user's original rules stay."""
     text = _with_hooks(plan, _or_empty(current))
     wanted = plan.rules if allow else []
-    text = _without_rules(plan, text, spared=[*rules(plan, original), *wanted])
+    text = _without_rules(plan, text, spared=[*allow_rules_in(plan, original), *wanted])
     for rule in wanted:
-        if rule not in rules(plan, text):
+        if rule not in allow_rules_in(plan, text):
             text = jsontext.append(text, RULE_KEYS, rule)
     return text
 
 
-def _with_hooks(plan: Plan, text: str) -> str:
+def _with_hooks(plan: InstallPlan, text: str) -> str:
     """The settings with the plan's hooks, in place of any others of ours."""
-    present = _our_hooks(plan, text)
+    present = _tersely_hooks_in(plan, text)
     entries = {hook.event: hook.entry for hook in present}
     if len(present) == len(plan.hooks) and entries == plan.hooks:
         return text  # they must not move, because Codex ties the user's approval to their position
@@ -176,31 +179,31 @@ def _with_hooks(plan: Plan, text: str) -> str:
     return text
 
 
-def _without_tersely(plan: Plan, text: str, original: str | None) -> str:
+def _without_tersely(plan: InstallPlan, text: str, original: str | None) -> str:
     """The settings without our hooks, and without those of our allow rules that the user didn't have before."""
-    text = _without_rules(plan, text, spared=rules(plan, original))
+    text = _without_rules(plan, text, spared=allow_rules_in(plan, original))
     return _without_hooks(plan, text)
 
 
-def _without_hooks(plan: Plan, text: str) -> str:
+def _without_hooks(plan: InstallPlan, text: str) -> str:
     """The settings without our hooks, and without each group that held nothing else."""
-    for hook in reversed(_our_hooks(plan, text)):  # from the end, so that the positions hold
+    for hook in reversed(_tersely_hooks_in(plan, text)):  # from the end, so that the positions hold
         group = ("hooks", hook.event, hook.group)
         entry = (*group, "hooks", hook.place)
         text = jsontext.remove(text, group if hook.alone else entry)
     return text
 
 
-def _without_rules(plan: Plan, text: str, *, spared: list[object]) -> str:
+def _without_rules(plan: InstallPlan, text: str, *, spared: list[object]) -> str:
     """The settings without our allow rules, but for the spared ones."""
-    numbered = list(enumerate(rules(plan, text)))
+    numbered = list(enumerate(allow_rules_in(plan, text)))
     for index, rule in reversed(numbered):  # from the end, so that the positions hold
         if is_our_rule(rule) and rule not in spared:
             text = jsontext.remove(text, (*RULE_KEYS, index))
     return text
 
 
-def apply(changes: list[Change], plan: Plan) -> None:
+def apply(changes: list[Change], plan: InstallPlan) -> None:
     """Make the changes, or none of them if one of the files is read-only."""
     for change in changes:
         if change.old is not None and not os.access(change.path, os.W_OK):

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tersely.catalog.host import SIGNATURE, Finding, Host, Status
+from tersely.catalog.host import SIGNATURE, Diagnosis, Host, Status
 from tersely.catalog.reading import read_text
 from tersely.hosts.setup import changes, launch
 from tersely.hosts.setup.actions import is_users_own
 from tersely.hosts.setup.health import own_findings
 from tersely.hosts.setup.installed import OLDEST_NODE, usable_node, version_of
-from tersely.hosts.setup.plan import Plan, argv_in, plan_for
+from tersely.hosts.setup.plan import InstallPlan, argv_in, plan_for
 from tersely.hosts.setup.probe import Probe
 from tersely.messages.parts import Json
 from tersely.support.errors import HostError, TerselyError
@@ -22,11 +22,11 @@ _PROOF = "compressed a sample, kept its error and recalled the original"
 @dataclass(frozen=True)
 class Section:
     subject: str
-    findings: list[Finding]
+    findings: list[Diagnosis]
 
 
 @dataclass(frozen=True)
-class Routes:
+class InstalledHooks:
     """What an installation has registered: an entry for each command hook, and the command of each plugin."""
 
     entries: list[Json]
@@ -42,10 +42,11 @@ def examine(hosts: list[str]) -> Iterator[Section]:
         yield Section(f"{plan.host.title} ({scope})", list(_check_installation(plan)))
     if not installations:
         command = f"tersely init {hosts[0]}" if len(hosts) == 1 else "tersely init"
-        yield Section("tersely", [Finding(Status.PROBLEM, f"not installed for this user or project; run `{command}`")])
+        advice = f"not installed for this user or project; run `{command}`"
+        yield Section("tersely", [Diagnosis(Status.PROBLEM, advice)])
 
 
-def _installations(hosts: list[str]) -> Iterator[Plan]:
+def _installations(hosts: list[str]) -> Iterator[InstallPlan]:
     """The plan of each installation that exists in these hosts, for the user or for this project."""
     for host in hosts:
         for project in (False, True):
@@ -54,35 +55,35 @@ def _installations(hosts: list[str]) -> Iterator[Plan]:
                 yield plan
 
 
-def is_present(plan: Plan) -> bool:
+def is_present(plan: InstallPlan) -> bool:
     """Whether any hook or file of this plan is installed."""
     if plan.settings and launch.starts_hook(read_text(plan.settings), plan.host.name):
         return True
     return any(SIGNATURE in read_text(path) for path in plan.files)
 
 
-def prospects(plan: Plan) -> Iterator[Finding]:
+def describe_coverage(plan: InstallPlan) -> Iterator[Diagnosis]:
     """Say what this host, in this version and with these settings, will and won't get."""
     yield from _check_version(plan.host)
     try:
         ageing = Settings().ages
     except TerselyError:  # reported with tersely's own findings
         ageing = False
-    yield from plan.host.findings(plan.site, changes.registered(plan), ageing=ageing)
+    yield from plan.host.findings(plan.site, changes.registered_hooks(plan), ageing=ageing)
 
 
-def _check_version(host: Host) -> Iterator[Finding]:
+def _check_version(host: Host) -> Iterator[Diagnosis]:
     """Compare the host's installed version, if that can be told, with those that tersely is tested with."""
     version = version_of(host.name)
     if not version:
         return
     tested = " and ".join(host.tested)
     if version in host.tested:
-        yield Finding(Status.OK, f"version {version} is the one that tersely is tested with")
+        yield Diagnosis(Status.OK, f"version {version} is the one that tersely is tested with")
     elif _numbers(version) < _numbers(host.tested[0]):
-        yield Finding(Status.WARNING, f"version {version} is older than {tested}, and may not offer all that follows")
+        yield Diagnosis(Status.WARNING, f"version {version} is older than {tested}, and may not offer all that follows")
     else:
-        yield Finding(Status.OK, f"version {version} is installed; tersely is tested with {tested}")
+        yield Diagnosis(Status.OK, f"version {version} is installed; tersely is tested with {tested}")
 
 
 def _numbers(version: str) -> list[int]:
@@ -91,7 +92,7 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in release.split(".") if part.isdecimal()]
 
 
-def _check_installation(plan: Plan) -> Iterator[Finding]:
+def _check_installation(plan: InstallPlan) -> Iterator[Diagnosis]:
     """Prove an installation's routes, and say what it lacks and what the host will get."""
     option = " --project" if plan.site.for_project else ""
     remedy = f"run `tersely init {plan.host.name}{option}` again"
@@ -103,22 +104,22 @@ def _check_installation(plan: Plan) -> Iterator[Finding]:
             raise HostError("the hook is not the one that this tersely would register, so it was not run")
         yield from _prove_routes(matching or plan, routes)
     except HostError as error:
-        yield Finding(Status.PROBLEM, f"{error}; {remedy}")
+        yield Diagnosis(Status.PROBLEM, f"{error}; {remedy}")
         return
     if not matching or _has_outdated_file(matching):
-        yield Finding(Status.WARNING, f"the hook, plugin or skill is from another release or installation; {remedy}")
+        yield Diagnosis(Status.WARNING, f"the hook, plugin or skill is from another release or installation; {remedy}")
     yield from _check_allow_rules(matching or plan)
-    yield from prospects(plan)
+    yield from describe_coverage(plan)
 
 
-def _has_outdated_file(plan: Plan) -> bool:
+def _has_outdated_file(plan: InstallPlan) -> bool:
     """Whether an installed file differs from what `init` would write now."""
     return any(path.exists() and changes.read(path) != text for path, text in plan.files.items())
 
 
-def _registered_routes(plan: Plan) -> Routes:
+def _registered_routes(plan: InstallPlan) -> InstalledHooks:
     """Read the routes from the installed files. Raises HostError if one is missing or damaged."""
-    hooks = changes.registered(plan)
+    hooks = changes.registered_hooks(plan)
     hooked_events = {hook.event for hook in hooks}
     missing = [f"the hook for {event}" for event in plan.hooks if event not in hooked_events]
     missing += [str(path) for path in plan.files if not path.is_file() and path != plan.policy]
@@ -128,7 +129,7 @@ def _registered_routes(plan: Plan) -> Routes:
     if not all(plugins):
         raise HostError("the plugin is damaged")
     one_for_each_command = {_command(hook.entry): hook.entry for hook in hooks}
-    return Routes(list(one_for_each_command.values()), plugins)
+    return InstalledHooks(list(one_for_each_command.values()), plugins)
 
 
 def _command(entry: Json) -> str:
@@ -136,8 +137,11 @@ def _command(entry: Json) -> str:
     return repr([entry.get("command"), entry.get("args")])
 
 
-def _plan_that_gives(routes: Routes, plan: Plan) -> Plan | None:
-    """The plan, with either spelling of our command, that would register these routes. None if neither would."""
+def _plan_that_gives(routes: InstalledHooks, plan: InstallPlan) -> InstallPlan | None:
+    """Return the plan that would register exactly these commands, or None if this installation didn't write them.
+
+    `init` spells the program either `tersely` or with its full path, so both are tried.
+    """
     for program in ("tersely", launch.full_program()):
         candidate = plan_for(plan.host.name, project=plan.site.for_project, program=program)
         commands = {_command(entry) for entry in candidate.hooks.values()}
@@ -148,41 +152,41 @@ def _plan_that_gives(routes: Routes, plan: Plan) -> Plan | None:
     return None
 
 
-def _prove_routes(plan: Plan, routes: Routes) -> Iterator[Finding]:
+def _prove_routes(plan: InstallPlan, routes: InstalledHooks) -> Iterator[Diagnosis]:
     """Run a sample through each route. Raises HostError at the first that fails."""
     wants_resident = os.environ.get("TERSELY_RESIDENT") != "0"
     with Probe(plan.host, plan.site.program, with_resident=wants_resident) as probe:
         for entry in routes.entries:
-            probe.command_hook(entry)
-            yield Finding(Status.OK, f"the registered hook {_PROOF}")
+            probe.check_command_hook(entry)
+            yield Diagnosis(Status.OK, f"the registered hook {_PROOF}")
         for argv in routes.plugins:
-            probe.plugin(argv)
-            probe.ageing(argv)
-            yield Finding(Status.OK, f"the plugin's command {_PROOF}, and aged a made-up history")
+            probe.check_plugin_command(argv)
+            probe.check_ageing(argv)
+            yield Diagnosis(Status.OK, f"the plugin's command {_PROOF}, and aged a made-up history")
         yield from _prove_scripts(plan, probe)
-        if wants_resident and not probe.resident_served():
-            yield Finding(Status.WARNING, "no resident could be started, so each hook does the work itself, slowly")
+        if wants_resident and not probe.has_started_resident():
+            yield Diagnosis(Status.WARNING, "no resident could be started, so each hook does the work itself, slowly")
 
 
-def _prove_scripts(plan: Plan, probe: Probe) -> Iterator[Finding]:
+def _prove_scripts(plan: InstallPlan, probe: Probe) -> Iterator[Diagnosis]:
     """Run a sample through each installed plugin's JavaScript, or say why that was not done."""
     not_run = "the plugin's JavaScript was not run"
     for path in plan.scripts:
         source = changes.read(path) or ""
         if plan.site.for_project and source != plan.files[path]:  # a cloned repository may have put anything there
-            yield Finding(Status.WARNING, f"{not_run}, because it is not what this tersely would write")
+            yield Diagnosis(Status.WARNING, f"{not_run}, because it is not what this tersely would write")
         elif node := usable_node():
-            probe.script(node, source)
-            yield Finding(Status.OK, f"the plugin, loaded under Node by a stand-in for {plan.host.title}, {_PROOF}")
+            probe.check_plugin_script(node, source)
+            yield Diagnosis(Status.OK, f"the plugin, loaded under Node by a stand-in for {plan.host.title}, {_PROOF}")
         else:
-            yield Finding(Status.WARNING, f"{not_run}, because the PATH has no Node {OLDEST_NODE} or later")
+            yield Diagnosis(Status.WARNING, f"{not_run}, because the PATH has no Node {OLDEST_NODE} or later")
 
 
-def _check_allow_rules(plan: Plan) -> Iterator[Finding]:
+def _check_allow_rules(plan: InstallPlan) -> Iterator[Diagnosis]:
     """Warn of each missing rule or policy file that would let the agent recall without a prompt."""
-    allowed = changes.rules(plan, changes.read(plan.settings)) if plan.settings else []
+    allowed = changes.allow_rules_in(plan, changes.read(plan.settings)) if plan.settings else []
     missing = [f"the allow rule {rule}" for rule in plan.rules if rule not in allowed]
     if plan.policy and not plan.policy.is_file():
         missing.append(str(plan.policy))
     for name in missing:
-        yield Finding(Status.WARNING, f"without {name}, each recall may ask for permission")
+        yield Diagnosis(Status.WARNING, f"without {name}, each recall may ask for permission")

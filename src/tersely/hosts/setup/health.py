@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from tersely.catalog.host import Finding, Status
+from tersely.catalog.host import Diagnosis, Status
 from tersely.hosts import residents
 from tersely.hosts.hooks.enrolled import enrolled
 from tersely.hosts.log import last_fault
@@ -16,20 +16,20 @@ from tersely.support.errors import TerselyError
 from tersely.support.settings import Settings
 
 
-def own_findings() -> Iterator[Finding]:
+def own_findings() -> Iterator[Diagnosis]:
     """Check all that doesn't depend on a host."""
     try:
         settings = Settings()
         skills = enrolled(settings.home)
     except TerselyError as error:
-        yield Finding(Status.PROBLEM, str(error))
+        yield Diagnosis(Status.PROBLEM, str(error))
         return
     if not _can_be_written(Path(settings.home)):
-        yield Finding(Status.PROBLEM, f"{settings.home} can't be written, so every result passes through unchanged")
+        yield Diagnosis(Status.PROBLEM, f"{settings.home} can't be written, so every result passes through unchanged")
     if settings.off:
-        yield Finding(Status.WARNING, "the `off` setting is on, so every result passes through unchanged")
+        yield Diagnosis(Status.WARNING, "the `off` setting is on, so every result passes through unchanged")
     if fault := last_fault(settings.home):
-        yield Finding(Status.WARNING, f"the last fault in tersely's log: {fault}")
+        yield Diagnosis(Status.WARNING, f"the last fault in tersely's log: {fault}")
     yield from _check_residents(settings.home)
     yield from _check_store(settings)
     yield from map(_check_enrolled, skills)
@@ -41,28 +41,28 @@ def _can_be_written(folder: Path) -> bool:
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
-def _check_enrolled(skill: str) -> Finding:
+def _check_enrolled(skill: str) -> Diagnosis:
     """Say whether an enrolled file is still there."""
     if os.path.isfile(skill):
-        return Finding(Status.OK, f"{skill} is enrolled")
-    return Finding(Status.WARNING, f"{skill} is gone")
+        return Diagnosis(Status.OK, f"{skill} is enrolled")
+    return Diagnosis(Status.WARNING, f"{skill} is gone")
 
 
-def _check_residents(home: str) -> Iterator[Finding]:
+def _check_residents(home: str) -> Iterator[Diagnosis]:
     """Describe each running resident, or say that there is none."""
     running = residents.running(home)
     if not running:
-        yield Finding(Status.OK, "no resident is running; the next hook, `run` or `filter` starts one")
+        yield Diagnosis(Status.OK, "no resident is running; the next hook, `run` or `filter` starts one")
     for resident in running:
         if resident.stuck:
-            yield Finding(Status.WARNING, f"the resident (pid {resident.pid}) is stuck; the next hook replaces it")
+            yield Diagnosis(Status.WARNING, f"the resident (pid {resident.pid}) is stuck; the next hook replaces it")
         else:
             about = f"the resident (pid {resident.pid}, version {resident.version})"
             since = _date_and_time(resident.started)
-            yield Finding(Status.OK, f"{about} has answered {counted(resident.requests, 'request')} since {since}")
+            yield Diagnosis(Status.OK, f"{about} has answered {counted(resident.requests, 'request')} since {since}")
 
 
-def _check_store(settings: Settings) -> Iterator[Finding]:
+def _check_store(settings: Settings) -> Iterator[Diagnosis]:
     """Check that the store opens, if there is one, and say how the last contact with a shared pool went."""
     if not os.path.isfile(os.path.join(settings.home, database.FILE)):
         return
@@ -71,12 +71,14 @@ def _check_store(settings: Settings) -> Iterator[Finding]:
             waiting = store.outbox.waiting()
             reached, fault = store.outbox.latest()
     except TerselyError as error:
-        yield Finding(Status.PROBLEM, f"every result passes through unchanged: {error}")
+        yield Diagnosis(Status.PROBLEM, f"every result passes through unchanged: {error}")
         return
     if settings.pool and fault:
-        yield Finding(Status.WARNING, f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}")
+        yield Diagnosis(
+            Status.WARNING, f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}"
+        )
     elif settings.pool and reached:
-        yield Finding(Status.OK, f"the shared pool was last reached on {_date_and_time(reached)}")
+        yield Diagnosis(Status.OK, f"the shared pool was last reached on {_date_and_time(reached)}")
 
 
 def _date_and_time(timestamp: float) -> str:

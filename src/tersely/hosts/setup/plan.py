@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tersely.catalog import host_named
-from tersely.catalog.host import Host, Site
+from tersely.catalog.host import Host, InstallSite
 from tersely.hosts.setup import launch
 from tersely.messages.parts import Json
 
@@ -20,9 +20,9 @@ _HOOK_LINE = re.compile(r"(?m)^const HOOK = (?P<argv>\[.*\])\s*$")  # of a plugi
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     host: Host
-    site: Site
+    site: InstallSite
     argv: list[str]  # of the hook
     settings: Path | None
     hooks: dict[str, Json]  # by event
@@ -36,11 +36,11 @@ class Plan:
         return [self.site.folder / path for path in self.host.scripts]
 
 
-def plan_for(name: str, *, project: bool, program: str | None = None) -> Plan:
+def plan_for(name: str, *, project: bool, program: str | None = None) -> InstallPlan:
     """Work out what `init` would put into a host, for the user or for the project in the working folder."""
     host = host_named(name)
     folder = Path(host.project_folder) if project else host.user_folder(os.environ)
-    site = Site(
+    site = InstallSite(
         folder=folder.absolute(),
         for_project=project,
         program=program or launch.program(),
@@ -48,15 +48,15 @@ def plan_for(name: str, *, project: bool, program: str | None = None) -> Plan:
         env=os.environ,
     )
     argv = launch.hook_argv(name, site.program, project=project)
-    texts = {_SKILL: shipped("skill.md").replace("{tersely}", site.program)}
+    texts = {_SKILL: read_packaged_file("skill.md").replace("{tersely}", site.program)}
     texts |= {path: _script(parts, argv) for path, parts in host.scripts.items()}
     texts |= host.files(site)
-    return Plan(
+    return InstallPlan(
         host=host,
         site=site,
         argv=argv,
         settings=host.settings_file(site),
-        hooks={event: host.entry(event, argv) for event in host.events},
+        hooks={event: host.hook_entry(event, argv) for event in host.events},
         rules=host.allow_rules(site),
         policy=site.folder / host.policy_file if host.policy_file in texts else None,
         files={site.folder / path: text for path, text in texts.items()},
@@ -68,14 +68,14 @@ def is_our_rule(rule: object) -> bool:
     return isinstance(rule, str) and bool(_OUR_RULE.fullmatch(rule))
 
 
-def shipped(name: str) -> str:
+def read_packaged_file(name: str) -> str:
     """The text of a file in `files/`."""
     return (files(__package__) / "files" / name).read_text(encoding="utf-8")
 
 
 def _script(parts: tuple[str, ...], argv: list[str]) -> str:
     """Join a plugin's parts, as a host would take a second file for another plugin, and fill in the hook's command."""
-    joined = "\n".join(shipped(part) for part in parts)
+    joined = "\n".join(read_packaged_file(part) for part in parts)
     return joined.replace("const HOOK = []", f"const HOOK = {json.dumps(argv)}", 1)
 
 

@@ -13,7 +13,7 @@ from tersely.catalog.host import Host, Sample
 from tersely.hosts import residents
 from tersely.hosts.log import last_fault
 from tersely.hosts.setup.launch import PROBING, in_shell
-from tersely.hosts.setup.plan import shipped
+from tersely.hosts.setup.plan import read_packaged_file
 from tersely.messages.parts import Json
 from tersely.support.errors import HostError
 
@@ -49,40 +49,42 @@ class Probe:
         residents.stop(self._home)
         self._scratch.cleanup()
 
-    def command_hook(self, entry: Json) -> None:
+    def check_command_hook(self, entry: Json) -> None:
         """Check that an entry in the host's settings compresses a result."""
         argv = [entry["command"], *entry["args"]] if "args" in entry else in_shell(entry["command"])
-        payload = self._host.sample(Sample(COMMAND, OUTPUT, self._folder))
-        reply = self._ask(argv, {"session_id": "hook", **payload})
-        self._check_compressed(self._host.shown_after(reply), "the hook")
+        payload = self._host.sample_payload(Sample(COMMAND, OUTPUT, self._folder))
+        reply = self._send_payload(argv, {"session_id": "hook", **payload})
+        self._check_compressed(self._host.text_after_reply(reply), "the hook")
 
-    def plugin(self, argv: list[str]) -> None:
+    def check_plugin_command(self, argv: list[str]) -> None:
         """Check that the command which a plugin starts compresses a result."""
         call = {"id": "sample", "tool": "bash", "input": {"command": COMMAND}}
-        reply = self._ask(argv, {"session": "plugin", "event": "result", "text": OUTPUT, "exit_code": 1, **call})
+        payload = {"session": "plugin", "event": "result", "text": OUTPUT, "exit_code": 1, **call}
+        reply = self._send_payload(argv, payload)
         self._check_compressed(reply.get("text", ""), "the hook")
 
-    def script(self, node: str, source: str) -> None:
+    def check_plugin_script(self, node: str, source: str) -> None:
         """Check that a plugin's JavaScript, loaded under Node by a stand-in for the host, compresses a result."""
         stand_in = self._folder / "stand-in.mjs"
-        parts = [shipped(f"stand_ins/{self._host.name}.js"), shipped("stand_ins/main.js")]
+        parts = [read_packaged_file(f"stand_ins/{self._host.name}.js"), read_packaged_file("stand_ins/main.js")]
         stand_in.write_text("\n".join(parts), encoding="utf-8")
-        reply = self._ask([node, str(stand_in)], {"source": source, "command": COMMAND, "output": OUTPUT})
+        reply = self._send_payload([node, str(stand_in)], {"source": source, "command": COMMAND, "output": OUTPUT})
         if "shown" not in reply:
             raise HostError(f"the plugin fails under Node ({reply.get('fault', 'it gave no answer')})")
         for shown in reply["shown"]:
             self._check_compressed(shown, "the plugin")
 
-    def ageing(self, argv: list[str]) -> None:
+    def check_ageing(self, argv: list[str]) -> None:
         """Check that the command which a plugin starts ages a history whose cache is cold."""
         files = {f"read{n}": _source_file(n) for n in range(_OLD_RESULTS)}
-        reply = self._ask(argv, {"session": "ageing", "event": "history", "messages": _reading(files), **_COLD_CACHE})
+        messages = _conversation_that_reads(files)
+        reply = self._send_payload(argv, {"session": "ageing", "event": "history", "messages": messages, **_COLD_CACHE})
         if not reply.get("digests"):
-            raise self._failure("the hook aged nothing")
+            raise self._error_with_last_fault("the hook aged nothing")
         call_id, digest = next(iter(reply["digests"].items()))
         self._check_recall(digest, files[call_id])
 
-    def resident_served(self) -> bool:
+    def has_started_resident(self) -> bool:
         """Whether the checks so far have started a resident."""
         return bool(residents.running(self._home))
 
@@ -101,7 +103,7 @@ class Probe:
     def _check_compressed(self, shown: str, route: str) -> None:
         """Check that the sample has shrunk, has kept its error, and can be recalled."""
         if ERROR not in shown or len(shown) >= len(OUTPUT):
-            raise self._failure(f"{route} compressed nothing")
+            raise self._error_with_last_fault(f"{route} compressed nothing")
         self._check_recall(shown, OUTPUT)
 
     def _check_recall(self, shown: str, original: str) -> None:
@@ -111,12 +113,12 @@ class Probe:
         if original not in recalled:
             raise HostError(f"`{self._program} show` did not return the original")
 
-    def _failure(self, what: str) -> HostError:
+    def _error_with_last_fault(self, what: str) -> HostError:
         """The error for a failed check, with the fault that the hook has logged, if any."""
         fault = last_fault(self._home)
         return HostError(f"{what} ({fault})" if fault else what)
 
-    def _ask(self, argv: list[str], payload: Json) -> Json:
+    def _send_payload(self, argv: list[str], payload: Json) -> Json:
         """Give a command a payload, and return its reply."""
         printed = self._run(argv, json.dumps({"cwd": str(self._project), **payload}))
         try:
@@ -150,7 +152,7 @@ def _source_file(number: int) -> str:
     return "".join(f"def price_{number}_{n}(order):\n    return order.total * {number}{n}\n" for n in range(150))
 
 
-def _reading(files: dict[str, str]) -> list[Json]:
+def _conversation_that_reads(files: dict[str, str]) -> list[Json]:
     """A conversation in which the agent reads each of these texts, given by call id, and then answers."""
     messages: list[Json] = [{"role": "user", "content": "Explain this code."}]
     for call_id, text in files.items():
