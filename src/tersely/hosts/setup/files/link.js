@@ -34,7 +34,7 @@ async function ask(io, agent, fields) {
 // Send a payload to the resident's socket, or else through the hook's command. Returns the reply's text.
 async function send(io, event, body) {
   const patient = event === "history"
-  const wait = await allowance(io, body, patient)
+  const wait = await timeLimit(io, body, patient)
   // Only the command has the whole environment, and the work at the end may need a model's key.
   const resident = event === "end" ? {} : await findResident(io, event, wait)
   if (resident.socket) {
@@ -51,7 +51,7 @@ async function send(io, event, body) {
 }
 
 // The milliseconds to wait for the reply to a payload. TERSELY_WAIT, in seconds, can raise them.
-async function allowance(io, body, patient) {
+async function timeLimit(io, body, patient) {
   const usual = patient ? PATIENT_MS : WAIT_MS
   const chosen = 1000 * Number(await io.wait()) || 0
   return Math.max(usual, chosen) + body.length / CHARS_PER_MS
