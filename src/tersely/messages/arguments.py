@@ -1,4 +1,4 @@
-"""A call's arguments by what they are for, whatever its host names them."""
+"""Looks up a tool call's arguments by their purpose, since each host has its own names for them."""
 
 from __future__ import annotations
 
@@ -25,47 +25,50 @@ class LineRange:
 
 @dataclass(frozen=True)
 class Arguments:
-    """A `role` is a key of `[arguments]` in tools.toml, such as "path"."""
+    """A call's arguments, looked up by the roles in tools.toml: "path" covers `file_path`, `filePath` and more."""
 
     given: Mapping[str, Any]
 
     def value(self, role: str) -> Any:
-        """The first argument that has this role, or None."""
+        """Return the argument with this role, trying each name that hosts use for it. Returns None if there is none."""
         for name in table.TABLE.argument_names[role]:
             if self.given.get(name) is not None:
                 return self.given[name]
         return None
 
     def text(self, role: str) -> str:
-        """The argument that has this role. It is empty if that is missing or is no string."""
+        """Return the argument with this role, such as "path", or "" if it is missing or isn't a string."""
         value = self.value(role)
         return value if isinstance(value, str) else ""
 
     def command_line(self) -> str | None:
-        """A shell call's command as one line, even if it came as a list of words. None if it has none."""
+        """Return a shell call's command as one string, even if it came as a list of words. None if it has none."""
         command = self.value("command")
         if not isinstance(command, list):
             return command if isinstance(command, str) else None
         match [str(word) for word in command]:
             case [_shell, option, line] if option.lower() in _COMMAND_OPTIONS:
-                return line
+                return line  # as in ["bash", "-c", "ls -l"]
             case words:
                 return shlex.join(words)
 
     def line_range(self) -> LineRange:
-        """The lines that a read asks for: as a pair, as a start and a count, or as a start and an end."""
+        """Return the lines that a file read asks for, given as a pair, a start and a count, or a start and an end."""
         pair = self.value("line_range")
         if isinstance(pair, list) and len(pair) == 2:
-            return LineRange(_positive(pair[0]), _positive(pair[1]))
-        first = _positive(self.value("first_line"))
-        count = _positive(self.value("line_count"))
+            return LineRange(_positive_int(pair[0]), _positive_int(pair[1]))
+        first = _positive_int(self.value("first_line"))
+        count = _positive_int(self.value("line_count"))
         if count:
             first = first or 1
             return LineRange(first, first + count - 1)
-        return LineRange(first, _positive(self.value("last_line")))
+        return LineRange(first, _positive_int(self.value("last_line")))
 
     def texts_of_edits(self, role: str) -> tuple[str, ...]:
-        """The text that has this role in an edit, and in each further edit that it lists under `edits`."""
+        """Return the non-empty text with this role from an edit call, and from each item of its `edits` list, if any.
+
+        The role "quoted" gives the texts to be replaced, and "written" gives their replacements.
+        """
         edits = [self]
         listed = self.given.get("edits")
         if isinstance(listed, list):
@@ -73,21 +76,22 @@ class Arguments:
         return tuple(edit.text(role) for edit in edits if edit.text(role))
 
 
-def from_command_line(line: str) -> Json:
-    """The arguments of a call that SWE-agent spells as `str_replace_editor ACTION PATH --name VALUE…`."""
+def parse_editor_command(line: str) -> Json:
+    """Parse SWE-agent's `str_replace_editor ACTION PATH --name VALUE…` into the arguments of an ordinary call."""
     try:
-        words = shlex.split(line)[1:]
-    except ValueError:
+        words = shlex.split(line)[1:]  # without the program's name
+    except ValueError:  # unbalanced quotes
         return {}
     arguments: Json = dict(zip(("command", "path"), words, strict=False))
-    for value_at, option in enumerate(words[:-1], start=1):
-        if option == "--view_range":
-            arguments["view_range"] = words[value_at : value_at + 2]
-        elif option in ("--old_str", "--new_str", "--file_text"):
-            arguments[option.removeprefix("--")] = words[value_at]
+    for index, word in enumerate(words[:-1]):  # the last word can't be an option with a value
+        value_index = index + 1
+        if word == "--view_range":  # takes two values: the first and the last line
+            arguments["view_range"] = words[value_index : value_index + 2]
+        elif word in ("--old_str", "--new_str", "--file_text"):
+            arguments[word.removeprefix("--")] = words[value_index]
     return arguments
 
 
-def _positive(value: Any) -> int | None:
-    """A number above zero, which models also send as a string. None for anything else."""
+def _positive_int(value: Any) -> int | None:
+    """Return a positive integer given as a number or as a string, as models do both. Returns None for anything else."""
     return int(str(value)) if _POSITIVE_NUMBER.fullmatch(str(value)) else None

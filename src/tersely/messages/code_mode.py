@@ -21,12 +21,15 @@ _PRINTS_ONE_CALL = re.compile(
 
 
 def tools_called(call: Call) -> list[str]:
-    """The name of the tool in each call that the script makes."""
+    """Return the name in each `tools.NAME(...)` call of the JavaScript that this call runs."""
     return _CALLED_TOOL.findall(_script_of(call))
 
 
-def only_call(call: Call) -> Call | None:
-    """The call whose result the script prints, if it does nothing else."""
+def single_inner_call(call: Call) -> Call | None:
+    """Return the one tool call that a script makes, as in `text(await tools.exec_command({cmd: "ls"}))`.
+
+    Returns None if the script does anything besides making one call and printing its result.
+    """
     script = _script_of(call)
     names = tools_called(call)
     if len(names) != 1 or not _PRINTS_ONE_CALL.fullmatch(script):
@@ -35,15 +38,16 @@ def only_call(call: Call) -> Call | None:
 
 
 def _script_of(call: Call) -> str:
-    """The JavaScript that a call carries."""
+    """Return the JavaScript source in a call's arguments, or "" if there is none."""
     return str(call.arguments.get("input") or call.arguments.get("code") or "")
 
 
 def _shell_arguments(script: str) -> Json:
-    """The command that the script passes to a shell tool, or else the process that it polls."""
-    if command := _COMMAND.search(script):
+    """Extract a shell tool's arguments from JavaScript: its `cmd`, or else the `session_id` of the process to poll."""
+    command = _COMMAND.search(script)
+    if command:
         try:
-            return {"cmd": json.loads(command[1])}
+            return {"cmd": json.loads(command[1])}  # decodes the quoted string
         except ValueError:  # JavaScript has escapes that JSON lacks
             return {}
     process = _PROCESS.search(script)

@@ -34,7 +34,7 @@ class Call:
 
     @property
     def text(self) -> str:
-        """The values of the arguments, one after another."""
+        """The values of all the arguments, joined by newlines."""
         return "\n".join(strings(self.arguments))
 
 
@@ -66,7 +66,7 @@ class Message:
 
 
 def strings(value: Any) -> Iterator[str]:
-    """Every string and number in a JSON value, in order."""
+    """Yield every string, number and boolean in a nested JSON value as text, in order. Keys and nulls are skipped."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping):

@@ -21,20 +21,20 @@ _SUFFIXES = r"(?:-(?:\d{8}|\d{4}-\d\d-\d\d|\d\d-\d{4}|\d\d-\d\d|v\d+(?:-\d+)?|1m
 
 @dataclass(frozen=True)
 class Prices:
-    """`read`, `write` and `output` are in plain input tokens."""
+    """A model's token prices, as multiples of its price for an uncached input token, and its cache's rules."""
 
-    read: float
-    write: float
+    read: float  # a token that is read from the cache
+    write: float  # a token that is written to the cache
     output: float
     ttl: float  # seconds that a cache entry lives after its last use
     look_back: int  # blocks before a breakpoint in which an entry is found; 0 where any prefix is found
-    marks: bool  # a request may place breakpoints
+    marks: bool  # whether a request may set cache breakpoints
     binds_thinking: bool  # a thinking block is refused once anything before it has changed
     dollars: float | None = None  # for a million plain input tokens; None for a model that the table lacks
 
     @property
     def known(self) -> bool:
-        """Whether the table has the model."""
+        """Whether the model is listed in prices.toml."""
         return self.dollars is not None
 
 
@@ -42,19 +42,20 @@ class Prices:
 def prices_for(
     model: str | None, cache_ttl: float | None = None, cache_prices: tuple[float, float] | None = None
 ) -> Prices:
-    """The prices of a model, however a host spells its name. `cache_prices` is the user's own read and write price.
+    """Return a model's prices and cache rules. An unknown model gets those that make rewriting the history costliest.
 
-    An unknown model gets the rules under which a rewrite is dearest.
+    `cache_ttl` overrides the cache's lifetime in seconds, and `cache_prices` overrides its read and write prices.
     """
-    prices = _listed(model or "", cache_ttl) or _dearest(cache_ttl)
+    prices = _listed_prices(model or "", cache_ttl) or _worst_case_prices(cache_ttl)
     if cache_prices:
-        return replace(prices, read=cache_prices[0], write=cache_prices[1])
+        read_price, write_price = cache_prices
+        return replace(prices, read=read_price, write=write_price)
     return prices
 
 
-def _listed(model: str, cache_ttl: float | None) -> Prices | None:
-    """The prices in the table's row for a model. None if it has no row."""
-    row = _row_of(model)
+def _listed_prices(model: str, cache_ttl: float | None) -> Prices | None:
+    """Return a model's prices from prices.toml, relative to its input price, or None if it isn't listed."""
+    row = _find_row(model)
     if row is None:
         return None
     cache = _TABLE["caches"][row["cache"]]
@@ -71,15 +72,22 @@ def _listed(model: str, cache_ttl: float | None) -> Prices | None:
     )
 
 
-def _row_of(model: str) -> dict[str, Any] | None:
-    """The row with the longest name that the model's own ends in, dates and other suffixes aside."""
-    spelled = re.sub(r"[^a-z0-9]+", "-", model.lower()).strip("-")
-    names = [name for name in _TABLE["models"] if re.search(f"(?:^|-){name}{_SUFFIXES}$", spelled)]
-    return _TABLE["models"][max(names, key=len)] if names else None
+def _find_row(model: str) -> dict[str, Any] | None:
+    """Return a model's row of prices.toml, or None. Any prefix, and a suffix such as a date, is ignored.
+
+    For example, "anthropic/claude-opus-4.6-latest" finds the row "claude-opus-4-6".
+    """
+    normalised = re.sub(r"[^a-z0-9]+", "-", model.lower()).strip("-")
+    matches = [name for name in _TABLE["models"] if re.search(f"(?:^|-){name}{_SUFFIXES}$", normalised)]
+    if not matches:
+        return None
+    most_specific = max(matches, key=len)
+    row: dict[str, Any] = _TABLE["models"][most_specific]
+    return row
 
 
-def _dearest(cache_ttl: float | None) -> Prices:
-    """The prices under which a rewrite pays least: the cheapest reads, and Anthropic's dear writes."""
+def _worst_case_prices(cache_ttl: float | None) -> Prices:
+    """Return cautious prices for an unknown model. Rewrites pay least with the cheapest reads and costly writes."""
     cache = _TABLE["caches"]["anthropic"]
     ttl = _HOUR if cache_ttl is None else cache_ttl
     return Prices(
@@ -94,6 +102,7 @@ def _dearest(cache_ttl: float | None) -> Prices:
 
 
 def _write_price(cache: dict[str, Any], ttl: float) -> float:
-    """The price of writing a token to this cache, which may be higher for an entry that outlives the usual."""
-    is_long_lived = ttl > cache["ttl"]
-    return float(cache.get("long_write", cache["write"]) if is_long_lived else cache["write"])
+    """Return the price of caching a token for `ttl` seconds. Some caches charge more beyond their default lifetime."""
+    if ttl > cache["ttl"] and "long_write" in cache:
+        return float(cache["long_write"])
+    return float(cache["write"])

@@ -9,34 +9,38 @@ from tersely.store.events import Usage
 
 
 def usage_of(counts: object) -> Usage | None:
-    """The usage in a reply of the Anthropic, OpenAI or Gemini API, or of LiteLLM. None if it names no input.
+    """Convert the token counts of an Anthropic, OpenAI, Gemini or LiteLLM reply to a `Usage`.
 
-    `counts` is the JSON object, or an SDK's object with the same fields.
+    `counts` is the reply's usage, as JSON or as an SDK's object. Returns None if it has no count of input tokens.
     """
     if isinstance(counts, Usage):
         return counts
-    output = _count(counts, "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count")
-    output += _count(counts, "thoughtsTokenCount", "thoughts_token_count")  # only Gemini counts these apart
-
-    details = _field(counts, "prompt_tokens_details", "input_tokens_details")
-    read = _count(details, "cached_tokens") or _count(
-        counts, "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count"
+    output = _first_count(
+        counts, "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count"
     )
-    written = _count(details, "cache_write_tokens") or _count(counts, "cache_creation_input_tokens")
+    output += _first_count(counts, "thoughtsTokenCount", "thoughts_token_count")  # only Gemini counts these apart
+
+    # OpenAI nests its cache counts under "details"; the others have them at the top level.
+    details = _first_field(counts, "prompt_tokens_details", "input_tokens_details")
+    read = _first_count(details, "cached_tokens")
+    if not read:
+        read = _first_count(counts, "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count")
+    written = _first_count(details, "cache_write_tokens") or _first_count(counts, "cache_creation_input_tokens")
 
     # Anthropic's `input_tokens` leaves out the cached tokens. Every other count of the input includes them.
-    total = _count(counts, "prompt_tokens", "promptTokenCount", "prompt_token_count")
+    total = _first_count(counts, "prompt_tokens", "promptTokenCount", "prompt_token_count")
     if not total:
-        total = _count(counts, "input_tokens")
-        if details is None:
+        total = _first_count(counts, "input_tokens")
+        is_anthropic = details is None  # OpenAI's Responses API has `input_tokens` too, but with details
+        if is_anthropic:
             total += read + written
     if not total:
         return None
     return Usage(fresh=max(total - read - written, 0), read=read, written=written, output=output)
 
 
-def _field(counts: object, *names: str) -> Any:
-    """The first of these fields that has a value, or None."""
+def _first_field(counts: object, *names: str) -> Any:
+    """Return the first of these keys or attributes of `counts` that isn't None, or None if there is none."""
     for name in names:
         value = counts.get(name) if isinstance(counts, Mapping) else getattr(counts, name, None)
         if value is not None:
@@ -44,6 +48,7 @@ def _field(counts: object, *names: str) -> Any:
     return None
 
 
-def _count(counts: object, *names: str) -> int:
-    value = _field(counts, *names)
+def _first_count(counts: object, *names: str) -> int:
+    """Return the first of these fields that is set, or 0 if that is missing or isn't an integer."""
+    value = _first_field(counts, *names)
     return value if isinstance(value, int) else 0

@@ -1,4 +1,4 @@
-"""A codec for each API. Their shapes don't overlap, so each message finds its own."""
+"""A codec for each provider's message format. The formats don't overlap, so each message's is detected on its own."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ _CODECS: tuple[Codec, ...] = (Gemini(), Responses(), Chat(), Anthropic())  # the
 
 
 def codec_for(message: Any) -> Codec:
-    """The codec of the API whose shape a message has."""
+    """Return the first codec that recognises the message's format."""
     fields = as_dict(message)
-    return next(codec for codec in _CODECS if codec.reads(fields))
+    return next(codec for codec in _CODECS if codec.can_decode(fields))
 
 
 def decode(message: Any) -> Message:
-    """The typed parts of a message of any API, given as a dict or as an SDK's object."""
+    """Decode a message of any API, given as a dict or as an SDK's object, into typed parts."""
     fields = as_dict(message)
     return codec_for(fields).decode(fields)

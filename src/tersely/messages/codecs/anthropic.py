@@ -6,38 +6,40 @@ from collections.abc import Mapping
 from typing import Any
 
 from tersely.messages.codecs import base
-from tersely.messages.codecs.base import Edit, NewText, Note
+from tersely.messages.codecs.base import Drop, Edit, NewText, Note
 from tersely.messages.parts import Call, Json, Message, Opaque, Part, Text, Thinking
 
 
 class Anthropic:
-    def reads(self, message: Json) -> bool:
-        """Any message that no other codec reads is taken for this API's."""
+    def can_decode(self, message: Json) -> bool:
+        """Accept every message: this codec is tried last, as the fallback."""
         return True
 
     def decode(self, message: Json) -> Message:
-        """One part for each block, or one text for a content that is a string."""
+        """Decode each content block into a typed part. Content that is a plain string becomes one `Text`."""
         content = message.get("content")
-        parts = tuple(map(part_of, content)) if isinstance(content, list) else (Text(base.text_of(content)),)
-        return Message(message.get("role") == "assistant", parts)
+        from_model = message.get("role") == "assistant"
+        if not isinstance(content, list):
+            return Message(from_model, (Text(base.text_of(content)),))
+        return Message(from_model, tuple(_decode_block(block) for block in content))
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
-        """A copy of the message with its blocks edited. None if all were dropped."""
+        """Return a copy of the message with the edits, keyed by block index, applied. None if no block is left."""
         blocks = []
-        for number, block in enumerate(message["content"]):
-            edit = edits.get(number)
+        for index, block in enumerate(message["content"]):
+            edit = edits.get(index)
             fields = base.as_dict(block)
             if isinstance(edit, NewText):
                 blocks.append({**fields, "content": base.with_text(fields.get("content"), edit.text)})
             elif isinstance(edit, Note):
-                blocks.append(base.note_block("text", edit.text, fields, fields.get("content")))
-            elif edit is None:
+                blocks.append(base.note_block("text", edit.text, result=fields, content=fields.get("content")))
+            elif not isinstance(edit, Drop):
                 blocks.append(block)
         return {**message, "content": blocks} if blocks else None
 
 
-def part_of(block: Any) -> Part:
-    """The typed part for one block of a message's content."""
+def _decode_block(block: Any) -> Part:
+    """Convert one block of a message's content to a typed part."""
     fields = base.as_dict(block)
     kind = fields.get("type")
     if base.is_text(fields):

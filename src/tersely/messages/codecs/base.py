@@ -1,4 +1,4 @@
-"""What every codec does, and the pieces that they share."""
+"""The interface of a codec, the edits that it can apply, and helpers that the codecs share."""
 
 from __future__ import annotations
 
@@ -9,52 +9,55 @@ from typing import Any, Protocol
 
 from tersely.messages.parts import Json, Message, Result
 
-CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+_BREAKPOINT_KEYS = ("cache_control", "prompt_cache_breakpoint")
 _TEXT_TYPES = ("text", "input_text", "output_text")
 
 
 @dataclass(frozen=True)
 class NewText:
-    """A result gets other text. Its pictures, flags and cache marks stay."""
+    """Replace a tool result's text. Its pictures, flags and cache breakpoints stay."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Note:
-    """A result becomes plain text, because its call is dropped."""
+    """Replace a tool result by a plain text block, because its call is being dropped."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Drop:
-    """A call or a thinking block goes."""
+    """Remove a tool call or a thinking block."""
 
 
 Edit = NewText | Note | Drop
 
 
 class Codec(Protocol):
-    def reads(self, message: Json) -> bool:
-        """Whether the message has this API's shape."""
+    def can_decode(self, message: Json) -> bool:
+        """Return whether the message is in this API's format."""
 
     def decode(self, message: Json) -> Message:
-        """The message's typed parts, in order."""
+        """Convert the message to typed parts, in order."""
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
-        """A copy with edits made to the parts of those numbers, or None if nothing is left. All else is shared."""
+        """Return a shallow copy of the message with edits applied, or None if nothing is left of it.
+
+        Each edit's key is the index of the part to change, among the parts that `decode` returns.
+        """
 
 
 def as_dict(value: Any) -> Json:
-    """A message or block as a dict. An SDK's object is converted, and anything else gives an empty dict."""
+    """Return a message or block as a dict. An SDK's pydantic object is converted; anything else gives an empty dict."""
     if isinstance(value, dict):
         return value
     return dict(value.model_dump(exclude_none=True)) if hasattr(value, "model_dump") else {}
 
 
 def arguments_of(value: Any) -> Json:
-    """A call's arguments as a dict, even if they came as JSON text. Free text becomes the argument `input`."""
+    """Return a call's arguments as a dict, parsing them if they are JSON text. Free text becomes `{"input": text}`."""
     try:
         parsed = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -65,49 +68,58 @@ def arguments_of(value: Any) -> Json:
 
 
 def is_text(block: Any) -> bool:
-    """Whether a block is a text block of any API."""
+    """Return whether a block is a text block of any API."""
     return isinstance(block, dict) and block.get("type") in _TEXT_TYPES and isinstance(block.get("text"), str)
 
 
 def text_of(content: Any) -> str:
-    """The text of a string or of a list of blocks, with each block starting on a new line."""
+    """Return the text of a message's content, which is a string or a list of blocks. Each block starts a new line."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     texts = [block["text"] for block in map(as_dict, content) if is_text(block)]
-    ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
-    return "".join(ended + texts[-1:])
+    if not texts:
+        return ""
+    *earlier, last = texts
+    with_newlines = [text if text.endswith("\n") else text + "\n" for text in earlier]
+    return "".join([*with_newlines, last])
 
 
 def result_of(call_id: Any, content: Any, *, is_error: bool = False) -> Result:
-    """The result whose content is this string or list of blocks."""
-    only_text = all(map(is_text, content)) if isinstance(content, list) else isinstance(content, str | None)
-    return Result(str(call_id), text_of(content), is_error, has_media=not only_text)
+    """Build a typed tool result from its content, which is a string or a list of blocks."""
+    if isinstance(content, list):
+        has_media = any(not is_text(block) for block in content)
+    else:
+        has_media = not isinstance(content, str | None)
+    return Result(str(call_id), text_of(content), is_error, has_media)
 
 
-def cache_marks(*blocks: Any) -> Json:
-    """The cache marks on these blocks, for the block that takes their place."""
-    marks: Json = {}
+def breakpoint_fields(*blocks: Any) -> Json:
+    """Collect the cache breakpoint fields of these blocks, so that a block which replaces them can keep them."""
+    fields: Json = {}
     for block in blocks:
         if isinstance(block, dict):
-            marks |= {key: block[key] for key in CACHE_MARKS if key in block}
-    return marks
+            fields |= {key: block[key] for key in _BREAKPOINT_KEYS if key in block}
+    return fields
 
 
 def with_text(content: Any, text: str) -> Any:
-    """A result's content with other text. In a list, the first text block takes it and the others go."""
+    """Return a tool result's content with its text replaced. Several text blocks become one; other blocks stay."""
     if not isinstance(content, list):
         return text
     blocks = [as_dict(block) for block in content]
     text_blocks = [block for block in blocks if is_text(block)]
     if not text_blocks:
         return content
-    first = text_blocks[0]
-    merged = {**first, **cache_marks(*text_blocks), "text": text}
-    kept = [block for block in blocks if block is first or not is_text(block)]
-    return [merged if block is first else block for block in kept]
+    new_content = []
+    for block in blocks:
+        if block is text_blocks[0]:
+            new_content.append({**block, **breakpoint_fields(*text_blocks), "text": text})
+        elif not is_text(block):
+            new_content.append(block)
+    return new_content
 
 
-def note_block(kind: str, text: str, result: Json, content: Any) -> Json:
-    """A text block to stand in a result's place. It takes over the cache marks of the result and of its content."""
+def note_block(block_type: str, text: str, result: Json, content: Any) -> Json:
+    """Build a text block that replaces a tool result, keeping any cache breakpoint on the result or in its content."""
     inner_blocks = content if isinstance(content, list) else []
-    return {"type": kind, "text": text, **cache_marks(result, *inner_blocks)}
+    return {"type": block_type, "text": text, **breakpoint_fields(result, *inner_blocks)}

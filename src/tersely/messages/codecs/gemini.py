@@ -7,80 +7,88 @@ from collections.abc import Mapping
 from typing import Any
 
 from tersely.messages.codecs import base
-from tersely.messages.codecs.base import Edit, NewText, Note
+from tersely.messages.codecs.base import Drop, Edit, NewText, Note
 from tersely.messages.parts import Call, Json, Message, Opaque, Part, Result, Text, Thinking
 
-_CALL = ("functionCall", "function_call")
-_RESPONSE = ("functionResponse", "function_response")
+_CALL_KEYS = ("functionCall", "function_call")
+_RESPONSE_KEYS = ("functionResponse", "function_response")
 
 
 class Gemini:
-    def reads(self, message: Json) -> bool:
-        """Whether the message has a list of `parts`."""
+    def can_decode(self, message: Json) -> bool:
+        """Return whether the message has a list of `parts`."""
         return isinstance(message.get("parts"), list)
 
     def decode(self, message: Json) -> Message:
-        """One typed part for each of the message's own."""
-        return Message(message.get("role") == "model", tuple(map(_part, message["parts"])))
+        """Convert each of the message's `parts` to a typed part."""
+        parts = tuple(_decode_part(part) for part in message["parts"])
+        return Message(from_model=message.get("role") == "model", parts=parts)
 
     def encode(self, message: Json, edits: Mapping[int, Edit]) -> Json | None:
-        """A copy of the message with its parts edited. None if all were dropped. One with a note is the user's."""
+        """Return a copy of the message with the edits, keyed by part index, applied. None if no part is left."""
         parts = []
-        for number, part in enumerate(message["parts"]):
-            edit = edits.get(number)
+        for index, part in enumerate(message["parts"]):
+            edit = edits.get(index)
             if isinstance(edit, NewText):
                 parts.append(_with_text(base.as_dict(part), edit.text))
             elif isinstance(edit, Note):
                 parts.append({"text": edit.text})
-            elif edit is None:
+            elif not isinstance(edit, Drop):
                 parts.append(part)
-        if any(isinstance(edit, Note) for edit in edits.values()):
+        if any(isinstance(edit, Note) for edit in edits.values()):  # a note is plain text, so send it as the user's
             return {**message, "role": "user", "parts": parts}
         return {**message, "parts": parts} if parts else None
 
 
-def _key(part: Json, spellings: tuple[str, ...]) -> str | None:
-    """The spelling of a key that this part uses, or None if it has no such key."""
+def _find_key(part: Json, spellings: tuple[str, ...]) -> str | None:
+    """Return whichever of these spellings of a key the part uses, or None if it has none of them."""
     return next((key for key in spellings if part.get(key)), None)
 
 
-def _part(item: Any) -> Part:
-    """The typed part for one of a message's `parts`."""
+def _decode_part(item: Any) -> Part:
+    """Convert one of a message's `parts` to a typed part."""
     part = base.as_dict(item)
-    if key := _key(part, _CALL):
-        call = base.as_dict(part[key])
+    call_key = _find_key(part, _CALL_KEYS)
+    if call_key:
+        call = base.as_dict(part[call_key])
         return Call(_call_id(call), str(call.get("name")), base.arguments_of(call.get("args")))
-    if key := _key(part, _RESPONSE):
-        return _result(base.as_dict(part[key]))
+    response_key = _find_key(part, _RESPONSE_KEYS)
+    if response_key:
+        return _decode_result(base.as_dict(part[response_key]))
     if isinstance(part.get("text"), str):
         return Thinking(part["text"]) if part.get("thought") else Text(part["text"])
-    return Opaque(next(iter(part), ""))
+    first_key = next(iter(part), "")  # which names the kind of part, such as "inlineData"
+    return Opaque(first_key)
 
 
-def _call_id(call_or_answer: Json) -> str:
-    """The call's id, or else the tool's name. Calls of one name are then told apart by their order."""
-    return str(call_or_answer.get("id") or call_or_answer.get("name"))
+def _call_id(call_or_response: Json) -> str:
+    """Return the id of a function call or response. Ids are optional in this API, so fall back to the tool's name."""
+    return str(call_or_response.get("id") or call_or_response.get("name"))
 
 
-def _result(answer: Json) -> Result:
-    """The typed result for a function's response."""
-    response = base.as_dict(answer.get("response"))
-    field = _text_field(response)
-    text = response[field] if field else json.dumps(response, ensure_ascii=False, default=str)
-    return Result(_call_id(answer), text, is_error="error" in response, has_media=bool(answer.get("parts")))
+def _decode_result(function_response: Json) -> Result:
+    """Convert a `functionResponse` to a typed result. Its text is the response's only string, or else its JSON."""
+    response = base.as_dict(function_response.get("response"))
+    text_key = _only_text_key(response)
+    text = response[text_key] if text_key else json.dumps(response, ensure_ascii=False, default=str)
+    return Result(
+        _call_id(function_response), text, is_error="error" in response, has_media=bool(function_response.get("parts"))
+    )
 
 
-def _text_field(response: Json) -> str | None:
-    """The key of a response that is nothing but one text. Any other response is read as JSON."""
-    key = next(iter(response), "")
-    return key if len(response) == 1 and isinstance(response[key], str) else None
+def _only_text_key(response: Json) -> str | None:
+    """Return the key of a response that holds just one string, like `{"output": "…"}`, and otherwise None."""
+    if len(response) != 1:
+        return None
+    (key,) = response
+    return key if isinstance(response[key], str) else None
 
 
 def _with_text(part: Json, text: str) -> Json:
-    """A copy of a function's response whose content is this text alone."""
-    key = _key(part, _RESPONSE) or _RESPONSE[0]
-    answer = base.as_dict(part[key])
-    response = base.as_dict(answer.get("response"))
-    usual_field = "error" if "error" in response else "output"
-    field = _text_field(response) or usual_field
-    return {**part, key: {**answer, "response": {field: text}}}
+    """Return a copy of a `functionResponse` part whose response is only this text, under the same key if it can."""
+    key = _find_key(part, _RESPONSE_KEYS) or _RESPONSE_KEYS[0]
+    function_response = base.as_dict(part[key])
+    response = base.as_dict(function_response.get("response"))
+    default_key = "error" if "error" in response else "output"
+    text_key = _only_text_key(response) or default_key
+    return {**part, key: {**function_response, "response": {text_key: text}}}
