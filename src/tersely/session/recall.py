@@ -1,8 +1,9 @@
-"""Bring an original back, whole or in part, and say which rules had removed what was asked for."""
+"""Reads a stored original output, whole or in part, and finds the rules that had removed the requested lines."""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,44 +17,41 @@ from tersely.store.originals import Output, Part
 from tersely.support.errors import RecallError
 from tersely.support.projects import is_within, project_of
 
-_TRACED_LINES = 5000  # of each rule
+_MAX_LINES_PER_RULE = 5000  # in one complaint
 _NO_LAST_LINE = 10**15
 _LINE_NUMBER = re.compile(r"[0-9]{1,14}")
 
 
 @dataclass(frozen=True)
-class _Page:
-    """The lines of one part of an output."""
+class _SplitPart:
+    """One stored part of an output, split into lines. A streamed output has several parts."""
 
     part: Part
     lines: list[str]
-    ends: list[str]
-    before: int  # how many lines the earlier parts have
+    line_endings: list[str]
+    lines_before: int  # how many lines the earlier parts have
 
-    def number_of(self, i: int) -> int:
-        """The number of the page's line `i` in the whole output, counted from 1."""
-        return self.before + i + 1
+    def line_number(self, index: int) -> int:
+        """Convert an index into `lines` to a line number in the whole output, counted from 1."""
+        return self.lines_before + index + 1
 
     def removed_by_rules(self) -> Iterator[tuple[int, str]]:
-        """The index of each line with text that a rule removed, and the rule's name."""
+        """Yield the index of each non-blank line that a rule removed, with the rule's name."""
         for span in self.part.spans:
-            if span.rule:
-                yield from ((i, span.rule) for i in range(span.start, span.end) if self.lines[i].strip())
-
-
-class _LinesByRule(dict[str, list[str]]):
-    def add(self, rule: str, line: str) -> None:
-        """Note a line under a rule's name, without colours, unless the rule has enough of them."""
-        lines = self.setdefault(rule, [])
-        if len(lines) < _TRACED_LINES:
-            lines.append(without_escapes(line))
+            if not span.rule:  # a built-in step removed these lines
+                continue
+            for index in range(span.start, span.end):
+                if self.lines[index].strip():
+                    yield index, span.rule
 
 
 class Removal(NamedTuple):
+    """One line that compression removed. The CLI prints these fields by name as JSON."""
+
     number: int  # counted from 1
     step: str
     reason: str
-    rule: str
+    rule: str  # empty unless a rule removed it
     text: str
 
 
@@ -61,99 +59,119 @@ class Request:
     """What `tersely show` is asked for: all of an output, a range of its lines, or those that match a pattern."""
 
     def __init__(self, id: str, lines: str | None = None, grep: str | None = None, conversation: str = "") -> None:
-        """`conversation` is the host's id for the one that asks, whose own outputs it may read from any folder."""
+        """Parse the `--lines` and `--grep` options, and raise RecallError if one is invalid.
+
+        `conversation` is the host's id for the conversation that asks. It may read its own outputs from any folder.
+        """
         self.id = id
         self.partial = lines is not None or grep is not None
         self._conversation = conversation
-        self._numbers = _line_range(lines or ":")
+        self._line_numbers = _parse_line_range(lines or ":")  # ":" means all lines
         try:
             self._pattern = compiled(grep) if grep else None
         except ValueError as error:
             raise RecallError(f"--grep {grep!r} is not a valid pattern: {error}") from None
 
     def check(self, output: Output, project: str, session: str = "") -> None:
-        """Raise unless the output was made in this project, or by the session or conversation that asks."""
-        is_of_conversation = bool(self._conversation) and self._conversation in output.session
-        if output.session == session or is_of_conversation or is_within(project, output.project):
+        """Raise RecallError unless the output was made in this project, or by the session or conversation that asks."""
+        # The key of a host's session contains the host's id for the conversation.
+        is_same_conversation = bool(self._conversation) and self._conversation in output.session
+        if output.session == session or is_same_conversation or is_within(project, output.project):
             return
-        if project != project_of(output.project):  # an earlier release took a worktree for a project of its own
+        # Earlier releases stored a git worktree's own folder as the project, so resolve that before giving up.
+        if project != project_of(output.project):
             raise RecallError(f"output {self.id} belongs to another project; run this where that output was made")
 
     def read(self, parts: Iterable[Part]) -> Iterator[str]:
-        """The text that was asked for, piece by piece. Search hits come with their line numbers."""
+        """Yield the requested text of each part of an output. Lines found by `--grep` start with their numbers."""
         if not self.partial:
             yield from (part.original for part in parts)
             return
-        for page in _pages(parts):
+        for split in _split_parts(parts):
+            indexes = self._requested_indexes(split)
             if self._pattern:
-                yield "".join(f"{page.number_of(i)}:{page.lines[i]}\n" for i in self._chosen(page))
+                yield "".join(f"{split.line_number(index)}:{split.lines[index]}\n" for index in indexes)
             else:
-                yield "".join(page.lines[i] + page.ends[i] for i in self._chosen(page))
+                yield "".join(split.lines[index] + split.line_endings[index] for index in indexes)
 
     def complaints(self, parts: Iterable[Part]) -> list[Complaint]:
-        """A complaint against each rule that had removed a line which was asked for."""
-        if not self.partial:  # no line's number matters then, so parts that lost nothing needn't be read
+        """Return a complaint against each rule that had removed a line which the agent is now asking for."""
+        if not self.partial:  # line numbers don't matter then, so skip the parts from which nothing was removed
             parts = (part for part in parts if part.spans)
-        removed = _LinesByRule()
-        wanted = _LinesByRule()
-        for page in _pages(parts):
-            asked = set(self._chosen(page)) if self.partial else set()
-            for i, rule in page.removed_by_rules():
-                removed.add(rule, page.lines[i])
-                if i in asked:
-                    wanted.add(rule, page.lines[i])
-        blamed = wanted if self.partial else removed
-        return [Complaint(rule, removed[rule], wanted.get(rule, [])) for rule in blamed]
+        removed_by_rule: dict[str, list[str]] = defaultdict(list)
+        requested_by_rule: dict[str, list[str]] = defaultdict(list)  # those that `--lines` or `--grep` picked
+        for split in _split_parts(parts):
+            requested = set(self._requested_indexes(split)) if self.partial else set()
+            for index, rule in split.removed_by_rules():
+                _append_unless_full(removed_by_rule[rule], split.lines[index])
+                if index in requested:
+                    _append_unless_full(requested_by_rule[rule], split.lines[index])
+        # A request for the whole output blames every rule that removed anything.
+        blamed_rules = list(requested_by_rule if self.partial else removed_by_rule)
+        return [Complaint(rule, removed_by_rule[rule], requested_by_rule[rule]) for rule in blamed_rules]
 
-    def _chosen(self, page: _Page) -> Iterable[int]:
-        """The indexes of the page's lines that were asked for."""
-        first_number = page.number_of(0)
-        start = max(self._numbers.start - first_number, 0)
-        stop = min(self._numbers.stop - first_number, len(page.lines))
+    def _requested_indexes(self, split: _SplitPart) -> Iterable[int]:
+        """Return the indexes of this part's lines that are within `--lines` and match `--grep`."""
+        # Convert the range from line numbers in the whole output to indexes into this part.
+        first_line_number = split.line_number(0)
+        start = max(self._line_numbers.start - first_line_number, 0)
+        stop = min(self._line_numbers.stop - first_line_number, len(split.lines))
         if not self._pattern:
             return range(start, stop)
-        return [i for i in range(start, stop) if self._pattern.search(_searchable(page.lines[i]))]
+        return [index for index in range(start, stop) if self._pattern.search(_searchable(split.lines[index]))]
 
 
 def request_in(command: Command) -> list[str] | None:
-    """The arguments of the `tersely show` that the command runs, however it spells the program."""
-    for simple in command.simples:
-        if simple.program == "tersely" and simple.words[1:2] == ["show"]:
-            return list(simple.words[2:])
+    """Return the arguments that follow `tersely show` in a shell command, or None if it doesn't run that."""
+    for invocation in command.simples:  # each program of the command line
+        words = invocation.words
+        if invocation.program == "tersely" and len(words) > 1 and words[1] == "show":
+            return list(words[2:])
     return None
 
 
 def removals(parts: Iterable[Part]) -> Iterator[Removal]:
-    """Each line that an output lost, with the reason."""
-    for page in _pages(parts):
-        for span in page.part.spans:
-            for i in range(span.start, span.end):
-                yield Removal(page.number_of(i), span.step, span.reason, span.rule, without_escapes(page.lines[i]))
+    """Yield each line that compression removed from an output, with the reason."""
+    for split in _split_parts(parts):
+        for span in split.part.spans:  # each span is a run of removed lines
+            for index in range(span.start, span.end):
+                text = without_escapes(split.lines[index])
+                yield Removal(split.line_number(index), span.step, span.reason, span.rule, text)
 
 
-def _pages(parts: Iterable[Part]) -> Iterator[_Page]:
-    """Each part of an output as lines, with the count of those before it."""
-    before = 0
+def _split_parts(parts: Iterable[Part]) -> Iterator[_SplitPart]:
+    """Split each part of an output into lines, and count the lines that come before it."""
+    lines_before = 0
     for part in parts:
-        lines, ends = split_lines(part.original)
-        yield _Page(part, lines, ends, before)
-        before += len(lines) - ends.count("")  # a last line with no end goes on in the next part
+        lines, line_endings = split_lines(part.original)
+        yield _SplitPart(part, lines, line_endings, lines_before)
+        unfinished_lines = line_endings.count("")  # a last line without an ending continues in the next part
+        lines_before += len(lines) - unfinished_lines
+
+
+def _append_unless_full(lines: list[str], line: str) -> None:
+    """Append a line without its colour codes, unless the list already has as many lines as a complaint may hold."""
+    if len(lines) < _MAX_LINES_PER_RULE:
+        lines.append(without_escapes(line))
 
 
 def _searchable(line: str) -> str:
-    """A line as a pattern is tried on it: without colours, and as valid Unicode."""
+    """Return a line without colour codes and as valid Unicode, ready to be matched against a pattern."""
     return utf8(without_escapes(line)).decode()
 
 
-def _line_range(text: str) -> range:
-    """The line numbers that `A:B`, `A-B`, `A:`, `:B` or `A` names."""
+def _parse_line_range(text: str) -> range:
+    """Parse `A:B`, `A-B`, `A:`, `:B` or `A` into a range of line numbers that includes both ends."""
     first, separator, last = text.replace("-", ":").partition(":")
-    if not separator:
+    if not separator:  # a single line
         last = first
-    for number in filter(None, (first, last)):
-        if not _LINE_NUMBER.fullmatch(number) or int(number) == 0:
+    for bound in (first, last):
+        if not bound:  # an open end
+            continue
+        if not _LINE_NUMBER.fullmatch(bound) or int(bound) == 0:
             raise RecallError(f"--lines takes A:B, counted from 1, not {text!r}")
-    numbers = range(int(first or 1), int(last or _NO_LAST_LINE) + 1)
-    if not numbers:
+    first_number = int(first) if first else 1
+    last_number = int(last) if last else _NO_LAST_LINE
+    if last_number < first_number:
         raise RecallError(f"--lines {text} ends before it starts")
-    return numbers
+    return range(first_number, last_number + 1)

@@ -1,4 +1,4 @@
-"""Answer an agent's `tersely show`, since its shell may be in a container without us."""
+"""Handles an agent's `tersely show` commands. Its shell may be in a container without tersely; then we answer them."""
 
 from __future__ import annotations
 
@@ -18,19 +18,21 @@ from tersely.store.events import RECALL
 from tersely.support.errors import RecallError, StoreError, TerselyError
 from tersely.support.tokens import count, estimate
 
-_NOT_RUN = re.compile(
+_SHOW_FAILED = re.compile(
     r"""(?mx) tersely .* (?: not\ found | No\ such\ file | not\ recognized )   # sh, bash, PowerShell
             | not\ found:\ tersely                                             # zsh
             | ^tersely:\                                                       # our own error
     """
 )
-_FAILURE_CHARS = 2000  # a shell's complaint is looked for only this far into its output
-_FAILED_STATUS = re.compile(r"(?i)(exit\w*\D{0,12}|returncode\D{0,4})\d+")  # in a host's frame
-_VOID = "tersely show could not run in that shell, so disregard what followed it in the pipe. It would have printed:\n"
+_MAX_SEARCHED_CHARS = 2000  # a shell's error message is looked for only this far into its output
+_EXIT_STATUS = re.compile(r"(?i)(exit\w*\D{0,12}|returncode\D{0,4})\d+")  # as a host words it: "Exit code 127"
+_PIPE_WARNING = (
+    "tersely show could not run in that shell, so disregard what followed it in the pipe. It would have printed:\n"
+)
 
 
 def original(task: Task, request: Request) -> Iterator[str]:
-    """The text that a request asks for, piece by piece, if this agent may read it."""
+    """Return the requested text of a stored output, in pieces. Raises RecallError if this agent may not read it."""
     output = task.store.originals.get(request.id)
     request.check(output, task.agent.project, task.agent.key)
     if task.agent.private and output.session != task.agent.key:
@@ -39,101 +41,125 @@ def original(task: Task, request: Request) -> Iterator[str]:
 
 
 def complain(task: Task, request: Request) -> None:
-    """Tell the rules that had removed what the request asks for."""
+    """File a complaint against each compression rule that had removed lines which the agent is now asking for."""
     with suppress(StoreError):  # an output that has expired blames nobody
         for complaint in request.complaints(task.store.originals.parts(request.id)):
             task.rules.complain(complaint)
 
 
 def charge(task: Task, id: str, tokens: int) -> None:
-    """Book what a recall put into the context."""
+    """Record in the ledger that recalling the output with this id added `tokens` to the agent's context."""
     program = task.store.originals.get(id).program
     task.store.events.add(task.agent.project, program, RECALL, 0, tokens, session=task.agent.key)
 
 
 def answer(task: Task, sighting: Sighting, command: Command, arguments: list[str]) -> Observation:
-    """The result of a `tersely show`: the shell's own output where it ran us, and else what we would have printed."""
-    has_run = _has_run(command, sighting)
+    """Return what the agent should read as the result of its `tersely show` command, and record the recall.
+
+    `sighting` holds what its shell printed. That is kept if the shell could run tersely; otherwise we supply the text.
+    """
     request: Request | None
     try:
-        request = _parse(arguments)
-        recalled = "".join(original(task, request))
+        request = _parse_arguments(arguments)
+        show_output = "".join(original(task, request))
     except TerselyError as error:
         request = None
-        recalled = f"tersely: {error}\n"
-    text = sighting.text if has_run else _in_place_of_failure(sighting, command, recalled, found=request is not None)
+        show_output = f"tersely: {error}\n"
+
+    ran_in_shell = _ran_in_shell(command, sighting)
+    if ran_in_shell:
+        text = sighting.text
+    else:
+        text = _replace_shell_error(sighting, command, show_output, succeeded=request is not None)
+
     if request:
-        task.recalled.append(request.id)
-        is_piped = _is_piped(command)
-        if not (is_piped and has_run):  # what a pipe picked out tells nothing about the rules
-            complain(task, request)
-        if is_piped or not has_run:  # otherwise the command has booked what it printed
-            tokens = count(sighting.framed(text)) if sighting.framed else estimate(text)
-            charge(task, request.id, tokens)
-    task.state.latest = Latest()
-    _index(task, sighting, command, text)
-    return Observation(text, request.id if request else None, "tersely")
+        _record_recall(task, request, sighting, text, ran_in_shell=ran_in_shell, is_piped=_has_pipe(command))
+    task.state.latest = Latest()  # so that the next command doesn't count as a retry of the one before this
+    _index_answer(task, sighting, command, text)
+    return Observation(text, request.id if request else None, program="tersely")
 
 
-def _index(task: Task, sighting: Sighting, command: Command, text: str) -> None:
-    """Let later results point to the answer, as the host shows it, unless the host will cut it."""
-    shown = sighting.baseline if sighting.baseline and text == sighting.text else text
-    limit = sighting.limit or task.agent.limit
-    if not limit or len(shown) <= limit:
-        task.add(Entry(shown, label=command.text, key=sighting.call.id))
+def _record_recall(
+    task: Task, request: Request, sighting: Sighting, text: str, *, ran_in_shell: bool, is_piped: bool
+) -> None:
+    """Record that the agent recalled `text`: blame the rules that had removed it, and log the tokens that it cost."""
+    task.recalled.append(request.id)
+    was_filtered = ran_in_shell and is_piped  # then we can't tell which lines the agent wanted
+    if not was_filtered:
+        complain(task, request)
+    is_already_logged = ran_in_shell and not is_piped  # `tersely show` logs its own output, unless that is piped
+    if not is_already_logged:
+        # The count is exact if we know how the host formats the text for the model.
+        tokens = count(sighting.framed(text)) if sighting.framed else estimate(text)
+        charge(task, request.id, tokens)
 
 
-def _parse(arguments: list[str]) -> Request:
-    """The request that the arguments of `tersely show` make. It raises if they don't name exactly one id."""
+def _index_answer(task: Task, sighting: Sighting, command: Command, text: str) -> None:
+    """Index the answer so that later results can point to its lines, unless it is so long that the host will cut it."""
+    visible_text = text
+    if sighting.baseline and text == sighting.text:
+        visible_text = sighting.baseline  # the host's own version, which it shows when we change nothing
+    max_chars = sighting.limit or task.agent.limit
+    if not max_chars or len(visible_text) <= max_chars:
+        task.add(Entry(visible_text, label=command.text, key=sighting.call.id))
+
+
+def _parse_arguments(arguments: list[str]) -> Request:
+    """Parse the arguments of `tersely show`. Raises RecallError unless they hold exactly one id."""
     options: dict[str, str] = {}
     ids = []
     words = iter(arguments)
     for word in words:
-        name, assigned, value = word.partition("=")
-        if name in ("--lines", "--grep"):
-            options[name.removeprefix("--")] = value if assigned else next(words, "")
-        else:
+        name, equals_sign, value = word.partition("=")
+        if name not in ("--lines", "--grep"):
             ids.append(word)
+            continue
+        if not equals_sign:  # `--lines 1:5` rather than `--lines=1:5`
+            value = next(words, "")
+        options[name.removeprefix("--")] = value
     if len(ids) != 1:
         raise RecallError("usage: tersely show ID [--lines A:B] [--grep RE]")
     return Request(ids[0], **options)
 
 
-def _has_run(command: Command, sighting: Sighting) -> bool:
-    """Whether the shell found our program, and that found the original."""
+def _ran_in_shell(command: Command, sighting: Sighting) -> bool:
+    """Return whether `tersely show` ran successfully in the agent's shell, judging by what the shell printed."""
     output = sighting.wrapped.body
-    if _NOT_RUN.search(output[:_FAILURE_CHARS]):
+    if _SHOW_FAILED.search(output[:_MAX_SEARCHED_CHARS]):
         return False
-    if any(simple.piped or simple.silent for simple in command.simples):
-        return True  # no output is an answer too
+    is_piped_or_redirected = any(program.piped or program.silent for program in command.simples)
+    if is_piped_or_redirected:
+        return True  # a filter may print nothing, or fail, although tersely worked
     return bool(output.strip()) and not sighting.exit_code
 
 
-def _is_piped(command: Command) -> bool:
-    """Whether any program of the command reads a pipe."""
-    return any(simple.piped for simple in command.simples)
+def _has_pipe(command: Command) -> bool:
+    """Return whether any program of the command line reads from a pipe."""
+    return any(program.piped for program in command.simples)
 
 
-def _in_place_of_failure(sighting: Sighting, command: Command, recalled: str, *, found: bool) -> str:
-    """The result with the recalled text in it, after whatever the command's other programs printed.
+def _replace_shell_error(sighting: Sighting, command: Command, show_output: str, *, succeeded: bool) -> str:
+    """Return the tool result with `show_output`, which is what `tersely show` would have printed if it could have run.
 
-    If the host can't take that, the result stays as it is. `found` says that the text is an original, not our error.
+    `succeeded` is False if `show_output` is an error message.
     """
-    runs_only_us = command.programs == ["tersely"]
-    body = recalled
-    if not runs_only_us:
-        warning = _VOID if _is_piped(command) else ""
-        body = f"{sighting.wrapped.body.rstrip()}\n{warning}{recalled}"
-    if not sighting.accepts(body):
+    runs_only_tersely = command.programs == ["tersely"]
+    if runs_only_tersely:
+        body = show_output
+    else:  # keep what the other programs printed
+        warning = _PIPE_WARNING if _has_pipe(command) else ""
+        body = f"{sighting.wrapped.body.rstrip()}\n{warning}{show_output}"
+    if not sighting.accepts(body):  # too long for the host, for example
         return sighting.text
-    frame = _as_success(sighting.wrapped) if found and runs_only_us else sighting.wrapped
-    return frame.wrap(body)
+    if succeeded and runs_only_tersely:
+        return _with_exit_code_zero(sighting.wrapped).wrap(body)
+    return sighting.wrapped.wrap(body)
 
 
-def _as_success(frame: Wrapped) -> Wrapped:
-    """The host's frame with an exit status of 0, so that it no longer reports the shell's failure to find us."""
-    if not frame.exit_code:
-        return frame
-    head = _FAILED_STATUS.sub(r"\g<1>0", frame.head)
-    tail = _FAILED_STATUS.sub(r"\g<1>0", frame.tail)
-    return replace(frame, head=head, tail=tail)
+def _with_exit_code_zero(result: Wrapped) -> Wrapped:
+    """Change the exit code in the host's text around an output to 0: "Exit code 127" becomes "Exit code 0"."""
+    if not result.exit_code:
+        return result
+    head = _EXIT_STATUS.sub(r"\g<1>0", result.head)  # group 1 is the words before the number
+    tail = _EXIT_STATUS.sub(r"\g<1>0", result.tail)
+    return replace(result, head=head, tail=tail)
