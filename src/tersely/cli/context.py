@@ -25,7 +25,7 @@ from tersely.support.errors import SkillError
 from tersely.support.files import check_writable, write_atomic
 from tersely.support.settings import Settings
 
-_WORTH_A_STORE = 20_000_000  # bytes of transcripts; fewer are read again sooner than leave a file behind
+_WORTH_A_STORE = 20_000_000  # bytes of transcripts; less is quick to reread, so no store is created to cache it
 _ONLY_WITH_ZIP = ("write", "html", "model", "ask", "audit_model")
 
 
@@ -50,19 +50,19 @@ def _context(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     place = Place.at(os.getcwd(), os.environ)
     hosts = [args.host] if args.host else _default_hosts(place)
     if args.zip:
-        _zip(_largest(hosts, place), place, args)
+        _zip(_host_that_loads_most(hosts, place), place, args)
     else:
         _show(hosts, place, as_json=args.json)
     return 0
 
 
 def _default_hosts(place: Place) -> list[str]:
-    """The hosts in use here, or if there is none, the one that would load most."""
-    return hosts_in_use(place) or [_largest(list(HOSTS), place)]
+    """Return the hosts in use here, or if there are none, the one that would load the most."""
+    return hosts_in_use(place) or [_host_that_loads_most(list(HOSTS), place)]
 
 
-def _largest(hosts: list[str], place: Place) -> str:
-    """The one of these hosts that loads most into every call."""
+def _host_that_loads_most(hosts: list[str], place: Place) -> str:
+    """Return the one of these hosts that loads the most tokens into every call."""
     return max(hosts, key=lambda host: read_setup(host, place).always_loaded)
 
 
@@ -70,7 +70,9 @@ def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
     """Print each host's files, their price and the findings."""
     settings = Settings()
     is_worth_a_store = sum(_transcript_bytes(host, place) for host in hosts) > _WORTH_A_STORE
-    with closing(Store(settings.home)) if is_worth_a_store else existing_store(settings.home) as store:
+    # The store caches what is read from transcripts. Create one only if there is a lot to read.
+    opened_store = closing(Store(settings.home)) if is_worth_a_store else existing_store(settings.home)
+    with opened_store as store:
         first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
     if as_json:
         print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})
@@ -91,7 +93,8 @@ def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
     """Compress what the host loads and show the review. Only `--write` changes the files."""
     if args.html:
         check_writable(args.html)
-        if any(str(item.real) == os.path.realpath(args.html) for item in read_setup(host, place).items):
+        loaded_paths = [str(item.real) for item in read_setup(host, place).items]
+        if os.path.realpath(args.html) in loaded_paths:
             raise SkillError(f"{args.html} is loaded by the host; give --html another name")
     model = model_from(args)
     zipped = zip_setup(host, place, model, audit_model_from(args, model))
@@ -101,7 +104,7 @@ def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
     if args.write:
         write_in_place(place.folder, zipped.writes)
     if args.json:
-        print_json({"host": host, "written": args.write and bool(zipped.writes), **_data(zipped)})
+        print_json({"host": host, "written": args.write and bool(zipped.writes), **_json_fields(zipped)})
     else:
         _print_zipped(host, zipped, place, written=args.write, with_model=model is not None)
 
@@ -111,10 +114,11 @@ def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, 
     for path, report in zipped.reports.items():
         print_review(place.shown(path), report)
     for write in zipped.writes:
-        if write.before is None:
+        is_new_file = write.before is None
+        if is_new_file:
             print_diff(place.shown(write.path), "", write.after)
     sys.stdout.flush()
-    lines = list(_summary(host, zipped, place))
+    lines = list(_summary_lines(host, zipped, place))
     if zipped.writes:
         lines.append("Written; `tersely skill undo .` reverses it." if written else "Nothing written; add --write.")
     if not with_model:
@@ -122,24 +126,24 @@ def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, 
     print("\n".join(map(visible, lines)), file=sys.stderr)
 
 
-def _summary(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
-    """The lines on each file's saving or why it was left, and on the total."""
+def _summary_lines(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
+    """Yield the summary: each file's saving, why each other file was skipped, and the total."""
     for path, report in zipped.reports.items():
         yield from describe_notes(report.notes, 0)
         yield summary(place.shown(path), report)
-    for path, why in zipped.left.items():
+    for path, why in zipped.skipped.items():
         yield f"{place.shown(path)}: left as it is: {why}"
     saved = percent(zipped.before - zipped.after, zipped.before)
     yield f"Always loaded by {HOSTS[host].title}: {zipped.before:,} -> {zipped.after:,} tokens, {saved} saved"
 
 
-def _data(zipped: ZippedSet) -> dict[str, object]:
-    """The result as `--json` prints it."""
+def _json_fields(zipped: ZippedSet) -> dict[str, object]:
+    """Return the result as `--json` prints it."""
     return {
         "always_loaded": {"before": zipped.before, "after": zipped.after},
         "files": [
             {"path": str(write.path), "new": write.before is None, "text": write.after} for write in zipped.writes
         ],
         "reviews": [{"path": str(path), **report.to_dict()} for path, report in zipped.reports.items()],
-        "left": [{"path": str(path), "why": why} for path, why in zipped.left.items()],
+        "left": [{"path": str(path), "why": why} for path, why in zipped.skipped.items()],
     }

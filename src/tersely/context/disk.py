@@ -11,53 +11,61 @@ from functools import cached_property
 from pathlib import Path
 
 MOST_FOLDERS = 20_000  # that one search looks into, the nearest first
+_ANY_DEPTH = MOST_FOLDERS  # no search can get deeper than this
+_TOP = ""  # the key of the top folder in a Tree
 _NOT_SEARCHED = frozenset({"node_modules", "venv", "__pycache__", "site-packages"})
 _GLOB_PART = re.compile(r"\*\*/|\*\*|\*|\?|\{[^{}]*\}|.", re.S)  # a wildcard, a choice or one character
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class Tree:
-    """The names in a folder and in those below it, but for hidden and installed ones."""
+    """A cached listing of a folder and its subfolders. Hidden folders and installed packages are not entered."""
 
     def __init__(self, top: Path) -> None:
         self._top = top
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
-        """For each folder, as `a/b/` or empty for the top, the names in it."""
-        found: dict[str, list[str]] = {}
-        queue = [""]
-        for folder in queue:
-            entries = _entries(f"{self._top}/{folder}")
-            found[folder] = [entry.name for entry in entries]
-            below = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-            searched = [name for name in below if not name.startswith(".") and name not in _NOT_SEARCHED]
+        """The names of the entries in each folder, in breadth-first order. A key is `a/b/`, or empty for the top."""
+        names_by_folder: dict[str, list[str]] = {}
+        queue = [_TOP]
+        for folder in queue:  # the queue grows as subfolders are found
+            entries = _list_folder(f"{self._top}/{folder}")
+            names_by_folder[folder] = [entry.name for entry in entries]
+            subfolders = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
+            to_search = [name for name in subfolders if not name.startswith(".") and name not in _NOT_SEARCHED]
             if len(queue) < MOST_FOLDERS:
-                queue += [f"{folder}{name}/" for name in searched]
-        return found
+                queue += [f"{folder}{name}/" for name in to_search]
+        return names_by_folder
+
+    def is_folder(self, path: str) -> bool:
+        """Return whether this path, relative to the top, is one of the listed folders."""
+        return f"{path}/" in self.names
 
     def holding(self, *names: str) -> list[Path]:
-        """The folders below the top that hold one of these names."""
+        """Return the subfolders, at any depth, that contain an entry with one of these names."""
         wanted = set(names)
-        return [self._top / folder for folder, held in self.names.items() if folder and not wanted.isdisjoint(held)]
+        matching = [folder for folder, entries in self.names.items() if wanted.intersection(entries)]
+        return [self._top / folder for folder in matching if folder != _TOP]
 
-    def has_ending(self, ending: str) -> bool:
-        """Whether some path ends in these names, as `pkg/src/a.py` does in `src/a.py`."""
+    def has_path_ending_in(self, ending: str) -> bool:
+        """Return whether some path ends with these components, as `pkg/src/a.py` ends with `src/a.py`."""
         parent, _, name = ending.rpartition("/")
-        namesakes = self._by_last_name.get(posixpath.basename(parent), [])
-        parents = [folder for folder in namesakes if f"/{folder}".endswith(f"/{parent}/")]
+        candidates = self._folders_by_name.get(posixpath.basename(parent), [])  # faster than trying every folder
+        parents = [folder for folder in candidates if f"/{folder}".endswith(f"/{parent}/")]
         return any(name in self.names[folder] for folder in parents)
 
     @cached_property
-    def _by_last_name(self) -> dict[str, list[str]]:
-        """The folders by their own names: `a/b/` stands under `b`."""
-        found: dict[str, list[str]] = {}
+    def _folders_by_name(self) -> dict[str, list[str]]:
+        """The folders grouped by their last component, as in `{"b": ["a/b/", "c/b/"]}`."""
+        groups: dict[str, list[str]] = {}
         for folder in self.names:
-            found.setdefault(posixpath.basename(folder.removesuffix("/")), []).append(folder)
-        return found
+            name = posixpath.basename(folder.removesuffix("/"))
+            groups.setdefault(name, []).append(folder)
+        return groups
 
     def paths(self) -> Iterator[str]:
-        """The path from the top of each file and folder."""
+        """Yield the path of each file and folder, relative to the top."""
         for folder, names in self.names.items():
             for name in names:
                 yield folder + name
@@ -70,15 +78,16 @@ class Place:
     folder: Path
     env: Mapping[str, str]
     tree: Tree
-    planned: Mapping[Path, str] = field(default_factory=dict)  # texts to take as written, by real path
+    planned: Mapping[Path, str] = field(default_factory=dict)  # texts to treat as already written, by real path
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str], env: Mapping[str, str]) -> Place:
+        """Create one for a host that starts in this folder with these environment variables."""
         real = Path(os.path.realpath(folder))
         return cls(real, env, Tree(real))
 
     def after(self, planned: Mapping[Path, str]) -> Place:
-        """The place as it would be with these files written."""
+        """Return a copy in which these files appear to have these texts. Nothing is written."""
         return replace(self, planned={Path(os.path.realpath(path)): text for path, text in planned.items()})
 
     @cached_property
@@ -87,11 +96,15 @@ class Place:
 
     @cached_property
     def repository(self) -> Path | None:
-        """The nearest folder, from this one up, that holds a git repository."""
-        return next((folder for folder in reversed(self.from_top) if os.path.exists(folder / ".git")), None)
+        """The root of the git repository that this folder is in, or None."""
+        for folder in [self.folder, *self.folder.parents]:
+            if os.path.exists(folder / ".git"):
+                return folder
+        return None
 
     @property
     def root(self) -> Path:
+        """The repository's root, or outside a repository this folder."""
         return self.repository or self.folder
 
     @property
@@ -110,66 +123,68 @@ class Place:
         return self.from_root if self.repository else self.from_top
 
     def named_by(self, variable: str, default: Path) -> Path:
-        """The path in an environment variable, or the default if that is not set."""
+        """Return the path in an environment variable, or the default if the variable is unset or empty."""
         return self.resolve(self.env[variable], self.folder) if self.env.get(variable) else default
 
     def resolve(self, name: str, base: Path) -> Path:
-        """A path as a user writes it: from `base`, from `~/` or from the top."""
+        """Resolve a path that a user wrote: absolute, starting with `~/`, or relative to `base`."""
         path = self.home / name.removeprefix("~/") if name.startswith("~/") else base / name
         return Path(os.path.normpath(path))
 
     def is_file(self, path: Path) -> bool:
-        """Whether the file exists or is planned."""
+        """Return whether the file exists or is planned."""
         return os.path.isfile(path) or path in self.planned
 
-    def find(self, folder: Path, pattern: str) -> list[Path]:
-        """The files under a folder that match a glob, planned ones included."""
-        matches = glob_pattern(pattern).fullmatch
-        deepest = MOST_FOLDERS if "**" in pattern else pattern.count("/")
-        planned = {path for path in self.planned if path.is_relative_to(folder)}
-        files = planned.union(_files_under(folder, deepest))
-        return sorted(path for path in files if matches(path.relative_to(folder).as_posix()))
+    def find(self, folder: Path, glob: str) -> list[Path]:
+        """Return the files under a folder that match a glob, including planned ones."""
+        max_depth = _ANY_DEPTH if "**" in glob else glob.count("/")
+        files = set(_files_under(folder, max_depth))
+        files.update(path for path in self.planned if path.is_relative_to(folder))
+        pattern = glob_pattern(glob)
+        return sorted(path for path in files if pattern.fullmatch(path.relative_to(folder).as_posix()))
 
     def shown(self, path: Path) -> str:
-        """The shortest plain way to name a file from here."""
+        """Format a path for the user: relative if it is in the project, with `~` if in the home folder, or in full."""
         if path.is_relative_to(self.root):
             return os.path.relpath(path, self.folder)
-        return str("~" / path.relative_to(self.home)) if path.is_relative_to(self.home) else str(path)
+        if path.is_relative_to(self.home):
+            return str("~" / path.relative_to(self.home))
+        return str(path)
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:
-    """A glob with `**`, `*`, `?` and `{a,b}`, as a pattern for paths with forward slashes."""
-    return re.compile("".join(map(_as_pattern, _GLOB_PART.findall(glob))))
+    """Compile a glob with `**`, `*`, `?` and `{a,b}` into a regular expression for paths with forward slashes."""
+    return re.compile("".join(map(_part_to_regex, _GLOB_PART.findall(glob))))
 
 
-def _as_pattern(part: str) -> str:
-    """The pattern for one wildcard, choice or character of a glob."""
+def _part_to_regex(part: str) -> str:
+    """Translate one wildcard, `{a,b}` choice or plain character of a glob into a regular expression."""
     if part.startswith("{") and part.endswith("}"):
         choices = part.strip("{}").split(",")
         return "(?:" + "|".join(glob_pattern(choice).pattern for choice in choices) + ")"
     return _WILDCARDS.get(part) or re.escape(part)
 
 
-def _files_under(top: Path, deepest: int) -> Iterator[Path]:
-    """The files at most `deepest` folders below the top. Symbolic links are followed, to each folder once."""
+def _files_under(top: Path, max_depth: int) -> Iterator[Path]:
+    """Yield the files at most `max_depth` folders below the top. Symbolic links are followed, but not in circles."""
     seen: set[str] = set()
     queue = [top]
-    for folder in queue:
+    for folder in queue:  # the queue grows as subfolders are found
         real = os.path.realpath(folder)
         if real in seen or len(seen) >= MOST_FOLDERS:
             continue
         seen.add(real)
         depth = len(folder.parts) - len(top.parts)
-        for entry in sorted(_entries(folder), key=lambda entry: entry.name):
+        for entry in sorted(_list_folder(folder), key=lambda entry: entry.name):
             is_searched = entry.name != ".git" and entry.name not in _NOT_SEARCHED
             if not os.path.isdir(entry):
                 yield Path(entry)
-            elif is_searched and depth < deepest:
+            elif is_searched and depth < max_depth:
                 queue.append(Path(entry))
 
 
-def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    """What a folder holds, or nothing if it can't be read."""
+def _list_folder(folder: str | Path) -> list[os.DirEntry[str]]:
+    """Return the folder's entries, or an empty list if it can't be read."""
     try:
         return list(os.scandir(folder))
     except (OSError, ValueError):

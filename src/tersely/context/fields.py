@@ -1,4 +1,4 @@
-"""Settings and front matter. Users write them, so a value of the wrong type counts as absent."""
+"""Read settings and front matter leniently. Users write them, so a value of the wrong type counts as absent."""
 
 from __future__ import annotations
 
@@ -25,9 +25,12 @@ class Fields:
         return Fields(self.value.get(key) if isinstance(self.value, dict) else None)
 
     def __or__(self, later: Fields) -> Fields:
-        """These settings, with later ones laid over them."""
+        """Merge two sets of settings. Mappings are merged recursively; otherwise a value in `later` wins."""
         if isinstance(self.value, dict) and isinstance(later.value, dict):
-            return Fields({key: (self[key] | later[key]).value for key in self.value | later.value})
+            merged = {}
+            for key in self.value | later.value:
+                merged[key] = (self[key] | later[key]).value
+            return Fields(merged)
         return self if later.value is None else later
 
     @property
@@ -42,30 +45,33 @@ class Fields:
 
     @property
     def text(self) -> str:
+        """The value without surrounding whitespace if it is a string, or else an empty string."""
         return self.value.strip() if isinstance(self.value, str) else ""
 
     @property
     def texts(self) -> list[str]:
-        """The strings of a list, or the one string, without empty ones."""
+        """The non-empty strings of a list. A single string counts as a list of one."""
         return [each.text for each in self.each if each.text]
 
     @property
     def is_on(self) -> bool:
+        """Whether the value is explicitly true. Front matter gives booleans as strings."""
         return self.value in (True, "true")
 
     @property
     def is_off(self) -> bool:
+        """Whether the value is explicitly false. A missing value is neither on nor off."""
         return self.value in (False, "false")
 
     def number(self, default: float) -> float:
-        """The value if it is a number that is neither negative nor huge, or else the default."""
+        """Return the value if it is a number that is neither negative nor huge, or else the default."""
         is_usable = isinstance(self.value, int | float) and 0 <= self.value < _LARGEST_NUMBER
         return float(self.value) if is_usable else default
 
 
 def strict_front_matter(text: str) -> Fields | None:
-    """The fields of the text's front matter, or None if that is not valid YAML."""
-    source = _source(text)
+    """Parse the text's front matter as YAML. Return None if it is invalid or too long."""
+    source = _front_matter_text(text)
     try:
         return Fields(yaml.load(source, _LOADER)) if len(source) <= _LONGEST_YAML else None
     except (yaml.YAMLError, RecursionError):
@@ -73,18 +79,21 @@ def strict_front_matter(text: str) -> Fields | None:
 
 
 def front_matter(text: str) -> Fields:
-    """The fields of the text's front matter. YAML that is not valid is read line by line, as most hosts do."""
-    lines = {key: " ".join(value.split()) for key, value in _FIELD.findall(_source(text))}
-    return strict_front_matter(text) or Fields(lines)
+    """Parse the text's front matter. If it is not valid YAML, read it as `key: value` lines, as most hosts do."""
+    fields = strict_front_matter(text)
+    if fields is not None:
+        return fields
+    pairs = _FIELD.findall(_front_matter_text(text))
+    return Fields({key: " ".join(value.split()) for key, value in pairs})
 
 
-def _source(text: str) -> str:
-    """The lines of the front matter, between its dashes."""
+def _front_matter_text(text: str) -> str:
+    """Return the text between the front matter's `---` lines, or an empty string if there is none."""
     front = _FRONT_MATTER.match(text)
     return front[1] if front else ""
 
 
 def body(text: str) -> str:
-    """The text after its front matter."""
+    """Return the text without its front matter."""
     front = _FRONT_MATTER.match(text)
     return text[front.end() :] if front else text

@@ -1,4 +1,4 @@
-"""What is wrong across a set-up's files. It is only reported."""
+"""Find problems across a set-up's files, such as conflicting rules and dead links. They are reported, not fixed."""
 
 from __future__ import annotations
 
@@ -23,28 +23,29 @@ _PATH_IN_CODE = re.compile(r"`(?:\./)?([\w.-]+(?:/[\w.-]+)+)/?`")  # two or more
 
 
 def find_troubles(setup: Setup, others: Sequence[Setup], place: Place) -> list[Finding]:
-    """The findings for one host. `others` are the set-ups of the other hosts that are in use."""
-    prose = [item for item in setup.always_read.values() if _is_prose(item)]
+    """Return one host's findings, the most serious first. `others` are the set-ups of the other hosts in use."""
+    comparable_items = [item for item in setup.always_read.values() if _is_comparable(item)]
     found = [
         *setup.findings,
-        *_repeats_and_conflicts(prose, place),
-        *_dead_paths(prose, place),
-        *_two_names(setup, others, place),
+        *_repeats_and_conflicts(comparable_items, place),
+        *_dead_paths(comparable_items, place),
+        *_duplicate_files(setup, others, place),
     ]
-    kinds = list(Trouble)  # the gravest first
-    return sorted(dict.fromkeys(found), key=lambda finding: kinds.index(finding.kind))
+    by_severity = list(Trouble)
+    return sorted(dict.fromkeys(found), key=lambda finding: by_severity.index(finding.kind))
 
 
-def _is_prose(item: Item) -> bool:
-    """Whether the file is Markdown text of a size that can be compared with others."""
+def _is_comparable(item: Item) -> bool:
+    """Return whether the file is Markdown text, and small enough to compare with the others."""
     return item.path.suffix.lower() in MARKDOWN and len(item.text) <= _LONGEST_COMPARED and "\0" not in item.text
 
 
 def _repeats_and_conflicts(items: list[Item], place: Place) -> Iterator[Finding]:
-    """A finding for each rule that repeats or contradicts an earlier one, in any of these files."""
-    for note in find_notes({str(item.path): Contract(item.text) for item in items}):
+    """Yield a finding for each rule that repeats or contradicts an earlier one in any of these files."""
+    rules_by_file = {str(item.path): Contract(item.text) for item in items}
+    for note in find_notes(rules_by_file):
         other = f"{place.shown(Path(note.first.path))}:{note.first.line}"
-        rule = _shortened(note.second.text)
+        rule = _shorten(note.second.text)
         if note.kind is NoteKind.CONFLICT:
             kind = Trouble.CONFLICT
             message = f'"{rule}" contradicts {other}: {note.detail}'
@@ -54,26 +55,26 @@ def _repeats_and_conflicts(items: list[Item], place: Place) -> Iterator[Finding]
         yield Finding(kind, Path(note.second.path), message, note.second.line)
 
 
-def _shortened(rule: str) -> str:
-    """The rule on one line, cut short if it is long."""
+def _shorten(rule: str) -> str:
+    """Put the rule on one line, and truncate it if it is long."""
     line = " ".join(rule.split())
     return line if len(line) <= _QUOTED else line[: _QUOTED - len("...")] + "..."
 
 
 def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
-    """A finding for each link, and each path in backticks, that leads nowhere in the project."""
+    """Yield a finding for each link, and each path in backticks, that doesn't exist in the project."""
     for item in items:
         if item.scope.owner not in (Owner.PROJECT, Owner.LOCAL):
-            continue  # its paths are those of any project
+            continue  # the file serves many projects, so its paths need not exist in this one
         bases = (item.scope.folder, item.real.parent, place.root)
         for link in links(item.text):
             if link.path and not _exists_under(bases, link.path):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{link.path} does not exist", link.line)
         for name in dict.fromkeys(_PATH_IN_CODE.findall(item.text)):
-            # Without a first folder that exists, it may be a branch, a package or a media type.
+            # "a/b" may be a branch, a package or a media type. Treat it as a path only if folder "a" exists.
             first_folder = name.partition("/")[0]
             is_path = any(os.path.isdir(base / first_folder) for base in bases)
-            if is_path and not _exists_under(bases, name) and not place.tree.has_ending(name):
+            if is_path and not _exists_under(bases, name) and not place.tree.has_path_ending_in(name):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{name} does not exist", line_of(item.text, name))
 
 
@@ -81,11 +82,11 @@ def _exists_under(bases: Sequence[Path], name: str) -> bool:
     return any(os.path.exists(base / name) for base in bases)
 
 
-def _two_names(setup: Setup, others: Sequence[Setup], place: Place) -> Iterator[Finding]:
-    """A finding for each file whose text another host loads from another path."""
+def _duplicate_files(setup: Setup, others: Sequence[Setup], place: Place) -> Iterator[Finding]:
+    """Yield a finding for each file whose text another host loads from a different path."""
     for item, other in product(setup.always_read.values(), others):
-        for twin in other.always_read.values():
-            if twin.path != item.path and twin.text.strip() == item.text.strip():
-                how = "a link, so one edit changes both" if twin.real == item.real else "a copy, which may drift"
-                message = f"{HOSTS[other.host].title} loads the same text as {place.shown(twin.path)}: {how}"
+        for other_item in other.always_read.values():
+            if other_item.path != item.path and other_item.text.strip() == item.text.strip():
+                how = "a link, so one edit changes both" if other_item.real == item.real else "a copy, which may drift"
+                message = f"{HOSTS[other.host].title} loads the same text as {place.shown(other_item.path)}: {how}"
                 yield Finding(Trouble.TWO_NAMES, item.path, message)

@@ -12,17 +12,19 @@ from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
 from tersely.context.records import Finding, Item, Kind, Setup
 from tersely.store.summaries import Spending
 
-# A host's last days, in one project or with None in all.
+# Given a host and a project's folder (None for all projects), returns its recent spending.
 ReadSpending = Callable[[str, str | None], Spending]
 
 
 @dataclass(frozen=True)
 class Overview:
+    """What one host loads in one folder, what is wrong with it, and what it has cost."""
+
     place: Place
     setup: Setup
     findings: list[Finding]
     here: Spending  # in this project
-    anywhere: Spending  # a skill that serves another project is not unused
+    anywhere: Spending  # in all projects, to tell whether a skill or server is used at all
 
     @property
     def title(self) -> str:
@@ -30,7 +32,7 @@ class Overview:
 
     @property
     def always(self) -> list[Item]:
-        """The files that are in every call, or would be but for a cut, the largest first."""
+        """The files that are in every call, or would be if the host didn't truncate them, the largest first."""
         return sorted((item for item in self.setup.items if item.sent or item.cut), key=lambda item: -item.tokens)
 
     @property
@@ -40,18 +42,19 @@ class Overview:
 
     @property
     def call_tokens(self) -> int:
-        """The size of a call, for each file's share: the mean one, or without transcripts the user's own part."""
+        """The size of a typical call: the mean in the transcripts, but at least the always-loaded tokens."""
         return max(self.here.call_tokens, self.setup.always_loaded)
 
     def dollars(self, tokens: int) -> float:
-        """What so many always-loaded tokens have cost in this project."""
-        # Files that have grown since can't have cost more than all that the first calls held.
+        """Return what this many always-loaded tokens have cost in this project."""
+        # The files may have grown since those calls. Cap the price, so that they never cost more in total than the
+        # prefix did, which is all that a session's first call holds.
         highest_price = self.here.prefix_dollars / max(1, self.setup.always_loaded)
         return tokens * min(self.here.token_price, highest_price)
 
     @property
     def host_tokens(self) -> int:
-        """The rest of a first call: the host's prompt, its tools and the user's first message."""
+        """The tokens of a first call that are not the user's files: the host's prompt and tools, and one message."""
         return max(0, self.here.prefix_tokens - self.setup.always_loaded)
 
     @property
@@ -65,8 +68,9 @@ class Overview:
         if not self.anywhere.calls:
             return []
         listed = [item for item in self.always if item.kind in (Kind.SKILL, Kind.COMMAND)]
-        used = self.anywhere.used_skill
-        return [item for item in listed if not used(item.name) and not used(item.path.parent.name)]
+        was_used = self.anywhere.used_skill
+        # A transcript may name a skill by its own name or by its folder's.
+        return [item for item in listed if not was_used(item.name) and not was_used(item.path.parent.name)]
 
     @property
     def unused_servers(self) -> list[str]:
@@ -76,7 +80,7 @@ class Overview:
         return [name for name in self.setup.servers if not self.anywhere.used_server(name)]
 
     def to_dict(self) -> dict[str, Any]:
-        """The overview as `--json` prints it."""
+        """Return the overview as `--json` prints it."""
         bill = {
             "days": self.here.days,
             "calls": self.here.calls,
@@ -90,22 +94,22 @@ class Overview:
         return {
             "host": self.setup.host,
             "always_loaded": self.setup.always_loaded,
-            "files": [self._file(item) for item in self.always],
-            "on_demand": [_named(item) | {"tokens": item.on_demand, "when": item.when} for item in self.on_demand],
+            "files": [self._always_loaded_entry(item) for item in self.always],
+            "on_demand": [_on_demand_entry(item) for item in self.on_demand],
             "servers": self.setup.servers,
             "bill": bill if self.here.calls else None,
             "unused": {"skills": [item.name for item in self.unused_skills], "servers": self.unused_servers},
             "findings": [vars(finding) | {"path": str(finding.path)} for finding in self.findings],
         }
 
-    def _file(self, item: Item) -> dict[str, Any]:
-        """An always-loaded file's entry in the JSON."""
+    def _always_loaded_entry(self, item: Item) -> dict[str, Any]:
+        """Return an always-loaded file's entry in the JSON."""
         dollars = self.dollars(item.tokens) if self.here.calls else None
-        return _named(item) | {"tokens": item.tokens, "dollars": dollars, "cut": item.cut or None}
+        return _identifying_fields(item) | {"tokens": item.tokens, "dollars": dollars, "cut": item.cut or None}
 
 
 def overviews(hosts: Sequence[str], place: Place, read_spending: ReadSpending) -> list[Overview]:
-    """An overview for each host, the one that loads most first."""
+    """Return an overview for each host, starting with the one that loads the most."""
     in_use = hosts_in_use(place)
     setups = {host: read_setup(host, place) for host in dict.fromkeys([*hosts, *in_use])}
     found = []
@@ -120,6 +124,11 @@ def overviews(hosts: Sequence[str], place: Place, read_spending: ReadSpending) -
     return sorted(found, key=lambda overview: -overview.setup.always_loaded)
 
 
-def _named(item: Item) -> dict[str, Any]:
-    """The fields of the JSON that say which file an entry is about."""
+def _on_demand_entry(item: Item) -> dict[str, Any]:
+    """Return an on-demand file's entry in the JSON."""
+    return _identifying_fields(item) | {"tokens": item.on_demand, "when": item.when}
+
+
+def _identifying_fields(item: Item) -> dict[str, Any]:
+    """Return the JSON fields that say which file an entry is about."""
     return {"path": str(item.path), "kind": item.kind, "owner": item.scope.owner, "name": item.name or None}

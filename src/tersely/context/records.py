@@ -14,6 +14,8 @@ _MOST_COUNTED = 500_000  # characters; the tokens of a longer text are estimated
 
 
 class Kind(StrEnum):
+    """What a file is to the host that loads it."""
+
     INSTRUCTIONS = "instructions"
     IMPORT = "import"
     RULE = "rule"
@@ -29,6 +31,8 @@ class Kind(StrEnum):
 
 
 class Owner(StrEnum):
+    """Whose file it is, which decides who else loads it."""
+
     MANAGED = "managed"  # by an organisation
     USER = "user"  # for all of one user's projects
     PROJECT = "project"
@@ -39,7 +43,7 @@ class Owner(StrEnum):
 @dataclass(frozen=True)
 class Scope:
     owner: Owner
-    folder: Path  # the one whose set-up this is
+    folder: Path  # the folder that the file configures, such as the project's or ~/.claude
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,10 @@ class Item:
     kind: Kind
     scope: Scope
     text: str  # the whole file
-    sent: str = ""  # what every call carries of it, with the host's frame
-    when: str = ""  # what brings in the whole text, if that is not always there
+    sent: str = ""  # the part that is in every call, with any words that the host puts around it
+    when: str = ""  # the occasion on which the whole text is loaded; empty if it is always loaded
     name: str = ""  # of a skill, command or agent
-    cut: str = ""  # where the host cuts it short
+    cut: str = ""  # where the host truncates it, in words; empty if it doesn't
 
     @cached_property
     def tokens(self) -> int:
@@ -62,7 +66,7 @@ class Item:
 
     @cached_property
     def on_demand(self) -> int:
-        """The tokens that come only when it is needed."""
+        """The tokens that are loaded only when the file is needed."""
         return _tokens(self.text) if self.when else 0
 
     @cached_property
@@ -77,6 +81,8 @@ class Item:
 
 
 class Trouble(StrEnum):
+    """The kinds of finding, the most serious first."""
+
     CONFLICT = "conflict"
     REPEAT = "repeat"
     DEAD_IMPORT = "dead import"
@@ -118,7 +124,7 @@ class Setup:
 
 
 def _tokens(text: str) -> int:
-    """The text's tokens: counted, or estimated if it is very long."""
+    """Count the text's tokens, or estimate them if it is very long."""
     if not text:
         return 0
     return estimate(text) if len(text) > _MOST_COUNTED else count(text)

@@ -1,4 +1,4 @@
-"""Who loads a file: which hosts, and whether teammates do. This decides where its rules may go."""
+"""Who loads a file: which hosts, and whether teammates do. That decides where the file's rules may move."""
 
 from __future__ import annotations
 
@@ -15,19 +15,20 @@ from tersely.skills.library.layout import GENERATED, is_entry
 from tersely.skills.parse.links import MARKDOWN
 
 _HOST_FOLDERS = {".agents", *(host.project_folder for host in HOSTS.values())}
-_NOTICE_WITHIN = 300  # characters from its start, in which a generated file says that it is
+_NOTICE_WITHIN = 300  # characters; a generated file says so near its start
 
 
 @dataclass(frozen=True)
-class Loaded:
-    """A file of the set, with each host's view of it."""
+class LoadedFile:
+    """An always-loaded file, and which hosts load it."""
 
-    item: Item
-    views: dict[str, Item]  # of every host that would load it, in use here or not
-    readers: frozenset[str]  # the hosts among them that are in use
+    item: Item  # as the host that is being compressed loads it
+    items_by_host: dict[str, Item]  # for every host that would load it, in use here or not
+    active_hosts: frozenset[str]  # those of the hosts that are in use
 
     @property
     def path(self) -> Path:
+        """The file's real path, with symbolic links followed."""
         return self.item.real
 
 
@@ -35,108 +36,125 @@ class Audience:
     """The files that one host always loads, and who else loads them."""
 
     def __init__(self, host: str, place: Place) -> None:
+        """Read every host's set-up, and list in `files` those that `host` always loads."""
         self.place = place
         self.setups = {name: read_setup(name, place) for name in HOSTS}
         self.all_items = list(chain.from_iterable(setup.items for setup in self.setups.values()))
         in_use = {host, *hosts_in_use(place)}
         self.files = []
         for item in self.setups[host].always_read.values():
-            views = self._views_of(item.real)
-            self.files.append(Loaded(item, views, frozenset(views.keys() & in_use)))
-        self._git_answers: dict[tuple[str | Path, ...], bool] = {}
+            items_by_host = self._items_for(item.real)
+            active_hosts = frozenset(items_by_host.keys() & in_use)
+            self.files.append(LoadedFile(item, items_by_host, active_hosts))
+        self._git_results: dict[tuple[str | Path, ...], bool] = {}
 
-    def why_left(self, file: Loaded) -> str:
-        """Why an always-loaded file may not be rewritten. Empty if it may."""
-        reason = self.why_not_ours(file.item)
-        if not reason and not self._is_for_agents(file):
+    def reason_not_to_rewrite(self, file: LoadedFile) -> str | None:
+        """Return why the file's whole text may not be rewritten, or None if it may."""
+        reason = self.reason_not_to_edit(file.item)
+        if reason:
+            return reason
+        if not self._is_only_for_agents(file):
             return "people or programs may read it too; `tersely skill zip` compresses it by itself"
-        return reason
+        return None
 
-    def why_not_ours(self, item: Item) -> str:
-        """Why no part of a file may be changed. Empty if it may."""
+    def reason_not_to_edit(self, item: Item) -> str | None:
+        """Return why no part of the file may be changed, or None if it may."""
         if item.kind is Kind.MEMORY or item.scope.owner in (Owner.MANAGED, Owner.PLUGIN):
             return "the host, a plugin or an organisation keeps it"
         if item.scope.owner is not Owner.USER and not item.real.is_relative_to(self.place.root):
             return "it lies outside this project"
         if GENERATED.search(item.text[:_NOTICE_WITHIN]):
             return "it is generated"
-        return "" if os.access(item.real, os.W_OK) else "it is read-only"
+        if not os.access(item.real, os.W_OK):
+            return "it is read-only"
+        return None
 
-    def is_always_beside(self, holder: Loaded, file: Loaded) -> bool:
-        """Whether everyone who loads `file`, with any host and in any folder, loads all of `holder` too."""
-        if not all(_is_surely_loaded(holder, host) for host in file.views):
+    def is_always_loaded_with(self, companion: LoadedFile, file: LoadedFile) -> bool:
+        """Return whether everyone who loads `file`, with any host and in any folder, also loads all of `companion`."""
+        if not all(_is_surely_loaded(companion, host) for host in file.items_by_host):
             return False
-        own = file.item.scope
-        other = holder.item.scope
-        if Owner.USER in (own.owner, other.owner):
-            return other.owner is Owner.USER and own.owner is not Owner.PROJECT
-        if not self._is_loaded_from_folder_of(holder, file):
+        file_owner = file.item.scope.owner
+        companion_owner = companion.item.scope.owner
+        if companion_owner is Owner.USER:
+            return file_owner is not Owner.PROJECT  # teammates don't have this user's files
+        if file_owner is Owner.USER:
+            return False  # a user's file is also loaded in other projects
+        if not self._is_loaded_from_folder_of(companion, file):
             return False
-        if own.owner is Owner.LOCAL:
-            return other.owner in (Owner.PROJECT, Owner.LOCAL)
-        teammates_have_both = self._is_tracked(holder.path) or self._is_ignored(file.path)
-        return other.owner is Owner.PROJECT and teammates_have_both
+        if file_owner is Owner.LOCAL:
+            return companion_owner in (Owner.PROJECT, Owner.LOCAL)
+        reaches_same_teammates = self._is_tracked(companion.path) or self._is_git_ignored(file.path)
+        return companion_owner is Owner.PROJECT and reaches_same_teammates
 
-    def is_shared_alike(self, path: Path, file: Loaded) -> bool:
-        """Whether the same people would have a file at `path` as have `file`."""
+    def has_same_audience(self, path: Path, file: LoadedFile) -> bool:
+        """Return whether a file at `path` would reach the same people as `file`: git ignores both or neither."""
         if file.item.scope.owner is Owner.USER:
             return True
-        leads_elsewhere = Path(os.path.realpath(path)) != path
-        return not leads_elsewhere and self._is_ignored(path) == self._is_ignored(file.path)
+        is_behind_symlink = Path(os.path.realpath(path)) != path
+        return not is_behind_symlink and self._is_git_ignored(path) == self._is_git_ignored(file.path)
 
-    def _is_loaded_from_folder_of(self, holder: Loaded, file: Loaded) -> bool:
-        """Whether a host that starts where `file` belongs loads `holder`, as a file of the same project."""
-        if not holder.path.is_relative_to(self.place.root):
+    def _is_loaded_from_folder_of(self, companion: LoadedFile, file: LoadedFile) -> bool:
+        """Return whether `companion` is in this project, and is loaded by a host that starts in `file`'s folder."""
+        if not companion.path.is_relative_to(self.place.root):
             return False
-        if holder.item.kind is Kind.IMPORT:  # a host that starts lower down may refuse the import
-            return file.item.scope.folder == holder.item.scope.folder
-        return file.item.scope.folder.is_relative_to(holder.item.scope.folder)
+        file_folder = file.item.scope.folder
+        companion_folder = companion.item.scope.folder
+        if companion.item.kind is Kind.IMPORT:  # a host that starts in a subfolder may refuse the import
+            return file_folder == companion_folder
+        return file_folder.is_relative_to(companion_folder)
 
-    def _views_of(self, real: Path) -> dict[str, Item]:
-        """Each host's item for a file, of the hosts that have one."""
-        views = {}
-        for name, setup in self.setups.items():
+    def _items_for(self, real_path: Path) -> dict[str, Item]:
+        """Return the file's item in the set-up of each host that loads it, by the host's name."""
+        items_by_host = {}
+        for host, setup in self.setups.items():
             for item in setup.items:
-                if item.real == real:
-                    views[name] = item
-        return views
+                if item.real == real_path:
+                    items_by_host[host] = item
+        return items_by_host
 
-    def _is_for_agents(self, file: Loaded) -> bool:
-        """Whether the file is Markdown that only agents read. An import is only if its name or its folder says so."""
+    def _is_only_for_agents(self, file: LoadedFile) -> bool:
+        """Return whether the file is Markdown that only agents read.
+
+        An imported file may be for people too, like a README. It counts only if it has an instruction file's name,
+        such as AGENTS.md, or is in a host's folder, such as .claude/.
+        """
         if file.path.suffix.lower() not in MARKDOWN:
             return False
         if file.item.kind is not Kind.IMPORT or is_entry(file.path):
             return True
-        is_users = file.item.scope.owner is Owner.USER
-        path = file.path if is_users else file.path.relative_to(self.place.root)
-        return not _HOST_FOLDERS.isdisjoint(path.parts)
+        belongs_to_user = file.item.scope.owner is Owner.USER
+        path = file.path if belongs_to_user else file.path.relative_to(self.place.root)
+        return any(part in _HOST_FOLDERS for part in path.parts)
 
-    def _is_ignored(self, path: Path) -> bool:
-        """Whether git keeps the file from teammates."""
-        return bool(self.place.repository) and self._git_agrees("check-ignore", "-q", "--", path)
+    def _is_git_ignored(self, path: Path) -> bool:
+        """Return whether git ignores the file. Outside a repository, nothing is ignored."""
+        return bool(self.place.repository) and self._git_succeeds("check-ignore", "-q", "--", path)
 
     def _is_tracked(self, path: Path) -> bool:
-        return not self.place.repository or self._git_agrees("ls-files", "--error-unmatch", "--", path)
+        """Return whether git tracks the file. Outside a repository, every file counts as tracked."""
+        return not self.place.repository or self._git_succeeds("ls-files", "--error-unmatch", "--", path)
 
-    def _git_agrees(self, *words: str | Path) -> bool:
-        """Whether the git command succeeds. Each is run only once."""
-        if words not in self._git_answers:
-            self._git_answers[words] = self._git(*words) == 0
-        return self._git_answers[words]
+    def _git_succeeds(self, *arguments: str | Path) -> bool:
+        """Return whether this git command succeeds. The result is cached."""
+        if arguments not in self._git_results:
+            self._git_results[arguments] = self._run_git(*arguments) == 0
+        return self._git_results[arguments]
 
-    def _git(self, *words: str | Path) -> int | None:
-        """Run git, and return its exit status, or None without git. The repository's monitor is not started."""
-        argv = ["git", "-c", "core.fsmonitor=false", *map(str, words)]
+    def _run_git(self, *arguments: str | Path) -> int | None:
+        """Run git and return its exit status, or None if git can't be started."""
+        # A repository's config can name any program as its fsmonitor, so that is switched off.
+        argv = ["git", "-c", "core.fsmonitor=false", *map(str, arguments)]
         try:
             return subprocess.run(argv, cwd=self.place.root, env=self.place.env, capture_output=True).returncode
         except OSError:
             return None
 
 
-def _is_surely_loaded(file: Loaded, host: str) -> bool:
-    """Whether the host puts all of the file into every call, whatever files of their own its users add."""
-    view = file.views.get(host)
-    if not view or not view.is_always_read or view.cut or view.kind is Kind.MEMORY:
+def _is_surely_loaded(file: LoadedFile, host: str) -> bool:
+    """Return whether the host puts all of the file into every call, for every user."""
+    item = file.items_by_host.get(host)
+    if not item or not item.is_always_read or item.cut or item.kind is Kind.MEMORY:
         return False
-    is_fallback = view.kind is Kind.INSTRUCTIONS and view.path.name in HOSTS[host].instructions.fallback_names
-    return not is_fallback  # anyone's local file of the host's own name would switch it off
+    # A fallback, such as AGENTS.md for Claude Code, stops loading for anyone who adds a CLAUDE.md.
+    is_fallback = item.kind is Kind.INSTRUCTIONS and item.path.name in HOSTS[host].instructions.fallback_names
+    return not is_fallback

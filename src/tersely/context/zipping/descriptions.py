@@ -50,7 +50,9 @@ class DescriptionsAudited(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class _Entry:
+class _Candidate:
+    """A skill, command or agent whose description may be shortened."""
+
     item: Item
     source: str  # the file as it is on disk
     description: str
@@ -63,120 +65,151 @@ class Shortened:
 
 
 def shorten_descriptions(items: Sequence[Item], audience: Audience, panel: Panel) -> list[Shortened]:
-    """The files whose shorter description has passed the checks and the audit."""
-    entries = _entries(items, audience)
-    batches = []
-    for owner in (Owner.USER, Owner.PROJECT):  # apart, so that nothing of one shows in the other
-        own = [entry for entry in entries if entry.item.scope.owner is owner]
-        if sum(count(entry.description) for entry in own) >= _WORTH_A_MODEL:
-            batches += [own[start : start + _MOST_IN_A_CALL] for start in range(0, len(own), _MOST_IN_A_CALL)]
+    """Ask for shorter descriptions, and return a changed file for each one that passes the checks and the audit."""
+    batches = _split_into_batches(_find_candidates(items, audience))
     shortened = []
     for approved in run_all(lambda batch: _shorten(batch, panel), batches):
-        shortened += [_as_change(entry, text) for entry, text in approved.items()]
+        shortened += [_as_shortened_file(candidate, text) for candidate, text in approved.items()]
     return shortened
 
 
-def _entries(items: Sequence[Item], audience: Audience) -> list[_Entry]:
-    """The listed files whose description is long, is sent, and may be changed."""
-    entries: dict[Path, _Entry] = {}
+def _split_into_batches(candidates: list[_Candidate]) -> list[list[_Candidate]]:
+    """Split the candidates into requests. The user's and the project's stay apart, so that no private text leaks."""
+    batches = []
+    for owner in (Owner.USER, Owner.PROJECT):
+        owned = [candidate for candidate in candidates if candidate.item.scope.owner is owner]
+        tokens = sum(count(candidate.description) for candidate in owned)
+        if tokens >= _WORTH_A_MODEL:
+            batches += [owned[start : start + _MOST_IN_A_CALL] for start in range(0, len(owned), _MOST_IN_A_CALL)]
+    return batches
+
+
+def _find_candidates(items: Sequence[Item], audience: Audience) -> list[_Candidate]:
+    """Return the skills, commands and agents whose description is long, is sent, and may be changed."""
+    candidates: dict[Path, _Candidate] = {}
     for item in items:
-        if not item.kind.is_listed or audience.why_not_ours(item):
+        if not item.kind.is_listed or audience.reason_not_to_edit(item):
             continue
         try:
             source = read_skill(item.real)
         except SkillError:
             continue
         description = front_matter(normalise(source))["description"].text
-        is_worth_it = min(item.tokens, count(description)) >= _FEWEST_TOKENS
-        if is_worth_it and not has_secret(description) and _with_description(source, "Any text"):
-            entries[item.real] = _Entry(item, source, description)
-    return list(entries.values())
+        tokens_sent = min(item.tokens, count(description))  # the host may send only part of it, or none
+        if tokens_sent < _FEWEST_TOKENS or has_secret(description):
+            continue
+        can_be_replaced = _with_description(source, "Any text") is not None
+        if can_be_replaced:
+            candidates[item.real] = _Candidate(item, source, description)
+    return list(candidates.values())
 
 
-def _shorten(entries: list[_Entry], panel: Panel) -> dict[_Entry, str]:
-    """The approved new descriptions. A refused one gets a second try."""
-    approved: dict[_Entry, str] = {}
-    refusals: dict[_Entry, str] = {}
+def _shorten(candidates: list[_Candidate], panel: Panel) -> dict[_Candidate, str]:
+    """Ask for shorter descriptions, and return those that are approved. A refused one gets a second try."""
+    approved: dict[_Candidate, str] = {}
+    refusals: dict[_Candidate, str] = {}
     for _ in range(_ROUNDS):
-        if not entries:
+        if not candidates:
             break
-        proposed = _ask_writer(entries, refusals, panel)
-        problems = {entry: _problem(entry, text) for entry, text in proposed.items()}
-        problems |= _ask_auditor({entry: text for entry, text in proposed.items() if not problems[entry]}, panel)
-        approved |= {entry: text for entry, text in proposed.items() if not problems[entry]}
-        refusals = {entry: f'"{proposed[entry]}" was refused: {why}' for entry, why in problems.items() if why}
-        entries = list(refusals)
+        proposed = _ask_writer(candidates, refusals, panel)
+        problems = _check_descriptions(proposed, panel)
+        refusals = {}
+        for candidate, text in proposed.items():
+            if problems[candidate]:
+                refusals[candidate] = f'"{text}" was refused: {problems[candidate]}'
+            else:
+                approved[candidate] = text
+        candidates = list(refusals)
     return approved
 
 
-def _ask_writer(entries: list[_Entry], refusals: Mapping[_Entry, str], panel: Panel) -> dict[_Entry, str]:
-    """The writer's new descriptions, where they are shorter."""
-    numbered = dict(enumerate(entries, 1))
+def _check_descriptions(proposed: Mapping[_Candidate, str], panel: Panel) -> dict[_Candidate, str | None]:
+    """Check the descriptions in code, then have the auditor check those that pass. Return each problem, or None."""
+    problems = {candidate: _problem_found_by_code(candidate, text) for candidate, text in proposed.items()}
+    passed = {candidate: text for candidate, text in proposed.items() if problems[candidate] is None}
+    return problems | _ask_auditor(passed, panel)
+
+
+def _ask_writer(
+    candidates: list[_Candidate], refusals: Mapping[_Candidate, str], panel: Panel
+) -> dict[_Candidate, str]:
+    """Ask the writer for new descriptions, and return those that are shorter. `refusals` explains failed tries."""
+    numbered = dict(enumerate(candidates, 1))
     listing = [
-        f"§{number} {entry.item.kind} {entry.item.name}\n{entry.description}\n{refusals.get(entry, '')}"
-        for number, entry in numbered.items()
+        f"§{number} {candidate.item.kind} {candidate.item.name}\n{candidate.description}\n{refusals.get(candidate, '')}"
+        for number, candidate in numbered.items()
     ]
-    answer = panel.ask_writer(
-        join_paragraphs([load_prompt("context_descriptions"), prompt_section("source", join_paragraphs(listing))]),
-        Descriptions,
-    )
+    prompt = join_paragraphs([load_prompt("context_descriptions"), prompt_section("source", join_paragraphs(listing))])
+    answer = panel.ask_writer(prompt, Descriptions)
     proposed = {numbered[new.number]: squeezed(new.text) for new in answer.descriptions if new.number in numbered}
-    printable = {entry: text for entry, text in proposed.items() if text and text.isprintable()}
-    return {entry: text for entry, text in printable.items() if count(text) < count(entry.description)}
+    printable = {candidate: text for candidate, text in proposed.items() if text and text.isprintable()}
+    return {candidate: text for candidate, text in printable.items() if count(text) < count(candidate.description)}
 
 
-def _problem(entry: _Entry, text: str) -> str:
-    """What code can find wrong with a new description, or ""."""
-    invented = exact.invented_values(text, exact.Text(entry.description))
+def _problem_found_by_code(candidate: _Candidate, text: str) -> str | None:
+    """Run the checks that need no model on a new description. Return the first problem, or None."""
+    invented = exact.invented_values(text, exact.Text(candidate.description))
     if invented:
         return "not so in the source: " + " ; ".join(invented)
-    gone = list(_missing_values(entry.description, text))
+    gone = list(_missing_values(candidate.description, text))
     if gone:
         return "must stay exactly: " + " ; ".join(gone)
-    return "" if _with_description(entry.source, text) else "it can't stand in the front matter"
+    if _with_description(candidate.source, text) is None:
+        return "it can't stand in the front matter"
+    return None
 
 
 def _missing_values(old: str, new: str) -> Iterator[str]:
-    """The code spans, addresses and numbers that the old description has outside its examples, and the new lacks."""
+    """Yield the code spans, addresses and numbers of the old description that the new one lacks, except examples."""
     for unit in Contract(_EXAMPLE.sub("", old)).units:
         yield from exact.missing_values(unit, exact.Text(new))
 
 
-def _ask_auditor(proposed: Mapping[_Entry, str], panel: Panel) -> dict[_Entry, str]:
-    """The auditor's objection to each new description, or "" where it approves."""
+def _ask_auditor(proposed: Mapping[_Candidate, str], panel: Panel) -> dict[_Candidate, str | None]:
+    """Ask the auditor to compare old and new descriptions. Return its objection to each, or None if it approves."""
     if not proposed:
         return {}
     numbered = dict(enumerate(proposed, 1))
-    pairs = [
-        f"§{number} {entry.item.kind} {entry.item.name}\nOld: {entry.description}\nNew: {proposed[entry]}"
-        for number, entry in numbered.items()
-    ]
-    prompt = join_paragraphs(
-        [load_prompt("context_descriptions_audit"), prompt_section("pairs", join_paragraphs(pairs))]
-    )
-    answer = panel.ask_auditor(prompt, DescriptionsAudited)
-    notes = dict.fromkeys(numbered, "the audit gave no verdict on it")
-    notes |= dict.fromkeys(numbers_in(answer.same, len(numbered)), "")
-    notes |= {fault.number: fault.text or "the audit objects" for fault in answer.faults}
-    return {entry: notes[number] for number, entry in numbered.items()}
+    pairs = []
+    for number, candidate in numbered.items():
+        heading = f"§{number} {candidate.item.kind} {candidate.item.name}"
+        pairs.append(f"{heading}\nOld: {candidate.description}\nNew: {proposed[candidate]}")
+    parts = [load_prompt("context_descriptions_audit"), prompt_section("pairs", join_paragraphs(pairs))]
+    answer = panel.ask_auditor(join_paragraphs(parts), DescriptionsAudited)
+
+    objections: dict[int, str | None] = dict.fromkeys(numbered, "the audit gave no verdict on it")
+    for number in numbers_in(answer.same, len(numbered)):
+        objections[number] = None
+    for fault in answer.faults:  # last, so that an objection overrides an approval
+        objections[fault.number] = fault.text or "the audit objects"
+    return {candidate: objections[number] for number, candidate in numbered.items()}
 
 
 def _with_description(source: str, description: str) -> str | None:
-    """The file with this description. None unless its front matter is then valid, and otherwise means the same."""
+    """Return the file's text with its description replaced.
+
+    Returns None if the new front matter would be invalid, or if any of its other fields would change.
+    """
     old = normalise(source)
-    head = old.removesuffix(body(old))
-    field = f"description: {json.dumps(description, ensure_ascii=False)}"
-    new = _FIELD.sub(lambda _: field, head, count=1) + body(old)
+    old_front_matter = old.removesuffix(body(old))
+    new_line = f"description: {json.dumps(description, ensure_ascii=False)}"  # a JSON string is valid YAML
+    # The replacement is a function, so that `sub` doesn't interpret its backslashes.
+    new = _FIELD.sub(lambda _: new_line, old_front_matter, count=1) + body(old)
+
     old_fields = front_matter(old).value
     new_fields = strict_front_matter(new)
-    if not new_fields or not isinstance(old_fields, dict):
+    if new_fields is None or not isinstance(old_fields, dict):
         return None
-    return like(source, new) if new_fields.value == old_fields | {"description": description} else None
+    expected_fields = old_fields | {"description": description}
+    if new_fields.value != expected_fields:
+        return None
+    return like(source, new)  # restore the file's line endings and byte order mark
 
 
-def _as_change(entry: _Entry, description: str) -> Shortened:
-    """The file to write with this description, and its review."""
-    text = _with_description(entry.source, description) or entry.source
-    line = line_of(entry.source, "description:")
-    change = Change(Status.REWORDED, [Quote(line, entry.description)], description)
-    return Shortened(FileWrite(entry.item.real, entry.source, text), Report(count(entry.source), count(text), [change]))
+def _as_shortened_file(candidate: _Candidate, description: str) -> Shortened:
+    """Return the write that gives the file this description, and the report on it."""
+    text = _with_description(candidate.source, description) or candidate.source
+    old_description = Quote(line_of(candidate.source, "description:"), candidate.description)
+    change = Change(Status.REWORDED, [old_description], description)
+    report = Report(count(candidate.source), count(text), [change])
+    return Shortened(FileWrite(candidate.item.real, candidate.source, text), report)

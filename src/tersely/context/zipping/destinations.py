@@ -1,4 +1,8 @@
-"""Where text may go to be loaded on demand. A model proposes the topics, and code decides the files."""
+"""The files that text may move to, so that it is loaded only on demand.
+
+A model proposes topics, and this module picks a file for each: a rule with globs, a subfolder's instruction file, or a
+skill. A file's trigger (its globs, or its description) decides when it is loaded.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,9 @@ from pathlib import Path
 from tersely.context.disk import Place
 from tersely.context.hosts import HOSTS
 from tersely.context.records import Kind, Owner
-from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.topics import Topic
+from tersely.skills.parse.links import rebased
 
 _COMMON_NAME = "AGENTS.md"  # a file of this name is meant for every host
 _COMMON_SKILLS = ".agents/skills"
@@ -22,6 +27,8 @@ _ONE_FOLDER = re.compile(r"([^*{]+)/\*\*(?:/\*)?")  # api/** or api/**/*
 
 
 class Form(Enum):
+    """The ways in which a file can be loaded on demand."""
+
     RULE = auto()  # a file in a rules folder, with globs
     NESTED = auto()  # a subfolder's instruction file
     SKILL = auto()
@@ -34,16 +41,17 @@ class Destination:
 
     path: Path
     form: Form
-    occasions: tuple[str, ...]  # when it is needed, in words
+    occasions: tuple[str, ...]  # phrases that say when it is needed
     globs: tuple[str, ...] = ()
-    hosts: frozenset[str] = frozenset()  # those that list it as a skill
-    takes_bans: bool = False
+    hosts: frozenset[str] = frozenset()  # for a skill, the hosts that offer it to the agent
+    takes_bans: bool = False  # whether prohibitions may move to it
 
     @property
     def description(self) -> str:
-        """All the occasions as one line."""
+        """All the occasions as one line, separated by semicolons. Only the last keeps its full stop."""
         *earlier, last = self.occasions
-        return "; ".join([*(occasion.rstrip(".") for occasion in earlier), last])
+        phrases = [occasion.rstrip(".") for occasion in earlier]
+        return "; ".join([*phrases, last])
 
     @property
     def front_matter(self) -> str:
@@ -56,79 +64,115 @@ class Destination:
         return ""
 
     @property
-    def loading(self) -> str:
-        """How it is loaded, as the writer and the audits are told."""
-        bans = "It takes bans, and safety rules, on what is written in such files." if self.takes_bans else ""
+    def loading_description(self) -> str:
+        """A sentence for prompts that says when the file is loaded."""
         if self.form is Form.SKILL:
             return f'the agent always sees its description, "{self.description}", and reads it when a task fits that.'
         if self.form is Form.DOCUMENT:
             return f'an always-loaded line tells the agent to read it: "{self.description}"'
+        if self.takes_bans:
+            bans = "It takes bans, and safety rules, on what is written in such files."
+        else:
+            bans = "It takes no bans."
+        globs = in_backticks(self.globs)
         return (
-            f"the host loads it once the agent reads a file that matches {as_code(self.globs)}, as it does before an "
+            f"the host loads it once the agent reads a file that matches {globs}, as it does before an "
             f"edit. An always-loaded line also tells the agent to read it before it plans, creates, edits or runs: "
-            f'"{self.description}". {bans or "It takes no bans."}'
+            f'"{self.description}". {bans}'
         )
 
     def widened(self, globs: Iterable[str] = (), occasions: Iterable[str] = ()) -> Destination:
-        """The same file, loaded for these globs and on these occasions too."""
+        """Return a copy with these globs and occasions added. Duplicates and empty occasions are dropped."""
         all_globs = dict.fromkeys([*self.globs, *globs])
         all_occasions = dict.fromkeys(filter(None, [*self.occasions, *occasions]))
         return replace(self, globs=tuple(all_globs), occasions=tuple(all_occasions))
 
 
-def as_code(names: Iterable[str]) -> str:
+def in_backticks(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def may_move(file: Loaded, place: Place) -> bool:
-    """Whether the file's text may move. Local text has no private place, and a file higher up serves other folders."""
+def with_links_moved(text: str, source: Path, target: Path) -> str:
+    """Adjust the relative links of text from the file `source`, so that they still work in the file `target`."""
+    source_folder = Path(os.path.relpath(source.parent, target.parent)).as_posix() + "/"
+    return rebased(text, source_folder, source.name)
+
+
+def may_move(file: LoadedFile, place: Place) -> bool:
+    """Return whether text may move out of this file: true for the user's files and this folder's project files.
+
+    A local file has no private place to move text to, and a file in a parent folder serves other folders too.
+    """
     scope = file.item.scope
     return scope.owner is Owner.USER or (scope.owner is Owner.PROJECT and scope.folder == place.folder)
 
 
-def limits_on_topics(files: Sequence[Loaded], audience: Audience) -> Iterator[str]:
-    """What the planner must know: which kinds of place these files can have, and which names are taken."""
-    if not any(map(_rules_folder, files)):
-        if any(map(_nested_name, files)):
+def planning_limits(files: Sequence[LoadedFile], audience: Audience) -> Iterator[str]:
+    """Yield the planning prompt's sentences on which destinations these files can have, and which names are taken."""
+    can_use_rules = any(_rules_folder(file) for file in files)
+    can_use_subfolders = any(_nested_file_name(file) for file in files)
+    if not can_use_rules:
+        if can_use_subfolders:
             yield "Here `paths` can only be one whole folder, as in `api/**`. Use a skill for all else."
         else:
             yield "Here nothing is loaded by `paths`. Plan skills only, also for the rules of one folder."
-    if not any(map(_may_move_bans, files)):
+    if not any(_may_move_bans(file) for file in files):
         yield "Here no place takes bans, though their reasons, examples and how-to may move."
-    taken = _listed_names(audience, files[0].item.scope.owner)
+    owner = files[0].item.scope.owner  # files are planned together only if they have the same owner
+    taken = _listed_names(audience, owner)
     if taken:
         yield f"These names are taken: {', '.join(sorted(taken))}."
 
 
-def destinations(file: Loaded, topics: Sequence[Topic], audience: Audience) -> Iterator[Destination]:
-    """The places for these topics that all who load the file have too."""
+def destinations_for(file: LoadedFile, topics: Sequence[Topic], audience: Audience) -> Iterator[Destination]:
+    """Yield a destination for each topic that can have one which reaches the same people as `file` does."""
     for topic in topics:
-        found = _by_paths(file, topic, audience.place) if topic.paths else _skill(file, topic, audience)
-        if found and audience.is_shared_alike(found.path, file):
-            yield found
+        if topic.paths:
+            destination = _destination_by_path(file, topic, audience.place)
+        else:
+            destination = _skill_destination(file, topic, audience)
+        if destination and audience.has_same_audience(destination.path, file):
+            yield destination
 
 
-def _by_paths(file: Loaded, topic: Topic, place: Place) -> Destination | None:
-    """A rule with the topic's globs, or else the instruction file of its one folder."""
-    occasions = (topic.description or as_code(topic.paths),)
+def _destination_by_path(file: LoadedFile, topic: Topic, place: Place) -> Destination | None:
+    """Return a new file that is loaded for the topic's globs, or None if the file's hosts offer no way to do that."""
+    occasions = (topic.description or in_backticks(topic.paths),)
     globs = tuple(topic.paths)
     rules_folder = _rules_folder(file)
     if rules_folder:
-        paths = [place.folder / rules_folder / name for name in (f"{topic.name}.md", f"{topic.name}-by-path.md")]
-        free = [path for path in paths if not os.path.lexists(path)]
-        return Destination(free[0], Form.RULE, occasions, globs, takes_bans=_may_move_bans(file)) if free else None
-    name = _nested_name(file)
-    folder = _ONE_FOLDER.fullmatch(globs[0])
-    if not name or not folder or len(globs) > 1:
-        return None
-    # A new file could take the place of one with another name.
-    if any(os.path.lexists(place.folder / folder[1] / other) for other in _instruction_names()):
-        return None
-    return Destination(place.folder / folder[1] / name, Form.NESTED, occasions, globs)
+        path = _unused_rule_path(place.folder / rules_folder, topic.name)
+        return Destination(path, Form.RULE, occasions, globs, takes_bans=_may_move_bans(file)) if path else None
+    path = _nested_file_path(file, globs, place)
+    return Destination(path, Form.NESTED, occasions, globs) if path else None
 
 
-def _skill(file: Loaded, topic: Topic, audience: Audience) -> Destination | None:
-    """A new skill for the topic, unless its name is taken."""
+def _unused_rule_path(folder: Path, topic_name: str) -> Path | None:
+    """Return a path for a new rule in this folder, or None if both of the names that are tried exist."""
+    for name in (f"{topic_name}.md", f"{topic_name}-by-path.md"):
+        if not os.path.lexists(folder / name):
+            return folder / name
+    return None
+
+
+def _nested_file_path(file: LoadedFile, globs: tuple[str, ...], place: Place) -> Path | None:
+    """Return the path of a new instruction file in a subfolder, such as `api/AGENTS.md` for the glob `api/**`.
+
+    Returns None unless the globs name exactly one whole folder, and the file's hosts load such files.
+    """
+    name = _nested_file_name(file)
+    match = _ONE_FOLDER.fullmatch(globs[0])
+    if not name or not match or len(globs) > 1:
+        return None
+    subfolder = place.folder / match[1]
+    # A host might load the new file instead of an instruction file that is already there under another name.
+    if any(os.path.lexists(subfolder / other) for other in _instruction_names()):
+        return None
+    return subfolder / name
+
+
+def _skill_destination(file: LoadedFile, topic: Topic, audience: Audience) -> Destination | None:
+    """Return a new skill for the topic, or None if its name is taken."""
     folder = _skill_folder(file, audience.place)
     if topic.name in _listed_names(audience) or os.path.lexists(folder.path / topic.name):
         return None
@@ -141,62 +185,76 @@ class _SkillFolder:
     listed_by: frozenset[str]  # the hosts that offer the skills in it
 
 
-def _skill_folder(file: Loaded, place: Place) -> _SkillFolder:
-    """Where the file's new skills go: in the project or the user's home, as the file is."""
-    relative = _folder_that_all_list(file.readers)
+def _skill_folder(file: LoadedFile, place: Place) -> _SkillFolder:
+    """Return the folder for skills made from this file: in the project, or for a user's file in the user's home."""
+    relative = _shared_skill_folder(file.active_hosts)  # such as ".claude/skills"
     listed_by = frozenset(name for name, host in HOSTS.items() if relative in host.instructions.skill_folders)
     if file.item.scope.owner is not Owner.USER:
         return _SkillFolder(place.folder / relative, listed_by)
-    usual = place.home / relative
-    for name in sorted(file.readers):
-        actual = file.views[name].scope.folder / "skills"
-        is_hosts_own = Path(relative).parts[0] == HOSTS[name].project_folder
-        if is_hosts_own and actual != usual:  # the user has moved that host's folder
-            return _SkillFolder(actual, frozenset({name}))
-    return _SkillFolder(usual, listed_by)
+    default = place.home / relative
+    for host in sorted(file.active_hosts):
+        # The user may have moved the host's folder, as with CLAUDE_CONFIG_DIR. Then only that host looks there.
+        belongs_to_host = Path(relative).parts[0] == HOSTS[host].project_folder
+        configured = file.items_by_host[host].scope.folder / "skills"
+        if belongs_to_host and configured != default:
+            return _SkillFolder(configured, frozenset({host}))
+    return _SkillFolder(default, listed_by)
 
 
-def _folder_that_all_list(hosts: frozenset[str]) -> str:
-    """A folder whose skills all these hosts offer, or else the common one. There the index alone costs tokens."""
-    offered = [HOSTS[name].instructions.skill_folders for name in sorted(hosts)]
-    for folder in offered[0]:
-        if all(folder in folders for folders in offered):
+def _shared_skill_folder(hosts: frozenset[str]) -> str:
+    """Return a folder from which all these hosts offer skills, or `.agents/skills` if there is none.
+
+    A host that doesn't look in the returned folder still finds the skill through the always-loaded index.
+    """
+    first_hosts_folders, *others = [HOSTS[name].instructions.skill_folders for name in sorted(hosts)]
+    for folder in first_hosts_folders:
+        if all(folder in folders for folders in others):
             return folder
     return _COMMON_SKILLS
 
 
 def _listed_names(audience: Audience, owner: Owner | None = None) -> set[str]:
-    """The names of the skills, commands and agents that any host lists: all of them, or one owner's."""
-    items = [item for item in audience.all_items if item.name]
-    return {item.name for item in items if owner in (None, item.scope.owner)}
+    """Return the names of the skills, commands and agents that any host lists. With `owner`, only that owner's."""
+    named = [item for item in audience.all_items if item.name]
+    return {item.name for item in named if owner is None or item.scope.owner is owner}
 
 
-def _rules_folder(file: Loaded) -> str:
-    """The folder from which all the file's readers load rules by path, if there is one."""
-    folders = {HOSTS[name].instructions.rules_folder for name in file.readers}
-    return folders.pop() if len(folders) == 1 and file.item.scope.owner is Owner.PROJECT else ""
+def _rules_folder(file: LoadedFile) -> str | None:
+    """Return the project folder, such as `.claude/rules`, from which all the file's hosts load rules by glob.
+
+    Returns None if they have no such folder in common, or if the file is not the project's.
+    """
+    if file.item.scope.owner is not Owner.PROJECT:
+        return None
+    folders = [HOSTS[host].instructions.rules_folder for host in file.active_hosts]
+    all_hosts_agree = len(set(folders)) == 1
+    return folders[0] if all_hosts_agree and folders[0] else None
 
 
-def _may_move_bans(file: Loaded) -> bool:
-    """Whether a rule with globs is sure to be loaded. A file meant for every host has readers that we can't see."""
-    is_for_every_host = any(view.path.name == _COMMON_NAME for view in file.views.values())
+def _may_move_bans(file: LoadedFile) -> bool:
+    """Return whether prohibitions may move from this file to a rule with globs.
+
+    That is safe only if every host that reads the file loads such rules, and AGENTS.md may be read by unknown hosts.
+    """
+    is_for_every_host = any(item.path.name == _COMMON_NAME for item in file.items_by_host.values())
     return bool(_rules_folder(file)) and not is_for_every_host
 
 
-def _nested_name(file: Loaded) -> str:
-    """The name under which all the file's readers load a subfolder's instructions on demand, if there is one."""
+def _nested_file_name(file: LoadedFile) -> str | None:
+    """Return the file's name if all its hosts also load files of that name from subfolders on demand, else None."""
     name = file.item.path.name
     if file.item.scope.owner is not Owner.PROJECT or name not in _instruction_names():
-        return ""
-    for host in file.readers:
-        view = file.views[host]
-        if not HOSTS[host].instructions.loads_nested or view.kind is not Kind.INSTRUCTIONS or view.path.name != name:
-            return ""
+        return None
+    for host in file.active_hosts:
+        item = file.items_by_host[host]
+        is_loaded_by_this_name = item.kind is Kind.INSTRUCTIONS and item.path.name == name  # not by import or link
+        if not is_loaded_by_this_name or not HOSTS[host].instructions.loads_nested:
+            return None
     return name
 
 
 def _instruction_names() -> set[str]:
-    """Every name that some host gives its instruction files."""
+    """Return every name that some host uses for its instruction files."""
     names: set[str] = set()
     for host in HOSTS.values():
         names.update(host.instructions.names, host.instructions.fallback_names)

@@ -1,4 +1,7 @@
-"""Imported documents, such as a README: never rewritten, but read on demand where that is enough."""
+"""Imported documents, such as a README. They are never rewritten, but their import can be deferred.
+
+A deferred document is no longer loaded with every call. An index line tells the agent when to read it.
+"""
 
 from __future__ import annotations
 
@@ -12,19 +15,19 @@ from tersely.context.disk import Place
 from tersely.context.hosts import read_setup
 from tersely.context.hosts.reader import line_of
 from tersely.context.records import Kind, Owner
-from tersely.context.zipping.audience import Audience, Loaded
-from tersely.context.zipping.destinations import Destination, Form, may_move
+from tersely.context.zipping.audience import Audience, LoadedFile
+from tersely.context.zipping.destinations import Destination, Form, may_move, with_links_moved
 from tersely.context.zipping.jobs import Job
 from tersely.context.zipping.triggers import TriggerAudit
 from tersely.models import Model
 from tersely.skills.assisted import excerpts
 from tersely.skills.checks.words import prohibits
 from tersely.skills.files import normalise
-from tersely.skills.options import Placement
+from tersely.skills.options import NO_GAP, Placement
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited
 from tersely.skills.parse.inline import CODE_SPAN
-from tersely.skills.parse.links import MARKDOWN, rebased
+from tersely.skills.parse.links import MARKDOWN
 from tersely.skills.parse.scan import Block, scan
 from tersely.skills.parse.scan import Kind as BlockKind
 from tersely.skills.report import Change, Quote, Status
@@ -39,7 +42,9 @@ _CODE_OR_IMPORT = re.compile(rf"{CODE_SPAN.pattern}|(?<!\S)@(?P<name>[^\s#]*[^\s
 
 @dataclass(frozen=True)
 class Document:
-    file: Loaded
+    """An imported file, and the jobs whose files import it."""
+
+    file: LoadedFile
     importers: list[Job]
 
 
@@ -52,84 +57,100 @@ class Deferral:
     excerpt: str  # the part that must stay always loaded
 
     def apply(self, place: Place) -> None:
-        """In each importer's text, take the import out and add the excerpt."""
+        """Update each job that imports the document: remove the import, append the excerpt, and note the change."""
         path = self.document.file.path
         name = place.shown(path)
         for job in self.document.importers:
-            line = line_of(job.source, path.name)
-            pointer = f"`{name}`: {self.destination.description}"
-            job.changes.append(Change(Status.MOVED, [Quote(line, f"@{name}")], pointer, note="no longer imported"))
-            job.documents.append(self.destination)
+            old_import = Quote(line_of(job.source, path.name), f"@{name}")
+            index_line = f"`{name}`: {self.destination.description}"
+            job.changes.append(Change(Status.MOVED, [old_import], index_line, note="no longer imported"))
+            job.deferred_documents.append(self.destination)
             job.text = _without_import(job, path, place)
             if self.excerpt:
-                way = Path(os.path.relpath(path.parent, job.file.path.parent)).as_posix() + "/"
-                job.text = f"{job.text.rstrip()}\n\n# From `{name}`\n\n{rebased(self.excerpt, way, path.name)}\n"
+                excerpt = with_links_moved(self.excerpt, path, job.file.path)
+                job.text = f"{job.text.rstrip()}\n\n# From `{name}`\n\n{excerpt}\n"
 
 
 def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:
-    """The imported files that are not rewritten, and whose import these jobs could end with no other effect."""
+    """Return the imported files that are not rewritten, and whose import these jobs could safely remove."""
     rewritten = {job.file.path for job in jobs}
     documents = []
     for file in audience.files:
         is_imported_text = file.item.kind is Kind.IMPORT and "\0" not in file.item.text
         if file.path in rewritten or not is_imported_text or not _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS:
             continue
-        importers = [job for job in jobs if _without_import(job, file.path, audience.place) != job.text]
+        importers = [job for job in jobs if _imports(job, file.path, audience.place)]
         document = Document(file, importers)
-        if importers and _is_shared_alike(document, audience) and _only_it_would_go(document, audience):
+        if importers and _reaches_same_people(document, audience) and _only_document_would_unload(document, audience):
             documents.append(document)
     return documents
 
 
 def audit_deferral(document: Document, description: str, place: Place, auditor: Model) -> Deferral | None:
-    """Audit reading the document on demand. None if its bans and what the description misses are over half of it."""
+    """Check that the document can be read on demand, on the occasions that `description` gives.
+
+    Its prohibitions, and whatever the auditor finds is needed at other times, stay always loaded as an excerpt.
+    Returns None if that excerpt is over half of the document, or holds a secret.
+    """
     path = document.file.path
     name = place.shown(path)
     contract = Contract(_as_markdown(document.file))
     bans = {unit.number for unit in contract.units if unit.block.kind is not BlockKind.CODE and prohibits(unit.text)}
     others = [unit for unit in contract.units if unit.number not in bans and unit.block.kind is not BlockKind.HEADING]
-    audit = TriggerAudit({name: Destination(path, Form.DOCUMENT, (description,))}, place, auditor)
-    gaps = audit.judge(contract, [Placement(name, unit.number) for unit in others], _excerpt(contract, bans))
-    missed = {placement.unit for placement, gap in gaps.items() if gap}
-    excerpt = _excerpt(contract, bans | missed)
+
+    destination = Destination(path, Form.DOCUMENT, occasions=(description,))
+    audit = TriggerAudit({name: destination}, place, auditor)
+    placements = [Placement(name, unit.number) for unit in others]
+    gaps = audit.judge(contract, placements, always_loaded=_excerpt(contract, bans))
+
+    needed_at_other_times = {placement.unit for placement, gap in gaps.items() if gap != NO_GAP}
+    excerpt = _excerpt(contract, bans | needed_at_other_times)
     if count(excerpt) > count(document.file.item.text) / 2 or has_secret(excerpt):
         return None
-    return Deferral(document, audit.places[name], excerpt)
+    return Deferral(document, audit.destinations[name], excerpt)
 
 
-def _is_shared_alike(document: Document, audience: Audience) -> bool:
-    """Whether all who load an importer can read the document at the same path, and may see an excerpt of it."""
-    place = audience.place
-    in_project = document.file.path.is_relative_to(place.root)
+def _reaches_same_people(document: Document, audience: Audience) -> bool:
+    """Return whether everyone who loads an importer has the document at the same path, and may see an excerpt."""
+    is_in_project = document.file.path.is_relative_to(audience.place.root)
     for job in document.importers:
-        is_users = job.file.item.scope.owner is Owner.USER
-        is_in_own_space = not in_project if is_users else in_project
-        if not (is_in_own_space and may_move(job.file, place)):
+        importer_is_in_project = job.file.item.scope.owner is not Owner.USER
+        if importer_is_in_project != is_in_project:
             return False
-        if not audience.is_shared_alike(document.file.path, job.file):
+        if not may_move(job.file, audience.place) or not audience.has_same_audience(document.file.path, job.file):
             return False
     return True
 
 
-def _only_it_would_go(document: Document, audience: Audience) -> bool:
-    """Whether each host would stop loading the document and nothing else, such as a file that it imports."""
+def _only_document_would_unload(document: Document, audience: Audience) -> bool:
+    """Return whether removing the imports unloads the document and nothing else, such as a file that it imports."""
     path = document.file.path
     place = audience.place
-    # The index will keep an importer from being empty.
-    planned = place.after({job.file.path: _without_import(job, path, place) + "\n\n." for job in document.importers})
-    for host in document.file.views:
-        still_loaded = read_setup(host, planned).always_read.keys()
-        if still_loaded != audience.setups[host].always_read.keys() - {path}:
+    future_index = "\n\n."  # hosts skip an empty file, but the real importer will at least have its index
+    new_texts = {job.file.path: _without_import(job, path, place) + future_index for job in document.importers}
+    planned = place.after(new_texts)
+    for host in document.file.items_by_host:
+        loaded_before = audience.setups[host].always_read.keys()
+        loaded_after = read_setup(host, planned).always_read.keys()
+        if loaded_after != loaded_before - {path}:
             return False
     return True
+
+
+def _imports(job: Job, target: Path, place: Place) -> bool:
+    """Return whether the job's text has an import of `target` that can be removed."""
+    return _without_import(job, target, place) != job.text
 
 
 def _without_import(job: Job, target: Path, place: Place) -> str:
-    """The job's text with each import of `target` as a plain mention. A block that is only the import goes."""
+    """Return the job's text with each `@path` import of `target` turned into a plain mention in backticks.
+
+    A block that holds nothing but the import is removed.
+    """
     mention = f"`{place.shown(target)}`"
 
-    def unlink(match: re.Match[str]) -> str:
-        if not match["name"]:  # a code span
+    def import_to_mention(match: re.Match[str]) -> str:
+        if not match["name"]:  # a code span, in which "@" imports nothing
             return match[0]
         imported = place.resolve(match["name"], job.file.path.parent)
         return mention if os.path.realpath(imported) == str(target) else match[0]
@@ -140,27 +161,32 @@ def _without_import(job: Job, target: Path, place: Place) -> str:
         if block.kind not in (BlockKind.TEXT, BlockKind.ROW) or block.pinned or "@" not in block.text:
             continue
         old = document.source(block)
-        new = _CODE_OR_IMPORT.sub(unlink, old)
+        new = _CODE_OR_IMPORT.sub(import_to_mention, old)
         if new != old:
             edits[block] = None if new.strip() == mention else new
     return edited(document, edits)
 
 
-def _as_markdown(file: Loaded) -> str:
-    """The file's text. Any other format becomes one block of code, which stays imported or goes as a whole."""
+def _as_markdown(file: LoadedFile) -> str:
+    """Return the file's text as Markdown. Any other format becomes one code block, so that it is judged as a whole."""
     text = normalise(file.item.text)
     if file.path.suffix.lower() in MARKDOWN:
         return text
-    fence = "```" + max(re.findall("`+", text), key=len, default="")  # longer than any run of backticks within
+    longest_backtick_run = max(re.findall("`+", text), key=len, default="")
+    fence = "```" + longest_backtick_run  # so that nothing in the text can close it
     return f"{fence}\n{text.rstrip()}\n{fence}\n"
 
 
-def _excerpt(contract: Contract, numbers: Collection[int]) -> str:
-    """The whole blocks of these units, since a next sentence may hold an exception, and all that they introduce."""
+def _excerpt(contract: Contract, unit_numbers: Collection[int]) -> str:
+    """Quote these units from the document, with any text that they introduce.
+
+    Whole blocks are quoted, since a rule's next sentence may hold an exception to it.
+    """
     wanted: set[int] = set()
-    for number in numbers:
+    for number in unit_numbers:
         block = contract[number].block
-        introduced = contract.document.under(block) if block.leads or block.level else []
-        for each in [block, *introduced]:
-            wanted.update(unit.number for unit in contract.of_block[each])
-    return excerpts.as_one_passage(contract, wanted, [])
+        introduces_others = block.leads or block.kind is BlockKind.HEADING
+        introduced = contract.document.under(block) if introduces_others else []
+        for quoted_block in [block, *introduced]:
+            wanted.update(unit.number for unit in contract.of_block[quoted_block])
+    return excerpts.as_one_passage(contract, wanted, new_parents=[])

@@ -1,4 +1,4 @@
-"""The globs of a rule that is loaded by path, held against the project's files."""
+"""Check a rule's globs against the project's files."""
 
 from __future__ import annotations
 
@@ -16,50 +16,59 @@ _MOST_CHOICES = 2
 
 
 def is_well_formed(glob: str) -> bool:
-    """Whether hosts read the glob as we do, and it names part of the project: not all, and nothing outside."""
+    """Return whether the glob is simple enough for every host, and names only a part of the project."""
     is_simple = len(glob) <= _LONGEST and glob.count("*") <= _MOST_STARS and glob.count("{") <= _MOST_CHOICES
-    is_inside = not glob.startswith(("/", "./")) and ".." not in glob
-    return is_simple and is_inside and bool(_CHARACTERS.fullmatch(glob)) and bool(glob.strip("*/"))
+    has_safe_characters = bool(_CHARACTERS.fullmatch(glob))
+    stays_in_project = not glob.startswith(("/", "./")) and ".." not in glob
+    is_only_wildcards = not glob.strip("*/")
+    return is_simple and has_safe_characters and stays_in_project and not is_only_wildcards
 
 
 def matches_a_file(glob: str, place: Place) -> bool:
-    """Whether some file of the project matches the glob."""
+    """Return whether some file of the project matches the glob."""
     return bool(_matching_files(glob, place))
 
 
-def named_but_missed(text: str, globs: Collection[str], place: Place) -> list[str]:
-    """A glob for each file, folder or kind of file that the text names in backticks and `globs` don't wholly match."""
+def globs_for_unmatched_names(text: str, globs: Collection[str], place: Place) -> list[str]:
+    """Return a glob for each path or extension that the text names in backticks but `globs` don't fully cover.
+
+    For example, if the text mentions `scripts/` and `globs` is just `api/**`, the result is `["scripts/**"]`.
+    """
     patterns = [glob_pattern(glob) for glob in globs]
 
     def is_matched(path: str) -> bool:
         return any(pattern.fullmatch(path) for pattern in patterns)
 
-    named = [_as_glob(span["code"], place) for span in CODE_SPAN.finditer(text)]
-    return [glob for glob in filter(None, named) if not all(map(is_matched, _matching_files(glob, place)))]
+    unmatched = []
+    for span in CODE_SPAN.finditer(text):
+        glob = _as_glob(span["code"], place)
+        if glob and not all(is_matched(path) for path in _matching_files(glob, place)):
+            unmatched.append(glob)
+    return unmatched
 
 
-def _as_glob(name: str, place: Place) -> str:
-    """The glob for what a name stands for in the project, or "" if it stands for no files."""
+def _as_glob(name: str, place: Place) -> str | None:
+    """Turn a file, folder, pattern or extension into a glob. Return None if the name is none of these."""
     name = name.strip().removeprefix("./").removesuffix("/")
     if name == "." or not is_well_formed(name):
-        return ""
+        return None
     if "*" in name:
         return name if "/" in name else f"**/{name}"
     if os.path.isdir(place.folder / name):
         return f"{name}/**"
     if os.path.isfile(place.folder / name):
         return name
-    is_ending = name.startswith(".") and "/" not in name  # such as .sql
-    return f"**/*{name}" if is_ending else ""
+    is_extension = name.startswith(".") and "/" not in name  # such as .sql
+    return f"**/*{name}" if is_extension else None
 
 
 def _matching_files(glob: str, place: Place) -> list[str]:
-    """The project's files that match, as paths from its folder."""
-    if "*" not in glob and "{" not in glob:
+    """Return the project's files that match the glob, as paths relative to its folder."""
+    is_plain_path = "*" not in glob and "{" not in glob
+    if is_plain_path:
         return [glob] if place.is_file(place.folder / glob) else []
-    if glob.startswith("."):  # the tree holds no hidden folders
-        top, _, rest = glob.partition("/")
-        if rest:
-            return [path.relative_to(place.folder).as_posix() for path in place.find(place.folder / top, rest)]
-    matching = filter(glob_pattern(glob).fullmatch, place.tree.paths())
-    return [path for path in matching if f"{path}/" not in place.tree.names]
+    first_folder, _, rest = glob.partition("/")
+    if first_folder.startswith(".") and rest:  # the cached tree leaves out hidden folders, so search the disk
+        return [path.relative_to(place.folder).as_posix() for path in place.find(place.folder / first_folder, rest)]
+    pattern = glob_pattern(glob)
+    return [path for path in place.tree.paths() if pattern.fullmatch(path) and not place.tree.is_folder(path)]

@@ -1,18 +1,19 @@
-"""The always-loaded lines that send an agent to what has moved.
+"""The index: a few always-loaded lines that tell an agent which file to read for the text that has moved.
 
-A host loads a rule by path only when a file is read. The index covers the rest: plans, new files and commands.
+A host loads a rule with globs only when a matching file is read. The index covers the other cases: plans, new files and
+commands.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tersely.context.hosts import HOSTS
-from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, may_move
-from tersely.context.zipping.jobs import Done
+from tersely.context.zipping.jobs import JobResult
 from tersely.skills.files import like, normalise
 
 _HEADING = "# On demand"  # of the top level, so that no earlier heading limits it
@@ -21,71 +22,96 @@ _LEAD_IN = "Unless already loaded, read each file before you plan, create, edit 
 
 @dataclass
 class _Index:
-    shown: dict[Path, str] = field(default_factory=dict)  # a line for each destination
-    hidden: dict[Path, str] = field(default_factory=dict)  # those that only a host which nobody uses here would need
+    """The lines of one file's index, by the path of the file that each points to."""
+
+    visible: dict[Path, str] = field(default_factory=dict)
+    commented: dict[Path, str] = field(default_factory=dict)  # needed only by hosts that are not in use here
 
     def lines(self) -> list[str]:
-        """The index as Markdown. The hidden part is a comment, which costs nothing where the host drops it."""
-        lines = ["", _HEADING, "", _LEAD_IN, *self.shown.values()] if self.shown else []
-        hidden = [line for path, line in self.hidden.items() if path not in self.shown]
-        if hidden:
-            lines += ["", "<!--", _LEAD_IN, *hidden, "-->"]
+        """Return the index as lines of Markdown. The part in a comment is free with hosts that drop comments."""
+        lines = []
+        if self.visible:
+            lines += ["", _HEADING, "", _LEAD_IN, *self.visible.values()]
+        only_commented = [line for path, line in self.commented.items() if path not in self.visible]
+        if only_commented:
+            lines += ["", "<!--", _LEAD_IN, *only_commented, "-->"]
         return lines
 
 
-def merged_destinations(results: Sequence[Done]) -> dict[Path, Destination]:
-    """Each file that is now loaded on demand, with a trigger as wide as all that fill it need."""
+def merged_destinations(results: Sequence[JobResult]) -> dict[Path, Destination]:
+    """Return each on-demand file by its path. If several files moved text to it, their triggers are combined."""
     merged: dict[Path, Destination] = {}
-    for done in results:
-        for destination in done.on_demand:
+    for result in results:
+        for destination in result.on_demand_files:
             earlier = merged.get(destination.path, destination)
             merged[destination.path] = earlier.widened(destination.globs, destination.occasions)
     return merged
 
 
-def texts_with_index(results: Sequence[Done], audience: Audience) -> dict[Done, str]:
-    """The final text of each file. Files that are always loaded together share one index."""
+def texts_with_index(results: Sequence[JobResult], audience: Audience) -> dict[JobResult, str]:
+    """Return each file's final text, with its index at the end. Files that are always loaded together share one."""
     merged = merged_destinations(results)
-    indexes = {done: _Index() for done in results}
-    for done in results:
-        index = indexes[_home_of_index(done, results, audience)]
-        for destination in done.on_demand:
-            name = Path(audience.place.shown(destination.path)).as_posix()
-            line = f"- `{name}`: {merged[destination.path].description}"
-            if _needs_shown_line(done.job.file, destination):
-                index.shown[destination.path] = line
-            elif not done.job.file.views.keys() <= destination.hosts:
-                index.hidden[destination.path] = line
-    return {done: _final_text(done, indexes[done], audience) for done in results}
+    indexes = {result: _Index() for result in results}
+    for result in results:
+        file = result.job.file
+        index = indexes[_result_to_hold_index(result, results, audience)]
+        for destination in result.on_demand_files:
+            line = f"- `{_name_in_index(destination, audience)}`: {merged[destination.path].description}"
+            if _needs_visible_line(file, destination):
+                index.visible[destination.path] = line
+            elif not _is_listed_by_all(destination, file.items_by_host):
+                index.commented[destination.path] = line
+    return {result: _final_text(result, indexes[result], audience) for result in results}
 
 
-def _home_of_index(done: Done, results: Sequence[Done], audience: Audience) -> Done:
-    """The first file of the same owner that is loaded whenever this one is, or else this one."""
-    file = done.job.file
-    for other in results:
-        holder = other.job.file
-        is_peer = holder.item.scope == file.item.scope and may_move(holder, audience.place)
-        if other is done or (is_peer and audience.is_always_beside(holder, file)):
-            return other
-    return done
+def _result_to_hold_index(result: JobResult, results: Sequence[JobResult], audience: Audience) -> JobResult:
+    """Choose the file that gets this result's index lines: an earlier one that is always loaded with it, or itself."""
+    file = result.job.file
+    earlier_results = results[: results.index(result)]
+    for earlier in earlier_results:
+        candidate = earlier.job.file
+        can_hold_index = candidate.item.scope == file.item.scope and may_move(candidate, audience.place)
+        if can_hold_index and audience.is_always_loaded_with(candidate, file):
+            return earlier
+    return result
 
 
-def _needs_shown_line(file: Loaded, destination: Destination) -> bool:
-    """Whether a host in use needs the line. Only a skill can do without, where all of them list it."""
-    if destination.form is not Form.SKILL or not file.readers <= destination.hosts:
+def _needs_visible_line(file: LoadedFile, destination: Destination) -> bool:
+    """Return whether the destination's index line must be ordinary text, rather than a comment or absent."""
+    if destination.form is not Form.SKILL or not _is_listed_by_all(destination, file.active_hosts):
         return True
-    others_load_it = not file.views.keys() <= destination.hosts
-    comment_is_free = any(HOSTS[name].instructions.drops_comments for name in file.readers)
-    return others_load_it and not comment_is_free
+    # The hosts in use find the skill by themselves. Others may not, and a comment is only cheaper if it is dropped.
+    other_hosts_need_line = not _is_listed_by_all(destination, file.items_by_host)
+    comments_are_dropped = any(HOSTS[host].instructions.drops_comments for host in file.active_hosts)
+    return other_hosts_need_line and not comments_are_dropped
 
 
-def _final_text(done: Done, index: _Index, audience: Audience) -> str:
-    """The file's new text and its index. An emptied file says in a comment where its rules are."""
-    text = normalise(done.zipped.text).rstrip("\n")
-    lines = index.lines()
-    if text.strip() and not lines:
-        return done.zipped.text
-    if not lines:
-        names = [Path(audience.place.shown(each.path)).as_posix() for each in done.on_demand]
-        lines = [f"<!-- These rules are now in {', '.join(names) or 'the other instruction files'}. -->"]
-    return like(done.job.source, "\n".join([text, *lines, ""]).lstrip("\n"))
+def _is_listed_by_all(skill: Destination, hosts: Iterable[str]) -> bool:
+    """Return whether all these hosts offer the skill to the agent by themselves."""
+    return skill.hosts.issuperset(hosts)
+
+
+def _name_in_index(destination: Destination, audience: Audience) -> str:
+    """Return the destination's path as the user sees it, with forward slashes on every platform."""
+    return Path(audience.place.shown(destination.path)).as_posix()
+
+
+def _final_text(result: JobResult, index: _Index, audience: Audience) -> str:
+    """Return the file's new text followed by its index. A file that would be empty gets a comment instead."""
+    index_lines = index.lines()
+    is_emptied = not normalise(result.zipped.text).strip()
+    if index_lines:
+        return _with_lines_appended(result, index_lines)
+    if is_emptied:
+        names = ", ".join(_name_in_index(destination, audience) for destination in result.on_demand_files)
+        comment = f"<!-- These rules are now in {names or 'the other instruction files'}. -->"
+        return _with_lines_appended(result, [comment])
+    return result.zipped.text
+
+
+def _with_lines_appended(result: JobResult, lines: list[str]) -> str:
+    """Return the file's new text with these lines at its end."""
+    body = normalise(result.zipped.text).rstrip("\n")
+    text = "\n".join([body, *lines]) + "\n"
+    text = text.lstrip("\n")  # an empty body leaves blank lines at the start
+    return like(result.job.source, text)  # restore the file's line endings and byte order mark

@@ -1,8 +1,10 @@
-"""Compress a set-up as one: plan, drop repeats, rewrite each file, and move what few tasks need. Nothing is written."""
+"""Compress all of a host's always-loaded files together, without writing anything.
+
+The steps are: plan where text may move, drop exact repeats, rewrite each file, and add an index of what has moved.
+"""
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -15,19 +17,19 @@ from tersely.context.hosts import read_setup
 from tersely.context.records import Owner
 from tersely.context.zipping.audience import Audience
 from tersely.context.zipping.descriptions import shorten_descriptions
-from tersely.context.zipping.destinations import destinations, limits_on_topics, may_move
-from tersely.context.zipping.documents import Document, audit_deferral, find_documents
+from tersely.context.zipping.destinations import destinations_for, may_move, planning_limits, with_links_moved
+from tersely.context.zipping.documents import Deferral, Document, audit_deferral, find_documents
 from tersely.context.zipping.index import merged_destinations, texts_with_index
-from tersely.context.zipping.jobs import Done, Job
-from tersely.context.zipping.repeats import drop_exact_repeats, name_companions
-from tersely.context.zipping.topics import Plan, ask_plan
+from tersely.context.zipping.jobs import Job, JobResult
+from tersely.context.zipping.repeats import assign_companions, drop_exact_repeats
+from tersely.context.zipping.topics import DocumentUse, Plan, ask_plan
 from tersely.context.zipping.triggers import TriggerAudit
 from tersely.models import Model
 from tersely.skills import Options, Report, Zipped, zip_skill
 from tersely.skills.assisted.audit import Panel, run_all
 from tersely.skills.files import like, normalise, read_skill
 from tersely.skills.history import FileWrite
-from tersely.skills.parse.links import links, rebased
+from tersely.skills.parse.links import links
 from tersely.support.errors import ModelError, SkillError
 from tersely.support.tokens import count
 
@@ -36,98 +38,123 @@ _WORTH_A_MODEL = 150  # tokens
 
 @dataclass(frozen=True)
 class ZippedSet:
+    """The proposed changes to a set-up, and what they save."""
+
     before: int  # always-loaded tokens
     after: int
     reports: dict[Path, Report]
     writes: list[FileWrite]
-    left: dict[Path, str]  # why a file stays as it is
+    skipped: dict[Path, str]  # each file that stays as it is, with the reason
 
 
 @dataclass
 class _Changes:
-    """What one half of the work proposes: that on instruction files, or that on descriptions."""
+    """The changes proposed for either the instruction files or the descriptions."""
 
     reports: dict[Path, Report] = field(default_factory=dict)
     writes: list[FileWrite] = field(default_factory=list)
-    left: dict[Path, str] = field(default_factory=dict)
+    skipped: dict[Path, str] = field(default_factory=dict)
 
 
 def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: Model | None = None) -> ZippedSet:
-    """The changes that make the host load less here. Without a model only exact repeats go."""
+    """Work out the changes that make the host load fewer tokens here. Without a model, only exact repeats go."""
     audience = Audience(host, place)
     panel = Panel(model, audit_model) if model else None
-    halves: list[Callable[[], _Changes]] = [
+    # The two steps are independent, so with `--ask` their requests are written together.
+    steps: list[Callable[[], _Changes]] = [
         partial(_zip_instructions, audience, panel),
         partial(_zip_descriptions, host, audience, panel),
     ]
-    instructions, descriptions = run_all(lambda half: half(), halves)
+    instructions, descriptions = run_all(lambda step: step(), steps)
     writes = instructions.writes + descriptions.writes
+
     before = audience.setups[host].always_loaded
-    after = read_setup(host, place.after({write.path: write.after for write in writes})).always_loaded
+    planned = place.after({write.path: write.after for write in writes})
+    after = read_setup(host, planned).always_loaded
     if after >= before:
-        return ZippedSet(before, before, {}, [], instructions.left)
-    return ZippedSet(before, after, instructions.reports | descriptions.reports, writes, instructions.left)
+        return ZippedSet(before, before, reports={}, writes=[], skipped=instructions.skipped)
+    return ZippedSet(before, after, instructions.reports | descriptions.reports, writes, instructions.skipped)
 
 
 def _zip_descriptions(host: str, audience: Audience, panel: Panel | None) -> _Changes:
-    """Shorten the descriptions that every call lists. That needs a model."""
-    shortened = shorten_descriptions(audience.setups[host].items, audience, panel) if panel else []
-    return _Changes({each.write.path: each.report for each in shortened}, [each.write for each in shortened])
+    """Shorten the descriptions of skills, commands and agents. Without a model, nothing changes."""
+    if not panel:
+        return _Changes()
+    shortened = shorten_descriptions(audience.setups[host].items, audience, panel)
+    reports = {file.write.path: file.report for file in shortened}
+    return _Changes(reports, writes=[file.write for file in shortened])
 
 
 def _zip_instructions(audience: Audience, panel: Panel | None) -> _Changes:
-    """Rewrite the files whose text is in every call."""
-    jobs, left = _open_jobs(audience)
+    """Compress the files whose text is in every call."""
+    jobs, skipped = _create_jobs(audience)
     if panel:
-        _plan(jobs, audience, panel)
+        _plan_moves(jobs, audience, panel)
     drop_exact_repeats(jobs, audience)
     if panel:
-        name_companions(jobs, audience)
+        assign_companions(jobs, audience)
     results = run_all(lambda job: _compress(job, len(jobs), audience, panel), jobs)
-    texts, objections = _acceptable_texts(results, audience)
-    for done, text in texts.items():
-        if panel and text == done.job.source and not _is_worth_a_model(done.job):
-            left[done.job.file.path] = f"at under {_WORTH_A_MODEL} tokens it is too short to be worth asking a model"
-        left |= {document.path: "it is now read on demand, not imported" for document in done.job.documents}
-    reports = {done.job.file.path: done.report(text) for done, text in texts.items()}
-    edits = [FileWrite(done.job.file.path, done.job.source, text) for done, text in texts.items()]
+    texts, problems = _acceptable_texts(results, audience)
+
+    reports = {result.job.file.path: result.report(text) for result, text in texts.items()}
+    edits = [FileWrite(result.job.file.path, result.job.source, text) for result, text in texts.items()]
     writes = _new_files(list(texts)) + [edit for edit in edits if edit.after != edit.before]
-    return _Changes(reports, writes, left | objections)
+    skipped |= _explain_unchanged(texts, has_model=panel is not None)
+    return _Changes(reports, writes, skipped | problems)
 
 
-def _open_jobs(audience: Audience) -> tuple[list[Job], dict[Path, str]]:
-    """A job for each file that may be rewritten, and why each other one may not."""
+def _explain_unchanged(texts: dict[JobResult, str], *, has_model: bool) -> dict[Path, str]:
+    """Return a reason for each file that was too short to rewrite, and each document that is no longer imported."""
+    reasons = {}
+    for result, text in texts.items():
+        job = result.job
+        if has_model and text == job.source and not _is_worth_a_model(job):
+            reasons[job.file.path] = f"at under {_WORTH_A_MODEL} tokens it is too short to be worth asking a model"
+        for document in job.deferred_documents:
+            reasons[document.path] = "it is now read on demand, not imported"
+    return reasons
+
+
+def _create_jobs(audience: Audience) -> tuple[list[Job], dict[Path, str]]:
+    """Return a job for each file that may be rewritten, and the reason for skipping each other file."""
     jobs = []
-    left = {}
+    skipped = {}
     for file in audience.files:
-        reason = audience.why_left(file)
+        reason = audience.reason_not_to_rewrite(file)
         if reason:
-            left[file.path] = reason
+            skipped[file.path] = reason
             continue
         try:
             source = read_skill(file.path)
         except SkillError as error:
-            left[file.path] = str(error)
+            skipped[file.path] = str(error)
         else:
-            jobs.append(Job(file, source, normalise(source)))
-    return jobs, left
+            jobs.append(Job(file, source, text=normalise(source)))
+    return jobs, skipped
 
 
-def _plan(jobs: list[Job], audience: Audience, panel: Panel) -> None:
-    """Give each job the places that its text may move to, and end the imports that can be read on demand."""
+def _plan_moves(jobs: list[Job], audience: Audience, panel: Panel) -> None:
+    """Ask the model what could be loaded on demand, then set the jobs' destinations and remove needless imports."""
     place = audience.place
     documents = {place.shown(document.file.path): document for document in find_documents(jobs, audience)}
     groups = _groups_to_plan(jobs, documents.values(), place)
     plans = run_all(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
-    _assign_places(groups, plans, audience)
-    uses = chain.from_iterable(plan.documents for plan in plans)
-    deferrals = run_all(lambda use: audit_deferral(documents[use.file], use.description, place, panel.auditor), uses)
-    for deferral in filter(None, deferrals):
-        deferral.apply(place)
+    _assign_destinations(groups, plans, audience)
+
+    def audit(proposal: DocumentUse) -> Deferral | None:
+        return audit_deferral(documents[proposal.file], proposal.description, place, panel.auditor)
+
+    proposals = chain.from_iterable(plan.documents for plan in plans)
+    for deferral in run_all(audit, proposals):
+        if deferral:
+            deferral.apply(place)
 
 
 def _groups_to_plan(jobs: list[Job], documents: Collection[Document], place: Place) -> list[list[Job]]:
-    """The jobs that have something to move, by owner, so that nothing of the user's shows in the project."""
+    """Return the jobs that may have text to move, grouped by the owner of their file.
+
+    Each group is planned separately, so that the user's private text can't leak into the project's files.
+    """
     groups: dict[Owner, list[Job]] = defaultdict(list)
     for job in jobs:
         imports_a_document = any(job in document.importers for document in documents)
@@ -137,99 +164,116 @@ def _groups_to_plan(jobs: list[Job], documents: Collection[Document], place: Pla
 
 
 def _ask_group_plan(group: list[Job], documents: dict[str, Document], audience: Audience, model: Model) -> Plan:
-    """Ask for the places of these files, and for when to read the documents that they import."""
+    """Ask the model which topics could move out of these files, and when their imported documents are needed."""
     texts = {audience.place.shown(job.file.path): job.text for job in group}
-    imported = {name: each.file.item.text for name, each in documents.items() if each.importers[0] in group}
-    limits = list(limits_on_topics([job.file for job in group], audience))
-    return ask_plan(texts, imported, limits, audience.place, model)
+    document_texts = {}
+    for name, document in documents.items():
+        if document.importers[0] in group:  # so that each document is planned only once
+            document_texts[name] = document.file.item.text
+    limits = list(planning_limits([job.file for job in group], audience))
+    return ask_plan(texts, document_texts, limits, audience.place, model)
 
 
 def _is_worth_a_model(job: Job) -> bool:
     return count(job.text) >= _WORTH_A_MODEL
 
 
-def _assign_places(groups: list[list[Job]], plans: list[Plan], audience: Audience) -> None:
-    """Give each job the destinations for the topics of its group's plan."""
-    taken: set[str] = set()  # of two skills with one name, a host shows only one
+def _assign_destinations(groups: list[list[Job]], plans: list[Plan], audience: Audience) -> None:
+    """Set each job's destinations from the topics in its group's plan."""
+    taken_names: set[str] = set()  # of two skills with one name, a host shows only one
     for group, plan in zip(groups, plans, strict=True):
-        topics = [topic for topic in plan.places if topic.name not in taken]
-        taken.update(topic.name for topic in topics)
+        topics = [topic for topic in plan.places if topic.name not in taken_names]
+        taken_names.update(topic.name for topic in topics)
         for job in group:
-            job.places = {audience.place.shown(each.path): each for each in destinations(job.file, topics, audience)}
+            for destination in destinations_for(job.file, topics, audience):
+                job.destinations[audience.place.shown(destination.path)] = destination
 
 
-def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None) -> Done:
-    """Rewrite and audit one file. Without a model, or in a short file, only its exact repeats go."""
-    text = like(job.source, job.text)
+def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None) -> JobResult:
+    """Rewrite and audit one file. Without a model, or if the file is short, only remove its exact repeats."""
+    text = like(job.source, job.text)  # restore the file's line endings and byte order mark
     if not job.text.strip():  # it held only imports
-        return Done(job, Zipped(text, Report()), {})
+        return JobResult(job, Zipped(text, Report()), destinations={})
     if not panel or not _is_worth_a_model(job):
-        return Done(job, zip_skill(text), {})
-    triggers = TriggerAudit(job.places, audience.place, panel.auditor, sharers=job_count)
+        return JobResult(job, zip_skill(text), destinations={})
+    triggers = TriggerAudit(job.destinations, audience.place, panel.auditor, file_count=job_count)
     options = Options(
         name=job.file.path.name,
         linked=_linked_anchors(job.file.path, audience),
-        destinations={name: destination.loading for name, destination in job.places.items()},
+        destinations={name: destination.loading_description for name, destination in job.destinations.items()},
         judge_placements=triggers.judge,
-        open_to_bans=[name for name, destination in job.places.items() if destination.takes_bans],
+        open_to_bans=[name for name, destination in job.destinations.items() if destination.takes_bans],
         companions=job.companions,
     )
     zipped = zip_skill(text, model=panel.writer, audit_model=panel.auditor, options=options)
     if zipped.report.faults:
         raise ModelError(zipped.report.faults[0])
     zipped.report.calls += triggers.calls
-    return Done(job, zipped, triggers.places)
+    return JobResult(job, zipped, triggers.destinations)
 
 
 def _linked_anchors(path: Path, audience: Audience) -> list[str]:
-    """The headings of a file that any host's other files link to."""
+    """Return the anchors in this file that any host's files link to, such as `setup` for `AGENTS.md#setup`."""
     anchors = set()
     for item in audience.all_items:
-        if "#" in item.text:
-            anchors |= {link.anchor for link in links(item.text) if link.path and link.target(item.real) == path}
-    return sorted(anchors - {""})
+        if "#" not in item.text:  # no need to parse it
+            continue
+        for link in links(item.text):
+            if link.path and link.anchor and link.target(item.real) == path:
+                anchors.add(link.anchor)
+    return sorted(anchors)
 
 
-def _acceptable_texts(results: list[Done], audience: Audience) -> tuple[dict[Done, str], dict[Path, str]]:
-    """The final texts that the hosts would take as they are meant, and what is wrong with each other one."""
-    objections: dict[Path, str] = {}
-    while True:  # a refused file may have held the index of the others, so they are made again
-        texts = texts_with_index([done for done in results if done.job.file.path not in objections], audience)
-        found = {done.job.file.path: _objection(done, text, audience) for done, text in texts.items()}
-        if not any(found.values()):
-            return texts, objections
-        objections |= {path: why for path, why in found.items() if why}
+def _acceptable_texts(results: list[JobResult], audience: Audience) -> tuple[dict[JobResult, str], dict[Path, str]]:
+    """Return the final texts that the hosts would load correctly, and the problem with each file that is rejected."""
+    problems: dict[Path, str] = {}
+    while True:  # a rejected file may have held the index of others, so start again after any rejection
+        remaining = [result for result in results if result.job.file.path not in problems]
+        texts = texts_with_index(remaining, audience)
+        new_problems = {}
+        for result, text in texts.items():
+            problem = _loading_problem(result, text, audience)
+            if problem:
+                new_problems[result.job.file.path] = problem
+        if not new_problems:
+            return texts, problems
+        problems |= new_problems
 
 
-def _objection(done: Done, text: str, audience: Audience) -> str:
-    """Why the hosts would not take a new text as it is meant. Empty if they would."""
-    file = done.job.file
-    if text == done.job.source:
-        return ""
+def _loading_problem(result: JobResult, text: str, audience: Audience) -> str | None:
+    """Return why some host would not load the file correctly if it had this text, or None if all would."""
+    if text == result.job.source:
+        return None
+    file = result.job.file
     planned = audience.place.after({file.path: text})
-    may_go = {file.path, *(document.path for document in done.job.documents)}
-    has_index = text != done.zipped.text
-    for host in file.views:
-        loaded = read_setup(host, planned).always_read
+    may_stop_loading = {file.path, *(document.path for document in result.job.deferred_documents)}
+    has_index = text != result.zipped.text
+    for host in file.items_by_host:
+        loaded_before = audience.setups[host].always_read
+        loaded_after = read_setup(host, planned).always_read
         # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
-        if audience.setups[host].always_read.keys() - loaded.keys() - may_go:
+        no_longer_loaded = loaded_before.keys() - loaded_after.keys()
+        if no_longer_loaded - may_stop_loading:
             return "its new text would switch off an import"
-        if has_index and file.path in loaded and loaded[file.path].cut:
+        if has_index and file.path in loaded_after and loaded_after[file.path].cut:
             return "a host would still cut it short, and miss the index at its end"
-    return ""
+    return None
 
 
-def _new_files(results: Sequence[Done]) -> list[FileWrite]:
-    """The rules and skills to create, each with the text that all the files have moved to it."""
-    parts: dict[Path, list[str]] = defaultdict(list)
-    for done in results:
-        source = done.job.file.path
-        for moved in done.zipped.moved:
-            target = done.places[moved.name].path
-            way_back = Path(os.path.relpath(source.parent, target.parent)).as_posix() + "/"
-            text = rebased(normalise(moved.text), way_back, source.name)
-            if parts[target] and not text.startswith("# "):  # or the last file's heading would govern it
+def _new_files(results: Sequence[JobResult]) -> list[FileWrite]:
+    """Return the rules and skills to create. Each gets its front matter, then all the text that has moved to it."""
+    texts_by_path: dict[Path, list[str]] = defaultdict(list)
+    for result in results:
+        source = result.job.file.path
+        for moved in result.zipped.moved:
+            target = result.destinations[moved.name].path
+            text = with_links_moved(normalise(moved.text), source, target)
+            would_fall_under_earlier_heading = texts_by_path[target] and not text.startswith("# ")
+            if would_fall_under_earlier_heading:
                 text = f"# From {source.name}\n\n{text}"
-            parts[target].append(text)
-    merged = merged_destinations(results)
-    return [FileWrite(path, None, merged[path].front_matter + "\n".join(texts)) for path, texts in parts.items()]
+            texts_by_path[target].append(text)
+    destinations = merged_destinations(results)
+    return [
+        FileWrite(path, before=None, after=destinations[path].front_matter + "\n".join(texts))
+        for path, texts in texts_by_path.items()
+    ]

@@ -1,12 +1,15 @@
-"""Rules that two files state. Code drops the exact repeats, and the writer is shown where to look for the others."""
+"""Rules that two files both state.
+
+A file need not repeat the rules of its companions: the files that are always loaded with it. Exact repeats are removed
+here. To find reworded ones, the writer is shown the companions.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
-from tersely.context.zipping.audience import Audience, Loaded
+from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.jobs import Job
 from tersely.skills.checks.repeats import find_repeats
 from tersely.skills.library.layout import is_entry
@@ -16,74 +19,100 @@ from tersely.skills.parse.scan import Block, Document, Kind, scan
 from tersely.skills.report import Change, Quote, Status
 from tersely.support.tokens import count
 
-_TITLE = "# Instructions"
+_COMMON_TITLE = "# Instructions"
 _MOST_COMPANION_TOKENS = 12_000  # that one writer is shown
 
 
 def drop_exact_repeats(jobs: Sequence[Job], audience: Audience) -> None:
-    """Take out of each job's text the rules that a file which is always beside it has in the same words."""
-    for job in reversed(jobs):  # so that of two files that always come together, the earlier keeps the rule
+    """Remove from each job's text the blocks that one of its companions has word for word."""
+    for job in reversed(jobs):  # so that if two files are each other's companions, the earlier one keeps the rule
         document = scan(job.text)
-        holders: dict[Block, str] = {}
-        for holder, text in _holders(job, jobs, audience):
-            for block in _held_elsewhere(document, text, title_is_scope=not is_entry(holder.path)):
-                holders[block] = audience.place.shown(holder.path)
-        shorter = edited(document, dict.fromkeys(holders))
-        if holders and shorter.strip():
-            job.text = shorter
-            for block, name in holders.items():
+        repeats: dict[Block, str] = {}  # each repeated block, with the name of the companion that has it
+        for companion, text in _companions(job, jobs, audience):
+            # The title of a file like AGENTS.md is only a name, but another's may limit its rules, as "# Python" does.
+            title_limits_rules = not is_entry(companion.path)
+            for block in _repeated_blocks(document, text, keep_companion_title=title_limits_rules):
+                repeats[block] = audience.place.shown(companion.path)
+        without_repeats = edited(document, dict.fromkeys(repeats, None))
+        if repeats and without_repeats.strip():  # never empty a file
+            job.text = without_repeats
+            for block, name in repeats.items():
                 job.changes.append(Change(Status.MERGED, [Quote(block.line, block.text)], block.text, name))
 
 
-def name_companions(jobs: Sequence[Job], audience: Audience) -> None:
-    """Give each job the files whose rules it need not repeat. They are ranked, so that no two rely on each other."""
-    holders = {job: _holders(job, jobs, audience) for job in jobs}
-    unsettled: set[Path] = {job.file.path for job in jobs}
-    for job in sorted(jobs, key=lambda job: len(holders[job])):  # first those that can rely on the fewest
-        room = _MOST_COMPANION_TOKENS
-        for holder, text in holders[job]:
-            if holder.path not in unsettled and holder.path.suffix.lower() in MARKDOWN and count(text) <= room:
-                job.companions[audience.place.shown(holder.path)] = text
-                room -= count(text)
-        unsettled.remove(job.file.path)
+def assign_companions(jobs: Sequence[Job], audience: Audience) -> None:
+    """Set each job's `companions`: the files that its writer is shown, and whose rules it may leave out.
+
+    If two files relied on each other, both could drop the same rule. So the jobs are put in order, those with the
+    fewest companions first, and a job may not rely on a later one.
+    """
+    companions = {job: _companions(job, jobs, audience) for job in jobs}
+    later_files = {job.file.path for job in jobs}
+    for job in sorted(jobs, key=lambda job: len(companions[job])):
+        later_files.remove(job.file.path)
+        tokens_left = _MOST_COMPANION_TOKENS
+        for companion, text in companions[job]:
+            is_markdown = companion.path.suffix.lower() in MARKDOWN
+            if companion.path not in later_files and is_markdown and count(text) <= tokens_left:
+                job.companions[audience.place.shown(companion.path)] = text
+                tokens_left -= count(text)
 
 
-def _holders(job: Job, jobs: Sequence[Job], audience: Audience) -> list[tuple[Loaded, str]]:
-    """The files that will be loaded whenever the job's file is, each with its present text."""
+def _companions(job: Job, jobs: Sequence[Job], audience: Audience) -> list[tuple[LoadedFile, str]]:
+    """Return the other files that will be loaded whenever the job's file is, each with its text as edited so far."""
     edited_texts = {other.file.path: other.text for other in jobs}
-    no_longer_imported = {document.path for document in chain.from_iterable(other.documents for other in jobs)}
-    found = []
-    for holder in audience.files:
-        text = edited_texts.get(holder.path, holder.item.text)
-        is_candidate = holder is not job.file and holder.path not in no_longer_imported and "\0" not in text
-        if is_candidate and audience.is_always_beside(holder, job.file):
-            found.append((holder, text))
-    return found
+    no_longer_imported: set[Path] = set()
+    for other in jobs:
+        no_longer_imported.update(document.path for document in other.deferred_documents)
+    companions = []
+    for file in audience.files:
+        text = edited_texts.get(file.path, file.item.text)
+        is_binary = "\0" in text
+        if file is job.file or file.path in no_longer_imported or is_binary:
+            continue
+        if audience.is_always_loaded_with(file, job.file):
+            companions.append((file, text))
+    return companions
 
 
-def _held_elsewhere(document: Document, holder: str, *, title_is_scope: bool) -> list[Block]:
-    """The blocks that add nothing to the text `holder`. Its title may limit its rules, as "# Python" does."""
-    holder_lines = _under_common_title(scan(holder), keep_title=title_is_scope)
-    both = scan("\n".join([*holder_lines, *_under_common_title(document, keep_title=False)]))
-    offset = len(holder_lines) + 1  # and the second common title
+def _repeated_blocks(document: Document, companion_text: str, *, keep_companion_title: bool) -> list[Block]:
+    """Return the document's blocks that only repeat something in the companion's text.
+
+    `find_repeats` works within one document, so the two texts are joined, with the companion first.
+    """
+    companion_lines = _under_common_title(scan(companion_text), keep_title=keep_companion_title)
+    document_lines = _under_common_title(document, keep_title=False)
+    joined = scan("\n".join(companion_lines + document_lines))
+
+    # In the joined text, the document's own lines come after the companion's and one line for the common title.
+    offset = len(companion_lines) + 1
     title = _title(document)
-    removable = {block.start + offset: block for block in document.blocks if not block.ids and block is not title}
-    repeats = find_repeats(both, among={block for block in both.blocks if block.start in removable})
-    held = [repeat for repeat, first in repeats.items() if first.start < len(holder_lines)]
-    return [removable[repeat.start] for repeat in held if repeat.start in removable]
+    removable = [block for block in document.blocks if not block.ids and block is not title]
+    removable_by_joined_line = {block.start + offset: block for block in removable}
+    candidates = {block for block in joined.blocks if block.start in removable_by_joined_line}
+
+    repeated = []
+    for repeat, original in find_repeats(joined, among=candidates).items():
+        original_is_in_companion = original.start < len(companion_lines)
+        if original_is_in_companion and repeat.start in removable_by_joined_line:
+            repeated.append(removable_by_joined_line[repeat.start])
+    return repeated
 
 
 def _under_common_title(document: Document, *, keep_title: bool) -> list[str]:
-    """The file's lines after one title for all files, with its front matter and perhaps its own title blanked."""
+    """Return the file's lines under a title that is the same for all files, so that their rules can be compared.
+
+    Its front matter becomes blank lines, and so does its own title unless `keep_title` is set.
+    """
     lines = list(document.lines)
-    dropped = None if keep_title else _title(document)
+    title_to_blank = None if keep_title else _title(document)
     for block in document.blocks:
-        if block.kind is Kind.FRONT_MATTER or block is dropped:
+        if block.kind is Kind.FRONT_MATTER or block is title_to_blank:
             lines[block.start : block.end] = [""] * (block.end - block.start)
-    return [_TITLE, *lines, ""]
+    return [_COMMON_TITLE, *lines, ""]
 
 
 def _title(document: Document) -> Block | None:
-    """The file's top-level heading, if it has exactly one."""
+    """Return the file's top-level heading, or None unless it has exactly one."""
     titles = [block for block in document.blocks if block.level == 1]
     return titles[0] if len(titles) == 1 else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from tersely.skills.parse.inline import squeezed
 
 _MOST_TOPICS = 12
 _MOST_FOLDERS_SHOWN = 150
-_MOST_ENDINGS_SHOWN = 5  # for each folder
+_MOST_EXTENSIONS_SHOWN = 5  # for each folder
 _DOCUMENT_SHOWN = 4000  # characters from its start
 _LONGEST_NAME = 50  # characters
 _LONGEST_DESCRIPTION = 400  # characters
@@ -43,47 +43,66 @@ class Plan(BaseModel):
 def ask_plan(
     texts: Mapping[str, str], documents: Mapping[str, str], limits: Collection[str], place: Place, model: Model
 ) -> Plan:
-    """The usable part of the model's plan for these files and imported documents. `limits` are sentences for it."""
+    """Ask the model what could be loaded on demand, and return the usable part of its plan.
+
+    `texts` and `documents` map the names of instruction files and imported documents to their text. `limits` are
+    extra sentences for the prompt.
+    """
     parts = [load_prompt("context_plan"), *limits, prompt_section("folders", folder_listing(place))]
     parts += [prompt_section("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
     parts += [prompt_section("document", f"File: {name}\n\n{_outline(text)}") for name, text in documents.items()]
     plan = model.ask(join_paragraphs(parts), Plan)
-    topics = {}
-    for topic in plan.places[:_MOST_TOPICS]:
+    return Plan(places=_usable_topics(plan.places, place), documents=_usable_document_uses(plan.documents, documents))
+
+
+def _usable_topics(topics: list[Topic], place: Place) -> list[Topic]:
+    """Clean up the model's topics, and return those that can work, one for each name."""
+    by_name = {}
+    for topic in topics[:_MOST_TOPICS]:
         topic.description = as_plain_line(topic.description)
         if _is_usable(topic, place):
-            topic.paths = list(filter(is_well_formed, topic.paths))  # the audit judges the trigger that is left
-            topics[topic.name] = topic
-    uses = {}
-    for use in plan.documents:
+            # Dropping a bad glob is safe, because the audit later checks that the others are enough.
+            topic.paths = [glob for glob in topic.paths if is_well_formed(glob)]
+            by_name[topic.name] = topic
+    return list(by_name.values())
+
+
+def _usable_document_uses(uses: list[DocumentUse], known_documents: Collection[str]) -> list[DocumentUse]:
+    """Clean up the model's descriptions of when to read each document, and return at most one for each."""
+    by_file = {}
+    for use in uses:
         use.description = as_plain_line(use.description)
-        if use.file in documents and 0 < len(use.description) <= _LONGEST_DESCRIPTION:
-            uses[use.file] = use
-    return Plan(places=list(topics.values()), documents=list(uses.values()))
+        if use.file in known_documents and 0 < len(use.description) <= _LONGEST_DESCRIPTION:
+            by_file[use.file] = use
+    return list(by_file.values())
 
 
 def as_plain_line(text: str) -> str:
-    """A model's words as one line that is safe in front matter, in a comment and in an instruction file."""
+    """Reduce a model's text to one line that is safe in front matter, in a comment and in an instruction file."""
     printable = "".join(char if char.isprintable() else " " for char in text)
     return squeezed(_MARKUP.sub("", printable))
 
 
 def folder_listing(place: Place) -> str:
-    """The project's nearest folders, each with the commonest endings of its files."""
-    nearest = list(place.tree.names)[:_MOST_FOLDERS_SHOWN]
-    return "\n".join(" ".join([folder or "./", *_endings(place.tree.names[folder])]) for folder in sorted(nearest))
+    """List the project's shallowest folders for a prompt, one a line, as in `api/ *.py *.sql`."""
+    shallowest = list(place.tree.names)[:_MOST_FOLDERS_SHOWN]  # the tree is in breadth-first order
+    lines = []
+    for folder in sorted(shallowest):
+        extensions = _common_extensions(place.tree.names[folder])
+        lines.append(" ".join([folder or "./", *extensions]))
+    return "\n".join(lines)
 
 
-def _endings(names: list[str]) -> Iterator[str]:
-    """Globs for the commonest endings among these file names, such as `*.test.ts`."""
-    with_ending = [name for name in names if "." in name.removeprefix(".")]
-    endings = Counter(sorted(name.partition(".")[2] for name in with_ending))
-    for ending, _ in endings.most_common(_MOST_ENDINGS_SHOWN):
-        yield f"*.{ending}"
+def _common_extensions(names: list[str]) -> list[str]:
+    """Return globs for the commonest extensions among these file names, such as `*.test.ts`."""
+    with_extension = [name for name in names if "." in name.removeprefix(".")]
+    extensions = [name.partition(".")[2] for name in with_extension]
+    counts = Counter(sorted(extensions))  # sorted, so that ties don't depend on the order on disk
+    return [f"*.{extension}" for extension, _ in counts.most_common(_MOST_EXTENSIONS_SHOWN)]
 
 
 def _outline(text: str) -> str:
-    """The start of a document, and the headings of the rest."""
+    """Shorten a long document for a prompt: keep its start, and only the headings of the rest."""
     if len(text) <= _DOCUMENT_SHOWN:
         return text
     headings = [line for line in text[_DOCUMENT_SHOWN:].split("\n") if line.startswith("#")]
@@ -91,7 +110,7 @@ def _outline(text: str) -> str:
 
 
 def _is_usable(topic: Topic, place: Place) -> bool:
-    """Whether a file can have the topic's name, and its trigger can fire at all."""
+    """Return whether the topic has a valid name, and a description or a glob that could get it loaded."""
     is_well_named = bool(_NAME.fullmatch(topic.name)) and len(topic.name) <= _LONGEST_NAME
     if not is_well_named or len(topic.description) > _LONGEST_DESCRIPTION:
         return False
