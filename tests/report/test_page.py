@@ -10,7 +10,7 @@ from runs.tasks import chatter, save, task, teach
 
 from tersely import Session
 from tersely.cli import main
-from tersely.report.plots import Amounts, chart
+from tersely.report.plots import Amounts, build_chart
 from tersely.report.samples import MAX_LINES, recent_samples
 from tersely.report.savings import Scope, read_savings
 from tersely.rules.pool import Pool
@@ -94,7 +94,7 @@ def test_the_latest_changed_outputs_of_the_project_are_shown_up_to_a_limit(store
 def test_the_plot_holds_every_token_and_every_bar_fits(rows):
     start = date(2024, 1, 1)
     days = {str(start + timedelta(n)): Amounts(saved - spent, spent) for n, (saved, spent) in rows.items()}
-    plot = chart(days)
+    plot = build_chart(days)
     assert sum(bar.net_saved for bar in plot.bars) == sum(day.net_saved for day in days.values())
     assert len(plot.bars) < 100 and 0 in plot.axis.ticks and len(plot.axis.ticks) <= 7
     assert all(0 <= plot.axis.y(bar.net_saved + bar.charged) <= plot.axis.y(bar.net_saved) <= 100 for bar in plot.bars)

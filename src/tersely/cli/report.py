@@ -33,15 +33,19 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(args: argparse.Namespace) -> int:
+    """Run `tersely report`: render the HTML page, and write it to a file or to standard output."""
     settings = Settings()
     with existing_store(settings.home) as store:
         place = Place.at(args.project or ".", os.environ)
-        loaded = overviews(hosts_in_use(place), place, partial(read_spending, store, settings, place.env))
-        page = render_page(store, savings_in_scope(store, settings, args), args.outputs, loaded)
+        read_host_spending = partial(read_spending, store, settings, place.env)
+        host_overviews = overviews(hosts_in_use(place), place, read_host_spending)
+        savings = savings_in_scope(store, settings, args)
+        page = render_page(store, savings, args.outputs, host_overviews)
     if args.output == "-":
         print(page, end="")
         return 0
-    with open(args.output, "w", encoding="utf-8", newline="\n", opener=partial(os.open, mode=0o600)) as file:
+    open_for_owner_only = partial(os.open, mode=0o600)
+    with open(args.output, "w", encoding="utf-8", newline="\n", opener=open_for_owner_only) as file:
         file.write(page)
     warning = " It holds commands and their output; read it before you share it." if args.outputs else ""
     print(f"Wrote {args.output}.{warning}")

@@ -1,4 +1,7 @@
-"""What each model call of a session cost, and how it would have differed with an untouched history."""
+"""What each model call of a session cost, and how that would have differed without tersely.
+
+See report/pricing.py for "local tokens", "provider tokens" and "token scale".
+"""
 
 from __future__ import annotations
 
@@ -7,156 +10,178 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tersely.report.money import Money, ToolCost
-from tersely.report.pricing import COMPACTION_RATIO, cached_share
-from tersely.report.timeline import Changes, Moment, Timeline
+from tersely.report.pricing import COMPACTION_RATIO, Tariff, cached_share
+from tersely.report.timeline import HistoryChanges, PricedCall, Timeline
 
 
 @dataclass(frozen=True)
-class Charge:
-    """One call's part of the bill."""
+class CallCharge:
+    """One model call's part of the bill."""
 
-    moment: Moment
+    priced_call: PricedCall
     money: Money
     tokens_saved: int
-    tools: dict[str, ToolCost]
+    tools: dict[str, ToolCost]  # by program
 
 
 @dataclass
-class _History:
-    """How the history that has been sent so far differs from an untouched one, in our tokens."""
+class _SentHistory:
+    """The history that earlier calls have sent, and how tersely changed it. Sizes are in local tokens."""
 
-    results: dict[str, float] = field(default_factory=dict)  # the size of those that it holds, by program
-    trimmed: Counter[str] = field(default_factory=Counter)  # what first sight took, by program
-    aged: int = 0
-    recalled: int = 0
+    result_tokens: dict[str, float] = field(default_factory=dict)  # the tool results in it, by program
+    trimmed_tokens: Counter[str] = field(default_factory=Counter)  # what compression removed from them, by program
+    aged_tokens: int = 0  # what ageing removed later
+    recalled_tokens: int = 0  # what recalls added back
 
     @property
-    def removed(self) -> int:
-        return self.trimmed.total() + self.aged - self.recalled
+    def net_removed_tokens(self) -> int:
+        """Return how much smaller the history is than it would be without tersely."""
+        return self.trimmed_tokens.total() + self.aged_tokens - self.recalled_tokens
 
-    def shrink_results(self, aged: int) -> None:
-        """Take aged tokens off the results. The ledger doesn't say whose they were, so every program's shrink alike."""
-        held = sum(self.results.values())
-        if aged and held:
-            share_left = max(1 - aged / held, 0)
-            self.results = {program: tokens * share_left for program, tokens in self.results.items()}
+    def shrink_results(self, aged_tokens: int) -> None:
+        """Subtract aged tokens from all programs' results in proportion, as the ledger doesn't say whose they were."""
+        total_tokens = sum(self.result_tokens.values())
+        if aged_tokens and total_tokens:
+            share_left = max(1 - aged_tokens / total_tokens, 0)
+            self.result_tokens = {program: tokens * share_left for program, tokens in self.result_tokens.items()}
 
-    def add(self, changes: Changes) -> None:
-        """Count the changes that a call has just sent."""
-        for program, tokens in changes.arrived.items():
-            self.results[program] = self.results.get(program, 0) + tokens
-        self.trimmed.update(changes.trimmed)
-        self.aged += changes.aged
-        self.recalled += changes.recalled
+    def add(self, changes: HistoryChanges) -> None:
+        """Add the changes that a call has just sent."""
+        for program, tokens in changes.result_tokens.items():
+            self.result_tokens[program] = self.result_tokens.get(program, 0) + tokens
+        self.trimmed_tokens.update(changes.trimmed_tokens)
+        self.aged_tokens += changes.aged_tokens
+        self.recalled_tokens += changes.recalled_tokens
 
 
 @dataclass(frozen=True)
 class _TokenPrices:
-    """Dollars for one of our tokens in a call."""
+    """The dollars for one local token in a particular call."""
 
-    old: float  # it was sent before, so the cache may have it
-    new: float
+    old: float  # for a token that an earlier call has sent, which may be cached
+    new: float  # for a token that is sent for the first time
 
-
-def charges_of(timeline: Timeline) -> Iterator[Charge]:
-    """The charge for each call of a session, in order."""
-    pricer = _Pricer(timeline.scale, prefix=timeline.moments[0].usage.input)
-    return map(pricer.next_charge, timeline.moments)
+    def cost(self, old_tokens: float, new_tokens: float = 0) -> float:
+        """Return the dollars for sending these tokens in the call."""
+        return old_tokens * self.old + new_tokens * self.new
 
 
-class _Pricer:
-    """Prices a session's calls one after another, and remembers what each left in the history."""
+def charges_of_calls(timeline: Timeline) -> Iterator[CallCharge]:
+    """Yield the charge for each model call of a session, in order."""
+    calculator = _ChargeCalculator(timeline.token_scale, first_input=timeline.calls[0].usage.input)
+    for call in timeline.calls:
+        yield calculator.charge_next(call)
 
-    def __init__(self, scale: float, prefix: int) -> None:
-        self._scale = scale  # the provider's tokens for one of ours
-        self._prefix = prefix  # the input that every call so far has had
-        self._history = _History()
-        self._last_input = 0
-        self._last_output = 0
 
-    def next_charge(self, moment: Moment) -> Charge:
-        """Price the session's next call, and move on past it."""
-        changes = moment.changes
-        if self._host_dropped_history(moment):
-            self._history = _History()
-        if changes.recalls:  # the agent's request for the original stays in the history too
-            changes.recalled += round(self._last_output / self._scale)
-        self._history.shrink_results(changes.aged)
-        self._prefix = min(self._prefix, moment.usage.input)
+class _ChargeCalculator:
+    """Works out the charges of a session's calls one after another, keeping track of the history that they send."""
 
-        prices = self._token_prices(moment)
-        charge = Charge(moment, self._money(moment, prices), self._tokens_saved(changes), self._tools(changes, prices))
+    def __init__(self, token_scale: float, first_input: int) -> None:
+        self._token_scale = token_scale
+        self._history = _SentHistory()
+        # These three are in provider tokens.
+        self._prefix_tokens = first_input  # the start of the input that every call so far has shared
+        self._previous_input = 0
+        self._previous_output = 0
 
-        self._history.add(changes)
-        self._last_input = moment.usage.input
-        self._last_output = moment.usage.output
+    def charge_next(self, call: PricedCall) -> CallCharge:
+        """Return the charge for the session's next call, and add that call to the tracked history."""
+        self._update_before_call(call)
+        prices = self._token_prices(call)
+        charge = CallCharge(
+            priced_call=call,
+            money=self._money(call, prices),
+            tokens_saved=self._tokens_saved(call.changes),
+            tools=self._tool_costs(call.changes, prices),
+        )
+        self._history.add(call.changes)
+        self._previous_input = call.usage.input
+        self._previous_output = call.usage.output
         return charge
 
-    def _host_dropped_history(self, moment: Moment) -> bool:
-        """Whether the host compacted, by its own word or because the input fell sharply.
+    def _update_before_call(self, call: PricedCall) -> None:
+        """Apply what happened just before a call: a compaction by the host, a recall, or ageing."""
+        if self._host_dropped_history(call):
+            self._history = _SentHistory()
+        if call.changes.recall_count:
+            # The previous reply asked for the recall. It stays in the history, so it is part of the recall's cost.
+            call.changes.recalled_tokens += round(self._previous_output / self._token_scale)
+        self._history.shrink_results(call.changes.aged_tokens)
+        self._prefix_tokens = min(self._prefix_tokens, call.usage.input)
 
-        A fall at our own rewrite says nothing, as dropped thinking shrinks the history by more than we book.
-        """
-        input_fell = moment.usage.input < COMPACTION_RATIO * self._last_input
-        return moment.changes.compacted or (input_fell and not moment.changes.aged)
+    def _host_dropped_history(self, call: PricedCall) -> bool:
+        """Return whether the host reported a compaction before this call, or the input shrank as if it had one."""
+        if call.changes.compacted:
+            return True
+        if call.changes.aged_tokens:  # ageing can itself shrink the input a lot, since it also drops thinking
+            return False
+        return call.usage.input < COMPACTION_RATIO * self._previous_input
 
-    def _token_prices(self, moment: Moment) -> _TokenPrices:
-        """What a token that we removed would have cost in this call."""
-        hit = moment.tariff.cached_token_price()
-        miss = moment.tariff.uncached_token_price(moment.usage)
-        cached = cached_share(moment.usage, self._prefix, self._last_input)
-        if moment.changes.broke_cache:  # without our rewrite, all of the history would have been in the cache
-            cached = 1.0
-        return _TokenPrices(old=self._scale * (cached * hit + (1 - cached) * miss), new=self._scale * miss)
+    def _token_prices(self, call: PricedCall) -> _TokenPrices:
+        """Return what a token that tersely removed would have cost in this call."""
+        hit_price = call.tariff.cached_token_price()
+        miss_price = call.tariff.uncached_token_price(call.usage)
+        hit_rate = cached_share(call.usage, self._prefix_tokens, self._previous_input)
+        if call.changes.broke_cache:  # without tersely's rewrite, the whole history would have been cached
+            hit_rate = 1.0
+        average_price = hit_rate * hit_price + (1 - hit_rate) * miss_price
+        return _TokenPrices(old=self._token_scale * average_price, new=self._token_scale * miss_price)
 
-    def _money(self, moment: Moment, prices: _TokenPrices) -> Money:
-        """What the call cost, and what each of our doings took off that or added to it."""
+    def _money(self, call: PricedCall, prices: _TokenPrices) -> Money:
+        """Return what the call cost, what compression and ageing saved, and what recalls and cache rebuilds added."""
         history = self._history
-        changes = moment.changes
+        changes = call.changes
         money = Money(
-            paid=moment.tariff.cost(moment.usage),
-            first_sight=history.trimmed.total() * prices.old + changes.trimmed.total() * prices.new,
-            ageing=(history.aged + changes.aged) * prices.old,
-            recalls=history.recalled * prices.old + changes.recalled * prices.new,
+            paid=call.tariff.cost(call.usage),
+            first_sight=prices.cost(history.trimmed_tokens.total(), new_tokens=changes.trimmed_tokens.total()),
+            ageing=prices.cost(history.aged_tokens + changes.aged_tokens),
+            recalls=prices.cost(history.recalled_tokens, new_tokens=changes.recalled_tokens),
         )
         if changes.broke_cache:
-            money.rebuilds = self._rebuild_cost(moment)
-        if self._follows_recall(changes):
-            tariff = moment.tariff
-            money.recalls += self._untouched_input() * tariff.cached_token_price() + tariff.output_cost(
-                self._last_output
-            )
+            money.rebuilds = self._rebuild_cost(call)
+        if self._previous_call_was_recall(changes):
+            money.recalls += self._recall_call_cost(call.tariff)
         return money
 
-    def _rebuild_cost(self, moment: Moment) -> float:
-        """The extra price of the tokens that would have been cache hits but for our rewrite."""
-        staying = self._last_input - self._scale * moment.changes.aged
-        missed = max(staying - moment.usage.read, 0)
-        return missed * (moment.tariff.uncached_token_price(moment.usage) - moment.tariff.cached_token_price())
+    def _rebuild_cost(self, call: PricedCall) -> float:
+        """Return the extra dollars for tokens that missed the cache only because ageing rewrote the history."""
+        resent_tokens = self._previous_input - self._token_scale * call.changes.aged_tokens
+        missed_tokens = max(resent_tokens - call.usage.read, 0)
+        extra_price = call.tariff.uncached_token_price(call.usage) - call.tariff.cached_token_price()
+        return missed_tokens * extra_price
 
-    def _tokens_saved(self, changes: Changes) -> int:
-        """How many tokens smaller the call was, less the whole of an extra call for a recall."""
-        removed = self._history.removed + changes.trimmed.total() + changes.aged - changes.recalled
-        saved = round(self._scale * removed)
-        if self._follows_recall(changes):
-            saved -= self._untouched_input() + self._last_output
+    def _recall_call_cost(self, tariff: Tariff) -> float:
+        """Return the dollars for the previous call, which only asked for a recall. Its input is taken as cached."""
+        input_cost = self._recall_call_input() * tariff.cached_token_price()
+        return input_cost + tariff.output_cost(self._previous_output)
+
+    def _recall_call_input(self) -> int:
+        """Return the input tokens to charge for the previous call, which only asked for a recall.
+
+        Like any call, it was credited with the tokens that tersely had removed. But it would not have been made
+        without tersely, so those tokens are added to its input to cancel the credit.
+        """
+        return self._previous_input + round(self._token_scale * self._history.net_removed_tokens)
+
+    def _tokens_saved(self, changes: HistoryChanges) -> int:
+        """Return how many provider tokens tersely saved in this call, minus the whole extra call of any recall."""
+        newly_removed = changes.trimmed_tokens.total() + changes.aged_tokens - changes.recalled_tokens
+        saved = round(self._token_scale * (self._history.net_removed_tokens + newly_removed))
+        if self._previous_call_was_recall(changes):
+            saved -= self._recall_call_input() + self._previous_output
         return saved
 
-    def _follows_recall(self, changes: Changes) -> bool:
-        """Whether the call before this one only asked for an original, and so was an extra call."""
-        return bool(changes.recalls and self._last_input)
+    def _previous_call_was_recall(self, changes: HistoryChanges) -> bool:
+        """Return whether the previous call asked for removed text back, and so was an extra call caused by tersely."""
+        has_previous_call = self._previous_input > 0
+        return has_previous_call and changes.recall_count > 0
 
-    def _untouched_input(self) -> int:
-        """The last call's input with nothing removed. An extra call is charged so, as it was credited with savings."""
-        return self._last_input + round(self._scale * self._history.removed)
-
-    def _tools(self, changes: Changes, prices: _TokenPrices) -> dict[str, ToolCost]:
-        """What each program's results cost in this call, and what first sight saved on them."""
+    def _tool_costs(self, changes: HistoryChanges, prices: _TokenPrices) -> dict[str, ToolCost]:
+        """Return what each program's results cost in this call, and what compressing them saved."""
         history = self._history
-        return {
-            program: ToolCost(
-                paid=history.results.get(program, 0) * prices.old + changes.arrived[program] * prices.new,
-                saved=history.trimmed[program] * prices.old + changes.trimmed[program] * prices.new,
-            )
-            for program in history.results.keys() | changes.arrived.keys()
-        }
+        costs = {}
+        for program in history.result_tokens.keys() | changes.result_tokens.keys():
+            paid = prices.cost(history.result_tokens.get(program, 0), new_tokens=changes.result_tokens[program])
+            saved = prices.cost(history.trimmed_tokens[program], new_tokens=changes.trimmed_tokens[program])
+            costs[program] = ToolCost(paid, saved)
+        return costs

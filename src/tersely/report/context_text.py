@@ -1,4 +1,4 @@
-"""What every call carries, for a terminal."""
+"""Prints `tersely context`: what a host loads into every model call."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from tersely.context.records import Trouble
 from tersely.report.tables import print_prose, print_table
 from tersely.report.words import counted, dollars, percent, visible
 
-_FINDINGS_OF_A_KIND = 5
+_MAX_FINDINGS_PER_KIND = 5
 
 
 def print_overview(overview: Overview) -> None:
-    """Print what one host loads always and on demand, what that costs, and what is wrong with it."""
+    """Print what one host loads always and on demand, what that costs, and the problems found in it."""
     total = overview.setup.always_loaded
     print(f"{overview.title} loads {counted(total, 'token')} of yours into every call in this folder.")
     if overview.always:
-        _print_always(overview)
+        _print_always_loaded(overview)
     for item in overview.always:
         if item.cut:
             print(visible(f"Cut short: {overview.place.shown(item.path)}, {item.cut}."))
@@ -27,42 +27,47 @@ def print_overview(overview: Overview) -> None:
     _print_findings(overview)
 
 
-def _print_always(overview: Overview) -> None:
-    """Print a row for each item that every call carries, with its cost where the bill is known."""
+def _print_always_loaded(overview: Overview) -> None:
+    """Print a table of the items that are loaded into every call, with their cost if the project has recent calls."""
     bill = overview.here
-    heads = ["always loaded", "kind", "tokens"]
-    heads += ["of a call", f"{bill.days} days", "of the bill"] if bill.calls else ["share"]
+    headers = ["always loaded", "kind", "tokens"]
+    if bill.calls:
+        headers += ["of a call", f"{bill.days} days", "of the bill"]
+    else:
+        headers += ["share"]
     rows = []
     for item in overview.always:
+        # Of a skill or a command, only its entry in the host's list is always loaded.
         kind = f"{item.kind}'s entry" if item.kind.is_listed else item.kind
-        row: list[str | int] = [overview.place.shown(item.path), kind, item.tokens]
-        row.append(percent(item.tokens, overview.call_tokens))
+        share_of_call = percent(item.tokens, overview.call_tokens)
+        row: list[str | int] = [overview.place.shown(item.path), kind, item.tokens, share_of_call]
         if bill.calls:
             cost = overview.dollars(item.tokens)
             row += [dollars(cost), percent(cost, bill.dollars)]
         rows.append(row)
-    print_table(heads, rows, words=(0, 1))
+    print_table(headers, rows, text_columns=(0, 1))
 
 
 def _print_bill(overview: Overview) -> None:
-    """Print the project's recent bill, and the parts of it that the user's files and the host's prompt make."""
+    """Print the project's recent bill, and how much of it is due to the user's files and to the host's prompt."""
     bill = overview.here
     if not bill.calls:
         print_prose(
             f"The host has no transcripts of this project from the last {bill.days} days, so there is no price."
         )
         return
-    own = overview.dollars(overview.setup.always_loaded)
+    files_cost = overview.dollars(overview.setup.always_loaded)
     print_prose(
         f"In the last {bill.days} days {counted(bill.calls, 'call')} here cost {dollars(bill.dollars)} at list"
-        f" prices. At their present size your files make {dollars(own)} of that ({percent(own, bill.dollars)})."
+        f" prices. At their present size your files make {dollars(files_cost)} of that"
+        f" ({percent(files_cost, bill.dollars)})."
         f" The host's prompt, its tools and your first message add {counted(overview.host_tokens, 'token')} to a"
         f" call, and {dollars(overview.host_dollars)} ({percent(overview.host_dollars, bill.dollars)})."
     )
 
 
 def _print_unused(overview: Overview) -> None:
-    """Name the skills and MCP servers that no recent session used."""
+    """Print the names of the skills and MCP servers that no recent session used."""
     days = overview.here.days
     skills = overview.unused_skills
     if skills:
@@ -75,16 +80,17 @@ def _print_unused(overview: Overview) -> None:
 
 def _print_on_demand(overview: Overview) -> None:
     """Print what is loaded only when it is needed: one row for all skills and commands, and one for each file."""
-    listed = [item for item in overview.on_demand if item.kind.is_listed]
+    skills_and_commands = [item for item in overview.on_demand if item.kind.is_listed]
     files = [item for item in overview.on_demand if not item.kind.is_listed]
     rows: list[list[str | int]] = []
-    if listed:
-        numbers = Counter(item.kind for item in listed)
-        kinds = ", ".join(counted(number, kind) for kind, number in numbers.items())
-        rows.append([f"the text of {kinds}", "one is used", sum(item.on_demand for item in listed)])
+    if skills_and_commands:
+        count_by_kind = Counter(item.kind for item in skills_and_commands)
+        kinds = ", ".join(counted(number, kind) for kind, number in count_by_kind.items())
+        total_tokens = sum(item.on_demand for item in skills_and_commands)
+        rows.append([f"the text of {kinds}", "one is used", total_tokens])
     rows += [[overview.place.shown(item.path), item.when, item.on_demand] for item in files]
     if rows:
-        print_table(["on demand", "when", "tokens"], rows, words=(0, 1))
+        print_table(["on demand", "when", "tokens"], rows, text_columns=(0, 1))
 
 
 def _print_findings(overview: Overview) -> None:
@@ -93,8 +99,10 @@ def _print_findings(overview: Overview) -> None:
         print()
     for kind in Trouble:
         findings = [finding for finding in overview.findings if finding.kind is kind]
-        for finding in findings[:_FINDINGS_OF_A_KIND]:
-            where = overview.place.shown(finding.path) + (f":{finding.line}" if finding.line else "")
-            print(visible(f"{where}: {kind}: {finding.message}"))
-        if len(findings) > _FINDINGS_OF_A_KIND:
-            print(f"and {len(findings) - _FINDINGS_OF_A_KIND:,} more of this kind; --json lists them all")
+        for finding in findings[:_MAX_FINDINGS_PER_KIND]:
+            location = overview.place.shown(finding.path)
+            if finding.line:
+                location += f":{finding.line}"
+            print(visible(f"{location}: {kind}: {finding.message}"))
+        if len(findings) > _MAX_FINDINGS_PER_KIND:
+            print(f"and {len(findings) - _MAX_FINDINGS_PER_KIND:,} more of this kind; --json lists them all")

@@ -1,4 +1,4 @@
-"""Where each mark of a plot goes, in percent of its area, so that the page can have any width."""
+"""Lays out the report's bar charts. Positions are percentages of the plot area, so the page can have any width."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-_MOST_DAYS = 92
-_FEWEST_BARS = 7
-_LABELS = 5
-_STEPS = 4  # of an axis, at most
+_MAX_BARS = 92  # above this many days a bar shows a week, and above this many weeks a month
+_MIN_BARS = 7
+_MAX_LABELS = 5
+_AXIS_STEPS = 4  # the most steps that the range of the values may span
 
 
 @dataclass(frozen=True)
 class Amounts:
-    """A day's tokens or dollars."""
+    """One day's net saving, and the costs that tersely itself caused, in tokens or in dollars."""
 
     net_saved: float = 0
     charged: float = 0
@@ -23,32 +23,34 @@ class Amounts:
 
 @dataclass(frozen=True)
 class Axis:
-    """Round numbers that span the values and zero."""
+    """A vertical axis. Its ticks are round numbers, in rising order."""
 
     ticks: list[float]
 
     @classmethod
-    def over(cls, values: list[float]) -> Axis:
-        """The axis with the smallest round step that covers the values in a few steps."""
+    def covering(cls, values: list[float]) -> Axis:
+        """Return an axis whose evenly spaced ticks cover all the values and zero."""
         low = min(0, *values)
-        high = max(0, *values) if any(values) else 1
+        high = max(0, *values)
+        if low == high:  # every value is zero, but the axis still needs a height
+            high = 1
         step = _round_step(high - low)
-        first = math.floor(low / step)
-        last = math.ceil(high / step)
-        return cls([step * n for n in range(first, last + 1)])
+        lowest_multiple = math.floor(low / step)
+        highest_multiple = math.ceil(high / step)
+        return cls([step * multiple for multiple in range(lowest_multiple, highest_multiple + 1)])
 
     def y(self, value: float) -> float:
-        """How far below the plot's top a value lies, in percent."""
+        """Return how far below the top of the plot a value lies, as a percentage of its height."""
         top = self.ticks[-1]
         bottom = self.ticks[0]
         return round(100 * (top - value) / (top - bottom), 2)
 
 
 def _round_step(span: float) -> float:
-    """The smallest of 1, 2 or 5 times a power of ten that covers the span in `_STEPS` steps."""
-    power_of_ten: float = 10 ** math.floor(math.log10(span / _STEPS))
+    """Return the smallest round step (1, 2 or 5 times a power of ten) that covers `span` in `_AXIS_STEPS` steps."""
+    power_of_ten: float = 10 ** math.floor(math.log10(span / _AXIS_STEPS))
     steps = [power_of_ten * factor for factor in (1, 2, 5, 10, 20)]
-    return next(step for step in steps if step * _STEPS >= span)
+    return next(step for step in steps if step * _AXIS_STEPS >= span)
 
 
 @dataclass(frozen=True)
@@ -61,35 +63,42 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    unit: str
+    unit: str  # what one bar covers: "day", "week" or "month"
     axis: Axis
     bars: list[Bar]
 
 
-def chart(days: dict[str, Amounts]) -> Chart:
-    """A bar for every day, idle ones too; for every week or month where days would be too thin."""
-    first = date.fromisoformat(min(days))
-    last = date.fromisoformat(max(days))
-    span = max((last - first).days + 1, _FEWEST_BARS)
-    unit = _unit(span)
-    periods: dict[date, list[Amounts]] = defaultdict(list)
-    for days_back in reversed(range(span)):
-        day = last - timedelta(days_back)
-        periods[_start_of(unit, day)].append(days.get(day.isoformat(), Amounts()))
-    bars = _bars(periods, unit)
-    heights = [bar.net_saved for bar in bars] + [bar.net_saved + bar.charged for bar in bars]
-    return Chart(unit, Axis.over(heights), bars)
+def build_chart(amounts_by_day: dict[str, Amounts]) -> Chart:
+    """Build a bar chart from amounts keyed by ISO date. Idle days are included; long ranges use weeks or months."""
+    first_day = date.fromisoformat(min(amounts_by_day))
+    last_day = date.fromisoformat(max(amounts_by_day))
+    day_count = max((last_day - first_day).days + 1, _MIN_BARS)
+    unit = _period_unit(day_count)
+
+    amounts_by_period: dict[date, list[Amounts]] = defaultdict(list)
+    for days_back in reversed(range(day_count)):
+        day = last_day - timedelta(days=days_back)
+        amounts = amounts_by_day.get(day.isoformat(), Amounts())
+        amounts_by_period[_period_start(unit, day)].append(amounts)
+    bars = _bars(amounts_by_period, unit)
+
+    # The costs are stacked on top of the net saving, so the axis must cover both heights.
+    net_heights = [bar.net_saved for bar in bars]
+    stacked_heights = [bar.net_saved + bar.charged for bar in bars]
+    return Chart(unit, Axis.covering(net_heights + stacked_heights), bars)
 
 
-def _unit(days: int) -> str:
-    """The period that one bar stands for, in a chart of so many days."""
-    if days <= _MOST_DAYS:
+def _period_unit(day_count: int) -> str:
+    """Return the period that one bar covers in a chart of this many days."""
+    if day_count <= _MAX_BARS:
         return "day"
-    return "week" if days <= 7 * _MOST_DAYS else "month"
+    if day_count <= 7 * _MAX_BARS:
+        return "week"
+    return "month"
 
 
-def _start_of(unit: str, day: date) -> date:
-    """The first day of the month or week that holds this day, or the day itself."""
+def _period_start(unit: str, day: date) -> date:
+    """Return the first day of the month, week or day (according to `unit`) that contains `day`."""
     if unit == "month":
         return day.replace(day=1)
     if unit == "week":
@@ -97,14 +106,20 @@ def _start_of(unit: str, day: date) -> date:
     return day
 
 
-def _bars(periods: dict[date, list[Amounts]], unit: str) -> list[Bar]:
-    """A bar for each period. The last has a label, and so have a few before it at even distances."""
-    bars_per_label = math.ceil(len(periods) / _LABELS)
-    labelled = list(reversed(periods))[::bars_per_label]
+def _bars(amounts_by_period: dict[date, list[Amounts]], unit: str) -> list[Bar]:
+    """Return a bar for each period. Only a few evenly spaced bars get a label, counting back from the last."""
+    bars_per_label = math.ceil(len(amounts_by_period) / _MAX_LABELS)
+    latest_first = list(reversed(amounts_by_period))
+    labelled_periods = latest_first[::bars_per_label]
     bars = []
-    for start, days in periods.items():
-        label = f"{start:%b %Y}" if unit == "month" else f"{start.day} {start:%b}"
-        saved = sum(day.net_saved for day in days)
-        charged = sum(day.charged for day in days)
-        bars.append(Bar(start, label if start in labelled else "", saved, charged))
+    for start, daily_amounts in amounts_by_period.items():
+        label = _period_label(unit, start) if start in labelled_periods else ""
+        net_saved = sum(amounts.net_saved for amounts in daily_amounts)
+        charged = sum(amounts.charged for amounts in daily_amounts)
+        bars.append(Bar(start, label, net_saved, charged))
     return bars
+
+
+def _period_label(unit: str, start: date) -> str:
+    """Return a label such as "Mar 2026" for a month, or "9 Mar" for a day or a week."""
+    return f"{start:%b %Y}" if unit == "month" else f"{start.day} {start:%b}"

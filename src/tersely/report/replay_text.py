@@ -9,9 +9,9 @@ from tersely.report.words import counted, dollars, percent, price_note
 
 Report = dict[str, Any]
 
-_TOOLS = 6
-_PLACE_CHARS = 45
-_WORTH_A_NOTE = 0.01  # of the bill
+_MAX_TOOL_ROWS = 6
+_MAX_RUN_NAME_CHARS = 45
+_MIN_NOTABLE_SHARE = 0.01  # of the bill
 
 
 def print_replay(report: Report, *, details: bool) -> None:
@@ -19,53 +19,60 @@ def print_replay(report: Report, *, details: bool) -> None:
     bill = report["bill"]
     calls = counted(bill["calls"], "model call")
     print(f"{counted(bill['runs'], 'run')} with {calls} cost {dollars(bill['dollars'])}.")
-    _print_parts(report["parts"], bill["dollars"])
+    _print_breakdown(report["parts"], bill["dollars"])
     print_prose("What tersely would have saved, net of recalls and cache rebuilds:")
-    rows = [_saving(host["title"], host) for host in report["hosts"]]
+    rows = [_savings_row(host["title"], host) for host in report["hosts"]]
     if len(rows) > 1:
-        rows.append(_saving("all", report))
+        rows.append(_savings_row("all", report))
     print_table(("host", "bill", "saved", "with ageing", "recalls"), rows)
     print()
     for host in report["hosts"]:
         print(f"{host['title']}: through `{host['route']}`; ageing: {host['ageing']}.")
-    print_prose(" ".join([*_sources(bill), price_note(report["prices"])]))
+    print_prose(" ".join([*_accuracy_notes(bill), price_note(report["prices"])]))
     if details:
         _print_details(report)
 
 
-def _print_parts(parts: Report, whole: float) -> None:
-    """Print where the bill went. The dearest tools have a row each, and the others share one."""
-    tools = list(parts["tools"].items())
-    dearest = tools[:_TOOLS]
-    others = dict(tools[_TOOLS:])
+def _print_breakdown(parts: Report, total_dollars: float) -> None:
+    """Print a table of what the bill paid for. The most expensive tools get a row each, and the rest share one."""
+    tools = list(parts["tools"].items())  # most expensive first
+    top_tools = {f"tool: {name}": amount for name, amount in tools[:_MAX_TOOL_ROWS]}
+    other_tool_amounts = [amount for _, amount in tools[_MAX_TOOL_ROWS:]]
     amounts = {
         "fixed prefix (see `tersely context`)": parts["fixed_prefix"],
-        **{f"tool: {name}": amount for name, amount in dearest},
-        counted(len(others), "other tool"): sum(others.values()),
+        **top_tools,
+        counted(len(other_tool_amounts), "other tool"): sum(other_tool_amounts),
         "messages, thinking and the host's notes": parts["conversation"],
         "cache rebuilds after pauses": parts["pause_rebuilds"],
         "other cache misses": parts["other_rebuilds"],
         "the model's output": parts["output"],
     }
-    rows = [(name, dollars(amount), percent(amount, whole)) for name, amount in amounts.items() if amount]
+    rows = [(label, dollars(amount), percent(amount, total_dollars)) for label, amount in amounts.items() if amount]
     print_table(("where it went", "dollars", "share"), rows)
 
 
-def _saving(title: str, account: Report) -> list[str]:
-    """One row of the table of hosts: the bill, the saving without and with ageing, and the recalls in each case."""
-    whole = account["bill"]["dollars"]
-    plain = account["without_age"]
-    aged = account["with_age"]
-    recalls = f"{plain['recalls']:,} / {aged['recalls']:,}"
-    return [title, dollars(whole), _saved(plain, whole), _saved(aged, whole), recalls]
+def _savings_row(title: str, figures: Report) -> list[str]:
+    """Return one row of the hosts table: the bill, the savings without and with ageing, and the recalls in each."""
+    total_dollars = figures["bill"]["dollars"]
+    without_age = figures["without_age"]
+    with_age = figures["with_age"]
+    recalls = f"{without_age['recalls']:,} / {with_age['recalls']:,}"
+    return [
+        title,
+        dollars(total_dollars),
+        _format_saving(without_age, total_dollars),
+        _format_saving(with_age, total_dollars),
+        recalls,
+    ]
 
 
-def _saved(outcome: Report, whole: float) -> str:
-    return f"{dollars(outcome['dollars_saved'])} ({percent(outcome['dollars_saved'], whole)})"
+def _format_saving(outcome: Report, total_dollars: float) -> str:
+    """Format a saving as dollars and as a share of the bill, such as "$1.20 (8.5%)"."""
+    return f"{dollars(outcome['dollars_saved'])} ({percent(outcome['dollars_saved'], total_dollars)})"
 
 
-def _sources(bill: Report) -> list[str]:
-    """Sentences that say what is measured and what is modelled."""
+def _accuracy_notes(bill: Report) -> list[str]:
+    """Return sentences that say which figures of the report are measured, and which are modelled."""
     if not bill["recorded_calls"]:
         notes = ["No usage was recorded, so the bill is modelled from the texts."]
     elif bill["recorded_calls"] < bill["calls"]:
@@ -74,31 +81,36 @@ def _sources(bill: Report) -> list[str]:
         notes = ["The bill is from the recorded usage."]
     if bill["repriced_calls"]:
         notes.append("Under the chosen plan, cache hits are modelled from the pauses.")
-    if bill["unrecorded_output"] > _WORTH_A_NOTE * bill["dollars"]:
+    if bill["unrecorded_output"] > _MIN_NOTABLE_SHARE * bill["dollars"]:
         notes.append(f"The record leaves out about {dollars(bill['unrecorded_output'])} of output.")
     return [*notes, "Its parts and the savings are modelled, for an agent that takes the same steps."]
 
 
 def _print_details(report: Report) -> None:
-    """Print the saving by program, the long outputs that stayed whole, and what would have been recalled."""
-    rows = []
-    for row in report["programs"]:
-        saved = row["before"] - row["after"]
-        rows.append((row["program"], row["outputs"], row["before"], saved, percent(saved, row["before"])))
-    if rows:
+    """Print the savings by program, the long outputs that were barely compressed, and what would have been recalled."""
+    if report["programs"]:
         print_prose("Results at first sight:")
+        rows = [_program_row(program) for program in report["programs"]]
         print_table(("program or tool", "results", "tokens", "saved", "share"), rows)
     if report["uncovered"]:
         print_prose("The largest shell outputs that stayed nearly whole:")
-        outputs = [(each["characters"], each["command"], _place(each)) for each in report["uncovered"]]
-        print_table(("characters", "command", "run"), outputs, words=(1, 2))
+        rows = [[output["characters"], output["command"], _run_and_step(output)] for output in report["uncovered"]]
+        print_table(("characters", "command", "run"), rows, text_columns=(1, 2))
     if report["losses"]:
         print_prose(f"Text that the agent would have had to recall ({len(report['losses'])} of {report['lost']:,}):")
-        losses = [(loss["name"], loss["command"], _place(loss)) for loss in report["losses"]]
-        print_table(("text", "from", "run"), losses, words=(0, 1, 2))
+        rows = [[loss["name"], loss["command"], _run_and_step(loss)] for loss in report["losses"]]
+        print_table(("text", "from", "run"), rows, text_columns=(0, 1, 2))
 
 
-def _place(item: Report) -> str:
-    """The run and the step of an item. Of a long name the end is kept."""
-    run = item["run"] if len(item["run"]) <= _PLACE_CHARS else "…" + item["run"][-_PLACE_CHARS:]
+def _program_row(totals: Report) -> list[str | int]:
+    """Return the table row for one program: its number of results, their tokens, and the tokens saved."""
+    saved = totals["before"] - totals["after"]
+    return [totals["program"], totals["outputs"], totals["before"], saved, percent(saved, totals["before"])]
+
+
+def _run_and_step(item: Report) -> str:
+    """Return where an item occurred, such as "run.jsonl, step 4". A long run name is cut from the left."""
+    run = item["run"]
+    if len(run) > _MAX_RUN_NAME_CHARS:
+        run = "…" + run[-_MAX_RUN_NAME_CHARS:]
     return f"{run}, step {item['step']}"

@@ -6,7 +6,6 @@ import contextlib
 import re
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
 
 from tersely.output.escapes import without_escapes
 from tersely.output.sheet import split_lines
@@ -17,159 +16,178 @@ from tersely.support import tokens
 from tersely.support.errors import RecallError, StoreError
 from tersely.support.secrets import MASK, mask
 
-MAX_LINES = 2000  # of each side
-_LINE_CHARS = 500
-_SHORTEST_SECRET = 4
+MAX_LINES = 2000  # of the original, and of the compressed text
+_MAX_LINE_CHARS = 500
+_MIN_SECRET_CHARS = 4
 _TERMINAL_WIDTHS = range(40, 400)
 
 
 @dataclass(frozen=True)
 class Passage:
-    """Lines that were kept, or that were removed for one reason."""
+    """Consecutive lines of an original that were all kept, or all removed for the same reason."""
 
-    first: int
+    first: int  # the number of the first line, counted from 1
     lines: list[str]
-    reason: str = ""
-    rule: str = ""
+    reason: str = ""  # why the lines were removed; empty if they were kept
+    rule: str = ""  # the rule that removed them, if any
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One compressed output and its original, as the page shows them."""
+
     output: Output
     command: str
-    before: int
+    before: int  # tokens
     after: int
     original: list[Passage]
-    shown: list[str]
-    cut: bool  # whether either side has more lines than these
+    shown: list[str]  # the lines that the agent read
+    cut: bool  # whether either text was longer than MAX_LINES
 
 
 def recent_samples(store: Store, scope: Scope, count: int) -> list[Sample]:
-    """The latest outputs that were changed, newest first."""
+    """Return the latest `count` outputs that compression changed, newest first."""
     samples: list[Sample] = []
-    for id in Ledger(store.db).output_ids(scope):
+    for output_id in Ledger(store.db).output_ids(scope):
         if len(samples) == count:
             break
-        with contextlib.suppress(RecallError, StoreError):  # it has just expired, or is damaged
-            parts = list(store.originals.parts(id))
-            if any(part.shown != part.original for part in parts):
-                samples.append(_sample(store.originals.get(id), parts))
+        with contextlib.suppress(RecallError, StoreError):  # skip an output that has just expired, or is damaged
+            parts = list(store.originals.parts(output_id))
+            was_changed = any(part.shown != part.original for part in parts)
+            if was_changed:
+                samples.append(_build_sample(store.originals.get(output_id), parts))
     return samples
 
 
 @dataclass(frozen=True)
 class _Removal:
+    """Why a line was removed, and by which rule."""
+
     reason: str = ""
     rule: str = ""
 
 
+_KEPT = _Removal()
+
+
 @dataclass(frozen=True)
-class _Masked:
-    lines: list[str]  # as many as the text had
-    secrets: set[str]  # what was masked, line by line
+class _MaskedText:
+    """A text with its secrets masked, and those secrets."""
+
+    lines: list[str]  # as many as the unmasked text had
+    secrets: set[str]  # a multi-line secret is listed line by line
 
 
-def _sample(output: Output, parts: list[Part]) -> Sample:
-    """An output and its original, each masked and cut to a size that a page can hold."""
+def _build_sample(output: Output, parts: list[Part]) -> Sample:
+    """Build the sample for one output from its stored parts, with secrets masked and long texts truncated."""
+    original = "".join(part.original for part in parts)
     shown = "".join(part.shown for part in parts)
-    # Masking comes before cutting and after the colour codes go, as either could split a secret.
-    plain_original = _plain("".join(part.original for part in parts))
-    wrapped_secrets = _wrapped_secrets(plain_original)
-    original = _masked(_hide(wrapped_secrets, plain_original))
-    # Compression may have removed the line that marks a value as secret, so what the original hid is hidden again.
-    secrets = original.secrets | wrapped_secrets | _lines_of(wrapped_secrets)
-    shown_lines = mask(_hide(secrets, _plain(shown))).split("\n")
+    # Either a colour code or truncation could split a secret and hide it from masking, so the order matters:
+    # remove the codes, then mask, then truncate.
+    original_lines, shown_lines = _mask_both(_plain_text(original), _plain_text(shown))
+    one_line_command = " ".join(mask(output.command).split())
     return Sample(
         output=output,
-        command=_cut(" ".join(mask(output.command).split())),
+        command=_truncate(one_line_command),
         before=sum(tokens.count(part.baseline) for part in parts),
         after=tokens.count(shown),
-        original=_passages(original.lines[:MAX_LINES], _removals(parts)),
-        shown=[_cut(line) for line in shown_lines[:MAX_LINES]],
-        cut=max(len(original.lines), len(shown_lines)) > MAX_LINES,
+        original=_group_into_passages(original_lines[:MAX_LINES], _removals_by_line(parts)),
+        shown=[_truncate(line) for line in shown_lines[:MAX_LINES]],
+        cut=max(len(original_lines), len(shown_lines)) > MAX_LINES,
     )
 
 
-def _removals(parts: list[Part]) -> dict[int, _Removal]:
-    """Why each removed line went, by its index in the whole output."""
+def _mask_both(original: str, shown: str) -> tuple[list[str], list[str]]:
+    """Mask the secrets in an original and in its compressed text, and return the lines of each."""
+    wrapped_secrets = _wrapped_secrets(original)
+    masked_original = _find_and_mask(_mask_known(wrapped_secrets, original))
+    # Compression may have removed the line that shows a value to be secret, so look for the original's secrets too.
+    known_secrets = masked_original.secrets | wrapped_secrets | _secret_lines(wrapped_secrets)
+    masked_shown = mask(_mask_known(known_secrets, shown))
+    return masked_original.lines, masked_shown.split("\n")
+
+
+def _removals_by_line(parts: list[Part]) -> dict[int, _Removal]:
+    """Return why each removed line was removed, keyed by its index in the whole output, up to MAX_LINES."""
     removals: dict[int, _Removal] = {}
-    lines_before = 0  # in the earlier parts, as a span counts from the start of its own
+    part_start = 0  # the index of the part's first line; a span's indexes are relative to it
     for part in parts:
         for span in part.spans:
-            end = min(lines_before + span.end, MAX_LINES)
-            for index in range(lines_before + span.start, end):
+            start = part_start + span.start
+            end = min(part_start + span.end, MAX_LINES)
+            for index in range(start, end):
                 removals[index] = _Removal(span.reason, span.rule)
-        lines_before += part.original.count("\n")
+        part_start += part.original.count("\n")
     return removals
 
 
-def _passages(lines: list[str], removals: dict[int, _Removal]) -> list[Passage]:
-    """Group neighbouring lines that were kept, or that were removed for the same reason."""
+def _group_into_passages(lines: list[str], removals: dict[int, _Removal]) -> list[Passage]:
+    """Group consecutive lines that were kept, or that were removed for the same reason."""
     passages = []
-    first_line = 1
-    kept = _Removal()
-    verdicts = [removals.get(index, kept) for index in range(len(lines))]
-    for removal, group in groupby(zip(verdicts, lines, strict=True), key=itemgetter(0)):
-        texts = [_cut(line) for _, line in group]
-        passages.append(Passage(first_line, texts, mask(removal.reason), mask(removal.rule)))
-        first_line += len(texts)
+    first_line_number = 1
+    for removal, indexes in groupby(range(len(lines)), key=lambda index: removals.get(index, _KEPT)):
+        passage_lines = [_truncate(lines[index]) for index in indexes]
+        passages.append(Passage(first_line_number, passage_lines, mask(removal.reason), mask(removal.rule)))
+        first_line_number += len(passage_lines)
     return passages
 
 
-def _plain(text: str) -> str:
-    """The text with plain line ends and no terminal codes."""
+def _plain_text(text: str) -> str:
+    """Return the text with Unix line endings and without terminal escape codes."""
     lines, _ = split_lines(text)
     return "\n".join(map(without_escapes, lines))
 
 
-def _masked(text: str) -> _Masked:
-    """Mask a text without changing its number of lines, and list what was masked."""
-    opening, *gaps = mask(text).split(MASK)  # the text before the first secret, and that behind each
-    pieces = [opening]
-    secrets: set[str] = set()
-    secret_start = len(opening)
-    for number, gap in enumerate(gaps, 1):
-        is_last = number == len(gaps)
-        secret_end = len(text) - len(gap) if is_last else text.index(gap, secret_start)
-        secret = text[secret_start:secret_end]
-        pieces += [_mask_for(secret), gap]
-        secrets.update(line.strip() for line in secret.split("\n"))
-        secret_start = secret_end + len(gap)
-    long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
-    return _Masked("".join(pieces).split("\n"), long_enough)
+def _find_and_mask(text: str) -> _MaskedText:
+    """Mask the secrets in a text without changing its number of lines, and return them too."""
+    # `mask` doesn't say what it replaced. The secrets are whatever lies in `text` between the pieces that it kept.
+    first_piece, *later_pieces = mask(text).split(MASK)
+    masked_text = [first_piece]
+    secrets = []
+    secret_start = len(first_piece)
+    for number, piece in enumerate(later_pieces, 1):
+        is_last_piece = number == len(later_pieces)  # it ends the text, and may be empty, so it is not searched for
+        piece_start = len(text) - len(piece) if is_last_piece else text.index(piece, secret_start)
+        secret = text[secret_start:piece_start]
+        masked_text += [_mask_for(secret), piece]
+        secrets += [line.strip() for line in secret.split("\n")]
+        secret_start = piece_start + len(piece)
+    long_secrets = {secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS}
+    return _MaskedText("".join(masked_text).split("\n"), long_secrets)
 
 
 def _wrapped_secrets(text: str) -> set[str]:
-    """The secrets that a terminal wrapped at its last column, as they stand in the text, line breaks included."""
+    """Return the secrets that a terminal split across lines at its right edge, with their line breaks."""
     lines = text.split("\n")
-    width = max(map(len, lines))
+    width = max(len(line) for line in lines)
     if width not in _TERMINAL_WIDTHS:
         return set()
-    unwrapped = "".join(line if len(line) == width else line + "\n" for line in lines)
-    wrapped: set[str] = set()
-    for secret in _masked(unwrapped).secrets:
-        with_any_breaks = "\n?".join(map(re.escape, secret))
-        wrapped.update(found for found in re.findall(with_any_breaks, text) if "\n" in found)
-    return wrapped
+    # Assume that each full-width line was wrapped, and join it to the next, so that its secrets can be recognised.
+    unwrapped_text = "".join(line if len(line) == width else line + "\n" for line in lines)
+    wrapped_secrets: set[str] = set()
+    for secret in _find_and_mask(unwrapped_text).secrets:
+        pattern = "\n?".join(re.escape(char) for char in secret)  # allows a line break between any two characters
+        wrapped_secrets.update(match for match in re.findall(pattern, text) if "\n" in match)
+    return wrapped_secrets
 
 
-def _lines_of(secrets: set[str]) -> set[str]:
-    """Each line of these secrets that is long enough to give something away."""
+def _secret_lines(secrets: set[str]) -> set[str]:
+    """Return the separate lines of multi-line secrets, except those too short to reveal anything."""
     lines = "\n".join(secrets).split("\n")
-    return {line for line in lines if len(line) >= _SHORTEST_SECRET}
+    return {line for line in lines if len(line) >= _MIN_SECRET_CHARS}
 
 
-def _hide(secrets: set[str], text: str) -> str:
-    """Mask these secrets wherever the text has them. The longest go first, as one may hold another."""
+def _mask_known(secrets: set[str], text: str) -> str:
+    """Mask every occurrence of these secrets in the text. The longest go first, as one may contain another."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, _mask_for(secret))
     return text
 
 
 def _mask_for(secret: str) -> str:
-    """One mask for each line of the secret, so that line numbers stay true."""
+    """Return the replacement for a secret: one mask for each of its lines, so that line numbers don't shift."""
     return "\n".join(MASK for _ in secret.split("\n"))
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= _LINE_CHARS else line[:_LINE_CHARS] + "…"
+def _truncate(line: str) -> str:
+    return line if len(line) <= _MAX_LINE_CHARS else line[:_MAX_LINE_CHARS] + "…"

@@ -13,48 +13,53 @@ from rich.text import Text
 from tersely.report.words import counted, visible
 from tersely.store.rounds import Round
 
-_ROWS = 14
-_NARROWEST = 70  # columns; a narrower terminal wraps for itself
-_WIDEST_PROSE = 110
-_WIDTH_IN_A_FILE = 160
+_MAX_ROWS = 14
+_MIN_WIDTH = 70  # columns; a narrower terminal wraps for itself
+_MAX_PROSE_WIDTH = 110
+_WIDTH_WHEN_PIPED = 160
 
 
-def print_table(heads: Sequence[str], rows: Sequence[Sequence[str | int]], words: Sequence[int] = (0,)) -> None:
+def print_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str | int]], text_columns: Sequence[int] = (0,)
+) -> None:
     """Print the first rows as a table, and say how many more there are.
 
-    The columns at `words` hold text, which wraps. The others hold numbers, which are never cut.
+    `text_columns` are the indexes of the columns that hold text. The others hold numbers.
     """
-    columns = [_column(head, holds_text=index in words) for index, head in enumerate(heads)]
+    columns = [_column(header, holds_text=index in text_columns) for index, header in enumerate(headers)]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in rows[:_ROWS]:
+    for row in rows[:_MAX_ROWS]:
         table.add_row(*map(_cell, row))
-    print(_drawn(table))
-    if len(rows) > _ROWS:
-        print(f"and {len(rows) - _ROWS:,} more; --json lists them all")
+    print(_render(table))
+    if len(rows) > _MAX_ROWS:
+        print(f"and {len(rows) - _MAX_ROWS:,} more; --json lists them all")
 
 
-def _column(head: str, *, holds_text: bool) -> Column:
-    return Column(head, overflow="fold") if holds_text else Column(head, justify="right", no_wrap=True)
+def _column(header: str, *, holds_text: bool) -> Column:
+    """Return a table column. Text may wrap; numbers are right-aligned and never wrap."""
+    if holds_text:
+        return Column(header, overflow="fold")
+    return Column(header, justify="right", no_wrap=True)
 
 
 def _cell(value: str | int) -> Text:
-    """A value as plain text, so that nothing in it is taken for markup."""
+    """Format a value as a table cell. Wrapping it in `Text` stops rich from reading it as markup."""
     return Text(f"{value:,}" if isinstance(value, int) else visible(value))
 
 
-def _drawn(table: Table) -> str:
-    """The table's text after an empty line, with no spaces at the ends of its lines."""
+def _render(table: Table) -> str:
+    """Render a table as text, with an empty line before it and no trailing spaces."""
     console = Console()
-    console.width = max(console.width, _NARROWEST) if console.is_terminal else _WIDTH_IN_A_FILE
-    with console.capture() as drawn:
+    console.width = max(console.width, _MIN_WIDTH) if console.is_terminal else _WIDTH_WHEN_PIPED
+    with console.capture() as captured:
         console.print("", table)
-    return "\n".join(line.rstrip() for line in drawn.get().splitlines())
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def print_prose(text: str) -> None:
     """Print a paragraph after an empty line, wrapped for the terminal."""
-    terminal_width = max(Console().width, _NARROWEST)
-    print("\n" + textwrap.fill(text, min(terminal_width, _WIDEST_PROSE), break_on_hyphens=False))
+    terminal_width = max(Console().width, _MIN_WIDTH)
+    print("\n" + textwrap.fill(text, min(terminal_width, _MAX_PROSE_WIDTH), break_on_hyphens=False))
 
 
 def print_rounds(runs: int, rounds: list[Round], model_tokens: int) -> None:
@@ -68,17 +73,18 @@ def print_rounds(runs: int, rounds: list[Round], model_tokens: int) -> None:
     print(f"The pool has {counted(last.rules, 'learned rule')} in use; `tersely rules list` shows them.")
     if model_tokens:
         print(f"The model used {counted(model_tokens, 'token')}, which `tersely stats` charges against the savings.")
-    heads = ("round", "top 10", "top 30", "rules", "new", "complaints", "characters saved")
-    print_table(heads, [_round_row(round) for round in rounds], words=())
+    headers = ("round", "top 10", "top 30", "rules", "new", "complaints", "characters saved")
+    print_table(headers, [_round_row(each) for each in rounds], text_columns=())
 
 
-def _round_row(round: Round) -> list[str | int]:
+def _round_row(learning_round: Round) -> list[str | int]:
+    """Return the table row for one round of `learn`."""
     return [
-        round.number,
-        f"{round.retention_10:.2f}",
-        f"{round.retention_30:.2f}",
-        round.rules,
-        round.new_rules,
-        round.complaints,
-        f"{round.characters_saved:.1f}%",
+        learning_round.number,
+        f"{learning_round.retention_10:.2f}",
+        f"{learning_round.retention_30:.2f}",
+        learning_round.rules,
+        learning_round.new_rules,
+        learning_round.complaints,
+        f"{learning_round.characters_saved:.1f}%",
     ]

@@ -1,4 +1,7 @@
-"""One session in the ledger, as model calls with what tersely did before each."""
+"""Turns one session of the ledger into a list of priced model calls, each with what tersely did before it.
+
+See report/pricing.py for "local tokens", "provider tokens" and "token scale".
+"""
 
 from __future__ import annotations
 
@@ -6,101 +9,109 @@ import statistics
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from tersely.report.pricing import MIN_SAMPLE_TOKENS, InputGrowth, Tariff, tariff_for, usual_token_scale
 from tersely.store.events import AGED, CACHE_BROKEN, COMPACTED, OUTPUT, RECALL, RECOUNTED, Usage
 from tersely.store.ledger import Event, LedgerCall
 
-_TINY_TOKENS = 100  # what a step with so small a result adds to the input is mostly the host's framing
+_SMALL_GROWTH_TOKENS = 100  # input that grew by less than this shows the host's overhead per call
 
 
 @dataclass
-class Changes:
-    """What happened between two model calls, in our tokens."""
+class HistoryChanges:
+    """What happened to the history between two model calls. Sizes are in local tokens."""
 
-    arrived: Counter[str] = field(default_factory=Counter)  # results as they were delivered, by program
-    trimmed: Counter[str] = field(default_factory=Counter)  # what first sight took from them
-    recalled: int = 0
-    recalls: int = 0
-    aged: int = 0
-    broke_cache: bool = False
-    still_cached: int = 0  # of the history, after that
-    compacted: bool = False
+    result_tokens: Counter[str] = field(default_factory=Counter)  # new tool results after compression, by program
+    trimmed_tokens: Counter[str] = field(default_factory=Counter)  # what compression removed from them, by program
+    recalled_tokens: int = 0  # originals that the agent asked to have back
+    recall_count: int = 0
+    aged_tokens: int = 0  # what ageing removed from old results
+    broke_cache: bool = False  # ageing rewrote the history while the prompt cache was warm
+    still_cached_tokens: int = 0  # the start of the history that stayed cached in that case
+    compacted: bool = False  # the host dropped the history
 
     @property
-    def added(self) -> int:
-        """The tokens of the results and recalls that entered the history."""
-        return self.arrived.total() + self.recalled
+    def added_tokens(self) -> int:
+        """Return the tokens of the tool results and recalls that entered the history."""
+        return self.result_tokens.total() + self.recalled_tokens
 
     @property
     def rewrote_history(self) -> bool:
-        return bool(self.aged) or self.compacted
+        """Return whether ageing or the host's compaction changed text that had already been sent."""
+        return bool(self.aged_tokens) or self.compacted
 
-    def add(self, event: Event) -> None:
-        """Count one event of the ledger. A compaction wipes out the results that came before it."""
+    def add_event(self, event: Event) -> None:
+        """Add one ledger event to the counts. A compaction discards the results and recalls that came before it."""
         if event.kind == OUTPUT:
-            self.arrived[event.program] += event.after
-            self.trimmed[event.program] += event.before - event.after
+            self.result_tokens[event.program] += event.after
+            self.trimmed_tokens[event.program] += event.before - event.after
         elif event.kind == RECALL:
-            self.recalled += event.after - event.before
-            self.recalls += 1
+            self.recalled_tokens += event.after - event.before
+            self.recall_count += 1
         elif event.kind == AGED:
-            self.aged += event.before - event.after
+            self.aged_tokens += event.before - event.after
         elif event.kind == CACHE_BROKEN:
             self.broke_cache = True
-            self.still_cached = event.after
+            self.still_cached_tokens = event.after
         elif event.kind == COMPACTED:
             self.compacted = True
-            self.arrived.clear()
-            self.trimmed.clear()
-            self.recalled = 0
+            self.result_tokens.clear()
+            self.trimmed_tokens.clear()
+            self.recalled_tokens = 0
 
 
 @dataclass(frozen=True)
-class Step:
-    """A model call, with what happened since the one before."""
+class _Step:
+    """A model call, with the changes to the history since the previous call."""
 
     call: LedgerCall
-    changes: Changes
+    changes: HistoryChanges
 
 
 @dataclass(frozen=True)
-class Moment(Step):
-    """A step with its prices and its usage."""
+class PricedCall:
+    """A model call with its prices, its usage, and the changes to the history since the previous call."""
 
+    call: LedgerCall
+    changes: HistoryChanges
     tariff: Tariff
-    usage: Usage  # the host's, or else modelled
+    usage: Usage  # as the host recorded it, or else estimated
 
 
 @dataclass(frozen=True)
 class Timeline:
-    moments: list[Moment]
-    scale: float  # the provider's tokens for one of ours
+    """One session's model calls, in order."""
+
+    calls: list[PricedCall]
+    token_scale: float  # provider tokens per local token
 
 
-def timeline_of(calls: list[LedgerCall], events: list[Event], cache_prices: tuple[float, float] | None) -> Timeline:
-    """Pair a session's calls with its events, and give each call a tariff and a usage."""
+def build_timeline(calls: list[LedgerCall], events: list[Event], cache_prices: tuple[float, float] | None) -> Timeline:
+    """Pair a session's calls with its events, and give each call a tariff and a recorded or estimated usage."""
     correction = _estimate_correction(events)
-    steps = _steps(
-        [_corrected_call(call, correction) for call in calls],
-        [_corrected_event(event, correction) for event in events],
-    )
-    scale = _measured_scale(steps) or usual_token_scale(calls[0].model)
-    moments: list[Moment] = []
-    for step, following in zip(steps, [*steps[1:], None], strict=True):
+    corrected_calls = [_corrected_call(call, correction) for call in calls]
+    corrected_events = [_corrected_event(event, correction) for event in events]
+    steps = _group_events_by_call(corrected_calls, corrected_events)
+    token_scale = _measure_token_scale(steps) or usual_token_scale(calls[0].model)
+
+    priced_calls: list[PricedCall] = []
+    for step, next_step in zip_longest(steps, steps[1:]):  # `next_step` is None for the last call
         tariff = tariff_for(step.call.model, step.call.cache_ttl, cache_prices)
         usage = step.call.usage
         if usage is None:
-            last = moments[-1] if moments else None
-            output = round(scale * _reply_tokens(step, following))
-            usage = replace(_modelled_input(step, last, tariff, scale), output=output)
-        moments.append(Moment(step.call, step.changes, tariff, usage))
-    return Timeline(moments, scale)
+            previous = priced_calls[-1] if priced_calls else None
+            input_usage = _estimate_input_usage(step, previous, tariff, token_scale)
+            usage = replace(input_usage, output=round(token_scale * _estimate_reply_tokens(step, next_step)))
+        priced_calls.append(PricedCall(step.call, step.changes, tariff, usage))
+    return Timeline(priced_calls, token_scale)
 
 
 def _estimate_correction(events: list[Event]) -> float:
-    """Exact tokens for one estimated token, on those of the session's texts that were counted both ways."""
+    """Return the factor that turns this session's estimated token counts into exact ones.
+
+    It is measured on the texts that were both estimated and counted, and is 1 if there are too few of those.
+    """
     recounts = [event for event in events if event.kind == RECOUNTED]
     estimated = sum(event.before for event in recounts)
     exact = sum(event.after for event in recounts)
@@ -108,91 +119,100 @@ def _estimate_correction(events: list[Event]) -> float:
 
 
 def _corrected_call(call: LedgerCall, correction: float) -> LedgerCall:
-    """The call, with our estimate of its history turned into exact tokens."""
+    """Return the call with the estimated size of its history multiplied by `correction`."""
     return replace(call, tokens=round(correction * call.tokens)) if call.tokens else call
 
 
 def _corrected_event(event: Event, correction: float) -> Event:
-    """The event in exact tokens. Ageing, and a result that passed unchanged, are only ever booked as estimates."""
-    passed_unchanged = event.kind == OUTPUT and event.before == event.after
-    if passed_unchanged or event.kind in (AGED, CACHE_BROKEN):
+    """Return the event with its token counts multiplied by `correction`, if they are estimates."""
+    # These events have no stored text to count exactly, so they always hold estimates.
+    is_uncompressed_result = event.kind == OUTPUT and event.before == event.after
+    is_ageing = event.kind in (AGED, CACHE_BROKEN)
+    if is_uncompressed_result or is_ageing:
         return replace(event, before=round(correction * event.before), after=round(correction * event.after))
     return event
 
 
-def _steps(calls: list[LedgerCall], events: list[Event]) -> list[Step]:
-    """Give each call the events since the one before. Those after the last call have cost and saved nothing yet."""
-    steps = [Step(call, Changes()) for call in calls]
-    times = [call.time for call in calls]
+def _group_events_by_call(calls: list[LedgerCall], events: list[Event]) -> list[_Step]:
+    """Add each event to the first model call that follows it. Events after the last call are left out."""
+    steps = [_Step(call, HistoryChanges()) for call in calls]
+    call_times = [call.time for call in calls]
     for event in events:
-        next_call = bisect_left(times, event.time)
-        if next_call < len(steps):
-            steps[next_call].changes.add(event)
+        next_call_index = bisect_left(call_times, event.time)
+        if next_call_index < len(steps):
+            steps[next_call_index].changes.add_event(event)
     return steps
 
 
-def _measured_scale(steps: list[Step]) -> float | None:
-    """The provider's tokens for one of ours, from how its count of the input grew. None if no step is large enough.
-
-    Each step also adds text that we never counted. The usual amount is taken off, and a median ignores the rest.
-    """
-    growths = _growths(steps)
-    framing = _usual_framing(growths)
-    unframed = [InputGrowth(growth.billed - framing, growth.counted) for growth in growths]
-    return _median_ratio([growth for growth in unframed if growth.is_good_sample])
+def _measure_token_scale(steps: list[_Step]) -> float | None:
+    """Return the provider tokens per local token, judged by how the input grew. None if no growth is large enough."""
+    growths = _input_growths(steps)
+    # The host adds some text to each call that tersely never sees. Subtract the usual amount of that.
+    overhead = _usual_overhead(growths)
+    net_growths = [InputGrowth(growth.billed - overhead, growth.counted) for growth in growths]
+    return _weighted_median_ratio([growth for growth in net_growths if growth.is_good_sample])
 
 
-def _growths(steps: list[Step]) -> list[InputGrowth]:
-    """How the input grew at each step that has recorded usage and left the older history alone."""
+def _input_growths(steps: list[_Step]) -> list[InputGrowth]:
+    """Return how the input grew between consecutive calls that have recorded usage and no rewrite between them."""
     growths = []
-    for last, step in pairwise(steps):
-        if not last.call.usage or not step.call.usage or step.changes.rewrote_history:
+    for previous, step in pairwise(steps):
+        if not previous.call.usage or not step.call.usage or step.changes.rewrote_history:
             continue
-        billed = step.call.usage.input - last.call.usage.input
-        if last.call.tokens and step.call.tokens:  # we saw both histories whole
-            growths.append(InputGrowth(billed, step.call.tokens - last.call.tokens))
-        else:  # we saw only the results, so the model's reply is taken off
-            growths.append(InputGrowth(billed - last.call.usage.output, step.changes.added))
+        billed = step.call.usage.input - previous.call.usage.input
+        if previous.call.tokens and step.call.tokens:  # tersely counted the whole history for both calls
+            counted = step.call.tokens - previous.call.tokens
+        else:  # tersely counted only the tool results, so leave the model's reply out of the billed growth too
+            counted = step.changes.added_tokens
+            billed -= previous.call.usage.output
+        growths.append(InputGrowth(billed, counted))
     return growths
 
 
-def _usual_framing(growths: list[InputGrowth]) -> int:
-    """The tokens that a step usually adds beyond those that we count."""
-    extras = [growth.billed - growth.counted for growth in growths if growth.counted < _TINY_TOKENS]
-    return max(round(statistics.median(extras)), 0) if extras else 0
+def _usual_overhead(growths: list[InputGrowth]) -> int:
+    """Return the median number of tokens that a call adds beyond those that tersely counts, or 0 if that is unknown."""
+    # Only where little text was added is the difference due to overhead, and not to the tokenizers.
+    overheads = [growth.billed - growth.counted for growth in growths if growth.counted < _SMALL_GROWTH_TOKENS]
+    if not overheads:
+        return 0
+    return max(round(statistics.median(overheads)), 0)
 
 
-def _median_ratio(growths: list[InputGrowth]) -> float | None:
-    """The median of the steps' ratios, with each step weighed by its size. None if there are no steps."""
-    half = sum(growth.counted for growth in growths) / 2
-    passed = 0
+def _weighted_median_ratio(growths: list[InputGrowth]) -> float | None:
+    """Return the median of the growths' ratios, weighted by their sizes, or None if the list is empty."""
+    half_of_all_tokens = sum(growth.counted for growth in growths) / 2
+    tokens_so_far = 0
     for growth in sorted(growths, key=lambda growth: growth.ratio):
-        passed += growth.counted
-        if passed >= half:
+        tokens_so_far += growth.counted
+        if tokens_so_far >= half_of_all_tokens:
             return growth.ratio
     return None
 
 
-def _reply_tokens(step: Step, following: Step | None) -> int:
-    """The size of a call's reply: what the history then grew by, other than results. The last one is unknown."""
-    if following is None:
+def _estimate_reply_tokens(step: _Step, next_step: _Step | None) -> int:
+    """Estimate the size of a call's reply from how the history grew by the next call. Return 0 for the last call."""
+    if next_step is None:
         return 0
-    growth = (following.call.tokens or 0) - (step.call.tokens or 0)
-    return max(growth + following.changes.aged - following.changes.added, 0)
+    history_growth = (next_step.call.tokens or 0) - (step.call.tokens or 0)
+    growth_from_results = next_step.changes.added_tokens - next_step.changes.aged_tokens
+    return max(history_growth - growth_from_results, 0)
 
 
-def _modelled_input(step: Step, last: Moment | None, tariff: Tariff, scale: float) -> Usage:
-    """The reads and writes of the cache that the history's size and the clock predict."""
-    total = round(scale * (step.call.tokens or 0))
-    cached = 0
+def _estimate_input_usage(step: _Step, previous: PricedCall | None, tariff: Tariff, token_scale: float) -> Usage:
+    """Estimate a call's input usage: what was still cached is read, and the rest of the history is written."""
+    input_tokens = round(token_scale * (step.call.tokens or 0))
+    cached_tokens = 0
     if step.changes.broke_cache:
-        cached = round(scale * step.changes.still_cached)
-    elif last and not step.changes.rewrote_history and _idle_seconds(last, step) <= tariff.prices.ttl:
-        cached = last.usage.input
-    read = min(cached, total)
-    return Usage(read=read, written=total - read)
+        cached_tokens = round(token_scale * step.changes.still_cached_tokens)
+    elif previous and not step.changes.rewrote_history:
+        is_cache_warm = _idle_seconds(previous.call, step.call) <= tariff.prices.ttl
+        cached_tokens = previous.usage.input if is_cache_warm else 0
+    read = min(cached_tokens, input_tokens)
+    return Usage(read=read, written=input_tokens - read)
 
 
-def _idle_seconds(last: Step, step: Step) -> float:
-    """The pause between two calls: as the caller gave it, or else by the ledger's clock."""
-    return step.call.time - last.call.time if step.call.idle is None else step.call.idle
+def _idle_seconds(previous: LedgerCall, call: LedgerCall) -> float:
+    """Return the pause before a call: as the agent reported it, or else the time since the previous call."""
+    if call.idle is not None:
+        return call.idle
+    return call.time - previous.time

@@ -1,4 +1,4 @@
-"""Numbers and users' text, as the tables and the page print them."""
+"""Formats numbers and users' text for the terminal tables and the HTML page."""
 
 from __future__ import annotations
 
@@ -7,38 +7,39 @@ from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun, as in "1 call" and "1,200 calls"."""
+    """Return a number with its noun in singular or plural, as in "1 call" and "1,200 calls"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def percent(part: float, whole: float) -> str:
+    """Format `part` as a percentage of `whole`, such as "12.5%". Return a dash if `whole` is zero."""
     return f"{part / whole:.1%}" if whole else "–"
 
 
 def visible(text: str) -> str:
-    """Spell out a text's control and direction characters, which would act on a terminal or reorder a page."""
+    """Escape the control and text-direction characters in a text, which could act on a terminal or reorder a page."""
     if text.isprintable():
         return text
     return "".join(map(_visible_char, text))
 
 
 def _visible_char(char: str) -> str:
-    """The character, or its Python escape if it can't be printed. A tab stays."""
+    """Return the character, or its Python escape sequence if it is not printable. Tabs are kept."""
     if char.isprintable() or char == "\t":
         return char
     return char.encode("unicode_escape").decode()
 
 
 def dollars(amount: float) -> str:
-    """An amount to the cent, or for less than a cent to two more places."""
-    shows_below_a_cent = 0.00005 <= abs(amount) < 0.01
-    places = 4 if shows_below_a_cent else 2
-    sign = "-" if round(amount, places) < 0 else ""
+    """Format an amount as "$1,234.56" or "-$0.50". Less than a cent gets four decimal places, as in "$0.0042"."""
+    is_fraction_of_a_cent = 0.00005 <= abs(amount) < 0.01  # anything smaller would round to $0.0000
+    places = 4 if is_fraction_of_a_cent else 2
+    sign = "-" if round(amount, places) < 0 else ""  # rounding first avoids "-$0.00"
     return f"{sign}${abs(amount):,.{places}f}"
 
 
-def rounded(number: float) -> str:
-    """A number in short, for an axis: 1500000 is 1.5M."""
+def abbreviated(number: float) -> str:
+    """Abbreviate a number for a chart's axis: 1500000 becomes "1.5M"."""
     for size, suffix in ((10**9, "G"), (10**6, "M"), (1000, "k")):
         if abs(number) >= size:
             return f"{number / size:g}{suffix}"
@@ -46,7 +47,7 @@ def rounded(number: float) -> str:
 
 
 def price_note(prices: Mapping[str, Any]) -> str:
-    """The sentences that say where a report's dollars come from."""
+    """Return the sentences that explain which prices a report used, given the `prices` object of its JSON."""
     note = f"Dollars are list prices of {prices['date']}; on a subscription they stand for your allowance."
     if prices["unpriced"]:
         names = ", ".join(visible(name) or "an unnamed model" for name in prices["unpriced"])
