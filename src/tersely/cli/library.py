@@ -18,7 +18,7 @@ from tersely.cli.options import (
     audit_model_from,
     model_from,
 )
-from tersely.cli.skill_output import describe_notes, excerpt, print_diff, print_json, print_review, shown
+from tersely.cli.skill_output import describe_notes, display_path, excerpt, print_diff, print_json, print_review
 from tersely.context.shared import over_budget
 from tersely.report.words import counted
 from tersely.skills.files import MAX_BYTES
@@ -46,10 +46,10 @@ def add_check(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `tersely skill check`."""
     option = parser.add_argument
     option("paths", metavar="PATH", nargs="+", help="a skill file, or a folder of skills")
-    budget = "the most in one skill, and in all that a host always loads (default: %(default)s)"
-    option("--budget", metavar="TOKENS", type=positive, default=check.BUDGET, help=budget)
-    redundancy = "the most of a file that may be exact repeats (default: %(default)s)"
-    option("--redundancy", metavar="PERCENT", type=_percent, default=check.REDUNDANCY, help=redundancy)
+    budget_help = "the most in one skill, and in all that a host always loads (default: %(default)s)"
+    option("--budget", metavar="TOKENS", type=positive, default=check.BUDGET, help=budget_help)
+    redundancy_help = "the most of a file that may be exact repeats (default: %(default)s)"
+    option("--redundancy", metavar="PERCENT", type=_percent, default=check.REDUNDANCY, help=redundancy_help)
     option("--allow-field", metavar="NAME", action="append", default=[], help="accept this front matter field too")
     option("--skip", choices=list(map(str, check.Check)), action="append", default=[], help="leave out this check")
     add_worker_options(parser)
@@ -58,7 +58,8 @@ def add_check(parser: argparse.ArgumentParser) -> None:
 
 def _percent(text: str) -> float:
     """Return an argument as a number from 0 to 100, with at most one decimal point and no sign."""
-    if not text.replace(".", "", 1).isdecimal() or float(text) > 100:
+    is_plain_number = text.replace(".", "", 1).isdecimal()
+    if not is_plain_number or float(text) > 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 100")
     return float(text)
 
@@ -68,7 +69,7 @@ def _update(args: argparse.Namespace) -> int:
     model = model_from(args)
     updated = update_skill(
         args.path,
-        _patch(args),
+        _read_patch(args),
         model=model,
         audit_model=audit_model_from(args, model),
         replace=dict(args.replace),
@@ -94,13 +95,13 @@ def _print_update(updated: Updated, args: argparse.Namespace) -> None:
     else:
         if args.dry_run:
             print_diff(args.path, updated.source, updated.text)
-        for line in _outcomes(report):
+        for line in _outcome_lines(report):
             print(line)
     print("\n".join([*describe_notes(report.notes), *_closing_lines(args, report)]))
 
 
-def _outcomes(report: UpdateReport) -> Iterator[str]:
-    """Yield a line for each rule with what was done to it, and under it what says it now or why a rewording failed."""
+def _outcome_lines(report: UpdateReport) -> Iterator[str]:
+    """Yield a line for each rule with the action taken, followed by its new wording or why that was refused."""
     for unit in report.units:
         heading = f"{excerpt(unit.scope[-1], 30)}: " if unit.scope else ""
         yield f"{unit.action:<8}  {heading}{excerpt(unit.text, 80)}"
@@ -134,7 +135,7 @@ def _totals(report: UpdateReport) -> str:
     return f"{text} ({counts})" if counts else text
 
 
-def _patch(args: argparse.Namespace) -> str | None:
+def _read_patch(args: argparse.Namespace) -> str | None:
     """Return the text of the patch, from its file or from standard input; None if there is none."""
     if args.patch is None:
         return None
@@ -154,11 +155,11 @@ def _check(args: argparse.Namespace) -> int:
     all_problems = [*checked.problems, *over_budget(map(Path, args.paths), args.budget)]
     problems = [problem for problem in all_problems if problem.kind not in args.skip]
     if args.json:
-        listed = [asdict(problem) | {"path": shown(problem.path)} for problem in problems]
-        print_json({"ok": not problems, "files": list(map(shown, checked.files)), "problems": listed})
+        listed = [asdict(problem) | {"path": display_path(problem.path)} for problem in problems]
+        print_json({"ok": not problems, "files": list(map(display_path, checked.files)), "problems": listed})
     else:
         for problem in problems:
-            print(f"{shown(problem.path)}:{problem.line}: {problem.kind}: {excerpt(problem.message, 300)}")
+            print(f"{display_path(problem.path)}:{problem.line}: {problem.kind}: {excerpt(problem.message, 300)}")
         found = counted(len(problems), "problem") if problems else "No problems"
         print(f"{found} in {counted(len(checked.files), 'file')}")
     return 1 if problems else 0

@@ -65,18 +65,18 @@ def add_rules(parser: ArgumentParser) -> None:
     add("sync", _sync, "exchange rules and counts with the shared pool now")
 
 
-def _pool() -> Pool:
+def _open_pool() -> Pool:
     return Pool(Store(Settings().home))
 
 
-def _state(rule: Rule) -> str:
+def _status_suffix(rule: Rule) -> str:
     """Return why the rule is not in use, as a remark to follow its label; empty if it is in use."""
     if rule.disabled:
         return " (disabled)"
     return f" (replaced by {rule.replaced_by})" if rule.replaced_by else ""
 
 
-def _data(rule: Rule) -> dict[str, Any]:
+def _rule_json(rule: Rule) -> dict[str, Any]:
     """Return the rule's definition and scores, as JSON data."""
     scores = {name: getattr(rule, name) for name in ("confidence", "uses", "rank", "replaced_by", "disabled")}
     return rule.definition() | scores
@@ -89,11 +89,11 @@ def _print_rules(rules: list[Rule]) -> None:
     print(f"{'rule':{width}}  origin    confidence    uses  removes")
     for rule in rules:
         scores = f"{rule.confidence:10.2f}  {rule.uses:6}"
-        print(f"{rule.name:{width}}  {rule.origin:8}  {scores}  {rule.label}{_state(rule)}")
+        print(f"{rule.name:{width}}  {rule.origin:8}  {scores}  {rule.label}{_status_suffix(rule)}")
 
 
 def _print_back_offs(back_offs: list[BackOff]) -> None:
-    """Print each kind of line that was given back, with its project and the day on which that ends."""
+    """Print each back-off: the rule, the project, its last day, and an example of the lines that it keeps."""
     if back_offs:
         print("\nGiven back after complaints (`tersely rules reset NAME` ends that):")
     for back_off in back_offs:
@@ -102,10 +102,10 @@ def _print_back_offs(back_offs: list[BackOff]) -> None:
 
 
 def _list(args: Namespace) -> int:
-    """Print every rule by rank, and what complaints gave back."""
-    pool = _pool()
+    """Print every rule by rank, and then the active back-offs."""
+    pool = _open_pool()
     if args.json:
-        print(json.dumps([_data(rule) for rule in pool.all()]))
+        print(json.dumps([_rule_json(rule) for rule in pool.all()]))
     else:
         _print_rules(pool.all())
         _print_back_offs(pool.back_offs())
@@ -113,32 +113,33 @@ def _list(args: Namespace) -> int:
 
 
 def _show(args: Namespace) -> int:
-    """Print one rule's definition, its ancestors and replacements, and what complaints gave back."""
-    pool = _pool()
-    rule = curation.named(pool, args.name)
-    line = curation.lineage(pool, rule)
+    """Print one rule's definition, the rules that it replaced or that replaced it, and its back-offs."""
+    pool = _open_pool()
+    rule = curation.find_rule(pool, args.name)
+    chain = curation.replacement_chain(pool, rule)
     back_offs = [back_off for back_off in pool.back_offs() if stem_of(back_off.rule) == rule.stem]
     if args.json:
-        history = {"lineage": [_data(member) for member in line], "back_offs": list(map(asdict, back_offs))}
-        print(json.dumps(_data(rule) | history))
+        history = {"lineage": [_rule_json(member) for member in chain], "back_offs": list(map(asdict, back_offs))}
+        print(json.dumps(_rule_json(rule) | history))
     else:
-        print(write_rules([rule.changed(parent="")], "toml"))  # a replacement would be written only in part
-        _print_rules(line)
+        # Clear `parent`, or `write_rules` would leave out the removing patterns of a bundled rule's replacement.
+        print(write_rules([rule.changed(parent="")], "toml"))
+        _print_rules(chain)
         _print_back_offs(back_offs)
     return 0
 
 
 def _test(args: Namespace) -> int:
     """Try a rule, or a file of rules, on a sample. Exit 1 if the gate would refuse one from the file."""
-    pool = _pool()
+    pool = _open_pool()
     if Path(args.rule).is_file():
         rules = _all_rules_in(Path(args.rule))
         refused = list(_refusals(pool, rules))
     else:
-        rules = [curation.named(pool, args.rule)]
+        rules = [curation.find_rule(pool, args.rule)]
         refused = []
     sample = args.sample.read_bytes() if args.sample else sys.stdin.buffer.read()
-    trial = curation.trial(rules, args.command, sample.decode("utf-8-sig", "replace"))
+    trial = curation.try_rules(rules, args.command, sample.decode("utf-8-sig", "replace"))
     if args.json:
         print(json.dumps({**asdict(trial), "refused": refused}))
     else:
@@ -147,11 +148,11 @@ def _test(args: Namespace) -> int:
 
 
 def _print_trial(trial: curation.Trial, refused: list[str]) -> None:
-    """Print the sample with a minus before each line that would go, then the count, and what holds any rule back."""
+    """Print the sample with a minus before each line that would be removed, then the count and any objections."""
     for line in trial.lines:
         print("-" if line.removed_by else " ", visible(line.text))
-    going = [line for line in trial.lines if line.removed_by]
-    print(f"{len(going)} of {counted(len(trial.lines), 'line')} would go.")
+    removed = [line for line in trial.lines if line.removed_by]
+    print(f"{len(removed)} of {counted(len(trial.lines), 'line')} would go.")
     for name, reason in trial.not_applied.items():
         print(visible(f"{name} does not apply: {reason}"))
     for refusal in refused:
@@ -171,46 +172,46 @@ def _all_rules_in(path: Path) -> list[Rule]:
 def _refusals(pool: Pool, rules: list[Rule]) -> Iterator[str]:
     """Yield a sentence on each rule that the gate would refuse."""
     for rule in rules:
-        reason = curation.objection(pool, rule)
+        reason = curation.gate_refusal(pool, rule)
         if reason:
             yield f"the gate would refuse {rule.name}: {reason}"
 
 
 def _disable(args: Namespace) -> int:
-    disabled = curation.switch(_pool(), args.name, disabled=True)
+    disabled = curation.set_disabled(_open_pool(), args.name, disabled=True)
     print(f"Disabled {', '.join(rule.name for rule in disabled)}.")
     return 0
 
 
 def _enable(args: Namespace) -> int:
-    """Enable a disabled rule. One that only complaints hold back is reset instead."""
-    pool = _pool()
-    rule = curation.named(pool, args.name)
+    """Enable a disabled rule. If it is not disabled, but was replaced or has back-offs, reset it instead."""
+    pool = _open_pool()
+    rule = curation.find_rule(pool, args.name)
     backed_off = any(back_off.rule == rule.name for back_off in pool.back_offs())
     if not rule.disabled and (rule.replaced_by or backed_off):
         return _reset(args)
-    enabled = curation.switch(pool, args.name, disabled=False)
+    enabled = curation.set_disabled(pool, args.name, disabled=False)
     print(f"Enabled {', '.join(rule.name for rule in enabled)}.")
     return 0
 
 
 def _reset(args: Namespace) -> int:
     """Reset one rule or all, and say what that undid."""
-    done = curation.reset(_pool(), args.name)
+    undone = curation.reset(_open_pool(), args.name)
     sentences = []
-    if done.back_offs:
-        sentences.append(f"Ended {counted(done.back_offs, 'back-off')}.")
-    if done.restored:
-        sentences.append(f"Brought back {', '.join(done.restored)}.")
-    if done.forgotten:
-        sentences.append(f"Forgot {counted(len(done.forgotten), 'learned rule')}.")
+    if undone.back_offs:
+        sentences.append(f"Ended {counted(undone.back_offs, 'back-off')}.")
+    if undone.restored:
+        sentences.append(f"Brought back {', '.join(undone.restored)}.")
+    if undone.forgotten:
+        sentences.append(f"Forgot {counted(len(undone.forgotten), 'learned rule')}.")
     print(" ".join(sentences) or "There was nothing to undo.")
     return 0
 
 
 def _export(args: Namespace) -> int:
     """Write the rules in use that did not come with tersely, replacements included, to a file or standard output."""
-    in_use = [rule for rule in _pool().all() if rule.in_use]
+    in_use = [rule for rule in _open_pool().all() if rule.in_use]
     rules = [rule for rule in in_use if rule.parent or not rule.bundled]
     if not rules:
         raise RuleError("the pool has no learned or imported rules yet")
@@ -226,13 +227,15 @@ def _export(args: Namespace) -> int:
 
 def _import(args: Namespace) -> int:
     """Add each rule of a file that is well formed and passes the gate. Exit 1 if any is not."""
-    pool = _pool()
+    pool = _open_pool()
     added = []
     refused = []
     for rule in read_rules(args.file):
         if isinstance(rule, RuleError):
             refused.append(str(rule))
-        elif reason := curation.adopt(pool, rule):
+            continue
+        reason = curation.adopt(pool, rule)
+        if reason:
             refused.append(f"{args.file}: rule {rule.name!r}: {reason}")
         else:
             added.append(rule.name)

@@ -35,12 +35,12 @@ def summary(path: str, report: Report) -> str:
 
 
 def describe_notes(notes: Sequence[Note], limit: int | None = None, *, with_quotes: bool = True) -> list[str]:
-    """Return the lines that report every conflict, and up to `limit` likely duplicates."""
+    """Return printable lines for every conflict, and for up to `limit` likely duplicates (all, if it is None)."""
     duplicates = [note for note in notes if note.kind is NoteKind.DUPLICATE]
     lines = []
     for note in conflicts_among(notes) + duplicates[:limit]:
         what = "conflict, both kept" if note.kind is NoteKind.CONFLICT else "likely duplicate, both kept"
-        lines.append(f"{what} ({excerpt(note.detail)}): {_where(note.first)} and {_where(note.second)}")
+        lines.append(f"{what} ({excerpt(note.detail)}): {_location(note.first)} and {_location(note.second)}")
         if with_quotes:
             lines += [f"    {excerpt(quote.text)}" for quote in (note.first, note.second)]
     if limit is not None and len(duplicates) > limit:
@@ -61,10 +61,10 @@ def print_review(path: str, report: Report) -> None:
         console.print(title + Text(MEANINGS[status], "not bold dim"), soft_wrap=True)
         if console.is_terminal and console.width >= _SIDE_BY_SIDE:
             blank_line_below = (0, 0, 1, 0)
-            console.print(Padding(_side_by_side(changes), blank_line_below))
+            console.print(Padding(_side_by_side_table(changes), blank_line_below))
         else:
             for change in changes:
-                console.print(_stacked(change), soft_wrap=True)
+                console.print(_stacked_layout(change), soft_wrap=True)
 
 
 def print_diff(path: str, old: str, new: str) -> None:
@@ -87,49 +87,51 @@ def print_json(data: object) -> None:
     print(json.dumps(data, ensure_ascii=False, indent=2))
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """Return the path from the current folder, if it lies under it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _where(quote: Quote) -> str:
+def _location(quote: Quote) -> str:
     """Return a quotation's line, and its file if it has one."""
-    return f"{visible(shown(Path(quote.path)))}:{quote.line}" if quote.path else f"line {quote.line}"
+    return f"{visible(display_path(Path(quote.path)))}:{quote.line}" if quote.path else f"line {quote.line}"
 
 
-def _side_by_side(changes: list[Change]) -> Table:
-    """Return a table with a row for each change: the source's numbered lines on the left, the new
-    wording on the right.
-    """
+def _side_by_side_table(changes: list[Change]) -> Table:
+    """Return a table with a row for each change: the old lines on the left, the new wording on the right."""
     table = Table(show_header=False, show_lines=True, show_edge=False, expand=True, border_style="dim")
     table.add_column(ratio=1)
     table.add_column(ratio=1, overflow="fold")
     for change in changes:
         quotes = Table.grid(Column(justify="right", width=4, style="dim"), Column(overflow="fold"), padding=(0, 2))
         for quote in change.before:
-            quotes.add_row(str(quote.line), Text(_shortened(quote.text)))
-        table.add_row(quotes, _after(change))
+            quotes.add_row(str(quote.line), Text(_truncate_lines(quote.text)))
+        table.add_row(quotes, _new_wording(change))
     return table
 
 
-def _stacked(change: Change) -> Text:
-    """Return one change for a narrow screen: the source's numbered lines, and under them an arrow
-    and the new wording.
-    """
+def _stacked_layout(change: Change) -> Text:
+    """Return one change for a narrow screen: the old lines, and below them an arrow and the new wording."""
     arrow = "   ->  "
     line_break = "\n" + " " * len(arrow)
     lines = []
     for quote in change.before:
-        source = _shortened(quote.text).replace("\n", line_break)
+        source = _truncate_lines(quote.text).replace("\n", line_break)
         lines.append(Text.assemble((f"{quote.line:>5}  ", "dim"), source))
-    wording = Text(line_break).join(_after(change).split("\n"))
+    wording_lines = _new_wording(change).split("\n")
+    wording = Text(line_break).join(wording_lines)
     lines.append(Text.assemble((arrow, "dim"), wording))
-    return Text("\n").join([*lines, Text()])
+    lines.append(Text())  # a blank line between changes
+    return Text("\n").join(lines)
 
 
-def _after(change: Change) -> Text:
-    """Return a change's new wording, then where it stands and any note on it."""
-    text = Text.assemble((_shortened(change.after), "green") if change.after else ("(nothing)", "dim"))
+def _new_wording(change: Change) -> Text:
+    """Return a change's new wording, followed by its location and its note if it has them."""
+    text = Text()
+    if change.after:
+        text.append(_truncate_lines(change.after), "green")
+    else:
+        text.append("(nothing)", "dim")
     if change.place:
         text.append(f"\nin {excerpt(change.place, 80)}", "dim")
     if change.note:
@@ -137,8 +139,8 @@ def _after(change: Change) -> Text:
     return text
 
 
-def _shortened(text: str) -> str:
-    """Return the text made printable. If it is long, a count stands for its later lines."""
+def _truncate_lines(text: str) -> str:
+    """Return the text made printable. A long one is cut, and ends in "... and 5 more lines"."""
     lines = [visible(line) for line in text.split("\n")]
     if len(lines) > _SHOWN_LINES + 1:
         lines = [*lines[:_SHOWN_LINES], f"... and {len(lines) - _SHOWN_LINES} more lines"]

@@ -21,7 +21,7 @@ from tersely.cli.options import (
     audit_model_from,
     model_from,
 )
-from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, shown, summary
+from tersely.cli.skill_output import describe_notes, display_path, print_diff, print_json, print_review, summary
 from tersely.context import HOSTS
 from tersely.context.shared import loaded_by_hosts
 from tersely.skills.library import writing
@@ -56,21 +56,21 @@ def _zip(args: argparse.Namespace) -> int:
     if args.output == _STDOUT and not _is_one_file(args):
         raise SkillError("several files can't go to standard output; give -o a path")
     library = Library(Path(args.path))
-    if _is_same_file(args.path, args.output):
+    if _is_same_file(args.path, args.output):  # treat it as --write, so that it can be undone
         args.write = True
     if args.html:
         _check_page_path(args.html, library)
-    folder = _compressed(library, args)
-    loaded = loaded_by_hosts(folder)  # before the files change
-    _write(folder, args)
+    folder = _compress(library, args)
+    tokens_by_host = loaded_by_hosts(folder)  # before the files change
+    _write_outputs(folder, args)
     for why in folder.skipped:
         print(f"tersely: left as it is: {why}", file=sys.stderr)
     if not args.json:
-        _print_result(folder, loaded, args)
+        _print_result(folder, tokens_by_host, args)
     elif _is_one_file(args):
-        print_json(_file_data(folder.files[0]) | {"path": args.path})
+        print_json(_file_json(folder.files[0]) | {"path": args.path})
     else:
-        print_json(_folder_data(folder, loaded))
+        print_json(_folder_json(folder, tokens_by_host))
     return 0
 
 
@@ -87,18 +87,18 @@ def _is_same_file(path: str, output: str | None) -> bool:
 
 
 def _check_page_path(path: str, library: Library) -> None:
-    """Refuse, before any work is paid for, an HTML page that can't be written or would replace a skill."""
+    """Raise an error if the HTML page can't be written or would replace a skill. Call it before paying a model."""
     check_writable(path)
     if Path(os.path.abspath(path)) in library.texts:
         raise SkillError(f"{path} is a skill; give --html another name")
 
 
-def _compressed(library: Library, args: argparse.Namespace) -> Folder:
+def _compress(library: Library, args: argparse.Namespace) -> Folder:
     """Compress the library, with a progress bar on a terminal. Raises ModelError if the model failed on any file."""
     model = model_from(args)
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with _workers(args, library, has_model=model is not None) as workers, bar:
+    with _open_workers(args, library, has_model=model is not None) as workers, bar:
         task = bar.add_task("Compressing", total=None)
         folder = zip_folder(
             library,
@@ -115,10 +115,10 @@ def _compressed(library: Library, args: argparse.Namespace) -> Folder:
 
 
 @contextmanager
-def _workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> Iterator[Workers]:
-    """Yield what compresses the files: this thread for one file, threads for a model, and else processes or a cluster.
+def _open_workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> Iterator[Workers]:
+    """Yield the workers that compress the files: threads with a model, and otherwise processes or a cluster.
 
-    A model is shared by threads of this process, since its keys and its cache stay here.
+    A model needs threads because its keys and its cache stay in this process. One file needs no parallel workers.
     """
     if has_model and args.cluster:
         raise SkillError("--cluster runs offline compression only; add --model none")
@@ -133,58 +133,58 @@ def _workers(args: argparse.Namespace, library: Library, *, has_model: bool) -> 
             yield workers
 
 
-def _write(folder: Folder, args: argparse.Namespace) -> None:
+def _write_outputs(folder: Folder, args: argparse.Namespace) -> None:
     """Write the files that the arguments ask for: the HTML page, and the result in place or as a copy."""
     if args.html:
-        write_atomic(args.html, review_page({shown(file.path): file.zipped.report for file in folder.files}))
+        write_atomic(args.html, review_page({display_path(file.path): file.zipped.report for file in folder.files}))
     if args.write:
         writing.write_in_place(folder.root, folder.writes())
     elif args.output not in (None, _STDOUT):
         writing.write_copy(folder, args.output)
 
 
-def _print_result(folder: Folder, loaded: dict[str, Tokens], args: argparse.Namespace) -> None:
+def _print_result(folder: Folder, tokens_by_host: dict[str, Tokens], args: argparse.Namespace) -> None:
     """Print the new text or a preview, unless it was written. The summary goes to standard error."""
     if args.output == _STDOUT:
         sys.stdout.write(folder.files[0].zipped.text)
     elif not args.write and not args.output:
-        _preview(folder)
+        _print_preview(folder)
     sys.stdout.flush()
-    lines = _file_summary(folder.files[0]) if _is_one_file(args) else _folder_summary(folder, loaded)
-    print("\n".join([*lines, *_advice(folder, args)]), file=sys.stderr)
+    lines = _file_summary(folder.files[0]) if _is_one_file(args) else _folder_summary(folder, tokens_by_host)
+    print("\n".join([*lines, *_next_steps(folder, args)]), file=sys.stderr)
 
 
-def _preview(folder: Folder) -> None:
+def _print_preview(folder: Folder) -> None:
     """Print a diff of each change. A model's rewrite, whose diff would be useless, gets a review."""
     for file in folder.files:
         if file.zipped.report.calls:
-            print_review(shown(file.path), file.zipped.report)
+            print_review(display_path(file.path), file.zipped.report)
         else:
             for write in file.writes():
-                print_diff(shown(write.path), write.before or "", write.after)
+                print_diff(display_path(write.path), write.before or "", write.after)
 
 
 def _file_summary(file: File) -> Iterator[str]:
     """Yield the lines on a single file: its notes with their quotations, and what was saved."""
     yield from describe_notes(file.zipped.report.notes, _SHOWN_DUPLICATES)
-    yield summary(shown(file.path), file.zipped.report)
+    yield summary(display_path(file.path), file.zipped.report)
 
 
-def _folder_summary(folder: Folder, loaded: dict[str, Tokens]) -> Iterator[str]:
+def _folder_summary(folder: Folder, tokens_by_host: dict[str, Tokens]) -> Iterator[str]:
     """Yield the lines on a folder: each file in brief, the notes between files, and the totals."""
     for file in folder.files:
-        yield from _file_in_brief(file)
+        yield from _brief_file_summary(file)
     yield from describe_notes(folder.notes, _SHOWN_DUPLICATES)
-    for host, tokens in loaded.items():
-        yield f"Always loaded by {HOSTS[host].title}: {_change(tokens)}"
-    if not loaded:
-        yield f"Always loaded once a skill is used: {_change(folder.always_loaded)}"
-    yield f"In all files: {_change(folder.total)}"
+    for host, tokens in tokens_by_host.items():
+        yield f"Always loaded by {HOSTS[host].title}: {_format_token_change(tokens)}"
+    if not tokens_by_host:
+        yield f"Always loaded once a skill is used: {_format_token_change(folder.always_loaded)}"
+    yield f"In all files: {_format_token_change(folder.total)}"
 
 
-def _file_in_brief(file: File) -> Iterator[str]:
+def _brief_file_summary(file: File) -> Iterator[str]:
     """Yield the lines on one of several files: where its conflicts are, what was saved, and what was split off."""
-    name = shown(file.path)
+    name = display_path(file.path)
     report = file.zipped.report
     for line in describe_notes(report.notes, limit=0, with_quotes=False):
         yield f"{name}: {line}"
@@ -194,7 +194,7 @@ def _file_in_brief(file: File) -> Iterator[str]:
         yield f"{name}: moved to {moved.name}"
 
 
-def _advice(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
+def _next_steps(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
     """Yield what the user may want to do next."""
     if folder.writes() and args.write:
         yield "Written; `tersely skill undo` with this path reverses it."
@@ -204,32 +204,33 @@ def _advice(folder: Folder, args: argparse.Namespace) -> Iterator[str]:
         yield "Without a model only exact repeats go. For a rewrite, add --model claude, codex or gemini."
 
 
-def _change(tokens: Tokens) -> str:
+def _format_token_change(tokens: Tokens) -> str:
     """Return the counts as in `1,200 -> 900 tokens (-25.0%)`."""
     growth = (tokens.after - tokens.before) / max(1, tokens.before)
     return f"{tokens.before:,} -> {tokens.after:,} tokens ({growth:+.1%})"
 
 
-def _file_data(file: File) -> dict[str, object]:
-    return {"path": shown(file.path), **file.zipped.report.to_dict(), "text": file.zipped.text}
+def _file_json(file: File) -> dict[str, object]:
+    return {"path": display_path(file.path), **file.zipped.report.to_dict(), "text": file.zipped.text}
 
 
-def _folder_data(folder: Folder, loaded: dict[str, Tokens]) -> dict[str, object]:
+def _folder_json(folder: Folder, tokens_by_host: dict[str, Tokens]) -> dict[str, object]:
     """Return the report on a folder as JSON data.
 
     Files that were split off are listed after the one that they came from.
     """
-    always_loaded = next(iter(loaded.values()), folder.always_loaded)  # the first host's, if any loads this folder
+    # The headline figure is the first host's, or the skills' own if no host loads this folder.
+    always_loaded = next(iter(tokens_by_host.values()), folder.always_loaded)
     files: list[dict[str, object]] = []
     for file in folder.files:
         names = [moved.name for moved in file.zipped.moved]
-        files.append(_file_data(file) | {"always_loaded": file.always_loaded, "moved": names})
+        files.append(_file_json(file) | {"always_loaded": file.always_loaded, "moved": names})
         for moved in file.zipped.moved:
-            path = shown(file.path.parent / moved.name)
+            path = display_path(file.path.parent / moved.name)
             files.append({"path": path, "always_loaded": False, "moved": [], "text": moved.text})
     return {
         "always_loaded": asdict(always_loaded),
-        "hosts": {host: asdict(tokens) for host, tokens in loaded.items()},
+        "hosts": {host: asdict(tokens) for host, tokens in tokens_by_host.items()},
         "total": asdict(folder.total),
         "files": files,
         "notes": [asdict(note) for note in folder.notes],

@@ -19,8 +19,8 @@ from tersely.skills.library.joining import with_split_files
 from tersely.skills.parse.contract import Contract, Unit
 from tersely.support.errors import ModelError
 
-_LOSS = 1
-_FOR_A_READER = 3
+_EXIT_LOSS = 1
+_EXIT_NEEDS_REVIEW = 3
 
 
 def add_skill(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +61,8 @@ def _add_undo(parser: argparse.ArgumentParser) -> None:
 def _audit(args: argparse.Namespace) -> int:
     """Compare two versions of a skill, and report what the new one may have lost."""
     old = read_skill(args.old)
-    findings = audit_skill(old, with_split_files(Path(args.new), Path(args.old)), model=model_from(args))
+    new = with_split_files(Path(args.new), Path(args.old))
+    findings = audit_skill(old, new, model=model_from(args))
     if args.json:
         print_json({"ok": not findings, "findings": [asdict(finding) for finding in findings]})
     else:
@@ -72,7 +73,7 @@ def _audit(args: argparse.Namespace) -> int:
 def _exit_status(findings: list[Finding]) -> int:
     if not findings:
         return 0
-    return _LOSS if any(finding.is_loss for finding in findings) else _FOR_A_READER
+    return _EXIT_LOSS if any(finding.is_loss for finding in findings) else _EXIT_NEEDS_REVIEW
 
 
 def _print_findings(findings: list[Finding], old_path: str, new_path: str) -> None:
@@ -81,8 +82,11 @@ def _print_findings(findings: list[Finding], old_path: str, new_path: str) -> No
         place = f"{old_path}:{finding.line}" if finding.line else new_path
         print(f"{place}: {finding.kind}: {excerpt(finding.detail, 300)}\n    {excerpt(finding.text)}")
     kinds = Counter(finding.kind for finding in findings)
-    print(", ".join(f"{number} {kind}" for kind, number in kinds.items()) or f"{new_path} keeps all of {old_path}")
-    if _exit_status(findings) == _FOR_A_READER:
+    if findings:
+        print(", ".join(f"{number} {kind}" for kind, number in kinds.items()))
+    else:
+        print(f"{new_path} keeps all of {old_path}")
+    if _exit_status(findings) == _EXIT_NEEDS_REVIEW:
         print("No loss can be shown. Read the reworded text, or let a model judge it with --model or --ask.")
 
 
@@ -94,7 +98,7 @@ def _inspect(args: argparse.Namespace) -> int:
         raise ModelError(report.faults[0])
     units = Contract(normalise(source)).units
     if args.json:
-        print_json({"path": args.path, "units": list(map(_unit_data, units)), **report.to_dict()})
+        print_json({"path": args.path, "units": list(map(_unit_json, units)), **report.to_dict()})
         return 0
     print("unit   line")
     for unit in units:
@@ -104,7 +108,7 @@ def _inspect(args: argparse.Namespace) -> int:
     return 0
 
 
-def _unit_data(unit: Unit) -> dict[str, object]:
+def _unit_json(unit: Unit) -> dict[str, object]:
     """Return a unit as JSON data."""
     return {
         "number": unit.number,

@@ -23,8 +23,10 @@ SPEC_FORMS = "claude, codex, gemini, openai:NAME, openai:NAME@URL, command:PROGR
 
 
 def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout: float = 600) -> Model:
-    """Return the model that `spec` names. Nothing is sent or started before the first question."""
-    kind, _, rest = (part.strip() for part in spec.partition(":"))
+    """Return the model that `spec` names, such as `claude` or `openai:NAME@URL`. Nothing is contacted yet."""
+    kind, _, rest = spec.partition(":")
+    kind = kind.strip()
+    rest = rest.strip()
     if kind == "ask" and rest:
         return ask_folder(rest)
     transport: Transport
@@ -40,7 +42,7 @@ def open_model(spec: str, *, home: str | os.PathLike[str] | None = None, timeout
 
 
 def ask_folder(dir: str | os.PathLike[str]) -> Model:
-    """Return a model that is whoever answers the request files in `dir`. The answer files are its cache."""
+    """Return a model that writes each request as a file in `dir`, for a person or an agent to answer there."""
     return Model(Folder(Path(dir).expanduser().absolute()), attempts=1)
 
 

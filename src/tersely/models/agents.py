@@ -23,48 +23,49 @@ _CODEX_TOOL_FEATURES = (
 )
 
 
-def _claude(printed: str) -> Reply:
+def _parse_claude(printed: str) -> Reply:
     """Return the reply in what Claude Code prints: one JSON object with the result and its tokens."""
     result = json.loads(printed)
     if isinstance(result, list):  # with `verbose` set, it prints every message
         result = result[-1]
     usage = result["usage"]
-    read = usage["input_tokens"] + usage["cache_creation_input_tokens"] + usage["cache_read_input_tokens"]
+    input_tokens = usage["input_tokens"] + usage["cache_creation_input_tokens"] + usage["cache_read_input_tokens"]
     text = str(result["result"])
-    return Reply(text, tokens=(read, usage["output_tokens"]), unusable=text if result["is_error"] else "")
+    error_message = text if result["is_error"] else ""
+    return Reply(text, tokens=(input_tokens, usage["output_tokens"]), unusable=error_message)
 
 
-def _codex(printed: str) -> Reply:
+def _parse_codex(printed: str) -> Reply:
     """Return the reply in what Codex prints: an event on each line, with the tokens in the last."""
     events = [json.loads(line) for line in printed.split("\n") if line.startswith("{")]
     items = [event["item"] for event in events if event["type"] == "item.completed"]
-    said = [item["text"] for item in items if item["type"] == "agent_message"]
+    messages = [item["text"] for item in items if item["type"] == "agent_message"]
     usage = events[-1]["usage"]
-    return Reply(said[-1], tokens=(usage["input_tokens"], usage["output_tokens"]))
+    return Reply(messages[-1], tokens=(usage["input_tokens"], usage["output_tokens"]))
 
 
-def _gemini(printed: str) -> Reply:
+def _parse_gemini(printed: str) -> Reply:
     """Return the reply in what Gemini CLI prints: one JSON object, with tokens for each model that it used."""
     result = json.loads(printed)
     counts = [model["tokens"] for model in result["stats"]["models"].values()]
-    read = sum(tokens["prompt"] for tokens in counts)
+    input_tokens = sum(tokens["prompt"] for tokens in counts)
     total = sum(tokens["total"] for tokens in counts)
-    return Reply(result["response"], tokens=(read, total - read))
+    return Reply(result["response"], tokens=(input_tokens, total - input_tokens))
 
 
-def _without_codex_servers(timeout: float) -> list[str]:
-    """Arguments that switch off each of the user's MCP servers. Codex has no one switch for them all."""
-    printed = Command(["codex", "mcp", "list", "--json", "--disable=plugins"], timeout).run("")
+def _arguments_to_disable_codex_mcp(timeout: float) -> list[str]:
+    """Return Codex arguments that disable each of the user's MCP servers. Codex has no single switch for that."""
+    printed = Command(["codex", "mcp", "list", "--json", "--disable=plugins"], timeout).run(prompt="")
     entries = [f"{json.dumps(server['name'])}={{enabled=false}}" for server in json.loads(printed)]
     return ["-c", "mcp_servers={" + ",".join(entries) + "}"]
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _AgentSpec:
     """How to start one agent, and how to read what it prints."""
 
     arguments: tuple[str, ...]
-    read: Callable[[str], Reply]
+    parse: Callable[[str], Reply]
     files: dict[str, str] = field(default_factory=dict)  # for the folder that it starts in
     env: dict[str, str] = field(default_factory=dict)
     more_arguments: Callable[[float], list[str]] | None = None  # those that depend on the user's set-up
@@ -72,27 +73,27 @@ class _Recipe:
 
 # The prompt quotes text that nobody has vetted, so each agent runs without tools where it can, or else read-only.
 AGENTS = {
-    "claude": _Recipe(
+    "claude": _AgentSpec(
         (
             *("-p", "--output-format", "json", "--no-session-persistence"),
             *("--safe-mode", "--strict-mcp-config", "--tools", "", "--system-prompt", _ROLE),
         ),
-        _claude,
+        _parse_claude,
     ),
-    "codex": _Recipe(
+    "codex": _AgentSpec(
         (
             *("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"),
             *(f"--disable={feature}" for feature in _CODEX_TOOL_FEATURES),
             *("-c", "web_search=disabled", "-c", "agents.enabled=false"),
             *("-c", f"model_instructions_file={OWN_FOLDER}/role.md"),
         ),
-        _codex,
+        _parse_codex,
         files={"role.md": _ROLE},
-        more_arguments=_without_codex_servers,
+        more_arguments=_arguments_to_disable_codex_mcp,
     ),
-    "gemini": _Recipe(
+    "gemini": _AgentSpec(
         ("--output-format", "json", "--skip-trust", "--extensions", "none", "--policy", "no-tools.toml"),
-        _gemini,
+        _parse_gemini,
         files={"role.md": _ROLE, "no-tools.toml": '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'},
         env={"GEMINI_SYSTEM_MD": "role.md"},
     ),
@@ -101,27 +102,28 @@ AGENTS = {
 
 class Agent:
     def __init__(self, program: str, model: str, timeout: float) -> None:
-        """Prepare to run the agent `program`. `model` is its own name for one, or empty for its default."""
+        """Prepare to run the agent `program`. `model` goes to its `--model` option; empty means its default."""
         self.name = f"{program}:{model}" if model else program
         self._program = program
         self._model = model
         self._timeout = timeout
-        self._recipe = AGENTS[program]
+        self._spec = AGENTS[program]
 
     def send(self, request: Request) -> Reply:
         """Run the agent on the request, and take its reply out of what it prints."""
         printed = ""
         try:
             printed = self._command.run(request.text)
-            return self._recipe.read(printed)
+            return self._spec.parse(printed)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(f"its reply is not in the form that tersely knows: {printed[-300:]}") from None
 
     @cached_property
     def _command(self) -> Command:
-        words = [self._program, *self._recipe.arguments]
-        if self._recipe.more_arguments:
-            words += self._recipe.more_arguments(self._timeout)
+        """The command that starts the agent. It is built on first use, since that may have to run the agent."""
+        words = [self._program, *self._spec.arguments]
+        if self._spec.more_arguments:
+            words += self._spec.more_arguments(self._timeout)
         if self._model:
             words.append(f"--model={self._model}")
-        return Command(words, self._timeout, files=self._recipe.files, env=self._recipe.env)
+        return Command(words, self._timeout, files=self._spec.files, env=self._spec.env)

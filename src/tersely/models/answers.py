@@ -23,22 +23,22 @@ def parse_answer(reply: str, schema: type[T]) -> T:
     Raises ValueError, saying what is wrong in words that the model or the user can act on.
     """
     fields = {field.alias or name for name, field in schema.model_fields.items()}
-    answer = _only_object(_after_reasoning(reply), fields)
+    answer = _single_answer_object(_after_reasoning(reply), fields)
     try:
         return schema.model_validate_json(json.dumps(answer))
     except ValidationError as error:
-        raise ValueError(f"the answer does not fit the schema ({_described(error)})") from None
+        raise ValueError(f"the answer does not fit the schema ({_describe_errors(error)})") from None
 
 
-def _only_object(reply: str, fields: set[str]) -> dict[str, Any]:
-    """Return the one JSON object in the reply that has any of the fields, or `{}` if the reply is just that.
+def _single_answer_object(reply: str, fields: set[str]) -> dict[str, Any]:
+    """Return the one JSON object in the reply that has any of the `fields`. Raises ValueError for none or several.
 
-    A schema whose fields all have defaults fits any object, and such an answer often means "nothing was lost". So a
-    part of a broken object, an object with none of the fields, and one of two different answers never count.
+    This is strict because a schema whose fields all have defaults fits any object, and an empty answer often means
+    "nothing was lost". So `{}` counts only if it is the whole reply.
     """
     if _EMPTY_OBJECT.fullmatch(reply.strip()):
         return {}
-    found = [data for data in _objects(reply) if fields & data.keys()]
+    found = [data for data in _json_objects(reply) if fields & data.keys()]
     if not found:
         raise ValueError(f"the answer holds no JSON object with the fields {', '.join(sorted(fields))}")
     if any(data != found[0] for data in found):
@@ -46,7 +46,7 @@ def _only_object(reply: str, fields: set[str]) -> dict[str, Any]:
     return found[0]
 
 
-def _described(error: ValidationError) -> str:
+def _describe_errors(error: ValidationError) -> str:
     """Return the first few faults, each after the path of its field."""
     faults = []
     for fault in error.errors()[:_SHOWN_FAULTS]:
@@ -56,16 +56,14 @@ def _described(error: ValidationError) -> str:
 
 
 def _after_reasoning(reply: str) -> str:
-    """Return the reply without the reasoning at its start.
-
-    Some chat templates put `<think>` into the prompt instead.
-    """
+    """Return the reply without the model's `<think>...</think>` reasoning at its start."""
     if reply.lstrip().startswith("<think>"):
         return reply.partition("</think>")[2]
+    # Some chat templates put `<think>` into the prompt, so that the reply has only the closing tag.
     return _REASONING_END.split(reply, maxsplit=1)[-1]
 
 
-def _objects(reply: str) -> Iterator[dict[str, Any]]:
+def _json_objects(reply: str) -> Iterator[dict[str, Any]]:
     """Yield the outermost JSON objects, whatever stands between them. Raises ValueError at one that is broken."""
     decoder = json.JSONDecoder(strict=False)
     position = 0

@@ -16,7 +16,7 @@ class Cache:
         self._max_bytes = max_bytes
 
     def get(self, key: str) -> str | None:
-        """Return the stored answer, which now counts as just used; None if there is none."""
+        """Return the cached answer and mark it as recently used. Return None if there is none."""
         path = self._path(key)
         try:
             os.utime(path)
@@ -25,21 +25,21 @@ class Cache:
             return None
 
     def put(self, key: str, text: str) -> None:
-        """Store an answer where only this user can read it, and make room."""
+        """Store an answer where only this user can read it, and evict old ones if the cache is full."""
         with contextlib.suppress(OSError, WriteError):
             for folder in self._folder.parent, self._folder:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             write_atomic(self._path(key), text.encode(errors="replace"), private=True)
-            self._drop_least_used()
+            self._evict_oldest()
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.v1"
 
-    def _drop_least_used(self) -> None:
-        """Delete the answers that were used longest ago, as far as they exceed either limit."""
-        entries = sorted(os.scandir(self._folder), key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
-        size = 0
-        for count, entry in enumerate(entries, 1):
-            size += entry.stat().st_size
-            if count > self._max_entries or size > self._max_bytes:
+    def _evict_oldest(self) -> None:
+        """Delete the least recently used answers until the cache is within its limits of entries and bytes."""
+        newest_first = sorted(os.scandir(self._folder), key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
+        total_bytes = 0
+        for count, entry in enumerate(newest_first, 1):
+            total_bytes += entry.stat().st_size
+            if count > self._max_entries or total_bytes > self._max_bytes:
                 os.unlink(entry)

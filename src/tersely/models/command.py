@@ -21,7 +21,7 @@ from tersely.support.secrets import mask
 
 OWN_FOLDER = "<own folder>"  # in an argument, it stands for the folder that the program starts in
 _POLL_SECONDS = 0.05
-_LAST_WORDS_CHARS = 400  # of a program that failed
+_ERROR_OUTPUT_CHARS = 400  # of a program that failed
 
 
 def split_words(line: str) -> list[str]:
@@ -43,7 +43,10 @@ class Command:
         files: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """Prepare a program that starts in a folder that holds only `files`, with `env` added to our environment."""
+        """Prepare to run the command line `words` in a temporary folder.
+
+        `files` maps the name of each file to create there to its text. `env` holds additional environment variables.
+        """
         self.name = f"command:{shlex.join(words)}"
         self._program, *self._arguments = words
         self._timeout = timeout
@@ -60,15 +63,15 @@ class Command:
         if not program:
             raise ModelError(f"no program named {self._program!r} was found")
         try:
-            return self._run([os.path.abspath(program), *self._arguments], prompt)
+            return self._run_process([os.path.abspath(program), *self._arguments], prompt)
         except OSError as error:
             raise ModelError(str(error)) from None
 
-    def _run(self, argv: list[str], prompt: str) -> str:
+    def _run_process(self, argv: list[str], prompt: str) -> str:
         """Run the program to its end, with the prompt on standard input. Raises ModelError if it fails."""
         # Files in place of pipes mean that neither side can block the other.
         with (
-            self._own_folder() as folder,
+            self._working_folder() as folder,
             TemporaryFile() as stdin,
             TemporaryFile() as stdout,
             TemporaryFile() as stderr,
@@ -81,16 +84,16 @@ class Command:
                 argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, env=env, start_new_session=True
             )
             try:
-                self._wait(child, stdout, stderr)
+                self._wait_for_exit(child, stdout, stderr)
             finally:
-                _stop(child)
+                _kill_if_running(child)
             if child.returncode:
-                last_words = mask(_text(stderr) or _text(stdout))[-_LAST_WORDS_CHARS:]
-                raise ModelError(f"exited with status {child.returncode}. {last_words}".strip())
-            return _text(stdout)
+                end_of_output = mask(_read_output(stderr) or _read_output(stdout))[-_ERROR_OUTPUT_CHARS:]
+                raise ModelError(f"exited with status {child.returncode}. {end_of_output}".strip())
+            return _read_output(stdout)
 
     @contextlib.contextmanager
-    def _own_folder(self) -> Iterator[str]:
+    def _working_folder(self) -> Iterator[str]:
         """Yield a temporary folder with only the program's files, so that an agent loads no project's instructions."""
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name, text in self._files.items():
@@ -98,14 +101,15 @@ class Command:
             yield folder
 
     def _environment(self, folder: str) -> dict[str, str]:
-        """Return our environment less our API key. tersely is off in it, so that an agent's hooks
-        ask no model in turn.
+        """Return the program's environment, without tersely's API key.
+
+        TERSELY_OFF keeps an agent's own tersely hooks from asking a model in turn.
         """
         env = {**os.environ, **self._env, "TERSELY_OFF": "1", "PWD": folder}
         env.pop("TERSELY_API_KEY", None)
         return env
 
-    def _wait(self, child: subprocess.Popen[bytes], *outputs: IO[bytes]) -> None:
+    def _wait_for_exit(self, child: subprocess.Popen[bytes], *outputs: IO[bytes]) -> None:
         """Wait for the program to end. Raises ModelError if it takes too long or prints too much."""
         deadline = time.monotonic() + self._timeout
         while child.returncode is None:
@@ -117,7 +121,7 @@ class Command:
                 raise ModelError(f"printed over the limit of {MAX_REPLY_BYTES:,} bytes")
 
 
-def _stop(child: subprocess.Popen[bytes]) -> None:
+def _kill_if_running(child: subprocess.Popen[bytes]) -> None:
     """Kill the program if it still runs. Outside Windows, all that it started goes with it."""
     if child.poll() is None:
         if sys.platform == "win32":
@@ -127,7 +131,7 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
         child.wait()
 
 
-def _text(output: IO[bytes]) -> str:
+def _read_output(output: IO[bytes]) -> str:
     """Return all that the program wrote to this file."""
     output.seek(0)
     return output.read(MAX_REPLY_BYTES).decode("utf-8-sig", errors="replace").strip()

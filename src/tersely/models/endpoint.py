@@ -25,18 +25,22 @@ _GEMINI_DELAY = re.compile(rf'"retryDelay"\s*:\s*"{_NUMBER}s"')
 
 class Endpoint:
     def __init__(self, target: str, timeout: float) -> None:
-        """Prepare to ask `NAME` or `NAME@URL`. Each form has its own key, so OpenAI's never goes to a URL in a spec."""
-        named = _NAME_AT_URL.fullmatch(target)
-        if named:
-            self._model = named["name"]
+        """Prepare to ask the model `target`, which is `NAME` or `NAME@URL`.
+
+        The second form reads its key from TERSELY_API_KEY, so that the user's OpenAI key is never sent to that URL.
+        """
+        name_at_url = _NAME_AT_URL.fullmatch(target)
+        if name_at_url:
+            self._model = name_at_url["name"]
             self._key_name = "TERSELY_API_KEY"
-            url = named["url"]
+            url = name_at_url["url"]
         else:
             self._model = target
             self._key_name = "OPENAI_API_KEY"
             url = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        base = _plain_url(url)
-        if "://" in self._model or not self._model or not base:
+        base = _parse_safe_url(url)
+        is_model_name = self._model != "" and "://" not in self._model
+        if not is_model_name or not base:
             raise ModelError(
                 "write an endpoint as openai:NAME@http(s)://HOST/PATH, with no password in the URL and no query but "
                 f"?{_AZURE_VERSION}=; its key goes in {self._key_name}"
@@ -45,20 +49,20 @@ class Endpoint:
         base_path = base.path.rstrip("/").removesuffix("/chat/completions")
         self._url = base._replace(path=f"{base_path}/chat/completions")
         self._timeout = timeout
-        self._takes_schema = True
+        self._supports_schema = True
 
     def send(self, request: Request) -> Reply:
-        """Post the request. If the server takes no schema, post it again without one; the prompt states it too."""
-        key = self._key()
+        """Post the request. If the server rejects `response_format`, post again without it."""
+        key = self._api_key()
         response = post(self._url, self._body(request), self._headers(key), self._timeout)
         if response.status == HTTPStatus.OK:
-            return _reply(response.text)
-        if self._takes_schema and _refuses_schema(response):
-            self._takes_schema = False
+            return _parse_reply(response.text)
+        if self._supports_schema and _refuses_schema(response):
+            self._supports_schema = False  # the prompt states the schema too
             return self.send(request)
-        raise self._refusal(response, key)
+        raise self._error_for(response, key)
 
-    def _key(self) -> str:
+    def _api_key(self) -> str:
         """Return the API key from the environment. It may be empty for any server but OpenAI's."""
         key = os.environ.get(self._key_name, "").strip()
         if not key and self._url.hostname == "api.openai.com":
@@ -70,18 +74,19 @@ class Endpoint:
     def _body(self, request: Request) -> dict[str, Any]:
         """Return the JSON to post: one message, and the answer's schema if the server takes one."""
         body: dict[str, Any] = {"model": self._model, "messages": [{"role": "user", "content": request.text}]}
-        if self._takes_schema:
+        if self._supports_schema:
             schema = {"name": "answer", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
     def _headers(self, key: str) -> dict[str, str]:
-        """Return the header that carries the key. Azure, the only server whose URL has a query, wants its own."""
+        """Return the header that carries the API key, if there is a key."""
         if not key:
             return {}
-        return {"api-key": key} if self._url.query else {"Authorization": f"Bearer {key}"}
+        is_azure = bool(self._url.query)  # only Azure's `?api-version=` is allowed as a query
+        return {"api-key": key} if is_azure else {"Authorization": f"Bearer {key}"}
 
-    def _refusal(self, response: Response, key: str) -> ModelError:
+    def _error_for(self, response: Response, key: str) -> ModelError:
         """Return the error for a request that failed, with the key masked. It is Busy if another try may work."""
         hint = ""
         if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
@@ -92,7 +97,7 @@ class Endpoint:
         if key:
             detail = detail.replace(key, MASK)
         message = f"HTTP {response.status}{hint} {detail}".strip()
-        return Busy(message, _wait(response)) if _is_temporary(response) else ModelError(message)
+        return Busy(message, _retry_delay(response)) if _is_temporary(response) else ModelError(message)
 
 
 def _refuses_schema(response: Response) -> bool:
@@ -108,29 +113,33 @@ def _is_temporary(response: Response) -> bool:
     return is_server_fault or response.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-def _plain_url(url: str) -> SplitResult | None:
-    """Return the URL's parts, unless it is malformed or could hold a secret."""
+def _parse_safe_url(url: str) -> SplitResult | None:
+    """Return the URL's parts; None if it is malformed, or has a password or a query that could hold a secret."""
     try:
         parts = urlsplit(url)
         is_reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         return None
-    has_other_query = bool(parts.query) and list(parse_qs(parts.query, keep_blank_values=True)) != [_AZURE_VERSION]
-    return parts if is_reachable and "@" not in parts.netloc and not has_other_query else None
+    has_credentials = "@" in parts.netloc
+    query_names = list(parse_qs(parts.query, keep_blank_values=True))
+    is_query_allowed = not parts.query or query_names == [_AZURE_VERSION]
+    return parts if is_reachable and is_query_allowed and not has_credentials else None
 
 
 def _error_message(body: str) -> str:
     """Return the message in an error's JSON, or the whole body if it has another form."""
     try:
         data = json.loads(body)
-        error = (data[0] if isinstance(data, list) else data)["error"]  # Gemini sends a list of one
+        if isinstance(data, list):  # Gemini sends a list of one
+            data = data[0]
+        error = data["error"]
         return str(error["message"] if isinstance(error, dict) else error)
     except (ValueError, LookupError, TypeError, RecursionError):
         return body
 
 
-def _wait(response: Response) -> float | None:
-    """Return the pause that the server asks for, in seconds."""
+def _retry_delay(response: Response) -> float | None:
+    """Return the seconds that the server asks to wait before a retry; None if it names none."""
     milliseconds = re.fullmatch(_NUMBER, response.headers.get("retry-after-ms", ""))
     if milliseconds:
         return float(milliseconds[1]) / 1000
@@ -138,28 +147,28 @@ def _wait(response: Response) -> float | None:
     return float(seconds[1]) if seconds else None
 
 
-def _reply(body: str) -> Reply:
+def _parse_reply(body: str) -> Reply:
     """Return the reply in a chat completion. Raises ModelError if the body is something else."""
     try:
         data = json.loads(body)
         choice = data["choices"][0]
-        text = _text(choice["message"].get("content") or "")
+        text = _content_text(choice["message"].get("content") or "")
         usage = data.get("usage") or {}
-        read = usage.get("prompt_tokens")
-        written = usage.get("completion_tokens")
+        input_tokens = usage.get("prompt_tokens")
+        output_tokens = usage.get("completion_tokens")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ModelError("the reply is not a chat completion; check the URL, which often ends in /v1") from None
-    return Reply(text, tokens=_counts(read, written), unusable=_why_unusable(choice))
+    return Reply(text, tokens=_token_counts(input_tokens, output_tokens), unusable=_why_unusable(choice))
 
 
-def _counts(read: object, written: object) -> tuple[int, int] | None:
+def _token_counts(input_tokens: object, output_tokens: object) -> tuple[int, int] | None:
     """Return the counts of input and output, unless the server left them out."""
-    if isinstance(read, int) and isinstance(written, int):
-        return read, written
+    if isinstance(input_tokens, int) and isinstance(output_tokens, int):
+        return input_tokens, output_tokens
     return None
 
 
-def _text(content: Any) -> str:
+def _content_text(content: Any) -> str:
     """Return the text of a message's content, which is a string or a list of parts."""
     return content if isinstance(content, str) else "".join(part["text"] for part in content if part["type"] == "text")
 

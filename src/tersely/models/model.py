@@ -26,7 +26,7 @@ _CAUSE_CHARS = 600
 _SMALLEST_CONTEXT = 2048
 _CONTEXT_SIZES = [_SMALLEST_CONTEXT * 2**doublings for doublings in range(10)]
 _CONTEXT_SLACK = 5  # tokens that a server keeps back or adds when it cuts
-_FEWEST_TOKENS = 0.7  # that any vocabulary needs for one of ours
+_LOWEST_TOKEN_RATIO = 0.7  # of another tokenizer's count to tersely's, for the same text
 
 
 @dataclass
@@ -50,90 +50,96 @@ class Model:
         self._attempts = attempts
 
     def ask(self, prompt: str, schema: type[T]) -> T:
-        """Return the answer, which fits `schema` but is still untrusted.
+        """Ask the model, or the cache, and return the answer as `schema`. Its content is still untrusted.
 
-        Raises ModelError, or AnswerPending for a folder.
+        Raises ModelError, or AnswerPending if the model is an `--ask` folder that has no answer yet.
         """
         if len(prompt) > MAX_PROMPT_CHARS:
             raise ModelError(f"the prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARS:,}")
-        valid_text = prompt.encode(errors="replace").decode()
+        valid_text = prompt.encode(errors="replace").decode()  # lone surrogates can't be sent
         request = Request(mask(valid_text), schema.model_json_schema())
         key = request.digest(self._transport.name)
         cached = self._cache.get(key) if self._cache else None
         if cached:
             with contextlib.suppress(ValueError):  # a damaged entry is a miss
                 return parse_answer(cached, schema)
-        return self._ask_anew(request, schema, key)
+        return self._ask_until_valid(request, schema, key)
 
-    def _ask_anew(self, first: Request, schema: type[T], key: str) -> T:
-        """Ask until an answer fits the schema, and cache it under `key`. Each retry says why the last one didn't."""
-        request = first
+    def _ask_until_valid(self, original: Request, schema: type[T], key: str) -> T:
+        """Ask until an answer fits the schema, and cache it under `key`. A retry tells the model what was wrong."""
+        request = original
         for _ in range(self._attempts):
             reply = self._send(request)
             try:
                 answer = parse_answer(reply.text, schema)
             except ValueError as error:
-                fault = mask(str(error))
-                request = Request(f"{first.prompt}\n\nAn earlier reply to this was rejected: {fault}", first.schema)
+                problem = mask(str(error))
+                request = Request(
+                    f"{original.prompt}\n\nAn earlier reply to this was rejected: {problem}", original.schema
+                )
             else:
                 if self._cache:
                     self._cache.put(key, reply.text)
                 return answer
-        raise self._failure(fault, reply.source)
+        raise self._error(problem, reply.source)
 
     def _send(self, request: Request) -> Reply:
         """Get one reply and count its tokens. Raises ModelError if it is unusable, or the prompt was cut short."""
         try:
-            reply = self._send_patiently(request)
+            reply = self._send_with_retries(request)
         except ModelError as error:
-            raise self._failure(str(error)) from None
-        reported = _credible(reply.tokens)
-        read, written = reported or (tokens.count(request.text), tokens.count(reply.text))
+            raise self._error(str(error)) from None
+        reported = _plausible_counts(reply.tokens)
+        if reported:
+            input_tokens, output_tokens = reported
+        else:
+            input_tokens = tokens.count(request.text)
+            output_tokens = tokens.count(reply.text)
         self.usage.calls += 1
-        self.usage.input_tokens += read
-        self.usage.output_tokens += written
+        self.usage.input_tokens += input_tokens
+        self.usage.output_tokens += output_tokens
         if reply.unusable:
-            raise self._failure(reply.unusable, reply.source)
-        if reported and _was_cut(request.text, read):
-            raise self._failure(
-                f"it read only {read:,} tokens of a prompt of about {tokens.count(request.text):,}; give the model a "
-                "larger context (with Ollama, OLLAMA_CONTEXT_LENGTH)"
+            raise self._error(reply.unusable, reply.source)
+        if reported and _was_prompt_truncated(request.text, input_tokens):
+            raise self._error(
+                f"it read only {input_tokens:,} tokens of a prompt of about {tokens.count(request.text):,}; "
+                "give the model a larger context (with Ollama, OLLAMA_CONTEXT_LENGTH)"
             )
         return reply
 
-    def _send_patiently(self, request: Request) -> Reply:
+    def _send_with_retries(self, request: Request) -> Reply:
         """Send the request, and again after a pause while the model is busy, a few times at most."""
-        for own_pause in _PAUSES:
+        for default_pause in _PAUSES:
             try:
                 return self._transport.send(request)
             except Busy as busy:
-                pause = own_pause if busy.wait is None else busy.wait
+                pause = default_pause if busy.wait is None else busy.wait
                 if pause > _LONGEST_PAUSE:
                     raise
                 time.sleep(pause)
         return self._transport.send(request)
 
-    def _failure(self, cause: str, source: str = "") -> ModelError:
-        """Return an error that names the model, or `source` if given, and is safe to print."""
+    def _error(self, cause: str, source: str = "") -> ModelError:
+        """Return a ModelError with secrets masked. It starts with `source`, or else with the name of the model."""
         printable = "".join(char if char.isprintable() else " " for char in mask(cause)[:_CAUSE_CHARS])
         return ModelError(f"{source or mask(self._transport.name)}: {printable}")
 
 
-def _credible(reported: tuple[int, int] | None) -> tuple[int, int] | None:
-    """Return the reported counts of input and output, unless they are made up, as with 0 for a prompt."""
+def _plausible_counts(reported: tuple[int, int] | None) -> tuple[int, int] | None:
+    """Return the input and output tokens that a server reported; None if they are missing or impossible."""
     if reported is None:
         return None
-    read, written = reported
-    return reported if read > 0 and written >= 0 else None
+    input_tokens, output_tokens = reported
+    return reported if input_tokens > 0 and output_tokens >= 0 else None
 
 
-def _was_cut(prompt: str, read: int) -> bool:
-    """Return whether a server that says it read so many tokens has silently left some of the prompt out.
-
-    Vocabularies differ, so a count somewhat below ours proves nothing, unless it is just the size of a context.
-    """
+def _was_prompt_truncated(prompt: str, input_tokens: int) -> bool:
+    """Return whether a server that reports `input_tokens` for this prompt has silently dropped part of it."""
     if len(prompt) < _SMALLEST_CONTEXT:
         return False
-    ours = tokens.count(prompt)
-    fills_a_context = any(abs(read - size) <= _CONTEXT_SLACK for size in _CONTEXT_SIZES)
-    return read < (ours if fills_a_context else _FEWEST_TOKENS * ours)
+    expected_tokens = tokens.count(prompt)
+    is_context_size = any(abs(input_tokens - size) <= _CONTEXT_SLACK for size in _CONTEXT_SIZES)
+    if is_context_size:  # a count such as 4,096 is where servers cut, so any shortfall counts
+        return input_tokens < expected_tokens
+    # Tokenizers differ, so only a large shortfall proves anything.
+    return input_tokens < _LOWEST_TOKEN_RATIO * expected_tokens

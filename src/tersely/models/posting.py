@@ -35,7 +35,7 @@ def post(url: SplitResult, body: object, headers: dict[str, str], timeout: float
     request = urllib.request.Request(url.geturl(), json.dumps(body).encode(), headers)
     try:
         with _opener(url).open(request, timeout=timeout) as response:
-            text = _read(response, deadline).decode(errors="replace")
+            text = _read_body(response, deadline).decode(errors="replace")
             return Response(response.status, {name.lower(): value for name, value in response.getheaders()}, text)
     except TimeoutError:
         raise ModelError(f"no reply within {timeout:g} s") from None
@@ -53,7 +53,7 @@ def _opener(url: SplitResult) -> urllib.request.OpenerDirector:
     return opener
 
 
-def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
+def _read_body(response: http.client.HTTPResponse, deadline: float) -> bytes:
     """Return the whole body of a response. Raises an error if it is late, too large or cut short."""
     data = bytearray()
     while chunk := response.read1(65536):
@@ -62,6 +62,6 @@ def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
             raise TimeoutError
         if len(data) > MAX_REPLY_BYTES:
             raise ModelError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
-    if response.length:  # what is left of the promised length
+    if response.length:  # bytes that Content-Length promised and that never came
         raise http.client.IncompleteRead(b"", response.length)
     return bytes(data)

@@ -19,7 +19,7 @@ class Request:
 
     @property
     def text(self) -> str:
-        """All that the model reads."""
+        """The full text for the model: the prompt, and then the schema that the answer must fit."""
         schema = json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"))
         return f"{self.prompt}\n\nReply with one JSON object that fits this JSON Schema, and nothing else:\n{schema}\n"
 

@@ -38,7 +38,7 @@ class Reset:
     forgotten: list[str]  # learned rules and replacements
 
 
-def named(pool: Pool, name: str) -> Rule:
+def find_rule(pool: Pool, name: str) -> Rule:
     """Return the rule of this name. Raises RuleError if there is none."""
     rule = pool.get(name.encode(errors="replace").decode())  # an argument may not be valid text
     if rule is None:
@@ -46,65 +46,70 @@ def named(pool: Pool, name: str) -> Rule:
     return rule
 
 
-def lineage(pool: Pool, rule: Rule) -> list[Rule]:
-    """Return the rule with those that it replaced before it, and those that replaced it after it."""
-    line = [rule]
+def replacement_chain(pool: Pool, rule: Rule) -> list[Rule]:
+    """Return the rules that this one replaced, the rule itself, and the rules that replaced it, oldest first."""
+    chain = [rule]
     parent = pool.get(rule.parent)
-    while parent and parent not in line:
-        line.insert(0, parent)
+    while parent and parent not in chain:
+        chain.insert(0, parent)
         parent = pool.get(parent.parent)
     successor = pool.get(rule.replaced_by)
-    while successor and successor not in line:
-        line.append(successor)
+    while successor and successor not in chain:
+        chain.append(successor)
         successor = pool.get(successor.replaced_by)
-    return line
+    return chain
 
 
-def switch(pool: Pool, name: str, *, disabled: bool) -> list[Rule]:
-    """Disable or enable the rule, and its replacements with it."""
-    rule = named(pool, name)
-    line = lineage(pool, rule)
-    switched = line[line.index(rule) :]
-    for member in switched:
+def set_disabled(pool: Pool, name: str, *, disabled: bool) -> list[Rule]:
+    """Disable or enable the named rule and the rules that replaced it. Return all of those."""
+    rule = find_rule(pool, name)
+    chain = replacement_chain(pool, rule)
+    rule_and_replacements = chain[chain.index(rule) :]
+    for member in rule_and_replacements:
         pool.put(member.changed(disabled=disabled))
-    return switched
+    return rule_and_replacements
 
 
 def reset(pool: Pool, name: str | None = None) -> Reset:
-    """Undo what complaints and learning did to one rule, or to all. What a person disabled stays so."""
+    """Undo what complaints and learning did to the named rule, or to all rules. Disabled rules stay disabled."""
     with pool.store.db.transaction():
-        return _reset_all(pool) if name is None else _reset_line(pool, name)
+        return _reset_all(pool) if name is None else _reset_one(pool, name)
 
 
 def _reset_all(pool: Pool) -> Reset:
-    """Reset every rule, and drop what open sessions have yet to write back."""
+    """Reset every rule, and discard what open sessions have learned but not yet written to the pool."""
     unwritten = pool.owed.names()
     pool.owed.discard(unwritten)
-    undone = _undo(pool, pool.all(), pool.back_offs(), keep_learned=False)
-    pool.back_off_rows.delete(unwritten)  # faded ones too
+    undone = _undo_learning(pool, pool.all(), pool.back_offs(), keep_learned=False)
+    pool.back_off_rows.delete(unwritten)  # including the back-offs that have ended
     return undone
 
 
-def _reset_line(pool: Pool, name: str) -> Reset:
-    """Reset a rule with its ancestors and replacements.
+def _reset_one(pool: Pool, name: str) -> Reset:
+    """Reset the named rule, with the rules that it replaced and those that replaced it.
 
-    A learned rule that was complained of comes back; only a second reset forgets it.
+    If it is a learned rule with complaints, only those are undone. A second reset deletes the rule.
     """
-    first_ancestor = lineage(pool, named(pool, name))[0]
-    rules = _family(pool.all(), first_ancestor)
+    first_ancestor = replacement_chain(pool, find_rule(pool, name))[0]
+    rules = _with_descendants(pool.all(), first_ancestor)
     names = {rule.name for rule in rules}
     back_offs = [back_off for back_off in pool.back_offs() if back_off.rule in names]
     was_complained_of = bool(back_offs) or len(rules) > 1
-    return _undo(pool, rules, back_offs, keep_learned=was_complained_of)
+    return _undo_learning(pool, rules, back_offs, keep_learned=was_complained_of)
 
 
-def _undo(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learned: bool) -> Reset:
-    """Delete the back-offs and the replacements, and put what they had replaced back in use."""
+def _undo_learning(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learned: bool) -> Reset:
+    """Delete the back-offs and the replacement rules, and put the rules that were replaced back in use.
+
+    Learned rules are deleted too, unless `keep_learned` is set or a person disabled them.
+    """
     restored = []
     forgotten = []
     for rule in rules:
         is_a_persons_choice = rule.origin in _WRITTEN_BY_PEOPLE or rule.disabled
-        if rule.parent or not (is_a_persons_choice or keep_learned):
+        is_replacement = bool(rule.parent)
+        is_kept = not is_replacement and (is_a_persons_choice or keep_learned)
+        if not is_kept:
             forgotten.append(rule.name)
         elif rule.replaced_by:
             pool.put(rule.changed(replaced_by="", confidence=START_CONFIDENCE))
@@ -117,44 +122,48 @@ def _undo(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, keep_learn
     return Reset(len(back_offs), restored, forgotten)
 
 
-def _family(rules: list[Rule], root: Rule) -> list[Rule]:
+def _with_descendants(rules: list[Rule], root: Rule) -> list[Rule]:
     """Return the rule and all that descend from it. Parallel tasks may have replaced it more than once."""
-    family = [root]
-    for member in family:  # the list grows as we go
-        family += [rule for rule in rules if rule.parent == member.name and rule not in family]
-    return family
+    found = [root]
+    for member in found:  # the list grows as we go
+        found += [rule for rule in rules if rule.parent == member.name and rule not in found]
+    return found
 
 
-def objection(pool: Pool, rule: Rule) -> str:
+def gate_refusal(pool: Pool, rule: Rule) -> str:
     """Return why the gate would refuse the rule, tried on stored outputs of its programs; empty if it passes."""
     return refusal(rule, stored_diagnostics(pool.store, rule.programs))
 
 
 def adopt(pool: Pool, rule: Rule) -> str:
-    """Add an imported rule, or return why not. One that is here already keeps its scores."""
-    own = pool.get(rule.name)
-    if own and own.bundled and not own.parent:
+    """Add a rule from a file to the pool. Return why it was refused; empty if it was not.
+
+    If an earlier import has the same name, its definition is updated and its scores are kept.
+    """
+    existing = pool.get(rule.name)
+    if existing and existing.bundled and not existing.parent:
         return "a bundled rule has this name"
-    reason = objection(pool, rule)
+    reason = gate_refusal(pool, rule)
     if reason:
         return reason
-    if own is None:
+    if existing is None:
         pool.put(rule)
-    elif own.origin is Origin.IMPORTED and own.definition() != rule.definition():
-        pool.put(scored(rule, own).changed(replaced_by=""))
+    elif existing.origin is Origin.IMPORTED and existing.definition() != rule.definition():
+        pool.put(scored(rule, existing).changed(replaced_by=""))
     return ""
 
 
-def trial(rules: list[Rule], command: str, output: str) -> Trial:
-    """Return each line with the rule that would remove it, and why any rule can't.
+def try_rules(rules: list[Rule], command: str, output: str) -> Trial:
+    """Try the rules on a sample of output. Return which rule would remove each line, and why any rule doesn't apply.
 
-    With no command, triggers count as met.
+    If `command` is empty, the rules' programs and triggers are ignored.
     """
     if not command:
-        command = "program build"
+        command = "program build"  # any command that counts as a tool doing work
         rules = [rule.changed(programs=("*",), trigger="") for rule in rules]
     sheet = read_screen(output, command_of(command))
-    removed_by: dict[int, str] = {}
+
+    removed_by: dict[int, str] = {}  # line number -> rule name
     tried: list[Rule] = []
     for segment in sheet.segments:
         if takes_rules(segment.command):
@@ -162,14 +171,18 @@ def trial(rules: list[Rule], command: str, output: str) -> Trial:
             selection.add(rules)
             tried += selection.tried
             removed_by |= {number: rule.name for number, rule in selection.removals().items()}
-    on_screen = [number for number, verdict in enumerate(sheet.gone) if not verdict]
+
+    # Lines that were gone before any rule ran, such as redrawn progress bars, are not listed.
+    on_screen = [number for number, is_gone in enumerate(sheet.gone) if not is_gone]
     lines = [TriedLine(sheet.lines[number], removed_by.get(number, "")) for number in on_screen]
-    idle = [rule for rule in rules if rule.name not in removed_by.values()]
-    return Trial(lines, _hindrances(idle, command_of(command), tried) if output.strip() else {})
+    if not output.strip():
+        return Trial(lines, not_applied={})
+    unused = [rule for rule in rules if rule.name not in removed_by.values()]
+    return Trial(lines, not_applied=_reasons_not_applied(unused, command_of(command), tried))
 
 
-def _hindrances(rules: list[Rule], command: Command, tried: list[Rule]) -> dict[str, str]:
-    """For each of the rules that the command keeps from removing lines, by its name, how it does."""
+def _reasons_not_applied(rules: list[Rule], command: Command, tried: list[Rule]) -> dict[str, str]:
+    """Return, by rule name, why the command keeps a rule from removing lines. It triggered the rules in `tried`."""
     reasons = {}
     for rule in rules:
         if rule not in tried:

@@ -12,7 +12,7 @@ from typing import Any
 import tomlkit
 
 from tersely.output.patterns import literal
-from tersely.rules.schema import REMOVING, START_CONFIDENCE, Origin, Rule, checked
+from tersely.rules.schema import REMOVING_FIELDS, START_CONFIDENCE, Origin, Rule, parse_rule
 from tersely.support.errors import RuleError
 
 _MAX_MEGABYTES = 16
@@ -33,26 +33,30 @@ _FROM_TACO = {
 
 
 def read_rules(path: Path) -> list[Rule | RuleError]:
-    """Return each rule, or what is wrong with it. Raises RuleError if the file as a whole can't be read."""
+    """Return the file's rules, with a RuleError in place of each invalid one.
+
+    Raises RuleError if the file as a whole can't be read.
+    """
     rules: list[Rule | RuleError] = []
-    for fields in _tables(path):
+    for fields in _read_tables(path):
         try:
-            rules.append(_rule(fields, str(path)))
+            rules.append(_rule_from_table(fields, str(path)))
         except RuleError as error:
             rules.append(error)
     return rules
 
 
-def _tables(path: Path) -> list[Any]:
+def _read_tables(path: Path) -> list[Any]:
     """Return the fields of each rule in the file, not yet checked."""
-    document = _parsed(path)
-    lists = [document] if isinstance(document, list) else list(document.values())  # TACO has one for each category
+    document = _read_json_or_toml(path)
+    # A file is a bare list of rules, or maps keys to such lists: "rule" in tersely's format, categories in TACO's.
+    lists = [document] if isinstance(document, list) else list(document.values())
     if not all(isinstance(tables, list) for tables in lists) or not any(lists):
         raise RuleError(f"{path}: holds no rules; write each as a [[rule]] table")
     return list(chain.from_iterable(lists))
 
 
-def _parsed(path: Path) -> Any:
+def _read_json_or_toml(path: Path) -> Any:
     """Return the data in a file of JSON or TOML. Raises RuleError, naming the cause, if it is neither."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
@@ -69,43 +73,50 @@ def _parsed(path: Path) -> Any:
 
 
 def _from_taco(fields: dict[str, Any], source: str) -> dict[str, Any]:
-    """Return a TACO rule's fields under our names. Its `max_lines` is left out: no rule here cuts lines unseen."""
-    if not fields.get("trigger_regex"):  # nothing else keeps it to its own commands
-        raise RuleError(f"{source}: rule {str(fields['rule_id'])[:60]!r} has no trigger_regex; use '.' for any command")
-    ours = {_FROM_TACO[name]: value for name, value in fields.items() if name in _FROM_TACO and value is not None}
-    return {**ours, "programs": ["*"], "label": str(fields["rule_id"]).replace("_", " ")}
+    """Convert a TACO rule's fields to tersely's. `max_lines` is dropped, as it would cut lines without reading them."""
+    rule_id = str(fields["rule_id"])
+    if not fields.get("trigger_regex"):  # TACO has no list of programs, so only this limits where the rule applies
+        raise RuleError(f"{source}: rule {rule_id[:60]!r} has no trigger_regex; use '.' for any command")
+    converted = {_FROM_TACO[name]: value for name, value in fields.items() if name in _FROM_TACO and value is not None}
+    return {**converted, "programs": ["*"], "label": rule_id.replace("_", " ")}
 
 
-def _rule(fields: Any, source: str) -> Rule:
-    """Make a rule, with its scores, from one table in our form or in TACO's. Raises RuleError."""
+def _rule_from_table(fields: Any, source: str) -> Rule:
+    """Make a rule, with its scores, from one table in tersely's format or TACO's. Raises RuleError if invalid."""
     if not isinstance(fields, dict):
-        return checked(fields, source)  # which refuses it
+        return parse_rule(fields, source)  # raises the RuleError for a rule that is no table
     if "rule_id" in fields:
         fields = _from_taco(fields, source)
     confidence = fields.pop("confidence", START_CONFIDENCE)
     uses = fields.pop("uses", 0)
-    rule = checked(fields, source)
-    is_share = type(confidence) in (int, float) and 0 <= confidence <= 1
-    is_count = type(uses) is int and 0 <= uses < _MAX_USES
-    if not is_share or not is_count:
+    rule = parse_rule(fields, source)
+    is_confidence_valid = type(confidence) in (int, float) and 0 <= confidence <= 1
+    is_uses_valid = type(uses) is int and 0 <= uses < _MAX_USES
+    if not is_confidence_valid or not is_uses_valid:
         raise RuleError(f"{source}: rule {rule.name!r}: confidence must be from 0 to 1, and uses a whole number")
     return rule.changed(confidence=float(confidence), uses=uses, origin=Origin.IMPORTED)
 
 
-def write_rules(rules: list[Rule], form: str) -> str:
-    """Return the rules as the text of a file. `form` is toml, json or taco."""
-    tables = [_table(rule) for rule in rules]
-    if form == "taco":
+def write_rules(rules: list[Rule], file_format: str) -> str:
+    """Return the rules as the text of a file. `file_format` is toml, json or taco."""
+    tables = [_table_from_rule(rule) for rule in rules]
+    if file_format == "taco":
         return json.dumps({"general": [_to_taco(rule) for rule in rules if rule.strip]}, indent=2) + "\n"
-    if form == "json":
+    if file_format == "json":
         return json.dumps({"rule": tables}, indent=2) + "\n"
     return tomlkit.dumps({"rule": tables})
 
 
-def _table(rule: Rule) -> dict[str, Any]:
-    """Return a rule's fields and scores, for a file. Of a bundled rule's replacement, only what it keeps."""
-    if rule.bundled and rule.parent:  # the other machine has the rest, and a keep pattern binds every rule
-        rule = rule.changed(**dict.fromkeys(REMOVING, ()))
+def _table_from_rule(rule: Rule) -> dict[str, Any]:
+    """Return a rule's fields and scores, to be written to a file.
+
+    A replacement of a bundled rule is written without its removing patterns. Whoever imports it has the bundled rule
+    already, and `keep` patterns protect lines from every rule.
+    """
+    replaces_bundled_rule = rule.bundled and rule.parent
+    if replaces_bundled_rule:
+        no_removing_patterns = dict.fromkeys(REMOVING_FIELDS, ())
+        rule = rule.changed(**no_removing_patterns)
     return {**rule.written_fields(), "confidence": round(rule.confidence, 4), "uses": rule.uses}
 
 
@@ -116,5 +127,5 @@ def _to_taco(rule: Rule) -> dict[str, Any]:
     else:
         any_program = "|".join(map(literal, rule.programs))
         rule = rule.changed(trigger=rf"\b(?:{any_program})\b")
-    fields = {theirs: getattr(rule, ours) for theirs, ours in _FROM_TACO.items()}
+    fields = {taco_name: getattr(rule, our_name) for taco_name, our_name in _FROM_TACO.items()}
     return {"description": rule.label, **fields}

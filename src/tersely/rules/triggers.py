@@ -10,22 +10,27 @@ from tersely.rules.schema import Rule
 
 
 def takes_rules(command: Command) -> bool:
-    """Return whether any rule may apply to the command's output. What a script or a reader prints is all content."""
-    return command.fetches if command.kind is Kind.READ else bool(command.workers)
+    """Return whether rules may apply to the command's output: it runs a tool such as a compiler, or downloads.
+
+    The output of a plain script, or of a reading command such as `cat`, is all content.
+    """
+    if command.kind is Kind.READ:
+        return command.fetches
+    return bool(command.workers)
 
 
 def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rule]:
     """Return the rules whose program and trigger the command has, or whose signature the output has."""
     if command.kind is Kind.WORK:
-        signed = _signed(rules, text)
-        programs = _names_for(command)
-        return [rule for rule in rules if rule.name in signed or _triggered(rule, command, programs)]
-    if command.fetches:  # curl's meter is no part of the body that was asked for
+        recognised = _rules_with_signature_in(rules, text)
+        programs = _program_names(command)
+        return [rule for rule in rules if rule.name in recognised or _is_triggered(rule, command, programs)]
+    if command.fetches:  # only curl's progress meter may go; the rest is the body that was asked for
         return [rule for rule in rules if rule.bundled and "curl" in rule.programs]
-    # A working tool's lines are mixed with a script's. Only a tested rule that recognises its tool can tell them apart.
-    tested = [rule for rule in rules if rule.bundled]
-    signed = _signed(tested, text)
-    return [rule for rule in tested if rule.name in signed]
+    # A tool's lines are mixed with a script's. Only a bundled rule that recognises its tool may remove any.
+    bundled = [rule for rule in rules if rule.bundled]
+    recognised = _rules_with_signature_in(bundled, text)
+    return [rule for rule in bundled if rule.name in recognised]
 
 
 def why_not_applicable(rule: Rule, command: Command) -> str:
@@ -39,49 +44,56 @@ def why_not_applicable(rule: Rule, command: Command) -> str:
         )
     if not rule.programs:
         return "its signature is not in the output"
-    if _names_for(command).isdisjoint(rule.programs):
+    if _program_names(command).isdisjoint(rule.programs):
         return f"it is for {', '.join(rule.programs)}, and the command runs {', '.join(command.programs)}"
     return f"its trigger {rule.trigger} is not in the command"
 
 
 def in_command(pattern: str, command: Command) -> bool:
-    """Return whether the pattern is in the command as typed, or in one of its programs' words."""
+    """Return whether the pattern matches the command line, or one program's words in it. An empty one doesn't."""
     if not pattern:
         return False
-    calls = [" ".join(simple.words) for simple in command.simples]
-    return _found(pattern, [command.text, *calls])
+    invocations = [" ".join(simple.words) for simple in command.simples]
+    return _matches_any(pattern, [command.text, *invocations])
 
 
-def _signed(rules: Sequence[Rule], text: bytes) -> set[str]:
-    """Return the names of the rules whose signature is in the text."""
-    # Bundled signatures are tried in one pass. Other people's are tried singly, as they may be too large for that.
-    names = {rule.name for rule in rules if rule.signature and not rule.bundled and matcher((rule.signature,))(text)}
-    bundled = [rule for rule in rules if rule.signature and rule.bundled]
+def _rules_with_signature_in(rules: Sequence[Rule], text: bytes) -> set[str]:
+    """Return the names of the rules whose signature matches a line of the text."""
+    names = set()
+    bundled = []
+    for rule in rules:
+        if not rule.signature:
+            continue
+        if rule.bundled:
+            bundled.append(rule)
+        elif matcher((rule.signature,))(text):  # one by one, as untested patterns may be too large to combine
+            names.add(rule.name)
     if bundled:
-        find = matcher(tuple(rule.signature for rule in bundled))
-        names.update(bundled[position].name for position in find(text) or ())
+        find = matcher(tuple(rule.signature for rule in bundled))  # all in one pass over the text
+        matched_positions = find(text) or ()
+        names.update(bundled[position].name for position in matched_positions)
     return names
 
 
-def _names_for(command: Command) -> set[str]:
-    """Return the entries of a rule's `programs` that fit the command."""
+def _program_names(command: Command) -> set[str]:
+    """Return the names under which a rule may list this command in its `programs`, including the wildcard."""
     return {"*", command.name, *command.programs}
 
 
-def _triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
-    """Return whether the rule is for one of the command's `programs`, and has its trigger among
-    that program's words.
-    """
+def _is_triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
+    """Return whether the rule is for one of the command's `programs`, and its trigger matches that program's call."""
     if programs.isdisjoint(rule.programs):
         return False
     if not rule.trigger:
         return True
     any_program = "*" in rule.programs
-    calls = [" ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs]
-    return _found(rule.trigger, calls)
+    invocations = [
+        " ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs
+    ]
+    return _matches_any(rule.trigger, invocations)
 
 
-def _found(pattern: str, lines: list[str]) -> bool:
+def _matches_any(pattern: str, lines: list[str]) -> bool:
     """Return whether the pattern matches anywhere in the lines."""
     find = matcher((pattern,))
     return bool(find(utf8("\n".join(lines))))

@@ -32,17 +32,18 @@ class Store:
         self.histories = Histories(self.db)
         self.sessions = Sessions(self.db)
         self.events = Events(self.db)
-        self.outbox = Outbox(self.db, pool if home and pool else "")
+        pool_url = pool if home and pool else ""  # a store in memory shares nothing
+        self.outbox = Outbox(self.db, pool_url)
 
     def needs_sweep(self, now: float) -> bool:
-        """Return whether the last sweep was long ago, was left unfinished, or lies ahead because the clock has gone
-        back.
-        """
-        since_last = now - float(self.db.setting("swept") or 0)
-        return not 0 <= since_last < _SWEEP_SECONDS
+        """Return whether it is time to delete old data with `expire`."""
+        last_sweep = float(self.db.setting("swept") or 0)  # unset if the last one was left unfinished
+        since_last = now - last_sweep
+        clock_went_back = since_last < 0
+        return since_last >= _SWEEP_SECONDS or clock_went_back
 
     def expire(self, now: float) -> None:
-        """Let old data go. If there is too much for one call, a sweep stays due."""
+        """Delete old data. If there is too much for one call, `needs_sweep` stays true."""
         with self.db.transaction():
             self.sessions.expire(now)
             self.decisions.expire(now)
@@ -50,13 +51,14 @@ class Store:
             self.events.expire(now)
             more_outputs = self.originals.expire(now)
             more_pages = self.db.shrink()
-            self.db.set_setting("swept", "" if more_outputs or more_pages else str(now))
+            is_unfinished = more_outputs or more_pages
+            self.db.set_setting("swept", "" if is_unfinished else str(now))
 
     def close(self) -> None:
         self.db.close()
 
 
 def existing_store(home: str) -> closing[Store]:
-    """Return the store, for commands that only look. Where there is none yet, an empty one that leaves no file."""
+    """Open the store for a read-only command. If there is none on disk, use an empty one in memory."""
     exists = os.path.exists(os.path.join(home, FILE))
     return closing(Store(home if exists else None))

@@ -10,7 +10,8 @@ FORMAT = 2
 
 def statements(step: int) -> list[str]:
     """Return the statements that lead to format `step`, file by file in the order of their names."""
-    scripts = sorted((files("tersely.store") / "schema" / str(step)).iterdir(), key=lambda script: script.name)
+    folder = files("tersely.store") / "schema" / str(step)
+    scripts = sorted(folder.iterdir(), key=lambda script: script.name)
     text = ";".join(script.read_text(encoding="utf-8") for script in scripts)
     without_comments = re.sub(r"--.*", "", text)
     return [statement.strip() for statement in without_comments.split(";") if statement.strip()]

@@ -41,16 +41,17 @@ class Postgres:
     """A connection that takes the same queries as the local database, with `?` for each value."""
 
     def __init__(self, connection: Connection[Any], seconds: float) -> None:
+        """Wrap a psycopg connection. The server will cancel any statement that takes over `seconds`."""
         self._connection = connection
-        self._inside = False
+        self._in_transaction = False
         # The server gives up on a client that hangs while it holds the lock, and on work that nobody waits for.
         # These last for one transaction, as a pooler may hand the connection to someone else after it.
-        self._begin = f"""SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = tersely;
+        self._transaction_setup = f"""SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = tersely;
             SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '{seconds + 1:.0f}s'"""
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         """Run one query, and return its rows if it has any."""
-        with self.transaction(alone=False):
+        with self.transaction(exclusive=False):
             cursor = self._connection.execute(query.replace("?", "%s"), values or None)
             return cursor.fetchall() if cursor.description else []
 
@@ -59,30 +60,34 @@ class Postgres:
             self._connection.cursor().executemany(query.replace("?", "%s"), rows)
 
     @contextmanager
-    def transaction(self, *, alone: bool = True) -> Iterator[None]:
-        """Do all or nothing. With `alone`, wait for other writers, as SQLite does. An inner one joins the outer."""
-        if self._inside:
+    def transaction(self, *, exclusive: bool = True) -> Iterator[None]:
+        """Run the block in a transaction. With `exclusive`, wait for other writers first, as SQLite does.
+
+        A nested call joins the transaction that is already open.
+        """
+        if self._in_transaction:
             yield
             return
-        self._inside = True
+        self._in_transaction = True
         try:
             with self._connection.transaction():
-                lock = f"; SELECT pg_advisory_xact_lock({_LOCK})" if alone else ""
-                self._connection.execute(self._begin + lock)
+                lock = f"; SELECT pg_advisory_xact_lock({_LOCK})" if exclusive else ""
+                self._connection.execute(self._transaction_setup + lock)
                 yield
         finally:
-            self._inside = False
+            self._in_transaction = False
 
     def migrate(self) -> None:
         """Make the schema, or bring it up to this release's format."""
-        if self._format() < len(MIGRATIONS):
+        if self._stored_format() < len(MIGRATIONS):
             with self.transaction():
                 if not self.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'tersely'"):
                     self.execute("CREATE SCHEMA tersely")  # IF NOT EXISTS would ask for the privilege regardless
-                for migration in MIGRATIONS[self._format() :]:
+                current_format = self._stored_format()  # read again: another client may have migrated meanwhile
+                for migration in MIGRATIONS[current_format:]:
                     self.execute(migration + "; UPDATE pool SET format = format + 1")
 
-    def _format(self) -> int:
+    def _stored_format(self) -> int:
         """Return the pool's format; 0 if it has no tables yet. Raises StoreError for a later release's."""
         if not self.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'tersely' AND tablename = 'pool'"):
             return 0
@@ -94,7 +99,7 @@ class Postgres:
 
 @contextmanager
 def connect(url: str, seconds: float) -> Iterator[Postgres]:
-    """Yield a connection that is cut after `seconds`. Every failure is a StoreError that holds no password."""
+    """Yield a connection that is shut down after `seconds`. Any failure is a StoreError without the password."""
     try:
         import psycopg
     except ImportError:
@@ -109,26 +114,26 @@ def connect(url: str, seconds: float) -> Iterator[Postgres]:
         "fallback_application_name": "tersely",
     }
     try:
-        with psycopg.connect(url, **options) as connection, _cut_at(deadline, connection.fileno()):
+        with psycopg.connect(url, **options) as connection, _shut_down_at(deadline, connection.fileno()):
             server = Postgres(connection, seconds)
             server.migrate()
             yield server
     except (psycopg.Error, UnicodeError) as error:
         if time.monotonic() >= deadline:
             raise StoreError(f"the shared pool took over {seconds:g} s") from None
-        raise StoreError(f"the shared pool failed: {_reason(error, password)}") from None
+        raise StoreError(f"the shared pool failed: {_safe_message(error, password)}") from None
 
 
-def _reason(error: Exception, password: str) -> str:
+def _safe_message(error: Exception, password: str) -> str:
     """Return the error's message as one short line, without the password."""
     message = str(error).replace(password, "***") if password else str(error)
     return " ".join(message.split())[:_REASON_CHARS]
 
 
 def _password_in(url: str) -> str:
-    """Return the URL's password, or empty.
+    """Return the URL's password; empty if it has none.
 
-    A URL that libpq would misread is refused, as its message would quote that.
+    Raises StoreError for a URL that libpq would misread, since libpq's own error would quote the password.
     """
     import psycopg
 
@@ -142,18 +147,19 @@ def _password_in(url: str) -> str:
 
 
 @contextmanager
-def _cut_at(deadline: float, descriptor: int) -> Iterator[None]:
-    """Shut the socket down at the deadline, unless the block has ended by then.
+def _shut_down_at(deadline: float, descriptor: int) -> Iterator[None]:
+    """Shut down the socket `descriptor` at the deadline, unless the `with` block has ended by then.
 
-    No timeout of libpq's ends the wait for a server that holds the line but never answers.
+    libpq has no timeout for a server that keeps the connection open but never answers.
     """
 
-    def cut() -> None:
+    def shut_down() -> None:
         with suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
+            duplicate.shutdown(socket.SHUT_RDWR)
 
-    with socket.socket(fileno=socket.dup(descriptor)) as line:
-        timer = threading.Timer(deadline - time.monotonic(), cut)
+    # Use a duplicate of the descriptor, since closing this socket object must not close libpq's own.
+    with socket.socket(fileno=socket.dup(descriptor)) as duplicate:
+        timer = threading.Timer(deadline - time.monotonic(), shut_down)
         timer.daemon = True
         timer.start()
         try:

@@ -31,7 +31,7 @@ class Round:
 
     @property
     def settled(self) -> bool:
-        """Whether enough of the best rules outlasted this round for learning to stop."""
+        """Whether learning can stop, because enough of the 10 and the 30 best rules stayed the same in this round."""
         return min(self.retention_10, self.retention_30) >= SETTLED
 
 
@@ -43,7 +43,7 @@ class Curve:
 
 
 def save_curve(store: Store, runs: int, rounds: list[Round]) -> None:
-    """Keep the rounds of a `learn` over so many runs, in place of the last one's."""
+    """Store the rounds of a `tersely learn`, replacing those of the last one. `runs` is how many runs it read."""
     curve = Curve(time.time(), runs, rounds)
     store.db.set_setting(_KEY, json.dumps(asdict(curve)))
 
@@ -59,9 +59,7 @@ def load_curve(store: Store) -> Curve | None:
 
 
 def freeze(store: Store) -> bytes:
-    """Return a copy of the store as SQLite's own pages, which load many times faster than a large
-    pool can be inserted.
-    """
+    """Return the store as the bytes of an SQLite file. Loading those is much faster than inserting each rule."""
     with _scratch_file() as path:
         with closing(sqlite3.connect(path)) as copy:
             copy.execute("PRAGMA synchronous = OFF")
@@ -81,6 +79,6 @@ def thaw(frozen: bytes) -> Store:
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
-    """Yield a path for the pages to pass through, as SQLite before 3.36 has no `serialize`."""
+    """Yield the path of a temporary database file. It is needed as SQLite before 3.36 has no `serialize`."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder, "pool.db")

@@ -36,19 +36,25 @@ class SharedRows(RuleRows):
         return bool(self.db.execute(query)[0][0])
 
     def acknowledge(self, ids: Iterable[str]) -> set[str]:
-        """Record the tasks' ids, and return those that are new. A sender that got no answer sends again."""
+        """Record that these tasks were received, and return the ids that were not received before.
+
+        A sender that got no answer sends its tasks again, and they must not count twice.
+        """
         self.db.execute(f"DELETE FROM receipts WHERE time < now() - interval '{_RECEIPT_DAYS} days'")
         query = "INSERT INTO receipts (id) SELECT unnest(?::text[]) ON CONFLICT DO NOTHING RETURNING id"
         return {task_id for (task_id,) in self.db.execute(query, (list(ids),))}
 
     def mark_changed(self, names: list[str]) -> None:
-        """Give each of these rules a version above all others, so that every machine fetches it.
+        """Give each of these rules a new version above all others, so that every machine fetches it.
 
-        Writers take turns, so versions rise in the order of commits. The clock keeps them rising after a restore.
+        Writers take turns, so versions rise in the order of commits.
         """
+        # The time is a lower bound, so that versions still rise after the database was restored from a backup.
+        now_in_microseconds = "(extract(epoch FROM now()) * 1e6)::bigint"
+        highest_version = f"(SELECT greatest(max(version), {now_in_microseconds}) FROM rules)"
+        # WITH ORDINALITY numbers the names from 1, which gives each rule a version of its own.
         self.db.execute(
-            """UPDATE rules SET version = changed.n
-            + (SELECT greatest(max(version), (extract(epoch FROM now()) * 1e6)::bigint) FROM rules)
+            f"""UPDATE rules SET version = changed.n + {highest_version}
             FROM unnest(?::text[]) WITH ORDINALITY AS changed (name, n) WHERE rules.name = changed.name""",
             (names,),
         )

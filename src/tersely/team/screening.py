@@ -9,7 +9,7 @@ from typing import Any
 
 from tersely.rules.learning.gate import refusal, stored_diagnostics
 from tersely.rules.pool import Outcome, Pool, as_shipped
-from tersely.rules.schema import Origin, Rule, checked, validate
+from tersely.rules.schema import Origin, Rule, parse_rule, validate
 from tersely.rules.shipped import bundled_rules
 from tersely.store.shared import ServerRow
 from tersely.support.errors import RuleError
@@ -19,30 +19,31 @@ _MAX_USES = 2**53
 
 
 def outgoing(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """Return the outcomes without the rules that the gate would refuse, however they came into this machine's pool."""
-    return [outcome for outcome in outcomes if _may_leave(outcome.rule)]
+    """Return the outcomes that may be sent to the shared pool: those whose rule is safe to share."""
+    return [outcome for outcome in outcomes if _may_be_shared(outcome.rule)]
 
 
-def _may_leave(rule: Rule) -> bool:
-    """Return whether the rule passes the gate, and its name holds no secret.
+def _may_be_shared(rule: Rule) -> bool:
+    """Return whether the rule's name has no secret and the gate accepts it.
 
-    Of a bundled one, only what was added counts.
+    Of a bundled rule, only the patterns that were added on this machine are checked.
     """
     if has_secret(f"{rule.name}\n{rule.parent}"):
         return False
-    fault = _added_fault(rule) if rule.bundled else refusal(rule)
-    return not fault
+    reason = _refusal_of_added_patterns(rule) if rule.bundled else refusal(rule)
+    return not reason
 
 
-def _added_fault(rule: Rule) -> str:
-    """Return why the gate would refuse the patterns that a replacement adds to its bundled rule;
-    empty if it would not.
-    """
+def _refusal_of_added_patterns(rule: Rule) -> str:
+    """Return why the gate refuses the `keep` patterns that this rule adds to a bundled one; empty if it doesn't."""
     if not rule.parent:
         return ""
     shipped = bundled_rules().get(rule.stem, Rule())
     added = tuple(pattern for pattern in rule.keep if pattern not in shipped.keep)
-    return refusal(Rule(rule.name, programs=("*",), keep=added)) if added else ""
+    if not added:
+        return ""
+    only_additions = Rule(rule.name, programs=("*",), keep=added)
+    return refusal(only_additions)
 
 
 class Incoming:
@@ -54,14 +55,14 @@ class Incoming:
         self._diagnostics = cache(partial(stored_diagnostics, pool.store))
 
     def admit(self, row: ServerRow) -> Rule:
-        """Return the rule with the server's scores.
+        """Return the rule for a row of the server, with the server's scores. Raises RuleError if the row is invalid.
 
-        A definition that this machine already has stays. Raises RuleError.
+        If this machine has a rule of that name, its own definition is used.
         """
         if not (0 <= row.confidence <= 1 and 0 <= row.uses <= _MAX_USES):
             raise RuleError("its scores are out of range")
-        rule = self._pool.get(_checked_name(row.name)) or self._new_rule(row)
-        replaced_by = _checked_name(row.replaced_by) if row.replaced_by else ""
+        rule = self._pool.get(_validate_name(row.name)) or self._new_rule(row)
+        replaced_by = _validate_name(row.replaced_by) if row.replaced_by else ""
         return rule.changed(confidence=row.confidence, uses=row.uses, replaced_by=replaced_by)
 
     def _new_rule(self, row: ServerRow) -> Rule:
@@ -72,32 +73,32 @@ class Incoming:
             raise RuleError("it is not a JSON object") from None
         origin = fields.pop("origin", "")
         parent = fields.pop("parent", "")
-        parent = _checked_name(parent) if parent else ""
-        if origin == Origin.BUNDLED:
-            claimed = checked({**fields, "programs": ["*"]}, "the pool")
-            return _replacement(claimed.changed(parent=parent))
-        rule = checked(fields, "the pool")
+        parent = _validate_name(parent) if parent else ""
+        if origin == Origin.BUNDLED:  # bundled rules are trusted more, so only its `keep` patterns are taken over
+            claimed = parse_rule({**fields, "programs": ["*"]}, "the pool")
+            return _rebuild_replacement(claimed.changed(parent=parent))
+        rule = parse_rule(fields, "the pool")
         reason = refusal(rule, self._diagnostics(rule.programs))
         if reason:
             raise RuleError(reason)
         return rule.changed(origin=Origin.SHARED, parent=parent)
 
 
-def _replacement(claimed: Rule) -> Rule:
-    """Return our own copy of a bundled rule, with the further lines to keep that the server claims.
+def _rebuild_replacement(claimed: Rule) -> Rule:
+    """Rebuild the server's replacement of a bundled rule from this release's own copy of that rule.
 
-    Raises RuleError.
+    Only the `keep` patterns are taken from `claimed`. Raises RuleError if there is no such rule or they are refused.
     """
     rule = as_shipped(claimed) if claimed.parent else None
     if rule is None:
         raise RuleError("it claims to be bundled, and this release has no such rule")
-    reason = _added_fault(rule)
+    reason = _refusal_of_added_patterns(rule)
     if reason:
         raise RuleError(reason)
-    validate(rule, "the pool")  # together the patterns may be too large
+    validate(rule, "the pool")  # the combined patterns may be too large
     return rule
 
 
-def _checked_name(text: object) -> str:
-    """Return the text, if a rule may have it as its name. Raises RuleError."""
-    return checked({"name": text, "programs": ["*"]}, "the pool").name
+def _validate_name(text: object) -> str:
+    """Return the text if it is a valid rule name, by checking a minimal rule with it. Raises RuleError if not."""
+    return parse_rule({"name": text, "programs": ["*"]}, "the pool").name

@@ -20,9 +20,9 @@ from tersely.support.errors import RuleError, StoreError
 from tersely.team.screening import Incoming, outgoing
 
 _SECONDS = 300.0
-# At a time, so that neither database is locked for long.
-_TASKS = 100
-_RULES = 200
+# Batches are small, so that neither database is locked for long.
+_TASKS_PER_BATCH = 100
+_RULES_PER_BATCH = 200
 
 
 @dataclass
@@ -50,17 +50,17 @@ def sync(store: Store, seconds: float = _SECONDS) -> Synced:
         raise StoreError('no shared pool is set: put pool = "postgresql://…" in config.toml, or set TERSELY_POOL')
     try:
         with connect(store.outbox.url, seconds) as server:
-            done = _exchange(store, SharedRows(server))
+            result = _exchange(store, SharedRows(server))
     except StoreError as error:
         with suppress(StoreError):
-            store.outbox.record(str(error))
+            store.outbox.record_sync(str(error))
         raise
-    store.outbox.record("", retry=not done.read_only)
-    return done
+    store.outbox.record_sync(fault="", retry=not result.read_only)
+    return result
 
 
 def accept(shared: SharedRows, tasks: Mapping[str, Sequence[Outcome]]) -> int:
-    """Write back the tasks whose ids the server has not seen, and say how many those were."""
+    """Apply the tasks' outcomes to the shared pool, skipping tasks that it has already. Return how many were new."""
     with shared.db.transaction():
         new_ids = shared.acknowledge(tasks)
         new_tasks = [outcomes for task_id, outcomes in tasks.items() if task_id in new_ids]
@@ -71,23 +71,23 @@ def accept(shared: SharedRows, tasks: Mapping[str, Sequence[Outcome]]) -> int:
 
 def _exchange(store: Store, shared: SharedRows) -> Synced:
     """Send the outbox, if this role may write, and then fetch each batch of rules that have changed."""
-    done = Synced(read_only=not shared.is_writable())
-    if not done.read_only:
-        done.sent = _send(store, shared)
-    copy = _LocalCopy(Pool(store), shared.identity())
-    while rows := shared.changes(copy.version(), _RULES):
-        refused = copy.update(rows)
-        done.received += len(rows) - len(refused)
-        done.refused |= refused
-        if len(rows) < _RULES:
+    result = Synced(read_only=not shared.is_writable())
+    if not result.read_only:
+        result.sent = _send_outbox(store, shared)
+    local = _LocalCopy(Pool(store), shared.identity())
+    while rows := shared.changes(local.version(), _RULES_PER_BATCH):
+        refused = local.update(rows)
+        result.received += len(rows) - len(refused)
+        result.refused |= refused
+        if len(rows) < _RULES_PER_BATCH:
             break
-    return done
+    return result
 
 
-def _send(store: Store, shared: SharedRows) -> int:
+def _send_outbox(store: Store, shared: SharedRows) -> int:
     """Empty the outbox into the shared pool, and return how many tasks were new to it."""
     sent = 0
-    while queued := store.outbox.oldest(_TASKS):
+    while queued := store.outbox.oldest(_TASKS_PER_BATCH):
         tasks = {task_id: outgoing(map(Outcome.load, outcomes)) for task_id, outcomes in queued.items()}
         sent += accept(shared, tasks)
         store.outbox.remove(list(queued))
@@ -117,25 +117,27 @@ class _LocalCopy:
             except RuleError as error:
                 refused[row.name] = str(error)
         with self._db.transaction():
-            fetched = self.version()  # another process may have got further meanwhile
-            self._store([rule for version, rule in admitted.items() if version > fetched])
-            self._db.set_setting(self._version_setting, str(max(fetched, rows[-1].version)))
+            fetched_version = self.version()  # another process may have got further meanwhile
+            self._store_rules([rule for version, rule in admitted.items() if version > fetched_version])
+            self._db.set_setting(self._version_setting, str(max(fetched_version, rows[-1].version)))
         return refused
 
-    def _store(self, rules: list[Rule]) -> None:
-        """Store the team's rules and scores. What this machine has disabled, replaced or restored stays so."""
-        restored = self._pool.restored()
+    def _store_rules(self, rules: list[Rule]) -> None:
+        """Store the team's rules and scores, without undoing what was disabled, replaced or reset on this machine."""
+        reset_stems = self._pool.restored()
         for rule in rules:
-            own = self._pool.get(rule.name)
-            was_restored = rule.stem in restored
-            if own:
-                team_successor = "" if was_restored else rule.replaced_by
-                updated = rule.changed(replaced_by=own.replaced_by or team_successor, disabled=own.disabled)
+            local = self._pool.get(rule.name)
+            # After `tersely rules reset`, the team's replacements of that rule are ignored here.
+            was_reset = rule.stem in reset_stems
+            is_ignored_replacement = was_reset and bool(rule.parent)
+            if local:
+                team_successor = "" if was_reset else rule.replaced_by
+                updated = rule.changed(replaced_by=local.replaced_by or team_successor, disabled=local.disabled)
                 self._pool.rows.score([row_of(updated)])
-            elif not (rule.parent and was_restored):
-                self._add(rule)
+            elif not is_ignored_replacement:
+                self._add_rule(rule)
 
-    def _add(self, rule: Rule) -> None:
+    def _add_rule(self, rule: Rule) -> None:
         """Add a rule that is new here. If it replaces a disabled one, it is disabled too."""
         self._pool.rows.score([row_of(rule)])
         parent = self._pool.get(rule.parent)
@@ -143,7 +145,7 @@ class _LocalCopy:
             self._pool.rows.disable_line(rule.name)  # its own replacements may have arrived before it
 
 
-def _in_background(home: str, start: float) -> None:
+def _wait_and_sync(home: str, start: float) -> None:
     """Wait until the time `start`, and then sync. A detached process runs this."""
     time.sleep(max(0.0, start - time.time()))
     if os.path.exists(os.path.join(home, FILE)):  # a home that was removed meanwhile stays removed
@@ -152,4 +154,4 @@ def _in_background(home: str, start: float) -> None:
 
 
 if __name__ == "__main__":
-    _in_background(sys.argv[1], float(sys.argv[2]))
+    _wait_and_sync(sys.argv[1], float(sys.argv[2]))

@@ -15,7 +15,10 @@ _BRIEF_SECONDS = 3.0
 
 
 def finish(store: Store, key: str) -> list[Outcome]:
-    """Move what a session learned into the pool, and queue it for the shared one, exactly once."""
+    """Write what the session `key` learned into the pool, queue it for the shared pool, and return it.
+
+    The pending outcomes are deleted in the same transaction, so they count exactly once.
+    """
     pool = Pool(store)
     with store.db.transaction():
         outcomes = [Outcome.from_row(row) for row in pool.owed.take(key)]
@@ -28,12 +31,12 @@ def sync_briefly(store: Store) -> None:
 
     This is for the end of a task, after which a container may vanish. What is left goes to the background.
     """
-    if store.outbox.grew and not store.outbox.failed_lately():
+    if store.outbox.needs_sync and not store.outbox.has_failed_recently():
         sync(store, _BRIEF_SECONDS)
 
 
 def sweep(store: Store, now: float) -> None:
-    """Write back for sessions that never closed, let old notes go, and fetch the team's rules."""
+    """Finish the sessions that were never closed, delete old queued tasks and back-offs, and start a sync."""
     pool = Pool(store)
     with store.db.transaction():
         for key in pool.owed.idle_sessions(now):
@@ -44,15 +47,15 @@ def sweep(store: Store, now: float) -> None:
 
 
 def release(store: Store) -> None:
-    """See that what the store has queued will be sent. Call this before closing it."""
-    if store.outbox.grew:
+    """Start a background sync if this process queued tasks for the shared pool. Call it before closing the store."""
+    if store.outbox.needs_sync:
         _sync_in_background(store)
 
 
 def _sync_in_background(store: Store) -> None:
     """Start a process that will sync, unless there is no shared pool or one such process is waiting already."""
     with suppress(StoreError, OSError):  # nothing is lost, and the next write-back or sweep tries again
-        start = store.outbox.plan_sync()
+        start = store.outbox.schedule_sync()
         if start is not None:
             # Other users can read a process's arguments, but not its environment.
             detached.start_detached("tersely.team.sync", str(store.home), str(start), TERSELY_POOL=store.outbox.url)

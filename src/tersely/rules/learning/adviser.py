@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tersely.models import Model, load_prompt, open_model
 from tersely.output.patterns import matcher, utf8
 from tersely.rules.learning.gate import refusal
-from tersely.rules.learning.miner import kind_of
+from tersely.rules.learning.miner import line_kind_pattern
 from tersely.rules.learning.notes import Complaint, Kind, Uncovered
 from tersely.rules.learning.repair import MAX_KINDS, example_of
 from tersely.rules.schema import Origin, Rule
@@ -60,106 +60,117 @@ class ModelAdviser:
 
     def __init__(self, model: Model | str, home: str) -> None:
         self._model = open_model(model, home=home, timeout=_TIMEOUT_SECONDS) if isinstance(model, str) else model
-        self._charged = self._model.usage.tokens
+        self._tokens_reported = self._model.usage.tokens
         self._failures = 0
         self.error: ModelError | AnswerPending | None = None
 
     def take_tokens(self) -> int:
         """Return the tokens that the model has used since this was last called."""
-        used = self._model.usage.tokens - self._charged
-        self._charged += used
+        used = self._model.usage.tokens - self._tokens_reported
+        self._tokens_reported += used
         return used
 
     def plan(self, task: str, rules: Sequence[Rule]) -> list[Rule] | None:
-        """Return the rules that suit the task, each with any more lines that it should keep."""
-        data = {"task": mask(task)[:_TASK_CHARS], "rules": [_outline(rule) for rule in rules]}
+        """Ask the model which rules suit the task. Return those, with any `keep` patterns it adds; None if it fails."""
+        data = {"task": mask(task)[:_TASK_CHARS], "rules": [_rule_summary(rule) for rule in rules]}
         plan = self._ask("rule_plan", data, Plan)
         if plan is None:
             return None
-        keep = {choice.name: choice.keep for choice in plan.rules}
-        return [_adapted(rule, keep[rule.name]) for rule in rules if rule.name in keep]
+        keep_by_rule = {choice.name: choice.keep for choice in plan.rules}
+        return [_with_keep_patterns(rule, keep_by_rule[rule.name]) for rule in rules if rule.name in keep_by_rule]
 
     def propose(self, output: Uncovered) -> Rule | None:
-        """Return a rule for the output's routine lines."""
-        output = output.masked(len(output.numbers))
-        data = {"command": output.command[:_COMMAND_CHARS], "lines": _sample(output.lines)}
+        """Ask the model for a rule that removes the output's routine lines. Return None if it gives none."""
+        output = output.masked(count=len(output.numbers))  # all of its lines
+        data = {"command": output.command[:_COMMAND_CHARS], "lines": _sample_lines(output.lines)}
         proposal = self._ask("rule_propose", data, Proposal)
         if proposal is None or not proposal.strip:
             return None
-        return Rule(**proposal.model_dump(), programs=(output.program,), origin=Origin.MODEL).named(output.program)
+        rule = Rule(**proposal.model_dump(), programs=(output.program,), origin=Origin.MODEL)
+        return rule.named(output.program)
 
     def repair(self, rule: Rule, complaint: Complaint) -> list[Kind] | None:
-        """Return the kinds of line to give back. None unless they pass the gate and cover what the agent asked for."""
-        masked = dict(zip(complaint.removed, _masked(complaint.removed), strict=True))
-        asked_for = [masked[line] for line in complaint.wanted if line in masked]
-        data = {"strip": rule.removing, "asked_for": _sample(asked_for), "removed": _sample(list(masked.values()))}
-        repair = self._ask("rule_repair", data, Repair)
-        if repair is None or not _is_sound(repair.keep, rule, complaint):
-            return None
-        return _with_examples(repair.keep, complaint.wanted or complaint.removed) or None
+        """Ask the model which kinds of line the rule should keep, after an agent needed some that it removed.
 
-    def _ask(self, prompt: str, data: object, schema: type[Answer]) -> Answer | None:
-        """Return the answer to the prompt of this name and its data. On a failure it is None, and `error` says why."""
+        Return None if the model fails, or its patterns are refused or miss a line that the agent asked for.
+        """
+        removed = _mask_lines(complaint.removed)
+        masked_by_line = dict(zip(complaint.removed, removed, strict=True))
+        asked_for = [masked_by_line[line] for line in complaint.wanted if line in masked_by_line]
+        data = {
+            "strip": rule.removing,
+            "asked_for": _sample_lines(asked_for),
+            "removed": _sample_lines(list(masked_by_line.values())),
+        }
+        repair = self._ask("rule_repair", data, Repair)
+        if repair is None or not _is_valid_repair(repair.keep, rule, complaint):
+            return None
+        kinds = _kinds_with_examples(repair.keep, complaint.wanted or complaint.removed)
+        return kinds or None
+
+    def _ask(self, prompt_name: str, data: object, schema: type[Answer]) -> Answer | None:
+        """Send the named prompt with `data` as JSON, and return the answer. On failure, set `error` and return None."""
         if self._failures >= _MAX_FAILURES:
             return None
+        data_json = json.dumps(data, ensure_ascii=False, indent=1)
         try:
-            return self._model.ask(f"{load_prompt(prompt)}\n{json.dumps(data, ensure_ascii=False, indent=1)}", schema)
-        except AnswerPending as request:
-            self.error = request
+            return self._model.ask(f"{load_prompt(prompt_name)}\n{data_json}", schema)
+        except AnswerPending as pending:
+            self.error = pending
         except ModelError as error:
             self.error = error
             self._failures += 1
         return None
 
 
-def _outline(rule: Rule) -> dict[str, object]:
+def _rule_summary(rule: Rule) -> dict[str, object]:
     """Return as much of a rule as a model needs to tell whether it suits a task."""
     return {"name": rule.name, "programs": rule.programs, "label": rule.label, "strip": rule.strip[:_LISTED_PATTERNS]}
 
 
-def _adapted(rule: Rule, keep: list[str]) -> Rule:
-    """Return the rule with these further lines to keep; as it was, if the gate refuses that."""
+def _with_keep_patterns(rule: Rule, keep: list[str]) -> Rule:
+    """Return the rule with these `keep` patterns added, or unchanged if the gate would refuse the result."""
     adapted = rule.keeping(keep)
     return rule if refusal(adapted) else adapted
 
 
-def _is_sound(keep: list[str], rule: Rule, complaint: Complaint) -> bool:
+def _is_valid_repair(keep: list[str], rule: Rule, complaint: Complaint) -> bool:
     """Return whether these patterns to keep are few enough, pass the gate, and match every line that was asked for."""
     if not 0 < len(keep) <= MAX_KINDS or refusal(rule.keeping(keep)):
         return False
-    return all(_matches(keep, line) for line in complaint.wanted)
+    return all(_matches_any(keep, line) for line in complaint.wanted)
 
 
-def _with_examples(patterns: list[str], lines: list[str]) -> list[Kind]:
+def _kinds_with_examples(patterns: list[str], lines: list[str]) -> list[Kind]:
     """Return a kind for each pattern that matches one of the lines, with the first such line as its example."""
     kinds = []
     for pattern in dict.fromkeys(patterns):
-        example = next((line for line in lines if _matches([pattern], line)), "")
+        example = next((line for line in lines if _matches_any([pattern], line)), "")
         if example:
             kinds.append(Kind(pattern, example_of(example)))
     return kinds
 
 
-def _matches(patterns: list[str], line: str) -> bool:
+def _matches_any(patterns: list[str], line: str) -> bool:
     find = matcher(tuple(patterns))
     return bool(find(utf8(line.rstrip())))
 
 
-def _masked(lines: list[str]) -> list[str]:
+def _mask_lines(lines: list[str]) -> list[str]:
     """Return the lines with secrets masked. They are masked as one text, since a secret may span several."""
     return mask("\n".join(lines)).split("\n") if lines else []
 
 
-def _sample(lines: Sequence[str]) -> list[str]:
-    """Return a few lines of each kind, evenly spread, commonest kinds first, with a count of the others."""
+def _sample_lines(lines: Sequence[str]) -> list[str]:
+    """Return a sample for the model: a few evenly spaced lines of each kind, the most frequent kinds first."""
     by_kind: dict[str, list[str]] = {}
     for line in lines:
         start = line[:_LINE_CHARS]
-        by_kind.setdefault(kind_of(start), []).append(start)
+        by_kind.setdefault(line_kind_pattern(start), []).append(start)
     sample = []
-    for alike in sorted(by_kind.values(), key=len, reverse=True):
-        step = math.ceil(len(alike) / _LINES_OF_A_KIND)
-        sample += alike[::step]
-        if len(alike) > _LINES_OF_A_KIND:
-            sample.append(f"(of {len(alike)} lines like these)")
+    for lines_of_kind in sorted(by_kind.values(), key=len, reverse=True):
+        step = math.ceil(len(lines_of_kind) / _LINES_OF_A_KIND)
+        sample += lines_of_kind[::step]
+        if len(lines_of_kind) > _LINES_OF_A_KIND:
+            sample.append(f"(of {len(lines_of_kind)} lines like these)")
     return sample[:_SAMPLE_LINES]

@@ -49,15 +49,21 @@ _WILDCARD = re.compile(
 
 
 def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
-    """Return why the rule may not be used; empty if it may. `diagnostics` are from earlier outputs of its programs."""
+    """Return why the rule may not be used; empty if it may.
+
+    `diagnostics` are error lines from earlier outputs of its programs. `prompting` is the output that the rule was
+    proposed for, if any.
+    """
     try:
         validate(rule, "the proposal")
     except RuleError as error:
         return str(error)
-    if _is_private(rule):
+    if _has_private_data(rule):
         return "it holds a secret, an address or a user's name"
-    if not rule.removing:  # a rule that only keeps lines is harmless, but no answer to a long output
-        return "" if rule.keep and not prompting else "it removes nothing"
+    if not rule.removing:
+        # A rule that only keeps lines is harmless, but useless as a proposal for shortening an output.
+        is_useful = bool(rule.keep) and prompting is None
+        return "" if is_useful else "it removes nothing"
     if strips(rule, _CANARIES):
         return "its patterns are so wide that they match errors, code or results"
     if prompting and not strips(rule, prompting.lines):
@@ -68,10 +74,11 @@ def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | 
 
 
 def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
-    """Return the error lines in the latest stored outputs of the programs; with none or "*", of any program."""
+    """Return the error lines in the latest stored outputs of the programs. "*", or no program, means any program."""
     lines = []
     for program in list(programs) or ["*"]:
-        for output in store.originals.recent(_SAMPLES, None if program == "*" else program, _SAMPLE_BYTES):
+        program_filter = None if program == "*" else program
+        for output in store.originals.recent(_SAMPLES, program_filter, _SAMPLE_BYTES):
             for part in store.originals.parts(output.id):
                 lines += _error_lines(output.command, part.original)
     return lines
@@ -80,10 +87,10 @@ def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
 def strips(rule: Rule, lines: Iterable[str]) -> bool:
     """Return whether the rule would remove any of the lines: a pattern that removes matches it, and none that keeps."""
     find = matcher(rule.removing + rule.keep)
-    first_keep = len(rule.removing)
+    first_keep = len(rule.removing)  # the position of the first `keep` pattern in the matcher
     for line in lines:
         matching = find(utf8(line.rstrip()))  # the positions of the patterns that match
-        if matching and max(matching) < first_keep:
+        if matching and max(matching) < first_keep:  # only removing patterns match
             return True
     return False
 
@@ -94,17 +101,17 @@ def _error_lines(command: str, output: str) -> list[str]:
     return [line for number, line in enumerate(sheet.lines) if sheet.protected[number] == Protection.ERROR]
 
 
-def _is_private(rule: Rule) -> bool:
+def _has_private_data(rule: Rule) -> bool:
     """Return whether any field of the rule holds a secret, an address, an id or the name of this machine's user."""
     fields = [rule.label, rule.unit, rule.counts, rule.trigger, rule.unless, rule.picks, rule.signature]
     fields += rule.programs + rule.removing + rule.keep
-    text = _without_syntax("\n".join(fields))
+    text = _literal_text_of("\n".join(fields))
     user = os.path.basename(os.path.expanduser("~"))
-    names_user = user not in _COMMON_USERS and user in re.findall(r"[\w.-]+", text)
-    return names_user or has_secret(text) or bool(_PRIVATE.search(text))
+    has_user_name = user not in _COMMON_USERS and user in re.findall(r"[\w.-]+", text)
+    return has_user_name or has_secret(text) or bool(_PRIVATE.search(text))
 
 
-def _without_syntax(patterns: str) -> str:
-    """Return the words of patterns, with their classes and wildcards as an ellipsis."""
+def _literal_text_of(patterns: str) -> str:
+    """Return the literal text in regular expressions: escapes are undone, and wildcards become an ellipsis."""
     spaced = _SPACE_CLASS.sub(" ", patterns)
     return _WILDCARD.sub("…", spaced).replace("\\", "")

@@ -16,9 +16,9 @@ Words = list[str]  # of one line
 _MIN_LINES = 3  # of one template
 _LINE_CHARS = 2000
 _MAX_TEMPLATES = 12
-_LEAD_WORDS = 9  # how far into a line its first plain word may stand
-_TAG_WORDS = 3  # that make the lead of a line with no such word
-_START_WORDS = 4  # of a template, after the lead
+_PREFIX_WORDS = 9  # how far into a line its first plain word may stand
+_TAG_WORDS = 3  # that make the prefix of a line with no such word
+_START_WORDS = 4  # of a template, after the prefix
 _END_WORDS = 2
 _COUNTED_WORDS = 6  # a template with more free words at its end allows any number
 _LABEL_WORDS = 3
@@ -47,58 +47,62 @@ _ANY_WORD = r"\S+"
 _ANY_MIDDLE = r"\s(?:.*\s)?"
 
 
-def mine(output: Uncovered) -> Rule | None:
+def mine_rule(output: Uncovered) -> Rule | None:
     """Return a rule for the commonest kinds of routine line, or None if no kind recurs."""
     kinds = _recurring_kinds(output.lines)
     if not kinds:
         return None
-    patterns = {_template(_usual(rows)) for rows in kinds[:_MAX_TEMPLATES]}
+    patterns = {_pattern_for_rows(_rows_with_usual_ending(rows)) for rows in kinds[:_MAX_TEMPLATES]}
     rule = Rule(label=_label(kinds), programs=(output.program,), strip=tuple(sorted(patterns)))
     return rule.named(output.program)
 
 
-def kind_of(line: str) -> str:
-    """Return a pattern for lines that begin as this one does; empty if it has no word to know them by."""
-    lead = _lead(line.split())
-    return _LINE_START + _SPACE.join(lead) + _WORD_END if lead else ""
+def line_kind_pattern(line: str) -> str:
+    """Return a pattern that matches lines of the same kind, such as all that start with "Compiling".
+
+    It is empty if the line has no keyword or tag to recognise it by.
+    """
+    prefix = _prefix_patterns(line.split())
+    return _LINE_START + _SPACE.join(prefix) + _WORD_END if prefix else ""
 
 
 def _recurring_kinds(lines: list[str]) -> list[list[Words]]:
-    """Return the routine lines in groups that begin alike, the largest first. Groups of few lines are left out."""
-    by_lead: dict[tuple[str, ...], list[Words]] = {}
+    """Group the routine lines, split into words, by how they begin. Return the large groups, the largest first."""
+    by_prefix: dict[tuple[str, ...], list[Words]] = {}
     for line in lines:
         if look_of(utf8(line)) is not Look.ROUTINE:
             continue
         words = line[:_LINE_CHARS].split()
-        lead = _lead(words)
-        if lead:
-            by_lead.setdefault(lead, []).append(words)
-    recurring = [rows for rows in by_lead.values() if len(rows) >= _MIN_LINES]
+        prefix = _prefix_patterns(words)
+        if prefix:
+            by_prefix.setdefault(prefix, []).append(words)
+    recurring = [rows for rows in by_prefix.values() if len(rows) >= _MIN_LINES]
     return sorted(recurring, key=len, reverse=True)
 
 
 def _label(kinds: list[list[Words]]) -> str:
-    """Return a label that quotes how the commonest kinds begin, so that the marker says what went."""
+    """Return the rule's label from the keyword of each group of lines, such as `"Compiling…", "Downloaded…"`."""
     words = []
     for rows in kinds:
-        word = next(filter(_is_telling, rows[0]), "").strip("()[]:,.!")
+        first_keyword = next(filter(_is_keyword, rows[0]), "")
+        word = first_keyword.strip("()[]:,.!")
         if word and word not in words:
             words.append(word)
     if not words:
-        return Rule.label
+        return Rule.label  # the default
     quoted = ", ".join(f'"{word}…"' for word in words[:_LABEL_WORDS])
     return f"{quoted} and the like" if len(words) > _LABEL_WORDS else quoted
 
 
-def _is_telling(word: str) -> bool:
-    """Return whether the word says what kind of line it is in: a tick, or a plain word that is no log level."""
+def _is_keyword(word: str) -> bool:
+    """Return whether the word tells the kind of its line, as "Compiling" or a tick does, and "INFO" does not."""
     if word in _TICKS:
         return True
     return bool(_WORD.fullmatch(word)) and word.strip("[]():").upper() not in _LEVELS
 
 
-def _pattern_for(word: str) -> str:
-    """Return a pattern for one word: itself if it is plain, any count in place of a counter's, and else any word."""
+def _pattern_for_word(word: str) -> str:
+    """Return a pattern for one word: "Compiling" matches itself, "[3/40]" any such counter, and a path any word."""
     if _WORD.fullmatch(word) or _MARK.fullmatch(word):
         return literal(word)
     if _COUNTER.fullmatch(word):
@@ -106,23 +110,24 @@ def _pattern_for(word: str) -> str:
     return _ANY_WORD
 
 
-def _lead(words: Words) -> tuple[str, ...]:
-    """Return the patterns for the words by which a line's kind is known: those up to its first telling word.
+def _prefix_patterns(words: Words) -> tuple[str, ...]:
+    """Return a pattern for each of the line's words up to its first keyword. Together they identify its kind.
 
-    A line without one is known by its first few words if they hold a tag, such as `Get:12` or `[3/40]`, or not at all.
+    A line with no keyword is identified by its first few words if they hold a tag, such as `Get:12` or `[3/40]`.
+    Otherwise the result is empty.
     """
-    for length, word in enumerate(words[:_LEAD_WORDS], start=1):
-        if _is_telling(word):
-            return tuple(map(_pattern_for, words[:length]))
-    start = tuple(map(_pattern_for, words[:_TAG_WORDS]))
+    for length, word in enumerate(words[:_PREFIX_WORDS], start=1):
+        if _is_keyword(word):
+            return tuple(map(_pattern_for_word, words[:length]))
+    start = tuple(map(_pattern_for_word, words[:_TAG_WORDS]))
     has_tag = any(pattern[:1].isalpha() or pattern.startswith((r"\[", r"\(")) for pattern in start)
     return start if has_tag else ()
 
 
-def _usual(rows: list[Words]) -> list[Words]:
-    """Return the rows that end in the word that most do, such as OK, since the others are news.
+def _rows_with_usual_ending(rows: list[Words]) -> list[Words]:
+    """If most rows end in the same word, such as "OK", return only those. Otherwise return all rows.
 
-    Without one, all rows.
+    The rule is built from the result, so a row with an unusual ending stays visible.
     """
     ending, count = Counter(row[-1] for row in rows).most_common(1)[0]
     if _WORD.fullmatch(ending) and count > len(rows) / 2:
@@ -130,32 +135,40 @@ def _usual(rows: list[Words]) -> list[Words]:
     return rows
 
 
-def _template(rows: list[Words]) -> str:
-    """Return a pattern for what all rows share at their start and at their end."""
-    lead = _lead(rows[0])
-    after_lead = [row[len(lead) :] for row in rows]
-    start = [*lead, *_shared_start(after_lead, _START_WORDS)]
+def _pattern_for_rows(rows: list[Words]) -> str:
+    """Return a pattern that matches all the rows, made of the words that they share at their start and end."""
+    prefix = _prefix_patterns(rows[0])
+    after_prefix = [row[len(prefix) :] for row in rows]
+    start = [*prefix, *_common_start_patterns(after_prefix, _START_WORDS)]
+    start_pattern = _LINE_START + _SPACE.join(start)
+
+    # The common end is the common start of the remaining words, read backwards.
     rests = [row[len(start) :] for row in rows]
-    end_backwards = _shared_start([rest[::-1] for rest in rests], _END_WORDS)
-    pattern = _LINE_START + _SPACE.join(start)
-    if end_backwards:
-        return pattern + _ANY_MIDDLE + _SPACE.join(reversed(end_backwards)) + "$"
-    return pattern + _free_end(max(map(len, rests)))
+    reversed_rests = [rest[::-1] for rest in rests]
+    end = _common_start_patterns(reversed_rests, _END_WORDS)[::-1]
+    if end:
+        return start_pattern + _ANY_MIDDLE + _SPACE.join(end) + "$"
+    longest_rest = max(len(rest) for rest in rests)
+    return start_pattern + _pattern_for_rest(longest_rest)
 
 
-def _free_end(most_words: int) -> str:
-    """Return a pattern for the rest of a line, of at most so many words. A longer line has something more to say."""
-    if most_words > _COUNTED_WORDS:
+def _pattern_for_rest(most_words: int) -> str:
+    """Return a pattern for the rest of a line, up to `most_words` long, so that an unusually long line is kept."""
+    if most_words == 0:
+        return "$"
+    if most_words > _COUNTED_WORDS:  # free text, whose length says nothing
         return _WORD_END
-    return rf"(?:{_SPACE}{_ANY_WORD}){{0,{most_words}}}$" if most_words else "$"
+    up_to_that_many = "{0," + str(most_words) + "}"
+    return f"(?:{_SPACE}{_ANY_WORD}){up_to_that_many}$"
 
 
-def _shared_start(rows: list[Words], most_words: int) -> list[str]:
-    """Return a pattern for each of the rows' first few columns, up to the last one in which all rows agree."""
+def _common_start_patterns(rows: list[Words], most_words: int) -> list[str]:
+    """Return a pattern for each of the rows' first `most_words` columns, up to the last one in which all rows agree."""
     patterns = []
-    for column in islice(zip(*rows, strict=False), most_words):
-        found = set(map(_pattern_for, set(column)))
-        patterns.append(found.pop() if len(found) == 1 else _ANY_WORD)
+    columns = zip(*rows, strict=False)
+    for column in islice(columns, most_words):
+        first, *others = {_pattern_for_word(word) for word in set(column)}
+        patterns.append(_ANY_WORD if others else first)
     while patterns and patterns[-1] == _ANY_WORD:
         patterns.pop()
     return patterns

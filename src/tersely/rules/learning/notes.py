@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tersely.rules.schema import Rule
 from tersely.support.secrets import mask
@@ -21,16 +21,16 @@ class Uncovered:
     @property
     def lines(self) -> list[str]:
         """The uncovered lines."""
-        return [self.screen[i] for i in self.numbers]
+        return [self.screen[number] for number in self.numbers]
 
     def masked(self, count: int) -> Uncovered:
-        """Return a copy that holds only the first `count` uncovered lines.
+        """Return a copy with secrets masked, cut to the first `count` uncovered lines.
 
-        Secrets are masked before anything is cut.
+        The whole output is masked before it is cut, since a part of a secret no longer looks like one.
         """
         screen = mask("\n".join(self.screen)).split("\n")
-        lines = [screen[i] for i in self.numbers[:count]]
-        return Uncovered(self.program, mask(self.command), lines, list(range(len(lines))), self.diagnostics)
+        lines = [screen[number] for number in self.numbers[:count]]
+        return replace(self, command=mask(self.command), screen=lines, numbers=list(range(len(lines))))
 
     @property
     def characters(self) -> int:

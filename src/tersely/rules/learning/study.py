@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tersely.rules.learning.gate import refusal
-from tersely.rules.learning.miner import mine
+from tersely.rules.learning.miner import mine_rule
 from tersely.rules.learning.notes import Complaint, Kind, Proposals, Uncovered
 from tersely.rules.learning.repair import kinds_asked_for
 from tersely.rules.schema import Rule
@@ -45,39 +45,45 @@ class Study:
     model_later: bool  # whether one will be asked at the end of the task, if none is now
 
     def propose(self, adviser: Adviser | None = None) -> Proposals:
-        """Propose a choice of rules, lines to give back, and new rules. The adviser goes first, if there is one."""
+        """Turn the task's notes into proposals. `adviser` is a model; without one, the built-in methods are used."""
         proposals = Proposals()
         if adviser and self.candidates:
             proposals.planned = adviser.plan(self.task, self.candidates)
+
+        # For each complaint, the lines that its rule should keep from now on.
         for case in self.cases:
-            proposals.kinds.setdefault(case.rule.name, []).extend(_kinds_to_give_back(case, adviser))
-        rules = [_rule_for(output, adviser) for output in self.outputs]
+            kinds = _kinds_to_keep(case, adviser)
+            proposals.kinds.setdefault(case.rule.name, []).extend(kinds)
+
+        # New rules, for the outputs that no rule covered.
+        rules = [_new_rule_for(output, adviser) for output in self.outputs]
         rules += [_advised_rule(output, adviser) for output in self.mined_outputs]
         proposals.rules = [rule for rule in rules if rule]
-        if self.model_later and not adviser:
+
+        if self.model_later and not adviser:  # save the large outputs until a model is asked
             proposals.for_model = [output.masked(_WAITING_LINES) for output in self.outputs if _is_large(output)]
         return proposals
 
 
-def _kinds_to_give_back(case: Case, adviser: Adviser | None) -> list[Kind]:
-    """Return the adviser's answer to a complaint, or else the built-in one."""
+def _kinds_to_keep(case: Case, adviser: Adviser | None) -> list[Kind]:
+    """Return the kinds of line that a rule should keep after a complaint: the model's answer, or the built-in one."""
     advised = adviser.repair(case.rule, case.complaint) if adviser else None
     return advised or kinds_asked_for(case.rule, case.complaint, recurs=case.recurs)
 
 
-def _rule_for(output: Uncovered, adviser: Adviser | None) -> Rule | None:
-    """Return a rule that passes the gate: the adviser's for a large output, or else the miner's."""
+def _new_rule_for(output: Uncovered, adviser: Adviser | None) -> Rule | None:
+    """Return a new rule for the output: the model's if the output is large, or else a mined one. None if refused."""
     advised = _advised_rule(output, adviser) if _is_large(output) else None
-    return advised or _if_passing(mine(output), output)
+    return advised or _if_accepted(mine_rule(output), output)
 
 
 def _advised_rule(output: Uncovered, adviser: Adviser | None) -> Rule | None:
     """Return the adviser's rule for the output, if there is an adviser and the rule passes the gate."""
-    return _if_passing(adviser.propose(output), output) if adviser else None
+    return _if_accepted(adviser.propose(output), output) if adviser else None
 
 
-def _if_passing(rule: Rule | None, output: Uncovered) -> Rule | None:
-    """Return the rule, if the gate accepts it for the output that prompted it."""
+def _if_accepted(rule: Rule | None, output: Uncovered) -> Rule | None:
+    """Return the rule if the gate accepts it for the output that it was proposed for, or else None."""
     return rule if rule and not refusal(rule, prompting=output) else None
 
 
