@@ -190,4 +190,5 @@ def _mask_for(secret: str) -> str:
 
 
 def _truncate(line: str) -> str:
+    """Cut a long line to `_MAX_LINE_CHARS`, and mark the cut with an ellipsis."""
     return line if len(line) <= _MAX_LINE_CHARS else line[:_MAX_LINE_CHARS] + "…"

@@ -204,6 +204,7 @@ class _RunReader:
             yield builder.run
 
     def _new_builder(self, run_id: str) -> RunBuilder:
+        """Return a builder for a new run, whose malformed rows are counted as skipped."""
         return RunBuilder(run_id, self._format.host, on_bad_row=self._skip_current_row)
 
     def _json_objects(self, rows: Iterable[ParsedRow]) -> Iterator[Row]:
@@ -217,6 +218,7 @@ class _RunReader:
                 self._skipped.add(f"{row.location}: {reason}", rows=1)
 
     def _skip_current_row(self) -> None:
+        """Count the row that is being read as skipped, with a note of its location."""
         self._skipped.add(f"{self._location}: not understood as part of a run of {self._format.name}", rows=1)
 
 

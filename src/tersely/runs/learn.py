@@ -280,10 +280,12 @@ class _DiskList(Generic[Item]):
         self._count = 0
 
     def append(self, item: Item) -> None:
+        """Write an item to the end of the file."""
         pickle.dump(item, self._file)
         self._count += 1
 
     def __iter__(self) -> Iterator[Item]:
+        """Rewind the file, and load the items one at a time."""
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._count))
 

@@ -247,6 +247,7 @@ class Playback:
 
 
 def _text_blocks(texts: list[str]) -> list[Json]:
+    """Wrap each text in a message content block."""
     return [{"type": "text", "text": text} for text in texts]
 
 

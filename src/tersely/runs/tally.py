@@ -68,11 +68,13 @@ class Comparison:
     with_age: Outcome = field(default_factory=Outcome)
 
     def add(self, other: Comparison) -> None:
+        """Add the costs of more runs to these."""
         self.bill.add(other.bill)
         self.without_age.add(other.without_age)
         self.with_age.add(other.with_age)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the bill, and the outcomes without and with ageing, as JSON."""
         return {
             "bill": _round_floats(asdict(self.bill)),
             "without_age": self._outcome_json(self.without_age),
@@ -81,7 +83,9 @@ class Comparison:
 
     def _outcome_json(self, outcome: Outcome) -> dict[str, Any]:
         """Return an outcome as JSON, with its savings compared with the bill."""
-        needed = max(outcome.evidence, outcome.lost)  # `lost` includes quoted lines, so it may exceed `evidence`
+        # Of the texts that the agent needed from tool results, `lost` had been removed. It also counts quoted lines,
+        # which `evidence` doesn't, so it can be the larger number.
+        needed = max(outcome.evidence, outcome.lost)
         return {
             "cost_saved": percent_saved(self.bill.dollars, outcome.dollars),
             "dollars_saved": round(self.bill.dollars - outcome.dollars, 6),

@@ -43,6 +43,7 @@ class Spending:
 
 
 def _without_plugin_prefix(skill: str) -> str:
+    """Return "review" for "my-plugin:review", and any name without a colon unchanged."""
     return skill.split(":")[-1]
 
 

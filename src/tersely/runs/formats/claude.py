@@ -7,6 +7,7 @@ from tersely.runs.formats.base import HOUR, Row, UnknownRow, parse_time, token_c
 from tersely.runs.records import ModelCall
 from tersely.store.events import Usage
 
+# Text in a user message that starts with one of these was inserted by Claude Code, not typed.
 _HOST_TAGS = ("<command-", "<local-command-", "<system-reminder>", "<ide_")
 _SYNTHETIC_MODEL = "<synthetic>"  # the model name on a reply that Claude Code wrote itself, such as an error message
 _FIVE_MINUTES = 300.0
@@ -16,7 +17,8 @@ def recognises(row: Row) -> bool:
     """Return whether the row is one of Claude Code's messages or bookkeeping rows."""
     if row.get("type") in ("user", "assistant"):
         return isinstance(row.get("message"), dict)
-    return "type" in row and bool(row.keys() & {"sessionId", "leafUuid", "snapshot"})
+    has_bookkeeping_key = any(key in row for key in ("sessionId", "leafUuid", "snapshot"))
+    return "type" in row and has_bookkeeping_key
 
 
 def subagent_of(row: Row) -> str:
@@ -54,9 +56,10 @@ def _add_reply(row: Row, builder: RunBuilder) -> None:
         return
     builder.time = parse_time(row.get("timestamp"))
     builder.model = text_of(message.get("model"))
-    if message.get("id"):
-        builder.start_call(message["id"])
-    call = builder.continue_or_start_call()
+    if message.get("id"):  # noqa: SIM108
+        call = builder.start_call(message["id"])  # continues the latest call if that has the same id
+    else:
+        call = builder.continue_or_start_call()
     for block in _content_blocks(message):
         if block["type"] == "tool_use":
             builder.add_tool_call(block["id"], block["name"], block["input"])

@@ -35,9 +35,11 @@ def _add_message(message: Row, builder: RunBuilder) -> None:
     """Add one message: a reply from the model, or input to it."""
     extra = message.get("extra") or {}
     body = message.get("content", message.get("output"))
-    if extra.get("actions") or message.get("role") == "assistant":
+    is_model_reply = extra.get("actions") or message.get("role") == "assistant"
+    if is_model_reply:
         builder.time = parse_time(extra.get("timestamp"))
-        start_call_from_response(extra.get("response") or message, builder)
+        raw_response = extra.get("response") or message  # with the Responses API, the message is the response
+        start_call_from_response(raw_response, builder)
         _add_reply(body, extra, builder)
     else:
         _add_input(message, text_of(body), extra, builder)
@@ -45,7 +47,7 @@ def _add_message(message: Row, builder: RunBuilder) -> None:
 
 def _add_input(message: Row, text: str, extra: Row, builder: RunBuilder) -> None:
     """Add a message that was sent to the model: a command's output, the user's text or the agent's instructions."""
-    tool_call_id = message.get("tool_call_id") or message.get("call_id")
+    tool_call_id = message.get("tool_call_id") or message.get("call_id")  # version 1 has no ids, and pairs by None
     observation = _parse_observation(text)
     if observation is None and "raw_output" in extra:  # a command's output in a custom template
         observation = _Observation(text, exit_code=None)
@@ -97,7 +99,10 @@ def _parse_observation(text: str) -> _Observation | None:
 
 
 def _output_in_xml(text: str) -> str:
-    """Return the output in the XML template's tags: whole, or truncated to a head and a tail. With no tags, `text`."""
+    """Return the command output inside the XML template's tags, or `text` itself if it has no such tags.
+
+    The template has either the whole output, or only its head and tail.
+    """
     if text.lstrip().startswith("<output>"):
         return _between(text, "<output>\n", "</output>")
     head = _between(text, "<output_head>\n", "\n</output_head>")
