@@ -9,7 +9,7 @@ from typing import Any
 from tersely.context.disk import Place
 from tersely.context.findings import find_troubles
 from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
-from tersely.context.records import Finding, Item, Kind, Setup
+from tersely.context.records import ALWAYS, Finding, Item, Kind, Setup
 from tersely.store.summaries import Spending
 
 # Given a host and a project's folder (None for all projects), returns its recent spending.
@@ -33,12 +33,14 @@ class Overview:
     @property
     def always(self) -> list[Item]:
         """The files that are in every call, or would be if the host didn't truncate them, the largest first."""
-        return sorted((item for item in self.setup.items if item.sent or item.cut), key=lambda item: -item.tokens)
+        items = [item for item in self.setup.items if item.sent or item.cut]
+        return sorted(items, key=lambda item: -item.tokens)
 
     @property
     def on_demand(self) -> list[Item]:
         """The files whose text comes only when it is needed, the largest first."""
-        return sorted((item for item in self.setup.items if item.when), key=lambda item: -item.on_demand)
+        items = [item for item in self.setup.items if item.when != ALWAYS]
+        return sorted(items, key=lambda item: -item.on_demand)
 
     @property
     def call_tokens(self) -> int:

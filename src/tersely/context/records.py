@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tersely.support.tokens import count, estimate
 
+ALWAYS = ""  # in place of an occasion, for a file that is loaded in every call
 _MOST_COUNTED = 500_000  # characters; the tokens of a longer text are estimated
 
 
@@ -55,7 +56,7 @@ class Item:
     scope: Scope
     text: str  # the whole file
     sent: str = ""  # the part that is in every call, with any words that the host puts around it
-    when: str = ""  # the occasion on which the whole text is loaded; empty if it is always loaded
+    when: str = ALWAYS  # or the occasion on which the whole text is loaded, as in "it is used"
     name: str = ""  # of a skill, command or agent
     cut: str = ""  # where the host truncates it, in words; empty if it doesn't
 
@@ -67,7 +68,7 @@ class Item:
     @cached_property
     def on_demand(self) -> int:
         """The tokens that are loaded only when the file is needed."""
-        return _tokens(self.text) if self.when else 0
+        return 0 if self.when == ALWAYS else _tokens(self.text)
 
     @cached_property
     def real(self) -> Path:

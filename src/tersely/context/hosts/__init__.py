@@ -16,20 +16,20 @@ _MODULES = {module.name for module in pkgutil.iter_modules(__path__)}
 
 
 def read_setup(host: str, place: Place) -> Setup:
-    """What the host loads when it starts in this place. Nothing is run and nothing is changed."""
+    """Return what the host would load if it started here. Nothing is run and nothing is changed."""
     reader = _reader_class(host)(HOSTS[host], place)
     reader.read_all()
     return reader.setup
 
 
 def hosts_in_use(place: Place) -> list[str]:
-    """The hosts that have left a trace in the user's home or in the project."""
+    """Return the hosts that have a folder or file of their own in the user's home or in the project."""
     return [name for name, host in HOSTS.items() if GeneralReader(host, place).is_in_use()]
 
 
 def _reader_class(host: str) -> type[Reader]:
-    """The `READER` of the host's own module here, if it has one."""
+    """Return the `READER` of the module in this folder that is named after the host, or else GeneralReader."""
     if host not in _MODULES:
         return GeneralReader
-    own: type[Reader] = import_module(f"{__name__}.{host}").READER
-    return own
+    reader_class: type[Reader] = import_module(f"{__name__}.{host}").READER
+    return reader_class

@@ -14,8 +14,8 @@ from markdown_it import MarkdownIt
 from tersely.context.disk import glob_pattern
 from tersely.context.fields import Fields, body, front_matter
 from tersely.context.hosts.claude_lists import Lists, path_globs
-from tersely.context.hosts.reader import MOST_BYTES, Reader, line_of, project
-from tersely.context.records import Item, Kind, Owner, Scope, Trouble
+from tersely.context.hosts.reader import MOST_BYTES, Reader, line_of, project_scope
+from tersely.context.records import ALWAYS, Item, Kind, Owner, Scope, Trouble
 from tersely.support.projects import project_of
 
 _DEEPEST_IMPORT = 4
@@ -51,7 +51,7 @@ class _Origin:
     """How the host comes to load a file."""
 
     scope: Scope
-    when: str = ""  # the occasion, if it is not always loaded
+    when: str = ALWAYS  # or the occasion on which it is loaded
     importers: tuple[str, ...] = ()  # the real paths of the files whose imports led to it
 
 
@@ -59,14 +59,19 @@ class Claude(Reader):
     def read_all(self) -> None:
         """Add the instructions, the memory, the lists of skills and agents, and the MCP servers."""
         place = self.place
-        own = place.folder / ".claude"
-        files = [self.user.folder / "settings.json", own / "settings.json", own / "settings.local.json"]
-        settings = self.read_settings(*files)
-        state = self.read_settings(place.named_by(self.host.folder.variable, place.home) / ".claude.json")
+        settings = self.read_settings(
+            self.user.folder / "settings.json",
+            place.folder / ".claude/settings.json",
+            place.folder / ".claude/settings.local.json",
+        )
+        # Claude Code keeps what the user has approved or switched off in a separate file, .claude.json.
+        state_folder = place.named_by(self.host.folder.variable, place.home)
+        state = self.read_settings(state_folder / ".claude.json")
         project_state = state["projects"][project_of(place.folder)]
         self._may_import_outside = project_state["hasClaudeMdExternalIncludesApproved"].is_on
         self._excluded = [glob_pattern(glob) for glob in settings["claudeMdExcludes"].texts]
-        self._seen: set[str] = set()  # real paths
+        self._seen: set[str] = set()  # the real paths of the files loaded so far
+
         self._read_managed_and_user_files()
         self._read_project_files()
         self._read_memory(settings)
@@ -74,7 +79,7 @@ class Claude(Reader):
         self._read_servers(settings, state, project_state)
 
     def _read_servers(self, settings: Fields, state: Fields, project_state: Fields) -> None:
-        """Add the MCP servers of the user and the project, but for those that are switched off here."""
+        """Add the MCP servers of the user and the project, except those that are switched off here."""
         shared = [self.read_settings(folder / ".mcp.json") for folder in self.place.from_root]
         for source in (state, project_state, *shared):
             self.add_servers(source["mcpServers"])
@@ -90,25 +95,25 @@ class Claude(Reader):
         self._load_rules(self.user.folder / "rules", _Origin(self.user))
 
     def _read_project_files(self) -> None:
-        """Add the files of each folder from the top down to this one, and then those that wait in subfolders."""
+        """Add the files of each folder from the top down to this one, then those in subfolders, loaded on demand."""
         has_claude_md = self._has_claude_md()
         names = _OWN_NAMES if has_claude_md else (*_OWN_NAMES, *_FALLBACK_NAMES)
         for folder in self.place.from_top:
-            self._load_folder(folder, names, when="")
+            self._load_folder(folder, names, when=ALWAYS)
         for folder in self.place.tree.holding(".claude", _LOCAL_NAME, *names):
-            self._load_folder(folder, names, when=self.on_reading_in(folder))
+            self._load_folder(folder, names, when=self.occasion_for_subfolder(folder))
         if has_claude_md:
-            self._note_unloaded_agents_files()
+            self._report_unloaded_agents_files()
 
     def _has_claude_md(self) -> bool:
-        """Whether this folder or one above has a CLAUDE.md other than the user's, which switches AGENTS.md off."""
+        """Return whether this folder or a parent has a CLAUDE.md other than the user's. If so, AGENTS.md is ignored."""
         paths: set[Path] = set()
         for folder in self.place.from_top:
             paths |= {folder / name for name in (*_OWN_NAMES, _LOCAL_NAME)}
         paths.discard(self.user.folder / "CLAUDE.md")
         return any(self.place.is_file(path) for path in paths)
 
-    def _note_unloaded_agents_files(self) -> None:
+    def _report_unloaded_agents_files(self) -> None:
         """Add a finding for each AGENTS.md of the project that no import has brought in."""
         for folder in self.place.from_root:
             path = folder / "AGENTS.md"
@@ -116,8 +121,8 @@ class Claude(Reader):
                 self.add_finding(Trouble.NOT_LOADED, path, "the project has a CLAUDE.md, and none imports this file")
 
     def _load_folder(self, folder: Path, names: tuple[str, ...], when: str) -> None:
-        """Add one folder's files of these names, its rules, and its private file."""
-        shared = _Origin(project(folder), when)
+        """Add a folder's files with these names, its rules, and its CLAUDE.local.md, all loaded on occasion `when`."""
+        shared = _Origin(project_scope(folder), when)
         for name in names:
             self._load(folder / name, Kind.INSTRUCTIONS, shared)
         self._load_rules(folder / ".claude/rules", shared)
@@ -131,24 +136,25 @@ class Claude(Reader):
 
     def _load(self, path: Path, kind: Kind, origin: _Origin) -> None:
         """Add a file if the host would load it, and then the files that it imports."""
-        text = self._read_new(path)
+        text = self._read_if_new(path)
         if text is None:
             return
         globs = path_globs(front_matter(text)) if kind is Kind.RULE else []
         when = f"a file that matches {', '.join(globs)} is read" if globs else origin.when
-        shown = _without_comments(body(text)).strip()
+        content = _without_comments(body(text)).strip()
         sent = ""
-        if shown and not when:
-            sent = f"Contents of {path} ({_LABELS[origin.scope.owner]}):\n\n{shown}\n\n"
-        item = Item(path, kind, origin.scope, text, sent, when)
+        if content and when == ALWAYS:
+            sent = f"Contents of {path} ({_LABELS[origin.scope.owner]}):\n\n{content}\n\n"
+        item = Item(path, kind, origin.scope, text, sent=sent, when=when)
         self.setup.items.append(item)
-        # A rule's `paths` don't hold for its imports, so those are loaded even where the rule is not.
-        of_imports = replace(origin, importers=(*origin.importers, os.path.realpath(path)))
-        for name in dict.fromkeys(_imports(shown)):
-            self._follow_import(name, item, of_imports)
 
-    def _read_new(self, path: Path) -> str | None:
-        """The text of a file, or None if it is missing, already loaded, excluded by a setting, or too large."""
+        # A rule's globs don't apply to its imports, so they keep `origin.when`.
+        origin_of_imports = replace(origin, importers=(*origin.importers, os.path.realpath(path)))
+        for name in dict.fromkeys(_imported_names(content)):
+            self._follow_import(name, item, origin_of_imports)
+
+    def _read_if_new(self, path: Path) -> str | None:
+        """Read a file and mark it as loaded. Return None if it is missing, already loaded, excluded or too large."""
         real = os.path.realpath(path)
         is_excluded = any(glob.fullmatch(path.as_posix()) for glob in self._excluded)
         if real in self._seen or is_excluded:
@@ -162,12 +168,12 @@ class Claude(Reader):
         return text
 
     def _follow_import(self, name: str, importer: Item, origin: _Origin) -> None:
-        """Add the file that `@name` stands for, or a finding that says why the host doesn't load it."""
+        """Add the file that `@name` imports, or a finding that says why the host doesn't load it."""
         folder = importer.real.parent
         target = self.place.resolve(name, folder)
-        if not os.path.exists(target):  # the punctuation may be the sentence's
+        if not os.path.exists(target):  # try without the sentence's punctuation, as in "See @a.md."
             target = self.place.resolve(name.rstrip(".,;:!?)") or name, folder)
-        obstacle = self._obstacle(name, target, origin)
+        obstacle = self._import_obstacle(name, target, origin)
         if obstacle:
             first_word = name.split()[0]
             line = line_of(importer.text, f"@{first_word}")
@@ -175,14 +181,15 @@ class Claude(Reader):
         elif os.path.exists(target):
             self._load(target, Kind.IMPORT, origin)
 
-    def _obstacle(self, name: str, target: Path, origin: _Origin) -> _Obstacle | None:
-        """Why an import is not followed. None if it is, or if that is not worth a finding."""
+    def _import_obstacle(self, name: str, target: Path, origin: _Origin) -> _Obstacle | None:
+        """Return why the import of `target` as `@name` is not followed, or None if there is nothing to report."""
         if not os.path.exists(target):
-            return _Obstacle(Trouble.DEAD_IMPORT, "leads to no file") if _LIKE_A_FILE.fullmatch(name) else None
+            looks_like_a_file = _LIKE_A_FILE.fullmatch(name)
+            return _Obstacle(Trouble.DEAD_IMPORT, "leads to no file") if looks_like_a_file else None
         real = os.path.realpath(target)
         if real in origin.importers:
             return _Obstacle(Trouble.CYCLE, "leads back to a file that imports this one; each is loaded once")
-        if real in self._seen:
+        if real in self._seen:  # it is loaded already
             return None
         if len(origin.importers) > _DEEPEST_IMPORT:
             return _Obstacle(Trouble.NOT_LOADED, f"is more than {_DEEPEST_IMPORT} imports deep")
@@ -198,8 +205,9 @@ class Claude(Reader):
         """Add the notes that the agent keeps for this project. Only their index, MEMORY.md, is always loaded."""
         if settings["autoMemoryEnabled"].is_off or self.place.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY") == "1":
             return
-        key = re.sub(r"[^A-Za-z0-9]", "-", project_of(self.place.folder))
-        folder = self.place.resolve(settings["autoMemoryDirectory"].text or f"projects/{key}/memory", self.user.folder)
+        project_key = re.sub(r"[^A-Za-z0-9]", "-", project_of(self.place.folder))  # /home/me/app becomes -home-me-app
+        memory_folder = settings["autoMemoryDirectory"].text or f"projects/{project_key}/memory"
+        folder = self.place.resolve(memory_folder, self.user.folder)
         scope = Scope(Owner.LOCAL, self.place.root)
         for path in self.place.find(folder, "*.md"):
             text = (self.read(path) or "").strip()
@@ -210,18 +218,18 @@ class Claude(Reader):
 
 
 def _memory_index(path: Path, scope: Scope, text: str) -> Item:
-    """MEMORY.md as the host sends it: its first lines, as a quotation."""
+    """Return the item for MEMORY.md. The host sends only its first lines, as a block quotation."""
     lines = text[:_MEMORY_CHARACTERS].split("\n")[:_MEMORY_LINES]
     is_cut = "\n".join(lines) != text
-    total = text.count("\n") + 1
-    cut = f"after line {len(lines)} of {total:,}" if is_cut else ""
+    total_lines = text.count("\n") + 1
+    cut = f"after line {len(lines)} of {total_lines:,}" if is_cut else ""
     heading = f"Contents of {path} (user's auto-memory, persists across conversations):\n\n"
     quotation = "".join(f"> {line}\n" for line in lines)
-    return Item(path, Kind.MEMORY, scope, text, heading + quotation, cut=cut)
+    return Item(path, Kind.MEMORY, scope, text, sent=heading + quotation, cut=cut)
 
 
 def _without_comments(text: str) -> str:
-    """The text without the HTML comments that stand on lines of their own, which the host leaves out."""
+    """Remove the HTML comments that stand on lines of their own, as the host does."""
     if "<!--" not in text:
         return text
     lines = text.split("\n")
@@ -233,8 +241,8 @@ def _without_comments(text: str) -> str:
     return "\n".join(lines)
 
 
-def _imports(text: str) -> list[str]:
-    """The names after an @, outside code."""
+def _imported_names(text: str) -> list[str]:
+    """Return the name after each `@` in the text, except in code."""
     if "@" not in text:
         return []
     spellings: list[str] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tersely.context.fields import Fields
-from tersely.context.hosts.reader import Definition, Reader, project
+from tersely.context.hosts.reader import Definition, Reader, project_scope
 from tersely.context.records import Item, Kind, Owner, Scope
 
 _PRIVATE_NAME = "AGENTS.override.md"
@@ -30,7 +30,10 @@ class Codex(Reader):
         self.add_servers(settings["mcp_servers"])
 
     def _project_folders(self, settings: Fields) -> list[Path]:
-        """The folders from the nearest that has a root's marker down to this one. Without a marker, this one alone."""
+        """Return the folders from the project's root down to this one, or just this one if there is no root.
+
+        The root is the nearest folder with a marker, which is `.git` unless the settings name others.
+        """
         markers = (Fields([".git"]) | settings["project_root_markers"]).texts
         folders = self.place.from_top
         for root in reversed(folders):
@@ -48,10 +51,10 @@ class Codex(Reader):
             self.setup.items.append(Item(chosen, Kind.INSTRUCTIONS, self.user, text, sent=text.strip() + "\n\n"))
 
     def _read_project_files(self, folders: list[Path], settings: Fields) -> None:
-        """Add one file for each folder. The host cuts them where together they pass its budget of bytes."""
+        """Add one file for each folder. The host truncates them once their total size passes its budget."""
         names = [*_NAMES, *settings["project_doc_fallback_filenames"].texts]
         budget = int(settings["project_doc_max_bytes"].number(_PROJECT_BYTES))
-        room = budget
+        bytes_left = budget
         for folder in folders:
             path = self.first_existing(folder / name for name in names)
             if not path:
@@ -59,42 +62,45 @@ class Codex(Reader):
             text = self.read(path) or ""
             if not text.strip():
                 continue
-            kept = text.encode()[:room]
-            room -= len(kept)
-            sent = kept.decode(errors="ignore")
-            last_line = sent.count("\n") + 1
-            cut = f"in line {last_line:,}, where the project's files reach {budget:,} bytes" if sent != text else ""
+            kept_bytes = text.encode()[:bytes_left]
+            bytes_left -= len(kept_bytes)
+            sent = kept_bytes.decode(errors="ignore")  # the cut may fall within a character
+            cut = ""
+            if sent != text:
+                last_line = sent.count("\n") + 1
+                cut = f"in line {last_line:,}, where the project's files reach {budget:,} bytes"
             owner = Owner.LOCAL if path.name == _PRIVATE_NAME else Owner.PROJECT
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, Scope(owner, folder), text, sent, cut=cut))
+            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, Scope(owner, folder), text, sent=sent, cut=cut))
 
     def _skill_folders(self, folders: list[Path]) -> dict[Path, Scope]:
-        """Each folder of skills with whose it is: the project's from the nearest upwards, and then the user's."""
+        """Return each folder of skills with its scope: the project's from the nearest upwards, then the user's."""
         roots: dict[Path, Scope] = {}
         for folder in reversed(folders):
-            roots[folder / ".codex/skills"] = project(folder)
-            roots[folder / ".agents/skills"] = project(folder)
+            roots[folder / ".codex/skills"] = project_scope(folder)
+            roots[folder / ".agents/skills"] = project_scope(folder)
         roots[self.user.folder / "skills"] = self.user
         roots[self.place.home / ".agents/skills"] = self.user
         return roots
 
     def _read_skills(self, root: Path, scope: Scope, settings: Fields) -> None:
-        """Add the skills under one folder, but for the host's own and those that are switched off."""
+        """Add the skills under one folder, except the host's built-in ones and those that are switched off."""
         entries = settings["skills"]["config"].each
         disabled = [Path(entry["path"].text) for entry in entries if entry["enabled"].is_off]
-        folder_line = f"- `r0` = `{root}`\n"  # the list names each folder once; we count that with its first skill
+        # The host's list gives each folder a short alias, once. That line is counted with the folder's first skill.
+        folder_line = f"- `r0` = `{root}`\n"
         for skill in self.read_definitions(root, "**/SKILL.md", scope):
             short_path = skill.path.relative_to(root).as_posix()
-            is_hosts_own = short_path.startswith(".")
-            if is_hosts_own or skill.path in disabled or not skill.description:
+            is_built_in = short_path.startswith(".")
+            if is_built_in or skill.path in disabled or not skill.description:
                 continue
             sent = self._list_line(skill, short_path, settings)
             if sent:
                 sent = folder_line + sent
                 folder_line = ""
-            self.setup.items.append(skill.item(Kind.SKILL, sent))
+            self.setup.items.append(skill.as_item(Kind.SKILL, sent))
 
     def _list_line(self, skill: Definition, short_path: str, settings: Fields) -> str:
-        """A skill's line in the list. Empty if its policy keeps it from the model."""
+        """Return a skill's line in the host's list, or an empty string if its policy hides it from the model."""
         policy = self.read(skill.path.parent / "agents/openai.yaml") or ""
         if "allow_implicit_invocation: false" in " ".join(policy.split()):
             return ""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tersely.context.hosts.reader import Reader, project
-from tersely.context.records import Item, Kind, Scope
+from tersely.context.hosts.reader import Reader, project_scope
+from tersely.context.records import ALWAYS, Item, Kind, Scope
 
 
 class GeneralReader(Reader):
@@ -16,47 +16,46 @@ class GeneralReader(Reader):
         self._read_skills()
 
     def _read_instructions(self) -> None:
-        """Add the user's files, then the project's from its root down, then those that wait in subfolders."""
+        """Add the user's files, then the project's from its root down, then those in subfolders."""
         declared = self.host.instructions
         self._load_folder(self.user, declared.names)
         names = self._project_names()
         for folder in self.place.from_root:
-            self._load_folder(project(folder), names)
+            self._load_folder(project_scope(folder), names)
         if declared.loads_nested:
             for folder in self.place.tree.holding(*names):
-                self._load_folder(project(folder), names, when=self.on_reading_in(folder))
+                self._load_folder(project_scope(folder), names, when=self.occasion_for_subfolder(folder))
 
     def _project_names(self) -> tuple[str, ...]:
-        """The host's usual names if the project has such a file, and otherwise its fallback names too."""
+        """Return the file names to look for: the host's own, plus its fallbacks if the project has none of those."""
         declared = self.host.instructions
         for folder in self.place.from_root:
             if any(self.place.is_file(folder / name) for name in declared.names):
                 return declared.names
         return declared.names + declared.fallback_names
 
-    def _load_folder(self, scope: Scope, names: tuple[str, ...], when: str = "") -> None:
-        """Add the files of these names in a folder. With `when`, they are loaded only on that occasion."""
+    def _load_folder(self, scope: Scope, names: tuple[str, ...], when: str = ALWAYS) -> None:
+        """Add the files with these names in the scope's folder. `when` is the occasion on which they are loaded."""
         for name in names:
             path = scope.folder / name
             text = self.read(path)
             is_new = all(item.path != path for item in self.setup.items)
             if text and is_new:
-                is_always_loaded = not when
-                item = Item(path, Kind.INSTRUCTIONS, scope, text, sent=text if is_always_loaded else "", when=when)
-                self.setup.items.append(item)
+                sent = text if when == ALWAYS else ""
+                self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent=sent, when=when))
 
     def _read_skills(self) -> None:
         """Add the name and description of each skill."""
         for folder, scope in self._skill_folders().items():
             for skill in self.read_definitions(folder, "*/SKILL.md", scope):
                 if skill.description:
-                    self.setup.items.append(skill.item(Kind.SKILL, f"- {skill.name}: {skill.description}\n"))
+                    self.setup.items.append(skill.as_item(Kind.SKILL, f"- {skill.name}: {skill.description}\n"))
 
     def _skill_folders(self) -> dict[Path, Scope]:
-        """Each folder of skills in the user's home and in the project, with whose it is."""
+        """Return each folder of skills in the user's home and in the project, with its scope."""
         folders: dict[Path, Scope] = {}
         for name in self.host.instructions.skill_folders:
             folders[self.place.home / name] = self.user
             for base in self.place.from_root:
-                folders.setdefault(base / name, project(base))
+                folders.setdefault(base / name, project_scope(base))  # in the home folder, it stays the user's
         return folders

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from tersely.context.fields import strict_front_matter
-from tersely.context.hosts.reader import Definition, Reader, project, xml_entry
+from tersely.context.hosts.reader import Definition, Reader, project_scope, xml_entry
 from tersely.context.records import Item, Kind, Owner, Scope, Trouble
 
 _PRIVATE_NAME = "AGENTS.override.md"
@@ -18,18 +18,21 @@ class Pi(Reader):
         """Add the files of the system prompt, the instructions, the skills and the MCP servers."""
         here = self.place.folder
         is_trusted = self._is_trusted()
-        pi_folders = {here / ".pi": project(here)} if is_trusted else {}  # the project's first, as it wins
+        pi_folders = {here / ".pi": project_scope(here)} if is_trusted else {}  # the project's first, as it wins
         pi_folders[self.user.folder] = self.user
         self._read_system_prompt(pi_folders)
         self._read_instructions(self.user)
         for folder in self.place.from_top:
-            self._read_instructions(project(folder))
+            self._read_instructions(project_scope(folder))
         self._read_skills(self._skill_folders(pi_folders, is_trusted=is_trusted))
-        server_files = [folder / "mcp.json" for folder in reversed(pi_folders)]
+        server_files = [folder / "mcp.json" for folder in reversed(pi_folders)]  # here the later file wins
         self.add_servers(self.read_settings(*server_files)["mcpServers"])
 
     def _is_trusted(self) -> bool:
-        """Whether the user trusts this folder, by the nearest decision. With none the host asks, and most agree."""
+        """Return whether the user trusts this folder, going by the decision for it or for its nearest parent.
+
+        If there is no decision the host asks the user, and most agree, so the folder counts as trusted.
+        """
         decisions = self.read_settings(self.user.folder / "trust.json")
         for folder in reversed(self.place.from_top):
             decision = decisions[str(folder)]
@@ -38,11 +41,14 @@ class Pi(Reader):
         return True
 
     def _read_system_prompt(self, pi_folders: dict[Path, Scope]) -> None:
-        """Add the file that replaces the system prompt and the one that adds to it, from the first folder with each."""
+        """Add SYSTEM.md, which replaces the system prompt, and APPEND_SYSTEM.md, which extends it.
+
+        Each is taken from the first of these folders that has it.
+        """
         for name in ("SYSTEM.md", "APPEND_SYSTEM.md"):
             path = self.first_existing(folder / name for folder in pi_folders)
             if path:
-                self._load(path, pi_folders[path.parent], frame="")
+                self._load(path, pi_folders[path.parent], wrapper="")
 
     def _read_instructions(self, scope: Scope) -> None:
         """Add the one file of instructions that the host takes from a folder."""
@@ -51,24 +57,24 @@ class Pi(Reader):
             return
         if path.name == _PRIVATE_NAME and scope.owner is Owner.PROJECT:
             scope = Scope(Owner.LOCAL, scope.folder)
-        self._load(path, scope, frame=f'<project_instructions path="{path}">\n</project_instructions>\n\n')
+        self._load(path, scope, wrapper=f'<project_instructions path="{path}">\n</project_instructions>\n\n')
 
-    def _load(self, path: Path, scope: Scope, frame: str) -> None:
-        """Add a file that is not empty. `frame` is what the host puts around it."""
+    def _load(self, path: Path, scope: Scope, wrapper: str) -> None:
+        """Add a file unless it is empty. `wrapper` is the text that the host puts around it."""
         text = self.read(path)
         if text:
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, frame + text))
+            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent=wrapper + text))
 
     def _skill_folders(self, pi_folders: dict[Path, Scope], *, is_trusted: bool) -> dict[Path, Scope]:
-        """Each folder of skills, with whose it is."""
+        """Return each folder of skills with its scope. The project's count only if it is trusted."""
         roots: dict[Path, Scope] = {}
         for folder, scope in pi_folders.items():
-            named = self.read_settings(folder / "settings.json")["skills"].texts
-            for name in ["skills", *named]:
+            configured = self.read_settings(folder / "settings.json")["skills"].texts
+            for name in ["skills", *configured]:
                 roots[self.place.resolve(name, folder)] = scope
         if is_trusted:
             for folder in reversed(self.place.from_repository_or_top):
-                roots[folder / ".agents/skills"] = project(folder)
+                roots[folder / ".agents/skills"] = project_scope(folder)
         roots[self.place.home / ".agents/skills"] = self.user
         return roots
 
@@ -81,12 +87,12 @@ class Pi(Reader):
                 if strict_front_matter(skill.text) is None:
                     self.add_finding(Trouble.NOT_LOADED, skill.path, "its front matter is not valid YAML")
                 elif skill.description:
-                    skills.setdefault(skill.name, skill.item(Kind.SKILL, _list_entry(skill)))
+                    skills.setdefault(skill.name, skill.as_item(Kind.SKILL, _list_entry(skill)))
         self.setup.items += skills.values()
 
 
 def _list_entry(skill: Definition) -> str:
-    """A skill's entry in the list. Empty if it is hidden from the model."""
+    """Return a skill's entry in the host's list, or an empty string if it is hidden from the model."""
     if skill.fields["disable-model-invocation"].is_on:
         return ""
     return xml_entry("skill", name=skill.name, description=escape(skill.description), location=skill.path)

@@ -1,4 +1,4 @@
-"""What the hosts' readers share: reading files that may be anything, and listing skills."""
+"""The base class of the hosts' readers, which safely reads instruction files, settings and skills."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ MOST_BYTES = 4 * 2**20  # that are read of one file
 _MOST_SETTINGS_BYTES = 64 * 2**20
 _HUGE = 200_000  # characters: a quarter of a usual context window
 # A string or comment, which stays, or a comma before a closing bracket, which OpenCode allows.
-_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"|//.*|/\*[\s\S]*?\*/)|,(?=(?:\s|//.*\n)*+[\]}])')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"|//.*|/\*[\s\S]*?\*/)|,(?=(?:\s|//.*\n)*+[\]}])')
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A skill, command or agent."""
+    """A skill, command or agent: a file that the host lists by name and description, and loads only on use."""
 
     path: Path
     scope: Scope
     text: str
-    fields: Fields
+    fields: Fields  # its front matter
 
     @property
     def name(self) -> str:
@@ -43,15 +43,18 @@ class Definition:
     def description(self) -> str:
         return self.fields["description"].text
 
-    def item(self, kind: Kind, sent: str, *, name: str = "", cut: str = "") -> Item:
-        """This file as an item of a set-up. `sent` is its entry in the list that every call carries."""
-        return Item(self.path, kind, self.scope, self.text, sent, "it is used", name or self.name, cut)
+    def as_item(self, kind: Kind, list_entry: str, *, name: str = "", cut: str = "") -> Item:
+        """Return this file as an item of a set-up. `list_entry` is its line in the host's list, or empty if hidden."""
+        return Item(
+            self.path, kind, self.scope, self.text, sent=list_entry, when="it is used", name=name or self.name, cut=cut
+        )
 
 
 class Reader(ABC):
     """Finds what one host would load in one place, and gathers it in `setup`."""
 
     def __init__(self, host: Host, place: Place) -> None:
+        """Start with an empty set-up, and locate the user's folder for this host, such as `~/.claude`."""
         self.host = host
         self.place = place
         self.setup = Setup(host.name)
@@ -64,7 +67,7 @@ class Reader(ABC):
         """Fill `setup`."""
 
     def is_in_use(self) -> bool:
-        """Whether the user has the host's folder, or the project has one of the host's files."""
+        """Return whether the user has the host's folder, or the project has one of the host's files."""
         names = [self.host.project_folder, *self.host.instructions.traces]
         paths = [self.user.folder]
         for folder in self.place.from_root:
@@ -78,11 +81,11 @@ class Reader(ABC):
             self.setup.findings.append(finding)
 
     def read(self, path: Path) -> str | None:
-        """The text of a file, or None if there is none. What is odd about it becomes a finding."""
+        """Return a file's text, or None if it is missing or unreadable. Add a finding if it is binary or huge."""
         real = Path(os.path.realpath(path))
         if real in self.place.planned:
             return normalise(self.place.planned[real])
-        data = self._bytes(path, MOST_BYTES)
+        data = self._read_bytes(path, MOST_BYTES)
         if data is None:
             return None
         if b"\0" in data:
@@ -93,25 +96,28 @@ class Reader(ABC):
         return normalise(data.decode(errors="replace"))
 
     def read_settings(self, *paths: Path) -> Fields:
-        """The settings in these JSON or TOML files. Later files win."""
+        """Read and merge these JSON or TOML files. Later files win, and an invalid one becomes a finding."""
         merged = Fields()
         for path in paths:
-            data = self._bytes(path, _MOST_SETTINGS_BYTES) or b""
+            data = self._read_bytes(path, _MOST_SETTINGS_BYTES) or b""
             text = data.decode("utf-8-sig", errors="replace")
+            if not text.strip():
+                continue
             try:
-                if text.strip():
-                    merged |= Fields(tomllib.loads(text) if path.suffix == ".toml" else _json(text))
+                settings = tomllib.loads(text) if path.suffix == ".toml" else _parse_json(text)
+                merged |= Fields(settings)
             except (ValueError, RecursionError) as error:
                 self.add_finding(Trouble.UNREADABLE, path, f"its settings are left out: {error}")
         return merged
 
     def first_existing(self, paths: Iterable[Path]) -> Path | None:
-        """The first file that exists. The host passes over the others, which is worth a finding."""
-        present = [path for path in paths if self._is_there(path)]
+        """Return the first of these files that exists. Add a finding for each later one, which the host ignores."""
+        present = [path for path in paths if self._check_is_file(path)]
         if not present:
             return None
         first, *others = present
         for path in others:
+            # Compared in lower case, since AGENTS.md and AGENTS.MD are one file on macOS and Windows.
             is_same_file = os.path.realpath(path).lower() == os.path.realpath(first).lower()
             if not is_same_file:
                 self.add_finding(Trouble.NOT_LOADED, path, f"{self.place.shown(first)} is loaded in its place")
@@ -135,12 +141,12 @@ class Reader(ABC):
             if not is_off and name not in self.setup.servers:
                 self.setup.servers.append(name)
 
-    def on_reading_in(self, folder: Path) -> str:
-        """The occasion on which a subfolder's instructions are loaded, in words."""
+    def occasion_for_subfolder(self, folder: Path) -> str:
+        """Describe when a subfolder's instructions are loaded, as in `a file in api/ is read`."""
         return f"a file in {self.place.shown(folder)}/ is read"
 
-    def _is_there(self, path: Path) -> bool:
-        """Whether there is a file at the path. Anything else that is there becomes a finding."""
+    def _check_is_file(self, path: Path) -> bool:
+        """Return whether the path is a file. If it is something else, such as a broken link, add a finding."""
         if self.place.is_file(path):
             return True
         if os.path.lexists(path):
@@ -148,35 +154,36 @@ class Reader(ABC):
             self.add_finding(Trouble.UNREADABLE, path, f"it is {what}")
         return False
 
-    def _bytes(self, path: Path, most: int) -> bytes | None:
-        """The first `most` bytes of a file, or None if it is missing or can't be read."""
-        if not self._is_there(path):
+    def _read_bytes(self, path: Path, limit: int) -> bytes | None:
+        """Return up to `limit` bytes of a file, or None if it is missing or unreadable."""
+        if not self._check_is_file(path):
             return None
         try:
             with open(path, "rb") as file:
-                return file.read(most)
+                return file.read(limit)
         except OSError as error:
             self.add_finding(Trouble.UNREADABLE, path, f"it can't be read: {error.strerror}")
             return None
 
 
-def _json(text: str) -> object:
-    """Parse JSON that may have comments, and commas before closing brackets."""
-    return jsontext.parse(_LAST_COMMA.sub(r"\1", text), comments=True)
+def _parse_json(text: str) -> object:
+    """Parse JSON that may have comments and trailing commas."""
+    return jsontext.parse(_TRAILING_COMMA.sub(r"\1", text), comments=True)
 
 
-def project(folder: Path) -> Scope:
-    """The scope of a project's files in this folder."""
+def project_scope(folder: Path) -> Scope:
+    """Return the scope of a project's files in this folder."""
     return Scope(Owner.PROJECT, folder)
 
 
 def xml_entry(tag: str, **fields: object) -> str:
-    """An entry of the XML lists in which most hosts name their skills."""
+    """Format one entry of the XML lists in which most hosts name their skills, with an element for each field."""
     lines = "".join(f"    <{name}>{value}</{name}>\n" for name, value in fields.items())
     return f"  <{tag}>\n{lines}  </{tag}>\n"
 
 
 def line_of(text: str, part: str) -> int:
-    """The number of the line in which `part` first stands, or 1 if it is absent."""
-    offset = max(0, text.find(part))
-    return text.count("\n", 0, offset) + 1
+    """Return the number of the line where `part` first occurs in the text, or 1 if it doesn't."""
+    if part not in text:
+        return 1
+    return text.count("\n", 0, text.index(part)) + 1
