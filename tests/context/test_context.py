@@ -25,17 +25,18 @@ def troubles(data):
 
 
 def test_each_host_loads_its_own_files_and_leaves_those_below_for_later(make, tmp_path):
-    place = make(SETUPS["pi"]["tree"])
+    workspace = make(SETUPS["pi"]["tree"])
     loaded = {
-        host: {path.relative_to(tmp_path).as_posix() for path in read_setup(host, place).always_read} for host in HOSTS
+        host: {path.relative_to(tmp_path).as_posix() for path in read_setup(host, workspace).always_loaded_files}
+        for host in HOSTS
     }
     assert loaded["codex"] == {"home/.codex/AGENTS.md", "project/AGENTS.md"}
     assert loaded["gemini"] == {"home/.gemini/GEMINI.md", "project/GEMINI.md"}
     assert loaded["opencode"] == {"home/.config/opencode/AGENTS.md", "project/AGENTS.md"}
     assert loaded["pi"] == {"home/.pi/agent/AGENTS.md", "AGENTS.md", "project/AGENTS.md"}
     assert len(loaded["claude"]) == 9
-    later = {item.path for item in read_setup("claude", place).items if item.when}
-    assert place.folder / "start/below/.claude/rules/a.md" in later
+    later = {item.path for item in read_setup("claude", workspace).items if item.when}
+    assert workspace.folder / "start/below/.claude/rules/a.md" in later
 
 
 def test_a_skill_counts_by_its_entry_and_a_cut_is_shown(make, report):
@@ -81,11 +82,11 @@ def test_a_file_that_may_not_be_read_gets_a_line(make, report, host, monkeypatch
 
 def test_line_endings_and_a_byte_order_mark_change_nothing(make):
     rule = '---\npaths: "*.py"\n---\nUse tabs.\n'
-    place = make(
+    workspace = make(
         {"project/.claude/rules/a.md": rule, "project/.claude/rules/b.md": "\ufeff" + rule.replace("\n", "\r\n")}
     )
-    clean, odd = read_setup("claude", place).items
-    assert (odd.when, odd.on_demand, odd.tokens) == (clean.when, clean.on_demand, 0)
+    clean, odd = read_setup("claude", workspace).items
+    assert (odd.when, odd.on_demand_tokens, odd.tokens) == (clean.when, clean.on_demand_tokens, 0)
 
 
 def test_findings_across_files(make, report):

@@ -10,7 +10,7 @@ from context.writer import API, API_RULES, SOURCE, Mover
 from hosts.drivers import DRIVERS
 from hosts.rig import Call, Rig
 
-from tersely.context import Place, read_setup
+from tersely.context import Workspace, read_setup
 from tersely.context.zipping import zip_setup
 from tersely.skills.library.writing import write_in_place
 from tersely.support.tokens import count
@@ -39,7 +39,7 @@ def first_request(name, top, files):
         host, marks = start(name, rig, top, files)
         host.play()
         request = FOLDER_LISTING.sub("", strings(rig.requests[0].body))
-        return request, read_setup(name, Place.at(rig.project, rig.env)), marks
+        return request, read_setup(name, Workspace.at(rig.project, rig.env)), marks
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +60,10 @@ def bare(tmp_path_factory):
 @pytest.mark.parametrize(("name", "case"), [(name, case) for name, cases in SETUPS.items() for case in cases])
 def test_the_list_is_what_the_host_sends(name, case, bare, tmp_path_factory):
     request, setup, marks = first_request(name, tmp_path_factory.mktemp("setup"), SETUPS[name][case])
-    listed = "".join(item.sent for item in setup.items)
+    listed = "".join(item.sent_text for item in setup.items)
     sent = {path for path, mark in marks.items() if mark in MARK.findall(request)}
     assert {path for path, mark in marks.items() if mark in listed} == sent
-    assert all(item.name in request for item in setup.items if item.sent)
+    assert all(item.name in request for item in setup.items if item.sent_text)
     added = count(request) - bare(name, SETUPS[name][case])
     print(json.dumps([name, case, len(sent), setup.always_loaded, added]))
     assert setup.always_loaded == pytest.approx(added, rel=0.05)
@@ -80,7 +80,7 @@ def test_moved_text_reaches_the_model_when_it_is_needed(name, tmp_path):
         model = Mover()
         if not loads_by_path:
             model.topics[0] = as_skill
-        zipped = zip_setup(name, Place.at(rig.project, rig.env), model)
+        zipped = zip_setup(name, Workspace.at(rig.project, rig.env), model)
         write_in_place(rig.project, zipped.writes)
         touch = host.read("api/orders.py" if loads_by_path else ".agents/skills/api/SKILL.md")
         use = Call("Skill", {"skill": "release"}) if name == "claude" else host.read(".agents/skills/release/SKILL.md")
@@ -105,7 +105,7 @@ def test_a_moved_ban_reaches_claude_before_an_edit_and_an_emptied_rule_costs_not
         host, _ = start("claude", rig, tmp_path, files)
         subprocess.run(["git", "add", "."], cwd=rig.project, check=True)
         model = Mover([API | {"paths": ["**/*.{sql,py}"]}])
-        write_in_place(rig.project, zip_setup("claude", Place.at(rig.project, rig.env), model).writes)
+        write_in_place(rig.project, zip_setup("claude", Workspace.at(rig.project, rig.env), model).writes)
         host.play(host.read("api/orders.py"))
         first, touched = (strings(request.body) for request in rig.requests)
     assert "`.claude/rules/api.md`: API code" in first

@@ -17,8 +17,8 @@ CODE = {"project/api/orders.py": ""}
 SKILL = ".claude/skills/release/SKILL.md"
 
 
-def new_files(zipped, place):
-    return {place.shown(write.path): write.after for write in zipped.writes if write.before is None}
+def new_files(zipped, workspace):
+    return {workspace.display_path(write.path): write.after for write in zipped.writes if write.before is None}
 
 
 def contents():
@@ -26,18 +26,18 @@ def contents():
 
 
 def test_text_moves_and_one_undo_takes_it_back(make):
-    place = make(CODE | {"project/CLAUDE.md": SOURCE.replace("\n", "\r\n")})
+    workspace = make(CODE | {"project/CLAUDE.md": SOURCE.replace("\n", "\r\n")})
     before = contents()
-    zipped = zip_setup("claude", place, Mover())
+    zipped = zip_setup("claude", workspace, Mover())
     assert contents() == before
-    write_in_place(place.folder, zipped.writes)
-    assert zipped.after == read_setup("claude", place).always_loaded < zipped.before / 4
+    write_in_place(workspace.folder, zipped.writes)
+    assert zipped.after == read_setup("claude", workspace).always_loaded < zipped.before / 4
     rules = Path(".claude/rules/api.md").read_text()
     assert rules.startswith('---\npaths: ["api/**"]\n---\n')
     assert "(../../guide.md)" in rules
     assert "stage29" in Path(SKILL).read_text()
     assert b"\n" not in Path("CLAUDE.md").read_bytes().replace(b"\r\n", b"")
-    assert ".claude/rules/api.md" in read_setup("pi", place).items[0].sent  # a teammate's host is sent there
+    assert ".claude/rules/api.md" in read_setup("pi", workspace).items[0].sent_text  # a teammate's host is sent there
     assert main(["skill", "undo", "."]) == 0
     assert contents() == before
 
@@ -55,29 +55,29 @@ def test_text_moves_and_one_undo_takes_it_back(make):
     ],
 )
 def test_text_moves_only_to_where_all_its_readers_look(make, files, made):
-    place = make(CODE | {"project/CLAUDE.md": SOURCE} | files)
-    assert set(new_files(zip_setup("claude", place, Mover()), place)) == made
+    workspace = make(CODE | {"project/CLAUDE.md": SOURCE} | files)
+    assert set(new_files(zip_setup("claude", workspace, Mover()), workspace)) == made
 
 
 def test_private_text_stays_private(make):
-    place = make(CODE | {"project/CLAUDE.local.md": SOURCE, "home/.claude/CLAUDE.md": SOURCE})
-    assert set(new_files(zip_setup("claude", place, Mover()), place)) == {f"~/{SKILL}"}
+    workspace = make(CODE | {"project/CLAUDE.local.md": SOURCE, "home/.claude/CLAUDE.md": SOURCE})
+    assert set(new_files(zip_setup("claude", workspace, Mover()), workspace)) == {f"~/{SKILL}"}
 
 
 @pytest.mark.parametrize(
     "fault", [{"name": "../api"}, {"paths": ["apis/**"]}, {"paths": ["../**"]}, {"paths": ["**"]}, {"paths": ["api"]}]
 )
 def test_a_place_that_would_lose_the_rule_is_not_offered(make, fault):
-    place = make(CODE | {"project/CLAUDE.md": SOURCE})
-    assert new_files(zip_setup("claude", place, Mover([API | fault])), place) == {}
+    workspace = make(CODE | {"project/CLAUDE.md": SOURCE})
+    assert new_files(zip_setup("claude", workspace, Mover([API | fault])), workspace) == {}
 
 
 def test_a_rewrite_may_not_switch_an_import_off(make):
     source = SOURCE.replace("## API", "Read @more.md first.\n\n## API")
-    place = make(CODE | {"project/CLAUDE.md": source, "project/more.md": "Be brief."})
+    workspace = make(CODE | {"project/CLAUDE.md": source, "project/more.md": "Be brief."})
     model = Mover(change=lambda text: text.replace("@more.md", "(@more.md)"))
-    write_in_place(place.folder, zip_setup("claude", place, model).writes)
-    assert place.folder / "more.md" in read_setup("claude", place).always_read
+    write_in_place(workspace.folder, zip_setup("claude", workspace, model).writes)
+    assert workspace.folder / "more.md" in read_setup("claude", workspace).always_loaded_files
 
 
 @pytest.mark.parametrize(
@@ -98,12 +98,12 @@ def test_a_rewrite_may_not_switch_an_import_off(make):
     ],
 )
 def test_a_repeat_goes_only_where_its_copy_is_always_beside_it(make, files, loses):
-    place = make(files)
+    workspace = make(files)
     subprocess.run(["git", "add", "."], check=True)
     before = contents()
     assert main(["context", "claude", "--zip", "--write"]) == 0
     assert {path.as_posix() for path, text in contents().items() if text != before[path]} == loses
-    assert RULE.strip() in "".join(item.sent for item in read_setup("claude", place).items)
+    assert RULE.strip() in "".join(item.sent_text for item in read_setup("claude", workspace).items)
 
 
 def test_with_ask_nothing_is_written_until_all_is_answered(make, tmp_path):
@@ -114,9 +114,9 @@ def test_with_ask_nothing_is_written_until_all_is_answered(make, tmp_path):
 
 
 def test_the_users_new_skill_does_not_hide_the_projects(make):
-    place = make(CODE | {"project/CLAUDE.md": SOURCE, "home/.claude/CLAUDE.md": SOURCE})
-    write_in_place(place.folder, zip_setup("claude", place, Mover()).writes)
-    reachable = [item for item in read_setup("claude", place).items if item.scope.folder == place.folder]
+    workspace = make(CODE | {"project/CLAUDE.md": SOURCE, "home/.claude/CLAUDE.md": SOURCE})
+    write_in_place(workspace.folder, zip_setup("claude", workspace, Mover()).writes)
+    reachable = [item for item in read_setup("claude", workspace).items if item.scope.folder == workspace.folder]
     assert any("stage29" in item.text for item in reachable)
 
 

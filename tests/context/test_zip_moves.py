@@ -23,10 +23,10 @@ def always_loaded(make):
     """Compress a set-up with a model, write the result, and return all that every call then carries."""
 
     def always_loaded(files, model):
-        place = make(CODE | files)
+        workspace = make(CODE | files)
         subprocess.run(["git", "add", "."], check=True)
-        write_in_place(place.folder, zip_setup("claude", place, model).writes)
-        return "".join(item.sent for item in read_setup("claude", place).items)
+        write_in_place(workspace.folder, zip_setup("claude", workspace, model).writes)
+        return "".join(item.sent_text for item in read_setup("claude", workspace).items)
 
     return always_loaded
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from tersely.cli.options import add_audit_model_option, add_model_options, audit_model_from, model_from
 from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, summary
-from tersely.context import HOSTS, Place, hosts_in_use, read_setup
+from tersely.context import HOSTS, Workspace, hosts_in_use, read_setup
 from tersely.context.overview import overviews
 from tersely.context.zipping import ZippedSet, zip_setup
 from tersely.report.context_text import print_overview
@@ -47,33 +47,33 @@ def _context(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     for name in _ONLY_WITH_ZIP:
         if getattr(args, name) and not args.zip:
             parser.error(f"--{name.replace('_', '-')} needs --zip")
-    place = Place.at(os.getcwd(), os.environ)
-    hosts = [args.host] if args.host else _default_hosts(place)
+    workspace = Workspace.at(os.getcwd(), os.environ)
+    hosts = [args.host] if args.host else _default_hosts(workspace)
     if args.zip:
-        _zip(_host_that_loads_most(hosts, place), place, args)
+        _zip(_host_that_loads_most(hosts, workspace), workspace, args)
     else:
-        _show(hosts, place, as_json=args.json)
+        _show(hosts, workspace, as_json=args.json)
     return 0
 
 
-def _default_hosts(place: Place) -> list[str]:
+def _default_hosts(workspace: Workspace) -> list[str]:
     """Return the hosts in use here, or if there are none, the one that would load the most."""
-    return hosts_in_use(place) or [_host_that_loads_most(list(HOSTS), place)]
+    return hosts_in_use(workspace) or [_host_that_loads_most(list(HOSTS), workspace)]
 
 
-def _host_that_loads_most(hosts: list[str], place: Place) -> str:
+def _host_that_loads_most(hosts: list[str], workspace: Workspace) -> str:
     """Return the one of these hosts that loads the most tokens into every call."""
-    return max(hosts, key=lambda host: read_setup(host, place).always_loaded)
+    return max(hosts, key=lambda host: read_setup(host, workspace).always_loaded)
 
 
-def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
+def _show(hosts: list[str], workspace: Workspace, *, as_json: bool) -> None:
     """Print each host's files, their price and the findings."""
     settings = Settings()
-    is_worth_a_store = sum(_transcript_bytes(host, place) for host in hosts) > _WORTH_A_STORE
+    is_worth_a_store = sum(_transcript_bytes(host, workspace) for host in hosts) > _WORTH_A_STORE
     # The store caches what is read from transcripts. Create one only if there is a lot to read.
     opened_store = closing(Store(settings.home)) if is_worth_a_store else existing_store(settings.home)
     with opened_store as store:
-        first, *others = overviews(hosts, place, partial(read_spending, store, settings, place.env))
+        first, *others = overviews(hosts, workspace, partial(read_spending, store, settings, workspace.env))
     if as_json:
         print_json(first.to_dict() | {"others": [other.to_dict() for other in others]})
         return
@@ -81,44 +81,44 @@ def _show(hosts: list[str], place: Place, *, as_json: bool) -> None:
     for other in others:
         print("\n")
         print_overview(other)
-    if first.setup.always_read:
+    if first.setup.always_loaded_files:
         print(f"\nTo load less: tersely context {first.setup.host} --zip")
 
 
-def _transcript_bytes(host: str, place: Place) -> int:
-    return sum(path.stat().st_size for path in find_transcripts(place.env, host=host))
+def _transcript_bytes(host: str, workspace: Workspace) -> int:
+    return sum(path.stat().st_size for path in find_transcripts(workspace.env, host=host))
 
 
-def _zip(host: str, place: Place, args: argparse.Namespace) -> None:
+def _zip(host: str, workspace: Workspace, args: argparse.Namespace) -> None:
     """Compress what the host loads and show the review. Only `--write` changes the files."""
     if args.html:
         check_writable(args.html)
-        loaded_paths = [str(item.real) for item in read_setup(host, place).items]
+        loaded_paths = [str(item.real_path) for item in read_setup(host, workspace).items]
         if os.path.realpath(args.html) in loaded_paths:
             raise SkillError(f"{args.html} is loaded by the host; give --html another name")
     model = model_from(args)
-    zipped = zip_setup(host, place, model, audit_model_from(args, model))
+    zipped = zip_setup(host, workspace, model, audit_model_from(args, model))
     if args.html:
-        reports = {place.shown(path): report for path, report in zipped.reports.items()}
+        reports = {workspace.display_path(path): report for path, report in zipped.reports.items()}
         write_atomic(args.html, review_page(reports))
     if args.write:
-        write_in_place(place.folder, zipped.writes)
+        write_in_place(workspace.folder, zipped.writes)
     if args.json:
         print_json({"host": host, "written": args.write and bool(zipped.writes), **_json_fields(zipped)})
     else:
-        _print_zipped(host, zipped, place, written=args.write, with_model=model is not None)
+        _print_zipped(host, zipped, workspace, written=args.write, with_model=model is not None)
 
 
-def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, with_model: bool) -> None:
+def _print_zipped(host: str, zipped: ZippedSet, workspace: Workspace, *, written: bool, with_model: bool) -> None:
     """Print the reviews and new files on standard output, and the summary on standard error."""
     for path, report in zipped.reports.items():
-        print_review(place.shown(path), report)
+        print_review(workspace.display_path(path), report)
     for write in zipped.writes:
         is_new_file = write.before is None
         if is_new_file:
-            print_diff(place.shown(write.path), "", write.after)
+            print_diff(workspace.display_path(write.path), "", write.after)
     sys.stdout.flush()
-    lines = list(_summary_lines(host, zipped, place))
+    lines = list(_summary_lines(host, zipped, workspace))
     if zipped.writes:
         lines.append("Written; `tersely skill undo .` reverses it." if written else "Nothing written; add --write.")
     if not with_model:
@@ -126,13 +126,13 @@ def _print_zipped(host: str, zipped: ZippedSet, place: Place, *, written: bool, 
     print("\n".join(map(visible, lines)), file=sys.stderr)
 
 
-def _summary_lines(host: str, zipped: ZippedSet, place: Place) -> Iterator[str]:
+def _summary_lines(host: str, zipped: ZippedSet, workspace: Workspace) -> Iterator[str]:
     """Yield the summary: each file's saving, why each other file was skipped, and the total."""
     for path, report in zipped.reports.items():
         yield from describe_notes(report.notes, 0)
-        yield summary(place.shown(path), report)
+        yield summary(workspace.display_path(path), report)
     for path, why in zipped.skipped.items():
-        yield f"{place.shown(path)}: left as it is: {why}"
+        yield f"{workspace.display_path(path)}: left as it is: {why}"
     saved = percent(zipped.before - zipped.after, zipped.before)
     yield f"Always loaded by {HOSTS[host].title}: {zipped.before:,} -> {zipped.after:,} tokens, {saved} saved"
 

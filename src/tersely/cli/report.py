@@ -8,7 +8,7 @@ from functools import partial
 
 from tersely.cli.arguments import positive
 from tersely.cli.stats import add_scope_options, savings_in_scope
-from tersely.context import Place, hosts_in_use
+from tersely.context import Workspace, hosts_in_use
 from tersely.context.overview import overviews
 from tersely.report.page import render_page
 from tersely.runs.spending import read_spending
@@ -36,9 +36,9 @@ def _report(args: argparse.Namespace) -> int:
     """Run `tersely report`: render the HTML page, and write it to a file or to standard output."""
     settings = Settings()
     with existing_store(settings.home) as store:
-        place = Place.at(args.project or ".", os.environ)
-        read_host_spending = partial(read_spending, store, settings, place.env)
-        host_overviews = overviews(hosts_in_use(place), place, read_host_spending)
+        workspace = Workspace.at(args.project or ".", os.environ)
+        read_host_spending = partial(read_spending, store, settings, workspace.env)
+        host_overviews = overviews(hosts_in_use(workspace), workspace, read_host_spending)
         savings = savings_in_scope(store, settings, args)
         page = render_page(store, savings, args.outputs, host_overviews)
     if args.output == "-":

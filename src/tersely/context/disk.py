@@ -42,7 +42,7 @@ class Tree:
         """Return whether this path, relative to the top, is one of the listed folders."""
         return f"{path}/" in self.names
 
-    def holding(self, *names: str) -> list[Path]:
+    def folders_containing(self, *names: str) -> list[Path]:
         """Return the subfolders, at any depth, that contain an entry with one of these names."""
         wanted = set(names)
         matching = [folder for folder, entries in self.names.items() if wanted.intersection(entries)]
@@ -72,8 +72,8 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a host starts: its folder and its environment."""
+class Workspace:
+    """The folder and environment that a host starts in, and the files that it would find there."""
 
     folder: Path
     env: Mapping[str, str]
@@ -81,12 +81,12 @@ class Place:
     planned: Mapping[Path, str] = field(default_factory=dict)  # texts to treat as already written, by real path
 
     @classmethod
-    def at(cls, folder: str | os.PathLike[str], env: Mapping[str, str]) -> Place:
+    def at(cls, folder: str | os.PathLike[str], env: Mapping[str, str]) -> Workspace:
         """Create one for a host that starts in this folder with these environment variables."""
         real = Path(os.path.realpath(folder))
         return cls(real, env, Tree(real))
 
-    def after(self, planned: Mapping[Path, str]) -> Place:
+    def with_planned(self, planned: Mapping[Path, str]) -> Workspace:
         """Return a copy in which these files appear to have these texts. Nothing is written."""
         return replace(self, planned={Path(os.path.realpath(path)): text for path, text in planned.items()})
 
@@ -108,21 +108,21 @@ class Place:
         return self.repository or self.folder
 
     @property
-    def from_top(self) -> list[Path]:
+    def folders_from_top(self) -> list[Path]:
         """Each folder from the top of the file system down to this one."""
         return [*reversed(self.folder.parents), self.folder]
 
     @property
-    def from_root(self) -> list[Path]:
+    def folders_from_root(self) -> list[Path]:
         """Each folder from the repository's root down to this one."""
-        return [folder for folder in self.from_top if folder.is_relative_to(self.root)]
+        return [folder for folder in self.folders_from_top if folder.is_relative_to(self.root)]
 
     @property
-    def from_repository_or_top(self) -> list[Path]:
+    def folders_from_repository_or_top(self) -> list[Path]:
         """The folders down to this one from the repository's root, or outside a repository from the very top."""
-        return self.from_root if self.repository else self.from_top
+        return self.folders_from_root if self.repository else self.folders_from_top
 
-    def named_by(self, variable: str, default: Path) -> Path:
+    def path_from_env(self, variable: str, default: Path) -> Path:
         """Return the path in an environment variable, or the default if the variable is unset or empty."""
         return self.resolve(self.env[variable], self.folder) if self.env.get(variable) else default
 
@@ -143,7 +143,7 @@ class Place:
         pattern = glob_pattern(glob)
         return sorted(path for path in files if pattern.fullmatch(path.relative_to(folder).as_posix()))
 
-    def shown(self, path: Path) -> str:
+    def display_path(self, path: Path) -> str:
         """Format a path for the user: relative if it is in the project, with `~` if in the home folder, or in full."""
         if path.is_relative_to(self.root):
             return os.path.relpath(path, self.folder)

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import HOSTS
 from tersely.context.hosts.reader import line_of
-from tersely.context.records import Finding, Item, Owner, Setup, Trouble
+from tersely.context.records import Finding, Owner, Setup, SetupItem, Trouble
 from tersely.skills.checks.pairs import find_notes
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.links import MARKDOWN, links
@@ -22,29 +22,29 @@ _QUOTED = 80  # characters of a rule
 _PATH_IN_CODE = re.compile(r"`(?:\./)?([\w.-]+(?:/[\w.-]+)+)/?`")  # two or more names with slashes, in backticks
 
 
-def find_troubles(setup: Setup, others: Sequence[Setup], place: Place) -> list[Finding]:
+def find_troubles(setup: Setup, others: Sequence[Setup], workspace: Workspace) -> list[Finding]:
     """Return one host's findings, the most serious first. `others` are the set-ups of the other hosts in use."""
-    comparable_items = [item for item in setup.always_read.values() if _is_comparable(item)]
+    comparable_items = [item for item in setup.always_loaded_files.values() if _is_comparable(item)]
     found = [
         *setup.findings,
-        *_repeats_and_conflicts(comparable_items, place),
-        *_dead_paths(comparable_items, place),
-        *_duplicate_files(setup, others, place),
+        *_repeats_and_conflicts(comparable_items, workspace),
+        *_dead_paths(comparable_items, workspace),
+        *_duplicate_files(setup, others, workspace),
     ]
     by_severity = list(Trouble)
     return sorted(dict.fromkeys(found), key=lambda finding: by_severity.index(finding.kind))
 
 
-def _is_comparable(item: Item) -> bool:
+def _is_comparable(item: SetupItem) -> bool:
     """Return whether the file is Markdown text, and small enough to compare with the others."""
     return item.path.suffix.lower() in MARKDOWN and len(item.text) <= _LONGEST_COMPARED and "\0" not in item.text
 
 
-def _repeats_and_conflicts(items: list[Item], place: Place) -> Iterator[Finding]:
+def _repeats_and_conflicts(items: list[SetupItem], workspace: Workspace) -> Iterator[Finding]:
     """Yield a finding for each rule that repeats or contradicts an earlier one in any of these files."""
     rules_by_file = {str(item.path): Contract(item.text) for item in items}
     for note in find_notes(rules_by_file):
-        other = f"{place.shown(Path(note.first.path))}:{note.first.line}"
+        other = f"{workspace.display_path(Path(note.first.path))}:{note.first.line}"
         rule = _shorten(note.second.text)
         if note.kind is NoteKind.CONFLICT:
             kind = Trouble.CONFLICT
@@ -61,12 +61,12 @@ def _shorten(rule: str) -> str:
     return line if len(line) <= _QUOTED else line[: _QUOTED - len("...")] + "..."
 
 
-def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
+def _dead_paths(items: list[SetupItem], workspace: Workspace) -> Iterator[Finding]:
     """Yield a finding for each link, and each path in backticks, that doesn't exist in the project."""
     for item in items:
         if item.scope.owner not in (Owner.PROJECT, Owner.LOCAL):
             continue  # the file serves many projects, so its paths need not exist in this one
-        bases = (item.scope.folder, item.real.parent, place.root)
+        bases = (item.scope.folder, item.real_path.parent, workspace.root)
         for link in links(item.text):
             if link.path and not _exists_under(bases, link.path):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{link.path} does not exist", link.line)
@@ -74,7 +74,7 @@ def _dead_paths(items: list[Item], place: Place) -> Iterator[Finding]:
             # "a/b" may be a branch, a package or a media type. Treat it as a path only if folder "a" exists.
             first_folder = name.partition("/")[0]
             is_path = any(os.path.isdir(base / first_folder) for base in bases)
-            if is_path and not _exists_under(bases, name) and not place.tree.has_path_ending_in(name):
+            if is_path and not _exists_under(bases, name) and not workspace.tree.has_path_ending_in(name):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{name} does not exist", line_of(item.text, name))
 
 
@@ -82,11 +82,17 @@ def _exists_under(bases: Sequence[Path], name: str) -> bool:
     return any(os.path.exists(base / name) for base in bases)
 
 
-def _duplicate_files(setup: Setup, others: Sequence[Setup], place: Place) -> Iterator[Finding]:
+def _duplicate_files(setup: Setup, others: Sequence[Setup], workspace: Workspace) -> Iterator[Finding]:
     """Yield a finding for each file whose text another host loads from a different path."""
-    for item, other in product(setup.always_read.values(), others):
-        for other_item in other.always_read.values():
+    for item, other in product(setup.always_loaded_files.values(), others):
+        for other_item in other.always_loaded_files.values():
             if other_item.path != item.path and other_item.text.strip() == item.text.strip():
-                how = "a link, so one edit changes both" if other_item.real == item.real else "a copy, which may drift"
-                message = f"{HOSTS[other.host].title} loads the same text as {place.shown(other_item.path)}: {how}"
+                how = (
+                    "a link, so one edit changes both"
+                    if other_item.real_path == item.real_path
+                    else "a copy, which may drift"
+                )
+                message = (
+                    f"{HOSTS[other.host].title} loads the same text as {workspace.display_path(other_item.path)}: {how}"
+                )
                 yield Finding(Trouble.TWO_NAMES, item.path, message)

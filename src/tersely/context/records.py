@@ -14,7 +14,7 @@ ALWAYS = ""  # in place of an occasion, for a file that is loaded in every call
 _MOST_COUNTED = 500_000  # characters; the tokens of a longer text are estimated
 
 
-class Kind(StrEnum):
+class ItemKind(StrEnum):
     """What a file is to the host that loads it."""
 
     INSTRUCTIONS = "instructions"
@@ -28,7 +28,7 @@ class Kind(StrEnum):
     @property
     def is_listed(self) -> bool:
         """Whether a call carries only the name and description, and the rest comes on use."""
-        return self in (Kind.SKILL, Kind.COMMAND, Kind.AGENT)
+        return self in (ItemKind.SKILL, ItemKind.COMMAND, ItemKind.AGENT)
 
 
 class Owner(StrEnum):
@@ -48,37 +48,37 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Item:
+class SetupItem:
     """One file, as one host loads it."""
 
     path: Path
-    kind: Kind
+    kind: ItemKind
     scope: Scope
     text: str  # the whole file
-    sent: str = ""  # the part that is in every call, with any words that the host puts around it
+    sent_text: str = ""  # the part that is in every call, with any words that the host puts around it
     when: str = ALWAYS  # or the occasion on which the whole text is loaded, as in "it is used"
     name: str = ""  # of a skill, command or agent
-    cut: str = ""  # where the host truncates it, in words; empty if it doesn't
+    truncation: str = ""  # where the host truncates it, in words; empty if it doesn't
 
     @cached_property
     def tokens(self) -> int:
         """The tokens that it adds to every call."""
-        return _tokens(self.sent)
+        return _tokens(self.sent_text)
 
     @cached_property
-    def on_demand(self) -> int:
+    def on_demand_tokens(self) -> int:
         """The tokens that are loaded only when the file is needed."""
         return 0 if self.when == ALWAYS else _tokens(self.text)
 
     @cached_property
-    def real(self) -> Path:
+    def real_path(self) -> Path:
         """Its path with symbolic links followed."""
         return Path(os.path.realpath(self.path))
 
     @property
-    def is_always_read(self) -> bool:
+    def is_always_loaded(self) -> bool:
         """Whether every call carries its text, not just an entry in a list."""
-        return bool(self.sent) and not self.kind.is_listed
+        return bool(self.sent_text) and not self.kind.is_listed
 
 
 class Trouble(StrEnum):
@@ -109,7 +109,7 @@ class Setup:
     """All that one host loads in one folder."""
 
     host: str
-    items: list[Item] = field(default_factory=list)
+    items: list[SetupItem] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # those met while reading
     servers: list[str] = field(default_factory=list)  # the names of the MCP servers that are switched on
 
@@ -119,9 +119,9 @@ class Setup:
         return sum(item.tokens for item in self.items)
 
     @property
-    def always_read(self) -> dict[Path, Item]:
+    def always_loaded_files(self) -> dict[Path, SetupItem]:
         """The files whose text is in every call, by their real paths."""
-        return {item.real: item for item in self.items if item.is_always_read}
+        return {item.real_path: item for item in self.items if item.is_always_loaded}
 
 
 def _tokens(text: str) -> int:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
 from tersely.context.records import Setup
 from tersely.skills.library.check import Check, Problem
@@ -19,15 +19,15 @@ def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> l
     `planned` holds texts to treat as already written.
     """
     env_without_home = {"HOME": os.devnull}
-    place = Place.at(folder, env_without_home).after(planned or {})
-    hosts = hosts_in_use(place)
-    has_common_files = any(os.path.exists(place.folder / name) for name in ("AGENTS.md", ".agents"))
+    workspace = Workspace.at(folder, env_without_home).with_planned(planned or {})
+    hosts = hosts_in_use(workspace)
+    has_common_files = any(os.path.exists(workspace.folder / name) for name in ("AGENTS.md", ".agents"))
     if has_common_files and "codex" not in hosts:
         hosts.append("codex")  # as one example of the many hosts that read these files
     setups = []
     for host in hosts:
-        sent = [item for item in read_setup(host, place).items if item.sent]
-        in_folder = [item for item in sent if item.path.is_relative_to(place.folder)]
+        sent = [item for item in read_setup(host, workspace).items if item.sent_text]
+        in_folder = [item for item in sent if item.path.is_relative_to(workspace.folder)]
         if in_folder:
             setups.append(Setup(host, in_folder))
     return sorted(setups, key=lambda setup: -setup.always_loaded)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tersely.context.fields import Fields, body
 from tersely.context.hosts.reader import Definition, Reader, project_scope
-from tersely.context.records import Item, Kind, Owner, Scope
+from tersely.context.records import ItemKind, Owner, Scope, SetupItem
 
 _LONGEST_DESCRIPTION = 1536  # characters
 _LONGEST_FIRST_LINE = 100  # characters; the first line is used if there is no description
@@ -38,8 +38,8 @@ class Lists:
 
         Of two with the same name the first wins, except that the user's agent gives way to a later one.
         """
-        skills: dict[str, Item] = {}
-        agents: dict[str, Item] = {}
+        skills: dict[str, SetupItem] = {}
+        agents: dict[str, SetupItem] = {}
         for source in self._sources():
             for skill in self._skills(source):
                 skills.setdefault(skill.name, skill)
@@ -54,7 +54,7 @@ class Lists:
         """Yield the user's folder, then the project's folders from the nearest upwards, then those of plugins."""
         reader = self._reader
         yield _Source(reader.user.folder, reader.user)
-        for folder in reversed(reader.place.from_repository_or_top):
+        for folder in reversed(reader.workspace.folders_from_repository_or_top):
             yield _Source(folder / ".claude", project_scope(folder))
         yield from self._plugins()
 
@@ -69,16 +69,16 @@ class Lists:
                 plugin, _, _marketplace = name.partition("@")
                 yield _Source(folders[0], Scope(Owner.PLUGIN, folders[0]), prefix=f"{plugin}:")
 
-    def _skills(self, source: _Source) -> Iterator[Item]:
+    def _skills(self, source: _Source) -> Iterator[SetupItem]:
         """Yield the skills and then the commands of one source."""
         for skill in self._reader.read_definitions(source.folder / "skills", "*/SKILL.md", source.scope):
-            yield self._skill_item(skill, Kind.SKILL, source.prefix + skill.path.parent.name)
+            yield self._skill_item(skill, ItemKind.SKILL, source.prefix + skill.path.parent.name)
         commands = source.folder / "commands"
         for command in self._reader.read_definitions(commands, "**/*.md", source.scope):
             name = ":".join(command.path.relative_to(commands).with_suffix("").parts)  # git/push.md is git:push
-            yield self._skill_item(command, Kind.COMMAND, source.prefix + name)
+            yield self._skill_item(command, ItemKind.COMMAND, source.prefix + name)
 
-    def _skill_item(self, skill: Definition, kind: Kind, name: str) -> Item:
+    def _skill_item(self, skill: Definition, kind: ItemKind, name: str) -> SetupItem:
         """Return the item for a skill or command, with its line in the host's list unless it is left out."""
         description = _description(skill)
         override = self._settings["skillOverrides"][name].text
@@ -89,30 +89,34 @@ class Lists:
         if override == "name-only":
             return skill.as_item(kind, _name_only(name), name=name)
         is_long = len(description) > _LONGEST_DESCRIPTION
-        cut = f"its description, after {_LONGEST_DESCRIPTION:,} characters" if is_long else ""
-        return skill.as_item(kind, f"- {name}: {description[:_LONGEST_DESCRIPTION]}\n", name=name, cut=cut)
+        truncation = f"its description, after {_LONGEST_DESCRIPTION:,} characters" if is_long else ""
+        return skill.as_item(
+            kind, f"- {name}: {description[:_LONGEST_DESCRIPTION]}\n", name=name, truncation=truncation
+        )
 
-    def _fit_to_budget(self, skills: list[Item]) -> Iterator[Item]:
+    def _fit_to_budget(self, skills: list[SetupItem]) -> Iterator[SetupItem]:
         """Yield the skills as the host lists them. One whose description no longer fits is listed by name only."""
         share = self._settings["skillListingBudgetFraction"].number(_LIST_SHARE)
         characters_left = share * _WINDOW_CHARACTERS - _BUILT_IN_CHARACTERS
-        characters_left -= sum(len(_name_only(skill.name)) for skill in skills if skill.sent)  # names always fit
+        characters_left -= sum(len(_name_only(skill.name)) for skill in skills if skill.sent_text)  # names always fit
         for skill in skills:
             name_line = _name_only(skill.name)
-            description_length = max(0, len(skill.sent) - len(name_line))
+            description_length = max(0, len(skill.sent_text) - len(name_line))
             if description_length > 0 and description_length > characters_left:
-                yield replace(skill, sent=name_line, cut="its whole description, as the list of skills is full")
+                yield replace(
+                    skill, sent_text=name_line, truncation="its whole description, as the list of skills is full"
+                )
             else:
                 characters_left -= description_length
                 yield skill
 
-    def _agents(self, source: _Source) -> Iterator[Item]:
+    def _agents(self, source: _Source) -> Iterator[SetupItem]:
         """Yield the agents of one source, each with its line in the host's list."""
         for agent in self._reader.read_definitions(source.folder / "agents", "**/*.md", source.scope):
             if agent.description:
                 name = source.prefix + agent.name
                 tools = ", ".join(agent.fields["tools"].texts) or "All tools"
-                yield agent.as_item(Kind.AGENT, f"- {name}: {agent.description} (Tools: {tools})\n", name=name)
+                yield agent.as_item(ItemKind.AGENT, f"- {name}: {agent.description} (Tools: {tools})\n", name=name)
 
 
 def _description(skill: Definition) -> str:

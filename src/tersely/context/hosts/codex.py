@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tersely.context.fields import Fields
 from tersely.context.hosts.reader import Definition, Reader, project_scope
-from tersely.context.records import Item, Kind, Owner, Scope
+from tersely.context.records import ItemKind, Owner, Scope, SetupItem
 
 _PRIVATE_NAME = "AGENTS.override.md"
 _NAMES = (_PRIVATE_NAME, "AGENTS.md")
@@ -35,11 +35,11 @@ class Codex(Reader):
         The root is the nearest folder with a marker, which is `.git` unless the settings name others.
         """
         markers = (Fields([".git"]) | settings["project_root_markers"]).texts
-        folders = self.place.from_top
+        folders = self.workspace.folders_from_top
         for root in reversed(folders):
             if any((root / name).exists() for name in markers):
                 return folders[folders.index(root) :]
-        return [self.place.folder]
+        return [self.workspace.folder]
 
     def _read_user_file(self) -> None:
         """Add the first of the user's files that is not blank."""
@@ -48,7 +48,9 @@ class Codex(Reader):
         chosen = self.first_existing(path for path in paths if texts[path].strip())
         if chosen:
             text = texts[chosen]
-            self.setup.items.append(Item(chosen, Kind.INSTRUCTIONS, self.user, text, sent=text.strip() + "\n\n"))
+            self.setup.items.append(
+                SetupItem(chosen, ItemKind.INSTRUCTIONS, self.user, text, sent_text=text.strip() + "\n\n")
+            )
 
     def _read_project_files(self, folders: list[Path], settings: Fields) -> None:
         """Add one file for each folder. The host truncates them once their total size passes its budget."""
@@ -65,12 +67,16 @@ class Codex(Reader):
             kept_bytes = text.encode()[:bytes_left]
             bytes_left -= len(kept_bytes)
             sent = kept_bytes.decode(errors="ignore")  # the cut may fall within a character
-            cut = ""
+            truncation = ""
             if sent != text:
                 last_line = sent.count("\n") + 1
-                cut = f"in line {last_line:,}, where the project's files reach {budget:,} bytes"
+                truncation = f"in line {last_line:,}, where the project's files reach {budget:,} bytes"
             owner = Owner.LOCAL if path.name == _PRIVATE_NAME else Owner.PROJECT
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, Scope(owner, folder), text, sent=sent, cut=cut))
+            self.setup.items.append(
+                SetupItem(
+                    path, ItemKind.INSTRUCTIONS, Scope(owner, folder), text, sent_text=sent, truncation=truncation
+                )
+            )
 
     def _skill_folders(self, folders: list[Path]) -> dict[Path, Scope]:
         """Return each folder of skills with its scope: the project's from the nearest upwards, then the user's."""
@@ -79,7 +85,7 @@ class Codex(Reader):
             roots[folder / ".codex/skills"] = project_scope(folder)
             roots[folder / ".agents/skills"] = project_scope(folder)
         roots[self.user.folder / "skills"] = self.user
-        roots[self.place.home / ".agents/skills"] = self.user
+        roots[self.workspace.home / ".agents/skills"] = self.user
         return roots
 
     def _read_skills(self, root: Path, scope: Scope, settings: Fields) -> None:
@@ -97,7 +103,7 @@ class Codex(Reader):
             if sent:
                 sent = folder_line + sent
                 folder_line = ""
-            self.setup.items.append(skill.as_item(Kind.SKILL, sent))
+            self.setup.items.append(skill.as_item(ItemKind.SKILL, sent))
 
     def _list_line(self, skill: Definition, short_path: str, settings: Fields) -> str:
         """Return a skill's line in the host's list, or an empty string if its policy hides it from the model."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from tersely.context.disk import glob_pattern
 from tersely.context.fields import Fields
 from tersely.context.hosts.reader import Reader, project_scope, xml_entry
-from tersely.context.records import ALWAYS, Item, Kind, Owner, Scope, Trouble
+from tersely.context.records import ALWAYS, ItemKind, Owner, Scope, SetupItem, Trouble
 
 _DEEPEST_IMPORT = 5
 _MOST_ITEMS = 2000  # a file is loaded once for each import of it, so a few files can multiply without end
@@ -21,8 +21,8 @@ _CODE_OR_IMPORT = re.compile(r"(`+)[\s\S]*?\1|(?<!\S)@(?P<name>[./A-Za-z]\S*)")
 class Gemini(Reader):
     def read_all(self) -> None:
         """Add the instructions of the user, the extensions and the project, then the skills, agents and servers."""
-        place = self.place
-        settings = self.read_settings(self.user.folder / "settings.json", place.folder / ".gemini/settings.json")
+        workspace = self.workspace
+        settings = self.read_settings(self.user.folder / "settings.json", workspace.folder / ".gemini/settings.json")
         names = list(dict.fromkeys([*settings["context"]["fileName"].texts, "GEMINI.md"]))
         extensions = self._extensions()
         self._seen: set[str] = set()  # the real paths of the files loaded so far
@@ -38,45 +38,45 @@ class Gemini(Reader):
 
     def _read_project_files(self, names: list[str]) -> None:
         """Add the files from the repository's root down to this folder, then those in subfolders."""
-        for folder in self.place.from_root:
+        for folder in self.workspace.folders_from_root:
             self._load_folder(project_scope(folder), names)
-        for folder in self.place.tree.holding(*names):
+        for folder in self.workspace.tree.folders_containing(*names):
             self._load_folder(project_scope(folder), names, self.occasion_for_subfolder(folder))
 
     def _read_memory(self) -> None:
         """Add the notes that the agent keeps for this folder, if the host knows the folder."""
-        key = self.read_settings(self.user.folder / "projects.json")["projects"][str(self.place.folder)].text
+        key = self.read_settings(self.user.folder / "projects.json")["projects"][str(self.workspace.folder)].text
         if key:
             path = self.user.folder / "tmp" / key / "memory/MEMORY.md"
-            self._load(path, Kind.MEMORY, Scope(Owner.LOCAL, self.place.root))
+            self._load(path, ItemKind.MEMORY, Scope(Owner.LOCAL, self.workspace.root))
 
     def _extensions(self) -> dict[Scope, Fields]:
         """Return the scope and manifest of each extension that is switched on here."""
         folder = self.user.folder / "extensions"
         switches = self.read_settings(folder / "extension-enablement.json")
         manifests = {}
-        for path in self.place.find(folder, "*/gemini-extension.json"):
+        for path in self.workspace.find(folder, "*/gemini-extension.json"):
             manifest = self.read_settings(path)
             overrides = switches[manifest["name"].text]["overrides"].texts
-            if _is_switched_on(overrides, self.place.folder):
+            if _is_switched_on(overrides, self.workspace.folder):
                 manifests[Scope(Owner.PLUGIN, path.parent)] = manifest
         return manifests
 
     def _load_folder(self, scope: Scope, names: list[str], when: str = ALWAYS) -> None:
         """Add the files with these names in the scope's folder. `when` is the occasion on which they are loaded."""
         for name in names:
-            self._load(scope.folder / name, Kind.INSTRUCTIONS, scope, when)
+            self._load(scope.folder / name, ItemKind.INSTRUCTIONS, scope, when)
 
-    def _load(self, path: Path, kind: Kind, scope: Scope, when: str = ALWAYS) -> None:
+    def _load(self, path: Path, kind: ItemKind, scope: Scope, when: str = ALWAYS) -> None:
         """Add a file and its imports, unless it is blank or already loaded."""
         text = self.read(path)
         real = os.path.realpath(path)
         if text and text.strip() and real not in self._seen:
             self._seen.add(real)
             wrapper = f"--- Context from: {path} ---\n--- End of Context from: {path} ---\n\n"
-            self._add_with_imports(Item(path, kind, scope, text, when=when), wrapper, import_chain=(path,))
+            self._add_with_imports(SetupItem(path, kind, scope, text, when=when), wrapper, import_chain=(path,))
 
-    def _add_with_imports(self, item: Item, wrapper: str, import_chain: tuple[Path, ...]) -> None:
+    def _add_with_imports(self, item: SetupItem, wrapper: str, import_chain: tuple[Path, ...]) -> None:
         """Add an item, followed by the files that it imports.
 
         `wrapper` is the text that the host puts around the file. `import_chain` holds the files whose imports led
@@ -95,15 +95,15 @@ class Gemini(Reader):
         if may_import:
             text = _CODE_OR_IMPORT.sub(follow_import, text)  # also adds an item for each imported file
         sent = wrapper + text if item.when == ALWAYS else ""
-        self.setup.items.insert(position, replace(item, sent=sent))
+        self.setup.items.insert(position, replace(item, sent_text=sent))
 
-    def _follow_import(self, name: str, importer: Item, offset: int, import_chain: tuple[Path, ...]) -> str:
+    def _follow_import(self, name: str, importer: SetupItem, offset: int, import_chain: tuple[Path, ...]) -> str:
         """Add the file that `@name` imports, or a finding if the host can't load it.
 
         `offset` is the import's position in the importer's text. Returns what replaces the import there: the host's
         error comment, or an empty string on success, since the imported file is counted separately.
         """
-        target = self.place.resolve(name, importer.path.parent)
+        target = self.workspace.resolve(name, importer.path.parent)
         line = importer.text.count("\n", 0, offset) + 1
         allowed_folder = _repository_of(import_chain[0].parent)
         if "\0" in name or not _lies_in(target, allowed_folder):
@@ -119,13 +119,13 @@ class Gemini(Reader):
                 self.add_finding(Trouble.DEAD_IMPORT, importer.path, message, line)
             return f"<!-- Import failed: {name} - ENOENT: no such file or directory, access '{target}' -->"
         wrapper = f"<!-- Imported from: {name} -->\n<!-- End of import from: {name} -->\n"
-        imported = Item(target, Kind.IMPORT, importer.scope, text, when=importer.when)
+        imported = SetupItem(target, ItemKind.IMPORT, importer.scope, text, when=importer.when)
         self._add_with_imports(imported, wrapper, (*import_chain, target))
         return ""
 
     def _skill_folders(self, extensions: list[Scope]) -> dict[Path, Scope]:
         """Return the folders that may hold `skills/`, with their scopes. Skills in later ones override earlier ones."""
-        here = project_scope(self.place.folder)
+        here = project_scope(self.workspace.folder)
         folders = {scope.folder: scope for scope in extensions}
         for name in (".gemini", ".agents"):
             folders[self.user.folder.parent / name] = self.user
@@ -141,7 +141,7 @@ class Gemini(Reader):
                 has_name_and_description = skill.fields["name"].text and skill.description
                 if has_name_and_description and skill.name not in settings["skills"]["disabled"].texts:
                     entry = xml_entry("skill", name=skill.name, description=skill.description, location=skill.path)
-                    skills[skill.name] = skill.as_item(Kind.SKILL, entry)
+                    skills[skill.name] = skill.as_item(ItemKind.SKILL, entry)
         if not settings["skills"]["enabled"].is_off:
             self.setup.items += skills.values()
 
@@ -151,7 +151,7 @@ class Gemini(Reader):
             for agent in self.read_definitions(scope.folder / "agents", "*.md", scope):
                 if agent.description:
                     entry = xml_entry("subagent", name=agent.name, description=agent.description)
-                    self.setup.items.append(agent.as_item(Kind.AGENT, entry))
+                    self.setup.items.append(agent.as_item(ItemKind.AGENT, entry))
 
 
 def _is_switched_on(overrides: list[str], folder: Path) -> bool:

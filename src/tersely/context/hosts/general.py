@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tersely.context.hosts.reader import Reader, project_scope
-from tersely.context.records import ALWAYS, Item, Kind, Scope
+from tersely.context.records import ALWAYS, ItemKind, Scope, SetupItem
 
 
 class GeneralReader(Reader):
@@ -20,17 +20,17 @@ class GeneralReader(Reader):
         declared = self.host.instructions
         self._load_folder(self.user, declared.names)
         names = self._project_names()
-        for folder in self.place.from_root:
+        for folder in self.workspace.folders_from_root:
             self._load_folder(project_scope(folder), names)
         if declared.loads_nested:
-            for folder in self.place.tree.holding(*names):
+            for folder in self.workspace.tree.folders_containing(*names):
                 self._load_folder(project_scope(folder), names, when=self.occasion_for_subfolder(folder))
 
     def _project_names(self) -> tuple[str, ...]:
         """Return the file names to look for: the host's own, plus its fallbacks if the project has none of those."""
         declared = self.host.instructions
-        for folder in self.place.from_root:
-            if any(self.place.is_file(folder / name) for name in declared.names):
+        for folder in self.workspace.folders_from_root:
+            if any(self.workspace.is_file(folder / name) for name in declared.names):
                 return declared.names
         return declared.names + declared.fallback_names
 
@@ -42,20 +42,20 @@ class GeneralReader(Reader):
             is_new = all(item.path != path for item in self.setup.items)
             if text and is_new:
                 sent = text if when == ALWAYS else ""
-                self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent=sent, when=when))
+                self.setup.items.append(SetupItem(path, ItemKind.INSTRUCTIONS, scope, text, sent_text=sent, when=when))
 
     def _read_skills(self) -> None:
         """Add the name and description of each skill."""
         for folder, scope in self._skill_folders().items():
             for skill in self.read_definitions(folder, "*/SKILL.md", scope):
                 if skill.description:
-                    self.setup.items.append(skill.as_item(Kind.SKILL, f"- {skill.name}: {skill.description}\n"))
+                    self.setup.items.append(skill.as_item(ItemKind.SKILL, f"- {skill.name}: {skill.description}\n"))
 
     def _skill_folders(self) -> dict[Path, Scope]:
         """Return each folder of skills in the user's home and in the project, with its scope."""
         folders: dict[Path, Scope] = {}
         for name in self.host.instructions.skill_folders:
-            folders[self.place.home / name] = self.user
-            for base in self.place.from_root:
+            folders[self.workspace.home / name] = self.user
+            for base in self.workspace.folders_from_root:
                 folders.setdefault(base / name, project_scope(base))  # in the home folder, it stays the user's
         return folders

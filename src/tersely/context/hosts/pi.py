@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tersely.context.fields import strict_front_matter
 from tersely.context.hosts.reader import Definition, Reader, project_scope, xml_entry
-from tersely.context.records import Item, Kind, Owner, Scope, Trouble
+from tersely.context.records import ItemKind, Owner, Scope, SetupItem, Trouble
 
 _PRIVATE_NAME = "AGENTS.override.md"
 _NAMES = (_PRIVATE_NAME, "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
@@ -16,13 +16,13 @@ _NAMES = (_PRIVATE_NAME, "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 class Pi(Reader):
     def read_all(self) -> None:
         """Add the files of the system prompt, the instructions, the skills and the MCP servers."""
-        here = self.place.folder
+        here = self.workspace.folder
         is_trusted = self._is_trusted()
         pi_folders = {here / ".pi": project_scope(here)} if is_trusted else {}  # the project's first, as it wins
         pi_folders[self.user.folder] = self.user
         self._read_system_prompt(pi_folders)
         self._read_instructions(self.user)
-        for folder in self.place.from_top:
+        for folder in self.workspace.folders_from_top:
             self._read_instructions(project_scope(folder))
         self._read_skills(self._skill_folders(pi_folders, is_trusted=is_trusted))
         server_files = [folder / "mcp.json" for folder in reversed(pi_folders)]  # here the later file wins
@@ -34,7 +34,7 @@ class Pi(Reader):
         If there is no decision the host asks the user, and most agree, so the folder counts as trusted.
         """
         decisions = self.read_settings(self.user.folder / "trust.json")
-        for folder in reversed(self.place.from_top):
+        for folder in reversed(self.workspace.folders_from_top):
             decision = decisions[str(folder)]
             if decision.value is not None:
                 return decision.is_on
@@ -63,7 +63,7 @@ class Pi(Reader):
         """Add a file unless it is empty. `wrapper` is the text that the host puts around it."""
         text = self.read(path)
         if text:
-            self.setup.items.append(Item(path, Kind.INSTRUCTIONS, scope, text, sent=wrapper + text))
+            self.setup.items.append(SetupItem(path, ItemKind.INSTRUCTIONS, scope, text, sent_text=wrapper + text))
 
     def _skill_folders(self, pi_folders: dict[Path, Scope], *, is_trusted: bool) -> dict[Path, Scope]:
         """Return each folder of skills with its scope. The project's count only if it is trusted."""
@@ -71,23 +71,23 @@ class Pi(Reader):
         for folder, scope in pi_folders.items():
             configured = self.read_settings(folder / "settings.json")["skills"].texts
             for name in ["skills", *configured]:
-                roots[self.place.resolve(name, folder)] = scope
+                roots[self.workspace.resolve(name, folder)] = scope
         if is_trusted:
-            for folder in reversed(self.place.from_repository_or_top):
+            for folder in reversed(self.workspace.folders_from_repository_or_top):
                 roots[folder / ".agents/skills"] = project_scope(folder)
-        roots[self.place.home / ".agents/skills"] = self.user
+        roots[self.workspace.home / ".agents/skills"] = self.user
         return roots
 
     def _read_skills(self, roots: dict[Path, Scope]) -> None:
         """Add the skills in these folders. Of two with one name, the project's is kept."""
-        skills: dict[str, Item] = {}
+        skills: dict[str, SetupItem] = {}
         users_last = sorted(roots, key=lambda root: roots[root].owner is Owner.USER)
         for root in users_last:
             for skill in self.read_definitions(root, "**/SKILL.md", roots[root]):
                 if strict_front_matter(skill.text) is None:
                     self.add_finding(Trouble.NOT_LOADED, skill.path, "its front matter is not valid YAML")
                 elif skill.description:
-                    skills.setdefault(skill.name, skill.as_item(Kind.SKILL, _list_entry(skill)))
+                    skills.setdefault(skill.name, skill.as_item(ItemKind.SKILL, _list_entry(skill)))
         self.setup.items += skills.values()
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tersely.catalog.host import Host
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.fields import Fields, front_matter
-from tersely.context.records import Finding, Item, Kind, Owner, Scope, Setup, Trouble
+from tersely.context.records import Finding, ItemKind, Owner, Scope, Setup, SetupItem, Trouble
 from tersely.skills.files import normalise
 from tersely.support import jsontext
 
@@ -43,22 +43,29 @@ class Definition:
     def description(self) -> str:
         return self.fields["description"].text
 
-    def as_item(self, kind: Kind, list_entry: str, *, name: str = "", cut: str = "") -> Item:
+    def as_item(self, kind: ItemKind, list_entry: str, *, name: str = "", truncation: str = "") -> SetupItem:
         """Return this file as an item of a set-up. `list_entry` is its line in the host's list, or empty if hidden."""
-        return Item(
-            self.path, kind, self.scope, self.text, sent=list_entry, when="it is used", name=name or self.name, cut=cut
+        return SetupItem(
+            self.path,
+            kind,
+            self.scope,
+            self.text,
+            sent_text=list_entry,
+            when="it is used",
+            name=name or self.name,
+            truncation=truncation,
         )
 
 
 class Reader(ABC):
-    """Finds what one host would load in one place, and gathers it in `setup`."""
+    """Finds what one host would load in one workspace, and gathers it in `setup`."""
 
-    def __init__(self, host: Host, place: Place) -> None:
+    def __init__(self, host: Host, workspace: Workspace) -> None:
         """Start with an empty set-up, and locate the user's folder for this host, such as `~/.claude`."""
         self.host = host
-        self.place = place
+        self.workspace = workspace
         self.setup = Setup(host.name)
-        base = place.named_by(host.folder.variable, place.home / host.folder.default)
+        base = workspace.path_from_env(host.folder.variable, workspace.home / host.folder.default)
         self.user = Scope(Owner.USER, base / host.folder.subfolder)
         self._definitions_seen: set[str] = set()  # the real paths that `read_definitions` has met
 
@@ -70,7 +77,7 @@ class Reader(ABC):
         """Return whether the user has the host's folder, or the project has one of the host's files."""
         names = [self.host.project_folder, *self.host.instructions.traces]
         paths = [self.user.folder]
-        for folder in self.place.from_root:
+        for folder in self.workspace.folders_from_root:
             paths += [folder / name for name in names]
         return any(os.path.exists(path) for path in paths)
 
@@ -83,8 +90,8 @@ class Reader(ABC):
     def read(self, path: Path) -> str | None:
         """Return a file's text, or None if it is missing or unreadable. Add a finding if it is binary or huge."""
         real = Path(os.path.realpath(path))
-        if real in self.place.planned:
-            return normalise(self.place.planned[real])
+        if real in self.workspace.planned:
+            return normalise(self.workspace.planned[real])
         data = self._read_bytes(path, MOST_BYTES)
         if data is None:
             return None
@@ -120,12 +127,14 @@ class Reader(ABC):
             # Compared in lower case, since AGENTS.md and AGENTS.MD are one file on macOS and Windows.
             is_same_file = os.path.realpath(path).lower() == os.path.realpath(first).lower()
             if not is_same_file:
-                self.add_finding(Trouble.NOT_LOADED, path, f"{self.place.shown(first)} is loaded in its place")
+                self.add_finding(
+                    Trouble.NOT_LOADED, path, f"{self.workspace.display_path(first)} is loaded in its place"
+                )
         return first
 
     def read_definitions(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Definition]:
         """Read the skills, commands or agents whose files match a glob, each once however many links lead to it."""
-        for path in self.place.find(folder, pattern):
+        for path in self.workspace.find(folder, pattern):
             real = os.path.realpath(path)
             if real in self._definitions_seen:
                 continue
@@ -143,11 +152,11 @@ class Reader(ABC):
 
     def occasion_for_subfolder(self, folder: Path) -> str:
         """Describe when a subfolder's instructions are loaded, as in `a file in api/ is read`."""
-        return f"a file in {self.place.shown(folder)}/ is read"
+        return f"a file in {self.workspace.display_path(folder)}/ is read"
 
     def _check_is_file(self, path: Path) -> bool:
         """Return whether the path is a file. If it is something else, such as a broken link, add a finding."""
-        if self.place.is_file(path):
+        if self.workspace.is_file(path):
             return True
         if os.path.lexists(path):
             what = "a symbolic link that leads to no file" if os.path.islink(path) else "not a file"

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
-from tersely.context.records import Item, Kind, Owner
+from tersely.context.records import ItemKind, Owner, SetupItem
 from tersely.skills.library.layout import GENERATED, is_entry
 from tersely.skills.parse.links import MARKDOWN
 
@@ -22,28 +22,28 @@ _NOTICE_WITHIN = 300  # characters; a generated file says so near its start
 class LoadedFile:
     """An always-loaded file, and which hosts load it."""
 
-    item: Item  # as the host that is being compressed loads it
-    items_by_host: dict[str, Item]  # for every host that would load it, in use here or not
+    item: SetupItem  # as the host that is being compressed loads it
+    items_by_host: dict[str, SetupItem]  # for every host that would load it, in use here or not
     active_hosts: frozenset[str]  # those of the hosts that are in use
 
     @property
     def path(self) -> Path:
         """The file's real path, with symbolic links followed."""
-        return self.item.real
+        return self.item.real_path
 
 
 class Audience:
     """The files that one host always loads, and who else loads them."""
 
-    def __init__(self, host: str, place: Place) -> None:
+    def __init__(self, host: str, workspace: Workspace) -> None:
         """Read every host's set-up, and list in `files` those that `host` always loads."""
-        self.place = place
-        self.setups = {name: read_setup(name, place) for name in HOSTS}
+        self.workspace = workspace
+        self.setups = {name: read_setup(name, workspace) for name in HOSTS}
         self.all_items = list(chain.from_iterable(setup.items for setup in self.setups.values()))
-        in_use = {host, *hosts_in_use(place)}
+        in_use = {host, *hosts_in_use(workspace)}
         self.files = []
-        for item in self.setups[host].always_read.values():
-            items_by_host = self._items_for(item.real)
+        for item in self.setups[host].always_loaded_files.values():
+            items_by_host = self._items_for(item.real_path)
             active_hosts = frozenset(items_by_host.keys() & in_use)
             self.files.append(LoadedFile(item, items_by_host, active_hosts))
         self._git_results: dict[tuple[str | Path, ...], bool] = {}
@@ -57,15 +57,15 @@ class Audience:
             return "people or programs may read it too; `tersely skill zip` compresses it by itself"
         return None
 
-    def reason_not_to_edit(self, item: Item) -> str | None:
+    def reason_not_to_edit(self, item: SetupItem) -> str | None:
         """Return why no part of the file may be changed, or None if it may."""
-        if item.kind is Kind.MEMORY or item.scope.owner in (Owner.MANAGED, Owner.PLUGIN):
+        if item.kind is ItemKind.MEMORY or item.scope.owner in (Owner.MANAGED, Owner.PLUGIN):
             return "the host, a plugin or an organisation keeps it"
-        if item.scope.owner is not Owner.USER and not item.real.is_relative_to(self.place.root):
+        if item.scope.owner is not Owner.USER and not item.real_path.is_relative_to(self.workspace.root):
             return "it lies outside this project"
         if GENERATED.search(item.text[:_NOTICE_WITHIN]):
             return "it is generated"
-        if not os.access(item.real, os.W_OK):
+        if not os.access(item.real_path, os.W_OK):
             return "it is read-only"
         return None
 
@@ -95,20 +95,20 @@ class Audience:
 
     def _is_loaded_from_folder_of(self, companion: LoadedFile, file: LoadedFile) -> bool:
         """Return whether `companion` is in this project, and is loaded by a host that starts in `file`'s folder."""
-        if not companion.path.is_relative_to(self.place.root):
+        if not companion.path.is_relative_to(self.workspace.root):
             return False
         file_folder = file.item.scope.folder
         companion_folder = companion.item.scope.folder
-        if companion.item.kind is Kind.IMPORT:  # a host that starts in a subfolder may refuse the import
+        if companion.item.kind is ItemKind.IMPORT:  # a host that starts in a subfolder may refuse the import
             return file_folder == companion_folder
         return file_folder.is_relative_to(companion_folder)
 
-    def _items_for(self, real_path: Path) -> dict[str, Item]:
+    def _items_for(self, real_path: Path) -> dict[str, SetupItem]:
         """Return the file's item in the set-up of each host that loads it, by the host's name."""
         items_by_host = {}
         for host, setup in self.setups.items():
             for item in setup.items:
-                if item.real == real_path:
+                if item.real_path == real_path:
                     items_by_host[host] = item
         return items_by_host
 
@@ -120,19 +120,19 @@ class Audience:
         """
         if file.path.suffix.lower() not in MARKDOWN:
             return False
-        if file.item.kind is not Kind.IMPORT or is_entry(file.path):
+        if file.item.kind is not ItemKind.IMPORT or is_entry(file.path):
             return True
         belongs_to_user = file.item.scope.owner is Owner.USER
-        path = file.path if belongs_to_user else file.path.relative_to(self.place.root)
+        path = file.path if belongs_to_user else file.path.relative_to(self.workspace.root)
         return any(part in _HOST_FOLDERS for part in path.parts)
 
     def _is_git_ignored(self, path: Path) -> bool:
         """Return whether git ignores the file. Outside a repository, nothing is ignored."""
-        return bool(self.place.repository) and self._git_succeeds("check-ignore", "-q", "--", path)
+        return bool(self.workspace.repository) and self._git_succeeds("check-ignore", "-q", "--", path)
 
     def _is_tracked(self, path: Path) -> bool:
         """Return whether git tracks the file. Outside a repository, every file counts as tracked."""
-        return not self.place.repository or self._git_succeeds("ls-files", "--error-unmatch", "--", path)
+        return not self.workspace.repository or self._git_succeeds("ls-files", "--error-unmatch", "--", path)
 
     def _git_succeeds(self, *arguments: str | Path) -> bool:
         """Return whether this git command succeeds. The result is cached."""
@@ -145,7 +145,7 @@ class Audience:
         # A repository's config can name any program as its fsmonitor, so that is switched off.
         argv = ["git", "-c", "core.fsmonitor=false", *map(str, arguments)]
         try:
-            return subprocess.run(argv, cwd=self.place.root, env=self.place.env, capture_output=True).returncode
+            return subprocess.run(argv, cwd=self.workspace.root, env=self.workspace.env, capture_output=True).returncode
         except OSError:
             return None
 
@@ -153,8 +153,8 @@ class Audience:
 def _is_surely_loaded(file: LoadedFile, host: str) -> bool:
     """Return whether the host puts all of the file into every call, for every user."""
     item = file.items_by_host.get(host)
-    if not item or not item.is_always_read or item.cut or item.kind is Kind.MEMORY:
+    if not item or not item.is_always_loaded or item.truncation or item.kind is ItemKind.MEMORY:
         return False
     # A fallback, such as AGENTS.md for Claude Code, stops loading for anyone who adds a CLAUDE.md.
-    is_fallback = item.kind is Kind.INSTRUCTIONS and item.path.name in HOSTS[host].instructions.fallback_names
+    is_fallback = item.kind is ItemKind.INSTRUCTIONS and item.path.name in HOSTS[host].instructions.fallback_names
     return not is_fallback

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from tersely.context.fields import body, front_matter, strict_front_matter
 from tersely.context.hosts.reader import line_of
-from tersely.context.records import Item, Owner
+from tersely.context.records import Owner, SetupItem
 from tersely.context.zipping.audience import Audience
 from tersely.models import load_prompt
 from tersely.skills import Report
@@ -53,7 +53,7 @@ class DescriptionsAudited(BaseModel):
 class _Candidate:
     """A skill, command or agent whose description may be shortened."""
 
-    item: Item
+    item: SetupItem
     source: str  # the file as it is on disk
     description: str
 
@@ -64,7 +64,7 @@ class Shortened:
     report: Report
 
 
-def shorten_descriptions(items: Sequence[Item], audience: Audience, panel: Panel) -> list[Shortened]:
+def shorten_descriptions(items: Sequence[SetupItem], audience: Audience, panel: Panel) -> list[Shortened]:
     """Ask for shorter descriptions, and return a changed file for each one that passes the checks and the audit."""
     batches = _split_into_batches(_find_candidates(items, audience))
     shortened = []
@@ -84,14 +84,14 @@ def _split_into_batches(candidates: list[_Candidate]) -> list[list[_Candidate]]:
     return batches
 
 
-def _find_candidates(items: Sequence[Item], audience: Audience) -> list[_Candidate]:
+def _find_candidates(items: Sequence[SetupItem], audience: Audience) -> list[_Candidate]:
     """Return the skills, commands and agents whose description is long, is sent, and may be changed."""
     candidates: dict[Path, _Candidate] = {}
     for item in items:
         if not item.kind.is_listed or audience.reason_not_to_edit(item):
             continue
         try:
-            source = read_skill(item.real)
+            source = read_skill(item.real_path)
         except SkillError:
             continue
         description = front_matter(normalise(source))["description"].text
@@ -100,7 +100,7 @@ def _find_candidates(items: Sequence[Item], audience: Audience) -> list[_Candida
             continue
         can_be_replaced = _with_description(source, "Any text") is not None
         if can_be_replaced:
-            candidates[item.real] = _Candidate(item, source, description)
+            candidates[item.real_path] = _Candidate(item, source, description)
     return list(candidates.values())
 
 
@@ -212,4 +212,4 @@ def _as_shortened_file(candidate: _Candidate, description: str) -> Shortened:
     old_description = Quote(line_of(candidate.source, "description:"), candidate.description)
     change = Change(Status.REWORDED, [old_description], description)
     report = Report(count(candidate.source), count(text), [change])
-    return Shortened(FileWrite(candidate.item.real, candidate.source, text), report)
+    return Shortened(FileWrite(candidate.item.real_path, candidate.source, text), report)

@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import HOSTS
-from tersely.context.records import Kind, Owner
+from tersely.context.records import ItemKind, Owner
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.topics import Topic
 from tersely.skills.parse.links import rebased
@@ -98,13 +98,13 @@ def with_links_moved(text: str, source: Path, target: Path) -> str:
     return rebased(text, source_folder, source.name)
 
 
-def may_move(file: LoadedFile, place: Place) -> bool:
+def may_move(file: LoadedFile, workspace: Workspace) -> bool:
     """Return whether text may move out of this file: true for the user's files and this folder's project files.
 
     A local file has no private place to move text to, and a file in a parent folder serves other folders too.
     """
     scope = file.item.scope
-    return scope.owner is Owner.USER or (scope.owner is Owner.PROJECT and scope.folder == place.folder)
+    return scope.owner is Owner.USER or (scope.owner is Owner.PROJECT and scope.folder == workspace.folder)
 
 
 def planning_limits(files: Sequence[LoadedFile], audience: Audience) -> Iterator[str]:
@@ -128,22 +128,22 @@ def destinations_for(file: LoadedFile, topics: Sequence[Topic], audience: Audien
     """Yield a destination for each topic that can have one which reaches the same people as `file` does."""
     for topic in topics:
         if topic.paths:
-            destination = _destination_by_path(file, topic, audience.place)
+            destination = _destination_by_path(file, topic, audience.workspace)
         else:
             destination = _skill_destination(file, topic, audience)
         if destination and audience.has_same_audience(destination.path, file):
             yield destination
 
 
-def _destination_by_path(file: LoadedFile, topic: Topic, place: Place) -> Destination | None:
+def _destination_by_path(file: LoadedFile, topic: Topic, workspace: Workspace) -> Destination | None:
     """Return a new file that is loaded for the topic's globs, or None if the file's hosts offer no way to do that."""
     occasions = (topic.description or in_backticks(topic.paths),)
     globs = tuple(topic.paths)
     rules_folder = _rules_folder(file)
     if rules_folder:
-        path = _unused_rule_path(place.folder / rules_folder, topic.name)
+        path = _unused_rule_path(workspace.folder / rules_folder, topic.name)
         return Destination(path, Form.RULE, occasions, globs, takes_bans=_may_move_bans(file)) if path else None
-    path = _nested_file_path(file, globs, place)
+    path = _nested_file_path(file, globs, workspace)
     return Destination(path, Form.NESTED, occasions, globs) if path else None
 
 
@@ -155,7 +155,7 @@ def _unused_rule_path(folder: Path, topic_name: str) -> Path | None:
     return None
 
 
-def _nested_file_path(file: LoadedFile, globs: tuple[str, ...], place: Place) -> Path | None:
+def _nested_file_path(file: LoadedFile, globs: tuple[str, ...], workspace: Workspace) -> Path | None:
     """Return the path of a new instruction file in a subfolder, such as `api/AGENTS.md` for the glob `api/**`.
 
     Returns None unless the globs name exactly one whole folder, and the file's hosts load such files.
@@ -164,7 +164,7 @@ def _nested_file_path(file: LoadedFile, globs: tuple[str, ...], place: Place) ->
     match = _ONE_FOLDER.fullmatch(globs[0])
     if not name or not match or len(globs) > 1:
         return None
-    subfolder = place.folder / match[1]
+    subfolder = workspace.folder / match[1]
     # A host might load the new file instead of an instruction file that is already there under another name.
     if any(os.path.lexists(subfolder / other) for other in _instruction_names()):
         return None
@@ -173,7 +173,7 @@ def _nested_file_path(file: LoadedFile, globs: tuple[str, ...], place: Place) ->
 
 def _skill_destination(file: LoadedFile, topic: Topic, audience: Audience) -> Destination | None:
     """Return a new skill for the topic, or None if its name is taken."""
-    folder = _skill_folder(file, audience.place)
+    folder = _skill_folder(file, audience.workspace)
     if topic.name in _listed_names(audience) or os.path.lexists(folder.path / topic.name):
         return None
     return Destination(folder.path / topic.name / "SKILL.md", Form.SKILL, (topic.description,), hosts=folder.listed_by)
@@ -185,13 +185,13 @@ class _SkillFolder:
     listed_by: frozenset[str]  # the hosts that offer the skills in it
 
 
-def _skill_folder(file: LoadedFile, place: Place) -> _SkillFolder:
+def _skill_folder(file: LoadedFile, workspace: Workspace) -> _SkillFolder:
     """Return the folder for skills made from this file: in the project, or for a user's file in the user's home."""
     relative = _shared_skill_folder(file.active_hosts)  # such as ".claude/skills"
     listed_by = frozenset(name for name, host in HOSTS.items() if relative in host.instructions.skill_folders)
     if file.item.scope.owner is not Owner.USER:
-        return _SkillFolder(place.folder / relative, listed_by)
-    default = place.home / relative
+        return _SkillFolder(workspace.folder / relative, listed_by)
+    default = workspace.home / relative
     for host in sorted(file.active_hosts):
         # The user may have moved the host's folder, as with CLAUDE_CONFIG_DIR. Then only that host looks there.
         belongs_to_host = Path(relative).parts[0] == HOSTS[host].project_folder
@@ -247,7 +247,7 @@ def _nested_file_name(file: LoadedFile) -> str | None:
         return None
     for host in file.active_hosts:
         item = file.items_by_host[host]
-        is_loaded_by_this_name = item.kind is Kind.INSTRUCTIONS and item.path.name == name  # not by import or link
+        is_loaded_by_this_name = item.kind is ItemKind.INSTRUCTIONS and item.path.name == name  # not by import or link
         if not is_loaded_by_this_name or not HOSTS[host].instructions.loads_nested:
             return None
     return name

@@ -11,10 +11,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import read_setup
 from tersely.context.hosts.reader import line_of
-from tersely.context.records import Kind, Owner
+from tersely.context.records import ItemKind, Owner
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, may_move, with_links_moved
 from tersely.context.zipping.jobs import Job
@@ -56,16 +56,16 @@ class Deferral:
     destination: Destination
     excerpt: str  # the part that must stay always loaded
 
-    def apply(self, place: Place) -> None:
+    def apply(self, workspace: Workspace) -> None:
         """Update each job that imports the document: remove the import, append the excerpt, and note the change."""
         path = self.document.file.path
-        name = place.shown(path)
+        name = workspace.display_path(path)
         for job in self.document.importers:
             old_import = Quote(line_of(job.source, path.name), f"@{name}")
             index_line = f"`{name}`: {self.destination.description}"
             job.changes.append(Change(Status.MOVED, [old_import], index_line, note="no longer imported"))
             job.deferred_documents.append(self.destination)
-            job.text = _without_import(job, path, place)
+            job.text = _without_import(job, path, workspace)
             if self.excerpt:
                 excerpt = with_links_moved(self.excerpt, path, job.file.path)
                 job.text = f"{job.text.rstrip()}\n\n# From `{name}`\n\n{excerpt}\n"
@@ -76,30 +76,30 @@ def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:
     rewritten = {job.file.path for job in jobs}
     documents = []
     for file in audience.files:
-        is_imported_text = file.item.kind is Kind.IMPORT and "\0" not in file.item.text
+        is_imported_text = file.item.kind is ItemKind.IMPORT and "\0" not in file.item.text
         if file.path in rewritten or not is_imported_text or not _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS:
             continue
-        importers = [job for job in jobs if _imports(job, file.path, audience.place)]
+        importers = [job for job in jobs if _imports(job, file.path, audience.workspace)]
         document = Document(file, importers)
         if importers and _reaches_same_people(document, audience) and _only_document_would_unload(document, audience):
             documents.append(document)
     return documents
 
 
-def audit_deferral(document: Document, description: str, place: Place, auditor: Model) -> Deferral | None:
+def audit_deferral(document: Document, description: str, workspace: Workspace, auditor: Model) -> Deferral | None:
     """Check that the document can be read on demand, on the occasions that `description` gives.
 
     Its prohibitions, and whatever the auditor finds is needed at other times, stay always loaded as an excerpt.
     Returns None if that excerpt is over half of the document, or holds a secret.
     """
     path = document.file.path
-    name = place.shown(path)
+    name = workspace.display_path(path)
     contract = Contract(_as_markdown(document.file))
     bans = {unit.number for unit in contract.units if unit.block.kind is not BlockKind.CODE and prohibits(unit.text)}
     others = [unit for unit in contract.units if unit.number not in bans and unit.block.kind is not BlockKind.HEADING]
 
     destination = Destination(path, Form.DOCUMENT, occasions=(description,))
-    audit = TriggerAudit({name: destination}, place, auditor)
+    audit = TriggerAudit({name: destination}, workspace, auditor)
     placements = [Placement(name, unit.number) for unit in others]
     gaps = audit.judge(contract, placements, always_loaded=_excerpt(contract, bans))
 
@@ -112,12 +112,12 @@ def audit_deferral(document: Document, description: str, place: Place, auditor: 
 
 def _reaches_same_people(document: Document, audience: Audience) -> bool:
     """Return whether everyone who loads an importer has the document at the same path, and may see an excerpt."""
-    is_in_project = document.file.path.is_relative_to(audience.place.root)
+    is_in_project = document.file.path.is_relative_to(audience.workspace.root)
     for job in document.importers:
         importer_is_in_project = job.file.item.scope.owner is not Owner.USER
         if importer_is_in_project != is_in_project:
             return False
-        if not may_move(job.file, audience.place) or not audience.has_same_audience(document.file.path, job.file):
+        if not may_move(job.file, audience.workspace) or not audience.has_same_audience(document.file.path, job.file):
             return False
     return True
 
@@ -125,34 +125,34 @@ def _reaches_same_people(document: Document, audience: Audience) -> bool:
 def _only_document_would_unload(document: Document, audience: Audience) -> bool:
     """Return whether removing the imports unloads the document and nothing else, such as a file that it imports."""
     path = document.file.path
-    place = audience.place
+    workspace = audience.workspace
     future_index = "\n\n."  # hosts skip an empty file, but the real importer will at least have its index
-    new_texts = {job.file.path: _without_import(job, path, place) + future_index for job in document.importers}
-    planned = place.after(new_texts)
+    new_texts = {job.file.path: _without_import(job, path, workspace) + future_index for job in document.importers}
+    planned = workspace.with_planned(new_texts)
     for host in document.file.items_by_host:
-        loaded_before = audience.setups[host].always_read.keys()
-        loaded_after = read_setup(host, planned).always_read.keys()
+        loaded_before = audience.setups[host].always_loaded_files.keys()
+        loaded_after = read_setup(host, planned).always_loaded_files.keys()
         if loaded_after != loaded_before - {path}:
             return False
     return True
 
 
-def _imports(job: Job, target: Path, place: Place) -> bool:
+def _imports(job: Job, target: Path, workspace: Workspace) -> bool:
     """Return whether the job's text has an import of `target` that can be removed."""
-    return _without_import(job, target, place) != job.text
+    return _without_import(job, target, workspace) != job.text
 
 
-def _without_import(job: Job, target: Path, place: Place) -> str:
+def _without_import(job: Job, target: Path, workspace: Workspace) -> str:
     """Return the job's text with each `@path` import of `target` turned into a plain mention in backticks.
 
     A block that holds nothing but the import is removed.
     """
-    mention = f"`{place.shown(target)}`"
+    mention = f"`{workspace.display_path(target)}`"
 
     def import_to_mention(match: re.Match[str]) -> str:
         if not match["name"]:  # a code span, in which "@" imports nothing
             return match[0]
-        imported = place.resolve(match["name"], job.file.path.parent)
+        imported = workspace.resolve(match["name"], job.file.path.parent)
         return mention if os.path.realpath(imported) == str(target) else match[0]
 
     document = scan(job.text)

@@ -70,7 +70,7 @@ def _result_to_hold_index(result: JobResult, results: Sequence[JobResult], audie
     earlier_results = results[: results.index(result)]
     for earlier in earlier_results:
         candidate = earlier.job.file
-        can_hold_index = candidate.item.scope == file.item.scope and may_move(candidate, audience.place)
+        can_hold_index = candidate.item.scope == file.item.scope and may_move(candidate, audience.workspace)
         if can_hold_index and audience.is_always_loaded_with(candidate, file):
             return earlier
     return result
@@ -93,7 +93,7 @@ def _is_listed_by_all(skill: Destination, hosts: Iterable[str]) -> bool:
 
 def _name_in_index(destination: Destination, audience: Audience) -> str:
     """Return the destination's path as the user sees it, with forward slashes on every platform."""
-    return Path(audience.place.shown(destination.path)).as_posix()
+    return Path(audience.workspace.display_path(destination.path)).as_posix()
 
 
 def _final_text(result: JobResult, index: _Index, audience: Audience) -> str:

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.hosts import read_setup
 from tersely.context.records import Owner
 from tersely.context.zipping.audience import Audience
@@ -56,9 +56,11 @@ class _Changes:
     skipped: dict[Path, str] = field(default_factory=dict)
 
 
-def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: Model | None = None) -> ZippedSet:
+def zip_setup(
+    host: str, workspace: Workspace, model: Model | None = None, audit_model: Model | None = None
+) -> ZippedSet:
     """Work out the changes that make the host load fewer tokens here. Without a model, only exact repeats go."""
-    audience = Audience(host, place)
+    audience = Audience(host, workspace)
     panel = Panel(model, audit_model) if model else None
     # The two steps are independent, so with `--ask` their requests are written together.
     steps: list[Callable[[], _Changes]] = [
@@ -69,7 +71,7 @@ def zip_setup(host: str, place: Place, model: Model | None = None, audit_model: 
     writes = instructions.writes + descriptions.writes
 
     before = audience.setups[host].always_loaded
-    planned = place.after({write.path: write.after for write in writes})
+    planned = workspace.with_planned({write.path: write.after for write in writes})
     after = read_setup(host, planned).always_loaded
     if after >= before:
         return ZippedSet(before, before, reports={}, writes=[], skipped=instructions.skipped)
@@ -135,22 +137,22 @@ def _create_jobs(audience: Audience) -> tuple[list[Job], dict[Path, str]]:
 
 def _plan_moves(jobs: list[Job], audience: Audience, panel: Panel) -> None:
     """Ask the model what could be loaded on demand, then set the jobs' destinations and remove needless imports."""
-    place = audience.place
-    documents = {place.shown(document.file.path): document for document in find_documents(jobs, audience)}
-    groups = _groups_to_plan(jobs, documents.values(), place)
+    workspace = audience.workspace
+    documents = {workspace.display_path(document.file.path): document for document in find_documents(jobs, audience)}
+    groups = _groups_to_plan(jobs, documents.values(), workspace)
     plans = run_all(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
     _assign_destinations(groups, plans, audience)
 
     def audit(proposal: DocumentUse) -> Deferral | None:
-        return audit_deferral(documents[proposal.file], proposal.description, place, panel.auditor)
+        return audit_deferral(documents[proposal.file], proposal.description, workspace, panel.auditor)
 
     proposals = chain.from_iterable(plan.documents for plan in plans)
     for deferral in run_all(audit, proposals):
         if deferral:
-            deferral.apply(place)
+            deferral.apply(workspace)
 
 
-def _groups_to_plan(jobs: list[Job], documents: Collection[Document], place: Place) -> list[list[Job]]:
+def _groups_to_plan(jobs: list[Job], documents: Collection[Document], workspace: Workspace) -> list[list[Job]]:
     """Return the jobs that may have text to move, grouped by the owner of their file.
 
     Each group is planned separately, so that the user's private text can't leak into the project's files.
@@ -158,20 +160,20 @@ def _groups_to_plan(jobs: list[Job], documents: Collection[Document], place: Pla
     groups: dict[Owner, list[Job]] = defaultdict(list)
     for job in jobs:
         imports_a_document = any(job in document.importers for document in documents)
-        if may_move(job.file, place) and (imports_a_document or _is_worth_a_model(job)):
+        if may_move(job.file, workspace) and (imports_a_document or _is_worth_a_model(job)):
             groups[job.file.item.scope.owner].append(job)
     return list(groups.values())
 
 
 def _ask_group_plan(group: list[Job], documents: dict[str, Document], audience: Audience, model: Model) -> Plan:
     """Ask the model which topics could move out of these files, and when their imported documents are needed."""
-    texts = {audience.place.shown(job.file.path): job.text for job in group}
+    texts = {audience.workspace.display_path(job.file.path): job.text for job in group}
     document_texts = {}
     for name, document in documents.items():
         if document.importers[0] in group:  # so that each document is planned only once
             document_texts[name] = document.file.item.text
     limits = list(planning_limits([job.file for job in group], audience))
-    return ask_plan(texts, document_texts, limits, audience.place, model)
+    return ask_plan(texts, document_texts, limits, audience.workspace, model)
 
 
 def _is_worth_a_model(job: Job) -> bool:
@@ -186,7 +188,7 @@ def _assign_destinations(groups: list[list[Job]], plans: list[Plan], audience: A
         taken_names.update(topic.name for topic in topics)
         for job in group:
             for destination in destinations_for(job.file, topics, audience):
-                job.destinations[audience.place.shown(destination.path)] = destination
+                job.destinations[audience.workspace.display_path(destination.path)] = destination
 
 
 def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None) -> JobResult:
@@ -196,7 +198,7 @@ def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None)
         return JobResult(job, Zipped(text, Report()), destinations={})
     if not panel or not _is_worth_a_model(job):
         return JobResult(job, zip_skill(text), destinations={})
-    triggers = TriggerAudit(job.destinations, audience.place, panel.auditor, file_count=job_count)
+    triggers = TriggerAudit(job.destinations, audience.workspace, panel.auditor, file_count=job_count)
     options = Options(
         name=job.file.path.name,
         linked=_linked_anchors(job.file.path, audience),
@@ -219,7 +221,7 @@ def _linked_anchors(path: Path, audience: Audience) -> list[str]:
         if "#" not in item.text:  # no need to parse it
             continue
         for link in links(item.text):
-            if link.path and link.anchor and link.target(item.real) == path:
+            if link.path and link.anchor and link.target(item.real_path) == path:
                 anchors.add(link.anchor)
     return sorted(anchors)
 
@@ -245,17 +247,17 @@ def _loading_problem(result: JobResult, text: str, audience: Audience) -> str | 
     if text == result.job.source:
         return None
     file = result.job.file
-    planned = audience.place.after({file.path: text})
+    planned = audience.workspace.with_planned({file.path: text})
     may_stop_loading = {file.path, *(document.path for document in result.job.deferred_documents)}
     has_index = text != result.zipped.text
     for host in file.items_by_host:
-        loaded_before = audience.setups[host].always_read
-        loaded_after = read_setup(host, planned).always_read
+        loaded_before = audience.setups[host].always_loaded_files
+        loaded_after = read_setup(host, planned).always_loaded_files
         # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
         no_longer_loaded = loaded_before.keys() - loaded_after.keys()
         if no_longer_loaded - may_stop_loading:
             return "its new text would switch off an import"
-        if has_index and file.path in loaded_after and loaded_after[file.path].cut:
+        if has_index and file.path in loaded_after and loaded_after[file.path].truncation:
             return "a host would still cut it short, and miss the index at its end"
     return None
 

@@ -32,7 +32,7 @@ def drop_exact_repeats(jobs: Sequence[Job], audience: Audience) -> None:
             # The title of a file like AGENTS.md is only a name, but another's may limit its rules, as "# Python" does.
             title_limits_rules = not is_entry(companion.path)
             for block in _repeated_blocks(document, text, keep_companion_title=title_limits_rules):
-                repeats[block] = audience.place.shown(companion.path)
+                repeats[block] = audience.workspace.display_path(companion.path)
         without_repeats = edited(document, dict.fromkeys(repeats, None))
         if repeats and without_repeats.strip():  # never empty a file
             job.text = without_repeats
@@ -54,7 +54,7 @@ def assign_companions(jobs: Sequence[Job], audience: Audience) -> None:
         for companion, text in companions[job]:
             is_markdown = companion.path.suffix.lower() in MARKDOWN
             if companion.path not in later_files and is_markdown and count(text) <= tokens_left:
-                job.companions[audience.place.shown(companion.path)] = text
+                job.companions[audience.workspace.display_path(companion.path)] = text
                 tokens_left -= count(text)
 
 

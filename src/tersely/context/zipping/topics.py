@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.zipping.globs import is_well_formed, matches_a_file
 from tersely.models import Model, load_prompt
 from tersely.skills.assisted.audit import join_paragraphs, prompt_section
@@ -41,26 +41,28 @@ class Plan(BaseModel):
 
 
 def ask_plan(
-    texts: Mapping[str, str], documents: Mapping[str, str], limits: Collection[str], place: Place, model: Model
+    texts: Mapping[str, str], documents: Mapping[str, str], limits: Collection[str], workspace: Workspace, model: Model
 ) -> Plan:
     """Ask the model what could be loaded on demand, and return the usable part of its plan.
 
     `texts` and `documents` map the names of instruction files and imported documents to their text. `limits` are
     extra sentences for the prompt.
     """
-    parts = [load_prompt("context_plan"), *limits, prompt_section("folders", folder_listing(place))]
+    parts = [load_prompt("context_plan"), *limits, prompt_section("folders", folder_listing(workspace))]
     parts += [prompt_section("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
     parts += [prompt_section("document", f"File: {name}\n\n{_outline(text)}") for name, text in documents.items()]
     plan = model.ask(join_paragraphs(parts), Plan)
-    return Plan(places=_usable_topics(plan.places, place), documents=_usable_document_uses(plan.documents, documents))
+    return Plan(
+        places=_usable_topics(plan.places, workspace), documents=_usable_document_uses(plan.documents, documents)
+    )
 
 
-def _usable_topics(topics: list[Topic], place: Place) -> list[Topic]:
+def _usable_topics(topics: list[Topic], workspace: Workspace) -> list[Topic]:
     """Clean up the model's topics, and return those that can work, one for each name."""
     by_name = {}
     for topic in topics[:_MOST_TOPICS]:
         topic.description = as_plain_line(topic.description)
-        if _is_usable(topic, place):
+        if _is_usable(topic, workspace):
             # Dropping a bad glob is safe, because the audit later checks that the others are enough.
             topic.paths = [glob for glob in topic.paths if is_well_formed(glob)]
             by_name[topic.name] = topic
@@ -83,12 +85,12 @@ def as_plain_line(text: str) -> str:
     return squeezed(_MARKUP.sub("", printable))
 
 
-def folder_listing(place: Place) -> str:
+def folder_listing(workspace: Workspace) -> str:
     """List the project's shallowest folders for a prompt, one a line, as in `api/ *.py *.sql`."""
-    shallowest = list(place.tree.names)[:_MOST_FOLDERS_SHOWN]  # the tree is in breadth-first order
+    shallowest = list(workspace.tree.names)[:_MOST_FOLDERS_SHOWN]  # the tree is in breadth-first order
     lines = []
     for folder in sorted(shallowest):
-        extensions = _common_extensions(place.tree.names[folder])
+        extensions = _common_extensions(workspace.tree.names[folder])
         lines.append(" ".join([folder or "./", *extensions]))
     return "\n".join(lines)
 
@@ -109,11 +111,11 @@ def _outline(text: str) -> str:
     return "\n".join([text[:_DOCUMENT_SHOWN], "[cut; the later headings follow]", *headings])
 
 
-def _is_usable(topic: Topic, place: Place) -> bool:
+def _is_usable(topic: Topic, workspace: Workspace) -> bool:
     """Return whether the topic has a valid name, and a description or a glob that could get it loaded."""
     is_well_named = bool(_NAME.fullmatch(topic.name)) and len(topic.name) <= _LONGEST_NAME
     if not is_well_named or len(topic.description) > _LONGEST_DESCRIPTION:
         return False
     if not topic.paths:
         return bool(topic.description)
-    return any(is_well_formed(glob) and matches_a_file(glob, place) for glob in topic.paths)
+    return any(is_well_formed(glob) and matches_a_file(glob, workspace) for glob in topic.paths)

@@ -12,7 +12,7 @@ from itertools import chain
 
 from pydantic import BaseModel
 
-from tersely.context.disk import Place
+from tersely.context.disk import Workspace
 from tersely.context.zipping.destinations import Destination, Form, in_backticks
 from tersely.context.zipping.globs import globs_for_unmatched_names, is_well_formed, matches_a_file
 from tersely.context.zipping.topics import as_plain_line, folder_listing
@@ -49,12 +49,12 @@ class TriggerAudit:
     """Judges the moves out of one file. Where the auditor asks for it, the triggers in `destinations` are widened."""
 
     def __init__(
-        self, destinations: Mapping[str, Destination], place: Place, model: Model, file_count: int = 1
+        self, destinations: Mapping[str, Destination], workspace: Workspace, model: Model, file_count: int = 1
     ) -> None:
         """`file_count` is the number of files whose audits may all lengthen the same descriptions."""
         self.destinations = dict(destinations)
         self.calls = 0
-        self._place = place
+        self._workspace = workspace
         self._model = model
         self._description_limits = {}
         for name, destination in destinations.items():
@@ -91,7 +91,7 @@ class TriggerAudit:
             [
                 load_prompt("context_triggers"),
                 prompt_section("places", "\n\n".join(entries)),
-                prompt_section("folders", folder_listing(self._place)),
+                prompt_section("folders", folder_listing(self._workspace)),
                 prompt_section("source", contract.listing(contract.with_context(asked))),
                 prompt_section("stays always loaded", always_loaded.strip() or "(nothing of this source)"),
             ]
@@ -101,7 +101,7 @@ class TriggerAudit:
         """Describe a destination's trigger for the prompt, noting any globs that match no file."""
         destination = self.destinations[name]
         lines = [f"Place {name}", f"Trigger: {destination.loading_description}"]
-        unmatched = [glob for glob in destination.globs if not matches_a_file(glob, self._place)]
+        unmatched = [glob for glob in destination.globs if not matches_a_file(glob, self._workspace)]
         if unmatched:
             lines.append(f"No file matches {in_backticks(unmatched)} today.")
         if destination.form is Form.RULE:
@@ -147,7 +147,7 @@ class TriggerAudit:
         if not is_loaded_by_path:
             return NO_GAP
         headings = [above.text for above in unit.block.context()]
-        missing_globs = globs_for_unmatched_names("\n".join([*headings, unit.text]), destination.globs, self._place)
+        missing_globs = globs_for_unmatched_names("\n".join([*headings, unit.text]), destination.globs, self._workspace)
         if missing_globs and destination.form is not Form.RULE:
             return f"it names {in_backticks(missing_globs)}, for which its file would not be loaded"
         self.destinations[name] = destination.widened(missing_globs)
