@@ -19,28 +19,29 @@ _JOINED = Verdict(Step.JSON, "joined to the line before, without its indentation
 _LEAST_LINES = 8
 _ROW_CHARS = 400  # hosts cut very long lines
 _RECORD_ROW_CHARS = 100  # a longer row ends where an object or a list does
-_STARTS = ("{", "[", '{"', "[{", '["', "[[")
+_DOCUMENT_STARTS = ("{", "[", '{"', "[{", '["', "[[")
 _SIGNS_OF_INDENTED_JSON = ('  "', '\t"', "[\n ")
 
 
-def is_document(sheet: Sheet, segment: Segment) -> bool:
+def is_json_document(sheet: Sheet, segment: Segment) -> bool:
     """Return whether the whole segment is JSON. A marker in the middle of it would stop it from parsing."""
-    numbers = range(segment.start, segment.end)
-    if _first_text(sheet, numbers)[:2] in _STARTS:
+    indexes = range(segment.start, segment.end)
+    if _first_nonblank_line(sheet, indexes)[:2] in _DOCUMENT_STARTS:
         return True
-    return segment.command.fetches and _first_text(sheet, reversed(numbers)).endswith(("}", "]"))
+    # In the output of curl, a progress meter may come before the body, so look at the end.
+    return segment.command.fetches and _first_nonblank_line(sheet, reversed(indexes)).endswith(("}", "]"))
 
 
-def _first_text(sheet: Sheet, numbers: Iterable[int]) -> str:
-    """Return the first of these lines that is neither gone nor blank, without its margins. Empty if there is none."""
-    for i in numbers:
+def _first_nonblank_line(sheet: Sheet, indexes: Iterable[int]) -> str:
+    """Return the first of these lines that is neither removed nor blank, stripped. Return "" if there is none."""
+    for i in indexes:
         if sheet.gone[i] is None and (text := sheet.lines[i].strip()):
             return text
     return ""
 
 
-def compact(sheet: Sheet, segment: Segment) -> None:
-    """Join the lines of each indented JSON value in the segment, be it whole or cut off."""
+def compact_json(sheet: Sheet, segment: Segment) -> None:
+    """Join the lines of indented JSON into a few long rows without the indentation. The JSON may be cut off."""
     if not any(sign in sheet.original for sign in _SIGNS_OF_INDENTED_JSON):
         return
     for stretch in sheet.stretches(segment):
@@ -76,7 +77,10 @@ def _without_spacing(line: re.Match[str]) -> str:
 
 
 def _split_into_rows(sheet: Sheet, run: dict[int, str]) -> Iterator[list[int]]:
-    """Yield the line numbers of each group of a run that will be joined into one line. Errors are left out."""
+    """Split a run of JSON lines into rows, and yield the line indexes of each. A row will be joined into one line.
+
+    `run` maps each line's index to its text. A line that reports an error is in no row, so it stays as it is.
+    """
     row: list[int] = []
     length = 0
     for i, text in run.items():

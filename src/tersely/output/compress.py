@@ -1,4 +1,4 @@
-"""The pass over one tool result. It reads its arguments, changes none of them, and stores nothing."""
+"""Compress one tool result. Nothing here changes its arguments or stores anything."""
 
 from __future__ import annotations
 
@@ -8,19 +8,28 @@ from functools import cached_property
 
 from tersely.output import compact, grouping, layout, markers
 from tersely.output.command import Command, Kind, command_for, command_of
-from tersely.output.context import LABEL_CHARS, UNSEEN, WINDOW_CHARS, Context, Entry, Pointer, key_for, keys_of
+from tersely.output.context import (
+    LABEL_CHARS,
+    UNSEEN,
+    WINDOW_CHARS,
+    Context,
+    Entry,
+    Pointer,
+    key_for,
+    without_line_numbers,
+)
 from tersely.output.deliver import ID, Delivery, deliver
 from tersely.output.echo import Terminal
-from tersely.output.omissions import Chooser, no_rules, omit
-from tersely.output.pointers import point_back
-from tersely.output.repeats import keys_in, numbering_of
-from tersely.output.screen import read_screen, shorten_bars, trim
+from tersely.output.omissions import Chooser, no_rules, remove_routine_lines
+from tersely.output.pointers import replace_repeats
+from tersely.output.repeats import combined_numbering, comparable_lines
+from tersely.output.screen import read_screen, shorten_bars, trim_decoration
 from tersely.output.sheet import Segment, Sheet, Span, Step
 from tersely.output.source import Source
 from tersely.support.tokens import estimate
 
 _CARRIED_LINES = 200
-_ANY_ID = "999999"
+_SAMPLE_ID = "999999"
 _JOINING_STEPS = (Step.TABLE, Step.JSON, Step.GROUP)  # they rewrite one line to stand for those after it
 
 
@@ -35,7 +44,7 @@ class Carry:
 
 @dataclass(frozen=True)
 class Arrival:
-    """A tool result, and what is known about its way to the agent."""
+    """The input of `compress`: a tool result, with what is known about its command and its host."""
 
     text: str
     source: Source
@@ -49,13 +58,17 @@ class Arrival:
     untouched: bool = False  # only read and index it
     pointers: bool = True
 
-    def host_takes(self, replacement: str) -> bool:
+    def host_accepts(self, replacement: str) -> bool:
+        """Return whether the host can show this text in place of the result."""
         return self.fits is None or self.fits(replacement)
 
 
 @dataclass(frozen=True)
 class Compressed:
-    """The outcome of a pass. The text and the entry take the id under which the caller has stored the original."""
+    """The output of `compress`.
+
+    Markers hold the id of the stored original, which is known only later, so `text` and `entry` take it as an argument.
+    """
 
     arrival: Arrival
     command: Command  # for a poll, the command that it waits for
@@ -67,6 +80,7 @@ class Compressed:
 
     @property
     def changed(self) -> bool:
+        """Whether the agent gets a shortened text in place of the original."""
         return self.delivery.text is not None
 
     @property
@@ -76,10 +90,12 @@ class Compressed:
 
     @property
     def after(self) -> int:
+        """The estimated tokens of what the agent will read."""
         return self.delivery.after
 
     @cached_property
     def spans(self) -> list[Span]:
+        """The runs of removed lines; none if the original is delivered after all."""
         return self.sheet.spans() if self.changed else []
 
     @property
@@ -89,10 +105,12 @@ class Compressed:
 
     @property
     def dropped(self) -> bool:
+        """Whether any rule removed lines."""
         return any(span.step == Step.RULE for span in self.spans)
 
     @property
     def pointed(self) -> bool:
+        """Whether any lines were replaced by a pointer to an earlier text."""
         return bool(self.pointers)
 
     @property
@@ -101,101 +119,126 @@ class Compressed:
         return self.carry.diagnosed
 
     def text(self, id: str = "") -> str:
-        """Return what the agent should read, with this recall id in its markers."""
-        return self.arrival.text if self.delivery.text is None else self.delivery.text.replace(ID, id)
+        """Return what the agent should read, with `id`, the id of the stored original, filled into its markers."""
+        if self.delivery.text is None:
+            return self.arrival.text
+        return self.delivery.text.replace(ID, id)
 
     def entry(self, id: str = "") -> Entry | None:
-        """Return the record of this result for the context's index, so that later results can point to it.
+        """Build the record of this result for the agent's context, so that later results can point to its lines.
 
         Return None if the agent gets no text, or if the host cuts it and we can't tell how much it keeps.
         """
         arrival = self.arrival
-        host_shows_its_own = not self.changed and arrival.baseline is not None
-        text = (arrival.baseline or "") if host_shows_its_own else self.text(id)
-        is_cut_by_host = arrival.limit and len(text) > arrival.limit
-        if not text or is_cut_by_host:
+        # If we leave a long output unchanged, the host may show its own shortened version, the baseline.
+        host_shows_baseline = not self.changed and arrival.baseline is not None
+        shown = (arrival.baseline or "") if host_shows_baseline else self.text(id)
+        is_cut_by_host = arrival.limit and len(shown) > arrival.limit
+        if not shown or is_cut_by_host:
             return None
-        can_be_pointed_to = arrival.pointers and len(text) <= WINDOW_CHARS and not host_shows_its_own
-        content = "\n".join(self._readable_lines()) if can_be_pointed_to else ""
+        can_be_pointed_to = arrival.pointers and len(shown) <= WINDOW_CHARS and not host_shows_baseline
+        content = "\n".join(self._lines_agent_can_read()) if can_be_pointed_to else ""
+        is_whole_output = len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry
         return Entry(
-            text,
+            shown,
             label=self.command.text[:LABEL_CHARS] or " ",
             id=id,
             hidden=self.sheet.hidden() if self.dropped else "",
-            content=None if content == text else content,
-            key=arrival.key or key_for(f"{self.command.text}\n{text}"),
+            content=None if content == shown else content,  # don't store the same text twice
+            key=arrival.key or key_for(f"{self.command.text}\n{shown}"),
             path=self.command.path,
-            whole=len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry,
+            whole=is_whole_output,
             pointers=tuple(self.pointers),
-            numbering=tuple(numbering_of(self.sheet, self.sheet.segments)),
+            numbering=tuple(combined_numbering(self.sheet, self.sheet.segments)),
         )
 
-    def _readable_lines(self) -> list[str]:
+    def _lines_agent_can_read(self) -> list[str]:
         """Return the original's lines, with UNSEEN in place of each that the agent can't read from this result.
 
-        Only the readable ones may become the source of a later pointer.
+        A later pointer may refer only to lines that the agent can read.
         """
         sheet = self.sheet
-        keys = [UNSEEN] * len(sheet.lines)
+        lines = [UNSEEN] * len(sheet.lines)
         for segment in sheet.segments:
-            keys[segment.start : segment.end] = keys_in(sheet, segment)
+            lines[segment.start : segment.end] = comparable_lines(sheet, segment)
         if not self.changed:
-            return keys
-        searches = any(segment.command.searches for segment in sheet.segments)
-        unreadable = [span for span in self.spans if not _can_be_read(span, searches=searches)]
-        for span in unreadable:
-            joined_to = span.start - 1
-            if span.step in _JOINING_STEPS and joined_to in sheet.rewritten:
-                keys[joined_to] = UNSEEN
-            keys[span.start : span.end] = [UNSEEN if key else "" for key in keys[span.start : span.end]]
-        if searches:
-            for i in _altered_hits(sheet, keys):
-                keys[i] = UNSEEN
-        return keys
+            return lines
+        is_search = any(segment.command.searches for segment in sheet.segments)
+        for span in self.spans:
+            if not _can_be_read(span, is_search=is_search):
+                _mark_unseen(lines, span, sheet)
+        if is_search:
+            for i in _rewritten_search_hits(sheet, lines):
+                lines[i] = UNSEEN
+        return lines
 
 
-def _can_be_read(span: Span, *, searches: bool) -> bool:
-    """Return whether a span's lines are still readable: through a pointer, or regrouped.
+def _can_be_read(span: Span, *, is_search: bool) -> bool:
+    """Return whether the agent can still read a span of removed lines word for word.
 
-    Search hits lose their form.
+    It can if they were replaced by a pointer, or only laid out anew. A new layout does change the text of search hits.
     """
-    return span.step in (Step.REPEAT, Step.FOLD) or (span.step == Step.LAYOUT and not searches)
+    is_pointed_to = span.step in (Step.REPEAT, Step.FOLD)
+    return is_pointed_to or (span.step == Step.LAYOUT and not is_search)
 
 
-def _altered_hits(sheet: Sheet, keys: list[str]) -> list[int]:
-    """Return the search hits that were rewritten so that their text is no longer the original's, as in `keys`."""
-    altered = []
+def _mark_unseen(lines: list[str], span: Span, sheet: Sheet) -> None:
+    """Set the span's non-empty `lines` to UNSEEN, and the line above too if the span was merged into that."""
+    above = span.start - 1
+    if span.step in _JOINING_STEPS and above in sheet.rewritten:
+        lines[above] = UNSEEN
+    lines[span.start : span.end] = [UNSEEN if line else "" for line in lines[span.start : span.end]]
+
+
+def _rewritten_search_hits(sheet: Sheet, original_lines: list[str]) -> list[int]:
+    """Return the indexes of the search hits whose text was changed, apart from their path and line number."""
+    changed = []
     for i, text in sheet.rewritten.items():
-        if not sheet.gone[i] and keys_of([text.rstrip("\n")])[-1] != keys[i]:
-            altered.append(i)
-    return altered
+        if sheet.gone[i]:
+            continue
+        hit = without_line_numbers([text.rstrip("\n")])[-1]  # a heading with the file's name may come first
+        if hit != original_lines[i]:
+            changed.append(i)
+    return changed
 
 
 def compress(
     arrival: Arrival, context: Context | None = None, choose: Chooser = no_rules, terminal: Terminal | None = None
 ) -> Compressed:
-    """Decide what the agent reads in place of a tool result. `choose` gives the rules' verdicts on a segment."""
+    """Shorten a tool result, and return the outcome.
+
+    `context` has the earlier texts that repeated lines may point to. `choose` picks the lines that rules remove.
+    `terminal` is what earlier results showed about the agent's shell, such as its prompt.
+    """
     context = context or Context()
-    terminal = Terminal(**vars(terminal)) if terminal else Terminal()  # a copy, which reading the screen changes
+    terminal = Terminal(**vars(terminal)) if terminal else Terminal()  # a copy, since `read_screen` changes it
     command = command_for(arrival.source)
-    earlier = arrival.carry or Carry()
+    previous_piece = arrival.carry or Carry()
+
     text = "" if "\0" in arrival.text else arrival.text  # binary data passes through
-    sheet = read_screen(text, command, terminal, earlier.tail, arrival.exit_code)
-    sheet.in_json = earlier.in_json
-    diagnosed = sheet.diagnosed or earlier.diagnosed
+    sheet = read_screen(text, command, terminal, previous_piece.tail, arrival.exit_code)
+    sheet.in_json = previous_piece.in_json
+    shows_error = sheet.diagnosed or previous_piece.diagnosed
+
     pointers: list[Pointer] = []
-    if arrival.untouched or not sheet.lines or not arrival.host_takes(""):
+    must_stay_unchanged = arrival.untouched or not sheet.lines or not arrival.host_accepts("")
+    if must_stay_unchanged:
         delivery = _unchanged_delivery(arrival)
     else:
         sources = context if arrival.pointers else Context()
+        # If a command failed with no error that we recognise, any line may hold the cause.
+        may_remove_lines = shows_error or not sheet.failed
         for segment in sheet.segments:
-            pointers += _condense(sheet, segment, sources, choose, explained=diagnosed or not sheet.failed)
+            pointers += _shorten_segment(sheet, segment, sources, choose, may_remove_lines=may_remove_lines)
         delivery = _deliver(sheet, arrival, context)
-    standing = [] if delivery.text is None else [pointer for pointer in pointers if _is_in_output(pointer, sheet)]
-    tail = (*earlier.tail, *sheet.lines[-_CARRIED_LINES:])
-    carry = Carry(tail[-_CARRIED_LINES:], diagnosed, sheet.in_json)
-    subject = command_of(terminal.running) if command.polls else command
-    return Compressed(arrival, subject, carry, terminal, sheet, delivery, standing)
+
+    delivered_pointers = []
+    if delivery.text is not None:
+        delivered_pointers = [pointer for pointer in pointers if _is_in_output(pointer, sheet)]
+    tail = (*previous_piece.tail, *sheet.lines[-_CARRIED_LINES:])
+    carry = Carry(tail[-_CARRIED_LINES:], shows_error, sheet.in_json)
+    running_command = command_of(terminal.running) if command.polls else command
+    return Compressed(arrival, running_command, carry, terminal, sheet, delivery, delivered_pointers)
 
 
 def _unchanged_delivery(arrival: Arrival) -> Delivery:
@@ -205,34 +248,37 @@ def _unchanged_delivery(arrival: Arrival) -> Delivery:
 
 
 def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
-    """Render the sheet, and deliver that text if it is better than the original and the host can take it."""
+    """Render the sheet, and deliver that text if it is better than the original and the host accepts it."""
     rules_removed_lines = any(verdict.rule for verdict in filter(None, sheet.gone))
-    teach = rules_removed_lines and not context.holds(markers.LESSON)
-    delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=teach)
-    if delivery.text is None or arrival.host_takes(delivery.text.replace(ID, _ANY_ID)):
+    # A marker explains how to get removed lines back, unless that explanation is in the context already.
+    explain_recall = rules_removed_lines and not context.contains_text(markers.LESSON)
+    delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=explain_recall)
+    if delivery.text is None or arrival.host_accepts(delivery.text.replace(ID, _SAMPLE_ID)):
         return delivery
     return Delivery.unchanged(delivery.before)
 
 
-def _condense(sheet: Sheet, segment: Segment, context: Context, choose: Chooser, *, explained: bool) -> list[Pointer]:
-    """Run the shortening steps on one segment, and return the pointers that they made.
+def _shorten_segment(
+    sheet: Sheet, segment: Segment, context: Context, choose_removals: Chooser, *, may_remove_lines: bool
+) -> list[Pointer]:
+    """Run the shortening steps on one segment, and return the pointers to earlier texts that they made.
 
-    `explained` is False if the command failed with no error that we recognise. Any line may then hold the cause, so
-    none is removed.
+    Without `may_remove_lines`, no rule applies, and only text that the agent asked to read gets pointers.
     """
     command = segment.command
     is_read = command.kind == Kind.READ
-    if explained and (not is_read or command.fetches):
-        omit(sheet, segment, choose)
+    if may_remove_lines and (not is_read or command.fetches):
+        remove_routine_lines(sheet, segment, choose_removals)
     if command.kind == Kind.WORK:
-        trim(sheet, segment)
+        trim_decoration(sheet, segment)
     if not is_read:
         shorten_bars(sheet, segment)
-    if not command.shows_files and (sheet.in_json or compact.is_document(sheet, segment)):
-        sheet.in_json = len(sheet.segments) == 1
-        compact.compact(sheet, segment)
+    is_json = not command.shows_files and (sheet.in_json or compact.is_json_document(sheet, segment))
+    if is_json:  # it has to parse, so it gets no pointers or tables
+        sheet.in_json = len(sheet.segments) == 1  # then the stream's next piece continues the document
+        compact.compact_json(sheet, segment)
         return []
-    pointers = point_back(sheet, segment, context) if explained or is_read else []
+    pointers = replace_repeats(sheet, segment, context) if may_remove_lines or is_read else []
     _regroup(sheet, segment)
     return pointers
 
@@ -245,7 +291,7 @@ def _regroup(sheet: Sheet, segment: Segment) -> None:
         return
     grouping.group_diagnostics(sheet, segment)
     layout.regroup(sheet, segment)
-    compact.compact(sheet, segment)
+    compact.compact_json(sheet, segment)
     if not command.lists or command.subject:  # a name is easier to find in a list than in a table
         grouping.tabulate(sheet, segment)
 

@@ -20,7 +20,7 @@ WINDOW_ENTRIES = 300
 LABEL_CHARS = 200
 UNSEEN = "\x01"  # in `Entry.content`, a line that the agent was not shown
 
-_PLACE = re.compile(
+_LINE_NUMBER_PREFIX = re.compile(
     r"""^(?: (?P<path>[\w./@+-]*[./][\w@+-]*) (?: :(\d{1,9}): | -(\d{1,9})- )  # a search's path and line number
            | [ ]*(\d{1,9}) (?: [\t→:-] | \|[ ] )                       # the number alone, as nl or a reader prints it
            | [ ]{1,5}(\d{1,5})[ ]                                       # or in an outline of a long file
@@ -41,9 +41,12 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Pointer:
-    """Lines `start` to `end` of an original are those of another text's original from `source_start`."""
+    """A record that some lines of a result were replaced by a reference to an earlier text.
 
-    source: str  # that text's key
+    Lines `start` to `end` of the result equal the lines of the earlier text from `source_start` on.
+    """
+
+    source: str  # the key of the earlier text
     role: Role
     start: int
     end: int
@@ -51,11 +54,12 @@ class Pointer:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Pointer:
+        """Build a pointer from its fields as they are stored in JSON."""
         return cls(data["source"], Role(data["role"]), data["start"], data["end"], data["source_start"])
 
 
 class NumberedRun(NamedTuple):
-    """From line `start` on, lines count up from `number`, or have no numbers."""
+    """A run of lines from index `start` on, whose printed numbers count up from `number`. None means no numbers."""
 
     start: int
     number: int | None
@@ -89,9 +93,10 @@ class Entry:
 
     @classmethod
     def note(cls, text: str, key: str = "", *, tool: bool = False) -> Entry:
-        """Return the entry for any other text, such as the agent's reasoning.
+        """Return the entry for text that is no tool call or result, such as the agent's reasoning.
 
-        Code that the agent quotes in fences may be from memory, so it can be pointed to only if a `tool` gave the text.
+        Pointers may not refer to code in Markdown fences, which the agent may have quoted wrongly from memory, unless
+        `tool` says that a tool gave the text. Line numbers such as `12<tab>` are stripped for comparing.
         """
         content = text
         if not tool:
@@ -107,7 +112,7 @@ class Entry:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Entry:
-        """Return the entry that `as_dict` gave."""
+        """Build an entry from the plain data that `as_dict` returned."""
         typed: dict[str, Any] = {
             "role": Role(data["role"]),
             "pointers": tuple(map(Pointer.from_dict, data["pointers"])),
@@ -126,34 +131,35 @@ def digest_of(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
-def keys_of(lines: list[str]) -> list[str]:
-    """Return the lines without the path and line number that a reader or a search put before each."""
-    return _PLACE.sub("", "\n".join(lines)).split("\n") if lines else []
+def without_line_numbers(lines: list[str]) -> list[str]:
+    """Strip the path and line number from the start of each line: `src/a.py:12:x = 1` gives `x = 1`."""
+    return _LINE_NUMBER_PREFIX.sub("", "\n".join(lines)).split("\n") if lines else []
 
 
 def numbered_runs(lines: list[str], start: int = 0) -> list[NumberedRun]:
     """Split lines into runs whose printed numbers count up by one, or that have no numbers.
 
-    `start` is the index of the first of these lines in the whole output.
+    Lines numbered 7, 8, 20 and 21 give two runs, which begin at 7 and at 20. `start` is the index of the first of
+    these lines in the whole output.
     """
     runs: list[NumberedRun] = []
-    expected = None  # the file and the number with which the run would go on
-    for i, found in enumerate(map(_PLACE.match, lines), start):
-        if not found:
-            if expected:
+    expected = None  # the file name and number that would continue the run; None outside a numbered run
+    for i, prefix in enumerate(map(_LINE_NUMBER_PREFIX.match, lines), start):
+        if not prefix:
+            if expected is not None:
                 runs.append(NumberedRun(i, None))
             expected = None
             continue
-        file = (found["path"] or "").rpartition("/")[2]
-        number = int(found[found.lastindex or 0])  # in each form, the number is the last group
-        if (file, number) != expected:
+        file_name = (prefix["path"] or "").rpartition("/")[2]
+        number = int(prefix[prefix.lastindex or 0])  # in each form of prefix, the number is the last group
+        if (file_name, number) != expected:
             runs.append(NumberedRun(i, number))
-        expected = (file, number + 1)
+        expected = (file_name, number + 1)
     return runs
 
 
 def number_at(runs: Sequence[NumberedRun], i: int) -> int | None:
-    """Return the number that line `i` was printed with, if any."""
+    """Return the line number that was printed before the line at index `i`, or None if it had no number."""
     runs_begun = bisect_right(runs, i, key=lambda run: run.start)
     if not runs_begun:
         return None
@@ -161,27 +167,34 @@ def number_at(runs: Sequence[NumberedRun], i: int) -> int | None:
     return None if run.number is None else run.number + i - run.start
 
 
-class Copy:
-    """The lines of an entry that the agent can still read, there or through its pointers."""
+class SourceText:
+    """An earlier text in the agent's context, split into lines, in which new results look for their repeats.
 
-    def __init__(self, entry: Entry, broken: Iterable[Pointer] = ()) -> None:
+    Lines that the agent can't read are UNSEEN.
+    """
+
+    def __init__(self, entry: Entry, broken_pointers: Iterable[Pointer] = ()) -> None:
+        """Split the entry into lines, and blank out those of `broken_pointers`, whose sources have left the context."""
         self.entry = entry
         self.lines = (entry.text if entry.content is None else entry.content).split("\n")
-        for pointer in broken:
+        for pointer in broken_pointers:
             self.lines[pointer.start : pointer.end] = [UNSEEN] * (pointer.end - pointer.start)
-        self.distinct = set(self.lines)
+        self.distinct_lines = set(self.lines)
 
     def line(self, n: int) -> str | None:
         """Return the line at index `n`, or None past the end."""
         return self.lines[n] if n < len(self.lines) else None
 
     @cached_property
-    def places(self) -> dict[str, tuple[int, ...]]:
-        """The indexes at which each line stands. They are tuples, as the garbage collector stops visiting those."""
-        places = defaultdict(list)
+    def line_indexes(self) -> dict[str, tuple[int, ...]]:
+        """Map each distinct line to the indexes at which it occurs.
+
+        The indexes are tuples because the garbage collector stops visiting those, which saves time.
+        """
+        indexes_by_line = defaultdict(list)
         for n, line in enumerate(self.lines):
-            places[line].append(n)
-        return {line: tuple(indexes) for line, indexes in places.items()}
+            indexes_by_line[line].append(n)
+        return {line: tuple(indexes) for line, indexes in indexes_by_line.items()}
 
     @cached_property
     def digest(self) -> str:
@@ -190,55 +203,64 @@ class Copy:
 
 
 class Context:
-    """One agent's texts, oldest first. It is `bounded` where we can't see what the host has cleared."""
+    """The texts that one agent has read or written, oldest first.
+
+    A `bounded` context keeps only the most recent, for hosts that clear old results without telling us.
+    """
 
     def __init__(self, entries: Iterable[Entry] = (), *, bounded: bool = True) -> None:
         self.entries: list[Entry] = []
         self.bounded = bounded
         self._chars = 0
-        self._present: Counter[tuple[str, Role]] = Counter()
-        self._copies: dict[Entry, Copy] = {}
+        self._entry_counts: Counter[tuple[str, Role]] = Counter()
+        self._source_texts: dict[Entry, SourceText] = {}
         for entry in entries:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
-        """Index a new text. In a bounded context, the oldest make room for it."""
+        """Add a text. If the context is bounded and now too large, drop its oldest texts."""
         self.entries.append(entry)
         self._chars += len(entry.text)
-        self._present[entry.key, entry.role] += 1
+        self._entry_counts[entry.key, entry.role] += 1
         while self.bounded and (self._chars > WINDOW_CHARS or len(self.entries) > WINDOW_ENTRIES):
-            self._unindex([self.entries.pop(0)])
+            oldest = self.entries.pop(0)
+            self._unindex([oldest])
 
     def drop(self, keys: Iterable[str]) -> None:
         """Forget the texts of these calls, and the lines of other texts that only point to them."""
         dropped = set(keys)
-        leaving = [entry for entry in self.entries if entry.key in dropped]
+        removed = [entry for entry in self.entries if entry.key in dropped]
         self.entries = [entry for entry in self.entries if entry.key not in dropped]
-        self._unindex(leaving)
+        self._unindex(removed)
 
-    def _unindex(self, leaving: list[Entry]) -> None:
-        """Take entries that have left the context out of its counts.
+    def _unindex(self, removed: list[Entry]) -> None:
+        """Update the counts and the cache after the `removed` entries have left the context.
 
-        The cached copies of entries that point to them are discarded, as those lines can no longer be read.
+        Entries that point to a removed one lose their cached lines too, since the agent can no longer read those.
         """
-        for entry in leaving:
+        for entry in removed:
             self._chars -= len(entry.text)
-            self._present[entry.key, entry.role] -= 1
-            if not self._present[entry.key, entry.role]:
-                del self._present[entry.key, entry.role]
-            self._copies.pop(entry, None)
-        keys = {entry.key for entry in leaving}
+            self._entry_counts[entry.key, entry.role] -= 1
+            if not self._entry_counts[entry.key, entry.role]:
+                del self._entry_counts[entry.key, entry.role]
+            self._source_texts.pop(entry, None)
+        removed_keys = {entry.key for entry in removed}
         for entry in self.entries:
-            if entry.pointers and any(pointer.source in keys for pointer in entry.pointers):
-                self._copies.pop(entry, None)
+            if entry.pointers and any(pointer.source in removed_keys for pointer in entry.pointers):
+                self._source_texts.pop(entry, None)
 
-    def copy_of(self, entry: Entry) -> Copy:
-        """Return an entry's lines, cached. Lines that it only points to in a text that has left are UNSEEN."""
-        if entry not in self._copies:
-            broken = [pointer for pointer in entry.pointers if (pointer.source, pointer.role) not in self._present]
-            self._copies[entry] = Copy(entry, broken)
-        return self._copies[entry]
+    def source_text(self, entry: Entry) -> SourceText:
+        """Return the entry split into lines, from the cache if possible.
 
-    def holds(self, text: str) -> bool:
+        A pointer in the entry is broken if its source has left the context. The lines that it stood for are UNSEEN.
+        """
+        if entry not in self._source_texts:
+            broken_pointers = [
+                pointer for pointer in entry.pointers if (pointer.source, pointer.role) not in self._entry_counts
+            ]
+            self._source_texts[entry] = SourceText(entry, broken_pointers)
+        return self._source_texts[entry]
+
+    def contains_text(self, text: str) -> bool:
         """Return whether any entry has this text in it."""
         return any(text in entry.text for entry in reversed(self.entries))

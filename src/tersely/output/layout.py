@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tersely.output import hits, listings, long_listing
 from tersely.output.command import Kind
-from tersely.output.repeats import has_arrows, numbering_in
+from tersely.output.repeats import is_arrow_numbered, line_numbering
 from tersely.output.sheet import Segment, Sheet
 
 _PADDED_NUMBER = re.compile(r" +\d+[\t→ ]")
@@ -15,22 +15,22 @@ _MAX_NOTES = 10_000
 
 
 def regroup(sheet: Sheet, segment: Segment) -> None:
-    """Group the paths, hits and listings of a segment."""
+    """Rewrite a segment's listings and search hits so that a folder or path which many lines share is said once."""
     command = segment.command
-    left = _movable_lines(sheet, segment)
-    if command.kind == Kind.READ and command.numbers and not has_arrows(sheet, segment):
+    movable = _movable_lines(sheet, segment)
+    if command.kind == Kind.READ and command.numbers and not is_arrow_numbered(sheet, segment):
         _unpad_numbers(sheet, segment)
-    if len(left) < 2:
+    if len(movable) < 2:
         return
     if "ls" in command.programs or command.tool.lists_folder:
-        long_listing.regroup(sheet, left)
+        long_listing.regroup(sheet, movable)
     if command.lists:
-        _regroup_names(sheet, segment, left)
-        left = [i for i in left if not sheet.gone[i]]
+        _regroup_names(sheet, segment, movable)
+        movable = [i for i in movable if not sheet.gone[i]]
     if command.searches:
-        hits.group_hits(sheet, left, numbered=command.numbers)
-    elif command.kind == Kind.WORK and len(left) < _MAX_NOTES:
-        hits.group_notes(sheet, left)
+        hits.group_hits(sheet, movable, numbered=command.numbers)
+    elif command.kind == Kind.WORK and len(movable) < _MAX_NOTES:
+        hits.group_notes(sheet, movable)
 
 
 def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
@@ -43,27 +43,34 @@ def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
 
 
 def _unpad_numbers(sheet: Sheet, segment: Segment) -> None:
-    """Strip the spaces before line numbers. A lone number that continues no count is content, and stays."""
+    """Strip the spaces before line numbers, as `cat -n` prints them.
+
+    A number that is not in sequence with a neighbour's may be the file's own text, so its line stays as it is.
+    """
     lines = sheet.lines
     if not any(_PADDED_NUMBER.match(lines[i]) for i in range(segment.start, segment.end)):
         return
-    for run, following in pairwise(numbering_in(sheet, segment)):
-        if run.number is not None and following.start - run.start > 1:
-            padded = [i for i in range(run.start, following.start) if _PADDED_NUMBER.match(lines[i])]
-            sheet.rewritten.update({i: lines[i].lstrip(" ") for i in padded})
+    for run, next_run in pairwise(line_numbering(sheet, segment)):
+        indexes = range(run.start, next_run.start)
+        if run.number is None or len(indexes) < 2:
+            continue
+        for i in indexes:
+            if _PADDED_NUMBER.match(lines[i]):
+                sheet.rewritten[i] = lines[i].lstrip(" ")
 
 
-def _regroup_names(sheet: Sheet, segment: Segment, left: list[int]) -> None:
-    """Group the file names among the remaining lines, `left`, by their folder."""
+def _regroup_names(sheet: Sheet, segment: Segment, movable: list[int]) -> None:
+    """Group the file names in a listing by their folder. `movable` has the indexes of the lines that may be grouped."""
     command = segment.command
     if command.shows_files and not command.searches:
         return  # a file's lines may look like paths
-    if command.shows_files or command.subject:
-        # Other lines stand among the names, so only neighbours in one folder are joined.
-        listings.paths(sheet, [i for i in left if "/" in sheet.lines[i]], keeps_order=True, labelled=True)
+    has_other_output = command.shows_files or command.subject
+    if has_other_output:  # other lines stand among the names, so only neighbours in one folder are joined
+        path_lines = [i for i in movable if "/" in sheet.lines[i]]
+        listings.paths(sheet, path_lines, keeps_order=True, labelled=True)
         return
     if not command.sorts:
-        listings.recursive(sheet, left)
-        left = [i for i in left if not sheet.gone[i]]
-    listings.columns(sheet, left)
-    listings.paths(sheet, left, keeps_order=command.sorts, labelled=command.several)
+        listings.recursive(sheet, movable)
+        movable = [i for i in movable if not sheet.gone[i]]
+    listings.columns(sheet, movable)
+    listings.paths(sheet, movable, keeps_order=command.sorts, labelled=command.several)

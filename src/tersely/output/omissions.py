@@ -25,10 +25,11 @@ def no_rules(sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
     return {}
 
 
-def omit(sheet: Sheet, segment: Segment, choose: Chooser) -> None:
-    """Remove the lines that `choose` picks and put markers in their place, if that saves enough tokens.
+def remove_routine_lines(sheet: Sheet, segment: Segment, choose: Chooser) -> None:
+    """Remove the lines that the rules pick, through `choose`, and put markers in their place.
 
-    Protected lines and odd ones stay, whatever a rule says.
+    Errors and lines that stand out as odd stay, whatever a rule says. Each run of removed lines is a gap. The first
+    gap's marker counts the lines of all. Nothing is removed if that would save too few tokens.
     """
     chosen = choose(sheet, segment)
     if not chosen:
@@ -37,9 +38,10 @@ def omit(sheet: Sheet, segment: Segment, choose: Chooser) -> None:
     removals = {i: verdict for i, verdict in chosen.items() if i not in odd and not sheet.protected[i]}
     gaps = _find_gaps(sheet, segment, removals)
     lines = list(chain.from_iterable(gaps))
-    price = _LEAST_TOKENS + _GAP_TOKENS * len(gaps)
-    pays = len(lines) >= price or estimate(sheet.text_of(lines)) >= price  # a line is a token at least
-    if not pays:
+    least_saving = _LEAST_TOKENS + _GAP_TOKENS * len(gaps)
+    # A line has at least one token, so many lines need no estimate.
+    saves_enough = len(lines) >= least_saving or estimate(sheet.text_of(lines)) >= least_saving
+    if not saves_enough:
         return
     for gap in gaps:
         _remove_gap(sheet, gap, removals)
@@ -48,7 +50,10 @@ def omit(sheet: Sheet, segment: Segment, choose: Chooser) -> None:
 
 
 def _remove_gap(sheet: Sheet, gap: list[int], removals: Mapping[int, Verdict]) -> None:
-    """Remove a gap's lines and mark the place. A blank or wrapped line takes the verdict of the line before."""
+    """Remove the run of lines `gap`, and put a marker in its place.
+
+    A blank or wrapped line in the run has no verdict in `removals`, so it takes that of the line before.
+    """
     verdict = removals[gap[0]]
     for i in gap:
         verdict = removals.get(i, verdict)
@@ -65,11 +70,14 @@ def _count_by_verdict(lines: list[int], removals: Mapping[int, Verdict]) -> Coun
 
 
 def _find_gaps(sheet: Sheet, segment: Segment, removals: Mapping[int, Verdict]) -> list[list[int]]:
-    """Return each run of lines to remove, with the blank and wrapped lines in it. Tiny runs are left out."""
+    """Group the lines in `removals` into runs, each with the blank and wrapped lines that follow within it.
+
+    Runs that are too short to pay for their marker are left out.
+    """
     gaps = []
     gap: list[int] = []
     for i in sheet.left(segment):
-        if i in removals or (gap and _goes_with_the_line_before(sheet, i)):
+        if i in removals or (gap and _belongs_to_previous_line(sheet, i)):
             gap.append(i)
         elif gap:
             gaps.append(gap)
@@ -78,7 +86,7 @@ def _find_gaps(sheet: Sheet, segment: Segment, removals: Mapping[int, Verdict]) 
     return [gap for gap in gaps if len(gap) > _GAP_LINES or len(sheet.text_of(gap)) > _GAP_CHARS]
 
 
-def _goes_with_the_line_before(sheet: Sheet, i: int) -> bool:
+def _belongs_to_previous_line(sheet: Sheet, i: int) -> bool:
     """Return whether line `i` is blank or the wrapped end of the line before, and is not protected."""
     is_blank = not sheet.encoded[i]
     return (i in sheet.wrapped or is_blank) and not sheet.protected[i]

@@ -14,6 +14,7 @@ _SPECIAL = {ord(char): "\\" + char for char in r"\.^$*+?()[]{}|"}
 
 
 def _options() -> Any:
+    """Return RE2's options, set so that it doesn't print errors itself."""
     options = re2.Options()
     options.log_errors = False
     return options
@@ -25,14 +26,14 @@ def matcher(patterns: tuple[str, ...]) -> Matcher:
 
     It returns the indexes of the patterns that match, or None. `^` and `$` match at each line.
     """
-    found = re2.Set.SearchSet(_options())
+    pattern_set = re2.Set.SearchSet(_options())
     try:
         for pattern in patterns:
-            found.Add("(?m)" + pattern)
-        found.Compile()
+            pattern_set.Add("(?m)" + pattern)
+        pattern_set.Compile()
     except re2.error:
         raise ValueError("its patterns are too large to run together") from None
-    return found.Match  # type: ignore[no-any-return]
+    return pattern_set.Match  # type: ignore[no-any-return]
 
 
 def compiled(pattern: str) -> Any:
@@ -50,4 +51,5 @@ def literal(text: str) -> str:
 
 
 def utf8(text: str) -> bytes:
+    """Encode text for RE2, with `?` in place of any lone surrogate."""
     return text.encode(errors="replace")

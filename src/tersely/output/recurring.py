@@ -1,4 +1,8 @@
-"""Lines that recur with other values, found by their punctuation and so in any language."""
+"""Find lines that recur with other values. It goes by punctuation, and so works in any language.
+
+A line is split into values (words and numbers) and the gaps between them (spaces and punctuation). Lines with the same
+punctuation form a family, such as `GET /a (12ms)` and `GET /b (9ms)`. The nth values of its lines are a column.
+"""
 
 from __future__ import annotations
 
@@ -16,23 +20,24 @@ _SEPARATORS = r"\s,;=()\[\]{}<>\"'|，；：（）、。「」【】"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han put no space around a word
 # A whole clock, though it may hold a comma, or else all up to the next separator or change of script.
 _VALUE = re.compile(rf"((?=\d){CLOCK}(?![^{_SEPARATORS}])|[^{_SEPARATORS}{_UNSPACED}]++|[{_UNSPACED}]++)")
-_MAX_KINDS = 12  # of message that one run of punctuation may be split into
+_MAX_MESSAGES = 12  # of message that one run of punctuation may be split into
 _SPLIT_COLUMNS = 8
 _SPLIT_DEPTH = 2
 
 Row = tuple[str, ...]  # the garbage collector stops visiting a tuple of strings, which counts in a large output
 
 
-class Fields:
+class ParsedLines:
     """Each line of an output, cut into its values. There is a gap before each value, and one at the line's end."""
 
     def __init__(self, lines: Sequence[str]) -> None:
+        """Split each line: `a = f(b)` has the values `a`, `f` and `b`, and the gaps "", " = ", "(" and ")"."""
         self.values: list[Row] = []
         self.gaps: list[Row] = []
         for line in lines:
-            in_turns = tuple(_VALUE.split(line)) if len(line) <= _MAX_CHARS else (line,)
-            self.gaps.append(in_turns[::2])
-            self.values.append(in_turns[1::2])
+            gaps_and_values = tuple(_VALUE.split(line)) if len(line) <= _MAX_CHARS else (line,)
+            self.gaps.append(gaps_and_values[::2])
+            self.values.append(gaps_and_values[1::2])
         # The gaps without their spaces, and an x for each value: `a = f(b)` gives `x=x(x)`.
         self.punctuation = ["x".join(gaps).replace(" ", "") for gaps in self.gaps]
 
@@ -40,37 +45,38 @@ class Fields:
 class Family:
     """Lines with the same punctuation, and so with the same number of values."""
 
-    def __init__(self, fields: Fields, numbers: list[int]) -> None:
-        self.fields = fields
-        self.line_numbers = numbers
-        self.punctuation = fields.punctuation[numbers[0]]
-        self.columns = _transpose([fields.values[number] for number in numbers])
-        self.counts = [_count_values(column) for column in self.columns]  # of each value, column by column
-        self.varying = [
-            column_index for column_index, counts in enumerate(self.counts) if len(counts) > 1
-        ]  # indexes of columns
+    def __init__(self, parsed: ParsedLines, indexes: list[int]) -> None:
+        """Arrange the values of the lines at `indexes` in columns, and count the values of each column."""
+        self.parsed = parsed
+        self.line_indexes = indexes
+        self.punctuation = parsed.punctuation[indexes[0]]
+        self.columns = _transpose([parsed.values[index] for index in indexes])
+        self.value_counts = [_count_values(column) for column in self.columns]
+        # The indexes of the columns that hold more than one distinct value.
+        self.varying_columns = [n for n, counts in enumerate(self.value_counts) if len(counts) > 1]
 
     @property
     def gap_columns(self) -> list[list[str]]:
         """The gaps of the family's lines, column by column. There is one more than there are value columns."""
-        return _transpose([self.fields.gaps[number] for number in self.line_numbers])
+        return _transpose([self.parsed.gaps[index] for index in self.line_indexes])
 
-    def subset(self, numbers: list[int]) -> Family:
-        """Return a family with only these line numbers. If they are all of its lines, return this one."""
-        return self if numbers == self.line_numbers else Family(self.fields, numbers)
+    def subset(self, indexes: list[int]) -> Family:
+        """Return a family with only the lines at `indexes`. If they are all of its lines, return this one."""
+        return self if indexes == self.line_indexes else Family(self.parsed, indexes)
 
 
-class Recurrence:
-    """The fields of each line of an output, and the families that they form."""
+class RecurringLines:
+    """An output's lines, split into values and grouped into families."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        self.fields = Fields(lines)
+        """Group the lines by their punctuation, and make a family of each group that is large enough."""
+        self.parsed = ParsedLines(lines)
         by_punctuation: dict[str, list[int]] = defaultdict(list)
-        for number, punctuation in enumerate(self.fields.punctuation):
-            if self.fields.values[number]:
-                by_punctuation[punctuation].append(number)
-        recurring = [numbers for numbers in by_punctuation.values() if len(numbers) >= MIN_LINES]
-        self.families = [Family(self.fields, numbers) for numbers in recurring]
+        for index, punctuation in enumerate(self.parsed.punctuation):
+            if self.parsed.values[index]:
+                by_punctuation[punctuation].append(index)
+        recurring = [indexes for indexes in by_punctuation.values() if len(indexes) >= MIN_LINES]
+        self.families = [Family(self.parsed, indexes) for indexes in recurring]
 
     @cached_property
     def messages(self) -> list[Family]:
@@ -94,8 +100,8 @@ def _count_values(column: list[str]) -> dict[str, int]:
     Most columns hold a single value, and comparing is faster than counting, so check for that first.
     """
     first = column[0]
-    is_fixed = first == column[-1] and column.count(first) == len(column)
-    return {first: len(column)} if is_fixed else Counter(column)
+    is_constant = first == column[-1] and column.count(first) == len(column)
+    return {first: len(column)} if is_constant else Counter(column)
 
 
 def _split_into_messages(family: Family, depth: int) -> list[Family]:
@@ -104,9 +110,9 @@ def _split_into_messages(family: Family, depth: int) -> list[Family]:
     "opened file a" and "closed socket b" have the same punctuation, but are different messages. After a split, lines of
     a message that is too rare for a family are left out.
     """
-    if depth == 0 or len(family.varying) < 2:
+    if depth == 0 or len(family.varying_columns) < 2:
         return [family]
-    for column_index in family.varying[:_SPLIT_COLUMNS]:
+    for column_index in family.varying_columns[:_SPLIT_COLUMNS]:
         parts = _split_by_word(family, column_index)
         if _are_different_messages(parts, family):
             return list(chain.from_iterable(_split_into_messages(part, depth - 1) for part in parts))
@@ -114,27 +120,30 @@ def _split_into_messages(family: Family, depth: int) -> list[Family]:
 
 
 def _split_by_word(family: Family, column_index: int) -> list[Family]:
-    """Return a family for each word that recurs in the column.
+    """Split a family by the word in one column, into a smaller family for each word that recurs there.
 
-    The list is empty unless at most `_MAX_KINDS` such words together fill half of the column.
+    Return an empty list if the column doesn't look like the name of a message: it has too many such words, or they
+    cover less than half of the lines.
     """
-    counts = family.counts[column_index]
-    words = [word for word, count in counts.items() if count >= MIN_LINES and not word[0].isdigit()]
-    covered = sum(counts[word] for word in words)
-    if len(words) > _MAX_KINDS or covered < len(family.line_numbers) / 2:
+    value_counts = family.value_counts[column_index]
+    words = [word for word, count in value_counts.items() if count >= MIN_LINES and not word[0].isdigit()]
+    covered = sum(value_counts[word] for word in words)
+    if len(words) > _MAX_MESSAGES or covered < len(family.line_indexes) / 2:
         return []
     lines_by_word = defaultdict(list)
-    for number, word in zip(family.line_numbers, family.columns[column_index], strict=True):
-        lines_by_word[word].append(number)
+    for index, word in zip(family.line_indexes, family.columns[column_index], strict=True):
+        lines_by_word[word].append(index)
     return [family.subset(lines_by_word[word]) for word in words]
 
 
 def _are_different_messages(parts: list[Family], family: Family) -> bool:
-    """Return whether the split into `parts` has made a second column constant, for most of their lines.
+    """Return whether the `parts` into which a family was split by one column are different log messages.
 
-    That shows that the parts are different messages, and not one message with different values.
+    They are if, for most lines, a second column has become constant too: "opened" always goes with "file", and "closed"
+    with "socket". Otherwise they are one message with different values.
     """
-    other_columns = len(family.varying) - 1
-    settled_lines = sum(len(part.line_numbers) for part in parts if len(part.varying) < other_columns)
-    all_lines = sum(len(part.line_numbers) for part in parts)
-    return settled_lines > all_lines / 2
+    other_columns = len(family.varying_columns) - 1  # without the one that it was split by
+    more_constant = [part for part in parts if len(part.varying_columns) < other_columns]
+    more_constant_lines = sum(len(part.line_indexes) for part in more_constant)
+    all_lines = sum(len(part.line_indexes) for part in parts)
+    return more_constant_lines > all_lines / 2

@@ -1,4 +1,4 @@
-"""The steps that lose nothing and need no marker: what a person at the terminal would have seen, and what it means."""
+"""Read raw output as a terminal would show it. These steps lose nothing, and so need no marker."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from tersely.output.sheet import Segment, Sheet, Step, Verdict
 
 BLANK = Verdict(Step.SCREEN, "blank padding")
 _REDRAWN = Verdict(Step.SCREEN, "drawn over by the next line")
-_RULED = re.compile(r"([=_*#─━═⎯█-])\1{9,}")
-_RULED_STARTS = ("==", "--", "__", "**", "##")
+_RULER = re.compile(r"([=_*#─━═⎯█-])\1{9,}")
+_RULER_STARTS = ("==", "--", "__", "**", "##")
 _SHORT_LINE = 20
 _DIFF_STARTS = ("@@ ", "+", "< ")
 _CURL_METER = re.compile(
@@ -39,9 +39,11 @@ def read_screen(
     before: Sequence[str] = (),
     exit_code: int | None = None,
 ) -> Sheet:
-    """Split a tool's output into a sheet of lines, find its segments, and protect its errors.
+    """Turn a tool's raw output into a sheet of lines, as a terminal would show them.
 
-    `before` is the end of the same command's earlier output. `terminal` is updated with the prompts that were seen.
+    This applies escape codes, splits the lines into one segment for each command, protects errors, and drops redrawn
+    progress and padding. `before` is the end of the previous piece of this output. `terminal` is updated with any
+    prompts that were seen.
     """
     terminal = terminal or Terminal()
     sheet = Sheet(text)
@@ -50,16 +52,16 @@ def read_screen(
     if "\x1b" in text:
         sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
     sheet.segments = _split_into_segments(sheet, command, terminal)
-    if "\n@@ -" in text:
-        sheet.segments = [_with_diff(sheet, segment) for segment in sheet.segments]
+    if "\n@@ -" in text:  # the header of a hunk in a diff
+        sheet.segments = [_marked_if_diff(sheet, segment) for segment in sheet.segments]
     protection.protect(sheet, before)
     for segment in sheet.segments:
         if "\r" in text:
-            _drop_redrawn(sheet, segment)
+            _drop_redrawn_progress(sheet, segment)
         if segment.command.kind == Kind.WORK and not sheet.failed:
             _drop_padding(sheet, segment)
     if terminal.prompt and command.tool.runs_commands:
-        _trim_end(sheet)
+        _drop_trailing_blanks(sheet)
     return sheet
 
 
@@ -83,10 +85,11 @@ def _corrected_by_output(sheet: Sheet, command: Command) -> Command:
     half = len(sheet.lines) // 2
     if command.path and sheet.original.count(f"\n{command.path.rstrip('/')}/") > half:
         return command.as_listing()
-    return replace(command, numbers=len(READER_NUMBER.findall(sheet.original)) > half)
+    numbered_lines = len(READER_NUMBER.findall(sheet.original))
+    return replace(command, numbers=numbered_lines > half)
 
 
-def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
+def _marked_if_diff(sheet: Sheet, segment: Segment) -> Segment:
     """Return the segment, marked as showing files if it holds a diff, so that no step changes its bytes.
 
     The output of a build or test tool is left unmarked: a diff there is protected as part of the failure.
@@ -98,8 +101,8 @@ def _with_diff(sheet: Sheet, segment: Segment) -> Segment:
     return replace(segment, command=replace(command, shows_files=True))
 
 
-def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
-    """Drop the frames of a progress display that a terminal would have drawn over."""
+def _drop_redrawn_progress(sheet: Sheet, segment: Segment) -> None:
+    """Drop the progress updates that end in a carriage return, and that a terminal would have overwritten."""
     command = segment.command
     if command.kind == Kind.READ and not command.fetches:
         return
@@ -107,7 +110,7 @@ def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
         if not sheet.ends[i].endswith("\r") or sheet.protected[i]:
             continue
         if command.fetches and not _CURL_METER.fullmatch(sheet.lines[i]):
-            continue  # a line of the body
+            continue  # a line of what curl downloaded
         below = sheet.lines[i + 1 : min(i + _FRAMES_AHEAD, segment.end)]
         if not sheet.lines[i].strip():
             sheet.gone[i] = BLANK
@@ -116,25 +119,34 @@ def _drop_redrawn(sheet: Sheet, segment: Segment) -> None:
 
 
 def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
-    """Return whether a line is a frame that the next one `below` draws over.
+    """Return whether a line that ends in a carriage return is a progress update that the next line overwrites.
 
-    A bare carriage return may also just end a line, so the next frame has to look like this one.
+    Some programs simply end their lines that way, so the next non-blank line `below` has to look like this one.
     """
     following = next(filter(str.strip, below), "")
     if not following:
         return False
     if "--:--" in line:  # curl's meter
         return True
-    is_meter = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
+    is_percentage = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
+    if kind == Kind.SCRIPT:
+        return _is_script_progress(line, following, is_percentage=is_percentage)
+    first_words = _WORD.findall(line)[:2]
+    starts_alike = bool(first_words) and first_words == _WORD.findall(following)[:2]
+    may_be_csv = "," in line
+    return is_percentage or (starts_alike and not may_be_csv)
+
+
+def _is_script_progress(line: str, following: str, *, is_percentage: bool) -> bool:
+    """Return whether a script's line only reports progress, so that the `following` line makes it redundant.
+
+    A script may print names or results in its updates, so every word has to appear again in the following line.
+    """
     words = _WORD.findall(line)
-    next_words = _WORD.findall(following)
-    if kind != Kind.SCRIPT:
-        starts_alike = bool(words) and words[:2] == next_words[:2]
-        return is_meter or (starts_alike and "," not in line)
-    if not set(words) <= set(next_words):  # a script's frame may hold a name or a result of its own
+    if not set(words) <= set(_WORD.findall(following)):
         return False
-    only_counts = bool(words) and _count_changed_numbers(line, following) <= 1
-    return is_meter or only_counts or bool(_RATE.search(line))
+    is_counter = bool(words) and _count_changed_numbers(line, following) <= 1
+    return is_percentage or is_counter or bool(_RATE.search(line))
 
 
 def _count_changed_numbers(line: str, following: str) -> int:
@@ -143,20 +155,20 @@ def _count_changed_numbers(line: str, following: str) -> int:
     return len([number for number, next_number in pairs if number != next_number])
 
 
-def trim(sheet: Sheet, segment: Segment) -> None:
-    """Shorten rules such as `==========` and strip trailing spaces.
+def trim_decoration(sheet: Sheet, segment: Segment) -> None:
+    """Shorten rulers such as `==========` to three characters, and strip trailing spaces.
 
-    In a failure or a diff, those may be the very point, so then only vitest's separators are shortened.
+    In a failure or a diff such details may be the very point, so there only vitest's separators are shortened.
     """
     lines = sheet.lines
-    numbers = sheet.left(segment)
-    if sheet.failed or sheet.diagnosed or any(lines[i].startswith(_DIFF_STARTS) for i in numbers):
-        numbers = [i for i in numbers if protection.is_separator(lines[i])]
-    for i in numbers:
+    indexes = sheet.left(segment)
+    if sheet.failed or sheet.diagnosed or any(lines[i].startswith(_DIFF_STARTS) for i in indexes):
+        indexes = [i for i in indexes if protection.is_separator(lines[i])]
+    for i in indexes:
         line = lines[i]
-        may_be_ruled = len(line) > _SHORT_LINE and (line.startswith(_RULED_STARTS) or not line.isascii())
-        if may_be_ruled:
-            line = _RULED.sub(r"\1\1\1", line)
+        may_hold_ruler = len(line) > _SHORT_LINE and (line.startswith(_RULER_STARTS) or not line.isascii())
+        if may_hold_ruler:
+            line = _RULER.sub(r"\1\1\1", line)
         lines[i] = line.rstrip(" \t")
 
 
@@ -178,7 +190,7 @@ def _drop_padding(sheet: Sheet, segment: Segment) -> None:
         after_blank = is_blank
 
 
-def _trim_end(sheet: Sheet) -> None:
+def _drop_trailing_blanks(sheet: Sheet) -> None:
     """Drop the empty rows at the bottom of a terminal's screen."""
     for i in range(len(sheet.lines) - 1, 0, -1):
         if sheet.lines[i].strip():

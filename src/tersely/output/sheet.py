@@ -43,7 +43,7 @@ class Step(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """Why a line is gone."""
+    """Why a line was removed: by which step, in what words for the marker, and by which rule, if any."""
 
     step: Step
     reason: str
@@ -70,7 +70,10 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Segment:
-    """The lines that one command printed. A compound command or a terminal's screen can hold several."""
+    """The lines that one command printed, from index `start` up to `end`.
+
+    The output of a compound command, or a terminal's screen, can hold several segments.
+    """
 
     start: int
     end: int
@@ -78,9 +81,9 @@ class Segment:
 
 
 def split_lines(text: str) -> tuple[list[str], list[str]]:
-    """Split a text into its lines and their line endings.
+    """Split a text into a list of its lines and a list of their line endings. A bare carriage return ends a line.
 
-    Stored verdicts count lines this way, so it must not change.
+    The store refers to removed lines by these indexes, so the way of splitting must not change.
     """
     if "\r" in text:
         parts = _BREAK.split(text)
@@ -89,34 +92,38 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
     else:
         lines = text.split("\n")
         ends = ["\n"] * (len(lines) - 1)
-    if lines[-1]:
+    if lines[-1]:  # the last line has no line ending
         ends.append("")
-    else:
+    else:  # the split left an empty string after the last line ending
         lines.pop()
     return lines, ends
 
 
 class Sheet:
-    """An output's lines. Steps write their decisions here, and `render` reads them once."""
+    """The working state of one output: its lines, and what the compression steps have decided for each.
+
+    Steps refer to a line by its index. They remove it by setting `gone[index]`, or change it by setting
+    `rewritten[index]`. `render` then builds the final text.
+    """
 
     def __init__(self, original: str) -> None:
         self.original = original
         self.lines, self.ends = split_lines(original)  # `lines` becomes what a screen would show
         self.segments: list[Segment] = []
-        self.gone: list[Verdict | None] = [None] * len(self.lines)
+        self.gone: list[Verdict | None] = [None] * len(self.lines)  # why each line was removed; None if it stays
         self.protected = bytearray(len(self.lines))  # a Protection for each line
         self.rewritten: dict[int, str] = {}  # the same content in another form
-        self.markers: dict[int, str] = {}  # what stands for lines that are gone, printed before the first of them
-        self.notices: dict[int, str] = {}  # what is no longer in a file, printed before the line that follows
+        self.markers: dict[int, str] = {}  # notes that replace removed lines, by the index of the first one
+        self.notices: dict[int, str] = {}  # notes of lines deleted since an earlier read, by the line that follows
         self.diagnostics: list[Diagnostic] = []
-        self.quoted: set[int] = set()  # lines by which the agent finds the place of a pointer
+        self.quoted: set[int] = set()  # lines that must stay whole, as the agent finds a pointer's source by them
         self.wrapped: set[int] = set()  # lines that a terminal broke off the line before
         self.shortened = False  # a table gives clocks or meters as a range
         self.succeeded = False  # as far as the exit status tells
         self.failed = False
         self.in_json = False  # a document has begun, perhaps in an earlier piece
         self.numbering: dict[int, list[NumberedRun]] = {}  # by the start of a segment, once it has been read
-        self._odd: dict[int, dict[int, Oddity]] = {}
+        self._odd_by_segment: dict[int, dict[int, Oddity]] = {}
 
     @property
     def diagnosed(self) -> bool:
@@ -132,24 +139,31 @@ class Sheet:
         return list(map(bytes.rstrip, lines))
 
     def unwrapped(self) -> list[bytes]:
-        """Return the encoded lines, each with the rest that a terminal wrapped onto the next rows joined to it."""
+        """Return the encoded lines, with each line that a terminal wrapped put together again at its first index."""
         return self._unwrapped if self.wrapped else self.encoded
 
     @cached_property
     def _unwrapped(self) -> list[bytes]:
-        """The encoded lines with each wrapped one added to the line above, from the bottom up."""
+        """The encoded lines, with the text of each wrapped continuation appended to the line above it.
+
+        Working from the bottom up makes this hold for lines that wrap more than once.
+        """
         whole = self.encoded.copy()
         for i in sorted(self.wrapped, reverse=True):
             whole[i - 1] += whole[i][:_UNWRAPPED_BYTES]
         return whole
 
     def odd(self, segment: Segment) -> Mapping[int, Oddity]:
-        """Return the segment's lines that stand out from their neighbours. No rule or limit may remove them."""
-        if segment.start not in self._odd:
+        """Return the segment's lines that stand out from their neighbours, by index, each with the reason.
+
+        No rule or limit may remove them. The result is cached.
+        """
+        if segment.start not in self._odd_by_segment:
             printed = self._printed_lines(segment)
             found = odd_lines([self.lines[i] for i in printed])
-            self._odd[segment.start] = {printed[n]: oddity for n, oddity in found.items()}
-        return self._odd[segment.start]
+            # Turn positions in `printed` back into indexes of the sheet.
+            self._odd_by_segment[segment.start] = {printed[position]: oddity for position, oddity in found.items()}
+        return self._odd_by_segment[segment.start]
 
     def _printed_lines(self, segment: Segment) -> list[int]:
         """Return the lines that the command itself printed, removed or not.
@@ -165,12 +179,15 @@ class Sheet:
         return printed
 
     def left(self, segment: Segment) -> list[int]:
-        """Return the numbers of the segment's lines that no step has removed."""
+        """Return the indexes of the segment's remaining lines: those that no step has removed."""
         gone = self.gone
         return [i for i in range(segment.start, segment.end) if gone[i] is None]
 
     def stretches(self, segment: Segment) -> list[list[int]]:
-        """Return the lines that no step has changed yet, in runs that no marker or rewritten line interrupts."""
+        """Return the indexes of the lines that no step has removed or rewritten, split into groups.
+
+        A new group starts at each marker, notice or rewritten line.
+        """
         stretches: list[list[int]] = []
         stretch: list[int] = []
         for i in range(segment.start, segment.end):
@@ -180,15 +197,18 @@ class Sheet:
                 stretch = []
             if self.gone[i] is None and not is_rewritten:
                 stretch.append(i)
-        return [*stretches, stretch] if stretch else stretches
+        if stretch:
+            stretches.append(stretch)
+        return stretches
 
-    def runs(self, numbers: list[int], group_of: Mapping[int, str]) -> list[Run]:
-        """Return each run of consecutive lines that `group_of` puts in one group.
+    def runs(self, indexes: list[int], group_of: Mapping[int, str]) -> list[Run]:
+        """Split the lines at `indexes` into runs of consecutive lines that have the same group.
 
-        Only the given line `numbers` count, and of those none that is rewritten or wrapped. A notice ends a run.
+        `group_of` maps a line to its group, such as the file of a search hit. Lines that have no group, or are
+        rewritten or wrapped, are skipped. A notice starts a new run.
         """
         runs: list[Run] = []
-        for i in numbers:
+        for i in indexes:
             if i not in group_of or i in self.rewritten or i in self.wrapped:
                 continue
             follows_its_group = bool(runs) and runs[-1].group == group_of[i] and runs[-1].lines[-1] == i - 1
@@ -198,17 +218,19 @@ class Sheet:
                 runs.append(Run(group_of[i], [i]))
         return runs
 
-    def drop(self, numbers: Iterable[int], verdict: Verdict) -> None:
-        for i in numbers:
+    def drop(self, indexes: Iterable[int], verdict: Verdict) -> None:
+        """Mark these lines as removed, with `verdict` as the reason."""
+        for i in indexes:
             self.gone[i] = verdict
 
-    def join(self, numbers: list[int], text: str, verdict: Verdict) -> None:
+    def join(self, indexes: list[int], text: str, verdict: Verdict) -> None:
         """Replace these lines by `text`: rewrite the first, and remove the others with this verdict."""
-        self.rewritten[numbers[0]] = text
-        self.drop(numbers[1:], verdict)
+        self.rewritten[indexes[0]] = text
+        self.drop(indexes[1:], verdict)
 
-    def text_of(self, numbers: Iterable[int]) -> str:
-        return "\n".join([self.lines[i] for i in numbers]) + "\n"
+    def text_of(self, indexes: Iterable[int]) -> str:
+        """Return the lines at these indexes as one text."""
+        return "\n".join([self.lines[i] for i in indexes]) + "\n"
 
     def hidden(self) -> str:
         """Return the text of the lines that rules removed; of a long output, only the last of them."""
@@ -217,7 +239,7 @@ class Sheet:
         return "\n".join(removed)[-_HIDDEN_CHARS:]
 
     def spans(self) -> list[Span]:
-        """Return each run of lines that one verdict removed."""
+        """Return the removed lines as spans: one for each run of consecutive lines with the same verdict."""
         spans = []
         start = 0
         for verdict, run in groupby(self.gone):

@@ -96,5 +96,5 @@ def _digests_by_key(context: Context, keys: Iterable[str]) -> dict[str, list[str
     if digests:
         for entry in context.entries:
             if entry.key in digests:
-                digests[entry.key].add(context.copy_of(entry).digest)
+                digests[entry.key].add(context.source_text(entry).digest)
     return {key: sorted(found) for key, found in digests.items()}

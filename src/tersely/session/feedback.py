@@ -107,6 +107,6 @@ def hindsight(command: Command, context: Context, task: str) -> dict[str, str]:
         source = next((entry for entry in hiding if name in entry.hidden), None)
         # With another extension, a name is still one that the agent can see: `queue.o` from `queue.c`.
         stem = name.rpartition(".")[0] or name
-        if source and stem not in task and not context.holds(stem):
+        if source and stem not in task and not context.contains_text(stem):
             found.setdefault(source.id, name)
     return found

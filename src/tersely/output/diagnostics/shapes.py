@@ -26,6 +26,6 @@ class Shape:
 
 @cache
 def bundled_shapes() -> tuple[Shape, ...]:
-    """All shapes. Where several match a line, the first names it."""
+    """Load the failure patterns of shapes.toml, in order. Where several match a line, the first one counts."""
     text = resources.files(__package__).joinpath("shapes.toml").read_text(encoding="utf-8")
     return tuple(Shape(name, **fields) for name, fields in tomllib.loads(text).items())

@@ -7,9 +7,9 @@ from enum import Enum
 
 from tersely.output.recurring import MIN_LINES
 
-MINORITY = 0.25  # the most of a column that can differ while the rest still agrees
+MINORITY_SHARE = 0.25  # the most of a column that can differ while the rest still agrees
 MAX_USUAL_WORDS = 4  # GET, POST and PUT are all usual
-USUAL_COUNT = MIN_LINES - 1  # what the smallest family has beside one odd line
+MIN_USUAL_COUNT = MIN_LINES - 1  # what the smallest family has beside one odd line
 END_MARKS = ".:!"
 
 
@@ -21,11 +21,11 @@ class Oddity(Enum):
 
 
 def max_weak_exceptions(total: int) -> int:
-    """Return how many of `total` lines may show a weak sign of oddity and still be exceptions.
+    """Return how many of `total` lines may differ in a minor way, such as a missing word, and still count as odd.
 
     That is 3, or one in 30 if that is more, but never over a quarter.
     """
-    return min(max(3, total // 30), int(total * MINORITY))
+    return min(max(3, total // 30), int(total * MINORITY_SHARE))
 
 
 def max_exceptions(total: int) -> int:
@@ -33,7 +33,7 @@ def max_exceptions(total: int) -> int:
 
     That is 5, or one in 25 if that is more, but never over a quarter.
     """
-    return min(max(5, total // 25), int(total * MINORITY))
+    return min(max(5, total // 25), int(total * MINORITY_SHARE))
 
 
 def rare_keys(counts: Mapping[str, int], max_usual: int = MAX_USUAL_WORDS) -> set[str]:
@@ -42,10 +42,11 @@ def rare_keys(counts: Mapping[str, int], max_usual: int = MAX_USUAL_WORDS) -> se
     The set is empty if the rare keys add up to too many to be exceptions, or if over `max_usual` other keys remain.
     """
     allowed = max_exceptions(sum(counts.values()))
-    top = max(counts.values())
-    if top < USUAL_COUNT or len(counts) > allowed + max_usual:
+    highest = max(counts.values())
+    if highest < MIN_USUAL_COUNT or len(counts) > allowed + max_usual:  # no key is usual, or there are too many keys
         return set()
-    rare = {key for key, count in counts.items() if count <= min(allowed, (count + top) * MINORITY)}
+    # A rare key is also a minority beside the commonest key alone.
+    rare = {key for key, count in counts.items() if count <= allowed and count <= (count + highest) * MINORITY_SHARE}
     usual_keys = len(counts) - len(rare)
     rare_lines = sum(counts[key] for key in rare)
     return rare if usual_keys <= max_usual and rare_lines <= allowed else set()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tersely.output.odd.shares import END_MARKS, MAX_USUAL_WORDS, USUAL_COUNT
-from tersely.output.recurring import MIN_LINES, Family, Fields
+from tersely.output.odd.shares import END_MARKS, MAX_USUAL_WORDS, MIN_USUAL_COUNT
+from tersely.output.recurring import MIN_LINES, Family, ParsedLines
 
 _MAX_UNFINISHED = 0.2  # of the starts
 
@@ -11,52 +11,58 @@ _MAX_UNFINISHED = 0.2  # of the starts
 class Mentions:
     """The first and the last line on which each word stands."""
 
-    def __init__(self, fields: Fields) -> None:
-        self._first: dict[str, int] = {}
-        self._last: dict[str, int] = {}
-        for number, values in enumerate(fields.values):
+    def __init__(self, parsed: ParsedLines) -> None:
+        """Record the first and last line of every word in the output."""
+        self._first_line: dict[str, int] = {}
+        self._last_line: dict[str, int] = {}
+        for index, values in enumerate(parsed.values):
             for value in values:
-                if value not in self._first:
-                    self._first[value] = number
-                self._last[value] = number
-        # `job7.` is a mention of `job7`.
-        for value in [value for value in self._first if value[-1] in END_MARKS]:
+                if value not in self._first_line:
+                    self._first_line[value] = index
+                self._last_line[value] = index
+        # `job7.` at the end of a sentence is also a mention of `job7`.
+        punctuated = [value for value in self._first_line if value[-1] in END_MARKS]
+        for value in punctuated:
             word = value.rstrip(END_MARKS)
-            self._first[word] = min(self._first[value], self._first.get(word, len(fields.values)))
-            self._last[word] = max(self._last[value], self._last.get(word, 0))
+            first = self._first_line[value]
+            last = self._last_line[value]
+            self._first_line[word] = min(first, self._first_line.get(word, first))
+            self._last_line[word] = max(last, self._last_line.get(word, last))
 
-    def unfinished(self, family: Family, column_index: int) -> list[int]:
-        """Return the lines that start something which never ends, as `started job7` with no `done job7`.
+    def unfinished_lines(self, family: Family, column_index: int) -> list[int]:
+        """Return the family's lines that start something which never ends, as `started job7` with no `done job7`.
 
-        Such a line brings in a name in this column that no later line mentions, while nearly all other names recur.
+        A start is a line that first mentions a name in this column. Its end is the last line that mentions the name.
         """
-        # Where a few values come round again and again, as timings do, a new one starts nothing.
-        least_starts = max(MIN_LINES, len(family.line_numbers) // 4)
-        if len(family.counts[column_index]) < least_starts:
+        # Where a few values come round again and again, as timings do, they are no names.
+        least_starts = max(MIN_LINES, len(family.line_indexes) // 4)
+        if len(family.value_counts[column_index]) < least_starts:
             return []
-        ends = self._ends_by_start(family, column_index)
-        open_ended = [start for start, end in ends.items() if end == start]
-        if len(ends) < least_starts or not 0 < len(open_ended) <= len(ends) * _MAX_UNFINISHED:
+        end_of_start = self._ends_by_start(family, column_index)
+        unfinished = [start for start, end in end_of_start.items() if end == start]
+        nearly_all_finish = len(unfinished) <= len(end_of_start) * _MAX_UNFINISHED
+        if len(end_of_start) < least_starts or not unfinished or not nearly_all_finish:
             return []
-        # Nor is it an end when a value returns in one more line of the same message.
-        members = set(family.line_numbers)
-        ends_elsewhere = [end for end in ends.values() if end not in members]
-        return open_ended if len(ends_elsewhere) > len(ends) / 2 or _has_phases(family) else []
+        # A name that only returns in the same message has not ended. Real ends are other messages, or other statuses.
+        family_lines = set(family.line_indexes)
+        ends_in_other_messages = [end for end in end_of_start.values() if end not in family_lines]
+        has_real_ends = len(ends_in_other_messages) > len(end_of_start) / 2 or _has_status_column(family)
+        return unfinished if has_real_ends else []
 
     def _ends_by_start(self, family: Family, column_index: int) -> dict[int, int]:
         """Map each line that first mentions its word in this column to the last line that mentions the word."""
         ends = {}
-        for number, value in zip(family.line_numbers, family.columns[column_index], strict=True):
+        for index, value in zip(family.line_indexes, family.columns[column_index], strict=True):
             word = value.rstrip(END_MARKS)
-            if self._first[word] == number:
-                ends[number] = self._last[word]
+            if self._first_line[word] == index:
+                ends[index] = self._last_line[word]
         return ends
 
 
-def _has_phases(family: Family) -> bool:
+def _has_status_column(family: Family) -> bool:
     """Return whether a column takes turns among a few words, such as `started` and `done`."""
-    for counts in family.counts:
-        usual_words = [word for word, count in counts.items() if count >= USUAL_COUNT]
-        if len(counts) <= MAX_USUAL_WORDS and len(usual_words) > 1:
+    for value_counts in family.value_counts:
+        usual_words = [word for word, count in value_counts.items() if count >= MIN_USUAL_COUNT]
+        if len(value_counts) <= MAX_USUAL_WORDS and len(usual_words) > 1:
             return True
     return False

@@ -1,4 +1,4 @@
-"""The fixed part of some lines of one message, and what varies in each."""
+"""Turn similar lines into a form: a template of their shared text, and the values that vary in each line."""
 
 from __future__ import annotations
 
@@ -6,29 +6,30 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from tersely.output.prefixes import without_prefix
-from tersely.output.recurring import MIN_LINES, Family, Fields
+from tersely.output.recurring import MIN_LINES, Family, ParsedLines
 from tersely.output.tables import notation, ranges
 
 _PADDING = re.compile(r" {2,}")
 # A value is cut only where that leaves its names and numbers whole, so that the agent can search for them.
-_HEAD = re.compile(r".*(?:[/\\]|(?<!\d):)")  # a folder or a key
-_TAIL = re.compile(r"(?:[/\\]|:(?!\d)).*|[^\w]+$")  # the rest of a path, or closing punctuation
+_SHAREABLE_HEAD = re.compile(r".*(?:[/\\]|(?<!\d):)")  # a folder or a key
+_SHAREABLE_TAIL = re.compile(r"(?:[/\\]|:(?!\d)).*|[^\w]+$")  # the rest of a path, or closing punctuation
 _BAR = re.compile(r"[█▉▊▋▌▍▎▏░▒▓━╸╺#]+")
 _HASH = re.compile(r"(?<![^\W_])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})(?![^\W_])")
 _LETTERS = re.compile(r"[A-Za-z_\x80-\U0010ffff]+")  # `\w` would break words at the vowel signs of Indic scripts
 _DIGITS = re.compile(r"[0-9]+")
-_WITH_UNIT = re.compile(r"[-+]?[\d.]*\d([^\W\d_]{1,3}\W*)")
+_WITH_UNIT = re.compile(r"[-+]?[\d.]*\d(?P<unit>[^\W\d_]{1,3}\W*)")
 
 
 @dataclass(frozen=True)
 class Form:
+    """Similar lines as one template, such as `GET /{} {}ms`, and the values that fill it for each line."""
+
     template: str
     rows: dict[int, str]  # the values of each line, by its index
-    lossy: bool  # a clock or a bar has shrunk
+    lossy: bool  # timestamps or progress bars were summarised
 
     @property
     def has_values(self) -> bool:
@@ -40,53 +41,56 @@ class _SharedEnds(NamedTuple):
     tail: str
 
 
-def evenly_spaced(family: Family) -> list[Family]:
+def split_by_spacing(family: Family) -> list[Family]:
     """Split a family into parts whose lines have the same spacing, apart from padding that aligns columns.
 
     Spacing may be the very thing that a script shows, so a table must not hide differences in it.
     """
-    fields = family.fields
-    spacings = {fields.gaps[number] for number in family.line_numbers}
-    first_indent = fields.gaps[family.line_numbers[0]][0]
+    parsed = family.parsed
+    spacings = {parsed.gaps[index] for index in family.line_indexes}
+    first_indent = parsed.gaps[family.line_indexes[0]][0]
     if len(spacings) == 1 and not first_indent:  # as in most logs
         return [family]
     parts = []
-    for numbers in _group_by_margins(family):
-        reference = _first_with_usual_gaps(fields, numbers)
-        aligned = [number for number in numbers if _is_aligned(fields, number, reference)]
+    for indexes in _group_by_margins(family):
+        reference = _first_with_usual_gaps(parsed, indexes)
+        aligned = [index for index in indexes if _is_aligned(parsed, index, reference)]
         if len(aligned) >= MIN_LINES:
             parts.append(family.subset(aligned))
     return parts
 
 
-def _first_with_usual_gaps(fields: Fields, numbers: list[int]) -> int:
+def _first_with_usual_gaps(parsed: ParsedLines, indexes: list[int]) -> int:
     """Return the first of these lines that has the commonest spacing among them."""
-    counts = Counter(fields.gaps[number] for number in numbers)
+    counts = Counter(parsed.gaps[index] for index in indexes)
     usual = max(counts, key=counts.__getitem__)
-    return next(number for number in numbers if fields.gaps[number] == usual)
+    return next(index for index in indexes if parsed.gaps[index] == usual)
 
 
 def _group_by_margins(family: Family) -> list[list[int]]:
     """Group a family's lines by their indentation, and by whether they end in a space."""
     groups = defaultdict(list)
-    for number, first_value in zip(family.line_numbers, family.columns[0], strict=True):
-        gaps = family.fields.gaps[number]
+    for index, first_value in zip(family.line_indexes, family.columns[0], strict=True):
+        gaps = family.parsed.gaps[index]
         indent = "" if _is_number(first_value) else gaps[0]  # before a number it is only padding
-        groups[indent, gaps[-1].endswith(" ")].append(number)
+        groups[indent, gaps[-1].endswith(" ")].append(index)
     return list(groups.values())
 
 
-def usual_rows(family: Family) -> list[int]:
-    """Return the lines whose varying values have the same shape as several others'. The rest read better whole."""
-    if not family.varying:
-        return family.line_numbers
-    columns = [family.columns[column_index] for column_index in family.varying]
+def lines_of_usual_shape(family: Family) -> list[int]:
+    """Return the indexes of the family's lines whose varying values look like those of several other lines.
+
+    The shape of `lib/x2.py` is `a/a0.a`. A line of a rare shape is easier to read whole than as a row of a table.
+    """
+    if not family.varying_columns:
+        return family.line_indexes
+    columns = [family.columns[column_index] for column_index in family.varying_columns]
     rows = list(map(" ".join, zip(*columns, strict=True)))
-    distinct = list(set(rows))
+    distinct = list(set(rows))  # so that each shape is worked out only once
     shape_of = dict(zip(distinct, _shapes_of(distinct), strict=True))
     shapes = [shape_of[row] for row in rows]
     counts = Counter(shapes)
-    return [number for number, shape in zip(family.line_numbers, shapes, strict=True) if counts[shape] >= MIN_LINES]
+    return [index for index, shape in zip(family.line_indexes, shapes, strict=True) if counts[shape] >= MIN_LINES]
 
 
 def _shapes_of(rows: list[str]) -> list[str]:
@@ -97,39 +101,43 @@ def _shapes_of(rows: list[str]) -> list[str]:
 
 
 def _is_number(value: str) -> bool:
+    """Return whether the value starts with a digit, after any sign."""
     return value.lstrip("+-")[:1].isdigit()
 
 
-def _is_aligned(fields: Fields, number: int, reference: int) -> bool:
-    """Return whether line `number` is spaced like the `reference` line.
+def _is_aligned(parsed: ParsedLines, index: int, reference: int) -> bool:
+    """Return whether the line at `index` is spaced like the `reference` line, apart from padding that aligns columns.
 
-    A gap may be narrower by as much as the values beside it are wider, or the reverse, as in aligned columns.
+    `ab  1` is aligned with `a   2`: its gap is narrower by just as much as the value beside it is wider.
     """
-    if fields.gaps[number] == fields.gaps[reference]:
+    if parsed.gaps[index] == parsed.gaps[reference]:
         return True
-    value_pairs = zip(fields.values[number], fields.values[reference], strict=True)
+    value_pairs = zip(parsed.values[index], parsed.values[reference], strict=True)
     extra_widths = [len(value) - len(reference_value) for value, reference_value in value_pairs]
-    gap_pairs = zip(fields.gaps[number], fields.gaps[reference], strict=True)
-    beside_each_gap = pairwise([0, *extra_widths, 0])
-    for (gap, reference_gap), (left, right) in zip(gap_pairs, beside_each_gap, strict=True):
-        less_padding = len(reference_gap) - len(gap)
-        makes_up = less_padding != 0 and less_padding in (left, right, left + right)
-        if gap != reference_gap and not makes_up:
+    extra_widths = [0, *extra_widths, 0]  # there is no value before the first gap or after the last
+    for n, (gap, reference_gap) in enumerate(zip(parsed.gaps[index], parsed.gaps[reference], strict=True)):
+        if gap == reference_gap:
+            continue
+        narrower_by = len(reference_gap) - len(gap)
+        left = extra_widths[n]
+        right = extra_widths[n + 1]
+        if narrower_by == 0 or narrower_by not in (left, right, left + right):
             return False
     return True
 
 
-def log_clock(family: Family, lines: Sequence[str]) -> int | None:
+def timestamp_column(family: Family, lines: Sequence[str]) -> int | None:
     """Return the index of the column that says when each line was logged, or None.
 
-    That is the first varying column after any CI prefix. A time anywhere else is a value like any other.
+    It is either in a prefix that a CI system or the like has added, or the first varying column after that. In the
+    second case the times must ascend and have a message after them. Any other time is data, and has to stay exact.
     """
-    first_line = lines[family.line_numbers[0]]
-    prefix = first_line.removesuffix(without_prefix(first_line))  # what a CI system or the like has added
-    for column_index in family.varying:
+    first_line = lines[family.line_indexes[0]]
+    prefix = first_line.removesuffix(without_prefix(first_line))
+    for column_index in family.varying_columns:
         column = family.columns[column_index]
         is_in_prefix = column[0] in prefix
-        if ranges.is_clock(column):
+        if ranges.is_timestamp_column(column):
             is_log = is_in_prefix or (column == sorted(column) and _has_fixed_word_after(family, column_index))
             return column_index if is_log else None
         if not is_in_prefix:
@@ -138,76 +146,89 @@ def log_clock(family: Family, lines: Sequence[str]) -> int | None:
 
 
 def _has_fixed_word_after(family: Family, column_index: int) -> bool:
-    """Return whether the lines share a word to the right of the column, as the lines of one message do."""
-    later = range(column_index + 1, len(family.columns))
-    return any(_has_letters(family.columns[other][0]) for other in later if other not in family.varying)
+    """Return whether all lines share a word to the right of the column, as the lines of one log message do."""
+    later_columns = range(column_index + 1, len(family.columns))
+    fixed_values = [family.columns[n][0] for n in later_columns if n not in family.varying_columns]
+    return any(map(_has_letters, fixed_values))
 
 
 def _has_letters(value: str) -> bool:
     return any(map(str.isalpha, value))
 
 
-def listed_form(family: Family, lines: Sequence[str]) -> Form | None:
-    """Return the form of a family: a template with `{}` for each varying value, and each line's values.
+def form_with_listed_values(family: Family, lines: Sequence[str]) -> Form | None:
+    """Return a family's form: a template with `{}` for each varying value, and each line's values.
 
     `GET /a 12ms` and `GET /b 9ms` give `GET /{} {}ms`, with `a 12` and `b 9`. Return None if that would be unclear.
     """
-    clock = log_clock(family, lines)
-    shrunk = _shrunk_columns(family, clock)
-    slots = {}
-    listed = []
-    for column_index in family.varying:
-        if column_index not in shrunk:
-            shared = _shared_ends(list(family.counts[column_index]))
+    timestamp = timestamp_column(family, lines)
+    summarised = _summarised_columns(family, timestamp)
+    slots = {}  # the template's text for each listed column
+    listed_columns = []
+    for column_index in family.varying_columns:
+        if column_index not in summarised:
+            shared = _shared_ends(list(family.value_counts[column_index]))
             slots[column_index] = shared.head + notation.SLOT + shared.tail
-            between = slice(len(shared.head), -len(shared.tail) or None)
-            listed.append([value[between] for value in family.columns[column_index]])
-    template = _template(family, shrunk | slots)
+            without_ends = slice(len(shared.head), -len(shared.tail) if shared.tail else None)
+            listed_columns.append([value[without_ends] for value in family.columns[column_index]])
+    template = _template(family, summarised | slots)
     if template is None:
         return None
-    if listed and clock is None and not _has_letters(template):
+    if listed_columns and timestamp is None and not _has_letters(template):
         return None  # a matrix or a drawing, whose layout is its meaning
-    rows = dict.fromkeys(family.line_numbers, "")
-    if listed:
-        rows = dict(zip(family.line_numbers, map(" ".join, zip(*listed, strict=True)), strict=True))
-    return Form(template, rows, lossy=bool(shrunk))
+    rows = dict.fromkeys(family.line_indexes, "")
+    if listed_columns:
+        row_texts = map(" ".join, zip(*listed_columns, strict=True))
+        rows = dict(zip(family.line_indexes, row_texts, strict=True))
+    return Form(template, rows, lossy=bool(summarised))
 
 
-def counted_form(family: Family, lines: Sequence[str], counters: set[int]) -> Form | None:
-    """Return the form of a family in which only clocks, bars and the columns `counters` vary, or else None.
+def form_with_ranges(family: Family, lines: Sequence[str], counter_columns: set[int]) -> Form | None:
+    """Return the form of a family in which only timestamps, progress bars and `counter_columns` vary, or else None.
 
     `step 1` to `step 9` give the template `step {1…9}`, with no values to list.
     """
-    shrunk = _shrunk_columns(family, log_clock(family, lines))
-    counted = {}
-    for column_index in family.varying:
-        if column_index not in shrunk:
-            counter = ranges.counter_range(family.columns[column_index]) if column_index in counters else None
-            if not counter:
-                return None
-            counted[column_index] = counter
-    template = _template(family, shrunk | counted)
-    return None if template is None else Form(template, dict.fromkeys(family.line_numbers, ""), lossy=bool(shrunk))
+    summarised = _summarised_columns(family, timestamp_column(family, lines))
+    counter_ranges = {}
+    for column_index in family.varying_columns:
+        if column_index in summarised:
+            continue
+        if column_index not in counter_columns:
+            return None
+        counter_range = ranges.counter_range(family.columns[column_index])
+        if not counter_range:
+            return None
+        counter_ranges[column_index] = counter_range
+    template = _template(family, summarised | counter_ranges)
+    if template is None:
+        return None
+    empty_rows = dict.fromkeys(family.line_indexes, "")
+    return Form(template, empty_rows, lossy=bool(summarised))
 
 
-def _shrunk_columns(family: Family, clock: int | None) -> dict[int, str]:
-    """Return the placeholder of each column whose values are not listed: progress bars, and the log's `clock`."""
-    shrunk = {column_index: notation.BAR for column_index in family.varying if _is_bar(family, column_index)}
-    if clock is not None:
-        shrunk[clock] = ranges.clock_range(family.columns[clock])
-    return shrunk
+def _summarised_columns(family: Family, timestamp: int | None) -> dict[int, str]:
+    """Return the template's text for each column whose values are not listed, by the column's index.
+
+    A progress bar becomes `{bar…}`, and the `timestamp` column, if there is one, a range of times.
+    """
+    summarised = {
+        column_index: notation.BAR for column_index in family.varying_columns if _is_bar(family, column_index)
+    }
+    if timestamp is not None:
+        summarised[timestamp] = ranges.timestamp_range(family.columns[timestamp])
+    return summarised
 
 
 def _template(family: Family, placeholders: dict[int, str]) -> str | None:
-    """Return the family's line with a placeholder in each varying column.
+    """Build the line that all of a family's lines fit, with the given placeholder in each varying column.
 
-    Return None if the line's own text holds `{}` or `…`, which would be mistaken for a placeholder.
+    Return None if the lines' own text holds `{}` or `…`, which would be mistaken for a placeholder.
     """
     gaps = [_template_gap(variants) for variants in family.gap_columns]
     fixed_values = [column[0] for column_index, column in enumerate(family.columns) if column_index not in placeholders]
-    shared_starts = [_common_prefix(list(family.counts[column_index])) for column_index in placeholders]
-    fixed_text = " ".join(gaps + fixed_values + shared_starts)
-    if notation.SLOT in fixed_text or notation.RANGE in fixed_text:
+    shared_starts = [_common_prefix(list(family.value_counts[column_index])) for column_index in placeholders]
+    literal_text = " ".join(gaps + fixed_values + shared_starts)
+    if notation.SLOT in literal_text or notation.RANGE in literal_text:
         return None
     template = gaps[0]
     for column_index, column in enumerate(family.columns):
@@ -216,34 +237,40 @@ def _template(family: Family, placeholders: dict[int, str]) -> str | None:
 
 
 def _is_bar(family: Family, column_index: int) -> bool:
-    """Return whether the column only draws the percentage before it."""
-    if column_index == 0 or not all(map(_BAR.fullmatch, family.counts[column_index])):
+    """Return whether the column is a progress bar, and the column before it has the percentage that it draws."""
+    if column_index == 0 or not all(map(_BAR.fullmatch, family.value_counts[column_index])):
         return False
-    return all(value.endswith("%") for value in family.counts[column_index - 1])
+    return all(value.endswith("%") for value in family.value_counts[column_index - 1])
 
 
 def _template_gap(variants: Sequence[str]) -> str:
-    """Return a gap for the template: as all rows have it, or the shortest with its padding reduced to a space."""
+    """Return the template's text for one gap between values, given that gap in each line.
+
+    If the lines pad it differently, use the shortest, with its padding reduced to one space.
+    """
     if len(set(variants)) == 1:
         return variants[0]
     return _PADDING.sub(" ", min(variants, key=len))
 
 
 def _shared_ends(values: list[str]) -> _SharedEnds:
-    """Return the head and tail that all values share, which move into the template.
+    """Return the head and tail that all values share and that can move into the template.
 
-    They are a folder or key, and a unit, closing mark or rest of a path. Something of each value always remains.
+    `src/a/main.py` and `src/b/main.py` give `src/` and `/main.py`; `12ms` and `9ms` give the tail `ms`. Names and
+    numbers are never cut, and at least one character of each value remains.
     """
-    start = _HEAD.match(_common_prefix([value[:-1] for value in values]))
-    head = start[0] if start else ""
+    common_start = _common_prefix([value[:-1] for value in values])
+    head_match = _SHAREABLE_HEAD.match(common_start)
+    head = head_match[0] if head_match else ""
+
     rests = [value[len(head) :] for value in values]
-    ending = _common_suffix([rest[1:] for rest in rests])
+    common_end = _common_suffix([rest[1:] for rest in rests])
     with_unit = _WITH_UNIT.fullmatch(rests[0])
-    if with_unit and ending.endswith(with_unit[1]) and all(map(_WITH_UNIT.fullmatch, rests)):
-        return _SharedEnds(head, with_unit[1])
-    end = _TAIL.search(ending)
-    tail = end[0] if end else ""
-    return _SharedEnds(head, "" if notation.RANGE in tail else tail)
+    if with_unit and common_end.endswith(with_unit["unit"]) and all(map(_WITH_UNIT.fullmatch, rests)):
+        return _SharedEnds(head, with_unit["unit"])
+    tail_match = _SHAREABLE_TAIL.search(common_end)
+    tail = tail_match[0] if tail_match else ""
+    return _SharedEnds(head, "" if notation.RANGE in tail else tail)  # in a template, `…` would read as a range
 
 
 def _common_prefix(values: list[str]) -> str:
@@ -257,5 +284,6 @@ def _common_prefix(values: list[str]) -> str:
 
 
 def _common_suffix(values: list[str]) -> str:
+    """Return the text that all values end with."""
     backwards = [value[::-1] for value in values]
     return _common_prefix(backwards)[::-1]

@@ -24,18 +24,18 @@ _ROW_BREAK = "; "
 _WIDTH = 110
 
 
-def span(first: str, last: str, step: str = "") -> str:
-    """Write a clock or a counter as a range, such as `{1…9}` or `{0…40 by 5}`."""
+def format_range(first: str, last: str, step: str = "") -> str:
+    """Write a timestamp or a counter as a range, such as `{1…9}` or `{0…40 by 5}`."""
     by = f" by {step}" if step else ""
     return f"{{{first}{RANGE}{last}{by}}}"
 
 
-def repeated(count: int, line: str) -> str:
+def format_repeated_line(count: int, line: str) -> str:
     """Write the table of a line that never varies, such as `[9 times: waiting]`."""
     return f"[{count} times: {line}]"
 
 
-def heading(count: int, templates: Sequence[str], *, lettered: bool) -> list[str]:
+def format_heading(count: int, templates: Sequence[str], *, lettered: bool) -> list[str]:
     """Write the heading of a table of `count` lines. If `lettered`, each template gets a line and a letter."""
     if not lettered:
         return [f"[{count} lines of the form: {templates[0]}]"]
@@ -43,7 +43,7 @@ def heading(count: int, templates: Sequence[str], *, lettered: bool) -> list[str
     return [f"[{count} lines of these forms:]", *forms]
 
 
-def packed(rows: Sequence[str]) -> list[str]:
+def pack_rows(rows: Sequence[str]) -> list[str]:
     """Join rows into lines of about `_WIDTH` characters, in order."""
     lines: list[str] = []
     for row in rows:

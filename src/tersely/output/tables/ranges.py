@@ -1,4 +1,4 @@
-"""The columns that may shrink to their ends: a log's clock, and a counter or meter that moves in even steps."""
+"""The columns that may shrink to their ends: a log's timestamps, and a counter or meter that moves in even steps."""
 
 from __future__ import annotations
 
@@ -17,47 +17,48 @@ _COUNT = re.compile(  # 7, #7, jobs/7, 7/90, 7%
     r"(?P<before>[^\w.-]?|[^\d]*[/:])(?P<number>[0-9]{1,15})(?P<after>/[0-9]+\W?|[^\W\d]{0,3}\W{0,3})"
 )
 _ELAPSED = re.compile(r"(?:([0-9]{1,4})h)?(?:([0-9]{1,4})m)?([0-9]{1,6})s")  # 1m10s
-_GLANCE = 8  # a column's first eighth, and so many more values, rule out most columns
+_SAMPLE_DIVISOR = 8
+_MIN_SAMPLE = 8
 _PAUSE_SECONDS = 5
 _PAUSE_FACTOR = 20  # times the usual wait
 
 
-def is_clock(column: Sequence[str]) -> bool:
+def is_timestamp_column(column: Sequence[str]) -> bool:
     return all(map(_CLOCK.fullmatch, column))
 
 
-def clock_range(column: Sequence[str]) -> str:
-    """Write a column of clocks as a range from the earliest to the latest. A shared date goes before it."""
+def timestamp_range(column: Sequence[str]) -> str:
+    """Write a column of timestamps as a range from the earliest to the latest. A shared date goes before it."""
     first = min(column)
     last = max(column)
-    date = first[: first.find("T") + 1]
+    date = first[: first.find("T") + 1]  # `2026-03-01T`, or empty if there is only a time
     if not last.startswith(date):
         date = ""
-    return date + notation.span(first.removeprefix(date), last.removeprefix(date))
+    return date + notation.format_range(first.removeprefix(date), last.removeprefix(date))
 
 
-def lines_around_pauses(family: Family, clock: int) -> set[int]:
-    """Return the lines on both sides of an unusually long wait in the column `clock`, which a range would hide."""
-    seconds = [_seconds(time) for time in family.columns[clock]]
+def lines_around_pauses(family: Family, timestamp: int) -> set[int]:
+    """Return the lines on both sides of an unusually long wait in the column `timestamp`, which a range would hide."""
+    seconds = [_seconds(time) for time in family.columns[timestamp]]
     waits = [later - earlier for earlier, later in pairwise(seconds)]
     long_wait = max(_PAUSE_SECONDS, _PAUSE_FACTOR * median(waits))
     around: set[int] = set()
-    for neighbours, wait in zip(pairwise(family.line_numbers), waits, strict=True):
+    for neighbours, wait in zip(pairwise(family.line_indexes), waits, strict=True):
         if wait > long_wait:
             around.update(neighbours)
     return around
 
 
-def _seconds(clock: str) -> float:
-    """Return the seconds since midnight that a clock shows."""
-    hours, minutes, seconds = _TIME_OF_DAY.findall(clock)[0]
+def _seconds(timestamp: str) -> float:
+    """Return the seconds since midnight that a timestamp shows."""
+    hours, minutes, seconds = _TIME_OF_DAY.findall(timestamp)[0]
     return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
-def counters(family: Family) -> set[int]:
+def counter_columns(family: Family) -> set[int]:
     """Return the indexes of the columns whose numbers change by an even step from the first line to the last."""
     found = set()
-    for column_index in family.varying:
+    for column_index in family.varying_columns:
         with_digits = list(filter(_DIGIT.search, family.columns[column_index]))
         if counter_range(with_digits):
             found.add(column_index)
@@ -66,8 +67,9 @@ def counters(family: Family) -> set[int]:
 
 def counter_range(column: Sequence[str]) -> str | None:
     """Write a column that changes by an even step as a range, such as `{1…9}`. Return None for any other."""
-    start = column[: len(column) // _GLANCE + _GLANCE]
-    if len(start) < len(column) and not counter_range(start):
+    # Most columns are no counters, and their first values show that. So test a sample before the whole.
+    sample = column[: len(column) // _SAMPLE_DIVISOR + _MIN_SAMPLE]
+    if len(sample) < len(column) and not counter_range(sample):
         return None
     return _count_range(column) or _elapsed_range(column)
 
@@ -77,17 +79,17 @@ def _count_range(column: Sequence[str]) -> str | None:
     first = _COUNT.fullmatch(column[0]) if column else None
     if not first:
         return None
-    marks = first.group("before", "after")
+    surrounding_text = first.group("before", "after")
     numbers = []
-    for count in map(_COUNT.fullmatch, column):
-        if not count or count.group("before", "after") != marks:
+    for match in map(_COUNT.fullmatch, column):
+        if not match or match.group("before", "after") != surrounding_text:
             return None
-        numbers.append(count["number"])
+        numbers.append(match["number"])
     step = _even_step(list(map(int, numbers)))
     if not step:
         return None
-    by = "" if abs(step) == 1 else str(step)
-    return first["before"] + notation.span(numbers[0], numbers[-1], by) + first["after"]
+    by = "" if abs(step) == 1 else str(step)  # a step of one goes without saying
+    return first["before"] + notation.format_range(numbers[0], numbers[-1], by) + first["after"]
 
 
 def _elapsed_range(column: Sequence[str]) -> str | None:
@@ -99,7 +101,7 @@ def _elapsed_range(column: Sequence[str]) -> str | None:
         hours, minutes, seconds = map(int, time.groups("0"))
         totals.append(hours * 3600 + minutes * 60 + seconds)
     step = _even_step(totals)
-    return notation.span(column[0], column[-1], f"{step}s") if step else None
+    return notation.format_range(column[0], column[-1], f"{step}s") if step else None
 
 
 def _even_step(numbers: list[int]) -> int:
