@@ -65,8 +65,8 @@ def test_the_list_is_what_the_host_sends(name, case, bare, tmp_path_factory):
     assert {path for path, mark in marks.items() if mark in listed} == sent
     assert all(item.name in request for item in setup.items if item.sent_text)
     added = count(request) - bare(name, SETUPS[name][case])
-    print(json.dumps([name, case, len(sent), setup.always_loaded, added]))
-    assert setup.always_loaded == pytest.approx(added, rel=0.05)
+    print(json.dumps([name, case, len(sent), setup.always_loaded_tokens, added]))
+    assert setup.always_loaded_tokens == pytest.approx(added, rel=0.05)
 
 
 @pytest.mark.parametrize("name", SETUPS)

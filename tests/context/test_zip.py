@@ -31,7 +31,7 @@ def test_text_moves_and_one_undo_takes_it_back(make):
     zipped = zip_setup("claude", workspace, Mover())
     assert contents() == before
     write_in_place(workspace.folder, zipped.writes)
-    assert zipped.after == read_setup("claude", workspace).always_loaded < zipped.before / 4
+    assert zipped.after == read_setup("claude", workspace).always_loaded_tokens < zipped.before / 4
     rules = Path(".claude/rules/api.md").read_text()
     assert rules.startswith('---\npaths: ["api/**"]\n---\n')
     assert "(../../guide.md)" in rules

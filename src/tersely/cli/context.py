@@ -63,7 +63,7 @@ def _default_hosts(workspace: Workspace) -> list[str]:
 
 def _host_that_loads_most(hosts: list[str], workspace: Workspace) -> str:
     """Return the one of these hosts that loads the most tokens into every call."""
-    return max(hosts, key=lambda host: read_setup(host, workspace).always_loaded)
+    return max(hosts, key=lambda host: read_setup(host, workspace).always_loaded_tokens)
 
 
 def _show(hosts: list[str], workspace: Workspace, *, as_json: bool) -> None:

@@ -31,13 +31,14 @@ def find_troubles(setup: Setup, others: Sequence[Setup], workspace: Workspace) -
         *_dead_paths(comparable_items, workspace),
         *_duplicate_files(setup, others, workspace),
     ]
-    by_severity = list(Trouble)
-    return sorted(dict.fromkeys(found), key=lambda finding: by_severity.index(finding.kind))
+    by_severity = list(Trouble)  # the enum is declared in that order
+    unique = dict.fromkeys(found)
+    return sorted(unique, key=lambda finding: by_severity.index(finding.kind))
 
 
 def _is_comparable(item: SetupItem) -> bool:
     """Return whether the file is Markdown text, and small enough to compare with the others."""
-    return item.path.suffix.lower() in MARKDOWN and len(item.text) <= _LONGEST_COMPARED and "\0" not in item.text
+    return item.path.suffix.lower() in MARKDOWN and len(item.text) <= _LONGEST_COMPARED and not item.is_binary
 
 
 def _repeats_and_conflicts(items: list[SetupItem], workspace: Workspace) -> Iterator[Finding]:
@@ -84,15 +85,13 @@ def _exists_under(bases: Sequence[Path], name: str) -> bool:
 
 def _duplicate_files(setup: Setup, others: Sequence[Setup], workspace: Workspace) -> Iterator[Finding]:
     """Yield a finding for each file whose text another host loads from a different path."""
-    for item, other in product(setup.always_loaded_files.values(), others):
-        for other_item in other.always_loaded_files.values():
-            if other_item.path != item.path and other_item.text.strip() == item.text.strip():
-                how = (
-                    "a link, so one edit changes both"
-                    if other_item.real_path == item.real_path
-                    else "a copy, which may drift"
-                )
-                message = (
-                    f"{HOSTS[other.host].title} loads the same text as {workspace.display_path(other_item.path)}: {how}"
-                )
-                yield Finding(Trouble.TWO_NAMES, item.path, message)
+    for item, other_setup in product(setup.always_loaded_files.values(), others):
+        other_host = HOSTS[other_setup.host].title
+        for other_item in other_setup.always_loaded_files.values():
+            has_same_text = other_item.text.strip() == item.text.strip()
+            if other_item.path == item.path or not has_same_text:
+                continue
+            is_link = other_item.real_path == item.real_path
+            how = "a link, so one edit changes both" if is_link else "a copy, which may drift"
+            other_name = workspace.display_path(other_item.path)
+            yield Finding(Trouble.TWO_NAMES, item.path, f"{other_host} loads the same text as {other_name}: {how}")

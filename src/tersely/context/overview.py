@@ -23,7 +23,7 @@ class Overview:
     workspace: Workspace
     setup: Setup
     findings: list[Finding]
-    project_spending: Spending  # in this project
+    project_spending: Spending
     total_spending: Spending  # in all projects, to tell whether a skill or server is used at all
 
     @property
@@ -45,24 +45,24 @@ class Overview:
     @property
     def call_tokens(self) -> int:
         """The size of a typical call: the mean in the transcripts, but at least the always-loaded tokens."""
-        return max(self.project_spending.call_tokens, self.setup.always_loaded)
+        return max(self.project_spending.call_tokens, self.setup.always_loaded_tokens)
 
     def cost_of(self, tokens: int) -> float:
         """Return what this many always-loaded tokens have cost in this project."""
-        # The files may have grown since those calls. Cap the price, so that they never cost more in total than the
-        # prefix did, which is all that a session's first call holds.
-        highest_price = self.project_spending.prefix_dollars / max(1, self.setup.always_loaded)
+        # The files may have grown since the transcripts were written. Cap the price per token, so that the files
+        # never cost more than the whole prefix (the text that starts every call) really did.
+        highest_price = self.project_spending.prefix_dollars / max(1, self.setup.always_loaded_tokens)
         return tokens * min(self.project_spending.token_price, highest_price)
 
     @property
     def host_tokens(self) -> int:
         """The tokens of a first call that are not the user's files: the host's prompt and tools, and one message."""
-        return max(0, self.project_spending.prefix_tokens - self.setup.always_loaded)
+        return max(0, self.project_spending.prefix_tokens - self.setup.always_loaded_tokens)
 
     @property
     def host_dollars(self) -> float:
         """What the host's own part of the calls has cost."""
-        return max(0.0, self.project_spending.prefix_dollars - self.cost_of(self.setup.always_loaded))
+        return max(0.0, self.project_spending.prefix_dollars - self.cost_of(self.setup.always_loaded_tokens))
 
     @property
     def unused_skills(self) -> list[SetupItem]:
@@ -88,14 +88,14 @@ class Overview:
             "calls": self.project_spending.calls,
             "call_tokens": self.project_spending.call_tokens,
             "dollars": self.project_spending.dollars,
-            "always_loaded_dollars": self.cost_of(self.setup.always_loaded),
+            "always_loaded_dollars": self.cost_of(self.setup.always_loaded_tokens),
             "host_tokens": self.host_tokens,
             "host_dollars": self.host_dollars,
             "unpriced": sorted(self.project_spending.unpriced),
         }
         return {
             "host": self.setup.host,
-            "always_loaded": self.setup.always_loaded,
+            "always_loaded": self.setup.always_loaded_tokens,
             "files": [self._always_loaded_entry(item) for item in self.always_loaded_items],
             "on_demand": [_on_demand_entry(item) for item in self.on_demand_items],
             "servers": self.setup.servers,
@@ -123,7 +123,7 @@ def overviews(hosts: Sequence[str], workspace: Workspace, read_spending: ReadSpe
         has_skills_or_servers = setups[host].servers or any(item.name for item in setups[host].items)
         total_spending = read_spending(host, None) if has_skills_or_servers else project_spending
         found.append(Overview(workspace, setups[host], findings, project_spending, total_spending))
-    return sorted(found, key=lambda overview: -overview.setup.always_loaded)
+    return sorted(found, key=lambda overview: -overview.setup.always_loaded_tokens)
 
 
 def _on_demand_entry(item: SetupItem) -> dict[str, Any]:

@@ -76,6 +76,11 @@ class SetupItem:
         return Path(os.path.realpath(self.path))
 
     @property
+    def is_binary(self) -> bool:
+        """Whether the file has null characters, which no text file does."""
+        return "\0" in self.text
+
+    @property
     def is_always_loaded(self) -> bool:
         """Whether every call carries its text, not just an entry in a list."""
         return bool(self.sent_text) and not self.kind.is_listed
@@ -114,7 +119,7 @@ class Setup:
     servers: list[str] = field(default_factory=list)  # the names of the MCP servers that are switched on
 
     @property
-    def always_loaded(self) -> int:
+    def always_loaded_tokens(self) -> int:
         """The tokens that the set-up adds to every call."""
         return sum(item.tokens for item in self.items)
 

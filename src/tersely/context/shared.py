@@ -30,7 +30,7 @@ def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> l
         in_folder = [item for item in sent if item.path.is_relative_to(workspace.folder)]
         if in_folder:
             setups.append(Setup(host, in_folder))
-    return sorted(setups, key=lambda setup: -setup.always_loaded)
+    return sorted(setups, key=lambda setup: -setup.always_loaded_tokens)
 
 
 def loaded_by_hosts(folder: Folder) -> dict[str, Tokens]:
@@ -41,8 +41,8 @@ def loaded_by_hosts(folder: Folder) -> dict[str, Tokens]:
     if not folder.root.is_dir():
         return {}
     planned = {write.path: write.after for write in folder.writes()}
-    before = {setup.host: setup.always_loaded for setup in project_setups(folder.root)}
-    after = {setup.host: setup.always_loaded for setup in project_setups(folder.root, planned)}
+    before = {setup.host: setup.always_loaded_tokens for setup in project_setups(folder.root)}
+    after = {setup.host: setup.always_loaded_tokens for setup in project_setups(folder.root, planned)}
     return {host: Tokens(before[host], after.get(host, 0)) for host in before}
 
 
@@ -50,8 +50,9 @@ def over_budget(paths: Iterable[Path], budget: int) -> Iterator[Problem]:
     """Yield a problem for each host whose always-loaded files in one of these folders together exceed the budget."""
     for folder in filter(Path.is_dir, paths):
         for setup in project_setups(folder):
-            if setup.always_loaded > budget and len(setup.items) > 1:  # a single file is checked elsewhere
+            if setup.always_loaded_tokens > budget and len(setup.items) > 1:  # a single file is checked elsewhere
                 largest = max(setup.items, key=lambda item: item.tokens)
-                loads = f"{HOSTS[setup.host].title} loads {setup.always_loaded:,} tokens from {len(setup.items)} files"
+                host = HOSTS[setup.host].title
+                loads = f"{host} loads {setup.always_loaded_tokens:,} tokens from {len(setup.items)} files"
                 message = f"{loads} into every call, most from this one; the budget is {budget:,}"
                 yield Problem(largest.path, 1, Check.BUDGET, message)

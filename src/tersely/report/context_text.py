@@ -14,7 +14,7 @@ _MAX_FINDINGS_PER_KIND = 5
 
 def print_overview(overview: Overview) -> None:
     """Print what one host loads always and on demand, what that costs, and the problems found in it."""
-    total = overview.setup.always_loaded
+    total = overview.setup.always_loaded_tokens
     print(f"{overview.title} loads {counted(total, 'token')} of yours into every call in this folder.")
     if overview.always_loaded_items:
         _print_always_loaded(overview)
@@ -56,7 +56,7 @@ def _print_bill(overview: Overview) -> None:
             f"The host has no transcripts of this project from the last {bill.days} days, so there is no price."
         )
         return
-    files_cost = overview.cost_of(overview.setup.always_loaded)
+    files_cost = overview.cost_of(overview.setup.always_loaded_tokens)
     print_prose(
         f"In the last {bill.days} days {counted(bill.calls, 'call')} here cost {dollars(bill.dollars)} at list"
         f" prices. At their present size your files make {dollars(files_cost)} of that"

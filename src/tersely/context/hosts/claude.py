@@ -205,9 +205,8 @@ class Claude(Reader):
         """Add the notes that the agent keeps for this project. Only their index, MEMORY.md, is always loaded."""
         if settings["autoMemoryEnabled"].is_off or self.workspace.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY") == "1":
             return
-        project_key = re.sub(
-            r"[^A-Za-z0-9]", "-", project_of(self.workspace.folder)
-        )  # /home/me/app becomes -home-me-app
+        # The folder is named after the project's path: /home/me/app becomes -home-me-app.
+        project_key = re.sub(r"[^A-Za-z0-9]", "-", project_of(self.workspace.folder))
         memory_folder = settings["autoMemoryDirectory"].text or f"projects/{project_key}/memory"
         folder = self.workspace.resolve(memory_folder, self.user.folder)
         scope = Scope(Owner.LOCAL, self.workspace.root)

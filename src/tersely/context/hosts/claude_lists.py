@@ -90,9 +90,8 @@ class Lists:
             return skill.as_item(kind, _name_only(name), name=name)
         is_long = len(description) > _LONGEST_DESCRIPTION
         truncation = f"its description, after {_LONGEST_DESCRIPTION:,} characters" if is_long else ""
-        return skill.as_item(
-            kind, f"- {name}: {description[:_LONGEST_DESCRIPTION]}\n", name=name, truncation=truncation
-        )
+        list_entry = f"- {name}: {description[:_LONGEST_DESCRIPTION]}\n"
+        return skill.as_item(kind, list_entry, name=name, truncation=truncation)
 
     def _fit_to_budget(self, skills: list[SetupItem]) -> Iterator[SetupItem]:
         """Yield the skills as the host lists them. One whose description no longer fits is listed by name only."""
@@ -103,9 +102,8 @@ class Lists:
             name_line = _name_only(skill.name)
             description_length = max(0, len(skill.sent_text) - len(name_line))
             if description_length > 0 and description_length > characters_left:
-                yield replace(
-                    skill, sent_text=name_line, truncation="its whole description, as the list of skills is full"
-                )
+                truncation = "its whole description, as the list of skills is full"
+                yield replace(skill, sent_text=name_line, truncation=truncation)
             else:
                 characters_left -= description_length
                 yield skill

@@ -48,9 +48,8 @@ class Codex(Reader):
         chosen = self.first_existing(path for path in paths if texts[path].strip())
         if chosen:
             text = texts[chosen]
-            self.setup.items.append(
-                SetupItem(chosen, ItemKind.INSTRUCTIONS, self.user, text, sent_text=text.strip() + "\n\n")
-            )
+            item = SetupItem(chosen, ItemKind.INSTRUCTIONS, self.user, text, sent_text=text.strip() + "\n\n")
+            self.setup.items.append(item)
 
     def _read_project_files(self, folders: list[Path], settings: Fields) -> None:
         """Add one file for each folder. The host truncates them once their total size passes its budget."""
@@ -72,11 +71,9 @@ class Codex(Reader):
                 last_line = sent.count("\n") + 1
                 truncation = f"in line {last_line:,}, where the project's files reach {budget:,} bytes"
             owner = Owner.LOCAL if path.name == _PRIVATE_NAME else Owner.PROJECT
-            self.setup.items.append(
-                SetupItem(
-                    path, ItemKind.INSTRUCTIONS, Scope(owner, folder), text, sent_text=sent, truncation=truncation
-                )
-            )
+            scope = Scope(owner, folder)
+            item = SetupItem(path, ItemKind.INSTRUCTIONS, scope, text, sent_text=sent, truncation=truncation)
+            self.setup.items.append(item)
 
     def _skill_folders(self, folders: list[Path]) -> dict[Path, Scope]:
         """Return each folder of skills with its scope: the project's from the nearest upwards, then the user's."""

@@ -127,9 +127,8 @@ class Reader(ABC):
             # Compared in lower case, since AGENTS.md and AGENTS.MD are one file on macOS and Windows.
             is_same_file = os.path.realpath(path).lower() == os.path.realpath(first).lower()
             if not is_same_file:
-                self.add_finding(
-                    Trouble.NOT_LOADED, path, f"{self.workspace.display_path(first)} is loaded in its place"
-                )
+                message = f"{self.workspace.display_path(first)} is loaded in its place"
+                self.add_finding(Trouble.NOT_LOADED, path, message)
         return first
 
     def read_definitions(self, folder: Path, pattern: str, scope: Scope) -> Iterator[Definition]:

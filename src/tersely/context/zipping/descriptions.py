@@ -135,10 +135,11 @@ def _ask_writer(
 ) -> dict[_Candidate, str]:
     """Ask the writer for new descriptions, and return those that are shorter. `refusals` explains failed tries."""
     numbered = dict(enumerate(candidates, 1))
-    listing = [
-        f"§{number} {candidate.item.kind} {candidate.item.name}\n{candidate.description}\n{refusals.get(candidate, '')}"
-        for number, candidate in numbered.items()
-    ]
+    listing = []
+    for number, candidate in numbered.items():
+        heading = f"§{number} {candidate.item.kind} {candidate.item.name}"
+        refusal = refusals.get(candidate, "")
+        listing.append(f"{heading}\n{candidate.description}\n{refusal}")
     prompt = join_paragraphs([load_prompt("context_descriptions"), prompt_section("source", join_paragraphs(listing))])
     answer = panel.ask_writer(prompt, Descriptions)
     proposed = {numbered[new.number]: squeezed(new.text) for new in answer.descriptions if new.number in numbered}

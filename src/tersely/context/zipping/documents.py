@@ -28,8 +28,7 @@ from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited
 from tersely.skills.parse.inline import CODE_SPAN
 from tersely.skills.parse.links import MARKDOWN
-from tersely.skills.parse.scan import Block, scan
-from tersely.skills.parse.scan import Kind as BlockKind
+from tersely.skills.parse.scan import Block, Kind, scan
 from tersely.skills.report import Change, Quote, Status
 from tersely.support.secrets import has_secret
 from tersely.support.tokens import count
@@ -76,8 +75,9 @@ def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:
     rewritten = {job.file.path for job in jobs}
     documents = []
     for file in audience.files:
-        is_imported_text = file.item.kind is ItemKind.IMPORT and "\0" not in file.item.text
-        if file.path in rewritten or not is_imported_text or not _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS:
+        is_imported_text = file.item.kind is ItemKind.IMPORT and not file.item.is_binary
+        has_suitable_size = _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS
+        if file.path in rewritten or not is_imported_text or not has_suitable_size:
             continue
         importers = [job for job in jobs if _imports(job, file.path, audience.workspace)]
         document = Document(file, importers)
@@ -95,8 +95,8 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
     path = document.file.path
     name = workspace.display_path(path)
     contract = Contract(_as_markdown(document.file))
-    bans = {unit.number for unit in contract.units if unit.block.kind is not BlockKind.CODE and prohibits(unit.text)}
-    others = [unit for unit in contract.units if unit.number not in bans and unit.block.kind is not BlockKind.HEADING]
+    bans = {unit.number for unit in contract.units if unit.block.kind is not Kind.CODE and prohibits(unit.text)}
+    others = [unit for unit in contract.units if unit.number not in bans and unit.block.kind is not Kind.HEADING]
 
     destination = Destination(path, Form.DOCUMENT, occasions=(description,))
     audit = TriggerAudit({name: destination}, workspace, auditor)
@@ -158,12 +158,13 @@ def _without_import(job: Job, target: Path, workspace: Workspace) -> str:
     document = scan(job.text)
     edits: dict[Block, str | None] = {}
     for block in document.blocks:
-        if block.kind not in (BlockKind.TEXT, BlockKind.ROW) or block.pinned or "@" not in block.text:
+        if block.kind not in (Kind.TEXT, Kind.ROW) or block.pinned or "@" not in block.text:
             continue
         old = document.source(block)
         new = _CODE_OR_IMPORT.sub(import_to_mention, old)
         if new != old:
-            edits[block] = None if new.strip() == mention else new
+            held_only_the_import = new.strip() == mention
+            edits[block] = None if held_only_the_import else new  # None removes the block
     return edited(document, edits)
 
 
@@ -185,7 +186,7 @@ def _excerpt(contract: Contract, unit_numbers: Collection[int]) -> str:
     wanted: set[int] = set()
     for number in unit_numbers:
         block = contract[number].block
-        introduces_others = block.leads or block.kind is BlockKind.HEADING
+        introduces_others = block.leads or block.kind is Kind.HEADING
         introduced = contract.document.under(block) if introduces_others else []
         for quoted_block in [block, *introduced]:
             wanted.update(unit.number for unit in contract.of_block[quoted_block])

@@ -69,9 +69,7 @@ def _matching_files(glob: str, workspace: Workspace) -> list[str]:
         return [glob] if workspace.is_file(workspace.folder / glob) else []
     first_folder, _, rest = glob.partition("/")
     if first_folder.startswith(".") and rest:  # the cached tree leaves out hidden folders, so search the disk
-        return [
-            path.relative_to(workspace.folder).as_posix()
-            for path in workspace.find(workspace.folder / first_folder, rest)
-        ]
+        paths = workspace.find(workspace.folder / first_folder, rest)
+        return [path.relative_to(workspace.folder).as_posix() for path in paths]
     pattern = glob_pattern(glob)
     return [path for path in workspace.tree.paths() if pattern.fullmatch(path) and not workspace.tree.is_folder(path)]

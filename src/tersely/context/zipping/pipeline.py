@@ -70,9 +70,9 @@ def zip_setup(
     instructions, descriptions = run_all(lambda step: step(), steps)
     writes = instructions.writes + descriptions.writes
 
-    before = audience.setups[host].always_loaded
+    before = audience.setups[host].always_loaded_tokens
     planned = workspace.with_planned({write.path: write.after for write in writes})
-    after = read_setup(host, planned).always_loaded
+    after = read_setup(host, planned).always_loaded_tokens
     if after >= before:
         return ZippedSet(before, before, reports={}, writes=[], skipped=instructions.skipped)
     return ZippedSet(before, after, instructions.reports | descriptions.reports, writes, instructions.skipped)

@@ -52,9 +52,9 @@ def ask_plan(
     parts += [prompt_section("source", f"File: {name}\n\n{text}") for name, text in texts.items()]
     parts += [prompt_section("document", f"File: {name}\n\n{_outline(text)}") for name, text in documents.items()]
     plan = model.ask(join_paragraphs(parts), Plan)
-    return Plan(
-        places=_usable_topics(plan.places, workspace), documents=_usable_document_uses(plan.documents, documents)
-    )
+    topics = _usable_topics(plan.places, workspace)
+    document_uses = _usable_document_uses(plan.documents, documents)
+    return Plan(places=topics, documents=document_uses)
 
 
 def _usable_topics(topics: list[Topic], workspace: Workspace) -> list[Topic]:

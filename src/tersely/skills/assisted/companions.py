@@ -35,11 +35,12 @@ class Companions:
         for repeat in repeats:
             for number in sorted(numbers_in(repeat.blocks, len(self._quotations))):
                 units_by_block.setdefault(number, set()).update(contract.numbers(repeat.units))
-        return [
-            Passage(self._quotations[number - 1], frozenset(units), COMPANIONS, is_copied=True)
-            for number, units in units_by_block.items()
-            if units
-        ]
+        passages = []
+        for number, units in units_by_block.items():
+            if units:
+                quotation = self._quotations[number - 1]  # blocks are numbered from 1
+                passages.append(Passage(quotation, frozenset(units), COMPANIONS, is_copied=True))
+        return passages
 
     def _add_file(self, name: str, document: Document) -> None:
         """Add a file to the listing, and number each of its blocks that could state a rule."""
