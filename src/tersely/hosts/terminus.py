@@ -105,7 +105,7 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         # The terminal is in a container without us, and may be running an editor, so a recall is never typed.
         recalls = [command.keystrokes for command in commands if _RECALL.fullmatch(command.keystrokes)]
         to_type = [command for command in commands if command.keystrokes not in recalls]
-        pieces = await self._run_in_worker(self._recalled, recalls)
+        pieces = await self._run_in_worker(self._requested_originals, recalls)
         timed_out = False
         if to_type or not pieces:
             timed_out, screen = await self._type_commands(to_type, session)
