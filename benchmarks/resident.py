@@ -35,20 +35,22 @@ ROUNDS = 200
 PAUSE = 0.02  # an agent's calls are seconds apart, so work that follows a reply is done before the next
 
 
-def timed(work: Callable[..., object], *arguments: object) -> float:
+def time_call(work: Callable[..., object], *arguments: object) -> float:
+    """Call `work` with these arguments after a short pause, and return its wall time in milliseconds."""
     time.sleep(PAUSE)
     start = time.perf_counter()
     work(*arguments)
     return 1000 * (time.perf_counter() - start)
 
 
-def report(times: dict[str, list[float]]) -> None:
+def print_times(times: dict[str, list[float]]) -> None:
+    """Print the median and the 90th percentile of each list of times."""
     for name, values in times.items():
         print(f"{name}: median {statistics.median(values):.1f} ms, 90% {statistics.quantiles(values, n=10)[-1]:.1f}")
 
 
-def five_kilobytes(tag: str) -> str:
-    """A new install log each time, so that no stored decision answers for it."""
+def install_log(tag: str) -> str:
+    """Return a pip log of about 5 KB. Each `tag` gives another, so that no stored decision answers for it."""
     return logs.pip(66, f"p{tag:0>5}x")
 
 
@@ -57,6 +59,7 @@ def run(argv: list[str], data: bytes) -> bytes:
 
 
 def post(plugin: Plugin, payload: bytes) -> None:
+    """Send a hook event straight to the resident's socket, as a plugin does, and check that it was shortened."""
     body = plugin.head + payload
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(plugin.path)
@@ -64,20 +67,32 @@ def post(plugin: Plugin, payload: bytes) -> None:
         assert shown(connection.recv(2**16).partition(b"\r\n\r\n")[2])
 
 
-def cpu_used(server: psutil.Process) -> float:
-    """By the resident and by our children that have ended, in ms. It varies less than wall time on a busy machine."""
-    return 1000 * (sum(server.cpu_times()[:2]) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
 
 
-def round_trips(rtk: str | None) -> None:
-    """In turns, so that a busy moment weighs on each. A session has 50 results."""
+def cpu_milliseconds(server: psutil.Process) -> float:
+    """Return the CPU time used by the resident and by our finished child processes.
+
+    On a busy machine, it varies less than wall time.
+    """
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1000 * (cpu_seconds(server) + children.ru_utime + children.ru_stime)
+
+
+def benchmark_round_trips(rtk: str | None) -> None:
+    """Time each way of shortening a 5 KB log: the plugin, the command hook, `filter`, and `rtk` if it is given.
+
+    The ways take turns, so that a busy moment weighs on each. Every 50 results start a new session.
+    """
     plugin = Plugin()
     server = psutil.Process(residents.running(os.path.expanduser("~/.tersely"))[0].pid)
     times: dict[str, list[float]] = {}
     cpu: dict[str, float] = {}
     filtering = [sys.executable, "-m", "tersely", "filter", "--command", "pip install ."]
     for n in range(ROUNDS):
-        log = five_kilobytes(str(n))
+        log = install_log(str(n))
         cases = {
             "plugin": (post, plugin, event(f"pip install a{n}", log, f"a{n}", f"plugin{n // 50}")),
             "python -c pass": (run, [sys.executable, "-c", "pass"], b""),
@@ -87,30 +102,36 @@ def round_trips(rtk: str | None) -> None:
         if rtk:
             cases["rtk pipe"] = (run, [rtk, "pipe"], log.encode())
         for name, (work, *arguments) in cases.items():
-            before = cpu_used(server)
-            times.setdefault(name, []).append(timed(work, *arguments))
-            cpu[name] = cpu.get(name, 0) + cpu_used(server) - before
+            before = cpu_milliseconds(server)
+            elapsed = time_call(work, *arguments)
+            times.setdefault(name, []).append(elapsed)
+            cpu[name] = cpu.get(name, 0) + cpu_milliseconds(server) - before
     print(f"A log of {len(log):,} bytes, {ROUNDS} times")
-    report(times)
+    print_times(times)
     print("Mean CPU:", ", ".join(f"{name} {used / ROUNDS:.1f} ms" for name, used in cpu.items()))
 
 
-def memory(home: str) -> None:
-    """200 sessions of 50 results, ten sessions at a time."""
+def benchmark_memory(home: str) -> None:
+    """Print the resident's memory and CPU time as it serves 200 sessions of 50 results, ten sessions at a time."""
     residents.stop(home)
     plugin = Plugin()
     process = psutil.Process(residents.running(home)[0].pid)
     sizes = [process.memory_info().rss]
-    for n in range(10_000):
-        post(plugin, event(f"pip install c{n}", five_kilobytes(str(n)), f"c{n}", f"s{n // 500}-{n % 10}"))
-        if n % 1000 == 999:
+    results = 10_000
+    for n in range(results):
+        session = f"s{n // 500}-{n % 10}"  # ten sessions take turns for 500 results, and then ten new ones do
+        post(plugin, event(f"pip install c{n}", install_log(str(n)), f"c{n}", session))
+        if (n + 1) % 1000 == 0:
             sizes.append(process.memory_info().rss)
     print("MB at the start and after each 1,000 results:", *(f"{size / 1e6:.1f}" for size in sizes))
-    print(f"CPU for each result: {sum(process.cpu_times()[:2]) / 10:.2f} ms")
+    print(f"CPU for each result: {1000 * cpu_seconds(process) / results:.2f} ms")
 
 
-def proxy(folder: Path) -> None:
-    """Each request has one new result after the same long history. The stand-in for Codex adds a hop of its own."""
+def benchmark_proxy(folder: Path) -> None:
+    """Time requests through the Codex proxy and straight to a mock provider.
+
+    Each request has one new result after the same long history. The stand-in for Codex adds a hop of its own.
+    """
     history = [logs.source(60, f"part{n}") for n in range(102)]
     with Provider() as provider, Wrapped(folder, provider.url) as codex:
         through = codex.connect()
@@ -122,19 +143,22 @@ def proxy(folder: Path) -> None:
             connection.close()  # as Codex does
             provider.received.clear()
 
-        history[0] = history[1]  # so that the history is changed, and has to be written anew
-        print(f"First sight of a whole history: {timed(send, through, request(*history, command='cat {}.py')):.0f} ms")
+        history[0] = history[1]  # a repeat, so that the proxy changes the history and has to encode it anew
+        first_time = time_call(send, through, request(*history, command="cat {}.py"))
+        print(f"First sight of a whole history: {first_time:.0f} ms")
         times: dict[str, list[float]] = {"direct": [], "proxy, one new result": [], "proxy, the same again": []}
         process = psutil.Process(codex.process.pid)
-        cpu = sum(process.cpu_times()[:2])
-        for n in range(40):
+        cpu = cpu_seconds(process)
+        rounds = 40
+        for n in range(rounds):
             history.append(logs.source(10, f"new{n}"))
             body = request(*history, command="cat {}.py")
             for values, connection in zip(times.values(), (direct, through, through), strict=True):
-                values.append(timed(send, connection, body))
+                values.append(time_call(send, connection, body))
         print(f"A request that grows to {count(json.dumps(json.loads(body)['input'])):,} tokens")
-        report(times)
-        print(f"The proxy's CPU for each request: {1000 * (sum(process.cpu_times()[:2]) - cpu) / 80:.1f} ms")
+        print_times(times)
+        proxied_requests = 2 * rounds
+        print(f"The proxy's CPU for each request: {1000 * (cpu_seconds(process) - cpu) / proxied_requests:.1f} ms")
         provider.shutdown()
 
 
@@ -151,11 +175,11 @@ def main() -> None:
         home = os.path.join(folder, ".tersely")
         try:
             if "time" in args.parts:
-                round_trips(args.rtk)
+                benchmark_round_trips(args.rtk)
             if "memory" in args.parts:
-                memory(home)
+                benchmark_memory(home)
             if "proxy" in args.parts:
-                proxy(Path(folder))
+                benchmark_proxy(Path(folder))
         finally:
             residents.stop(home)
 

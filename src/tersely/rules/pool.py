@@ -25,7 +25,7 @@ class Pool:
         self.back_off_rows = BackOffRows(store.db)
 
     @property
-    def lasts(self) -> bool:
+    def is_persistent(self) -> bool:
         """Whether the pool outlives this process. The copy in memory that a replay uses does not."""
         return bool(self.store.home)
 
@@ -35,12 +35,13 @@ class Pool:
         return sorted(rules.values(), key=lambda rule: (-rule.rank, rule.name))
 
     def get(self, name: str) -> Rule | None:
+        """Return the rule of this name, with its stored scores if it has any. Return None for an unknown name."""
         return _rules_by_name(self.rows.named([name])).get(name) or bundled_rules().get(name)
 
     def bundled(self) -> list[Rule]:
-        """Return the bundled rules in use and their replacements.
+        """Return the bundled rules that are in use, and the replacements that complaints have made of them.
 
-        Those that nothing has changed come without scores.
+        For speed, only the rows of replaced or disabled rules are read. The other rules come with their default scores.
         """
         changed = _rules_by_name(self.rows.changed_bundled())
         if not changed:
@@ -52,13 +53,14 @@ class Pool:
         return list(_rules_by_name(self.rows.disabled()).values())
 
     def top(self, count: int, programs: Iterable[str] | None = None) -> list[Rule]:
-        """Return up to `count` learned rules in use, best first, or only those for these `programs`.
+        """Return up to `count` learned rules in use, best first: any, or only those that apply to these `programs`.
 
-        For programs, replacements come first, since they keep lines that an agent has asked for.
+        With `programs`, replacement rules come first, since they keep lines that an agent has asked for.
         """
         if programs is None:
             return list(_rules_by_name(self.rows.best(count)).values())
-        names = [name for name in dict.fromkeys(["*", *programs]) if name and name.isprintable()]
+        distinct_programs = dict.fromkeys(["*", *programs])  # a rule for `*` applies to every program
+        names = [name for name in distinct_programs if name and name.isprintable()]
         rules = _rules_by_name(self.rows.best_for(names[:_MAX_PROGRAMS], count)).values()
         return sorted(rules, key=lambda rule: (not rule.parent, -rule.rank, rule.name))[:count]
 
@@ -67,16 +69,20 @@ class Pool:
         self.rows.put([row_of(rule)])
 
     def back_offs(self, project: str | None = None) -> list[BackOff]:
-        """Return the back-offs that hold now, in one project or in all."""
-        return self.back_off_rows.holding(time.time(), project)
+        """Return the back-offs that are in force now, in one project or in all.
+
+        A back-off is a kind of line that a rule leaves alone for a while, because an agent asked for it.
+        """
+        return self.back_off_rows.in_force(time.time(), project)
 
     def restored(self) -> set[str]:
-        """Return the stems of the rules that the user has reset. The team's complaints no longer replace those."""
+        """Return the base names of the rules that the user has reset, which the team's complaints no longer replace."""
         return set(json.loads(self.store.db.setting("restored") or "[]"))
 
     def remember_restored(self, names: Iterable[str]) -> None:
-        """Add these rules to those that a person has brought back."""
-        self.store.db.set_setting("restored", json.dumps(sorted(self.restored().union(map(stem_of, names)))))
+        """Add these rules to the stored list of those that the user has reset."""
+        restored = self.restored().union(map(stem_of, names))
+        self.store.db.set_setting("restored", json.dumps(sorted(restored)))
 
     def write_back(self, outcomes: Sequence[Outcome]) -> None:
         """Add one task's results to the scores, and queue them for the shared pool if there is one."""
@@ -92,14 +98,17 @@ def _rules_by_name(rows: Iterable[RuleRow]) -> dict[str, Rule]:
 
 
 def _rule_of(row: RuleRow) -> Rule | None:
-    """Return the row's rule; None if it is of a bundled rule that this release no longer has."""
+    """Build the rule that a row stores, with its scores. Return None for a bundled rule that is no longer shipped."""
     stored = Rule(**json.loads(row.rule))
     rule = as_shipped(stored) if row.origin == Origin.BUNDLED else stored
     return scored(rule, row) if rule else None
 
 
 def as_shipped(stored: Rule) -> Rule | None:
-    """Return a stored bundled rule, or a replacement of one, with this release's patterns. None if it is gone."""
+    """Return the current version of a stored bundled rule, or None if this release no longer has it.
+
+    The patterns come from this release. A replacement, which has a parent, keeps its name and its added keep patterns.
+    """
     shipped = bundled_rules().get(stored.stem)
     if shipped and stored.parent:
         return shipped.keeping(stored.keep).changed(name=stored.name, parent=stored.parent)

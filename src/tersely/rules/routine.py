@@ -72,12 +72,15 @@ _PATTERNS = tuple(sign.pattern for sign in SIGNS)
 
 
 def look_of(line: bytes) -> Look:
-    """Classify a line as routine, plain or news. If it shows several signs, the least safe to remove counts."""
-    found = matcher(_PATTERNS)(line)
-    return _least_safe(tuple(found)) if found else Look.PLAIN
+    """Classify a line by the `SIGNS` that it matches: routine progress, plain text, or news such as a warning.
+
+    If it matches several, the one that is least safe to remove counts.
+    """
+    sign_indexes = matcher(_PATTERNS)(line)
+    return _least_safe(tuple(sign_indexes)) if sign_indexes else Look.PLAIN
 
 
 @cache
-def _least_safe(found: tuple[int, ...]) -> Look:
+def _least_safe(sign_indexes: tuple[int, ...]) -> Look:
     """Return the least safe look among the `SIGNS` at these indexes."""
-    return max(SIGNS[n].look for n in found)
+    return max(SIGNS[n].look for n in sign_indexes)

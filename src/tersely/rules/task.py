@@ -30,9 +30,9 @@ from tersely.support.settings import Settings
 
 __all__ = ["Complaint", "RulesState", "TaskRules"]
 
-TOP = 30
+_TOP_RULES = 30
 MIN_CONFIDENCE = 0.3
-REWARD = 1.05
+_REWARD_FACTOR = 1.05
 UNCOVERED_CHARS = 500  # the miner is cheap, so it starts far below the 3,000 that a model is asked about
 _RULES_A_PROGRAM = 24
 _NOTED_OUTPUTS = 5  # that wait for a study, or for a model
@@ -45,14 +45,14 @@ _FILLER_WORDS = {"and", "the", "like", "of"}
 
 @dataclass
 class RulesState:
-    """What a task's rules need in its next process."""
+    """The state of a task's rules, saved so that the task can go on in another process."""
 
     planned: bool = False  # whether the task has chosen its rules from the pool
-    advised: bool = False  # whether a model has had its chance to
+    advised: bool = False  # whether a model has been offered the pool's rules to choose from
     active: dict[str, Rule] = field(default_factory=dict)  # learned rules, with this task's confidence
     confidence: dict[str, float] = field(default_factory=dict)  # of the bundled rules that have fired
-    back_offs: list[BackOff] = field(default_factory=list)  # those that the pool doesn't take
-    for_model: list[Uncovered] = field(default_factory=list)
+    back_offs: list[BackOff] = field(default_factory=list)  # those that hold for this task alone
+    for_model: list[Uncovered] = field(default_factory=list)  # outputs to show a model when the task closes
 
     def dump(self) -> dict[str, Any]:
         """Return the state as plain data for JSON."""
@@ -65,7 +65,7 @@ class RulesState:
 
     @classmethod
     def load(cls, data: Mapping[str, Any] | None) -> RulesState:
-        """Return the state that `dump` gave, or a new one for None."""
+        """Build the state from the plain data that `dump` returned, or a new state from None."""
         data = data or {}
         rules = [Rule(**fields) for fields in data.get("active", ())]
         return cls(
@@ -79,6 +79,12 @@ class RulesState:
 
 
 class TaskRules:
+    """Applies rules to one task's outputs, and learns from that.
+
+    A study is a batch of uncovered outputs and complaints to learn from. A complaint is a sign that the agent needed a
+    removed line, and a back-off makes the rule keep that kind of line. An outcome is a rule's score in this task.
+    """
+
     def __init__(
         self, store: Store, settings: Settings, *, key: str, project: str, state: RulesState | None = None
     ) -> None:
@@ -90,19 +96,19 @@ class TaskRules:
         self._uses_pool = settings.evolve in ("full", "pool")
         self._learns = settings.evolve in ("full", "task")
         self._writes_back = settings.evolve == "full"
-        self._task = ""
-        self._complaints: list[Complaint] = []
-        self._outputs: list[Uncovered] = []
-        self._outcomes: list[Outcome] = []
-        self._served: list[BackOff] = []
+        self._description = ""
+        self._pending_complaints: list[Complaint] = []
+        self._uncovered_outputs: list[Uncovered] = []
+        self._pending_outcomes: list[Outcome] = []
+        self._used_back_offs: list[BackOff] = []
         self.uncovered = 0  # characters that no rule has covered since the last `credit`
 
-    def plan(self, task: str) -> None:
-        """Set the task's description. Its rules are chosen when an output first needs them."""
-        if self._task and task != self._task:
+    def plan(self, description: str) -> None:
+        """Set the task's description. If it has changed, rules are chosen anew when an output next needs them."""
+        if self._description and description != self._description:
             self.state.planned = False
             self.state.advised = False
-        self._task = task
+        self._description = description
 
     def apply(self, sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
         """Return the verdict for each line of the segment that rules remove.
@@ -120,14 +126,17 @@ class TaskRules:
         if self._settings.bundled_rules:
             selection.add(self._usable_rules(self._pool.bundled(), given_back))
         if command.kind is CommandKind.WORK:
-            self._try_learned(selection, command, given_back)
+            self._add_learned_rules(selection, command, given_back)
             self._note_uncovered(selection, segment)
-        if stored_back_offs and self._writes_back:
-            self._served += backoff.serving(stored_back_offs, selection.tried, selection.text)
+        if stored_back_offs and self._writes_back:  # a back-off ends after it has kept lines in enough outputs
+            self._used_back_offs += backoff.serving(stored_back_offs, selection.tried, selection.text)
         return selection.verdicts()
 
     def credit(self, fired: Iterable[str]) -> int:
-        """Reward the rules whose removals were delivered. Return the output's uncovered characters."""
+        """Reward the rules named in `fired`, whose removals reached the agent, and finish the count for this output.
+
+        Return how many of the output's characters no rule covered. That count then starts again from zero.
+        """
         for name in fired:
             if rule := self._find_rule(name):
                 self._reward(rule)
@@ -138,54 +147,62 @@ class TaskRules:
     def complain(self, complaint: Complaint) -> None:
         """Queue a complaint for the next study. Until then, its rule removes nothing."""
         if complaint.removed:
-            self._complaints.append(complaint)
+            self._pending_complaints.append(complaint)
 
     def take_study(self, *, closing: bool = False) -> Study | None:
-        """Hand over the notes so far as a study, or None if there are none.
+        """Move the queued complaints and uncovered outputs into a study, which can propose new rules from them.
 
-        When the task is `closing`, the study also gets the outputs that have waited for a model.
+        Return None if there is nothing to learn from. When the task is `closing`, the study also gets the outputs
+        that were saved for a model.
         """
-        waited = self.state.for_model if closing else []
-        candidates = [] if closing else self._take_candidates()
-        if not (self._complaints or self._outputs or waited or candidates):
+        saved_for_model = self.state.for_model if closing else []
+        candidates = [] if closing else self._take_rules_for_model()
+        if not (self._pending_complaints or self._uncovered_outputs or saved_for_model or candidates):
             return None
-        cases = [case for case in map(self._case_for, self._complaints) if case]
-        study = Study(self._task, candidates, cases, self._outputs, waited, model_later=bool(self._settings.model))
-        self._complaints = []
-        self._outputs = []
+        cases = [case for case in map(self._case_for, self._pending_complaints) if case]
+        has_model = bool(self._settings.model)
+        study = Study(
+            self._description, candidates, cases, self._uncovered_outputs, saved_for_model, model_later=has_model
+        )
+        self._pending_complaints = []
+        self._uncovered_outputs = []
         if closing:
             self.state.for_model = []
         return study
 
     def adopt(self, proposals: Proposals) -> None:
-        """Apply a study's proposals: the chosen rules, the kinds of line to give back, and new rules."""
+        """Apply what a study has proposed.
+
+        Activate the rules that a model chose, make rules keep the lines that were complained of, activate new rules,
+        and save large outputs for a model to see later.
+        """
         for rule in proposals.planned or ():
             self.state.active[rule.name] = rule
         for name, kinds in proposals.kinds.items():
             if complained := self._find_rule(name):
-                self._back_off(complained, kinds)
+                self._apply_complaint(complained, kinds)
         for rule in proposals.rules:
-            self._admit(rule)
+            self._activate(rule)
         self.state.for_model = [*self.state.for_model, *proposals.for_model][-_NOTED_OUTPUTS:]
 
     def learn(self, adviser: Adviser | None = None, *, closing: bool = False) -> None:
-        """Study the notes and adopt the proposals at once, for a caller that nobody waits for."""
+        """Run a study of the queued notes in this thread, and apply its proposals. `adviser` is the model to ask."""
         if study := self.take_study(closing=closing):
             self.adopt(study.propose(adviser))
 
     def save(self) -> None:
         """Store the queued outcomes and back-off uses, so that they reach the pool even if the task never closes."""
-        if self._outcomes:
-            self._pool.owed.add(self._key, [outcome.row() for outcome in self._outcomes])
-            self._outcomes = []
-        if self._served:
-            self._pool.back_off_rows.spend(self._served, time.time())
-            self._served = []
+        if self._pending_outcomes:
+            self._pool.owed.add(self._key, [outcome.row() for outcome in self._pending_outcomes])
+            self._pending_outcomes = []
+        if self._used_back_offs:
+            self._pool.back_off_rows.count_use(self._used_back_offs, time.time())
+            self._used_back_offs = []
 
-    def _try_learned(self, selection: Selection, command: Command, given_back: backoff.GivenBack) -> None:
+    def _add_learned_rules(self, selection: Selection, command: Command, given_back: backoff.GivenBack) -> None:
         """Add the command's learned rules to the selection, but for those that a person has switched off."""
         disabled = self._pool.disabled()
-        selection.reserve(disabled)
+        selection.reserve_lines_of(disabled)
         disabled_names = {rule.name for rule in disabled}
         learned = self._learned_rules([*command.programs, command.name])
         enabled = [rule for rule in learned if rule.name not in disabled_names]
@@ -194,26 +211,26 @@ class TaskRules:
     def _reward(self, rule: Rule) -> None:
         """Raise the task's confidence in a rule that has fired, and count the use."""
         before = self.state.confidence.get(rule.name, rule.confidence)
-        confidence = min(1.0, before * REWARD)
+        confidence = min(1.0, before * _REWARD_FACTOR)
         if rule.bundled:
             self.state.confidence[rule.name] = confidence
         else:
             self.state.active[rule.name] = rule.changed(confidence=confidence)
-        self._report(Outcome(rule, confidence, uses=1))
+        self._queue_outcome(Outcome(rule, confidence, uses=1))
 
     def _find_rule(self, name: str) -> Rule | None:
         """Return the task's own copy of the named rule, or else the pool's, or None."""
         return self.state.active.get(name) or self._pool.get(name)
 
-    def _take_candidates(self) -> list[Rule]:
+    def _take_rules_for_model(self) -> list[Rule]:
         """Return the pool's best rules for a model to choose from, and record that it has had its turn.
 
         This happens once in a task, after its first use of rules. At other times the list is empty.
         """
-        if self.state.advised or not self.state.planned or not self._task.strip():
+        if self.state.advised or not self.state.planned or not self._description.strip():
             return []
         self.state.advised = True
-        return self._pool.top(TOP)
+        return self._pool.top(_TOP_RULES)
 
     def _learned_rules(self, programs: list[str]) -> list[Rule]:
         """Return the task's active rules, and the pool's other rules for these programs.
@@ -224,17 +241,18 @@ class TaskRules:
             return list(self.state.active.values())
         if not self.state.planned:
             self.state.planned = True
-            suited = _rules_suited_to(self._pool.top(TOP), self._task)
+            suited = _rules_suited_to(self._pool.top(_TOP_RULES), self._description)
             self.state.active = {rule.name: rule for rule in suited} | self.state.active
         found = {rule.name: rule for rule in self._pool.top(_RULES_A_PROGRAM, programs)}
         return list((found | self.state.active).values())
 
     def _usable_rules(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
-        """Return the rules with enough confidence, each changed to keep the lines that were `given_back`.
+        """Return the rules that have enough confidence, each changed to keep the lines that the agent has asked for.
 
-        A rule with a complaint that has not been studied yet keeps all of its lines.
+        `given_back` has those kinds of line. A rule whose complaint has not been studied yet keeps all of its lines.
+        Bundled rules and replacements are usable at any confidence.
         """
-        complained_of = {complaint.rule for complaint in self._complaints}
+        complained_of = {complaint.rule for complaint in self._pending_complaints}
         usable = []
         for rule in rules:
             is_trusted = rule.confidence >= MIN_CONFIDENCE or rule.bundled or rule.parent
@@ -244,81 +262,95 @@ class TaskRules:
         return usable
 
     def _note_uncovered(self, selection: Selection, segment: Segment) -> None:
-        """Count the characters that no rule covers. If they are many, keep the output for the next study."""
+        """Count the characters that no rule covers. If they are many, queue the output for learning a rule from it."""
         uncovered = selection.uncovered()
         characters = sum(len(selection.lines[i]) for i in uncovered)
         self.uncovered += characters
-        command = segment.command
         if not self._learns or characters < UNCOVERED_CHARS:
             return
-        screen = b"\n".join(selection.lines[segment.start : segment.end]).decode(errors="replace").split("\n")
-        sample = uncovered[:: math.ceil(len(uncovered) / _NOTED_LINES)]
-        numbers = [i - segment.start for i in sample]
-        diagnostics = [screen[i - segment.start] for i in selection.errors()[:_NOTED_DIAGNOSTICS]]
-        output = Uncovered(command.name, command.text, screen, numbers, diagnostics)
-        self._outputs = [*self._outputs, output][-_NOTED_OUTPUTS:]
+        lines = b"\n".join(selection.lines[segment.start : segment.end]).decode(errors="replace").split("\n")
+        stride = math.ceil(len(uncovered) / _NOTED_LINES)  # of a long output, take an even sample
+        sample = [i - segment.start for i in uncovered[::stride]]
+        error_lines = [lines[i - segment.start] for i in selection.errors()[:_NOTED_DIAGNOSTICS]]
+        output = Uncovered(segment.command.name, segment.command.text, lines, sample, error_lines)
+        self._uncovered_outputs = [*self._uncovered_outputs, output][-_NOTED_OUTPUTS:]
 
     def _case_for(self, complaint: Complaint) -> Case | None:
-        """Return a complaint with its rule, and whether that rule had one before here. None if the rule is gone."""
+        """Pair a complaint with its rule, for a study. Return None if the rule no longer exists.
+
+        The case also says whether this project has complained of the rule before.
+        """
         rule = self._find_rule(complaint.rule)
         if rule is None:
             return None
         earlier = [*self.state.back_offs, *self._pool.back_off_rows.of_rule(rule.name)]
-        recurs = any(each.rule == rule.name and each.project == self._project for each in earlier)
-        return Case(rule, complaint, recurs)
+        complained_before = any(
+            back_off.rule == rule.name and back_off.project == self._project for back_off in earlier
+        )
+        return Case(rule, complaint, complained_before)
 
-    def _back_off(self, rule: Rule, kinds: list[Kind]) -> None:
-        """Make a rule keep these kinds of line after a complaint, and report the complaint to the pool.
+    def _apply_complaint(self, rule: Rule, kinds: list[Kind]) -> None:
+        """Make a rule keep these kinds of line in this project, and queue the complaint for the pool.
 
-        If some kinds should be kept in every project, also report a replacement rule that keeps them.
+        If some kinds should be kept in every project, also queue a replacement: a copy of the rule that keeps them.
         """
-        everywhere = self._record_back_offs(rule, kinds)
-        keep = [kind.keep for kind in everywhere if kind.keep not in rule.keep]
-        new = replacement(rule, keep)
-        only_keeping = Rule(new.name, programs=("*",), keep=new.keep)  # the gate need only judge what is new
-        replaces = bool(keep) and rule.in_use and not refusal(only_keeping)
-        if replaces:
-            self._report(Outcome(new, rule.confidence))
-        self._report(Outcome(rule, rule.confidence, replaced_by=new.name if replaces else "", complaints=1))
+        kinds_for_everywhere = self._record_back_offs(rule, kinds)
+        new_patterns = [kind.keep for kind in kinds_for_everywhere if kind.keep not in rule.keep]
+        new_rule = replacement(rule, new_patterns)
+        # The rest of the rule has passed the safety check before, so check only its keep patterns.
+        keep_patterns_only = Rule(new_rule.name, programs=("*",), keep=new_rule.keep)
+        replaced_by = ""
+        if new_patterns and rule.in_use and not refusal(keep_patterns_only):
+            replaced_by = new_rule.name
+            self._queue_outcome(Outcome(new_rule, rule.confidence))
+        self._queue_outcome(Outcome(rule, rule.confidence, replaced_by=replaced_by, complaints=1))
 
     def _record_back_offs(self, rule: Rule, kinds: list[Kind]) -> list[Kind]:
-        """Record a back-off for each kind, in the pool or else in this task.
+        """Record that the rule must keep these kinds of line in this project. Return those to keep in every project.
 
-        Return the kinds to keep in every project.
+        The record goes into the pool if this task writes to a lasting one, and otherwise into the task's own state.
         """
-        if self._writes_back and self._pool.lasts:
-            rows = self._pool.back_off_rows
-            return [kind for kind in kinds if backoff.record(rows, rule.name, self._project, kind, time.time())]
+        if not (self._writes_back and self._pool.is_persistent):
+            for kind in kinds:
+                back_off = BackOff(rule.name, self._project, kind.keep, kind.example, times=1, until=0)
+                self.state.back_offs.append(back_off)
+            return [kind for kind in kinds if kind.general]  # a replayed run has no project to hold them for
+        for_everywhere = []
         for kind in kinds:
-            self.state.back_offs.append(BackOff(rule.name, self._project, kind.keep, kind.example, times=1, until=0))
-        return [kind for kind in kinds if kind.general]  # a replayed run has no project to hold it for
+            holds_everywhere = backoff.record(self._pool.back_off_rows, rule.name, self._project, kind, time.time())
+            if holds_everywhere:
+                for_everywhere.append(kind)
+        return for_everywhere
 
-    def _admit(self, rule: Rule) -> None:
-        """Make a proposed rule active.
+    def _activate(self, proposed: Rule) -> None:
+        """Make a proposed rule active in this task. If the pool already has a rule of that name, use the pool's.
 
-        Refuse it if the pool has disabled or replaced it, or if it would have removed an error from a stored output.
+        Refuse a rule that the pool has disabled or replaced, and a new one that would remove a stored output's error.
         """
-        known = self._pool.get(rule.name) if self._uses_pool else None
-        if rule.name in self.state.active or (known and not known.in_use):
+        in_pool = self._pool.get(proposed.name) if self._uses_pool else None
+        if proposed.name in self.state.active or (in_pool and not in_pool.in_use):
             return
-        if known or not strips(rule, stored_diagnostics(self._pool.store, rule.programs)):
-            admitted = known or rule
-            self.state.active[rule.name] = admitted
-            self._report(Outcome(admitted, admitted.confidence))
+        if not in_pool and strips(proposed, stored_diagnostics(self._pool.store, proposed.programs)):
+            return
+        rule = in_pool or proposed
+        self.state.active[rule.name] = rule
+        self._queue_outcome(Outcome(rule, rule.confidence))
 
-    def _report(self, outcome: Outcome) -> None:
+    def _queue_outcome(self, outcome: Outcome) -> None:
         """Queue an outcome for the pool, if this task writes back."""
         if self._writes_back:
-            self._outcomes.append(outcome)
+            self._pending_outcomes.append(outcome)
 
 
-def _rules_suited_to(rules: list[Rule], task: str) -> list[Rule]:
-    """Return the rules whose label or programs share a word with the task's description; all, if that has no words."""
-    words = _stems(task)
-    return [rule for rule in rules if not words or words & _stems(f"{rule.label} {' '.join(rule.programs)}")]
+def _rules_suited_to(rules: list[Rule], description: str) -> list[Rule]:
+    """Return the rules whose label or programs share a word with a task's description; all, if that has no words."""
+    task_words = _word_stems(description)
+    if not task_words:
+        return rules
+    return [rule for rule in rules if task_words & _word_stems(f"{rule.label} {' '.join(rule.programs)}")]
 
 
-def _stems(text: str) -> set[str]:
+def _word_stems(text: str) -> set[str]:
     """Return the first letters of each word, so that `install` and `installing` are the same."""
     words = re.findall("[a-z]{2,}", text[:_STEMMED_CHARS].lower())
     return {word[:_STEM_LETTERS] for word in words} - _FILLER_WORDS

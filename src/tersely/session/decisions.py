@@ -13,6 +13,8 @@ from tersely.store.decisions import Identity
 
 @dataclass(frozen=True)
 class Decision:
+    """What a result was turned into, as it is stored."""
+
     text: str | None  # None where the result stayed as it was
     id: str | None
     program: str
@@ -29,29 +31,30 @@ class Decision:
         return Observation(text, self.id, self.program, self.notice, sources, self.dropped, self.diagnosed)
 
 
-def record(task: Task, sighting: Sighting, seen: Observation) -> None:
+def record(task: Task, sighting: Sighting, observation: Observation) -> None:
     """Store what a result was turned into, so that it gets the same text when it is seen again.
 
-    Nothing is stored for a later piece of an output, or without a call id, which alone tells a retry from a new run.
+    Nothing is stored for a later piece of an output. Nor is it without a call id, since only that id can show that a
+    result is the same one and not a new run of the command.
     """
     if not sighting.call.id or sighting.after:
         return
-    text = None if seen.text == sighting.text else seen.text
-    sources = _digests_by_key(task.context, seen.sources)
+    text = None if observation.text == sighting.text else observation.text
+    sources = _digests_by_key(task.context, observation.sources)
     decision = Decision(
         text=text,
-        id=seen.id,
-        program=seen.program,
-        notice=seen.notice,
-        dropped=seen.dropped,
-        diagnosed=seen.diagnosed,
+        id=observation.id,
+        program=observation.program,
+        notice=observation.notice,
+        dropped=observation.dropped,
+        diagnosed=observation.diagnosed,
         sources=sources,
         agent_program=task.agent.program,
     )
     _store_decision(task, sighting, decision)
 
 
-def earlier(task: Task, sighting: Sighting) -> Observation | None:
+def earlier_observation(task: Task, sighting: Sighting) -> Observation | None:
     """Return what this result was turned into when it was first seen, or None if it is new.
 
     A forked session may inherit the decision of another session of the project.
@@ -59,8 +62,8 @@ def earlier(task: Task, sighting: Sighting) -> Observation | None:
     if not sighting.call.id or sighting.after:
         return None
     identity = _identity(task, sighting)
-    if own := task.store.decisions.own(identity):
-        return Decision(**own).observation(sighting)
+    if stored := task.store.decisions.latest_of_session(identity):
+        return Decision(**stored).observation(sighting)
     if sighting.inherits and not task.agent.private:
         for fields in task.store.decisions.of_project(identity):
             decision = Decision(**fields)
@@ -87,14 +90,16 @@ def _store_decision(task: Task, sighting: Sighting, decision: Decision) -> None:
 
 
 def _identity(task: Task, sighting: Sighting) -> Identity:
+    """Return the key under which a result's decision is stored: the session, and hashes of the call id and text."""
     return Identity(task.agent.project, task.agent.key, digest_of(sighting.call.id), digest_of(sighting.text))
 
 
 def _digests_by_key(context: Context, keys: Iterable[str]) -> dict[str, list[str]]:
-    """For each of these keys, the sorted digests of the texts that the context holds under it."""
+    """Map each of these keys to the sorted hashes of the texts that the context holds under that key."""
     digests: dict[str, set[str]] = {key: set() for key in keys}
-    if digests:
-        for entry in context.entries:
-            if entry.key in digests:
-                digests[entry.key].add(context.source_text(entry).digest)
+    if not digests:
+        return {}
+    for entry in context.entries:
+        if entry.key in digests:
+            digests[entry.key].add(context.source_text(entry).digest)
     return {key: sorted(found) for key, found in digests.items()}

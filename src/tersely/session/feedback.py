@@ -22,8 +22,8 @@ _HINDSIGHT_CHARS = 2000  # of a command
 _SOON_SECONDS = 300
 
 
-class Repeat(Enum):
-    """What it means that a call follows the latest one."""
+class Retry(Enum):
+    """Whether a call repeats the one before it in order to see the whole output."""
 
     NO = auto()
     AGAIN = auto()  # the agent wants to see everything
@@ -32,57 +32,67 @@ class Repeat(Enum):
 
 @dataclass
 class Latest:
-    """The result before this one, for telling a retry from a poll or from a run after other work."""
+    """What is remembered of the latest result, to tell whether the next call is a retry of it."""
 
     id: str = ""
     time: float = 0.0
     typed: int = 0  # checksums: of the call as it was made,
     core: int = 0  # of what it runs, without pipes and redirections,
     printed: int = 0  # and of its output, without the digits of times
-    dropped: bool = False
-    pointed: bool = False
+    dropped: bool = False  # whether rules removed lines from it
+    pointed: bool = False  # whether lines were replaced by pointers to earlier text
     reasoned: bool = False  # whether the agent has written something since,
     worked: bool = False  # and whether it has used other tools
 
     @classmethod
     def of(cls, call: Call, command: Command | None, output: str) -> Latest:
         """Build the record of a new result, with its checksums. `command` is None for a tool that is not a shell."""
-        typed = command.text.strip() if command else f"{call.name}\n{call.text}"
-        simples = command.simples if command else []
-        core = [each.words for each in simples if not each.piped and each.program not in _INCIDENTAL_PROGRAMS]
+        call_text = command.text.strip() if command else f"{call.name}\n{call.text}"
+        # What the command runs, without `cd` and pipes, so that `make` and `make | cat` are the same.
+        simple_commands = command.simples if command else []
+        core_words = [
+            each.words for each in simple_commands if not each.piped and each.program not in _INCIDENTAL_PROGRAMS
+        ]
+        output_without_digits = utf8(output).translate(None, delete=b"0123456789")  # timings differ between runs
         return cls(
             time=time.time(),
-            typed=zlib.crc32(utf8(typed)),
-            core=zlib.crc32(ascii(core).encode()),
-            printed=zlib.crc32(utf8(output).translate(None, b"0123456789")),
+            typed=zlib.crc32(utf8(call_text)),
+            core=zlib.crc32(ascii(core_words).encode()),
+            printed=zlib.crc32(output_without_digits),
         )
 
-    def noted(self, *, tool: bool) -> None:
-        """Note that other text has entered the context. A first note is reasoning; more mean that tools ran."""
+    def record_note(self, *, tool: bool) -> None:
+        """Record that other text has entered the agent's context since this result.
+
+        One note is taken for the agent's reasoning. A second, or one from a `tool`, means that it has done other work.
+        """
         self.worked = self.worked or self.reasoned or tool
         self.reasoned = True
 
-    def repeated_by(self, new: Latest, command: Command | None) -> Repeat:
-        """Return whether the `new` result repeats this one because the agent wants to see all of it.
+    def classify_retry(self, new: Latest, command: Command | None) -> Retry:
+        """Decide whether the agent ran `command`, with the result `new`, in order to see all of this earlier result.
 
-        That is a complaint if rules had removed lines from this one.
+        If so, return COMPLAINT where rules had removed lines, and AGAIN where lines were only replaced by pointers.
         """
         was_shortened = self.dropped or self.pointed
-        is_at_once = not self.worked and new.time - self.time <= _SOON_SECONDS
+        follows_at_once = not self.worked and new.time - self.time <= _SOON_SECONDS
         is_waiting = command is not None and command.waits
-        if not was_shortened or not is_at_once or is_waiting:
-            return Repeat.NO
-        if new.typed == self.typed:
-            # After a pointer, any repeat asks for everything. After dropped lines, new output shows a poll.
-            asks_again = not self.dropped or new.printed == self.printed
+        if not was_shortened or not follows_at_once or is_waiting:
+            return Retry.NO
+        is_same_call = new.typed == self.typed
+        if is_same_call:
+            # If rules removed lines and the output has changed since, the agent is only watching progress.
+            is_watching = self.dropped and new.printed != self.printed
+            wants_everything = not is_watching
         else:
-            asks_again = command is not None and new.core == self.core and _bypasses_tersely(command)
-        if not asks_again:
-            return Repeat.NO
-        return Repeat.COMPLAINT if self.dropped else Repeat.AGAIN
+            runs_the_same = new.core == self.core
+            wants_everything = command is not None and runs_the_same and _bypasses_tersely(command)
+        if not wants_everything:
+            return Retry.NO
+        return Retry.COMPLAINT if self.dropped else Retry.AGAIN
 
 
-def switches_off(command: Command) -> bool:
+def switches_tersely_off(command: Command) -> bool:
     """Return whether the command sets TERSELY_OFF for itself."""
     return "TERSELY_OFF" in command.text and bool(_OFF.search(command.text))
 
@@ -90,23 +100,24 @@ def switches_off(command: Command) -> bool:
 def _bypasses_tersely(command: Command) -> bool:
     """Return whether the command pipes a build or test tool through `cat`, or runs it with tersely switched off."""
     through_cat = any(simple.program == "cat" for simple in command.simples)
-    return bool(command.subject) and (through_cat or switches_off(command))
+    return bool(command.subject) and (through_cat or switches_tersely_off(command))
 
 
-def hindsight(command: Command, context: Context, task: str) -> dict[str, str]:
-    """Find names in a command that the agent can only have read in a line that we removed.
+def names_from_hidden_lines(command: Command, context: Context, description: str) -> dict[str, str]:
+    """Find names in a command that occur in a line which we removed, and nowhere that the agent could see.
 
-    Return one such name for each recent output that hid any, keyed by the output's id. `task` is the description.
+    That suggests that the agent needed the line. Return one such name for each recent output, keyed by the output's id.
+    `description` is the text of the agent's task.
     """
     results = [entry for entry in context.entries[-_HINDSIGHT_ENTRIES:] if entry.role is Role.RESULT]
-    hiding = [entry for entry in reversed(results[-_HINDSIGHT_RESULTS:]) if entry.hidden]
-    if not hiding:
+    with_hidden_lines = [entry for entry in reversed(results[-_HINDSIGHT_RESULTS:]) if entry.hidden]
+    if not with_hidden_lines:
         return {}
     found: dict[str, str] = {}
     for name in names(command.text[:_HINDSIGHT_CHARS]):
-        source = next((entry for entry in hiding if name in entry.hidden), None)
+        source = next((entry for entry in with_hidden_lines if name in entry.hidden), None)
         # With another extension, a name is still one that the agent can see: `queue.o` from `queue.c`.
         stem = name.rpartition(".")[0] or name
-        if source and stem not in task and not context.contains_text(stem):
+        if source and stem not in description and not context.contains_text(stem):
             found.setdefault(source.id, name)
     return found

@@ -19,9 +19,11 @@ _log = logging.getLogger("tersely")
 _log.addHandler(logging.NullHandler())
 
 
-class Keeper:
+class TaskKeeper:
+    """Opens one agent's task and its store, and lets one thread or process at a time work on them."""
+
     def __init__(self, agent: Agent, settings: Settings, store: Store | None) -> None:
-        """Return a given `store` stays open when the task is put away."""
+        """Prepare to open the task on first use. A `store` that the caller gives is never closed here."""
         self.agent = agent
         self.fault: Exception | None = None
         self._settings = settings
@@ -36,7 +38,7 @@ class Keeper:
         return self._task is not None
 
     @contextmanager
-    def working(self) -> Iterator[Task]:
+    def locked_task(self) -> Iterator[Task]:
         """Lock the task against other threads and processes, reload it if it is stale, and yield it.
 
         An exception is recorded in `fault` and raised again.
@@ -52,24 +54,25 @@ class Keeper:
                 self._recover(fault)
                 raise
 
-    def reading(self) -> Task:
+    def task_for_reading(self) -> Task:
         """Return the task for reading only.
 
         It takes no file lock, so it works where the home folder can't be written.
         """
         with self._lock:
-            self._task = self._task or Task(self._open_store(), self.agent, self._settings)
+            if self._task is None:
+                self._task = Task(self._open_store(), self.agent, self._settings)
             return self._task
 
     def sweep(self) -> None:
-        """Sweep the store if that is due. A failure is left for the next time."""
+        """Delete expired data from the store, if that is due. A failure is ignored; the next sweep tries again."""
         now = time.time()
         with self._lock, suppress(StoreError, OSError):
             if self._store and self._store.needs_sweep(now):
                 sweep(self._store, now)
 
-    def put_away(self) -> None:
-        """Let go of the task, and close the store if we opened it."""
+    def release_task(self) -> None:
+        """Drop the task from memory, and close the store unless the caller gave it."""
         with self._lock:
             self._task = None
             if self._store:
@@ -85,7 +88,8 @@ class Keeper:
             self._store = None
             self._task = None
             self._file_lock = None
-        self._store = self._store or Store(self._settings.home, self._settings.pool)
+        if self._store is None:
+            self._store = Store(self._settings.home, self._settings.pool)
         return self._store
 
     def _process_lock(self, store: Store) -> AbstractContextManager[object]:
@@ -95,12 +99,16 @@ class Keeper:
         """
         if not (self.agent.persists and store.home):
             return nullcontext()
-        self._file_lock = self._file_lock or SessionLock(store.home, self.agent.key)
+        if self._file_lock is None:
+            self._file_lock = SessionLock(store.home, self.agent.key)
         return nullcontext() if self._file_lock.is_held else self._file_lock.held()
 
     def _recover(self, fault: Exception) -> None:
-        """Log a fault, and discard the state in memory, which may be ahead of the store or name undelivered text."""
-        if fault is not self.fault:
+        """Log a fault, and discard the state in memory, which may describe text that the agent never got.
+
+        A task that is saved in the store is loaded again on its next use. Any other only forgets its context.
+        """
+        if fault is not self.fault:  # nested calls see the same fault twice
             _log.warning("a result passed through", exc_info=fault)
         self.fault = fault
         if self._task and not self.agent.persists:

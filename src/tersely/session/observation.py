@@ -33,7 +33,11 @@ class Observation:
 
 @dataclass(frozen=True)
 class Sighting:
-    """One result, with all that its host can tell about it. `Session.observe` explains the options."""
+    """A tool result on its way in, with all that its host can tell about it. `Session.observe` explains the options.
+
+    A frame is the header and footer that a host puts around a tool's output; `wrapped` has the text split into those
+    and the body.
+    """
 
     call: Call  # its id is empty where the host gives none
     tool: Tool
@@ -53,7 +57,11 @@ class Sighting:
     def of(
         cls, call: Call, text: str, *, is_error: bool = False, exit_code: int | None = None, **options: Any
     ) -> Sighting:
-        """Build the sighting of any tool's result. The exit code is read from the host's frame if it isn't given."""
+        """Wrap any tool's result for `sight.see`.
+
+        If no exit code is given, it is read from the header or footer that the host put around the text, or is 1 for
+        `is_error`.
+        """
         wrapped = unwrap(call, text)
         if exit_code is None:
             exit_code = wrapped.exit_code
@@ -63,12 +71,12 @@ class Sighting:
 
     @classmethod
     def of_command(cls, call_id: str, command: str, output: str, **options: Any) -> Sighting:
-        """Build the sighting of a shell command's plain output, which has no frame around it."""
+        """Wrap a shell command's plain output, which has no header or footer, for `sight.see`."""
         call = Call(call_id, "shell", {"command": command})
         return cls(call, Tool(SHELL, command, command), output, Wrapped("", output, ""), **options)
 
     def accepts(self, body: str) -> bool:
-        """Return whether the host can take this body in place of the original's."""
+        """Return whether the host can take the result with this `body` in place of the original output."""
         return self.fits is None or self.fits(self.wrapped.wrap(body))
 
 

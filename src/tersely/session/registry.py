@@ -44,6 +44,8 @@ class _Slot:
 
 
 class Sessions:
+    """Keeps the most recently used sessions in memory, and hands each to one thread at a time."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._slots: OrderedDict[tuple[str, str], _Slot] = OrderedDict()  # by home and key, least recent first
@@ -72,7 +74,7 @@ class Sessions:
             yield slot.session
 
     def close(self) -> None:
-        """Save what the sessions have learned, and let go of them. Their tasks go on."""
+        """Save every session to the store and drop it from memory. Their tasks stay open, to go on later."""
         with self._lock:
             slots = list(self._slots.values())
             self._slots.clear()
@@ -92,11 +94,15 @@ class Sessions:
             with self._lock:
                 slot.users -= 1
                 spare = self._take_spare_slots()
-            for each in spare:
-                each.unload()
+            for spare_slot in spare:
+                spare_slot.unload()
 
     def _take_spare_slots(self) -> list[_Slot]:
         """Remove and return the unused slots that are not among the `KEPT_SESSIONS` most recent."""
         older = list(self._slots)[:-KEPT_SESSIONS]
         unused = [name for name in older if not self._slots[name].users]
-        return [self._slots.pop(name) for name in unused]
+        spare = []
+        for name in unused:
+            spare.append(self._slots[name])
+            del self._slots[name]
+        return spare

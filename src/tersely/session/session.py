@@ -14,8 +14,8 @@ from tersely.messages.usage import usage_of
 from tersely.output.context import Entry
 from tersely.rules.pool import Outcome
 from tersely.session import showing, sight
-from tersely.session.keeper import Keeper
-from tersely.session.lessons import Lessons
+from tersely.session.keeper import TaskKeeper
+from tersely.session.lessons import BackgroundLearner
 from tersely.session.observation import MAX_CHARS, Observation, Sighting
 from tersely.session.prepare import Options, Prepared, Preparer
 from tersely.session.recall import Request, removals
@@ -66,13 +66,13 @@ class Session:
             pointers=pointers,
             private=private,
         )
-        self._keeper = Keeper(agent, self.settings, store)
-        self._new_description = task  # until the task has it
+        self._keeper = TaskKeeper(agent, self.settings, store)
+        self._new_description = task  # held here until the task is next opened
         self._transcript = ""
         self._preparer = Preparer()
         # A keyed session's process may end at any time, so it consults the configured model only when it closes.
         configured_model = "" if key else self.settings.model
-        self._lessons = Lessons(self._adviser_for(model or configured_model))
+        self._learner = BackgroundLearner(self._adviser_for(model or configured_model))
 
     def __enter__(self) -> Self:
         return self
@@ -92,18 +92,18 @@ class Session:
     @property
     def model_error(self) -> TerselyError | None:
         """Why the model last gave no answer. The built-in methods did its work then."""
-        adviser = self._lessons.adviser
+        adviser = self._learner.adviser
         return adviser.error if adviser else None
 
     @property
     def task(self) -> str:
         """The description of the agent's task."""
-        return self._new_description or self._safely(lambda task: task.state.description) or ""
+        return self._new_description or self._run_on_task(lambda task: task.state.description) or ""
 
     @task.setter
     def task(self, description: str) -> None:
         self._new_description = description
-        self._safely(Task.save)
+        self._run_on_task(Task.save)  # which first applies the new description
 
     def observe(
         self,
@@ -137,9 +137,10 @@ class Session:
             fits=fits,
             after=after,
             framed=framed,
-            wants_id=fits is None or after is not None,  # a host with `fits` sees an id only in a marker
+            # Store even an unchanged output, except for a host with `fits`, which sees ids only in markers.
+            wants_id=fits is None or after is not None,
         )
-        return self._safely(lambda task: sight.see(task, sighting)) or Observation(output)
+        return self._run_on_task(lambda task: sight.see(task, sighting)) or Observation(output)
 
     def see(
         self,
@@ -152,9 +153,10 @@ class Session:
         limit: int | None = None,
         fits: Callable[[str], bool] | None = None,
     ) -> Observation:
-        """Return what the agent should read in place of any tool's result.
+        """Return what the agent should read in place of any tool's result; on any fault, the text itself.
 
-        The text and the options, which `observe` explains, are in the host's own frame.
+        `observe` explains the options. Here `text`, `baseline` and `limit` include any header or footer that the host
+        puts around the tool's output.
         """
 
         def work(task: Task) -> Observation:
@@ -163,23 +165,29 @@ class Session:
             )
             return sight.see(task, sighting)
 
-        return self._safely(work) or Observation(text)
+        return self._run_on_task(work) or Observation(text)
 
     def note(self, text: str, *, tool: bool = False) -> None:
-        """Take in other text that entered the context. `tool` says that it comes of other work, not of reasoning."""
+        """Record other text that entered the agent's context, so that later results can point to it.
+
+        It is taken for the agent's reasoning, unless `tool` says that a tool produced it.
+        """
 
         def work(task: Task) -> None:
-            task.state.latest.noted(tool=tool)
+            task.state.latest.record_note(tool=tool)
             longest = task.agent.limit or MAX_CHARS  # of a longer text we can't tell what the host kept
             if text and len(text) <= longest:
                 task.add(Entry.note(text, tool=tool))
             if task.agent.persists:
                 task.save()
 
-        self._safely(work)
+        self._run_on_task(work)
 
     def forget(self, *, compacted: bool = True) -> None:
-        """Stop pointing to earlier text. Without `compacted`, the host may still be sending it."""
+        """Stop pointing to earlier text, because it may have left the agent's context.
+
+        With `compacted`, also record for `stats` that the host has compacted its history.
+        """
 
         def work(task: Task) -> None:
             task.forget()
@@ -187,7 +195,7 @@ class Session:
                 task.store.events.compacted(task.agent.project, task.agent.key)
             task.save()
 
-        self._safely(work)
+        self._run_on_task(work)
 
     def prepare(self, messages: list[Any], **options: Any) -> list[Any]:
         """Return the messages to send: new results shortened, and old ones aged when that is free or pays.
@@ -207,25 +215,30 @@ class Session:
         for seconds in (options.cache_ttl, options.idle):
             if not isinstance(seconds, Real | None):
                 raise TypeError(f"cache_ttl and idle are numbers of seconds, not {seconds!r}")
-        prepared = self._safely(lambda task: self._preparer.prepare(task, messages, options))
+        prepared = self._run_on_task(lambda task: self._preparer.prepare(task, messages, options))
         if prepared is None:
             return self._preparer.after_fault(messages, options)
-        self.fault = prepared.fault or self.fault
+        if prepared.fault:
+            self.fault = prepared.fault
         return prepared
 
     def recall(self, id: str | None, lines: str | None = None, grep: str | None = None) -> str:
-        """Return the original, or the part asked for.
+        """Return the original of the output `id`, or only its `lines` (such as "10:20") or those that match `grep`.
 
-        It counts as a complaint about the rules that removed those lines.
+        This counts as a complaint about the rules that removed those lines.
         """
         if not isinstance(lines, str | None):
             raise TypeError(f'lines is a text such as "10:20", not {lines!r}')
         return "".join(self.recalling(Request(str(id), lines, grep)))
 
     def recalling(self, request: Request, *, piped: bool = False) -> Iterator[str]:
-        """Yield a recall piece by piece. If it is `piped` to another program, it is no complaint and no cost."""
+        """Yield the requested original piece by piece, and then record the recall.
+
+        That is a complaint about the rules that had removed the lines, and a cost in `stats`, unless the text is
+        `piped` to another program and so not read by the agent.
+        """
         tokens = 0
-        for text in showing.original(self._keeper.reading(), request):
+        for text in showing.original(self._keeper.task_for_reading(), request):
             tokens += estimate(text)
             yield text
 
@@ -236,76 +249,81 @@ class Session:
                 showing.charge(task, request.id, tokens)
             task.save()
 
-        self._safely(work)
+        self._run_on_task(work)
 
     def complain(self, id: str | None = None) -> str:
         """Return the full output of `id`, or else of the last command, for an agent that has asked for it."""
-        id = id or self._safely(lambda task: task.state.latest.id)
+        id = id or self._run_on_task(lambda task: task.state.latest.id)
         if not id:
             raise RecallError("this session has no output to bring back")
         return self.recall(id)
 
     def omitted(self, id: str) -> Iterator[str]:
-        """Return the lines that rules removed from an output. Asking is no complaint."""
-        parts = self._keeper.reading().store.originals.parts(id)
+        """Return the lines that rules removed from the output `id`. Unlike `recall`, this is not a complaint."""
+        parts = self._keeper.task_for_reading().store.originals.parts(id)
         return (removal.text + "\n" for removal in removals(parts) if removal.rule)
 
     def record_usage(self, model: str, usage: object) -> None:
-        """Book the `usage` of the provider's last reply, for `stats`. A reply that has no counts books nothing."""
+        """Record the token `usage` of the provider's last reply, for `stats`. Do nothing if it has no counts."""
         counts = usage_of(usage)
         if counts:
-            self._safely(lambda task: task.store.events.usage(task.agent.project, task.agent.key, model, counts))
+            self._run_on_task(lambda task: task.store.events.usage(task.agent.project, task.agent.key, model, counts))
 
     def record_transcript(self, path: str) -> None:
         """Name the file in which the host records this agent's usage, for `stats`."""
         if path != self._transcript:
             self._transcript = path
-            self._safely(lambda task: task.store.events.transcript(task.agent.project, task.agent.key, path))
+            self._run_on_task(lambda task: task.store.events.transcript(task.agent.project, task.agent.key, path))
 
     def suspend(self) -> None:
         """Save a keyed session for the next process, without ending its task."""
 
         def work(task: Task) -> None:
-            self._lessons.finish(task)
+            self._learner.finish(task)
             task.save()
 
         if self._keeper.is_open:
-            self._safely(work)
-        self._keeper.put_away()
+            self._run_on_task(work)
+        self._keeper.release_task()
 
     def close(self, *, wait: bool = True) -> None:
-        """End the task, and write its proven rules back. A shared pool gets a few seconds, or with no `wait` none."""
+        """End the task: learn from its remaining notes, and add its rules' scores to the pool.
+
+        With `wait`, also spend up to a few seconds syncing with a shared pool.
+        """
 
         def work(task: Task) -> None:
-            self._lessons.adviser = self._lessons.adviser or self._closing_adviser()
-            self._lessons.finish(task, closing=True)
+            if self._learner.adviser is None:
+                self._learner.adviser = self._closing_adviser()
+            self._learner.finish(task, closing=True)
             task.end()
             self.outcomes = upkeep.finish(task.store, task.agent.key)
             if wait:
                 upkeep.sync_briefly(task.store)
 
         if self._keeper.is_open or self._keeper.agent.persists:
-            self._safely(work)
-        self._keeper.put_away()
+            self._run_on_task(work)
+        self._keeper.release_task()
 
-    def _safely(self, work: Callable[[Task], T]) -> T | None:
+    def _run_on_task(self, work: Callable[[Task], T]) -> T | None:
         """Lock the task, run `work` on it, and return the result.
 
-        Return None if tersely is switched off, or after an exception, which `fault` then holds. Around the work, apply
-        a new description, adopt the last study's rules and start the next study.
+        Return None if tersely is switched off, or after an exception, which `fault` then holds. Before the work, apply
+        any new description and the rules learned in the background. After it, start learning from what the work has
+        noted.
         """
         if self.settings.off:
             return None
-        is_first = not self._keeper.is_open
-        with suppress(Exception), self._keeper.working() as task:
+        is_first_use = not self._keeper.is_open
+        with suppress(Exception), self._keeper.locked_task() as task:  # the keeper records the exception
             if self._new_description:
-                task.state.describe(self._new_description)
+                task.state.set_description(self._new_description)
                 task.rules.plan(task.state.description)
                 self._new_description = ""
-            self._lessons.adopt(task)
+            self._learner.adopt_proposals(task)
             result = work(task)
-            self._lessons.begin(task)
-            if is_first:
+            self._learner.start_study(task)
+            if is_first_use:
                 self._keeper.sweep()
             return result
         return None
@@ -314,7 +332,7 @@ class Session:
         """Return an adviser that asks this model for rules, or None if no model is named."""
         if not model or model == "none":
             return None
-        # Few sessions have a model, and its libraries would be a third of the resident's memory.
+        # Import it late: few sessions have a model, and its libraries would be a third of the resident's memory.
         adviser: ModelAdviser = import_module("tersely.rules.learning.adviser").ModelAdviser(model, self.settings.home)
         return adviser
 

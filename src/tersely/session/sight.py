@@ -1,4 +1,4 @@
-"""First sight of one result: feedback, the pure pass, and then the commit."""
+"""Handle one tool result: look for complaints in the call, compress the result, and store what was decided."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tersely.output.context import Entry, Role
 from tersely.output.patterns import literal
 from tersely.output.source import OTHER, Source
 from tersely.session import decisions, feedback, showing
-from tersely.session.feedback import Latest, Repeat
+from tersely.session.feedback import Latest, Retry
 from tersely.session.observation import Observation, Sighting, is_too_long
 from tersely.session.recall import Request, request_in
 from tersely.session.task import Task
@@ -27,7 +27,7 @@ _MARKER_WRITTEN = (
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _StoredResult:
     shown: str  # the text for the agent, in its host's frame
     id: str | None  # of the original, if it was stored
     part: int | None = None  # the number of the stored part, if that holds a changed text
@@ -40,60 +40,69 @@ def see(task: Task, sighting: Sighting) -> Observation:
     """
     if is_too_long(sighting.text):
         return Observation(sighting.text)
-    if known := decisions.earlier(task, sighting):
-        _index_again(task, sighting, known)
-        return known
+    if stored_observation := decisions.earlier_observation(task, sighting):
+        _restore_to_context(task, sighting, stored_observation)
+        return stored_observation
     if sighting.untouched:
         _index_unchanged(task, sighting)
         return Observation(sighting.text)
     command = command_of(sighting.tool.command) if sighting.tool.kind.runs_commands else None
     show_arguments = request_in(command) if command and not sighting.after else None
     if command and show_arguments:
-        seen = showing.answer(task, sighting, command, show_arguments)
+        observation = showing.answer(task, sighting, command, show_arguments)
         with task.store.db.transaction():
-            decisions.record(task, sighting, seen)
+            decisions.record(task, sighting, observation)
             task.save()
-        return seen
+        return observation
     return _shorten(task, sighting, command)
 
 
 def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observation:
-    """Compress a new result, and commit the original, the decision and the task's state in one transaction."""
+    """Compress a new result, and commit the original, the decision and the task's state in one transaction.
+
+    `command` is None for a tool that is not a shell.
+    """
     key = sighting.call.id or os.urandom(8).hex()
-    latest = Latest.of(sighting.call, command, sighting.wrapped.body)
-    if sighting.after:
-        again = sighting.after.again
+    new_result = Latest.of(sighting.call, command, sighting.wrapped.body)
+    if sighting.after:  # a later piece of one output, whose call was handled with the first piece
+        wants_everything = sighting.after.again
     else:
-        again = _record_complaints(task, sighting, command, latest)
+        wants_everything = _record_complaints(task, sighting, command, new_result)
         _index_call(task, sighting, key)
-    is_ours = command is not None and (feedback.switches_off(command) or "tersely" in command.programs)
-    arrival = _arrival_of(task, sighting, key, untouched=again or is_ours)
+    # The output of tersely itself, or of a command that sets TERSELY_OFF, stays as it is.
+    is_exempt = command is not None and (feedback.switches_tersely_off(command) or "tersely" in command.programs)
+    arrival = _compression_input(task, sighting, key, untouched=wants_everything or is_exempt)
     compressed = compress(arrival, task.context, task.rules.apply, task.state.terminal)
     with task.store.db.transaction():
-        seen = _commit(task, sighting, compressed, again=again)
-        _update_state(task, sighting, compressed, seen, latest)
-        decisions.record(task, sighting, seen)
+        observation = _store_result(task, sighting, compressed, wants_everything=wants_everything)
+        _update_state(task, sighting, compressed, observation, new_result)
+        decisions.record(task, sighting, observation)
         task.save()
-    return seen
+    return observation
 
 
-def _record_complaints(task: Task, sighting: Sighting, command: Command | None, new: Latest) -> bool:
-    """Record any complaint that this call implies, and return whether the agent is asking again for everything.
+def _record_complaints(task: Task, sighting: Sighting, command: Command | None, new_result: Latest) -> bool:
+    """Record any sign in this call that the agent missed lines which rules had removed.
 
-    It complains by repeating the last command, or by typing a name that only a removed line held.
+    The signs are repeating the last command, and typing a name that only a removed line held. Return True if the call
+    is such a repeat, so that its result should be shown in full.
     """
     latest = task.state.latest
-    repeat = Repeat.NO if sighting.tool.polls else latest.repeated_by(new, command)
-    if repeat is Repeat.COMPLAINT:
+    retry = Retry.NO if sighting.tool.polls else latest.classify_retry(new_result, command)
+    if retry is Retry.COMPLAINT:
         showing.complain(task, Request(latest.id))
     if command:
-        for id, name in feedback.hindsight(command, task.context, task.state.description).items():
+        name_by_output_id = feedback.names_from_hidden_lines(command, task.context, task.state.description)
+        for id, name in name_by_output_id.items():
             showing.complain(task, Request(id, grep=literal(name)))
-    return repeat is not Repeat.NO
+    return retry is not Retry.NO
 
 
-def _arrival_of(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Arrival:
-    """Build the input of `compress`: the result's body, without the frame that the host put around it."""
+def _compression_input(task: Task, sighting: Sighting, key: str, *, untouched: bool) -> Arrival:
+    """Build the input of `compress`: the result's body, without the header and footer that the host put around it.
+
+    The host's limit is reduced by their length. With `untouched`, the result is only indexed, and not shortened.
+    """
     wrapped = sighting.wrapped
     frame_chars = len(wrapped.head) + len(wrapped.tail)
     limit = sighting.limit or task.agent.limit
@@ -128,12 +137,16 @@ def _source_of(task: Task, sighting: Sighting) -> Source:
     return Source(tool.kind, tool.label, tool.path, lines_asked_for)
 
 
-def _commit(task: Task, sighting: Sighting, compressed: Compressed, *, again: bool) -> Observation:
-    """Store the original, book the saving, and return what the agent reads."""
+def _store_result(task: Task, sighting: Sighting, compressed: Compressed, *, wants_everything: bool) -> Observation:
+    """Store the original, reward the rules that fired, record the tokens saved, and return what the agent reads.
+
+    `wants_everything` says that the agent repeated the command to see its whole output.
+    """
     arrival = compressed.arrival
     program = compressed.command.name if arrival.source.kind.runs_commands else sighting.call.name
     stored = _store_original(task, sighting, compressed, program)
-    seen = Observation(
+    uncovered_chars = task.rules.credit(compressed.fired)
+    observation = Observation(
         stored.shown,
         stored.id,
         program,
@@ -141,67 +154,80 @@ def _commit(task: Task, sighting: Sighting, compressed: Compressed, *, again: bo
         sources=frozenset(pointer.source for pointer in compressed.pointers),
         dropped=compressed.dropped,
         diagnosed=compressed.diagnosed,
-        again=again,
-        uncovered=task.rules.credit(compressed.fired),
+        again=wants_everything,
+        uncovered=uncovered_chars,
         carry=compressed.carry,
     )
+    # If the host would have cut the original in an unknown way, the stored texts can't give an exact saving.
     is_over_limit = arrival.limit and len(arrival.text) > arrival.limit
     is_cut_by_host = is_over_limit and arrival.baseline is None
-    _record_tokens(task, sighting, compressed, seen, None if is_cut_by_host else stored.part)
-    return seen
+    part_to_recount = None if is_cut_by_host else stored.part
+    _record_tokens(task, sighting, compressed, observation, part_to_recount)
+    return observation
 
 
-def _store_original(task: Task, sighting: Sighting, compressed: Compressed, program: str) -> _Stored:
-    """Store the original if the result has changed or the caller wants an id. Only then can markers hold the id."""
+def _store_original(task: Task, sighting: Sighting, compressed: Compressed, program: str) -> _StoredResult:
+    """Store the original output so that it can be recalled, and return the text to show, with its id in the markers.
+
+    An unchanged result is stored only if the caller wants an id. A later piece of an output is added to the first's id.
+    """
     id = sighting.after.id if sighting.after else None
     if not (compressed.changed or sighting.wants_id):
-        return _Stored(sighting.text, id)
+        return _StoredResult(sighting.text, id)
     arrival = compressed.arrival
     originals = task.store.originals
-    id = id or originals.begin(task.agent.project, task.agent.key, program, arrival.source.label, sighting.exit_code)
+    if not id:
+        id = originals.begin(task.agent.project, task.agent.key, program, arrival.source.label, sighting.exit_code)
     if not compressed.changed:
         originals.append(id, arrival.text, shown="", spans=[])
-        return _Stored(sighting.text, id)
+        return _StoredResult(sighting.text, id)
     body = compressed.text(id)
     part = originals.append(id, arrival.text, body, compressed.spans, arrival.baseline)
-    return _Stored(sighting.wrapped.wrap(body), id, part)
+    return _StoredResult(sighting.wrapped.wrap(body), id, part)
 
 
-def _record_tokens(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, part: int | None) -> None:
-    """Write the result's tokens, before and after, to the ledger.
+def _record_tokens(
+    task: Task, sighting: Sighting, compressed: Compressed, observation: Observation, part: int | None
+) -> None:
+    """Record the result's tokens before and after compression, for `stats`.
 
-    They are estimates. Given the stored `part`, `stats` later replaces them by exact counts.
+    They are estimates. `part` is the number of the stored texts, from which `stats` later makes exact counts; it is
+    None if that is impossible or needless.
     """
     before = compressed.before
     after = compressed.after
-    if sighting.framed and (compressed.changed or seen.again):
+    if sighting.framed and (compressed.changed or observation.again):  # count the host's whole message, exactly
         before = count(sighting.framed(sighting.text))
-        after = count(sighting.framed(seen.text))
+        after = count(sighting.framed(observation.text))
         part = None
-    if seen.again:  # a retry is what an earlier saving cost
+    if observation.again:  # the agent ran the command again because of us, so all of it is a cost
         before = 0
-        after = after or estimate(seen.text)
-    kind = RECALL if seen.again else OUTPUT
-    task.store.events.add(task.agent.project, seen.program, kind, before, after, part, session=task.agent.key)
+        after = after or estimate(observation.text)
+    kind = RECALL if observation.again else OUTPUT
+    task.store.events.add(task.agent.project, observation.program, kind, before, after, part, session=task.agent.key)
 
 
-def _update_state(task: Task, sighting: Sighting, compressed: Compressed, seen: Observation, new: Latest) -> None:
+def _update_state(
+    task: Task, sighting: Sighting, compressed: Compressed, observation: Observation, new_result: Latest
+) -> None:
     """Update the task for this result: its terminal, its running processes, its context and its latest result."""
     state = task.state
     state.terminal = compressed.terminal
-    if sighting.wrapped.process and not sighting.tool.polls:
-        state.started(sighting.wrapped.process, sighting.tool.command)
-    if entry := compressed.entry(seen.id or ""):
+    starts_background_process = sighting.wrapped.process and not sighting.tool.polls
+    if starts_background_process:
+        state.add_process(sighting.wrapped.process, sighting.tool.command)
+    if entry := compressed.entry(observation.id or ""):
         task.add(entry)
-    if seen.again:  # so that a third try gets everything too
-        state.latest = replace(state.latest, time=new.time, reasoned=False)
+    # `state.latest` describes the last result, so that the next call can be recognised as a retry of it.
+    if observation.again:  # keep describing the shortened result, so that a third try gets everything too
+        state.latest = replace(state.latest, time=new_result.time, reasoned=False)
         return
-    # An output that comes in pieces is known by its first, as a retry has to be recognised from that.
-    latest = state.latest if sighting.after else new
+    # For an output in pieces, keep the checksums of the first piece, which a retry will be compared with.
+    latest = state.latest if sighting.after else new_result
     state.latest = replace(
         latest,
-        id=seen.id or "",
-        time=new.time,
+        id=observation.id or "",
+        time=new_result.time,
         dropped=latest.dropped or compressed.dropped,
         pointed=latest.pointed or compressed.pointed,
     )
@@ -217,22 +243,26 @@ def _index_call(task: Task, sighting: Sighting, key: str) -> None:
 
 
 def _index_unchanged(task: Task, sighting: Sighting) -> None:
-    """Add a call and its result to the context, without compressing the result."""
+    """Add a call and its result to the context, without shortening the result."""
     key = sighting.call.id
     _index_call(task, sighting, key)
-    arrival = _arrival_of(task, sighting, key, untouched=True)
-    if entry := compress(arrival, task.context, task.rules.apply, task.state.terminal).entry(""):
+    arrival = _compression_input(task, sighting, key, untouched=True)
+    parsed = compress(arrival, task.context, task.rules.apply, task.state.terminal)  # it only reads the lines
+    if entry := parsed.entry():
         task.add(entry)
 
 
-def _index_again(task: Task, sighting: Sighting, seen: Observation) -> None:
-    """Add a result that is delivered again to the context, as it was shown, unless the context still holds it."""
+def _restore_to_context(task: Task, sighting: Sighting, observation: Observation) -> None:
+    """Put a result that is being delivered again back into the context, unless it is still there.
+
+    It goes in as the agent saw it, so as the shortened text of `observation`.
+    """
     key = sighting.call.id
     if any(entry.key == key and entry.role is Role.RESULT for entry in reversed(task.context.entries)):
         return
-    task.drop([key])
-    if seen.text != sighting.text:
-        sighting = replace(sighting, wrapped=unwrap(sighting.call, seen.text), baseline=None)
+    task.drop([key])  # its command may still be there, and is about to be added again
+    if observation.text != sighting.text:
+        sighting = replace(sighting, wrapped=unwrap(sighting.call, observation.text), baseline=None)
     _index_unchanged(task, sighting)
 
 
@@ -241,5 +271,6 @@ def _marker_warning(sighting: Sighting) -> str:
     tool = sighting.tool
     writes_by_shell = any(sign in tool.command for sign in (">", "tee ", "<<"))
     written = "\n".join([*tool.written, tool.command if writes_by_shell else ""])
-    is_new = markers.found_in(written) and not any(map(markers.found_in, tool.quoted))
-    return _MARKER_WRITTEN if is_new else ""
+    # If the old text that an edit quotes has a marker too, the file held one already.
+    adds_marker = markers.found_in(written) and not any(map(markers.found_in, tool.quoted))
+    return _MARKER_WRITTEN if adds_marker else ""

@@ -45,7 +45,7 @@ class State:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> State:
-        """Return the state that a session has saved, in any format."""
+        """Build the state from what a session has saved, in any format. An empty dict gives a new state."""
         if "state" not in saved:  # format 1, of which only the description outlasts the context
             return cls(saved.get("task", ""))
         state = saved["state"]
@@ -55,17 +55,21 @@ class State:
         """Return the state as plain data for JSON."""
         return {**vars(self), "terminal": vars(self.terminal), "latest": vars(self.latest)}
 
-    def describe(self, description: str) -> None:
+    def set_description(self, description: str) -> None:
         self.description = description[:_DESCRIPTION_CHARS]
 
-    def started(self, process: str, command: str) -> None:
-        """Note the command of a process that a poll may wait for. Only the latest few are remembered."""
+    def add_process(self, process: str, command: str) -> None:
+        """Remember the command of a background process, for later polls of it. Only the latest few are kept."""
         self.running[process] = command
-        self.running = dict(list(self.running.items())[-_RUNNING_PROCESSES:])
+        most_recent = list(self.running.items())[-_RUNNING_PROCESSES:]
+        self.running = dict(most_recent)
 
 
 class Task:
+    """One agent's state in memory: the texts in its context, its rules, and what it ran last."""
+
     def __init__(self, store: Store, agent: Agent, settings: Settings) -> None:
+        """Start a new task, or if `agent.persists`, load what an earlier process has saved of it."""
         self.store = store
         self.agent = agent
         self.settings = settings
@@ -78,9 +82,9 @@ class Task:
         self.rules.plan(self.state.description)
         entries = store.sessions.entries(agent.key) if agent.persists else []
         self.context = Context(map(Entry.from_dict, entries))
-        self._stored_entries = len(entries)
-        self._added: list[Entry] = []  # since the last save
-        self._dropped: set[str] = set()
+        self._stored_entry_count = len(entries)
+        self._unsaved_entries: list[Entry] = []  # since the last save
+        self._unsaved_drops: set[str] = set()
         self._saved_at = 0.0
 
     def is_stale(self) -> bool:
@@ -88,26 +92,26 @@ class Task:
         return self.agent.persists and self.store.sessions.revision(self.agent.key) != self._revision
 
     def add(self, entry: Entry) -> None:
-        """Index a text that has entered the agent's context."""
+        """Add a text that has entered the agent's context, so that later results can point to it."""
         self.context.add(entry)
-        self._added.append(entry)
+        self._unsaved_entries.append(entry)
 
     def drop(self, keys: Iterable[str]) -> None:
         """Forget the texts with these keys, which have left the agent's context."""
         dropped = set(keys)
         self.context.drop(dropped)
-        self._added = [entry for entry in self._added if entry.key not in dropped]
-        self._dropped |= dropped
+        self._unsaved_entries = [entry for entry in self._unsaved_entries if entry.key not in dropped]
+        self._unsaved_drops |= dropped
 
     def forget(self) -> None:
         """Forget all earlier texts, since any of them may have left the agent's context."""
         self.context = Context(bounded=self.context.bounded)
-        self._added = []
-        self.state.terminal = Terminal(running=self.state.terminal.running)
+        self._unsaved_entries = []
+        self.state.terminal = Terminal(running=self.state.terminal.running)  # the running command goes on
         self.state.latest = Latest()
 
     def unbound(self) -> None:
-        """Stop limiting the context to the recent past, for a caller that shows us the real history."""
+        """Let the context grow without limit, for a caller that tells us which texts have really left it."""
         self.context.bounded = False
 
     def save(self) -> None:
@@ -124,24 +128,24 @@ class Task:
                 self.store.sessions.save(self.agent.key, {})
                 self._saved_at = time.time()
             self.rules.save()
-        self._added = []
-        self._dropped = set()
+        self._unsaved_entries = []
+        self._unsaved_drops = set()
 
     def end(self) -> None:
         """Commit the rules' outcomes, and close the stored session, leaving no state or context to resume."""
         with self.store.db.transaction():
-            self.store.sessions.keep_entries(self.agent.key, 0)
+            self.store.sessions.trim_entries(self.agent.key, keep=0)
             self.store.sessions.save(self.agent.key, {}, open=False)
             self.rules.save()
 
     def _save_context(self) -> None:
         """Bring the stored entries up to date: delete the dropped, insert the added, and trim the oldest."""
         sessions = self.store.sessions
-        if self._dropped:
-            sessions.drop_entries(self.agent.key, self._dropped)
-        sessions.add_entries(self.agent.key, [entry.as_dict() for entry in self._added])
+        if self._unsaved_drops:
+            sessions.drop_entries(self.agent.key, self._unsaved_drops)
+        sessions.add_entries(self.agent.key, [entry.as_dict() for entry in self._unsaved_entries])
         count = len(self.context.entries)
-        has_only_grown = not self._dropped and count == self._stored_entries + len(self._added)
+        has_only_grown = not self._unsaved_drops and count == self._stored_entry_count + len(self._unsaved_entries)
         if not has_only_grown:
-            sessions.keep_entries(self.agent.key, count)
-        self._stored_entries = count
+            sessions.trim_entries(self.agent.key, keep=count)
+        self._stored_entry_count = count

@@ -19,42 +19,44 @@ FILE = "store.db"
 _BUSY_SECONDS = 5.0
 _FAILURES = sqlite3.Error, UnicodeDecodeError  # SQLite's message may quote damaged bytes
 _UNWRITABLE = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL
-_RETURNED_PAGES = 2000  # at a time
+_PAGES_PER_SHRINK = 2000  # at a time
 
 
 class Database:
     def __init__(self, home: str | None) -> None:
+        """Open the store's file in the folder `home`, creating it if need be. With no `home`, use memory."""
         self._home = home
         self.path = os.path.join(home, FILE) if home else ":memory:"
         self._lock = threading.RLock()  # held for a whole transaction, since the threads share one connection
-        self._writer: int | None = None  # the thread that is in a transaction
-        self._unwritable: Exception | None = None
+        self._transaction_thread: int | None = None  # the thread that is in a transaction
+        self._write_error: Exception | None = None  # why the file had to be opened read-only
         try:
             if home and not os.path.exists(self.path):
                 os.makedirs(home, mode=0o700, exist_ok=True)
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite's own files copy this mode
             self._open()
-            self._file = os.stat(self.path) if home else None
+            self._file_stat = os.stat(self.path) if home else None
         except (OSError, *_FAILURES) as error:
             raise self._store_error(error) from None
 
     def is_gone(self) -> bool:
         """Return whether the file that we hold open has been deleted or moved away, as the user may do at any time."""
         try:
-            return self._file is not None and not os.path.samestat(self._file, os.stat(self.path))
+            return self._file_stat is not None and not os.path.samestat(self._file_stat, os.stat(self.path))
         except FileNotFoundError:
             return True
 
     def execute(self, query: str, values: Sequence[object] = ()) -> list[Any]:
-        """Run one statement, and return its rows."""
+        """Run one statement, and return its rows. Raise StoreError if it fails."""
         with self._lock:
             try:
-                if self._unwritable and self._writer is None:  # there may be room by now, and newer data
+                # A read-only file is reopened each time, as it may be writable by now or hold newer data.
+                if self._write_error and self._transaction_thread is None:
                     self._connection.close()
                     self._open()
                 return list(self._connection.execute(query, values))
             except _FAILURES as error:
-                raise self._store_error(self._unwritable or error) from None
+                raise self._store_error(self._write_error or error) from None
 
     def execute_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         """Run one statement for each row of values, in one transaction."""
@@ -70,30 +72,32 @@ class Database:
 
     def transaction(self) -> AbstractContextManager[None]:
         """Return a context manager that runs its block as one exclusive transaction. An inner one joins the outer."""
-        return nullcontext() if self._writer == threading.get_ident() else self._new_transaction()
+        is_nested = self._transaction_thread == threading.get_ident()
+        return nullcontext() if is_nested else self._new_transaction()
 
     @contextmanager
     def _new_transaction(self) -> Iterator[None]:
         """Begin a transaction, and commit it, or roll it back after an exception."""
         with self._lock:
             self.execute("BEGIN IMMEDIATE")
-            self._writer = threading.get_ident()
+            self._transaction_thread = threading.get_ident()
             try:
                 yield
                 self.execute("COMMIT")
             finally:
-                self._writer = None
-                self._connection.rollback()
+                self._transaction_thread = None
+                self._connection.rollback()  # does nothing after a commit
 
     def shrink(self) -> bool:
         """Give some free pages back to the file system. Return True if more are left."""
         with self.transaction():
             free: int = self.execute("PRAGMA freelist_count")[0][0]
-            for _ in range(min(free, _RETURNED_PAGES)):
+            for _ in range(min(free, _PAGES_PER_SHRINK)):
                 self.execute("PRAGMA incremental_vacuum(1)")  # Python stops this statement after one page anyway
-        return free > _RETURNED_PAGES
+        return free > _PAGES_PER_SHRINK
 
     def setting(self, name: str) -> str:
+        """Return the stored setting of this name, or "" if there is none."""
         rows = self.execute("SELECT value FROM settings WHERE name = ?", (name,))
         return str(rows[0][0]) if rows else ""
 
@@ -106,20 +110,20 @@ class Database:
 
     def _open(self) -> None:
         """Connect to the file, read-only if it can't be written, and bring it to this release's format."""
-        self._unwritable = None
+        self._write_error = None
         try:
-            found = self._connect(self.path)
+            file_format = self._connect(self.path)
         except sqlite3.OperationalError as error:
             if _result_code(error) not in _UNWRITABLE:
                 raise
             # A sandbox or a full disk may leave no way to make the write-ahead log's files. `show` has to work still.
-            self._unwritable = error
-            found = self._connect(f"{Path(self.path).as_uri()}?immutable=1", uri=True)
-        if found > migrations.FORMAT:
-            raise StoreError(f"{self.path} was written by a newer tersely (format {found}); upgrade tersely")
-        if found < migrations.FORMAT:
-            if self._unwritable:
-                raise self._unwritable
+            self._write_error = error
+            file_format = self._connect(f"{Path(self.path).as_uri()}?immutable=1", uri=True)
+        if file_format > migrations.FORMAT:
+            raise StoreError(f"{self.path} was written by a newer tersely (format {file_format}); upgrade tersely")
+        if file_format < migrations.FORMAT:
+            if self._write_error:
+                raise self._write_error
             self._choose_journal()
             self._migrate()
 
@@ -128,11 +132,11 @@ class Database:
         self._connection = sqlite3.connect(
             target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri
         )
-        found = self._read_format()
+        file_format = self._read_format()
         self._connection.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000"
         )
-        return found
+        return file_format
 
     def _read_format(self) -> int:
         """Return the version of the file's schema."""
@@ -154,7 +158,8 @@ class Database:
     def _migrate(self) -> None:
         """Run the migrations from the file's format to this release's."""
         with self.transaction():
-            for step in range(self._read_format() + 1, migrations.FORMAT + 1):  # another process may have been first
+            file_format = self._read_format()  # read it again, as another process may have migrated meanwhile
+            for step in range(file_format + 1, migrations.FORMAT + 1):
                 for statement in migrations.statements(step):
                     self.execute(statement)
             self.execute(f"PRAGMA user_version = {migrations.FORMAT}")
@@ -171,4 +176,4 @@ class Database:
 
 def _result_code(error: Exception) -> int:
     """Return SQLite's primary result code, or 0 for another kind of error."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF  # the higher bits give a more detailed code

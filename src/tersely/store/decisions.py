@@ -33,7 +33,7 @@ class Decisions:
         values = (time.time(), *result, sent, output, pack_json(decision))
         self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
-    def own(self, identity: Identity) -> dict[str, Any] | None:
+    def latest_of_session(self, identity: Identity) -> dict[str, Any] | None:
         """Return the session's latest decision for this call, or None.
 
         The content may be the original, or the text that we sent for it, which a host may hand back to us.
@@ -50,7 +50,10 @@ class Decisions:
         return [unpack_json(decision) for (decision,) in rows]
 
     def expire(self, now: float) -> None:
-        """Delete the old decisions that have no stored original, once their session has gone too."""
+        """Delete old decisions that have no stored original, once their session has gone too.
+
+        The others are deleted together with their original.
+        """
         self._db.execute(
             "DELETE FROM decisions WHERE output IS NULL AND time < ? AND session NOT IN (SELECT key FROM sessions)",
             (now - MAX_DAYS * 86400,),

@@ -77,13 +77,17 @@ class Originals:
         spans: Sequence[tuple[int, int, str, str, str]],
         baseline: str | None = None,
     ) -> int:
-        """Add a part, and return its number. `shown` is empty for a part that was shown as it is."""
+        """Store one piece of the output `id`, and return the new part's number.
+
+        `shown` is what the agent read, or empty if that was the original. `spans` are the removed lines. `baseline` is
+        what the host would have shown, or None if that was the original.
+        """
         blobs = [pack(original), pack(shown), None if baseline is None else pack(baseline)]
-        verdicts = json.dumps(spans, separators=(",", ":"))
-        size = len(verdicts) + sum(len(blob or b"") for blob in blobs)
+        spans_json = json.dumps(spans, separators=(",", ":"))
+        size = len(spans_json) + sum(len(blob or b"") for blob in blobs)
         with self._db.transaction():
             self._db.execute("UPDATE outputs SET bytes = bytes + ? WHERE id = ?", (size, id))
-            return self._db.insert("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, verdicts, *blobs))
+            return self._db.insert("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?)", (id, spans_json, *blobs))
 
     def get(self, id: str) -> Output:
         """Return the output with this id. Raise RecallError if there is none."""
@@ -93,7 +97,7 @@ class Originals:
         return found[0]
 
     def recent(self, count: int, program: str | None = None, max_bytes: int = MAX_BYTES) -> list[Output]:
-        """Return the latest outputs, newest first."""
+        """Return up to `count` of the latest outputs of at most `max_bytes`, newest first, of any or one `program`."""
         if program is None:
             return self._select_outputs("WHERE bytes <= ? ORDER BY id DESC LIMIT ?", max_bytes, count)
         return self._select_outputs(
@@ -101,20 +105,23 @@ class Originals:
         )
 
     def parts(self, id: str) -> Iterator[Part]:
-        """Yield an output's parts in order.
+        """Yield the stored pieces of an output, in order.
 
-        Raise StoreError if any is missing, so that no piece passes for the whole.
+        Raise StoreError if their sizes don't add up to the recorded total, so that a fragment never passes for the
+        whole.
         """
         size = "length(verdicts) + length(original) + length(shown) + coalesce(length(baseline), 0)"
         query = f"SELECT n, bytes, {size} FROM outputs LEFT JOIN parts ON output = id WHERE id = ? ORDER BY n"
-        rows = [_PartSize(*row) for row in self._db.execute(query, (id,))]
-        stored_bytes = sum(row.part_bytes or 0 for row in rows)
-        for row in rows:
-            if stored_bytes != row.output_bytes:
-                raise StoreError(DAMAGED)
+        sizes = [_PartSize(*row) for row in self._db.execute(query, (id,))]
+        if not sizes:
+            return
+        expected_bytes = sizes[0].output_bytes  # the same in every row
+        if sum(row.part_bytes or 0 for row in sizes) != expected_bytes:
+            raise StoreError(DAMAGED)
+        for row in sizes:
             if part := self.part(row.number):
                 yield part
-            elif row.output_bytes:
+            elif expected_bytes:  # with no bytes, the output simply has no parts yet
                 raise StoreError(f"output {id} expired while it was being read")
 
     def part(self, number: int) -> Part | None:
@@ -128,7 +135,7 @@ class Originals:
         except (ValueError, TypeError):
             raise StoreError(DAMAGED) from None
         original = unpack(packed_original)
-        shown = unpack(packed_shown) or original
+        shown = unpack(packed_shown) or original  # it is stored empty if it was the same
         baseline = original if packed_baseline is None else unpack(packed_baseline)
         return Part(original, shown, baseline, spans)
 
@@ -138,25 +145,27 @@ class Originals:
         An agent is waiting, so one call deletes only a bounded amount. Return True if more is left to delete.
         """
         total_bytes = self._db.execute("SELECT total(bytes) FROM outputs")[0][0]
-        excess = total_bytes - MAX_BYTES
-        oldest = now - MAX_DAYS * 86400
+        excess_bytes = total_bytes - MAX_BYTES
+        age_limit = now - MAX_DAYS * 86400
+        is_over_size = excess_bytes > 0  # then outputs of any age may go
         query = f"""SELECT id, time, bytes FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR ?)
             ORDER BY id LIMIT ?"""
-        rows = self._db.execute(query, (now, oldest, excess > 0, _OUTPUTS_A_SWEEP))
-        removed = 0
-        for id, made, size in rows:
-            if removed > _BYTES_A_SWEEP:
+        rows = self._db.execute(query, (now, age_limit, is_over_size, _OUTPUTS_A_SWEEP))
+        deleted_bytes = 0
+        for id, created, size in rows:
+            if deleted_bytes > _BYTES_A_SWEEP:
                 return True
-            if made >= oldest and removed >= excess:
+            is_within_limits = created >= age_limit and deleted_bytes >= excess_bytes
+            if is_within_limits:
                 return False
             self._db.execute("DELETE FROM outputs WHERE id = ?", (id,))
-            removed += size
+            deleted_bytes += size
         return len(rows) == _OUTPUTS_A_SWEEP
 
     def _select_outputs(self, condition: str, *values: object) -> list[Output]:
         """Return the outputs that match `condition`, which is the rest of an SQL query from its WHERE on."""
         outputs = []
         for row in self._db.execute(f"{_OUTPUTS} {condition}", values):
-            id, made, project, session, program, command, exit_code = row
-            outputs.append(Output(str(id), made, project, session, program, unpack(command), exit_code))
+            id, created, project, session, program, command, exit_code = row
+            outputs.append(Output(str(id), created, project, session, program, unpack(command), exit_code))
         return outputs

@@ -9,13 +9,13 @@ from typing import Any
 from tersely.support.errors import StoreError
 
 DAMAGED = "a stored output is damaged"
-_SHORT = 32_000  # setting up a large table would take longer than compressing such a text
+_SHORT_TEXT_CHARS = 32_000  # setting up a large table would take longer than compressing such a text
 _SMALL_MEM_LEVEL = 4
 
 
 def pack(text: str) -> bytes:
-    """Return the text, compressed at zlib's fastest level."""
-    memory_level = zlib.DEF_MEM_LEVEL if len(text) > _SHORT else _SMALL_MEM_LEVEL
+    """Encode and compress a text at zlib's fastest level. A short text gets a smaller, quicker table."""
+    memory_level = zlib.DEF_MEM_LEVEL if len(text) > _SHORT_TEXT_CHARS else _SMALL_MEM_LEVEL
     packer = zlib.compressobj(zlib.Z_BEST_SPEED, memLevel=memory_level)
     return packer.compress(text.encode(errors="surrogatepass")) + packer.flush()
 

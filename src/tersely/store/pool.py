@@ -55,8 +55,8 @@ class BackOff:
     keep: str  # the pattern for those lines
     example: str  # one of them, with secrets masked
     times: int  # how often it was asked for
-    until: float
-    outputs_left: int = 1  # it ends sooner if it has served so many more
+    until: float  # the time at which it ends
+    outputs_left: int = 1  # it ends before `until` once it has kept lines in so many more outputs
 
 
 def _columns(record: Any) -> list[str]:
@@ -77,6 +77,7 @@ class RuleRows:
         self.db = db
 
     def _select(self, clause: str, values: Sequence[object] = ()) -> list[RuleRow]:
+        """Return the rows that match `clause`, which is the rest of a query from its WHERE or ORDER BY on."""
         query = f"SELECT {', '.join(self._COLUMNS)} FROM rules {clause}"
         return [RuleRow(*row) for row in self.db.execute(query, values)]
 
@@ -98,22 +99,27 @@ class RuleRows:
         return self._select(f"WHERE {_LEARNED} ORDER BY {_RANK} LIMIT ?", (count,))
 
     def best_for(self, programs: Sequence[str], count: int) -> list[RuleRow]:
-        """Return the best `count` learned rules in use for each program, and for rules that list several programs.
+        """Return the best learned rules in use for these programs.
 
-        There is one query for each program, as each then reads only the head of the index.
+        That is up to `count` for each program, and up to `count` more of the rules that list several programs. There is
+        one query for each program, since each then reads only the head of the index.
         """
-        best = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"  # replacements first
+        best_first = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"  # replacements first
         rows = []
         for program in programs:
-            rows += self._select(f"WHERE program = ? {best}", (program, count))
-        lists_one = "replace(programs, ?, '') != programs"  # "holds", in words that both databases know
-        lists_any = " OR ".join([lists_one] * len(programs))
+            rows += self._select(f"WHERE program = ? {best_first}", (program, count))
+        # A test for a substring that works in both SQLite and PostgreSQL.
+        lists_program = "replace(programs, ?, '') != programs"
+        lists_any_program = " OR ".join([lists_program] * len(programs))
         between_spaces = [f" {program} " for program in programs]
-        return rows + self._select(f"WHERE program = '' AND ({lists_any}) {best}", (*between_spaces, count))
+        return rows + self._select(
+            f"WHERE program = '' AND ({lists_any_program}) {best_first}", (*between_spaces, count)
+        )
 
     def put(self, rows: Iterable[RuleRow]) -> None:
         """Add the rows, or overwrite them."""
-        self._upsert(rows, self._COLUMNS[1:])
+        all_but_name = self._COLUMNS[1:]
+        self._upsert(rows, all_but_name)
 
     def score(self, rows: Iterable[RuleRow]) -> None:
         """Add the rows. Of those that exist, change only the scores."""
@@ -130,7 +136,7 @@ class RuleRows:
         self.db.execute_many("DELETE FROM rules WHERE name = ?", [(name,) for name in names])
 
     def disable_line(self, name: str) -> None:
-        """Disable the rule and all that descend from it."""
+        """Disable the named rule, its replacements, their replacements, and so on."""
         self.db.execute(
             """WITH RECURSIVE line (name) AS (SELECT ? UNION SELECT rules.name FROM rules, line
             WHERE parent = line.name) UPDATE rules SET disabled = 1 WHERE name IN line""",
@@ -148,6 +154,7 @@ class OutcomeRows:
 
     def add(self, session: str, rows: Iterable[OutcomeRow]) -> None:
         """Add to the session's pending outcomes. Uses and complaints add up, and the latest confidence holds."""
+        # `max` prefers the name of a replacement to an empty string.
         query = f"""INSERT INTO outcomes (session, {self._COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (session, name) DO UPDATE SET uses = uses + excluded.uses, confidence = excluded.confidence,
             replaced_by = max(replaced_by, excluded.replaced_by), complaints = complaints + excluded.complaints"""
@@ -177,8 +184,8 @@ class BackOffRows:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
-    def holding(self, now: float, project: str | None = None) -> list[BackOff]:
-        """Return the back-offs that have not faded, in one project or in all."""
+    def in_force(self, now: float, project: str | None = None) -> list[BackOff]:
+        """Return the back-offs that have not ended by `now`, in one project or in all."""
         if project is None:
             rows = self._db.execute(f"{self._SELECT} WHERE until > ? ORDER BY project, rule, keep", (now,))
         else:
@@ -187,14 +194,14 @@ class BackOffRows:
         return [BackOff(*row) for row in rows]
 
     def of_rule(self, rule: str) -> list[BackOff]:
-        """Return a rule's back-offs in every project, faded or not."""
+        """Return a rule's back-offs in every project, ended or not."""
         return [BackOff(*row) for row in self._db.execute(f"{self._SELECT} WHERE rule = ?", (rule,))]
 
     def put(self, back_off: BackOff) -> None:
         self._db.execute("INSERT OR REPLACE INTO back_offs VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(back_off))
 
-    def spend(self, back_offs: Iterable[BackOff], now: float) -> None:
-        """Count one more output for each of these back-offs, and end those that have none left."""
+    def count_use(self, back_offs: Iterable[BackOff], now: float) -> None:
+        """Subtract one from the outputs that each of these back-offs has left. End it `now` if that was its last."""
         query = """UPDATE back_offs SET outputs_left = outputs_left - 1,
             until = CASE WHEN outputs_left > 1 THEN until ELSE min(until, ?) END
             WHERE project = ? AND rule = ? AND keep = ?"""
@@ -203,5 +210,5 @@ class BackOffRows:
     def delete(self, rules: Iterable[str]) -> None:
         self._db.execute_many("DELETE FROM back_offs WHERE rule = ?", [(rule,) for rule in rules])
 
-    def expire(self, faded_before: float) -> None:
-        self._db.execute("DELETE FROM back_offs WHERE until < ?", (faded_before,))
+    def expire(self, ended_before: float) -> None:
+        self._db.execute("DELETE FROM back_offs WHERE until < ?", (ended_before,))

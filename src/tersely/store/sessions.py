@@ -30,10 +30,11 @@ class Sessions:
         return int(rows[0][0]) if rows else 0
 
     def is_open(self, key: str) -> bool:
+        """Return whether the session exists and has not been closed."""
         return bool(self._db.execute("SELECT 1 FROM sessions WHERE key = ? AND open", (key,)))
 
     def save(self, key: str, state: dict[str, Any], *, open: bool = True) -> int:
-        """Store the state, and return its revision."""
+        """Store the session's state, mark it as seen now, and return its new revision number."""
         query = """INSERT INTO sessions VALUES (?, ?, ?, ?, 1) ON CONFLICT (key) DO UPDATE
             SET seen = excluded.seen, open = excluded.open, state = excluded.state, revision = revision + 1"""
         with self._db.transaction():
@@ -51,21 +52,25 @@ class Sessions:
         self._db.execute_many("INSERT INTO entries VALUES (NULL, ?, ?, ?)", rows)
 
     def drop_entries(self, key: str, entry_keys: Iterable[str]) -> None:
+        """Delete the entries with these keys from the session's context."""
         rows = ((key, ascii(entry_key)) for entry_key in entry_keys)
         self._db.execute_many("DELETE FROM entries WHERE session = ? AND key = ?", rows)
 
-    def keep_entries(self, key: str, count: int) -> None:
-        """Delete all but the latest `count` entries."""
-        older = "SELECT n FROM entries WHERE session = ? ORDER BY n DESC LIMIT -1 OFFSET ?"
-        self._db.execute(f"DELETE FROM entries WHERE n IN ({older})", (key, count))
+    def trim_entries(self, key: str, keep: int) -> None:
+        """Delete all but the latest `keep` entries of the session's context."""
+        older = "SELECT n FROM entries WHERE session = ? ORDER BY n DESC LIMIT -1 OFFSET ?"  # -1 is no limit
+        self._db.execute(f"DELETE FROM entries WHERE n IN ({older})", (key, keep))
 
     def expire(self, now: float) -> None:
-        """Delete the context of sessions that have been silent for a day, and the sessions themselves after a month."""
+        """Delete the context of sessions that have been silent for a day, and the sessions themselves after a month.
+
+        A closed session with no state, such as each `tersely run` leaves, is deleted after a day.
+        """
+        a_day_ago = now - _DAY
+        a_month_ago = now - _KEPT_DAYS * _DAY
+        recent_sessions = "SELECT key FROM sessions WHERE seen > ?"
+        self._db.execute(f"DELETE FROM entries WHERE session NOT IN ({recent_sessions})", (a_day_ago,))
         self._db.execute(
-            "DELETE FROM entries WHERE session NOT IN (SELECT key FROM sessions WHERE seen > ?)", (now - _DAY,)
-        )
-        # Each `run` leaves a closed session with nothing to resume.
-        self._db.execute(
-            "DELETE FROM sessions WHERE seen < ? - ? * CASE WHEN open OR state != '{}' THEN ? ELSE 1 END",
-            (now, _DAY, _KEPT_DAYS),
+            "DELETE FROM sessions WHERE seen < CASE WHEN open OR state != '{}' THEN ? ELSE ? END",
+            (a_month_ago, a_day_ago),
         )
