@@ -1,4 +1,4 @@
-"""What a host asks of us, and what that means in the terms that the hook acts on."""
+"""A host's request, the host-independent events that it is translated into, and the answer to them."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -131,5 +131,5 @@ class Answer:
 
 
 def with_notice(text: str, notice: str) -> str:
-    """A result's text, with the notice below it if there is one."""
+    """Return a result's text, with the notice below it if there is one."""
     return f"{text}\n\n{notice}" if notice else text

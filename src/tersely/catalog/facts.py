@@ -12,7 +12,7 @@ Env = Mapping[str, str]
 
 
 def user_home(env: Env) -> Path:
-    """The home folder of the user whose environment this is."""
+    """Return the home folder of the user whose environment this is."""
     variable = "USERPROFILE" if os.name == "nt" else "HOME"
     return Path(env.get(variable) or Path.home())
 
@@ -26,7 +26,7 @@ class UserFolder:
     subfolder: str = ""
 
     def path(self, env: Env) -> Path:
-        """Where the folder is in this environment."""
+        """Return the folder's path for these environment variables."""
         base = env.get(self.variable) or user_home(env) / self.default
         return Path(base, self.subfolder)
 
@@ -36,10 +36,10 @@ class ToolAlias:
     """Says that a host's tool does the job of `tool` in messages/tools.toml."""
 
     tool: str
-    arguments: Mapping[str, str] = field(default_factory=dict)  # the table's name for each that the host names its way
+    arguments: Mapping[str, str] = field(default_factory=dict)  # the host's name -> the name in tools.toml
 
     def translate(self, call: Call) -> Call:
-        """The same call, under the names that the table knows."""
+        """Return the call with its tool and arguments renamed as in messages/tools.toml."""
         arguments = {self.arguments.get(name, name): value for name, value in call.arguments.items()}
         return Call(call.id, self.tool, arguments)
 

@@ -37,13 +37,13 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class RegisteredHook:
-    """One of our hooks in a host's settings, which hold it at `hooks[event][group]["hooks"][place]`."""
+    """One of our hooks in a host's settings, which hold it at `hooks[event][group]["hooks"][position]`."""
 
     event: str
     group: int
-    place: int
+    position: int
     entry: Json
-    alone: bool  # in its group
+    is_alone_in_group: bool
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Sample:
 
 
 class Host(ABC):
-    """One agent host. A subclass sets the facts and writes `read` and `reply`; with `events`, also `sample`."""
+    """One agent host. A subclass sets the facts and writes `read` and `reply`; with `events`, also `sample_payload`."""
 
     # What it is, and where it keeps its files.
     name: ClassVar[str]  # as typed after `tersely init`, and of the host's program
@@ -92,14 +92,14 @@ class Host(ABC):
     harbor_name: ClassVar[str] = ""  # in Harbor's records of runs, where that is not `name`
 
     def user_folder(self, env: Env) -> Path:
-        """The folder of the user's own settings."""
+        """Return the folder of the user's own settings."""
         return self.folder.path(env)
 
     def transcript_folder(self, env: Env) -> Path:
-        """The folder in which the patterns of `transcripts` are matched."""
+        """Return the folder in which the patterns of `transcripts` are matched."""
         return self.user_folder(env)
 
-    def known_call(self, call: Call) -> Call:
+    def translate_call(self, call: Call) -> Call:
         """Return the call with the tool's name and arguments as messages/tools.toml knows them."""
         alias = self.tools.get(call.name)
         return alias.translate(call) if alias else call
@@ -125,25 +125,25 @@ class Host(ABC):
         return program
 
     def settings_file(self, site: InstallSite) -> Path | None:
-        """The JSON file that gets our command hooks, if there are any."""
+        """Return the JSON file in which command hooks are registered, or None for a host that has none."""
         return site.folder / self.hook_file if self.events else None
 
     def hook_entry(self, event: str, argv: list[str]) -> Json:
-        """The command hook that `init` registers for one of `events`."""
-        # Hosts take the status 2 for a refusal, and a shell may give that if tersely has been removed.
+        """Build the settings entry that makes the host run `argv` on this event."""
+        # Hosts treat exit status 2 as "block", and a shell may give 2 once tersely is removed. So force 1.
         line = shells.windows_line(argv) if os.name == "nt" else f"{shells.posix_line(argv)} || exit 1"
         return {"type": "command", "command": line, "timeout": HOOK_SECONDS}
 
     def files(self, site: InstallSite) -> dict[str, str]:
-        """More files that `init` writes, by their path in the host's folder."""
+        """Return the other files that `init` writes, as a map from the path in the host's folder to the text."""
         return {}
 
     def allow_rules(self, site: InstallSite) -> list[str]:
-        """Entries for `permissions.allow` in the settings, which let the agent recall without a prompt."""
+        """Return the entries for `permissions.allow` that let the agent run `tersely show` without a prompt."""
         return []
 
     def sample_payload(self, sample: Sample) -> Json:
-        """The payload that the command hook would get for this result."""
+        """Build the payload that the host would send to its command hook for this sample result."""
         raise NotImplementedError
 
     def text_after_reply(self, reply: Json) -> str:
@@ -151,12 +151,12 @@ class Host(ABC):
         return "\n".join(strings(reply))
 
     def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
-        """Say what this host will and won't get, as it is set up."""
+        """Yield the lines of `doctor` that say what tersely can and can't do in this host, as it is configured."""
         yield Diagnosis(Status.OK, "the results that reach its hooks are compressed at first sight; nothing is aged")
 
 
 def ageing_finding(ageing: bool, when: str) -> Diagnosis:
-    """Say when old results are aged, or would be if the setting were on."""
+    """Return the line of `doctor` that says when old results are aged. `ageing` is whether the setting is on."""
     if ageing:
         return Diagnosis(Status.OK, f"old results are aged {when}")
     return Diagnosis(Status.OK, f"the `age` setting is 0; otherwise old results would be aged {when}")

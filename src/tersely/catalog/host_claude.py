@@ -1,6 +1,6 @@
-"""Claude Code. Our plugin module does all the work where it may run, and the command hooks do what they can elsewhere.
+"""Claude Code. The plugin does all the work where it is allowed to run. Elsewhere, command hooks do what they can.
 
-The module tells the hooks what it is doing through two environment variables.
+The plugin tells the hooks what it is doing through two environment variables.
 """
 
 import json
@@ -31,15 +31,15 @@ from tersely.catalog.payloads import agent_of, hook_specific_output
 from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Json
 
-_MODULE_SERVES = "TERSELY_CLAUDE_SESSION"  # the session whose prompts and results the module takes
-_MODULE_AGES = "TERSELY_CLAUDE_AGEING"  # set while it has the host raise a compaction, to put digests in
+_PLUGIN_SESSION_VARIABLE = "TERSELY_CLAUDE_SESSION"  # the session whose prompts and results the plugin handles
+_PLUGIN_IS_AGEING_VARIABLE = "TERSELY_CLAUDE_AGEING"  # set during a compaction that the plugin asked for
 _PLUGIN = "skills/tersely"  # a folder under skills/ that has a manifest is loaded as a plugin
-_TRANSCRIPT_TAIL = 4_000_000  # bytes
-_SHORT_CACHE = 300  # seconds
-_LONG_CACHE = 3600
+_TRANSCRIPT_TAIL_BYTES = 4_000_000
+_SHORT_CACHE_SECONDS = 300
+_LONG_CACHE_SECONDS = 3600
 _MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
 _ORGANISATIONS = {"claude_team": "a Team plan", "claude_enterprise": "an Enterprise plan"}
-_HOOKS_ALONE = (
+_WITHOUT_PLUGIN = (
     "Hooks alone compress successful commands, searches, fetched pages and MCP results; "
     "failing and background commands and most reads pass through, and nothing is aged"
 )
@@ -69,23 +69,27 @@ class Claude(Host):
     harbor_name = "claude-code"
 
     def blocking_reply(self, request: HookRequest) -> Json:
-        """Block the host's own summary, which follows if the plugin asks for a compaction and then fails to answer."""
+        """Block an automatic compaction that the plugin started. Return {} for any other request.
+
+        The plugin ages results by starting a compaction and supplying the new history itself. If it fails to supply
+        one, Claude Code would go on to summarise the conversation, which the user never asked for.
+        """
         fields = request.fields
-        summarises = fields.get("hook_event_name") == "PreCompact" and fields.get("trigger") == "auto"
-        if summarises and request.env.get(_MODULE_AGES):
+        is_auto_compaction = fields.get("hook_event_name") == "PreCompact" and fields.get("trigger") == "auto"
+        if is_auto_compaction and request.env.get(_PLUGIN_IS_AGEING_VARIABLE):
             return {"decision": "block", "reason": "tersely asked to age old results, not for a summary"}
         return {}
 
     def read(self, request: HookRequest) -> Sequence[Event]:
-        """Translate a request of the module's, or of a command hook's, into our events."""
-        if not _is_from_module(request):
-            return _read_hook(request)
+        """Translate a request from the plugin, or from a command hook, into tersely's events."""
+        if not _is_from_plugin(request):
+            return _read_command_hook(request)
         events = [_with_missing_facts(event, request.fields) for event in plugins.read(request.fields)]
-        return [_without_warm_history(event) for event in events]
+        return [_ignore_if_cache_is_warm(event) for event in events]
 
     def reply(self, request: HookRequest, answer: Answer) -> Json:
-        """Answer the module in the plugins' words, or a command hook with the tool's changed record."""
-        if _is_from_module(request):
+        """Build the reply: in the plugins' format for the plugin, or with the changed tool response for a hook."""
+        if _is_from_plugin(request):
             return plugins.reply(request.fields, answer)
         if answer.replacement is None:
             return hook_specific_output("PostToolUse", answer.notice)
@@ -93,15 +97,15 @@ class Claude(Host):
         return hook_specific_output("PostToolUse", answer.notice, updatedToolOutput=response)
 
     def settings_file(self, site: InstallSite) -> Path:
-        """The file that gets our hooks. In a project it is the unshared one, as they hold paths of this machine."""
+        """Return the file for the hooks. In a project it is the uncommitted one, since hooks hold local paths."""
         return site.folder / ("settings.local.json" if site.for_project else self.hook_file)
 
     def hook_entry(self, event: str, argv: list[str]) -> Json:
-        """The command hook. With `args` no shell reads it, so it is the same under bash and PowerShell."""
+        """Build the hook's entry. With `args` no shell parses the command, so it works under bash and PowerShell."""
         return {"type": "command", "command": argv[0], "args": argv[1:], "timeout": HOOK_SECONDS}
 
     def files(self, site: InstallSite) -> dict[str, str]:
-        """The two manifests that make our module a plugin."""
+        """Return the two manifests that make Claude Code load register.js as a plugin."""
         about = {"name": "tersely", "version": __version__, "description": f"Compresses tool results. {SIGNATURE}."}
         modules = {"description": f"{SIGNATURE}.", "modules": ["./register.js"]}
         return {
@@ -110,8 +114,8 @@ class Claude(Host):
         }
 
     def allow_rules(self, site: InstallSite) -> list[str]:
-        """A rule for `tersely show` in each shell that the host offers."""
-        has_powershell = os.name == "nt" or self._variables(site).get("CLAUDE_CODE_USE_POWERSHELL_TOOL")
+        """Return a rule for `tersely show` in each shell that the host offers."""
+        has_powershell = os.name == "nt" or self._effective_env(site).get("CLAUDE_CODE_USE_POWERSHELL_TOOL")
         tools = ["Bash", "PowerShell"] if has_powershell else ["Bash"]
         return [f"{tool}({site.program} show:*)" for tool in tools]
 
@@ -125,17 +129,17 @@ class Claude(Host):
         }
 
     def findings(self, site: InstallSite, hooks: list[RegisteredHook], *, ageing: bool) -> Iterator[Diagnosis]:
-        """Say whether our module may run here, and so whether all is compressed and aged."""
-        settings = self._settings(site)
+        """Yield whether the plugin can run with these settings, and so what is compressed and aged."""
+        settings = self._merged_settings(site)
         if settings.get("disableAllHooks"):
             yield Diagnosis(Status.PROBLEM, "disableAllHooks is set, so Claude Code runs no hook")
         elif settings.get("enabledPlugins", {}).get("tersely@skills-dir") is False:
-            yield Diagnosis(Status.WARNING, f"the tersely plugin is disabled. {_HOOKS_ALONE}")
+            yield Diagnosis(Status.WARNING, f"the tersely plugin is disabled. {_WITHOUT_PLUGIN}")
         elif control := self._organisation_control(site):
             yield Diagnosis(
                 Status.WARNING,
                 f"under {control}, Claude Code bars our plugin unless an administrator adds it to appendPlugins. "
-                f"{_HOOKS_ALONE}",
+                f"{_WITHOUT_PLUGIN}",
             )
         else:
             yield Diagnosis(Status.OK, "every tool's result is compressed at first sight")
@@ -145,59 +149,59 @@ class Claude(Host):
         """Say after how long a pause old results are aged, or why they can't be."""
         if ageing and self._is_auto_compact_off(site):
             return Diagnosis(Status.WARNING, "nothing is aged, because Claude Code's auto-compact is off")
-        logged_in = "oauthAccount" in self._state(site) and not self._variables(site).get("ANTHROPIC_API_KEY")
+        logged_in = "oauthAccount" in self._app_state(site) and not self._effective_env(site).get("ANTHROPIC_API_KEY")
         pause = "an hour, as you use a login" if logged_in else "five minutes with an API key"
         return ageing_finding(ageing, f"once the prompt cache is cold (after a pause of {pause})")
 
     def _is_auto_compact_off(self, site: InstallSite) -> bool:
-        """Whether a variable or a setting turns off the compaction through which we age."""
-        variables = self._variables(site)
+        """Return whether a variable or a setting turns off auto-compact, which ageing depends on."""
+        variables = self._effective_env(site)
         if variables.get("DISABLE_AUTO_COMPACT") or variables.get("DISABLE_COMPACT"):
             return True
-        settings = self._state(site) | self._settings(site)
+        settings = self._app_state(site) | self._merged_settings(site)
         return settings.get("autoCompactEnabled") is False
 
     def _organisation_control(self, site: InstallSite) -> str:
-        """What puts the session under an organisation's control. Empty if nothing does."""
+        """Name how an organisation manages this installation, such as "a Team plan". Return "" if none does."""
         if any(Path(folder, "managed-settings.json").exists() for folder in _MANAGED_FOLDERS):
             return "managed settings"
-        account = self._state(site).get("oauthAccount", {})
+        account = self._app_state(site).get("oauthAccount", {})
         return _ORGANISATIONS.get(account.get("organizationType"), "")
 
-    def _settings(self, site: InstallSite) -> Json:
-        """The user's settings, with the project's laid over them."""
+    def _merged_settings(self, site: InstallSite) -> Json:
+        """Return the user's settings, overridden by the project's."""
         project = site.cwd / self.project_folder
         user = self.user_folder(site.env)
         return read_settings(user / self.hook_file, project / self.hook_file, project / "settings.local.json")
 
-    def _state(self, site: InstallSite) -> Json:
-        """What the host remembers in .claude.json, such as the account."""
+    def _app_state(self, site: InstallSite) -> Json:
+        """Return the contents of .claude.json, where Claude Code keeps the account and some preferences."""
         folder = site.env.get(self.folder.variable) or user_home(site.env)
         return read_settings(Path(folder, ".claude.json"))
 
-    def _variables(self, site: InstallSite) -> Json:
-        """The environment, with the variables that the settings add."""
-        return {**site.env, **self._settings(site).get("env", {})}
+    def _effective_env(self, site: InstallSite) -> Json:
+        """Return the environment, with the variables that the settings add."""
+        return {**site.env, **self._merged_settings(site).get("env", {})}
 
 
-def _is_from_module(request: HookRequest) -> bool:
-    """Whether our plugin module sent the request, and not a command hook."""
+def _is_from_plugin(request: HookRequest) -> bool:
+    """Return whether tersely's plugin sent the request, and not a command hook."""
     return "event" in request.fields
 
 
-def _read_hook(request: HookRequest) -> list[Event]:
-    """Translate a command hook's payload, leaving out what our module has already taken."""
+def _read_command_hook(request: HookRequest) -> list[Event]:
+    """Translate a command hook's payload into events, skipping those that the plugin handles itself."""
     fields = request.fields
     project = request.env.get(Claude.project_variable)
-    agent = _with_own_transcript(agent_of(request, project=project, transcript=fields.get("transcript_path")))
-    module_serves = request.env.get(_MODULE_SERVES) == agent.session
+    agent = _with_subagent_transcript(agent_of(request, project=project, transcript=fields.get("transcript_path")))
+    is_handled_by_plugin = request.env.get(_PLUGIN_SESSION_VARIABLE) == agent.session
     match fields["hook_event_name"]:
-        case "UserPromptSubmit" if not module_serves and not _is_notification(fields["prompt"]):
-            return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # no hook tells of a rewind
-        case "PostToolUse" if not module_serves:
+        case "UserPromptSubmit" if not is_handled_by_plugin and not _is_notification(fields["prompt"]):
+            return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # a rewind fires no hook
+        case "PostToolUse" if not is_handled_by_plugin:
             result = claude_results.from_hook(agent, fields)
             return [result] if result else []
-        case "PreCompact" | "PostCompact" if not request.env.get(_MODULE_AGES):
+        case "PreCompact" | "PostCompact" if not request.env.get(_PLUGIN_IS_AGEING_VARIABLE):
             return [Compaction(agent=agent)]
         case "SubagentStop" | "SessionEnd":
             return [End(agent=agent)]
@@ -205,64 +209,69 @@ def _read_hook(request: HookRequest) -> list[Event]:
 
 
 def _is_notification(prompt: str) -> bool:
-    """Whether a prompt is the host's news of a background task, and not a person's words."""
+    """Return whether Claude Code wrote this prompt to report on a background task."""
     return prompt.startswith("<task-notification>")
 
 
 def _with_missing_facts(event: Event, fields: Json) -> Event:
-    """Add to a plugin's event what the plugin can't work out: a subagent's transcript, a command, or the idle time."""
-    event.agent = _with_own_transcript(event.agent)
+    """Complete an event from the plugin with what the plugin can't work out itself.
+
+    That is a subagent's transcript path, the result of a background command, and the idle time after a resume.
+    """
+    event.agent = _with_subagent_transcript(event.agent)
     if isinstance(event, ToolResult) and "background" in fields:
-        return claude_results.as_background_output(event, fields["background"])
+        return claude_results.as_background_output(event, command=fields["background"])
     if isinstance(event, History) and event.idle is None:
-        return _with_cache_from_transcript(event, now=fields["now"])
+        return _with_cache_timing(event, now=fields["now"])
     return event
 
 
-def _without_warm_history(event: Event) -> Event:
-    """Turn a history whose cache is warm into an event that asks for nothing. Any other event stays.
+def _ignore_if_cache_is_warm(event: Event) -> Event:
+    """Replace a History event with a no-op if the prompt cache is still warm. Return other events unchanged.
 
-    This host can rewrite a history only whole, which never pays on a warm cache.
+    Claude Code can rewrite a history only as a whole, which costs more than it saves on a warm cache.
     """
     if not isinstance(event, History):
         return event
     idle = event.idle or 0
-    is_warm = idle < (event.cache_ttl or _LONG_CACHE)
-    return Event(agent=event.agent, in_step=event.in_step) if is_warm else event
+    is_warm = idle < (event.cache_ttl or _LONG_CACHE_SECONDS)
+    if is_warm:
+        return Event(agent=event.agent, in_step=event.in_step)  # the base class triggers no action
+    return event
 
 
-def _with_own_transcript(agent: Agent) -> Agent:
-    """Give a subagent the path of its own transcript, in place of its parent's."""
+def _with_subagent_transcript(agent: Agent) -> Agent:
+    """Point a subagent at its own transcript: PARENT.jsonl becomes PARENT/subagents/agent-ID.jsonl."""
     if not agent.subagent or not agent.transcript:
         return agent
-    name = re.sub(r"[^\w-]", "", agent.subagent)
+    safe_id = re.sub(r"[^\w-]", "", agent.subagent)  # it goes into a file name
     folder = Path(agent.transcript).with_suffix("") / "subagents"
-    return replace(agent, transcript=str(folder / f"agent-{name}.jsonl"))
+    return replace(agent, transcript=str(folder / f"agent-{safe_id}.jsonl"))
 
 
-def _with_cache_from_transcript(history: History, *, now: float) -> History:
-    """Fill in the idle time and the cache's life, which after a resume only the transcript tells."""
+def _with_cache_timing(history: History, *, now: float) -> History:
+    """Return the history with `idle` and `cache_ttl` read from the transcript, the only source after a resume."""
     replies = _recent_replies(history.agent.transcript)
     if not replies:
-        return history  # it then counts as warm
+        return history  # with no idle time, the cache is assumed to be warm
     latest = max(datetime.fromisoformat(reply["timestamp"]) for reply in replies)
-    return replace(history, idle=now - latest.timestamp(), cache_ttl=_cache_life(replies))
+    return replace(history, idle=now - latest.timestamp(), cache_ttl=_cache_ttl(replies))
 
 
 def _recent_replies(transcript: str) -> list[Json]:
-    """The model's replies near the end of a transcript."""
+    """Return the model's replies near the end of a transcript."""
     if not os.path.isfile(transcript):
         return []
-    rows = [json.loads(row) for row in last_rows(transcript, _TRANSCRIPT_TAIL) if b'"usage"' in row]
+    rows = [json.loads(row) for row in last_rows(transcript, _TRANSCRIPT_TAIL_BYTES) if b'"usage"' in row]
     return [row for row in rows if row.get("type") == "assistant"]
 
 
-def _cache_life(replies: list[Json]) -> int:
-    """The seconds for which these replies wrote to the cache. In doubt, the longer life."""
+def _cache_ttl(replies: list[Json]) -> int:
+    """Return the lifetime in seconds of the cache entries that these replies wrote. In doubt, the longer one."""
     writes = [reply["message"]["usage"].get("cache_creation") or {} for reply in replies]
     wrote_short = any(write.get("ephemeral_5m_input_tokens") for write in writes)
     wrote_long = any(write.get("ephemeral_1h_input_tokens") for write in writes)
-    return _SHORT_CACHE if wrote_short and not wrote_long else _LONG_CACHE
+    return _SHORT_CACHE_SECONDS if wrote_short and not wrote_long else _LONG_CACHE_SECONDS
 
 
 HOST = Claude()

@@ -15,12 +15,12 @@ from tersely.catalog.payloads import agent_of, hook_specific_output, text_of
 from tersely.catalog.reading import last_rows, read_settings
 from tersely.messages.parts import Call, Json
 
-_REPLACEMENT_BYTES = 10_000  # Codex cuts a longer replacement
-_SHOWN_BYTES = 36_000  # and, after the hook, an MCP result that is much longer than this
+_MAX_REPLACEMENT_BYTES = 10_000  # Codex cuts a longer replacement
+_MAX_MCP_BYTES = 36_000  # and, after the hook, an MCP result that is much longer than this
 _END_SECONDS = 3  # the most that it allows a SessionEnd hook
 _TRANSCRIPT_TAIL = 2_000_000  # bytes
-_PAUSES = (0, 0.01, 0.05, 0.2, 0.5)  # the transcript is written beside the hook, not before it
-_WORTH_WAITING = 200  # characters; a marker takes most of what less could save
+_RETRY_SECONDS = (0, 0.01, 0.05, 0.2, 0.5)  # Codex writes the transcript while the hook is running
+_MIN_CHARS_WORTH_WAITING = 200  # in a shorter output, the marker would use up most of the saving
 _CODE_MODE = re.compile(r"gpt-(5\.[6-9]|[6-9]|daybreak)|codex-auto")  # as of the catalog in Codex 0.177
 _NOT_APPROVED = "Codex runs no hook until you approve it: start Codex and approve ours in /hooks"
 
@@ -47,7 +47,7 @@ class Codex(Host):
         agent = agent_of(request, transcript=transcript)
         match fields["hook_event_name"]:
             case "UserPromptSubmit":
-                return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # no hook tells of a rewind
+                return [Prompt(agent=agent, text=fields["prompt"], in_step=False)]  # a rewind fires no hook
             case "PostToolUse":
                 return [_tool_result(agent, fields, replaceable=not self.is_proxied(request.env))]
             case "PreCompact" | "PostCompact":
@@ -61,16 +61,16 @@ class Codex(Host):
         reply = hook_specific_output("PostToolUse", answer.notice)
         if answer.replacement is None:
             return reply
-        # After a tool, `continue: false` only sets the tool's result aside for `reason`. The turn goes on.
+        # In PostToolUse, `continue: false` only shows `reason` in place of the result. The turn goes on.
         return reply | {"continue": False, "stopReason": "compressed", "reason": answer.replacement}
 
     def hook_entry(self, event: str, argv: list[str]) -> Json:
-        """The usual command hook, within the time that Codex allows for the event."""
+        """Build the usual hook entry, with a timeout that Codex accepts for this event."""
         seconds = _END_SECONDS if event == "SessionEnd" else HOOK_SECONDS
         return super().hook_entry(event, argv) | {"timeout": seconds}
 
     def sample_payload(self, sample: Sample) -> Json:
-        """The payload for a failed command, and beside it the transcript that holds the exit status."""
+        """Build the payload for a failed command, and write the transcript that holds its exit status."""
         transcript = sample.folder / "transcript.jsonl"
         row = {"payload": {"type": "item_completed", "item": {"id": "sample", "exit_code": 1}}}
         transcript.write_text(json.dumps(row) + "\n", encoding="utf-8")
@@ -109,42 +109,46 @@ def _mode_finding(config: Json, models: Json, *, ageing: bool) -> Diagnosis:
 
 
 def _tool_result(agent: Agent, fields: Json, *, replaceable: bool) -> ToolResult:
-    """The result in a PostToolUse payload. One that we can't replace has no text, but its call may have edited."""
+    """Parse the tool result in a PostToolUse payload.
+
+    A result that can't be replaced is returned without text, because its call may still have edited a file.
+    """
     call = Call(fields["tool_use_id"], fields["tool_name"], fields["tool_input"])
     if call.name == "Bash":
-        call = Call(call.id, "exec_command", call.arguments)  # the name that the model knows, and so the frame
-    call_alone = ToolResult(agent=agent, call=call, text="", fits=accept_none)
-    read_by_script = call.id.startswith("exec-")  # in code mode
-    if not replaceable or read_by_script:
-        return call_alone
+        call = Call(call.id, "exec_command", call.arguments)  # the name under which tools.toml has its format
+    unreplaceable = ToolResult(agent=agent, call=call, text="", fits=accept_none)
+    is_code_mode_call = call.id.startswith("exec-")  # its result goes to a script, which expects it unchanged
+    if not replaceable or is_code_mode_call:
+        return unreplaceable
     response = fields["tool_response"]
     if call.name == "exec_command":
         return _shell_result(agent, call, response)
     text = _mcp_text(response) if call.name.startswith("mcp__") else None
-    if text is None or len(json.dumps(text)) > _SHOWN_BYTES:
-        return call_alone
-    return ToolResult(agent=agent, call=call, text=text, fits=_fits)
+    if text is None or len(json.dumps(text)) > _MAX_MCP_BYTES:
+        return unreplaceable
+    return ToolResult(agent=agent, call=call, text=text, fits=_is_within_size_limit)
 
 
 def _mcp_text(response: object) -> str | None:
-    """The text of an MCP tool's result. None if the model is also shown a structured value or the news of an error."""
+    """Return the text of an MCP result, or None if the result is an error or has structured content."""
     if not isinstance(response, dict) or response.get("structuredContent") or response.get("isError"):
         return None
     return text_of(response.get("content"))
 
 
-def _fits(replacement: str) -> bool:
-    """Whether Codex would show a replacement uncut."""
-    return len(replacement.encode(errors="replace")) <= _REPLACEMENT_BYTES
+def _is_within_size_limit(replacement: str) -> bool:
+    """Return whether Codex would show a replacement uncut."""
+    return len(replacement.encode(errors="replace")) <= _MAX_REPLACEMENT_BYTES
 
 
 def _shell_result(agent: Agent, call: Call, output: str) -> ToolResult:
-    """A command's result under Codex's header, which a replacement would erase and so must bring along.
+    """Return a command's result with Codex's header (wall time and exit code) put in front of the output.
 
-    Only the transcript has the exit status for that header. Without it, the result is not replaced.
+    A replacement overwrites that header, so it has to include it. Only the transcript has the exit code; if it isn't
+    found there, the result is marked as not replaceable.
     """
-    may_be_recall = "tersely" in call.text
-    worth_waiting = len(output) >= _WORTH_WAITING or may_be_recall
+    may_be_recall = "tersely" in call.text  # a failed `tersely show` is short, but gets the original as its result
+    worth_waiting = len(output) >= _MIN_CHARS_WORTH_WAITING or may_be_recall
     record = _wait_for_record(agent.transcript, call.id) if worth_waiting else {}
     exit_code = record.get("exit_code")
     if not isinstance(exit_code, int):
@@ -153,14 +157,14 @@ def _shell_result(agent: Agent, call: Call, output: str) -> ToolResult:
     if duration := record.get("duration"):
         seconds = duration["secs"] + duration["nanos"] / 1e9
         header = f"Wall time: {seconds:.4f} seconds\n{header}"
-    return ToolResult(agent=agent, call=call, text=header + output, exit_code=exit_code, fits=_fits)
+    return ToolResult(agent=agent, call=call, text=header + output, exit_code=exit_code, fits=_is_within_size_limit)
 
 
 def _wait_for_record(transcript: str, call_id: str) -> Json:
-    """Give the transcript a moment to get its record of a finished command. {} if none comes."""
+    """Poll the transcript for the record of a finished command. Return {} if it doesn't appear in time."""
     if not os.path.isfile(transcript):
         return {}
-    for pause in _PAUSES:
+    for pause in _RETRY_SECONDS:
         time.sleep(pause)
         if record := _find_record(transcript, call_id):
             return record
@@ -168,7 +172,7 @@ def _wait_for_record(transcript: str, call_id: str) -> Json:
 
 
 def _find_record(transcript: str, call_id: str) -> Json:
-    """The record of a finished command near the end of the transcript, or {}."""
+    """Return the record of a finished command near the end of the transcript, or {}."""
     quoted_id = json.dumps(call_id).encode()
     for row in last_rows(transcript, _TRANSCRIPT_TAIL):
         if quoted_id in row and b'"item_completed"' in row:  # spares parsing the other rows
@@ -179,22 +183,27 @@ def _find_record(transcript: str, call_id: str) -> Json:
 
 
 def _is_approved(hook: RegisteredHook, file: Path, approvals: Json) -> bool:
-    """Whether the user has approved this hook. Codex keeps a hash of each under its file, event and position."""
+    """Return whether the user has approved this hook. Codex keeps a hash of each under its file, event and position."""
     event = re.sub(r"\B([A-Z])", r"_\1", hook.event).lower()  # PostToolUse becomes post_tool_use
-    position = f"{event}:{hook.group}:{hook.place}"
+    position = f"{event}:{hook.group}:{hook.position}"
     approval = approvals.get(f"{file}:{position}") or approvals.get(f"{file.resolve()}:{position}", {})
-    return approval.get("trusted_hash") == _hook_hash(event, hook.entry) and approval.get("enabled") is not False
+    is_trusted = approval.get("trusted_hash") == _hook_hash(event, hook.entry)
+    is_disabled = approval.get("enabled") is False
+    return is_trusted and not is_disabled
 
 
 def _hook_hash(event: str, entry: Json) -> str:
-    """The hash by which Codex knows a hook."""
+    """Compute a hook's hash as Codex does when the user approves it."""
     identity = {"event_name": event, "hooks": [{"async": False, **entry}]}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 
 
 def _uses_code_mode(model: str | None, models: Json) -> bool:
-    """Whether a model runs its commands from scripts, by Codex's list of models or else by its name."""
+    """Return whether a model runs commands from scripts ("code mode").
+
+    `models` is Codex's catalog. A model that it doesn't list is judged by its name.
+    """
     if not model:
         return True  # the default model does
     for entry in models.get("models", []):

@@ -7,7 +7,7 @@ from tersely.messages.parts import Json
 
 
 def agent_of(request: HookRequest, *, project: str | None = None, transcript: str | None = None) -> Agent:
-    """The agent that a payload is about."""
+    """Return the agent that a payload is about."""
     fields = request.fields
     cwd = fields.get("cwd") or request.cwd
     return Agent(
@@ -20,7 +20,7 @@ def agent_of(request: HookRequest, *, project: str | None = None, transcript: st
 
 
 def hook_specific_output(event: str, notice: str, **fields: object) -> Json:
-    """A reply to `event` with these fields, and with the notice for the agent. {} if there is nothing to say."""
+    """Build a hook's reply from these fields and a notice for the agent. Return {} if both are empty."""
     if notice:
         fields["additionalContext"] = notice
     if not fields:
@@ -29,7 +29,7 @@ def hook_specific_output(event: str, notice: str, **fields: object) -> Json:
 
 
 def text_of(content: Any) -> str | None:
-    """A result that is a string or a list of text parts, as one text. None if it holds anything else."""
+    """Return the text of a string or of a list of text parts. Return None for other content, such as an image."""
     if isinstance(content, str):
         return content
     if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):

@@ -58,7 +58,7 @@ def read(fields: Json) -> list[Event]:
         case "prompt":
             return [Prompt(text=fields["text"], **common)]
         case "result":
-            return [_result(fields, common)]
+            return [_tool_result(fields, common)]
         case "history":
             given = {name: fields[name] for name in _HISTORY_FIELDS if name in fields}
             return [History(**given, **common)]
@@ -73,7 +73,7 @@ def read(fields: Json) -> list[Event]:
 
 
 def _common_fields(fields: Json) -> dict[str, Any]:
-    """The arguments that every kind of `Event` takes."""
+    """Return the arguments that every kind of `Event` takes."""
     agent = Agent(
         session=fields["session"],
         cwd=fields["cwd"],
@@ -85,8 +85,8 @@ def _common_fields(fields: Json) -> dict[str, Any]:
     return {"agent": agent, "in_step": fields.get("in_step", False), "model_calls": calls}
 
 
-def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
-    """The event for a `result` payload."""
+def _tool_result(fields: Json, common: dict[str, Any]) -> ToolResult:
+    """Build the event for a `result` payload. `common` holds the arguments that all events take."""
     arguments = fields["input"]
     if not isinstance(arguments, dict):  # a free-form tool takes plain text
         arguments = {"input": arguments}
@@ -99,16 +99,16 @@ def _result(fields: Json, common: dict[str, Any]) -> ToolResult:
     )
     if fields.get("saved_at"):  # the host has cut the text, and saved the whole
         return result.load_saved_output(fields["saved_at"])
-    return replace(result, baseline=fields.get("shown"))  # or it is about to cut it to this
+    return replace(result, baseline=fields.get("shown"))  # `shown` is what the host would cut the text to
 
 
 def reply(fields: Json, answer: Answer) -> Json:
     """Translate our answer to a plugin's payload into the reply that the plugin expects."""
-    words: Json = {"ageing": answer.ageing}
+    response: Json = {"ageing": answer.ageing}
     if fields["event"] == "result" and (answer.replacement or answer.notice):
-        words["text"] = with_notice(answer.replacement or fields["text"], answer.notice)
+        response["text"] = with_notice(answer.replacement or fields["text"], answer.notice)
     if fields["event"] == "history":
-        words["digests"] = dict(answer.digests)
-        words["folded"] = list(answer.folded)
-        words["dropped_thinking"] = list(answer.dropped_thinking)
-    return words
+        response["digests"] = dict(answer.digests)
+        response["folded"] = list(answer.folded)
+        response["dropped_thinking"] = list(answer.dropped_thinking)
+    return response

@@ -8,7 +8,7 @@ from tersely.support import jsontext
 
 
 def read_text(path: Path) -> str:
-    """The text of a file, or an empty one if it can't be read."""
+    """Return the text of a file, or "" if it can't be read."""
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
@@ -16,24 +16,24 @@ def read_text(path: Path) -> str:
 
 
 def read_settings(*paths: Path) -> Json:
-    """The top-level keys of some JSON or TOML files, the later over the earlier."""
+    """Merge the top-level keys of JSON or TOML files. Later files win, and unreadable ones are skipped."""
     merged: Json = {}
     for path in paths:
         text = read_text(path)
         try:
             merged |= tomllib.loads(text) if path.suffix == ".toml" else jsontext.parse(text, comments=True)
-        except ValueError:  # missing, or the host's to complain about
+        except ValueError:  # missing or invalid; the host reports that itself
             continue
     return merged
 
 
 def last_rows(path: str, size: int) -> list[bytes]:
-    """The whole lines in the last `size` bytes of a transcript, newest first."""
+    """Return the whole lines in the last `size` bytes of a transcript, newest first."""
     start = max(0, Path(path).stat().st_size - size)
     with open(path, "rb") as file:
         file.seek(start)
         rows = file.read().split(b"\n")
     rows.pop()  # empty, or still being written
-    if start and rows:
+    if start > 0 and rows:
         rows.pop(0)  # may have begun before `start`
     return list(reversed(rows))

@@ -36,7 +36,7 @@ def assign_host(run: Run, source: Path, format_name: str, env: Env) -> None:
         if source.resolve().is_relative_to(folder):
             run.host = host.name
             for call in run.calls:
-                call.steps = [replace(step, call=host.known_call(step.call)) for step in call.steps]
+                call.steps = [replace(step, call=host.translate_call(step.call)) for step in call.steps]
             return
 
 

@@ -13,16 +13,16 @@ from tersely.support.errors import HostError, TerselyError
 
 FILE = "enrolled.json"
 VERSION = 1
-_JUST_NOW = 60  # seconds
+_RECENT_SECONDS = 60
 _WORD = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s;&|<>()"'])+"""  # of a shell, with its quotes
 _REDIRECTED = re.compile(rf"(?:>|\btee(?: +-\S+)* )[ \t]*({_WORD})")  # > FILE, >> FILE or tee -a FILE
 _EDITED_IN_PLACE = re.compile(rf"\b(?:sed|perl)(?= [^\n]*?-\w*i)((?: +{_WORD})+)")  # all the arguments of sed -i
-_ENTERED = re.compile(rf"\bcd +({_WORD})")
+_CD_TARGET = re.compile(rf"\bcd +({_WORD})")
 _PATCHED = re.compile(r"(?m)^\*\*\* (?:Add File|Update File|Move to): (.+?)\s*$")  # apply_patch, run by a shell
 
 
 def enrolled(home: str) -> list[str]:
-    """The real path of each enrolled file."""
+    """Return the real path of each enrolled file."""
     path = os.path.join(home, FILE)
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -37,7 +37,7 @@ def enrolled(home: str) -> list[str]:
 
 
 def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
-    """Run Zip-on-Write on each enrolled file that a call wrote. Returns what the agent must be told."""
+    """Run Zip-on-Write on each enrolled skill that this tool call wrote. Return a notice for the agent, or ""."""
     if not (tool.kind.changes_file or tool.kind.runs_commands):
         return ""
     try:
@@ -47,15 +47,16 @@ def update_edited(home: str, tool: Tool, cwd: str, env: Env) -> str:
     if tool.kind.changes_file:
         written = {os.path.realpath(os.path.join(cwd, path)) for path in tool.paths}
     else:
-        skills = [skill for skill in skills if os.path.getmtime(skill) > time.time() - _JUST_NOW]
-        written = _written_by(tool.command, cwd, env) if skills else set()
-    notices = [_update(skill, home) for skill in skills if skill in written]
-    return "\n".join(filter(None, notices))
+        # Parsing a command only guesses what it wrote, so also require that the file has just changed.
+        skills = [skill for skill in skills if os.path.getmtime(skill) > time.time() - _RECENT_SECONDS]
+        written = _paths_written_by(tool.command, cwd, env) if skills else set()
+    notices = [_update_skill(skill, home) for skill in skills if skill in written]
+    return "\n".join(notice for notice in notices if notice)
 
 
-def _written_by(command: str, cwd: str, env: Env) -> set[str]:
-    """The real paths of the files that a shell command may write, from any folder that it enters."""
-    entered = [os.path.join(cwd, _expanded(word, env)) for word in _ENTERED.findall(command)]
+def _paths_written_by(command: str, cwd: str, env: Env) -> set[str]:
+    """Return the real paths of the files that a shell command may write, from any folder that it enters."""
+    entered = [os.path.join(cwd, _expand_word(word, env)) for word in _CD_TARGET.findall(command)]
     names = _names_written_by(command, env)
     written: set[str] = set()
     for folder in [cwd, *entered]:
@@ -64,15 +65,15 @@ def _written_by(command: str, cwd: str, env: Env) -> set[str]:
 
 
 def _names_written_by(command: str, env: Env) -> list[str]:
-    """The files that a command redirects to, edits in place or patches. `cat` and `git checkout` only name theirs."""
+    """Return the file names that a shell command redirects to, edits in place or patches."""
     words = _REDIRECTED.findall(command)
     for arguments in _EDITED_IN_PLACE.findall(command):
         words += re.findall(_WORD, arguments)
-    return [_expanded(word, env) for word in words] + _PATCHED.findall(command)
+    return [_expand_word(word, env) for word in words] + _PATCHED.findall(command)
 
 
-def _expanded(word: str, env: Env) -> str:
-    """A word as the shell would take it: with no quotes, and with its variables and `~/` filled in."""
+def _expand_word(word: str, env: Env) -> str:
+    """Remove a shell word's quotes, and expand its variables and a leading `~/`."""
     unquoted = re.sub("[\"']", "", word)
     text = Template(unquoted).safe_substitute(env)
     if text.startswith("~/"):
@@ -80,9 +81,10 @@ def _expanded(word: str, env: Env) -> str:
     return text
 
 
-def _update(skill: str, home: str) -> str:
-    """Run Zip-on-Write on one file. Returns what the agent must be told, if anything."""
-    skills = import_module("tersely.skills")  # it would double the resident's memory, and few users enrol a skill
+def _update_skill(skill: str, home: str) -> str:
+    """Run Zip-on-Write on one file. Return a notice for the agent, or "" if the file needed no change."""
+    # Imported late: it would double the resident's memory, and few users enrol a skill.
+    skills = import_module("tersely.skills")
     try:
         written = skills.update_skill(skill, home=home).report.written
     except TerselyError as error:

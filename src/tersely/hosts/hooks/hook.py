@@ -20,18 +20,21 @@ from tersely.support.settings import Settings
 
 __all__ = ["HookRequest", "answer", "undelivered"]
 
-_SHORTEST_TASK = 20  # characters; "go on" describes no task
+_MIN_TASK_CHARS = 20  # characters; "go on" describes no task
 
 log = logging.getLogger("tersely")
 
 
 def answer(request: HookRequest, sessions: Sessions) -> Json:
-    """The reply to the host, where {} leaves all as it is. The caller treats an exception in the same way."""
-    return host_named(request.host).blocking_reply(request) or _Hook(request, sessions).answer()
+    """Handle one request and return the host's reply. {} leaves the host's result unchanged."""
+    blocking_reply = host_named(request.host).blocking_reply(request)
+    if blocking_reply:
+        return blocking_reply
+    return _Hook(request, sessions).answer()
 
 
 def undelivered(request: HookRequest, sessions: Sessions) -> None:
-    """Forget a reply that the host gave up waiting for, so that nothing points to text which the agent never got."""
+    """Undo a reply that the host stopped waiting for, so that no later marker points to text the agent never got."""
     _Hook(request, sessions).forget()
 
 
@@ -47,33 +50,34 @@ class _Hook:
     def answer(self) -> Json:
         """Handle each event, and reply with the answer to the last."""
         answer = Answer()
-        for event in self._events():
+        for event in self._read_events():
             answer = self._handle(event)
         return self._host.reply(self._request, answer)
 
     def forget(self) -> None:
-        """Have the session of each result forget what is in its context."""
-        for event in self._events():
+        """Make each tool result's session stop assuming that earlier results are in the agent's context."""
+        for event in self._read_events():
             if isinstance(event, ToolResult):
                 with self._open_session(event.agent) as session:
                     session.forget(compacted=False)
 
-    def _events(self) -> list[Event]:
-        """What the request means to us. Nothing, if we are switched off or another hook of ours will answer."""
+    def _read_events(self) -> list[Event]:
+        """Translate the request into events. Return none if tersely is off or another of its hooks will answer."""
         if self._settings.off or self._is_duplicate_hook():
             return []
         events = list(self._host.read(self._request))
         for event in events:
             if isinstance(event, ToolResult):
-                event.call = self._host.known_call(event.call)
+                event.call = self._host.translate_call(event.call)
         return events
 
     def _is_duplicate_hook(self) -> bool:
-        """Whether this is a project's hook and the user has one too. Both would compress each result twice."""
+        """Return whether this is a project's hook and the user has one too. Both would compress each result twice."""
         if "--project" not in self._request.options or PROBING in self._request.env:
             return False
         text = read_text(self._host.user_folder(self._request.env) / self._host.hook_file)
-        return starts_hook(text, self._host.name) or f"tersely hook {self._host.name}" in text
+        is_registered_by_hand = f"tersely hook {self._host.name}" in text
+        return starts_hook(text, self._host.name) or is_registered_by_hand
 
     def _handle(self, event: Event) -> Answer:
         """Pass an event to its session, and update any enrolled skill that its call has edited."""
@@ -81,15 +85,16 @@ class _Hook:
         if not self._host.is_proxied(self._request.env):
             with self._open_session(event.agent) as session:
                 _record_event_details(session, event)
-                answer = self._apply(session, event)
+                answer = self._dispatch(session, event)
         notices = [answer.notice]
         if isinstance(event, ToolResult):
             tool = describe(event.call)
             notices.append(update_edited(self._settings.home, tool, event.agent.cwd, self._request.env))
-        return replace(answer, notice="\n".join(filter(None, notices)), ageing=self._settings.ages)
+        joined = "\n".join(notice for notice in notices if notice)
+        return replace(answer, notice=joined, ageing=self._settings.ages)
 
-    def _apply(self, session: Session, event: Event) -> Answer:
-        """Do in the session what this kind of event asks for."""
+    def _dispatch(self, session: Session, event: Event) -> Answer:
+        """Apply the event to the session, according to its type."""
         match event:
             case ToolResult():
                 return _compress(session, event)
@@ -105,9 +110,10 @@ class _Hook:
 
     def _close_session(self, session: Session, agent: Agent) -> None:
         """Close the session, in another process if that may be slow."""
-        if self._settings.model or self._settings.pool:  # either may take longer than a host waits
+        # Closing calls the model and the shared pool, if configured. Either may take longer than a host waits.
+        if self._settings.model or self._settings.pool:
             session.suspend()
-            start_detached("tersely.hosts.hooks.finish", self._key(agent), agent.project, env=self._request.env)
+            start_detached("tersely.hosts.hooks.finish", self._session_key(agent), agent.project, env=self._request.env)
         else:
             session.close(wait=False)
 
@@ -115,18 +121,18 @@ class _Hook:
     def _open_session(self, agent: Agent) -> Iterator[Session]:
         """Open the agent's session, and log any fault that it has met."""
         program = self._host.command_in_markers(self._program())
-        key = self._key(agent)
+        key = self._session_key(agent)
         with self._sessions.open(key, settings=self._settings, project=agent.project, program=program) as session:
             yield session
             if session.fault:
                 log.warning("%s", self._host.name, exc_info=session.fault)
 
-    def _key(self, agent: Agent) -> str:
-        """The name under which the agent's session is stored."""
+    def _session_key(self, agent: Agent) -> str:
+        """Return the name under which the agent's session is stored."""
         return f"{self._host.name}:{agent.session}:{agent.subagent}"
 
     def _program(self) -> str:
-        """How markers spell our command. `init` passes it where plain `tersely` would not be found."""
+        """Return how recall markers spell the command: the `--program` option from `init`, or plain `tersely`."""
         for option in self._request.options:
             if option.startswith("--program="):
                 return option.removeprefix("--program=")
@@ -134,8 +140,8 @@ class _Hook:
 
 
 def _record_event_details(session: Session, event: Event) -> None:
-    """Tell the session what comes with any event: a loss of context, the transcript's path and the usage."""
-    if not event.in_step:
+    """Record what any event may carry: a possible loss of context, the transcript's path and token usage."""
+    if not event.in_step:  # the user may have rewound the conversation
         session.forget(compacted=False)
     if event.agent.transcript:
         session.record_transcript(event.agent.transcript)
@@ -145,7 +151,7 @@ def _record_event_details(session: Session, event: Event) -> None:
 
 def _record_prompt(session: Session, prompt: str) -> None:
     """Note a prompt, and make it the session's task unless it is too short to replace an earlier one."""
-    if len(prompt) > _SHORTEST_TASK or not session.task:
+    if len(prompt) > _MIN_TASK_CHARS or not session.task:
         session.task = prompt
     session.note(prompt)
 
@@ -165,13 +171,13 @@ def _compress(session: Session, result: ToolResult) -> Answer:
 
 
 def _age_history(session: Session, history: History) -> Answer:
-    """Work out which old results in a history give way to digests."""
+    """Age a history, and return the digests that the host should put in place of old results."""
     options = Options(
         model=history.model,
         cache_ttl=history.cache_ttl,
         idle=history.idle,
         cold_only=history.cold_only or not session.settings.ages_warm,
-        first_sight=False,
+        first_sight=False,  # the hook has already compressed each new result
         breakpoints=0,
     )
     prepared = session.revise(history.messages, options)

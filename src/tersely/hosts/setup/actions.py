@@ -15,16 +15,16 @@ from tersely.support.settings import Settings
 
 
 def install(plan: InstallPlan, *, allow: bool, dry_run: bool) -> list[Change]:
-    """Put tersely into a host, once the hook has proved that it works."""
+    """Install tersely into a host after testing the hook, and return the changes. `allow` adds the allow rules."""
     _check_scope(plan)
-    found = changes.changes_to_install(plan, allow=allow)
+    planned = changes.changes_to_install(plan, allow=allow)
     if not dry_run:
-        _try_hook(plan)
-        changes.apply(found, plan)
-    return found
+        _check_hook_works(plan)
+        changes.apply(planned, plan)
+    return planned
 
 
-def _try_hook(plan: InstallPlan) -> None:
+def _check_hook_works(plan: InstallPlan) -> None:
     """Raise HostError unless the hook that is about to be registered compresses a sample."""
     try:
         with Probe(plan.host, plan.site.program) as probe:
@@ -40,21 +40,21 @@ def _try_hook(plan: InstallPlan) -> None:
 def uninstall(plan: InstallPlan, *, dry_run: bool) -> list[Change]:
     """Take tersely out of a host, and return the changes."""
     _check_scope(plan)
-    found = changes.changes_to_uninstall(plan)
+    planned = changes.changes_to_uninstall(plan)
     if not dry_run:
-        changes.apply(found, plan)
-    return found
+        changes.apply(planned, plan)
+    return planned
 
 
 def _check_scope(plan: InstallPlan) -> None:
     """Raise HostError if `--project` was given where it would change the user's own settings."""
-    if is_users_own(plan):
+    if overlaps_user_settings(plan):
         folder = plan.site.folder
         raise HostError(f"{folder} holds the user's own settings; run this in a project, or without --project")
 
 
-def is_users_own(plan: InstallPlan) -> bool:
-    """Whether a project's plan would write where the user's settings are, as it would in the home folder."""
+def overlaps_user_settings(plan: InstallPlan) -> bool:
+    """Return whether a project installation would write to the user's settings, as it does in the home folder."""
     return plan.site.for_project and plan.host.user_folder(plan.site.env).resolve() == plan.site.folder.resolve()
 
 
@@ -83,10 +83,10 @@ def unenrol(paths: list[str]) -> list[str]:
 
 
 def _skill_file(path: str) -> str:
-    """The real path of a file, or of a folder's SKILL.md."""
+    """Return the real path of a file, or of a folder's SKILL.md."""
     return os.path.realpath(Path(path, "SKILL.md") if os.path.isdir(path) else path)
 
 
 def _save_enrolled(skills: set[str]) -> None:
     text = json.dumps({"version": enrolled.VERSION, "skills": sorted(skills)})
-    changes.write_at_home(Path(Settings().home, enrolled.FILE), text)
+    changes.write_private_file(Path(Settings().home, enrolled.FILE), text)

@@ -35,25 +35,30 @@ class Change:
 
 
 def changes_to_install(plan: InstallPlan, *, allow: bool = True) -> list[Change]:
-    """The changes that put tersely in, or bring an earlier installation up to date. `allow` adds the allow rules."""
+    """Return the changes that put tersely in, or bring an earlier installation up to date.
+
+    `allow` adds the allow rules.
+    """
     changes = []
     for path, text in plan.files.items():
         old = read(path)
         if old and SIGNATURE not in old:
             raise HostError(f"{path} is not tersely's own; move it away and try again")
         declined = path == plan.policy and not allow
-        changes.append(Change(path, old, None if declined else text))
+        new = None if declined else text  # None deletes the file, or leaves it absent
+        changes.append(Change(path, old, new))
     if plan.settings:
         current = read(plan.settings)
         backup = backup_path(plan.settings)
-        original = read(backup) if registered_hooks(plan) else current  # the settings as they were without us
+        # `original` is the settings before the first `init`. A second `init` must not overwrite that backup.
+        original = read(backup) if registered_hooks(plan) else current
         changes.append(Change(backup, read(backup), original, backup=True))
         changes.append(Change(plan.settings, current, _with_tersely(plan, current, original, allow=allow)))
     return [change for change in changes if change.old != change.new]
 
 
 def changes_to_uninstall(plan: InstallPlan) -> list[Change]:
-    """The changes that take out what any release of `init` put in."""
+    """Return the changes that take out what any release of `init` put in."""
     our_files = [path for path in plan.files if SIGNATURE in (read(path) or "")]
     changes = [Change(path, read(path), None) for path in our_files]
     if not plan.settings:
@@ -61,10 +66,10 @@ def changes_to_uninstall(plan: InstallPlan) -> list[Change]:
     current = read(plan.settings)
     backup = backup_path(plan.settings)
     original = read(backup)
-    if current and (registered_hooks(plan) or our_files):
+    if current and (registered_hooks(plan) or our_files):  # tersely is installed here
         restored = _restore_settings(plan, current, original)
         if restored != current:
-            changes.insert(0, Change(plan.settings, current, restored))
+            changes.insert(0, Change(plan.settings, current, restored))  # unregister before deleting any file
     if original is not None:
         changes.append(Change(backup, original, None, backup=True))
     return changes
@@ -78,25 +83,26 @@ def _restore_settings(plan: InstallPlan, current: str, original: str | None) -> 
     cleaned = _without_tersely(plan, current, original)
     if cleaned == current:
         return current
+    # To detect the user's edits, replay the install on the original and compare both without tersely's entries.
     has_our_rule = any(is_our_rule(rule) for rule in allow_rules_in(plan, current))
-    as_init_left_them = _with_tersely(plan, original, original, allow=has_our_rule)
-    is_untouched = cleaned == _without_tersely(plan, as_init_left_them, original)
+    as_installed = _with_tersely(plan, original, original, allow=has_our_rule)
+    is_untouched = cleaned == _without_tersely(plan, as_installed, original)
     return original if is_untouched else cleaned
 
 
 def registered_hooks(plan: InstallPlan) -> list[RegisteredHook]:
-    """Our hooks in the plan's settings file."""
+    """Return tersely's hooks in the plan's settings file."""
     return _tersely_hooks_in(plan, read(plan.settings)) if plan.settings else []
 
 
 def backup_path(settings: Path) -> Path:
-    """Where the copy of a settings file goes: into our owner-only folder, since settings may hold keys."""
+    """Return the path of a settings file's backup. It is in tersely's private folder, since settings may hold keys."""
     name = hashlib.sha256(os.fsencode(settings.resolve())).hexdigest()[:12]
     return Path(Settings().home, "backups", f"{name}-{settings.name}")
 
 
 def read(path: Path) -> str | None:
-    """The exact text of a file, or None if there is none."""
+    """Return the exact text of a file, or None if there is none."""
     try:
         return path.read_bytes().decode()
     except FileNotFoundError:
@@ -106,9 +112,9 @@ def read(path: Path) -> str | None:
 
 
 def _parse(plan: InstallPlan, text: str | None) -> Json:
-    """Parse the settings. Raises HostError if they aren't JSON, or have something else where we add to a list."""
+    """Parse the settings. Raise HostError if they aren't JSON, or if a key that tersely appends to is not a list."""
     try:
-        data = jsontext.parse(_or_empty(text), comments=plan.host.settings_have_comments)
+        data = jsontext.parse(_or_empty_object(text), comments=plan.host.settings_have_comments)
     except (ValueError, RecursionError) as error:
         raise HostError(f"{plan.settings} is not valid JSON, so it was left alone: {error}") from None
     our_lists = [("hooks", event) for event in plan.hooks]
@@ -121,27 +127,33 @@ def _parse(plan: InstallPlan, text: str | None) -> Json:
     return data
 
 
-def _or_empty(text: str | None) -> str:
-    """The text of the settings, or an empty object in place of a missing or blank file."""
+def _or_empty_object(text: str | None) -> str:
+    """Return the text of the settings, or an empty object in place of a missing or blank file."""
     is_blank = not (text or "").strip("\ufeff \t\r\n")
     return _EMPTY if text is None or is_blank else text
 
 
 def _tersely_hooks_in(plan: InstallPlan, text: str | None) -> list[RegisteredHook]:
-    """Our hooks in this text of the settings."""
+    """Return tersely's hooks in the text of a settings file."""
     hooks: list[RegisteredHook] = []
     for event, groups in _parse(plan, text).get("hooks", {}).items():
         hooks += _hooks_for(event, groups)
-    return [hook for hook in hooks if starts_hook("\n".join(strings(hook.entry)), plan.host.name)]
+    return [hook for hook in hooks if _is_tersely_hook(hook, plan.host.name)]
+
+
+def _is_tersely_hook(hook: RegisteredHook, host_name: str) -> bool:
+    """Return whether a hook's command or arguments start tersely for this host."""
+    entry_text = "\n".join(strings(hook.entry))
+    return starts_hook(entry_text, host_name)
 
 
 def _hooks_for(event: str, groups: object) -> Iterator[RegisteredHook]:
-    """Everyone's hooks in the groups of one event. What has another shape is passed over."""
+    """Yield every hook, tersely's or not, in one event's groups. Malformed entries are skipped."""
     for index, group in enumerate(_as_list(groups)):
         entries = _as_list(group.get("hooks")) if isinstance(group, dict) else []
-        for place, entry in enumerate(entries):
+        for position, entry in enumerate(entries):
             if isinstance(entry, dict):
-                yield RegisteredHook(event, index, place, entry, alone=len(entries) == 1)
+                yield RegisteredHook(event, index, position, entry, is_alone_in_group=len(entries) == 1)
 
 
 def _as_list(value: object) -> list[object]:
@@ -149,7 +161,7 @@ def _as_list(value: object) -> list[object]:
 
 
 def allow_rules_in(plan: InstallPlan, text: str | None) -> list[object]:
-    """All the allow rules in the settings. Empty for a host that takes none from us."""
+    """Return all entries of `permissions.allow` in the settings, or [] if this host gets no allow rules."""
     if not plan.rules:
         return []
     section, name = RULE_KEYS
@@ -157,10 +169,13 @@ def allow_rules_in(plan: InstallPlan, text: str | None) -> list[object]:
 
 
 def _with_tersely(plan: InstallPlan, current: str | None, original: str | None, *, allow: bool) -> str:
-    """The settings with the plan's hooks, and with its allow rules if `allow`. The user's original rules stay."""
-    text = _with_hooks(plan, _or_empty(current))
+    """Return the `current` settings with the plan's hooks added, and its allow rules too if `allow`.
+
+    Allow rules from an earlier `init` are removed, unless they are in `original`, the user's settings before tersely.
+    """
+    text = _with_hooks(plan, _or_empty_object(current))
     wanted = plan.rules if allow else []
-    text = _without_rules(plan, text, spared=[*allow_rules_in(plan, original), *wanted])
+    text = _without_rules(plan, text, keep=[*allow_rules_in(plan, original), *wanted])
     for rule in wanted:
         if rule not in allow_rules_in(plan, text):
             text = jsontext.append(text, RULE_KEYS, rule)
@@ -168,7 +183,7 @@ def _with_tersely(plan: InstallPlan, current: str | None, original: str | None, 
 
 
 def _with_hooks(plan: InstallPlan, text: str) -> str:
-    """The settings with the plan's hooks, in place of any others of ours."""
+    """Return the settings with the plan's hooks, which replace any earlier tersely hooks."""
     present = _tersely_hooks_in(plan, text)
     entries = {hook.event: hook.entry for hook in present}
     if len(present) == len(plan.hooks) and entries == plan.hooks:
@@ -180,25 +195,25 @@ def _with_hooks(plan: InstallPlan, text: str) -> str:
 
 
 def _without_tersely(plan: InstallPlan, text: str, original: str | None) -> str:
-    """The settings without our hooks, and without those of our allow rules that the user didn't have before."""
-    text = _without_rules(plan, text, spared=allow_rules_in(plan, original))
+    """Return the settings without tersely's hooks and allow rules. Rules that were in `original` are kept."""
+    text = _without_rules(plan, text, keep=allow_rules_in(plan, original))
     return _without_hooks(plan, text)
 
 
 def _without_hooks(plan: InstallPlan, text: str) -> str:
-    """The settings without our hooks, and without each group that held nothing else."""
+    """Return the settings without tersely's hooks. A group that held only such a hook is removed too."""
     for hook in reversed(_tersely_hooks_in(plan, text)):  # from the end, so that the positions hold
-        group = ("hooks", hook.event, hook.group)
-        entry = (*group, "hooks", hook.place)
-        text = jsontext.remove(text, group if hook.alone else entry)
+        group_path = ("hooks", hook.event, hook.group)
+        entry_path = (*group_path, "hooks", hook.position)
+        text = jsontext.remove(text, group_path if hook.is_alone_in_group else entry_path)
     return text
 
 
-def _without_rules(plan: InstallPlan, text: str, *, spared: list[object]) -> str:
-    """The settings without our allow rules, but for the spared ones."""
+def _without_rules(plan: InstallPlan, text: str, *, keep: list[object]) -> str:
+    """Return the settings without tersely's allow rules, except those in `keep`."""
     numbered = list(enumerate(allow_rules_in(plan, text)))
     for index, rule in reversed(numbered):  # from the end, so that the positions hold
-        if is_our_rule(rule) and rule not in spared:
+        if is_our_rule(rule) and rule not in keep:
             text = jsontext.remove(text, (*RULE_KEYS, index))
     return text
 
@@ -212,7 +227,7 @@ def apply(changes: list[Change], plan: InstallPlan) -> None:
         if change.new is None:
             _delete(change.path, plan.site.folder)
         elif change.backup:
-            write_at_home(change.path, change.new)
+            write_private_file(change.path, change.new)
         else:
             change.path.resolve().parent.mkdir(parents=True, exist_ok=True)
             write_atomic(change.path, change.new)
@@ -227,8 +242,8 @@ def _delete(path: Path, top: Path) -> None:
                 folder.rmdir()  # only if it is empty
 
 
-def write_at_home(path: Path, text: str) -> None:
-    """Write a file in our home folder, for the owner alone."""
+def write_private_file(path: Path, text: str) -> None:
+    """Write a file that only the user can read, creating tersely's home and the file's folder if needed."""
     for folder in Path(Settings().home), path.parent:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     write_atomic(path, text, private=True)

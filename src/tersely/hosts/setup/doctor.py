@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tersely.catalog.host import SIGNATURE, Diagnosis, Host, Status
 from tersely.catalog.reading import read_text
 from tersely.hosts.setup import changes, launch
-from tersely.hosts.setup.actions import is_users_own
-from tersely.hosts.setup.health import own_findings
+from tersely.hosts.setup.actions import overlaps_user_settings
+from tersely.hosts.setup.health import check_tersely
 from tersely.hosts.setup.installed import OLDEST_NODE, usable_node, version_of
 from tersely.hosts.setup.plan import InstallPlan, argv_in, plan_for
 from tersely.hosts.setup.probe import Probe
@@ -16,7 +16,7 @@ from tersely.messages.parts import Json
 from tersely.support.errors import HostError, TerselyError
 from tersely.support.settings import Settings
 
-_PROOF = "compressed a sample, kept its error and recalled the original"
+_PASSED = "compressed a sample, kept its error and recalled the original"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class InstalledHooks:
 
 def examine(hosts: list[str]) -> Iterator[Section]:
     """Check tersely itself, and then each of its installations in these hosts."""
-    yield Section("tersely", list(own_findings()))
+    yield Section("tersely", list(check_tersely()))
     installations = list(_installations(hosts))
     for plan in installations:
         scope = "project" if plan.site.for_project else "user"
@@ -47,23 +47,23 @@ def examine(hosts: list[str]) -> Iterator[Section]:
 
 
 def _installations(hosts: list[str]) -> Iterator[InstallPlan]:
-    """The plan of each installation that exists in these hosts, for the user or for this project."""
+    """Yield the plan of each installation that exists in these hosts, for the user or for this project."""
     for host in hosts:
         for project in (False, True):
             plan = plan_for(host, project=project)
-            if is_present(plan) and not is_users_own(plan):
+            if is_present(plan) and not overlaps_user_settings(plan):
                 yield plan
 
 
 def is_present(plan: InstallPlan) -> bool:
-    """Whether any hook or file of this plan is installed."""
+    """Return whether any hook or file of this plan is installed."""
     if plan.settings and launch.starts_hook(read_text(plan.settings), plan.host.name):
         return True
     return any(SIGNATURE in read_text(path) for path in plan.files)
 
 
 def describe_coverage(plan: InstallPlan) -> Iterator[Diagnosis]:
-    """Say what this host, in this version and with these settings, will and won't get."""
+    """Yield what tersely can and can't do in this host, given its version and settings."""
     yield from _check_version(plan.host)
     try:
         ageing = Settings().ages
@@ -80,29 +80,29 @@ def _check_version(host: Host) -> Iterator[Diagnosis]:
     tested = " and ".join(host.tested)
     if version in host.tested:
         yield Diagnosis(Status.OK, f"version {version} is the one that tersely is tested with")
-    elif _numbers(version) < _numbers(host.tested[0]):
+    elif _version_numbers(version) < _version_numbers(host.tested[0]):
         yield Diagnosis(Status.WARNING, f"version {version} is older than {tested}, and may not offer all that follows")
     else:
         yield Diagnosis(Status.OK, f"version {version} is installed; tersely is tested with {tested}")
 
 
-def _numbers(version: str) -> list[int]:
-    """A version as numbers that compare: "1.2.3-beta" gives [1, 2, 3]."""
+def _version_numbers(version: str) -> list[int]:
+    """Split a version into numbers for comparison: "1.2.3-beta" gives [1, 2, 3]."""
     release, _, _ = version.partition("-")
     return [int(part) for part in release.split(".") if part.isdecimal()]
 
 
 def _check_installation(plan: InstallPlan) -> Iterator[Diagnosis]:
-    """Prove an installation's routes, and say what it lacks and what the host will get."""
+    """Test one installation's hooks, then report outdated files, missing allow rules and what is covered."""
     option = " --project" if plan.site.for_project else ""
     remedy = f"run `tersely init {plan.host.name}{option}` again"
     try:
-        routes = _registered_routes(plan)
-        matching = _plan_that_gives(routes, plan)
+        installed = _read_installed_hooks(plan)
+        matching = _find_matching_plan(installed, plan)
         # A cloned repository can register anything, so of a project's hooks we run only what we would write.
         if plan.site.for_project and not matching:
             raise HostError("the hook is not the one that this tersely would register, so it was not run")
-        yield from _prove_routes(matching or plan, routes)
+        yield from _test_hooks(matching or plan, installed)
     except HostError as error:
         yield Diagnosis(Status.PROBLEM, f"{error}; {remedy}")
         return
@@ -113,12 +113,12 @@ def _check_installation(plan: InstallPlan) -> Iterator[Diagnosis]:
 
 
 def _has_outdated_file(plan: InstallPlan) -> bool:
-    """Whether an installed file differs from what `init` would write now."""
+    """Return whether an installed file differs from what `init` would write now."""
     return any(path.exists() and changes.read(path) != text for path, text in plan.files.items())
 
 
-def _registered_routes(plan: InstallPlan) -> InstalledHooks:
-    """Read the routes from the installed files. Raises HostError if one is missing or damaged."""
+def _read_installed_hooks(plan: InstallPlan) -> InstalledHooks:
+    """Read the hooks and plugin commands from the installed files. Raise HostError if one is missing or damaged."""
     hooks = changes.registered_hooks(plan)
     hooked_events = {hook.event for hook in hooks}
     missing = [f"the hook for {event}" for event in plan.hooks if event not in hooked_events]
@@ -128,47 +128,48 @@ def _registered_routes(plan: InstallPlan) -> InstalledHooks:
     plugins = [argv_in(read_text(path)) for path in plan.scripts]
     if not all(plugins):
         raise HostError("the plugin is damaged")
-    one_for_each_command = {_command(hook.entry): hook.entry for hook in hooks}
-    return InstalledHooks(list(one_for_each_command.values()), plugins)
+    # Most events share one command, which needs testing only once.
+    entry_by_command = {_command_key(hook.entry): hook.entry for hook in hooks}
+    return InstalledHooks(list(entry_by_command.values()), plugins)
 
 
-def _command(entry: Json) -> str:
-    """What a hook's entry runs, as a text to compare."""
+def _command_key(entry: Json) -> str:
+    """Return a hook entry's command and arguments as one string, for comparing entries."""
     return repr([entry.get("command"), entry.get("args")])
 
 
-def _plan_that_gives(routes: InstalledHooks, plan: InstallPlan) -> InstallPlan | None:
+def _find_matching_plan(installed: InstalledHooks, plan: InstallPlan) -> InstallPlan | None:
     """Return the plan that would register exactly these commands, or None if this installation didn't write them.
 
     `init` spells the program either `tersely` or with its full path, so both are tried.
     """
     for program in ("tersely", launch.full_program()):
         candidate = plan_for(plan.host.name, project=plan.site.for_project, program=program)
-        commands = {_command(entry) for entry in candidate.hooks.values()}
-        same_hooks = all(_command(entry) in commands for entry in routes.entries)
-        same_plugins = all(argv == candidate.argv for argv in routes.plugins)
+        commands = {_command_key(entry) for entry in candidate.hooks.values()}
+        same_hooks = all(_command_key(entry) in commands for entry in installed.entries)
+        same_plugins = all(argv == candidate.argv for argv in installed.plugins)
         if same_hooks and same_plugins:
             return candidate
     return None
 
 
-def _prove_routes(plan: InstallPlan, routes: InstalledHooks) -> Iterator[Diagnosis]:
-    """Run a sample through each route. Raises HostError at the first that fails."""
+def _test_hooks(plan: InstallPlan, installed: InstalledHooks) -> Iterator[Diagnosis]:
+    """Run a sample through each installed hook and plugin. Raise HostError at the first that fails."""
     wants_resident = os.environ.get("TERSELY_RESIDENT") != "0"
     with Probe(plan.host, plan.site.program, with_resident=wants_resident) as probe:
-        for entry in routes.entries:
+        for entry in installed.entries:
             probe.check_command_hook(entry)
-            yield Diagnosis(Status.OK, f"the registered hook {_PROOF}")
-        for argv in routes.plugins:
+            yield Diagnosis(Status.OK, f"the registered hook {_PASSED}")
+        for argv in installed.plugins:
             probe.check_plugin_command(argv)
             probe.check_ageing(argv)
-            yield Diagnosis(Status.OK, f"the plugin's command {_PROOF}, and aged a made-up history")
-        yield from _prove_scripts(plan, probe)
+            yield Diagnosis(Status.OK, f"the plugin's command {_PASSED}, and aged a made-up history")
+        yield from _test_plugin_scripts(plan, probe)
         if wants_resident and not probe.has_started_resident():
             yield Diagnosis(Status.WARNING, "no resident could be started, so each hook does the work itself, slowly")
 
 
-def _prove_scripts(plan: InstallPlan, probe: Probe) -> Iterator[Diagnosis]:
+def _test_plugin_scripts(plan: InstallPlan, probe: Probe) -> Iterator[Diagnosis]:
     """Run a sample through each installed plugin's JavaScript, or say why that was not done."""
     not_run = "the plugin's JavaScript was not run"
     for path in plan.scripts:
@@ -177,7 +178,7 @@ def _prove_scripts(plan: InstallPlan, probe: Probe) -> Iterator[Diagnosis]:
             yield Diagnosis(Status.WARNING, f"{not_run}, because it is not what this tersely would write")
         elif node := usable_node():
             probe.check_plugin_script(node, source)
-            yield Diagnosis(Status.OK, f"the plugin, loaded under Node by a stand-in for {plan.host.title}, {_PROOF}")
+            yield Diagnosis(Status.OK, f"the plugin, loaded under Node by a stand-in for {plan.host.title}, {_PASSED}")
         else:
             yield Diagnosis(Status.WARNING, f"{not_run}, because the PATH has no Node {OLDEST_NODE} or later")
 

@@ -16,8 +16,8 @@ from tersely.support.errors import TerselyError
 from tersely.support.settings import Settings
 
 
-def own_findings() -> Iterator[Diagnosis]:
-    """Check all that doesn't depend on a host."""
+def check_tersely() -> Iterator[Diagnosis]:
+    """Check tersely's settings, home folder, log, resident, store and enrolled skills."""
     try:
         settings = Settings()
         skills = enrolled(settings.home)
@@ -36,7 +36,7 @@ def own_findings() -> Iterator[Diagnosis]:
 
 
 def _can_be_written(folder: Path) -> bool:
-    """Whether we may write in a folder, or make it if it doesn't exist yet."""
+    """Return whether we may write in a folder, or make it if it doesn't exist yet."""
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 
@@ -69,7 +69,7 @@ def _check_store(settings: Settings) -> Iterator[Diagnosis]:
     try:
         with closing(Store(settings.home, settings.pool)) as store:
             waiting = store.outbox.waiting()
-            reached, fault = store.outbox.latest()
+            last_reached, fault = store.outbox.latest()
     except TerselyError as error:
         yield Diagnosis(Status.PROBLEM, f"every result passes through unchanged: {error}")
         return
@@ -77,8 +77,8 @@ def _check_store(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis(
             Status.WARNING, f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}"
         )
-    elif settings.pool and reached:
-        yield Diagnosis(Status.OK, f"the shared pool was last reached on {_date_and_time(reached)}")
+    elif settings.pool and last_reached:
+        yield Diagnosis(Status.OK, f"the shared pool was last reached on {_date_and_time(last_reached)}")
 
 
 def _date_and_time(timestamp: float) -> str:

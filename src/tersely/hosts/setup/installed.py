@@ -17,26 +17,27 @@ _PACKAGE_DEPTH = 3  # a program lies at most this far inside its npm package
 
 
 def installed_hosts() -> list[str]:
-    """The hosts whose program is on the PATH, or that have a folder of settings."""
+    """Return the hosts whose program is on the PATH, or that have a folder of settings."""
     return [host.name for host in all_hosts() if shutil.which(host.name) or host.user_folder(os.environ).is_dir()]
 
 
 def version_of(name: str) -> str | None:
-    """The version of a host's program, read from its npm package or its path. None if neither tells."""
+    """Return the version of a host's program, read from its npm package or its path. None if neither tells."""
     found = shutil.which(name)
     if not found:
         return None
     program = Path(found).resolve()
     if "node_modules" in program.parts:
         return _package_version(program)
-    # Homebrew and Claude's installer put it behind the name. One before the name would be some other tool's.
-    _, _, behind_name = program.as_posix().partition(f"/{name}")
-    version = _VERSION.search(behind_name)
+    # Homebrew and Claude's installer use paths like .../claude/versions/2.1.0. A version earlier in the path would
+    # belong to another tool.
+    _, _, after_name = program.as_posix().partition(f"/{name}")
+    version = _VERSION.search(after_name)
     return version[0] if version else None
 
 
 def _package_version(program: Path) -> str | None:
-    """The version in the nearest package.json above a program."""
+    """Return the version in the nearest package.json above a program."""
     for folder in program.parents[:_PACKAGE_DEPTH]:
         try:
             return str(json.loads(read_text(folder / "package.json"))["version"])
@@ -46,7 +47,7 @@ def _package_version(program: Path) -> str | None:
 
 
 def usable_node() -> str | None:
-    """The path of Node, if the PATH has one that starts and is new enough for our plugins."""
+    """Return the path of Node, if the PATH has one that starts and is new enough for our plugins."""
     node = shutil.which("node")
     if not node or not os.path.isabs(node):  # Windows also looks in the working folder, which a clone fills
         return None

@@ -23,11 +23,11 @@ _HOOK_LINE = re.compile(r"(?m)^const HOOK = (?P<argv>\[.*\])\s*$")  # of a plugi
 class InstallPlan:
     host: Host
     site: InstallSite
-    argv: list[str]  # of the hook
+    argv: list[str]  # the command that starts the hook
     settings: Path | None
     hooks: dict[str, Json]  # by event
-    rules: list[str]  # that allow recalls, in the settings
-    policy: Path | None  # or the one of `files` that does
+    rules: list[str]  # entries of `permissions.allow` that allow recalls
+    policy: Path | None  # the file that allows recalls, for a host that takes no such entries
     files: dict[Path, str]
 
     @property
@@ -48,8 +48,9 @@ def plan_for(name: str, *, project: bool, program: str | None = None) -> Install
         env=os.environ,
     )
     argv = launch.hook_argv(name, site.program, project=project)
+    # The text of each file to write, by its path in the host's folder.
     texts = {_SKILL: read_packaged_file("skill.md").replace("{tersely}", site.program)}
-    texts |= {path: _script(parts, argv) for path, parts in host.scripts.items()}
+    texts |= {path: _build_plugin(parts, argv) for path, parts in host.scripts.items()}
     texts |= host.files(site)
     return InstallPlan(
         host=host,
@@ -64,23 +65,26 @@ def plan_for(name: str, *, project: bool, program: str | None = None) -> Install
 
 
 def is_our_rule(rule: object) -> bool:
-    """Whether an entry of `permissions.allow` is one that `init` writes."""
+    """Return whether an entry of `permissions.allow` is one that `init` writes."""
     return isinstance(rule, str) and bool(_OUR_RULE.fullmatch(rule))
 
 
 def read_packaged_file(name: str) -> str:
-    """The text of a file in `files/`."""
+    """Return the text of a file in `files/`."""
     return (files(__package__) / "files" / name).read_text(encoding="utf-8")
 
 
-def _script(parts: tuple[str, ...], argv: list[str]) -> str:
-    """Join a plugin's parts, as a host would take a second file for another plugin, and fill in the hook's command."""
+def _build_plugin(parts: tuple[str, ...], argv: list[str]) -> str:
+    """Concatenate a plugin's source files and fill in the hook's command.
+
+    It has to be one file, because a host would load a second one as another plugin.
+    """
     joined = "\n".join(read_packaged_file(part) for part in parts)
     return joined.replace("const HOOK = []", f"const HOOK = {json.dumps(argv)}", 1)
 
 
 def argv_in(script: str) -> list[str]:
-    """The command that one of our plugins starts. Empty if its line is missing or damaged."""
+    """Return the hook command in a plugin's source, or [] if that line is missing or damaged."""
     line = _HOOK_LINE.search(script)
     if not line:
         return []

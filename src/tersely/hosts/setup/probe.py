@@ -1,4 +1,4 @@
-"""Prove each route into a host: run it on a made-up failing install, in a scratch home, and recall the original."""
+"""Test a hook or plugin: run it on a made-up failing `pip install`, in a scratch home, and recall the original."""
 
 import json
 import os
@@ -27,7 +27,7 @@ _COLD_CACHE = {"idle": 86_400, "cache_ttl": 300, "cold_only": True}
 
 
 class Probe:
-    """A scratch home and project in which to try a host's routes. Each check raises HostError if its route fails.
+    """A scratch home and project in which to test a host's hooks. Each check raises HostError if it fails.
 
     `program` is how the hook's markers spell our command.
     """
@@ -85,11 +85,11 @@ class Probe:
         self._check_recall(digest, files[call_id])
 
     def has_started_resident(self) -> bool:
-        """Whether the checks so far have started a resident."""
+        """Return whether the checks so far have started a resident."""
         return bool(residents.running(self._home))
 
     def _environment(self, *, with_resident: bool) -> dict[str, str]:
-        """The user's environment, with our settings and the host's folders turned to the scratch folder."""
+        """Return the user's environment, with tersely's and the host's folders redirected to the scratch folder."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
         env |= {PROBING: "1", "TERSELY_HOME": self._home, "TERSELY_AGE": "1", "TERSELY_WAIT": str(_SECONDS / 2)}
         if not with_resident:
@@ -100,10 +100,10 @@ class Probe:
             env[self._host.project_variable] = str(self._project)
         return env
 
-    def _check_compressed(self, shown: str, route: str) -> None:
-        """Check that the sample has shrunk, has kept its error, and can be recalled."""
+    def _check_compressed(self, shown: str, subject: str) -> None:
+        """Check that the sample has shrunk, has kept its error, and can be recalled. `subject` is for the message."""
         if ERROR not in shown or len(shown) >= len(OUTPUT):
-            raise self._error_with_last_fault(f"{route} compressed nothing")
+            raise self._error_with_last_fault(f"{subject} compressed nothing")
         self._check_recall(shown, OUTPUT)
 
     def _check_recall(self, shown: str, original: str) -> None:
@@ -114,7 +114,7 @@ class Probe:
             raise HostError(f"`{self._program} show` did not return the original")
 
     def _error_with_last_fault(self, what: str) -> HostError:
-        """The error for a failed check, with the fault that the hook has logged, if any."""
+        """Return the error for a failed check, with the fault that the hook has logged, if any."""
         fault = last_fault(self._home)
         return HostError(f"{what} ({fault})" if fault else what)
 
@@ -148,12 +148,12 @@ class Probe:
 
 
 def _source_file(number: int) -> str:
-    """A made-up file that is long enough to be worth ageing."""
+    """Return a made-up file that is long enough to be worth ageing."""
     return "".join(f"def price_{number}_{n}(order):\n    return order.total * {number}{n}\n" for n in range(150))
 
 
 def _conversation_that_reads(files: dict[str, str]) -> list[Json]:
-    """A conversation in which the agent reads each of these texts, given by call id, and then answers."""
+    """Build a conversation in which the agent reads each file and then answers. `files` maps call ids to texts."""
     messages: list[Json] = [{"role": "user", "content": "Explain this code."}]
     for call_id, text in files.items():
         call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"path": f"{call_id}.py"}}
