@@ -19,7 +19,7 @@ from server.talk import until
 from server.wrapped import Provider, Wrapped, request
 
 from tersely.server.codex import KEY_URL, LOGIN_URL, Codex
-from tersely.server.family import Family
+from tersely.server.family import Descendants
 from tersely.server.rewrite import MAX_BODY
 from tersely.support.errors import HostError
 
@@ -174,8 +174,8 @@ def test_the_child_is_also_known_on_systems_other_than_linux(monkeypatch):
         with subprocess.Popen([sys.executable, "-c", connect], stdin=subprocess.PIPE):
             connection, (_, port) = listener.accept()
             with connection, socket.create_connection(address) as stranger:
-                assert Family().owns(port, address[1])
-                assert not Family().owns(stranger.getsockname()[1], address[1])
+                assert Descendants().has_connection(port, address[1])
+                assert not Descendants().has_connection(stranger.getsockname()[1], address[1])
 
 
 def test_a_request_cannot_choose_its_host(codex, provider):
@@ -261,7 +261,12 @@ def test_the_upstream_is_the_one_that_codex_would_use(tmp_path, arguments, provi
     (tmp_path / "work.config.toml").write_text('model_provider = "b"')
     codex = Codex(arguments, {"CODEX_HOME": str(tmp_path)})
     assert codex.upstream.for_request({"chatgpt-account-id": "1"}).port == port
-    assert codex.arguments("U") == [*arguments[:at], "-c", f"model_providers.{provider}.base_url=U", *arguments[at:]]
+    assert codex.redirected_arguments("U") == [
+        *arguments[:at],
+        "-c",
+        f"model_providers.{provider}.base_url=U",
+        *arguments[at:],
+    ]
 
 
 @pytest.mark.parametrize(

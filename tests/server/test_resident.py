@@ -22,7 +22,7 @@ from server.talk import HOOK, Plugin, event, hook, shown, until
 import tersely
 from tersely import Session
 from tersely.hosts import residents
-from tersely.hosts.address import Address, Place
+from tersely.hosts.address import Address, ResidentFiles
 from tersely.hosts.log import last_fault
 
 pytestmark = pytest.mark.usefixtures("resident")
@@ -197,7 +197,7 @@ def test_without_unix_sockets_a_port_serves_only_those_with_the_key(home):
     start = "import socket, sys; from tersely.server.resident import main; del socket.AF_UNIX; main(sys.argv[1])"
     with subprocess.Popen([sys.executable, "-c", start, home]):
         until(lambda: residents.running(str(home)))
-        address = Address.read(Place(str(home)).address_file)
+        address = Address.read(ResidentFiles(str(home)).address_file)
         try:
             assert address.is_port
             assert hook(install())

@@ -18,7 +18,7 @@ from tersely.support.errors import HostError
 from tersely.support.secrets import mask
 
 
-def _add_target(parser: argparse.ArgumentParser, *, default: str) -> None:
+def _add_common_arguments(parser: argparse.ArgumentParser, *, default: str) -> None:
     """Add the arguments that `init` and `uninstall` share. `default` says what happens with no host."""
     parser.add_argument("host", nargs="?", choices=HOSTS, help=f"without one, {default}")
     parser.add_argument("--project", action="store_true", help="for the project in this folder, not for the user")
@@ -26,13 +26,13 @@ def _add_target(parser: argparse.ArgumentParser, *, default: str) -> None:
 
 
 def add_init(parser: argparse.ArgumentParser) -> None:
-    _add_target(parser, default="each host that is installed")
+    _add_common_arguments(parser, default="each host that is installed")
     parser.add_argument("--no-allow-rule", action="store_true", help="don't let `tersely show` run without a prompt")
     parser.set_defaults(handler=_init)
 
 
 def add_uninstall(parser: argparse.ArgumentParser) -> None:
-    _add_target(parser, default="each host that has tersely")
+    _add_common_arguments(parser, default="each host that has tersely")
     parser.set_defaults(handler=_uninstall)
 
 
@@ -58,7 +58,7 @@ def _init(args: argparse.Namespace) -> int:
     hosts = [args.host] if args.host else installed_hosts()
     if not hosts:
         raise HostError(f"found no agent host on this machine; name one of {', '.join(HOSTS)}")
-    return _for_each(hosts, _init_one, args)
+    return _run_for_each_host(hosts, _init_one, args)
 
 
 def _uninstall(args: argparse.Namespace) -> int:
@@ -66,8 +66,11 @@ def _uninstall(args: argparse.Namespace) -> int:
     hosts = [args.host] if args.host else _hosts_with_tersely(project=args.project)
     if not hosts:
         print(f"tersely was in no host {_scope(args)}.")
-    status = _for_each(hosts, _uninstall_one, args)
-    if not args.dry_run and residents.stop(client.home_folder()):
+    status = _run_for_each_host(hosts, _uninstall_one, args)
+    if args.dry_run:
+        return status
+    stopped_count = residents.stop(client.home_folder())
+    if stopped_count:
         print("The resident process has ended. Any hook that is left starts another.")
     return status
 
@@ -76,14 +79,14 @@ def _hosts_with_tersely(*, project: bool) -> list[str]:
     return [host for host in HOSTS if doctor.is_present(plan_for(host, project=project))]
 
 
-def _for_each(
-    hosts: list[str], act: Callable[[InstallPlan, argparse.Namespace], None], args: argparse.Namespace
+def _run_for_each_host(
+    hosts: list[str], action: Callable[[InstallPlan, argparse.Namespace], None], args: argparse.Namespace
 ) -> int:
-    """Act on each host, and return the exit status. Trouble with one does not hold back the others."""
+    """Run `action` on each host's plan, and return the exit status. An error in one doesn't stop the others."""
     status = 0
     for host in hosts:
         try:
-            act(plan_for(host, project=args.project), args)
+            action(plan_for(host, project=args.project), args)
         except HostError as error:
             print(f"tersely: {error}", file=sys.stderr)
             status = error.exit_status
@@ -150,7 +153,7 @@ def _print_changes(changes: list[Change], *, dry_run: bool) -> None:
 def _print_diff(old: str, new: str) -> None:
     """Print the removed and added lines, indented, with secrets masked."""
     diff = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")
-    after_file_names = list(diff)[2:]
+    after_file_names = list(diff)[2:]  # skip the --- and +++ lines
     changed = [f"    {line}" for line in after_file_names if not line.startswith("@@")]
     print(mask("\n".join(changed)))
 
@@ -169,9 +172,10 @@ def _doctor(args: argparse.Namespace) -> int:
 
 
 def _examine(only: str | None) -> list[doctor.Section]:
-    """Check one host or all, and the proxy if a host that is named or installed goes through it."""
+    """Run doctor's checks on the host `only`, or on all if that is None. Test the proxy too if a host uses it."""
     sections = list(doctor.examine([only] if only else list(HOSTS)))
-    for host in map(host_named, [only] if only else installed_hosts()):
+    names = [only] if only else installed_hosts()
+    for host in map(host_named, names):
         if host.reach.proxied:
             proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double the start-up
             sections.append(doctor.Section(f"{host.title} (wrap)", [proxy_check.check_proxy()]))

@@ -60,13 +60,15 @@ def _received_by_provider() -> str:
         rewriter = Rewriter(Settings(scratch, env={}), scratch, "tersely")
         with Proxy(Upstream(url, url), rewriter) as proxy:
             argv = [sys.executable, "-I", "-c", _CHILD, f"{proxy.url}/responses"]
-            done = subprocess.run(argv, input=_request(), capture_output=True, text=True, timeout=_SECONDS, check=True)
+            done = subprocess.run(
+                argv, input=_sample_request(), capture_output=True, text=True, timeout=_SECONDS, check=True
+            )
         rewriter.close()
     return done.stdout
 
 
-def _request() -> str:
-    """The body of a Responses request that holds one failed command, run in code mode."""
+def _sample_request() -> str:
+    """Return the body of a Responses request that holds one failed command, run in code mode."""
     script = f"text((await tools.exec_command({{cmd: {json.dumps(COMMAND)}}})).output)"
     printed = f"Script completed\nWall time 1 seconds\nOutput:\n{OUTPUT}"
     call = {"type": "custom_tool_call", "call_id": "sample", "name": "exec", "input": script}

@@ -33,9 +33,9 @@ def _wrap_codex(args: Namespace) -> int:
     codex = Codex(_without_separator(args.arguments), os.environ, args.upstream)
     rewriter = Rewriter(settings, codex.folder, program())
     with Proxy(codex.upstream, rewriter) as proxy, child.Signals() as signals:
-        running = child.start([executable, *codex.arguments(proxy.url)], _variables())
-        signals.forward_to(running)
-        status = running.wait()
+        process = child.start([executable, *codex.redirected_arguments(proxy.url)], _extra_env())
+        signals.forward_to(process)
+        status = process.wait()
     try:
         rewriter.close()
     except Exception:
@@ -44,16 +44,16 @@ def _wrap_codex(args: Namespace) -> int:
 
 
 def _without_separator(arguments: list[str]) -> list[str]:
-    """Codex's arguments, without the `--` that parts them from ours."""
+    """Drop a leading `--`, which separates Codex's arguments from tersely's."""
     return arguments[1:] if arguments[:1] == ["--"] else arguments
 
 
-def _variables() -> dict[str, str]:
-    """The variables to add to Codex's environment."""
-    variables = {"TERSELY_WRAPPED": "1"}  # has our hooks leave results to the proxy
+def _extra_env() -> dict[str, str]:
+    """Return the variables to add to Codex's environment."""
+    variables = {"TERSELY_WRAPPED": "1"}  # tells the hooks to leave results to the proxy
     user_has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ)
-    direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
-    if user_has_proxy and direct != "*":  # that proxy must not be asked for our address
-        with_ours = f"{direct},127.0.0.1" if direct else "127.0.0.1"
+    no_proxy_hosts = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+    if user_has_proxy and no_proxy_hosts != "*":  # Codex must reach tersely's proxy directly
+        with_ours = f"{no_proxy_hosts},127.0.0.1" if no_proxy_hosts else "127.0.0.1"
         variables |= {"NO_PROXY": with_ours, "no_proxy": with_ours}
     return variables

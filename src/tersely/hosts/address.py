@@ -1,4 +1,4 @@
-"""Where the resident of one home folder and one installation listens, and how to call it.
+"""Where the resident of one home folder and one installation_id listens, and how to call it.
 
 Every hook loads this, so it imports only what costs nothing: `_socket` in place of `socket`, and no dataclasses.
 """
@@ -14,15 +14,16 @@ import tersely
 FOLDER = "resident"
 
 
-def installation() -> str:
-    """A name for this copy of tersely on this machine. It changes when the copy is upgraded or installed again."""
+def installation_id() -> str:
+    """Identify this copy of tersely on this machine. The id changes when the copy is upgraded or reinstalled."""
     file = os.stat(tersely.__file__)
-    stamp = f"{file.st_ino}-{file.st_size}-{file.st_mtime_ns}"
-    return ascii([tersely.__version__, tersely.__file__, stamp, sys.prefix, sys.hexversion, _socket.gethostname()])
+    file_version = f"{file.st_ino}-{file.st_size}-{file.st_mtime_ns}"
+    parts = [tersely.__version__, tersely.__file__, file_version, sys.prefix, sys.hexversion, _socket.gethostname()]
+    return ascii(parts)
 
 
 def is_private(folder: str) -> bool:
-    """Whether the folder is ours alone. A link is not, since it may be another user's."""
+    """Return whether only the current user can access the folder. A symbolic link doesn't count as private."""
     if sys.platform == "win32":
         return True  # a folder has the rights of the profile that holds it
     found = os.lstat(folder)
@@ -30,12 +31,12 @@ def is_private(folder: str) -> bool:
     return found.st_uid == os.geteuid() and not others_have_rights
 
 
-class Place:
+class ResidentFiles:
     """The files through which clients find the resident of `home`."""
 
     def __init__(self, home: str) -> None:
         self.home = home
-        self.identity = installation() + ascii(home)
+        self.identity = installation_id() + ascii(home)
         self.name = f"{zlib.crc32(self.identity.encode()):08x}"
         self.folder = os.path.join(home, FOLDER)
         self.address_file = os.path.join(self.folder, f"{self.name}.address")
@@ -60,7 +61,7 @@ class Address:
         self.pid = pid
         self.key = key
         self.proof = proof
-        self.where = where
+        self.where = where  # the socket's path, or the port's number
         self.is_port = where.isdecimal()
 
     def __bytes__(self) -> bytes:
@@ -73,12 +74,15 @@ class Address:
             raise PermissionError("the resident's folder is not private")
         with open(path, "rb") as file:
             fields = os.fsdecode(file.read()).split("\n", 3)
-        if len(fields) != 4:
+        if len(fields) != 4:  # pid, key, proof and where, one a line
             raise ConnectionRefusedError("the resident's address is damaged")
         return Address(*fields)
 
     def call(self, route: str, body: bytes, seconds: float) -> bytes:
-        """The body of the reply to one POST. Raises TimeoutError after `seconds`, and OSError for other failures."""
+        """POST to the resident and return the reply's body.
+
+        Raise TimeoutError after `seconds`, and OSError for other failures.
+        """
         deadline = time.monotonic() + seconds
         connection = _socket.socket(_socket.AF_INET if self.is_port else _socket.AF_UNIX)
         try:
@@ -101,7 +105,7 @@ class Address:
             raise ConnectionRefusedError("the socket's folder is not private")
 
     def _connect_to_port(self, connection: _socket.socket) -> None:
-        """Connect on loopback, and exchange the secrets that show each end to be ours."""
+        """Connect on loopback, send the key, and check that the answer is the resident's proof."""
         seconds = connection.gettimeout()
         connection.settimeout(0.3)  # Windows takes two seconds to admit that a port is closed
         try:
@@ -115,12 +119,12 @@ class Address:
 
 
 def _set_timeout_until(connection: _socket.socket, deadline: float) -> None:
-    """Let the connection's next step take until the deadline."""
-    connection.settimeout(max(deadline - time.monotonic(), 0.001))
+    """Set the connection's timeout to the time that is left until the deadline."""
+    connection.settimeout(max(deadline - time.monotonic(), 0.001))  # 0 would mean non-blocking
 
 
 def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
-    """All that comes until the other end closes the connection."""
+    """Read until the other end closes the connection."""
     chunks: list[bytes] = []
     while True:
         _set_timeout_until(connection, deadline)
@@ -134,7 +138,7 @@ def _read_to_end(connection: _socket.socket, deadline: float) -> bytes:
 
 
 def _body_of(response: bytes) -> bytes:
-    """The body of an HTTP response. Raises ConnectionAbortedError unless it is a whole, successful one."""
+    """Return the body of an HTTP response. Raises ConnectionAbortedError unless it is a whole, successful one."""
     head, _, body = response.partition(b"\r\n\r\n")
     lines = head.split(b"\r\n")
     succeeded = lines[0] == b"HTTP/1.1 200 OK"

@@ -10,7 +10,7 @@ import os
 import sys
 import time
 
-from tersely.hosts.address import Address, Place
+from tersely.hosts.address import Address, ResidentFiles
 
 MAX_BODY = 128 * 2**20
 _WAIT_SECONDS = 1.6  # leaves room, within two seconds, for starting Python and for the probe
@@ -32,7 +32,7 @@ def hook(host: str, *options: str) -> int:
             reply = _address_for_plugin([host, *others])
         else:
             reply = ask("hook", [host, *options], sys.stdin.buffer.read()) or b"{}"
-            if reply == b"{}":
+            if reply == b"{}":  # nothing to change
                 return 0
             if reply.startswith(b"tersely: "):  # the command is misspelt
                 print(reply.decode(), file=sys.stderr, flush=True)
@@ -45,136 +45,148 @@ def hook(host: str, *options: str) -> int:
 
 
 def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
-    """The reply to a job of `hosts/jobs.py`, or None if there is none in time."""
+    """Have the resident do a job (see hosts/jobs.py), or else do it here. Return None if there is no reply in time."""
     if len(body) > MAX_BODY:
         return None
-    place = Place(home_folder())
-    message = _header_line(place, arguments, dict(os.environ)) + body
+    files = ResidentFiles(home_folder())
+    message = _header_line(files, arguments, dict(os.environ)) + body
     deadline = time.monotonic() + allowance(len(body), patient="--patient" in arguments)
     try:
-        return _call_resident(place, route, message, deadline)
+        return _call_resident(files, route, message, deadline)
     except TimeoutError:
-        _dismiss_if_frozen(place)
+        _remove_address_if_frozen(files)
         return None
-    except OSError:
+    except OSError:  # there is no resident, so do the job in this process
         from tersely.hosts.jobs import do_alone
 
-    return do_alone(route, message, place.home, deadline)
+    return do_alone(route, message, files.home, deadline)
 
 
 def allowance(size: int, *, patient: bool = False) -> float:
-    """The seconds that a job of `size` bytes may take."""
+    """Return the time limit in seconds for a job of `size` bytes. `patient` is for a whole history."""
     seconds = max(_wait_seconds(), _PATIENT_SECONDS) if patient else _wait_seconds()
     return seconds + size * _SECONDS_PER_BYTE
 
 
 def _address_for_plugin(arguments: list[str]) -> bytes:
-    """Tell a plugin the resident's socket, and the head to put before each payload. `{}` says to run the command."""
+    """Return, as JSON, the resident's socket and the header line that a plugin must put before each payload.
+
+    Return `{}` if there is no socket to use. The plugin then runs the hook command for each event.
+    """
     import json
 
-    place = Place(home_folder())
+    files = ResidentFiles(home_folder())
     try:
-        _call_resident(place, "status", b"", time.monotonic() + _wait_seconds())
-        address = Address.read(place.address_file)
+        _call_resident(files, "status", b"", time.monotonic() + _wait_seconds())  # starts one if none is running
+        address = Address.read(files.address_file)
     except TimeoutError:
-        _dismiss_if_frozen(place)
+        _remove_address_if_frozen(files)
         return b"{}"
     except OSError:
         return b"{}"
-    if address.is_port:
+    if address.is_port:  # plugins can use only a Unix socket
         return b"{}"
     # A host may log what its plugins send, so the head holds only our settings and the names of folders.
-    env = {name: value for name, value in os.environ.items() if _is_setting(name)}
-    head = _header_line(place, arguments, env).decode()
+    env = {name: value for name, value in os.environ.items() if _is_safe_to_share(name)}
+    head = _header_line(files, arguments, env).decode()
     return json.dumps({"socket": address.where, "head": head}).encode()
 
 
-def _is_setting(name: str) -> bool:
-    """Whether a variable is one of our settings, other than a key, or names a folder."""
+def _is_safe_to_share(name: str) -> bool:
+    """Return whether an environment variable is a tersely setting other than an API key, or a folder's path."""
     if name.startswith("TERSELY_"):
         return not name.endswith("_KEY")
     return name.endswith(("HOME", "_DIR", "USERPROFILE"))
 
 
 def home_folder() -> str:
-    """The folder that holds tersely's state."""
+    """Return the folder that holds tersely's state."""
     return os.path.abspath(os.path.expanduser(os.environ.get("TERSELY_HOME") or "~/.tersely"))
 
 
 def _wait_seconds() -> float:
-    """The seconds for which a client waits for a short job: TERSELY_WAIT, or else the default."""
+    """Return the seconds for which a client waits for a short job: TERSELY_WAIT, or else the default."""
     given = os.environ.get("TERSELY_WAIT", "")
     is_number = given.replace(".", "", 1).isdecimal()
     return float(given) if is_number else _WAIT_SECONDS
 
 
-def _header_line(place: Place, arguments: list[str], env: dict[str, str]) -> bytes:
-    """The line before a job's body, which says who is asking.
+def _header_line(files: ResidentFiles, arguments: list[str], env: dict[str, str]) -> bytes:
+    """Build the line that precedes a job's body: the client's identity, arguments, folder and environment.
 
-    Both ends are one installation, so `marshal` will do, and it needs no import.
+    Both ends are the same installation, so `marshal` is safe to use, and importing it costs nothing.
     """
-    env["TERSELY_HOME"] = place.home
-    fields = {"identity": place.identity, "arguments": arguments, "cwd": os.getcwd(), "env": env}
+    env["TERSELY_HOME"] = files.home
+    fields = {"identity": files.identity, "arguments": arguments, "cwd": os.getcwd(), "env": env}
     return marshal.dumps(fields).hex().encode() + b"\n"
 
 
-def _call_resident(place: Place, route: str, message: bytes, deadline: float) -> bytes:
+def _call_resident(files: ResidentFiles, route: str, message: bytes, deadline: float) -> bytes:
     """Send a message to the resident, which is started if none listens, and return its reply."""
     if os.environ.get("TERSELY_RESIDENT") == "0":
         raise ConnectionRefusedError("the resident is switched off")
     try:
-        return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
+        return Address.read(files.address_file).call(route, message, deadline - time.monotonic())
     except (FileNotFoundError, ConnectionRefusedError):
-        _start_resident(place)
-    return Address.read(place.address_file).call(route, message, deadline - time.monotonic())
+        _start_resident(files)
+    return Address.read(files.address_file).call(route, message, deadline - time.monotonic())
 
 
-def _start_resident(place: Place) -> None:
+def _start_resident(files: ResidentFiles) -> None:
     """Start a resident unless another client has just done so, and give it a moment to come up."""
-    place.make_folder()
-    if _claim_start(place):
+    files.make_folder()
+    if _claim_start(files):
         from tersely.support.detached import start_detached
 
         env = {name: value for name, value in os.environ.items() if not name.startswith("TERSELY_")}
         # Without the limit, glibc keeps a pool of memory for each thread.
-        start_detached("tersely.server.resident", place.home, env=env, MALLOC_ARENA_MAX="2")
-    patience = min(_wait_seconds() * _START_SHARE, _RESTART_SECONDS / 2)
-    while _is_newer(place.claim_file, patience):  # the resident removes it when it listens
+        start_detached("tersely.server.resident", files.home, env=env, MALLOC_ARENA_MAX="2")
+    # The claim's age is the clock, so that clients don't each wait afresh for a resident that failed to start.
+    wait_seconds = min(_wait_seconds() * _START_SHARE, _RESTART_SECONDS / 2)
+    while _is_younger_than(files.claim_file, wait_seconds):  # the resident removes the file once it listens
         time.sleep(0.01)
 
 
-def _is_newer(path: str, seconds: float) -> bool:
-    """Whether a file exists and was written less than this long ago."""
+def _is_younger_than(path: str, seconds: float) -> bool:
+    """Return whether a file exists and was written less than this long ago."""
     age = _file_age(path)
     return age is not None and age < seconds
 
 
-def _claim_start(place: Place) -> bool:
-    """Take the right to start the resident. False if another client has lately taken it."""
+def _claim_start(files: ResidentFiles) -> bool:
+    """Create the claim file, which gives the right to start the resident. Return False if another client has it."""
     try:
-        age = _file_age(place.claim_file) or 0
+        age = _file_age(files.claim_file) or 0
         if age > _RESTART_SECONDS:  # left by a start that failed
-            os.unlink(place.claim_file)
-        os.close(os.open(place.claim_file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            os.unlink(files.claim_file)
+        # O_EXCL lets only one of several clients create the file.
+        os.close(os.open(files.claim_file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except (FileExistsError, FileNotFoundError):
         return False
     return True
 
 
 def _file_age(path: str) -> float | None:
-    """The seconds since a file was written, or None if there is none."""
+    """Return the seconds since a file was written, or None if there is none."""
     try:
         return abs(time.time() - os.path.getmtime(path))  # the clock may have been set back
     except FileNotFoundError:
         return None
 
 
-def _dismiss_if_frozen(place: Place) -> None:
-    """Take the address from a resident that answers nothing at all, so that the next client starts another."""
+def _remove_address_if_frozen(files: ResidentFiles) -> None:
+    """Delete the address file of an unresponsive resident, so that the next client starts a new one."""
     try:
-        try:
-            Address.read(place.address_file).call("status", b"", _PROBE_SECONDS)
-        except TimeoutError:
-            os.unlink(place.address_file)
-    except OSError:
+        if _is_frozen(files):
+            os.unlink(files.address_file)
+    except OSError:  # the resident or its address is already gone
         return
+
+
+def _is_frozen(files: ResidentFiles) -> bool:
+    """Return whether the resident fails to answer even a status request in time."""
+    try:
+        Address.read(files.address_file).call("status", b"", _PROBE_SECONDS)
+    except TimeoutError:
+        return True
+    return False

@@ -15,7 +15,7 @@ from tersely.hosts.pieces import Pieces
 from tersely.session.registry import Sessions
 
 T = TypeVar("T")
-late: list[threading.Thread] = []  # work that we gave up waiting for
+late: list[threading.Thread] = []  # threads that `in_time` stopped waiting for
 
 
 @dataclass(frozen=True)
@@ -45,61 +45,69 @@ class Job:
             raise ValueError("the head of the job is damaged") from None
 
     def do(self, sessions: Sessions) -> bytes:
-        """Do the job and return the reply. After a fault that is `{}`, which leaves the original in place."""
+        """Do the job and return the reply. After a fault, return `{}`, which leaves the original output in place."""
         try:
             return self._answer_hook(sessions) if self.route == "hook" else self._compress_output(sessions)
         except Exception:
-            log.warning("%s", self.arguments[0] if self.route == "hook" else "run or filter", exc_info=True)
+            caller = self.arguments[0] if self.route == "hook" else "run or filter"  # the host's name, for a hook
+            log.warning("%s", caller, exc_info=True)
             return b"{}"
 
     def undo(self, sessions: Sessions) -> None:
-        """Forget a reply that never arrived, so that nothing points to it."""
+        """Undo a reply that never reached the agent, so that no later marker points to its text."""
         try:
             log.warning("a reply came too late, so the original passed through")
             if self.route == "hook":
-                hook.undelivered(self._request(), sessions)
+                hook.undelivered(self._hook_request(), sessions)
             else:
-                self._pieces(sessions).undelivered()
+                self._open_pieces(sessions).undelivered()
         except Exception:
             log.warning("forgetting a reply", exc_info=True)
 
     def _answer_hook(self, sessions: Sessions) -> bytes:
-        """The reply to a host's event, or a message if there is no such host."""
-        request = self._request()
+        """Handle a host's event and return the reply, or an error message if the host is unknown."""
+        request = self._hook_request()
         if request.host not in HOSTS:
             return f"tersely: {request.host!a} is not a host; the hosts are {', '.join(HOSTS)}".encode()
         return json.dumps(hook.answer(request, sessions)).encode()
 
-    def _request(self) -> hook.HookRequest:
+    def _hook_request(self) -> hook.HookRequest:
         host, *options = self.arguments
         return hook.HookRequest(host=host, options=options, payload=self.body, env=self.env, cwd=self.cwd)
 
     def _compress_output(self, sessions: Sessions) -> bytes:
-        """The reply to `run` or `filter`: the text to print, and any warning."""
+        """Compress the output of `run` or `filter`. Return JSON with the text to print and any warning."""
         *_, status = self.arguments
-        pieces = self._pieces(sessions)
+        pieces = self._open_pieces(sessions)
         exit_code = int(status) if status else None
         shown = pieces.compress(self.body.decode(errors="surrogateescape"), exit_code)
         pieces.close()
         return json.dumps({"text": shown, "warning": pieces.warning}).encode()
 
-    def _pieces(self, sessions: Sessions) -> Pieces:
+    def _open_pieces(self, sessions: Sessions) -> Pieces:
         command, name, call_id, _ = self.arguments
         return Pieces(sessions, command, name, call_id, cwd=self.cwd, env=self.env)
 
 
 def do_alone(route: str, message: bytes, home: str, deadline: float) -> bytes | None:
-    """Do a job with no resident. None if that goes past the deadline, as it does when the store is locked."""
+    """Do a job in this process. Return None if it misses the deadline, as it does when the store is locked."""
     keep_log(home)
     sessions = Sessions()
-    reply = in_time(lambda: Job.read(route, message).do(sessions), deadline - time.monotonic())
+
+    def do_job() -> bytes:
+        return Job.read(route, message).do(sessions)
+
+    reply = in_time(do_job, deadline - time.monotonic())
     if reply is not None:
         in_time(sessions.close, deadline - time.monotonic())
     return reply
 
 
 def in_time(work: Callable[[], T], seconds: float) -> T | None:
-    """The result of `work`, or None if it fails or is late. Late work ends with the process, and commits nothing."""
+    """Run `work` on a thread and return its result, or None if it fails or takes longer than `seconds`.
+
+    Late work can't be cancelled. Its thread ends with the process, and commits nothing.
+    """
     results: list[T] = []
 
     def attempt() -> None:

@@ -20,26 +20,32 @@ log = logging.getLogger("tersely")
 
 
 def describe(fault: BaseException) -> str:
-    """The kind and the place of a fault. A foreign message may quote output, so only ours and the system's are kept."""
+    """Describe an exception for the log, such as "KeyError at hook.py:12".
+
+    Only tersely's and the operating system's messages are kept, because any other might quote a tool's output.
+    """
     if isinstance(fault, TerselyError):
         return mask(str(fault))
     if isinstance(fault, OSError) and fault.errno:
         return f"{type(fault).__name__}: {os.strerror(fault.errno)}"
     frames = traceback.extract_tb(fault.__traceback__)
-    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return type(fault).__name__ + place
+    if not frames:
+        return type(fault).__name__
+    innermost = frames[-1]
+    return f"{type(fault).__name__} at {Path(innermost.filename).name}:{innermost.lineno}"
 
 
 class _Handler(RotatingFileHandler):
     """Writes to a file that several processes share, one line a record."""
 
     def format(self, record: logging.LogRecord) -> str:
-        """One line with the time, the level, the message and any fault."""
+        """Format a record as one line with the time, the level, the message and any exception."""
         text = record.getMessage()
         if record.exc_info and record.exc_info[1]:
             text += f": {describe(record.exc_info[1])}"
         when = logging.Formatter().formatTime(record, "%Y-%m-%d %H:%M:%S")
-        return " ".join([when, record.levelname.lower(), *text.split()])
+        words = text.split()  # drops line breaks
+        return " ".join([when, record.levelname.lower(), *words])
 
     def emit(self, record: logging.LogRecord) -> None:
         """Write a record and close the file, since any of the processes may rotate it."""
@@ -58,7 +64,7 @@ class _Handler(RotatingFileHandler):
         """Do nothing: a log that can't be written is no reason to print anything."""
 
     def _open(self) -> Any:
-        """Open the file for appending, and make it and its folder for the owner alone."""
+        """Open the file for appending. Create it and its folder, if needed, readable only by the user."""
         os.makedirs(os.path.dirname(self.baseFilename), 0o700, exist_ok=True)
         descriptor = os.open(self.baseFilename, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         return open(descriptor, "a", encoding="utf-8", errors="replace")
@@ -72,7 +78,7 @@ def keep_log(home: str) -> None:
 
 
 def last_fault(home: str) -> str | None:
-    """The newest line about a fault, for `doctor`."""
+    """Return the newest line about a fault, for `doctor`."""
     try:
         lines = Path(home, FILE).read_text(encoding="utf-8", errors="replace").splitlines()
     except OSError:

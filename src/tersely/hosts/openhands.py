@@ -15,7 +15,7 @@ from openhands.tools.terminal.constants import MAX_CMD_OUTPUT_SIZE
 from pydantic import Field, PrivateAttr
 
 from tersely.hosts import turns
-from tersely.hosts.turns import Answered, Said, Turn
+from tersely.hosts.turns import ResultTurn, TextTurn, Turn
 from tersely.messages.codecs.base import arguments_of
 from tersely.messages.parts import Call
 from tersely.session import Session
@@ -28,7 +28,7 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
     """An OpenHands agent whose tool results are compressed, and aged if `age` is set."""
 
     age: bool = Field(default=False, description="Replace old tool results with digests that can be recalled.")
-    _links: dict[Any, _ConversationSession] = PrivateAttr(default_factory=dict)  # by conversation
+    _conversation_sessions: dict[Any, _ConversationSession] = PrivateAttr(default_factory=dict)  # by id
 
     @property
     def prompt_dir(self) -> str:
@@ -45,24 +45,24 @@ class TerseAgent(Agent):  # type: ignore[misc, unused-ignore]
 
     def close(self) -> None:
         """End the session of each conversation, and then close the agent."""
-        while self._links:
-            _, link = self._links.popitem()
-            link.session.close()
+        while self._conversation_sessions:
+            _, conversation_session = self._conversation_sessions.popitem()
+            conversation_session.session.close()
         super().close()
 
     def _prepare(self, state: Any, on_event: Any) -> tuple[Any, Callable[[Any], None]]:
         """Return the agent that takes this step, with our condenser, and an `on_event` that compresses results."""
-        if state.id not in self._links:
+        if state.id not in self._conversation_sessions:
             pointers = _reports_removals(self.condenser)
-            self._links[state.id] = _ConversationSession(state.workspace.working_dir, pointers=pointers)
-        link = self._links[state.id]
-        link.catch_up(state.view.events)
+            self._conversation_sessions[state.id] = _ConversationSession(state.workspace.working_dir, pointers=pointers)
+        conversation_session = self._conversation_sessions[state.id]
+        conversation_session.sync_with_view(state.view.events)
         options = Options(self.llm.model, age=self.age, unattended=True)
-        ours = TersePreparing(session=link.session, options=options)
+        tersely_condenser = TersePreparing(session=conversation_session.session, options=options)
         # On a copy, so that the stored conversation names only the user's own condenser.
-        condensers = [self.condenser, ours] if self.condenser else [ours]
+        condensers = [self.condenser, tersely_condenser] if self.condenser else [tersely_condenser]
         agent = self.model_copy(update={"condenser": PipelineCondenser(condensers=condensers)})
-        return agent, lambda event: on_event(link.compress(event))
+        return agent, lambda event: on_event(conversation_session.compress(event))
 
 
 def _reports_removals(condenser: Any) -> bool:
@@ -80,42 +80,48 @@ class _ConversationSession:
 
     def __init__(self, folder: str, *, pointers: bool) -> None:
         self.session = Session(project=folder, limit=MAX_CMD_OUTPUT_SIZE, pointers=pointers)
-        self._known: set[str] = set()
+        self._known_event_ids: set[str] = set()
 
-    def catch_up(self, events: list[Any]) -> None:
-        """Tell the session of any events that have left the view, and of the user's first message."""
+    def sync_with_view(self, events: list[Any]) -> None:
+        """Tell the session if any event has left the model's view, and set its task from the first user message."""
         present = {event.id for event in events}
-        if self._known - present:  # condensed or rewound
+        removed = self._known_event_ids - present  # by a condenser or a rewind
+        if removed:
             self.session.forget()
         for event in events:
             is_from_user = isinstance(event, MessageEvent) and event.source == "user"
-            if is_from_user and event.id not in self._known:
-                self.session.task = self.session.task or _text(event)
-        self._known = present
+            if is_from_user and event.id not in self._known_event_ids:
+                self.session.task = self.session.task or _event_text(event)
+        self._known_event_ids = present
 
     def compress(self, event: Any) -> Any:
-        """The event with a terminal's output compressed. Any other stays as it is.
+        """Return the event with its terminal output compressed. Return any other event unchanged.
 
         Events come here in order, and after the SDK has masked the conversation's secrets.
         """
         if not isinstance(event, ObservationEvent):
             return event
-        self._known.add(event.id)
-        old = event.observation
-        if not isinstance(old, TerminalObservation) or old.is_error:
-            return event  # it gets its first sight on the way to the model
-        return event.model_copy(update={"observation": self._compressed(old, shown=_text(event))})
+        self._known_event_ids.add(event.id)
+        observation = event.observation
+        if not isinstance(observation, TerminalObservation) or observation.is_error:
+            return event  # `TersePreparing` compresses it later, on the way to the model
+        compressed = self._compress_observation(observation, shown=_event_text(event))
+        return event.model_copy(update={"observation": compressed})
 
-    def _compressed(self, old: Any, shown: str) -> Any:
-        """A copy of a terminal's observation with its output compressed. `shown` is what the SDK would send of it."""
-        status = None if old.exit_code == _STILL_RUNNING else old.exit_code
-        is_cut = old.text not in shown
-        seen = self.session.observe(old.command or "", old.text, status, baseline=shown if is_cut else None)
+    def _compress_observation(self, observation: Any, shown: str) -> Any:
+        """Return a copy of a terminal's observation with its output compressed.
+
+        `shown` is what the SDK would send of it.
+        """
+        status = None if observation.exit_code == _STILL_RUNNING else observation.exit_code
+        is_cut = observation.text not in shown
+        baseline = shown if is_cut else None
+        seen = self.session.observe(observation.command or "", observation.text, status, baseline=baseline)
         changes: dict[str, Any] = {"content": [TextContent(text=turns.shown_text(seen))]}
-        if turns.answered_recall(seen, old.text):
+        if turns.has_answered_recall(seen, observation.text):
             changes["exit_code"] = 0
-            changes["metadata"] = old.metadata.model_copy(update={"exit_code": 0, "suffix": ""})
-        return old.model_copy(update=changes)
+            changes["metadata"] = observation.metadata.model_copy(update={"exit_code": 0, "suffix": ""})
+        return observation.model_copy(update=changes)
 
 
 class TerseResult(Observation):  # type: ignore[misc, unused-ignore]
@@ -129,16 +135,16 @@ class TersePreparing(CondenserBase):  # type: ignore[misc, unused-ignore]
     options: Any = Field(exclude=True)
 
     def condense(self, view: Any, agent_llm: Any = None) -> Any:
-        """A copy of the view with the session's changes."""
-        revised = turns.revise(self.session, _turns(view.events), self.options)
-        return view.model_copy(update={"events": [_revised(event, revised) for event in view.events]})
+        """Return a copy of the view with its results compressed and aged."""
+        revision = turns.revise(self.session, _turns(view.events), self.options)
+        return view.model_copy(update={"events": [_apply_revision(event, revision) for event in view.events]})
 
 
-def _revised(event: Any, revised: turns.Revised) -> Any:
-    """The event with its new text, or without thinking that the changes invalidate. Most stay as they are."""
-    if event.id in revised.texts:
-        return event.model_copy(update={"observation": TerseResult.from_text(revised.texts[event.id])})
-    if _signature(event) not in revised.dropped_thinking:
+def _apply_revision(event: Any, revision: turns.Revision) -> Any:
+    """Return the event with its new result text, or without its thinking if the revision drops that."""
+    if event.id in revision.texts:
+        return event.model_copy(update={"observation": TerseResult.from_text(revision.texts[event.id])})
+    if _signature(event) not in revision.dropped_thinking:
         return event
     no_thinking: dict[str, Any] = {"thinking_blocks": [], "reasoning_content": None}
     if isinstance(event, MessageEvent):
@@ -147,28 +153,31 @@ def _revised(event: Any, revised: turns.Revised) -> Any:
 
 
 def _signature(event: Any) -> str:
-    """The signatures of an event's thinking blocks, joined. Empty if it has none."""
+    """Return the signatures of an event's thinking blocks, joined. Empty if it has none."""
     blocks = getattr(event, "thinking_blocks", ())
     return "".join(getattr(block, "signature", None) or getattr(block, "data", "") for block in blocks)
 
 
 def _turns(events: list[Any]) -> Iterator[Turn]:
-    """Each event as a turn. A result counts as one only if it is all text, and so can be rewritten."""
+    """Convert each event to a turn.
+
+    A tool result becomes a ResultTurn, which may be rewritten, only if it is all text.
+    """
     calls = {event.id: event.tool_call for event in events if isinstance(event, ActionEvent)}
     for event in events:
         call = calls.get(event.action_id) if isinstance(event, ObservationEvent) else None
         if call and all(isinstance(part, TextContent) for part in event.observation.content):
-            text = _joined(event.observation.to_llm_content)
-            yield Answered(Call(event.id, call.name, arguments_of(call.arguments)), text)
+            text = _join_text_parts(event.observation.to_llm_content)
+            yield ResultTurn(Call(event.id, call.name, arguments_of(call.arguments)), text)
         else:
             from_model = isinstance(event, ActionEvent | MessageEvent) and event.source == "agent"
-            yield Said(_text(event), from_model, _signature(event))
+            yield TextTurn(_event_text(event), from_model, _signature(event))
 
 
-def _text(event: Any) -> str:
-    """The text of an event, as the model would read it."""
-    return _joined(event.to_llm_message().content)
+def _event_text(event: Any) -> str:
+    """Return the text of an event, as the model would read it."""
+    return _join_text_parts(event.to_llm_message().content)
 
 
-def _joined(content: Any) -> str:
+def _join_text_parts(content: Any) -> str:
     return "\n".join(part.text for part in content if isinstance(part, TextContent))

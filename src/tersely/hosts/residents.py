@@ -23,15 +23,16 @@ class Resident:
 
 
 def running(home: str) -> list[Resident]:
-    """The residents that listen for this home folder."""
+    """Return the residents that listen for this home folder."""
     found = []
     for address in _addresses(home):
         try:
-            found.append(Resident(**json.loads(address.call("status", b"", _PROBE_SECONDS))))
+            status = json.loads(address.call("status", b"", _PROBE_SECONDS))
+            found.append(Resident(**status))
         except TimeoutError:
             found.append(Resident(int(address.pid), stuck=True))
         except OSError:
-            continue  # left by one that was killed
+            continue  # a stale address, left by a resident that was killed
     return found
 
 
@@ -58,7 +59,7 @@ def _kill(address: Address) -> None:
 
 
 def _addresses(home: str) -> list[Address]:
-    """The addresses that residents have published in this home folder."""
+    """Return the addresses that residents have published in this home folder."""
     addresses = []
     for path in sorted(Path(home, FOLDER).glob("*.address")):
         with contextlib.suppress(OSError):

@@ -14,7 +14,7 @@ from harbor.agents.terminus_2 import terminus_2
 from pydantic import Field
 
 from tersely.hosts import turns
-from tersely.hosts.turns import Answered, Said, Turn
+from tersely.hosts.turns import ResultTurn, TextTurn, Turn
 from tersely.messages.parts import Call
 from tersely.session import Session, prepare
 from tersely.support.errors import TerselyError
@@ -23,10 +23,12 @@ T = TypeVar("T")
 
 _LIMIT = 10_000  # bytes
 _NOT_FOUND = 127  # the status of a shell that lacks our command, on which the session answers a recall itself
-_TASK = "Task Description:\n"
-_OFFER = "Output may be shortened. To see the last one in full, add {} to your response.\n\n"
-_SPELLING = {"json": '"full_output": true', "xml": "<full_output/>"}
-_REQUEST = re.compile(r'(?<!\\)"full_output"\s*:\s*true\b|<full_output\s*/>|<full_output>\s*true\s*</full_output>')
+_TASK_HEADING = "Task Description:\n"
+_FULL_OUTPUT_OFFER = "Output may be shortened. To see the last one in full, add {} to your response.\n\n"
+_FULL_OUTPUT_SYNTAX = {"json": '"full_output": true', "xml": "<full_output/>"}
+_FULL_OUTPUT_REQUEST = re.compile(
+    r'(?<!\\)"full_output"\s*:\s*true\b|<full_output\s*/>|<full_output>\s*true\s*</full_output>'
+)
 _UNKNOWN_TAG = re.compile(r"- Unknown tag found: <full_output/?>.*\n?")
 _RECALL = re.compile(r"""tersely show (?:[^\n|;&<>$`'"]|'[^'\n]*'|"[^"\n$`]*")+\n?""")
 
@@ -42,8 +44,8 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        offer = _OFFER.format(_SPELLING[self.options.parser_name])
-        self._prompt_template: str = self._prompt_template.replace(_TASK, offer + _TASK, 1)
+        offer = _FULL_OUTPUT_OFFER.format(_FULL_OUTPUT_SYNTAX[self.options.parser_name])
+        self._prompt_template: str = self._prompt_template.replace(_TASK_HEADING, offer + _TASK_HEADING, 1)
 
     @staticmethod
     def name() -> str:
@@ -53,12 +55,12 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         """Run the task with a session of its own."""
         self._tersely = Session(instruction, limit=_LIMIT, private=True)
         self._worker = ThreadPoolExecutor(1)  # trials share an event loop, and the store or a model may keep us waiting
-        self._wants_all = False  # whether the latest reply asked for the last output in full
-        self._shortened: str | None = None  # the id of the last screen, unless it was shown as it was
+        self._wants_full_output = False  # whether the latest reply asked for the last output in full
+        self._shortened_screen_id: str | None = None  # None if the last screen was shown whole
         self._observation = ""
-        self._typed: str | None = None  # the keys whose result the next prompt holds
-        self._results: dict[int, Call] = {}  # by the place of a message: the keys whose result it holds
-        self._ids = itertools.count()
+        self._pending_keys: str | None = None  # the keys whose result the next prompt holds
+        self._calls_by_message_index: dict[int, Call] = {}  # for each message that holds a screen
+        self._call_ids = itertools.count()
         try:
             await super().run(instruction, environment, context)
         finally:
@@ -70,35 +72,39 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         return await asyncio.wrap_future(self._worker.submit(work, *args))
 
     async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> Any:
-        """Age the history, ask the model, and note what its reply says and asks of us."""
-        if self._typed is not None:
-            self._results[len(chat.messages)] = turns.shell_call(next(self._ids), self._typed)
-            self._typed = None
-        await self._run_in_worker(self._prepare, chat, prompt)
+        """Age the history and query the model. Then record its reasoning, and whether it asked for the full output."""
+        if self._pending_keys is not None:  # this prompt holds their result, and becomes the next message
+            self._calls_by_message_index[len(chat.messages)] = turns.shell_call(
+                next(self._call_ids), self._pending_keys
+            )
+            self._pending_keys = None
+        await self._run_in_worker(self._age_history, chat, prompt)
         reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
         commands, complete, feedback, analysis, plan, response = reply
         await self._run_in_worker(self._tersely.note, f"{analysis}\n{plan}")
-        self._wants_all = _asks_for_full_output(response.content, commands)
-        feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")  # the XML parser's, about our tag
+        self._wants_full_output = _asks_for_full_output(response.content, commands)
+        # Drop the XML parser's warning about the <full_output/> tag, and the heading if no other warning is left.
+        feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")
         return commands, complete, feedback, analysis, plan, response
 
-    def _prepare(self, chat: Any, prompt: str) -> None:
-        """Age the chat's history in place. The prompt is about to join it."""
+    def _age_history(self, chat: Any, prompt: str) -> None:
+        """Age the chat's messages in place. `prompt` is the message that is about to be added."""
         history = list(self._turns([*chat.messages, {"role": "user", "content": prompt}]))
         options = prepare.Options(self._model_name, age=self.options.age, unattended=True, first_sight=False)
         texts = turns.revise(self._tersely, history, options).texts
-        for place, call in self._results.items():
-            if call.id in texts and place < len(chat.messages):
-                chat.messages[place] = {**chat.messages[place], "content": texts[call.id]}
-                chat.reset_response_chain()
+        for index, call in self._calls_by_message_index.items():
+            is_in_chat = index < len(chat.messages)  # the prompt is not there yet
+            if call.id in texts and is_in_chat:
+                chat.messages[index] = {**chat.messages[index], "content": texts[call.id]}
+                chat.reset_response_chain()  # or the provider would go on from its stored, unaged history
 
     def _turns(self, messages: list[Any]) -> Iterator[Turn]:
-        """Each message as a turn. Those that hold a screen are the results of the keys that were typed."""
-        for place, message in enumerate(messages):
-            if place in self._results:
-                yield Answered(self._results[place], message["content"])
+        """Convert each message to a turn. A message that holds a screen is the result of the keys that were typed."""
+        for index, message in enumerate(messages):
+            if index in self._calls_by_message_index:
+                yield ResultTurn(self._calls_by_message_index[index], message["content"])
             else:
-                yield Said(message["content"] or "", from_model=message["role"] == "assistant")
+                yield TextTurn(message["content"] or "", from_model=message["role"] == "assistant")
 
     async def _execute_commands(self, commands: list[Any], session: Any) -> tuple[bool, str]:
         """Answer the recalls among the commands, type the others, and return what the model is to read."""
@@ -107,16 +113,16 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         to_type = [command for command in commands if command.keystrokes not in recalls]
         pieces = await self._run_in_worker(self._requested_originals, recalls)
         timed_out = False
-        if to_type or not pieces:
+        if to_type or not pieces:  # a reply with no commands and no recalls still gets the screen
             timed_out, screen = await self._type_commands(to_type, session)
             pieces.append(screen)
-        self._typed = "".join([*recalls, _as_lines(to_type)]).strip()
+        self._pending_keys = "".join([*recalls, _as_lines(to_type)]).strip()
         self._observation = "\n\n".join(pieces)
         return timed_out, self._observation
 
     def _requested_originals(self, recalls: list[str]) -> list[str]:
-        """The originals that the model has asked for: the last output in full, and those of its recalls."""
-        originals = [self._full_output()] if self._wants_all else []
+        """Return the originals that the model has asked for: the last output in full, and those of its recalls."""
+        originals = [self._full_output()] if self._wants_full_output else []
         return originals + [self._recall(keys) for keys in recalls]
 
     async def _type_commands(self, commands: list[Any], terminal: Any) -> tuple[bool, str]:
@@ -125,73 +131,79 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
 
         async def read_compressed() -> str:
             screen = await terminal.get_incremental_output()
-            return await self._run_in_worker(self._observe, keys, screen)
+            return await self._run_in_worker(self._compress_screen, keys, screen)
 
+        # Terminus reads the screen through this stand-in, so it gets the compressed text before it cuts anything.
         stand_in = SimpleNamespace(send_keys=terminal.send_keys, get_incremental_output=read_compressed)
         timed_out, screen = await super()._execute_commands(commands, stand_in)
         return timed_out, screen
 
-    def _observe(self, keys: str, screen: str) -> str:
+    def _compress_screen(self, keys: str, screen: str) -> str:
         """Compress the screen that these keys led to. Its title stays."""
         title, newline, output = screen.partition("\n")  # such as "New Terminal Output:"
         head = title + newline
-        cut = self._cut(screen)
+        cut = self._cut_to_limit(screen)
+
+        def is_within_limit(text: str) -> bool:
+            return self._cut_to_limit(head + text) == head + text
+
         seen = self._tersely.observe(
             keys,
             output,
             baseline=None if cut == screen else cut.removeprefix(head),
-            fits=lambda text: self._cut(head + text) == head + text,
+            fits=is_within_limit,
         )
-        self._shortened = seen.id if seen.text != output else None
+        self._shortened_screen_id = seen.id if seen.text != output else None
         return head + turns.shown_text(seen)
 
     def _recall(self, keys: str) -> str:
-        """The answer to a `tersely show` command, within Terminus's limit."""
+        """Answer a `tersely show` command, cut to Terminus's limit."""
+        # Report the command as not found, which makes the session supply the original itself.
         text = self._tersely.observe(keys, "", _NOT_FOUND).text or "tersely: nothing to show"
-        cut = self._cut(text)
+        cut = self._cut_to_limit(text)
         if cut != text:
             self._tersely.forget(compacted=False)  # or a later repeat could point into the cut
         return cut
 
     def _full_output(self) -> str:
-        """The original of the last screen, which the model has asked for."""
-        if not self._shortened:
+        """Return the original of the last screen, which the model has asked for."""
+        if not self._shortened_screen_id:
             return "tersely left nothing out of the previous output."
         try:
-            return "Previous output in full:\n" + self._cut(self._tersely.complain(self._shortened))
+            return "Previous output in full:\n" + self._cut_to_limit(self._tersely.complain(self._shortened_screen_id))
         except TerselyError as error:
             return f"tersely: {error}"
 
-    def _cut(self, text: str) -> str:
-        """The text as Terminus would cut it to its limit."""
+    def _cut_to_limit(self, text: str) -> str:
+        """Return the text as Terminus would cut it to its limit."""
         return str(super()._limit_output_length(text.encode(errors="replace").decode()))
 
     def _limit_output_length(self, output: str, *args: Any, **kwargs: Any) -> Any:
-        """Cut as Terminus does, but not our own observation, of which each piece has had its cut."""
+        """Cut an output as Terminus does, unless it is this adapter's observation, whose pieces are already cut."""
         return output if output is self._observation else super()._limit_output_length(output, *args, **kwargs)
 
     async def _summarize(self, *args: Any, **kwargs: Any) -> Any:
-        self._forget()
+        self._forget_history()
         return await super()._summarize(*args, **kwargs)
 
     def _unwind_messages_to_free_tokens(self, *args: Any, **kwargs: Any) -> None:
-        self._forget()
+        self._forget_history()
         super()._unwind_messages_to_free_tokens(*args, **kwargs)
 
-    def _forget(self) -> None:
+    def _forget_history(self) -> None:
         """Forget the history, which Terminus is about to shorten."""
         self._tersely.forget()
-        self._results = {}
-        self._typed = None
+        self._calls_by_message_index = {}
+        self._pending_keys = None
 
 
 def _as_lines(commands: list[Any]) -> str:
-    """The keys of these commands, each ending in one line break."""
+    """Return the keys of these commands, each ending in one line break."""
     return "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
 
 
 def _asks_for_full_output(reply: str, commands: list[Any]) -> bool:
-    """Whether the model's reply asks for the last output in full, outside the keys that it types."""
+    """Return whether the model's reply asks for the last output in full, outside the keys that it types."""
     for command in commands:  # a file that the agent writes may hold the same words
         reply = reply.replace(command.keystrokes, "", 1)
-    return bool(_REQUEST.search(reply))
+    return bool(_FULL_OUTPUT_REQUEST.search(reply))

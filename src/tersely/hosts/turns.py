@@ -1,4 +1,4 @@
-"""A Python host's history in its own shape, as the messages that `Session.prepare` reads."""
+"""A simple form of a history that the Python adapters share, and its conversion to messages for the session."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tersely.session.prepare import Options
 
 
 @dataclass(frozen=True)
-class Said:
+class TextTurn:
     """A message of the user's or the model's."""
 
     text: str
@@ -21,43 +21,44 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Answered:
+class ResultTurn:
     """A tool's result. The id of its call has to be the same at every step."""
 
     call: Call
     text: str
 
 
-Turn = Said | Answered
+Turn = TextTurn | ResultTurn
 
 
 @dataclass(frozen=True)
-class Revised:
-    texts: Mapping[str, str]  # for the results that are to read otherwise, by the id of their call
+class Revision:
+    texts: Mapping[str, str]  # the new text of each changed result, by call id
     dropped_thinking: frozenset[str]  # signatures
 
 
 def shell_call(id: object, command: str) -> Call:
-    """A call of the shell with this id and command."""
+    """Return a call of the shell with this id and command."""
     return Call(str(id), "bash", {"command": command})
 
 
-def revise(session: Session, turns: Iterable[Turn], options: Options) -> Revised:
+def revise(session: Session, turns: Iterable[Turn], options: Options) -> Revision:
     """Return the new result texts and the thinking to drop for a host's history.
 
     No call is removed and no cache breakpoint is added, since the host's history has its own format.
     """
-    prepared = session.revise(_messages(turns), replace(options, fold=False, breakpoints=0))
+    prepared = session.revise(_to_anthropic_messages(turns), replace(options, fold=False, breakpoints=0))
     texts = {change.call_id: change.text for change in prepared.changes}
-    return Revised(texts, frozenset(prepared.dropped_thinking))
+    return Revision(texts, frozenset(prepared.dropped_thinking))
 
 
-def _messages(turns: Iterable[Turn]) -> list[Json]:
-    """The turns as Anthropic messages."""
+def _to_anthropic_messages(turns: Iterable[Turn]) -> list[Json]:
+    """Return the turns as Anthropic messages."""
     messages: list[Json] = []
-    reply: list[Json] = []  # the content of the model's latest message, to which each result adds its call
+    # The content of the latest assistant message. Turns list no calls, so each result appends its own call here.
+    reply: list[Json] = []
     for turn in turns:
-        if isinstance(turn, Answered):
+        if isinstance(turn, ResultTurn):
             call = turn.call
             reply.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments})
             result = {"type": "tool_result", "tool_use_id": call.id, "content": turn.text}
@@ -70,15 +71,16 @@ def _messages(turns: Iterable[Turn]) -> list[Json]:
     return messages
 
 
-def answered_recall(seen: Observation, output: str) -> bool:
+def has_answered_recall(seen: Observation, output: str) -> bool:
     """Return whether the session answered a `tersely show` that failed in the agent's shell.
 
     The shell's exit status must then be replaced by 0.
     """
     is_recall = seen.program == "tersely" and bool(seen.id)
-    return is_recall and output.strip() not in seen.text
+    was_output_replaced = output.strip() not in seen.text
+    return is_recall and was_output_replaced
 
 
 def shown_text(seen: Observation) -> str:
-    """What the model is to read of an output: the compressed text, and below it any notice."""
+    """Return the text for the model: the compressed output, followed by any notice."""
     return f"{seen.text}\n{seen.notice}" if seen.notice else seen.text

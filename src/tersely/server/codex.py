@@ -16,7 +16,8 @@ from tersely.support.errors import HostError
 KEY_URL = "https://api.openai.com/v1"
 LOGIN_URL = "https://chatgpt.com/backend-api/codex"
 _SYSTEM_FOLDER = Path(os.environ.get("PROGRAMDATA", ""), "OpenAI", "Codex") if os.name == "nt" else Path("/etc/codex")
-_ELSEWHERE = ("--oss", "--remote", "--cloud")  # with these, the requests are not made through a base URL of ours
+# With these, Codex's requests don't go through the base URL that `wrap` sets.
+_UNSUPPORTED_OPTIONS = ("--oss", "--remote", "--cloud")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Upstream:
     login_url: URL
 
     def for_request(self, headers: Mapping[str, str]) -> URL:
-        """The address for one request. It is chosen each time, since the user may sign in while Codex runs."""
+        """Return the address for one request. It is chosen each time, since the user may sign in while Codex runs."""
         return self.login_url if "chatgpt-account-id" in headers else self.url
 
 
@@ -44,30 +45,33 @@ class Codex:
 
     def __init__(self, arguments: list[str], env: Mapping[str, str], upstream: str | None = None) -> None:
         self._arguments = arguments
-        self._options = list(takewhile(lambda word: word != "--", arguments))
+        self._options = list(takewhile(lambda word: word != "--", arguments))  # no option follows a `--`
         self._check_options()
-        config = self._config(host_named("codex").user_folder(env))
-        self._setting = _base_url_setting(config)
-        named = upstream or config.get(self._setting)
-        self.upstream = Upstream(_parse_upstream(named or KEY_URL), _parse_upstream(named or LOGIN_URL))
+        config = self._load_config(host_named("codex").user_folder(env))
+        self._url_setting = _base_url_setting(config)
+        custom_url = upstream or config.get(self._url_setting)
+        self.upstream = Upstream(_parse_upstream(custom_url or KEY_URL), _parse_upstream(custom_url or LOGIN_URL))
         self.folder = os.path.abspath(self._last_value("-C", "--cd") or ".")
 
-    def arguments(self, base_url: str) -> list[str]:
-        """The user's arguments, with one more that sends the requests to `base_url`."""
+    def redirected_arguments(self, base_url: str) -> list[str]:
+        """Return the user's arguments, with one more that sends the requests to `base_url`."""
         # Codex reads only the `-c` options of one level of subcommand, so ours goes right after the user's last.
-        at = max((option.end for option in self._find_option("-c", "--config")), default=0)
+        insert_at = max((option.end for option in self._find_option("-c", "--config")), default=0)
         # With no quotes, which a batch file on Windows would lose. Codex takes what is not TOML as a string.
-        return [*self._arguments[:at], "-c", f"{self._setting}={base_url}", *self._arguments[at:]]
+        return [*self._arguments[:insert_at], "-c", f"{self._url_setting}={base_url}", *self._arguments[insert_at:]]
 
     def _check_options(self) -> None:
         """Raise HostError for an option with which Codex's requests would not come to us."""
         for word in self._options:
             name, _, _ = word.partition("=")
-            if name in _ELSEWHERE:
+            if name in _UNSUPPORTED_OPTIONS:
                 raise HostError(f"wrap can't serve Codex with {name}; run it without wrap")
 
-    def _config(self, home: Path) -> dict[str, Any]:
-        """Codex's settings by dotted name. A project's own file can't name a provider, so it is not read."""
+    def _load_config(self, home: Path) -> dict[str, Any]:
+        """Merge Codex's config files and `-c` options into one dict with dotted keys.
+
+        A project's own config can't choose a provider, so it is not read.
+        """
         files = [_SYSTEM_FOLDER / "config.toml"]
         if "--ignore-user-config" not in self._options:
             files.append(home / "config.toml")
@@ -75,14 +79,14 @@ class Codex:
             files.append(home / f"{profile}.config.toml")
         config: dict[str, Any] = {}
         for path in files:
-            config |= _flattened(_read(path))
+            config |= _flattened(_read_toml(path))
         for option in self._find_option("-c", "--config"):
             name, _, text = option.value.partition("=")
             config |= _flattened({name.strip(): _parse_config_value(text.strip())})
         return config
 
     def _last_value(self, short: str, long: str) -> str | None:
-        """The value that an option was last given, if any."""
+        """Return the value that an option was last given, if any."""
         found = self._find_option(short, long)
         return found[-1].value if found else None
 
@@ -102,7 +106,7 @@ class Codex:
 
 
 def _base_url_setting(config: dict[str, Any]) -> str:
-    """The name of the setting that holds the chosen provider's address."""
+    """Return the name of the setting that holds the chosen provider's address."""
     provider = config.get("model_provider", "openai")
     if provider == "openai":
         return "openai_base_url"
@@ -126,7 +130,7 @@ def _parse_upstream(text: object) -> URL:
     return url
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> dict[str, Any]:
     """Parse a TOML file. A missing one is empty."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -145,7 +149,7 @@ def _parse_config_value(text: str) -> Any:
 
 
 def _flattened(table: dict[str, Any]) -> dict[str, Any]:
-    """A nested table by dotted names: {"a": {"b": 1}} gives {"a.b": 1}."""
+    """Flatten a nested table into dotted keys: {"a": {"b": 1}} gives {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict):

@@ -45,7 +45,7 @@ class Connection:
         self._reader.close()
         self._socket.close()
 
-    def greet(self, address: Address) -> bool:
+    def authenticate(self, address: Address) -> bool:
         """Exchange the secrets that guard a loopback port. Return False if the client sends the wrong key."""
         self._socket.settimeout(_GREETING_SECONDS)
         key = self._reader.readline(_MAX_LINE_BYTES).strip()
@@ -59,6 +59,7 @@ class Connection:
         """Yield each request until the client disconnects or asks us to close. Raise RefusedError for a bad one."""
         while first_line := self._read_line():
             headers = self._read_headers()
+            # The first line looks like "POST /hook HTTP/1.1".
             method, _, rest = first_line.partition(" /")
             route, _, version = rest.partition(" ")
             if method != "POST":

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 
-from tersely.hosts.address import Address, Place, is_private
+from tersely.hosts.address import Address, ResidentFiles, is_private
 
 _MAX_PATH_BYTES = 100  # macOS allows a socket 103, and Claude Code about 100
 _BACKLOG = 128
@@ -68,22 +68,23 @@ class Acceptors:
             return self._waiting
 
 
-def listen(place: Place) -> tuple[socket.socket, Address]:
+def listen(files: ResidentFiles) -> tuple[socket.socket, Address]:
     """Open a Unix socket in the first private folder that can hold one, or else a loopback port."""
-    for folder in _socket_folders(place):
-        path = os.path.join(folder, f"{place.name}.sock")
+    for folder in _socket_folders(files):
+        path = os.path.join(folder, f"{files.name}.sock")
         if len(os.fsencode(path)) <= _MAX_PATH_BYTES:
             with contextlib.suppress(OSError):  # some file systems hold no sockets
-                return _listen_at(path), _address(path)
+                return _listen_at(path), _new_address(path)
     listener = socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
-    return listener, _address(str(listener.getsockname()[1]))
+    _, port = listener.getsockname()
+    return listener, _new_address(str(port))
 
 
-def _socket_folders(place: Place) -> Iterator[str]:
+def _socket_folders(files: ResidentFiles) -> Iterator[str]:
     """Yield the folders that could hold the socket, best first. There are none without Unix sockets."""
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         return
-    yield place.folder
+    yield files.folder
     # These are never removed: a plugin remembers the path, and another user could make the folder again.
     for parent in (tempfile.gettempdir(), "/tmp"):
         yield os.path.join(parent, f"tersely-{os.geteuid()}")
@@ -101,5 +102,6 @@ def _listen_at(path: str) -> socket.socket:
     return socket.create_server(path, family=socket.AF_UNIX, backlog=_BACKLOG)
 
 
-def _address(where: str) -> Address:
+def _new_address(where: str) -> Address:
+    """Return this process's address for a socket path or port, with fresh secrets."""
     return Address(str(os.getpid()), key=secrets.token_hex(16), proof=secrets.token_hex(16), where=where)

@@ -26,8 +26,8 @@ from yarl import URL
 from tersely.hosts.client import allowance
 from tersely.hosts.log import log
 from tersely.server.codex import Upstream
-from tersely.server.family import Family
-from tersely.server.rewrite import MAX_BODY, LastEvent, Rewriter, TooLarge
+from tersely.server.family import Descendants
+from tersely.server.rewrite import MAX_BODY, CompletionEventFinder, Rewriter, TooLarge
 
 T = TypeVar("T")
 
@@ -44,8 +44,8 @@ class Proxy:
     def __init__(self, upstream: Upstream, rewriter: Rewriter) -> None:
         self._upstream = upstream
         self._rewriter = rewriter
-        self._family = Family()
-        self._admitted: weakref.WeakSet[object] = weakref.WeakSet()  # connections
+        self._descendants = Descendants()
+        self._verified_connections: weakref.WeakSet[object] = weakref.WeakSet()
         self._workers = ThreadPoolExecutor(64)
         self._loop = asyncio.new_event_loop()
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -54,19 +54,19 @@ class Proxy:
         # `/backend-api/codex`, under which Codex looks up its workspace and may choose another address.
         self._prefix = f"/{secrets.token_hex(8)}/v1"
         self.url = f"http://127.0.0.1:{self._port}{self._prefix}"
-        self._via = {url: _outbound_proxy(url) for url in (upstream.url, upstream.login_url)}
+        self._outbound_proxies = {url: _outbound_proxy(url) for url in (upstream.url, upstream.login_url)}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._wait_for(self._start())
+        self._run_on_loop(self._start())
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._wait_for(self._stop())
+        self._run_on_loop(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._workers.shutdown()
 
-    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+    def _run_on_loop(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine on the proxy's thread, and return its result."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
@@ -101,39 +101,44 @@ class Proxy:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         """Answer one request: check who sent it, rewrite it, send it on, and relay the reply."""
         if not await self._is_from_child(request):
-            return _error(HTTPStatus.FORBIDDEN, "this proxy serves only the Codex that it started")
+            return _error_response(HTTPStatus.FORBIDDEN, "this proxy serves only the Codex that it started")
         if "Upgrade" in request.headers:  # a WebSocket carries only new items; Codex falls back to HTTP at once
-            return _error(HTTPStatus.UPGRADE_REQUIRED, "the proxy takes HTTP requests only")
+            return _error_response(HTTPStatus.UPGRADE_REQUIRED, "the proxy takes HTTP requests only")
         try:
-            original = await _read(request)
+            original = await _read_body(request)
             body = await self._rewrite_body(request, original)
         except TooLarge:
             advice = "compact the conversation, or run Codex without wrap"
-            return _error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {_MAX_MB} MB; {advice}")
+            return _error_response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the request is over {_MAX_MB} MB; {advice}")
         try:
             reply = await self._send_or_fall_back(request, body, original)
         except (aiohttp.ClientError, OSError) as error:
             host = self._upstream.for_request(request.headers).host
-            return _error(HTTPStatus.BAD_GATEWAY, f"no answer from {host} ({type(error).__name__})")
+            return _error_response(HTTPStatus.BAD_GATEWAY, f"no answer from {host} ({type(error).__name__})")
         async with reply:
             return await self._relay(request, reply)
 
     async def _is_from_child(self, request: web.BaseRequest) -> bool:
-        """Whether a request has our secret path and comes from our child. Each connection is looked up once."""
+        """Return whether a request has the secret path and comes from a process that `wrap` started.
+
+        The process is looked up once for each connection.
+        """
         connection = request.transport
         if connection is None or not request.raw_path.startswith(f"{self._prefix}/"):
             return False
-        if connection not in self._admitted:
+        if connection not in self._verified_connections:
             _, their_port = connection.get_extra_info("peername")
-            is_family = await self._loop.run_in_executor(self._workers, self._family.owns, their_port, self._port)
-            if not is_family:
+            is_descendant = await self._loop.run_in_executor(
+                self._workers, self._descendants.has_connection, their_port, self._port
+            )
+            if not is_descendant:
                 log.warning("wrap refused a connection that was not its child's")
                 return False
-            self._admitted.add(connection)
+            self._verified_connections.add(connection)
         return True
 
     async def _rewrite_body(self, request: web.BaseRequest, body: bytes) -> bytes:
-        """The body to send: rewritten if this is a model call and the rewriter answers in time."""
+        """Return the body to send: rewritten if this is a model call and the rewriter answers in time."""
         if request.method != "POST" or not request.path.endswith(("/responses", "/responses/compact")):
             return body
         work = self._loop.run_in_executor(self._workers, self._rewriter.rewrite, body, request.headers)
@@ -152,12 +157,12 @@ class Proxy:
             return reply
         reply.close()
         reply = await self._send(request, original)
-        if reply.ok:
+        if reply.ok:  # so the rewrite was the cause
             self._rewriter.stop_rewriting(request.headers)
         return reply
 
     async def _send(self, request: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
-        """Make the same request of the provider, with this body."""
+        """Forward the request to the provider, with this body."""
         base = self._upstream.for_request(request.headers)
         rest = request.raw_path.removeprefix(self._prefix)  # starts with a slash, so the host stays the upstream's
         return await self._client.request(
@@ -166,30 +171,30 @@ class Proxy:
             headers=_headers_without(request.headers, _HOP_HEADERS | _OWN_HEADERS),
             data=body or None,
             allow_redirects=False,
-            proxy=self._via[base],
+            proxy=self._outbound_proxies[base],
         )
 
     async def _relay(self, request: web.BaseRequest, reply: aiohttp.ClientResponse) -> web.StreamResponse:
-        """Stream the provider's reply to Codex as it comes, and then book its usage."""
+        """Stream the provider's reply to Codex as it comes, and then record its token usage."""
         headers = _headers_without(reply.headers, _HOP_HEADERS)
         response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
-        last = LastEvent()
+        completion = CompletionEventFinder()
         try:
             await response.prepare(request)
             async for chunk in reply.content.iter_any():
-                last.feed(chunk)
+                completion.feed(chunk)
                 await response.write(chunk)
         except (aiohttp.ClientError, OSError):
             if request.transport:  # a reply that broke off must not look complete
                 request.transport.close()
         finally:
-            if last.line:
-                self._workers.submit(self._rewriter.record_usage, request.headers, last.line)
+            if completion.line:
+                self._workers.submit(self._rewriter.record_usage, request.headers, completion.line)
         return response
 
 
-async def _read(request: web.BaseRequest) -> bytes:
-    """The whole body of a request. Raises TooLarge as soon as it is known to pass `MAX_BODY`."""
+async def _read_body(request: web.BaseRequest) -> bytes:
+    """Read a request's whole body. Raise TooLarge as soon as it is known to exceed `MAX_BODY`."""
     if (request.content_length or 0) > MAX_BODY:
         raise TooLarge
     chunks = []
@@ -201,17 +206,17 @@ async def _read(request: web.BaseRequest) -> bytes:
 
 
 def _headers_without(headers: CIMultiDictProxy[str], left_out: set[str]) -> CIMultiDict[str]:
-    """The headers, but for those whose names in lower case are left out."""
+    """Return the headers except those in `left_out`, a set of lower-case names."""
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in left_out)
 
 
-def _error(status: HTTPStatus, message: str) -> web.Response:
-    """An error of ours, in the provider's own shape, which Codex shows to the user."""
+def _error_response(status: HTTPStatus, message: str) -> web.Response:
+    """Build an error response in the provider's format, which Codex shows to the user."""
     return web.json_response({"error": {"message": f"tersely: {message}", "type": "tersely_proxy"}}, status=status)
 
 
 def _tls_context() -> ssl.SSLContext:
-    """A TLS context with the certificates that Codex itself would trust."""
+    """Return a TLS context with the certificates that Codex itself would trust."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     bundle = os.environ.get("CODEX_CA_CERTIFICATE") or os.environ.get("SSL_CERT_FILE")
     if bundle:
@@ -221,7 +226,7 @@ def _tls_context() -> ssl.SSLContext:
 
 
 def _outbound_proxy(url: URL) -> str | None:
-    """The user's own proxy for this address, from HTTPS_PROXY or the like, if there is one.
+    """Return the user's own proxy for this address, from HTTPS_PROXY or the like, if there is one.
 
     aiohttp's `trust_env` would find it too, but would also add logins from `.netrc`.
     """

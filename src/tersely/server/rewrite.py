@@ -31,11 +31,14 @@ class Rewriter:
         self._project = project
         self._program = program
         self._sessions = Sessions()
-        self._models: dict[str, str] = {}  # the last one of each thread
-        self._refused: set[str] = set()  # threads in which the provider took a request only as it came
+        self._model_by_thread: dict[str, str] = {}  # the model that each last used
+        self._pass_through_threads: set[str] = set()  # those in which the provider rejected a rewrite
 
     def rewrite(self, body: bytes, headers: Mapping[str, str]) -> bytes:
-        """The body to send, in the encoding that it came in. After any fault it is `body` itself."""
+        """Return the request body with its history compressed, in the same encoding.
+
+        On any fault, return it unchanged.
+        """
         try:
             return self._rewrite(body, headers)
         except TooLarge:
@@ -45,52 +48,53 @@ class Rewriter:
             return body
 
     def stop_rewriting(self, headers: Mapping[str, str]) -> None:
-        """Leave the later requests of this request's thread as they come."""
+        """Pass all later requests of this request's conversation through unchanged."""
         log.warning("the provider refused a compressed request and took the original; that thread now passes through")
-        self._refused.add(_thread_of(headers))
+        self._pass_through_threads.add(_thread_id(headers))
 
     def record_usage(self, headers: Mapping[str, str], event: bytes) -> None:
-        """Book what the provider counted, from the `data:` line that ends a reply."""
-        thread = _thread_of(headers)
+        """Record the token usage in `event`, the `data:` line that ends a reply."""
+        thread = _thread_id(headers)
         try:
             usage = from_json(event.removeprefix(b"data:"))["response"].get("usage")
-            if usage and thread in self._models:
-                with self._open(thread) as session:
-                    session.record_usage(self._models[thread], usage)
+            if usage and thread in self._model_by_thread:
+                with self._open_session(thread) as session:
+                    session.record_usage(self._model_by_thread[thread], usage)
         except Exception:
             log.warning("wrap could not read a reply's usage", exc_info=True)
 
     def close(self) -> None:
-        """End each thread's task. A resumed one goes on from the store."""
-        for thread in self._models:
-            with self._open(thread) as session:
+        """Close the session of each conversation. A resumed conversation reloads its session from the store."""
+        for thread in self._model_by_thread:
+            with self._open_session(thread) as session:
                 session.close()
         self._sessions.close()
 
     def _rewrite(self, body: bytes, headers: Mapping[str, str]) -> bytes:
-        """The body with its history prepared, or `body` itself if there is nothing that we may change."""
-        thread = _thread_of(headers)
+        """Return the body with its history prepared, or `body` itself if there is nothing that we may change."""
+        thread = _thread_id(headers)
         encoding = headers.get("content-encoding", "identity")
-        is_ours = thread and thread not in self._refused and not self._settings.off
-        if not is_ours or encoding not in ("identity", "zstd"):
+        may_rewrite = thread and thread not in self._pass_through_threads and not self._settings.off
+        if not may_rewrite or encoding not in ("identity", "zstd"):
             return body
         request = from_json(_unpack(body) if encoding == "zstd" else body)
         history = request.get("input")
-        if not isinstance(history, list) or request.get("previous_response_id"):  # the provider holds the rest
+        is_partial_history = request.get("previous_response_id")  # the provider stores the earlier part
+        if not isinstance(history, list) or is_partial_history:
             return body
-        self._models[thread] = request.get("model", "")
-        prepared = self._prepare(thread, history)
+        self._model_by_thread[thread] = request.get("model", "")
+        prepared = self._prepare_history(thread, history)
         if prepared == history:
             return body
         changed = to_json(request | {"input": prepared})
         return zstandard.compress(changed, _FASTEST_LEVEL) if encoding == "zstd" else changed
 
-    def _prepare(self, thread: str, history: list[Any]) -> list[Any]:
-        """A thread's history with its results compressed and aged. Raises any fault that the session has met."""
-        with self._open(thread) as session:
+    def _prepare_history(self, thread: str, history: list[Any]) -> list[Any]:
+        """Return a thread's history with its results compressed and aged. Raises any fault that the session has met."""
+        with self._open_session(thread) as session:
             prepared = session.prepare(
                 history,
-                model=self._models[thread] or None,
+                model=self._model_by_thread[thread] or None,
                 age=self._settings.ages,
                 cold_only=not self._settings.ages_warm,
             )
@@ -98,34 +102,34 @@ class Rewriter:
                 raise session.fault
         return prepared
 
-    def _open(self, thread: str) -> contextlib.AbstractContextManager[Session]:
+    def _open_session(self, thread: str) -> contextlib.AbstractContextManager[Session]:
         """Open the session of one of Codex's threads."""
         key = f"codex:{thread}"
         return self._sessions.open(key, settings=self._settings, project=self._project, program=self._program)
 
 
-class LastEvent:
-    """Picks the event with the usage out of a stream, and keeps nothing else."""
+class CompletionEventFinder:
+    """Finds the `response.completed` event, which has the token usage, in a stream of server-sent events."""
 
     def __init__(self) -> None:
         self.line = b""
-        self._unfinished = bytearray()
+        self._partial_line = bytearray()
 
     def feed(self, chunk: bytes) -> None:
-        """Take the next chunk of the stream. `line` becomes the event that ends the reply, once that is whole."""
-        self._unfinished += chunk
+        """Take the next chunk of the stream. Set `line` to the completion event once all of it has arrived."""
+        self._partial_line += chunk
         if b"\n" not in chunk:
-            if len(self._unfinished) > MAX_BODY:
-                self._unfinished.clear()
+            if len(self._partial_line) > MAX_BODY:  # don't let one endless line fill the memory
+                self._partial_line.clear()
             return
-        *lines, self._unfinished = self._unfinished.split(b"\n")
+        *lines, self._partial_line = self._partial_line.split(b"\n")
         for line in lines:
             if line.startswith(b"data:") and _COMPLETED in line[:_TYPE_WITHIN]:
                 self.line = bytes(line)
 
 
-def _thread_of(headers: Mapping[str, str]) -> str:
-    """The id of the conversation that a request belongs to. Each subagent has one of its own."""
+def _thread_id(headers: Mapping[str, str]) -> str:
+    """Return the id of the conversation that a request belongs to. Each subagent has one of its own."""
     return headers.get("thread-id") or headers.get("session-id") or headers.get("session_id") or ""
 
 

@@ -36,7 +36,7 @@ class SessionLock:
         Raise StoreError if another process keeps it for too long.
         """
         with suppress(FileNotFoundError):
-            os.utime(self._file.lock_file)  # so that no sweep takes it for abandoned
+            os.utime(self._file.lock_file)  # so that `remove_abandoned` leaves it alone
         try:
             return self._file.acquire(_WAIT_SECONDS, poll_interval=_POLL_SECONDS)
         except Timeout:
