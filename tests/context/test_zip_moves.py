@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from context.writer import API, API_RULES, RELEASE_STEPS, SOURCE, Mover
+from context.writer import API, API_RULES, RELEASE, RELEASE_STEPS, SOURCE, Mover
 
 from tersely.cli import main
 from tersely.context import read_setup
@@ -221,3 +221,12 @@ def test_a_description_is_shortened_only_with_the_audits_approval(always_loaded,
     assert (sent == f"- sql: {SHORT} (Tools: Read)\n") == is_taken
     assert not is_taken or main(["skill", "undo", "."]) == 0
     assert Path(".claude/agents/sql.md").read_bytes() == saved.encode()
+
+
+@pytest.mark.parametrize(
+    ("topics", "places"),
+    [([API], "those files"), ([RELEASE], "the skill release"), ([API, RELEASE], "those files and the skill release")],
+)
+def test_an_update_to_the_instructions_reaches_the_text_that_has_moved(always_loaded, topics, places):
+    sent = always_loaded({"project/CLAUDE.md": SOURCE}, Mover(topics))
+    assert f"When updating these instructions, include {places}.\n" in sent

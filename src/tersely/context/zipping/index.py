@@ -26,16 +26,32 @@ class _Index:
 
     visible: dict[Path, str] = field(default_factory=dict)
     commented: dict[Path, str] = field(default_factory=dict)  # needed only by hosts that are not in use here
+    moved_to: list[Path] = field(default_factory=list)  # the files that now hold parts of the text
 
     def lines(self) -> list[str]:
         """Return the index as lines of Markdown. The part in a comment is free with hosts that drop comments."""
         lines = []
+        if self.visible or self.moved_to:
+            lines += ["", _HEADING]
         if self.visible:
-            lines += ["", _HEADING, "", _LEAD_IN, *self.visible.values()]
+            lines += ["", _LEAD_IN, *self.visible.values()]
+        if self.moved_to:
+            lines += ["", self._upkeep_line()]
         only_commented = [line for path, line in self.commented.items() if path not in self.visible]
         if only_commented:
             lines += ["", "<!--", _LEAD_IN, *only_commented, "-->"]
         return lines
+
+    def _upkeep_line(self) -> str:
+        """Return the sentence that extends a rule such as "keep this document up to date" to the text that moved."""
+        places = []
+        if any(path in self.visible for path in self.moved_to):
+            places.append("those files")
+        unlisted_skills = [path.parent.name for path in self.moved_to if path not in self.visible]
+        if unlisted_skills:
+            noun = "skills" if len(unlisted_skills) > 1 else "skill"
+            places.append(f"the {noun} {', '.join(unlisted_skills)}")
+        return f"When updating these instructions, include {' and '.join(places)}."
 
 
 def merged_destinations(results: Sequence[JobResult]) -> dict[Path, Destination]:
@@ -57,6 +73,8 @@ def texts_with_index(results: Sequence[JobResult], audience: Audience) -> dict[J
         index = indexes[_result_to_hold_index(result, results, audience)]
         for destination in result.on_demand_files:
             line = f"- `{_name_in_index(destination, audience)}`: {merged[destination.path].description}"
+            if destination.form is not Form.DOCUMENT and destination.path not in index.moved_to:
+                index.moved_to.append(destination.path)
             if _needs_visible_line(file, destination):
                 index.visible[destination.path] = line
             elif not _is_listed_by_all(destination, file.items_by_host):
