@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tersely.skills.assisted.audit import Panel, run_all
-from tersely.skills.assisted.rewrite import Rewrite, rewrite
+from tersely.skills.assisted.rewrite import CheckedDraft, Rewrite, finish_rewrite, write_checked_draft
+from tersely.skills.assisted.sections import NumberedSections
 from tersely.skills.options import Options
 from tersely.skills.parse.links import links
 from tersely.skills.parse.scan import Block, Document, Kind, scan
@@ -32,7 +33,7 @@ def rewrite_in_parts(text: str, panel: Panel, options: Options) -> Rewrite:
     document = scan(text)
     cuts = _find_cuts(document)
     if not cuts:
-        return rewrite(text, panel, options)
+        return _finish_parts([text], [write_checked_draft(text, panel, options)], options)
     # One part may link to a heading in another, so those headings must keep their wording.
     internal_anchors = [link.anchor for link in links(text) if not link.path]
     options = replace(options, linked=[*options.linked, *internal_anchors])
@@ -40,11 +41,23 @@ def rewrite_in_parts(text: str, panel: Panel, options: Options) -> Rewrite:
     texts = [_part_text(document, first, following) for first, following in pairwise(boundaries)]
     text_by_number = dict(enumerate(texts, 1))
 
-    def rewrite_part(number: int) -> Rewrite:
+    def write_part(number: int) -> CheckedDraft | None:
         part_options = replace(options, prefix=f"{options.prefix}part{number}-")  # keeps new files' names apart
-        return rewrite(text_by_number[number], panel, part_options)
+        return write_checked_draft(text_by_number[number], panel, part_options)
 
-    return _combine(run_all(rewrite_part, text_by_number))
+    return _finish_parts(texts, run_all(write_part, text_by_number), options)
+
+
+def _finish_parts(texts: list[str], drafts: list[CheckedDraft | None], options: Options) -> Rewrite:
+    """Turn the parts' drafts into one result. A part without a draft keeps its source text, from `texts`."""
+    sections = NumberedSections([checked.draft for checked in drafts if checked])  # parts may refer to each other
+    parts = []
+    for text, checked in zip(texts, drafts, strict=True):
+        if checked:
+            parts.append(finish_rewrite(checked, sections, options))
+        else:
+            parts.append(Rewrite(text, moved=[], review=[], conflicts=[]))
+    return _combine(parts)
 
 
 def _part_text(document: Document, first: Block | None, following: Block | None) -> str:

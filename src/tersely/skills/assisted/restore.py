@@ -1,7 +1,7 @@
 """Put the source text back for every unit that is still lost, changed or unapproved after the repair.
 
 A unit is restored in place, next to the passage that should have stated it, where that is safe. Otherwise it is
-restored as a section: in the main file, under a copy of its headings from the source.
+restored as a section, under a copy of its headings from the source.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from tersely.skills.assisted.audit import Fault, FaultKind
 from tersely.skills.assisted.draft import MAIN, Draft, Passage, with_locked_units
 from tersely.skills.assisted.layout import with_hanging_indent
 from tersely.skills.assisted.moves import MoveAudit
+from tersely.skills.assisted.surroundings import may_stand_beside, with_headings_raised
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Item, Kind
 
@@ -49,7 +50,8 @@ class _Restorer:
         self.contract = draft.contract
         self.removed: set[Passage] = set()
         self.in_place: dict[Passage, Reasons] = {}  # units to restore where each passage stands
-        self.as_sections: Reasons = {}  # units to restore as sections; this overrides `in_place`
+        self.as_sections: Reasons = {}  # units to restore as sections of the main file; this overrides `in_place`
+        self.as_sections_of_file: dict[str, Reasons] = {}  # likewise, of each other file
         self.code_to_restore: dict[Passage, str] = {}  # shortened code blocks to restore in full, with the reason
 
     def replace_wrong_passages(self, fault: Fault) -> None:
@@ -108,28 +110,35 @@ class _Restorer:
             self._move_up_to_removed_parent(passage)
         for passage in self.in_place:
             self._keep_out_of_wrong_file(passage)
+        for passage in list(self.in_place):
+            self._keep_out_of_wrong_surroundings(passage)
         self._remove_emptied_headings()
 
     def build_draft(self) -> Draft:
         """Return the new draft, with the marked passages removed and the marked units restored."""
         passages = self._passages_with_restored_text()
-        main = [passage for passage in passages if passage.file == MAIN]
-        others = [passage for passage in passages if passage.file != MAIN]
-        all_passages = self._add_sections(main) + others
+        all_passages = []
+        for file in self.draft.files:
+            all_passages += self._add_sections(file, [passage for passage in passages if passage.file == file])
         return replace(self.draft, passages=with_locked_units(self.contract, all_passages))
 
-    def _add_sections(self, main: list[Passage]) -> list[Passage]:
-        """Return the main file's passages with the restored sections added at the end.
+    def _add_sections(self, file: str, passages: list[Passage]) -> list[Passage]:
+        """Return one file's passages with its restored sections added at the end.
 
         Restored text that had no heading goes at the start instead, so that it doesn't fall under the last heading.
         """
-        titles = [passage for passage in main if passage.text.startswith("# ")]
-        sections = excerpts.as_sections(self.contract, self.as_sections, has_title=len(titles) == 1)
+        titles = [passage for passage in passages if passage.text.startswith("# ")]
+        copies = excerpts.as_sections(self.contract, self._section_units(file), has_title=len(titles) == 1)
+        sections = [replace(copy, file=file) for copy in copies]
         before_first_heading = list(takewhile(lambda passage: not _is_heading_or_tag(passage), sections))
-        under_headings = sections[len(before_first_heading) :]
-        would_run_together = before_first_heading and main and not main[0].text.startswith("#")
-        separator = [Passage("---", frozenset(), is_copied=True)] if would_run_together else []
-        return [*before_first_heading, *separator, *main, *under_headings]
+        under_headings = with_headings_raised(sections[len(before_first_heading) :], earlier=passages)
+        would_run_together = before_first_heading and passages and not passages[0].text.startswith("#")
+        separator = [Passage("---", frozenset(), file, is_copied=True)] if would_run_together else []
+        return [*before_first_heading, *separator, *passages, *under_headings]
+
+    def _section_units(self, file: str) -> Reasons:
+        """Return the units to restore as sections of this file."""
+        return self.as_sections if file == MAIN else self.as_sections_of_file.get(file, {})
 
     def _only_rewords(self, passage: Passage, unit: int) -> bool:
         """Return whether the passage covers only this unit, and is a single block of the same kind as the unit."""
@@ -163,6 +172,17 @@ class _Restorer:
             if not self.moves.may_restore(self.contract[unit], passage.file):
                 self.as_sections[unit] = why
 
+    def _keep_out_of_wrong_surroundings(self, passage: Passage) -> None:
+        """Turn the units to restore at this passage into sections of its file, if its headings would change them."""
+        reasons = {unit: why for unit, why in self.in_place[passage].items() if unit not in self.as_sections}
+        if may_stand_beside(self.draft, reasons, passage, self.approved_units):
+            return
+        del self.in_place[passage]
+        if passage.file == MAIN:
+            self.as_sections.update(reasons)
+        else:
+            self.as_sections_of_file.setdefault(passage.file, {}).update(reasons)
+
     def _remove_emptied_headings(self) -> None:
         """Remove each heading that has nothing left under it, if the restored sections bring it back anyway."""
         for passage in reversed(self.draft.passages):  # subheadings first, since removing one may empty its parent
@@ -176,9 +196,10 @@ class _Restorer:
     def _is_restored_heading(self, passage: Passage) -> bool:
         """Return whether the passage is just a heading, and the restored sections include its source text."""
         kinds = [block.kind for block in self.draft.parsed[passage].blocks]
-        if not self.as_sections or kinds != [Kind.HEADING]:
+        section_units = self.as_sections | self._section_units(passage.file)
+        if not section_units or kinds != [Kind.HEADING]:
             return False
-        restored_blocks = self.contract.with_context(self.as_sections)
+        restored_blocks = self.contract.with_context(section_units)
         return all(self.contract[unit].block in restored_blocks for unit in self._units_in(passage))
 
     def _passages_with_restored_text(self) -> list[Passage]:

@@ -15,14 +15,16 @@ from tersely.skills.assisted.companions import Companions
 from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage, passages_from_answer, with_locked_units
 from tersely.skills.assisted.meaning import MeaningAudit
 from tersely.skills.assisted.moves import MoveAudit
+from tersely.skills.assisted.references import ReferenceMender
 from tersely.skills.assisted.restore import restore_source
 from tersely.skills.assisted.review import review
+from tersely.skills.assisted.sections import NumberedSections
 from tersely.skills.checks.exact import is_tied_to_file, must_stay_loaded
 from tersely.skills.options import REFERENCES, Options
 from tersely.skills.parse.contract import Contract, ranges
 from tersely.skills.parse.links import comparable, rebased, slug
 from tersely.skills.parse.scan import Kind
-from tersely.skills.report import Change, Moved, Note, NoteKind, Quote
+from tersely.skills.report import Change, Moved, Note, NoteKind, Quote, in_review_order
 
 _REFERENCE_NAME = re.compile(rf"{REFERENCES}/[a-z0-9][a-z0-9-]{{0,60}}\.md")
 
@@ -35,11 +37,23 @@ class Rewrite:
     conflicts: list[Note]
 
 
-def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
-    """Rewrite the text, audit it, have its faults repaired once, and restore the source of what is still wrong."""
+@dataclass(frozen=True)
+class CheckedDraft:
+    """A draft that has no faults left, with what the models had to say about it."""
+
+    draft: Draft
+    doubts: dict[int, str]  # the auditor's, by unit
+    conflicts: list[Note]
+
+
+def write_checked_draft(text: str, panel: Panel, options: Options) -> CheckedDraft | None:
+    """Rewrite the text, audit it, have its faults repaired once, and restore the source of what is still wrong.
+
+    Returns None if all of the text is locked.
+    """
     contract = Contract(text, options.locked)
     if all(unit.locked for unit in contract.units):
-        return Rewrite(text, moved=[], review=[], conflicts=[])
+        return None
     companions = Companions(options.companions)
     answer = _ask_rewrite(contract, companions, panel, options)
     draft = _first_draft(contract, answer, companions, options)
@@ -57,8 +71,15 @@ def rewrite(text: str, panel: Panel, options: Options) -> Rewrite:
     draft = _inline_unlinked_files(draft, options)
 
     doubts = {fault.unit: fault.note for fault in faults if fault.kind is FaultKind.UNSURE}
-    conflicts = conflict_notes(contract, answer.conflicts)
-    return Rewrite(draft.files[MAIN], _moved_files(draft, options), review(draft, doubts), conflicts)
+    return CheckedDraft(draft, doubts, conflict_notes(contract, answer.conflicts))
+
+
+def finish_rewrite(checked: CheckedDraft, sections: NumberedSections, options: Options) -> Rewrite:
+    """Mend the draft's references to numbered sections, and return its files and its review."""
+    mender = ReferenceMender(checked.draft, sections, options.name)
+    draft = mender.mend()
+    changes = in_review_order(review(draft, checked.doubts) + mender.doubts)
+    return Rewrite(draft.files[MAIN], _moved_files(draft, options), changes, checked.conflicts)
 
 
 class _Checks:
