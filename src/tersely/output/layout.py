@@ -36,7 +36,7 @@ def regroup(sheet: Sheet, segment: Segment) -> None:
 def _movable_lines(sheet: Sheet, segment: Segment) -> list[int]:
     """Return the lines that may be grouped: those that are still as they were, and belong to no failure."""
     unchanged = [i for i in sheet.left(segment) if i not in sheet.rewritten]
-    is_only_a_search = segment.command.searches and not segment.command.subject
+    is_only_a_search = segment.command.searches and not segment.command.subject  # no build or test ran too
     if is_only_a_search:  # among hits, a line that looks like an error is just a hit
         return unchanged
     return [i for i in unchanged if not sheet.protected[i]]

@@ -201,7 +201,10 @@ class RepeatFinder:
 
 
 def _files_above(sheet: Sheet, segment: Segment) -> list[Segment]:
-    """Return the segments just above this one that show files. They are unchanged, so pointers may refer to them."""
+    """Return the earlier segments of this output that show a file and start not far above `segment`.
+
+    A file's lines stay unchanged, so pointers may refer to them.
+    """
     above = [other for other in sheet.segments if segment.start - _LINES_ABOVE <= other.start < segment.start]
     return [other for other in above if other.command.shows_files and not other.command.searches]
 

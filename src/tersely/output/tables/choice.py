@@ -72,8 +72,8 @@ def _candidate_families(recurring_lines: RecurringLines, lines: Sequence[str], w
     odd = odd_lines_in_families(recurring_lines)
     candidates = []
     for family in families:
-        timestamp = timestamp_column(family, lines)
-        beside_pauses = set() if timestamp is None else ranges.lines_around_pauses(family, timestamp)
+        time_column = timestamp_column(family, lines)
+        beside_pauses = set() if time_column is None else ranges.lines_around_pauses(family, time_column)
         usual = lines_of_usual_shape(family)
         rows = [i for i in usual if i not in odd and i not in whole and i not in beside_pauses]
         if len(rows) >= MIN_LINES:

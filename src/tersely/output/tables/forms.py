@@ -161,8 +161,8 @@ def form_with_listed_values(family: Family, lines: Sequence[str]) -> Form | None
 
     `GET /a 12ms` and `GET /b 9ms` give `GET /{} {}ms`, with `a 12` and `b 9`. Return None if that would be unclear.
     """
-    timestamp = timestamp_column(family, lines)
-    summarised = _summarised_columns(family, timestamp)
+    time_column = timestamp_column(family, lines)
+    summarised = _summarised_columns(family, time_column)
     slots = {}  # the template's text for each listed column
     listed_columns = []
     for column_index in family.varying_columns:
@@ -174,7 +174,7 @@ def form_with_listed_values(family: Family, lines: Sequence[str]) -> Form | None
     template = _template(family, summarised | slots)
     if template is None:
         return None
-    if listed_columns and timestamp is None and not _has_letters(template):
+    if listed_columns and time_column is None and not _has_letters(template):
         return None  # a matrix or a drawing, whose layout is its meaning
     rows = dict.fromkeys(family.line_indexes, "")
     if listed_columns:
@@ -206,16 +206,16 @@ def form_with_ranges(family: Family, lines: Sequence[str], counter_columns: set[
     return Form(template, empty_rows, lossy=bool(summarised))
 
 
-def _summarised_columns(family: Family, timestamp: int | None) -> dict[int, str]:
+def _summarised_columns(family: Family, time_column: int | None) -> dict[int, str]:
     """Return the template's text for each column whose values are not listed, by the column's index.
 
-    A progress bar becomes `{bar…}`, and the `timestamp` column, if there is one, a range of times.
+    A progress bar becomes `{bar…}`, and `time_column`, if it is not None, a range of times.
     """
     summarised = {
         column_index: notation.BAR for column_index in family.varying_columns if _is_bar(family, column_index)
     }
-    if timestamp is not None:
-        summarised[timestamp] = ranges.timestamp_range(family.columns[timestamp])
+    if time_column is not None:
+        summarised[time_column] = ranges.timestamp_range(family.columns[time_column])
     return summarised
 
 

@@ -37,9 +37,12 @@ def timestamp_range(column: Sequence[str]) -> str:
     return date + notation.format_range(first.removeprefix(date), last.removeprefix(date))
 
 
-def lines_around_pauses(family: Family, timestamp: int) -> set[int]:
-    """Return the lines on both sides of an unusually long wait in the column `timestamp`, which a range would hide."""
-    seconds = [_seconds(time) for time in family.columns[timestamp]]
+def lines_around_pauses(family: Family, time_column: int) -> set[int]:
+    """Return the indexes of the lines on both sides of an unusually long wait between a log's timestamps.
+
+    A range of times would hide such a pause. `time_column` is the index of the column that has the timestamps.
+    """
+    seconds = [_seconds(time) for time in family.columns[time_column]]
     waits = [later - earlier for earlier, later in pairwise(seconds)]
     long_wait = max(_PAUSE_SECONDS, _PAUSE_FACTOR * median(waits))
     around: set[int] = set()
@@ -98,13 +101,13 @@ def _elapsed_range(column: Sequence[str]) -> str | None:
     for time in map(_ELAPSED.fullmatch, column):
         if not time:
             return None
-        hours, minutes, seconds = map(int, time.groups("0"))
+        hours, minutes, seconds = map(int, time.groups(default="0"))
         totals.append(hours * 3600 + minutes * 60 + seconds)
     step = _even_step(totals)
     return notation.format_range(column[0], column[-1], f"{step}s") if step else None
 
 
 def _even_step(numbers: list[int]) -> int:
-    """Return the step between the numbers, or 0 if it is uneven."""
+    """Return the constant difference between neighbouring numbers, or 0 if it varies."""
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     return steps.pop() if len(steps) == 1 else 0
