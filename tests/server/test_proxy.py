@@ -19,7 +19,7 @@ from server.talk import until
 from server.wrapped import Provider, Wrapped, request
 
 from tersely.server.codex import KEY_URL, LOGIN_URL, Codex
-from tersely.server.family import Descendants
+from tersely.server.descendants import Descendants
 from tersely.server.rewrite import MAX_BODY
 from tersely.support.errors import HostError
 
@@ -167,7 +167,7 @@ def test_only_the_child_is_served_and_only_under_its_path(codex, provider):
 
 
 def test_the_child_is_also_known_on_systems_other_than_linux(monkeypatch):
-    monkeypatch.setattr("tersely.server.family._inode_of", lambda *_: None)
+    monkeypatch.setattr("tersely.server.descendants._inode_of", lambda *_: None)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = listener.getsockname()
         connect = f"import socket, sys; link = socket.create_connection({address}); sys.stdin.read()"

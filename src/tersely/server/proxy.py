@@ -26,7 +26,7 @@ from yarl import URL
 from tersely.hosts.client import allowance
 from tersely.hosts.log import log
 from tersely.server.codex import Upstream
-from tersely.server.family import Descendants
+from tersely.server.descendants import Descendants
 from tersely.server.rewrite import MAX_BODY, CompletionEventFinder, Rewriter, TooLarge
 
 T = TypeVar("T")
