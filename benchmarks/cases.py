@@ -194,7 +194,7 @@ def ledger(calls: int) -> Job:
         for n in range(calls):
             key, step = divmod(n, 100)
             opened.events.add("/project", f"tool{n % 20}", OUTPUT, 900, 500, session=str(key))
-            opened.events.usage("/project", str(key), MODEL, Usage(3, 20_000 + 700 * step, 700, 90))
+            opened.events.add_usage("/project", str(key), MODEL, Usage(3, 20_000 + 700 * step, 700, 90))
     return cli("stats", says="$")
 
 

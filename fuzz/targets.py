@@ -81,7 +81,7 @@ def rules(data: bytes) -> None:
         assert [rule.definition() for rule in again] == [rule.definition() for rule in accepted]
     with contextlib.closing(Store(None)) as store, Session(store=store) as session:
         for rule in accepted:
-            curation.adopt(Pool(store), rule)
+            curation.import_rule(Pool(store), rule)
         seen = session.observe(f"{[*accepted[0].programs, 'pip'][0]} install", _SAMPLE, 0)
         assert "error: no disk\n" in seen.text
         assert session.recall(seen.id) == _SAMPLE

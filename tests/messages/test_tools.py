@@ -50,9 +50,9 @@ def test_what_is_not_understood_is_other(name, arguments):
 
 
 def test_polls_name_their_process():
-    assert tool("write_stdin", session_id=7, chars="").polls == "7"
-    assert tool("TaskOutput", task_id="b1").polls == "b1"
-    assert tool("exec", input="text(await tools.write_stdin({session_id: 7}))").polls == "7"
+    assert tool("write_stdin", session_id=7, chars="").polled_process == "7"
+    assert tool("TaskOutput", task_id="b1").polled_process == "b1"
+    assert tool("exec", input="text(await tools.write_stdin({session_id: 7}))").polled_process == "7"
     running = "Chunk ID: a\nWall time: 10 seconds\nProcess running with session ID 7\nOutput:\nx"
     assert unwrap(Call("1", "exec_command"), running).process == "7"
 
@@ -83,7 +83,7 @@ def test_reads_give_their_file_and_lines(name, arguments):
 )
 def test_edits_give_what_they_quote_and_write(name, arguments):
     found = tool(name, **arguments)
-    assert (found.kind.name, found.path, found.quoted, found.written) == ("edit", "a.py", ("x = 1",), ("x = 2",))
+    assert (found.kind.name, found.path, found.old_texts, found.new_texts) == ("edit", "a.py", ("x = 1",), ("x = 2",))
 
 
 BODY = 'one "1"\ntwo é'

@@ -3,7 +3,7 @@
 import logs
 import pytest
 
-from tersely.output.command import Kind, command_of
+from tersely.output.command import CommandKind, command_of
 
 TESTS = (
     "===== test session starts =====\ncollected 60 items\n\n"
@@ -15,20 +15,20 @@ TESTS = (
 @pytest.mark.parametrize(
     ("command", "kind"),
     [
-        ("git add -A && pytest", Kind.WORK),
-        ("eval $(opam env) && make", Kind.WORK),
-        ("pnpm -F core vitest run", Kind.WORK),
-        ("mise run test:unit", Kind.WORK),
-        ("acme deploy --region eu", Kind.WORK),
-        ("kubectl rollout status deploy/web", Kind.WORK),
-        ("acme deploy --dry-run", Kind.READ),
-        ("make | grep warning", Kind.READ),
-        ("cargo audit", Kind.READ),
-        ("docker frobnicate", Kind.SCRIPT),
-        ("docker compose up", Kind.SCRIPT),
-        ("python cleanup.py install", Kind.SCRIPT),
-        ("cat rows.csv | ./import", Kind.SCRIPT),
-        ("tar xvf a.tar && python b.py", Kind.SCRIPT),
+        ("git add -A && pytest", CommandKind.WORK),
+        ("eval $(opam env) && make", CommandKind.WORK),
+        ("pnpm -F core vitest run", CommandKind.WORK),
+        ("mise run test:unit", CommandKind.WORK),
+        ("acme deploy --region eu", CommandKind.WORK),
+        ("kubectl rollout status deploy/web", CommandKind.WORK),
+        ("acme deploy --dry-run", CommandKind.READ),
+        ("make | grep warning", CommandKind.READ),
+        ("cargo audit", CommandKind.READ),
+        ("docker frobnicate", CommandKind.SCRIPT),
+        ("docker compose up", CommandKind.SCRIPT),
+        ("python cleanup.py install", CommandKind.SCRIPT),
+        ("cat rows.csv | ./import", CommandKind.SCRIPT),
+        ("tar xvf a.tar && python b.py", CommandKind.SCRIPT),
     ],
 )
 def test_only_a_known_name_or_verb_does_work(command, kind):

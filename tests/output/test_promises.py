@@ -137,7 +137,7 @@ def read_back(text):
 
 def greedy(sheet, segment):
     """The worst rule that could be learned: it takes every line but the last."""
-    return dict.fromkeys(sheet.left(segment)[:-1], Verdict(Step.RULE, "steps", "greedy"))
+    return dict.fromkeys(sheet.remaining_lines(segment)[:-1], Verdict(Step.RULE, "steps", "greedy"))
 
 
 def with_a_planted_line(rng):

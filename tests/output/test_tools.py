@@ -149,5 +149,5 @@ def test_our_markers_are_recognised_in_what_an_agent_writes():
     ours = [line for line in text.splitlines() if line.startswith("[")]
     assert len(ours) == 3
     for marker in [*ours, markers.aged("Read a.py", "tersely", "123456")]:
-        assert markers.found_in(f"def f():\n    {marker}\n")
-    assert not markers.found_in("[tool.ruff]\nx = [lines, 3]\nSee `[+3 lines as above]` in the docs.\n")
+        assert markers.has_marker(f"def f():\n    {marker}\n")
+    assert not markers.has_marker("[tool.ruff]\nx = [lines, 3]\nSee `[+3 lines as above]` in the docs.\n")

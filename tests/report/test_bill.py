@@ -40,7 +40,7 @@ class Agent:
         self.call()
 
     def call(self):
-        self.events.usage("/p", "s", MODEL, self.ours.call())
+        self.events.add_usage("/p", "s", MODEL, self.ours.call())
         self.untouched.call()
 
     def step(self, before, after, program="make"):
@@ -53,7 +53,7 @@ class Agent:
         self.ours.cached = self.untouched.cached = 0
 
     def age(self, tokens):
-        self.events.aged("/p", "s", tokens + 50, 50, warm=self.ours.cached > 0)
+        self.events.add_ageing("/p", "s", tokens + 50, 50, warm=self.ours.cached > 0)
         self.ours.size -= int(SCALE * tokens)
         self.ours.cached = 0
 
@@ -61,10 +61,10 @@ class Agent:
         """The last call's reply asked for an original, which the untouched agent never had to."""
         self.events.add("/p", "make", RECALL, 0, tokens, session="s")
         self.ours.size += int(SCALE * tokens)
-        self.events.usage("/p", "s", MODEL, self.ours.call())
+        self.events.add_usage("/p", "s", MODEL, self.ours.call())
 
     def compact(self):
-        self.events.compacted("/p", "s")
+        self.events.add_compaction("/p", "s")
         for provider in self.ours, self.untouched:
             provider.size = provider.cached = PREFIX
 
@@ -112,9 +112,9 @@ def test_usage_that_comes_a_call_late_ends_up_with_its_own_call(store, order):
     sizes = {"c": iter([1, 2, 3]), "u": iter([1, 2, 3])}
     for kind in order:
         if kind == "c":
-            store.events.call("/p", "s", MODEL, tokens=next(sizes[kind]))
+            store.events.add_call("/p", "s", MODEL, tokens=next(sizes[kind]))
         else:
-            store.events.usage("/p", "s", MODEL, Usage(next(sizes[kind])))
+            store.events.add_usage("/p", "s", MODEL, Usage(next(sizes[kind])))
     assert [(call.tokens, call.usage.fresh) for call in Ledger(store.db).calls_by_session(0, None)["s"]] == [
         (1, 1),
         (2, 2),
@@ -154,7 +154,7 @@ def test_what_ageing_booked_as_an_estimate_is_corrected_by_an_exact_count(store,
 
     agent.pause()
     store.originals.append(store.originals.begin("/p", "s", "Read", "rates.js", None), text, "", [])
-    store.events.aged("/p", "s", estimate, 0, warm=False)
+    store.events.add_ageing("/p", "s", estimate, 0, warm=False)
     agent.ours.size -= int(SCALE * exact)
     agent.call()
     found = bill()
@@ -164,9 +164,9 @@ def test_what_ageing_booked_as_an_estimate_is_corrected_by_an_exact_count(store,
 
 
 def test_a_modelled_rewrite_pays_only_for_what_the_cache_lost(store, bill):
-    store.events.call("/p", "s", MODEL, tokens=50_000)
-    store.events.aged("/p", "s", 10_500, 500, warm=True, kept=30_000)
-    store.events.call("/p", "s", MODEL, tokens=40_000)
+    store.events.add_call("/p", "s", MODEL, tokens=50_000)
+    store.events.add_ageing("/p", "s", 10_500, 500, warm=True, kept=30_000)
+    store.events.add_call("/p", "s", MODEL, tokens=40_000)
     assert bill()["rebuilds"] == pytest.approx(1.3 * 10_000 * (5 - 0.2) / 1e6)
 
 

@@ -36,10 +36,10 @@ class Judged:
         self.asked = True
         going = self._rules.apply(sheet, segment)
         self.fired |= {verdict.rule for verdict in going.values()}
-        for i in sheet.left(segment):
+        for i in sheet.remaining_lines(segment):
             if i not in going and (line := sheet.lines[i].rstrip()):
                 self.left[line] += 1
-                if sheet.protected[i] or i in sheet.odd(segment):
+                if sheet.protected[i] or i in sheet.odd_lines_of(segment):
                     self.excused[line] += 1
         return going
 

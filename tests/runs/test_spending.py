@@ -50,8 +50,12 @@ def test_skills_and_servers_in_use_are_known(folder, spending):
     made.use("mcp__issue-tracker__search", "ok")
     save(folder / "a.jsonl", made.rows)
     found = spending()
-    assert list(filter(found.used_skill, ["deploy", "review", "release", "draft"])) == ["deploy", "review", "release"]
-    assert list(filter(found.used_server, ["issue-tracker", "search", "track"])) == ["issue-tracker"]
+    assert list(filter(found.has_used_skill, ["deploy", "review", "release", "draft"])) == [
+        "deploy",
+        "review",
+        "release",
+    ]
+    assert list(filter(found.has_used_server, ["issue-tracker", "search", "track"])) == ["issue-tracker"]
 
 
 def test_a_transcript_is_read_again_only_when_it_has_changed(folder, spending):

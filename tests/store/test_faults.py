@@ -26,7 +26,7 @@ from store.pools import one_task, uses
 
 from tersely import Session
 from tersely.cli import main
-from tersely.session.recall import Request
+from tersely.session.recall import RecallRequest
 from tersely.store import Store
 from tersely.support.errors import TerselyError
 
@@ -78,7 +78,7 @@ def assert_intact(shown, home, text=FAILING):
     if shown != text:
         assert ERROR in shown
         with closing(Store(str(home))) as store:
-            assert text in ["".join(Request(id).read(store.originals.parts(id))) for id in marker_ids(shown)]
+            assert text in ["".join(RecallRequest(id).read(store.originals.parts(id))) for id in marker_ids(shown)]
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -54,7 +54,7 @@ def test_the_end_of_a_task_gives_up_on_a_silent_server(home, silent, store, star
 def test_a_burst_of_tasks_starts_one_sync_at_once_and_one_after_it(home, silent, stores, started):
     for _ in range(6):
         write_back(store := stores(home, silent), outcome(rule()))
-        upkeep.release(store)
+        upkeep.sync_if_needed(store)
     times = [float(arguments[-1]) for arguments in started]
     assert times[1] >= times[0] + PAUSE_SECONDS - 0.001 and len(times) <= 1 + (times[-1] - times[0] + 1) / PAUSE_SECONDS
     assert "secret" not in str(started)

@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import partial
 
 from tersely.cli.options import add_audit_model_option, add_model_options, audit_model_from, model_from
-from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, summary
+from tersely.cli.skill_output import describe_notes, print_diff, print_json, print_review, summary_line
 from tersely.context import HOSTS, Workspace, hosts_in_use, read_setup
 from tersely.context.overview import overviews
 from tersely.context.zipping import ZippedSet, zip_setup
@@ -130,7 +130,7 @@ def _summary_lines(host: str, zipped: ZippedSet, workspace: Workspace) -> Iterat
     """Yield the summary: each file's saving, why each other file was skipped, and the total."""
     for path, report in zipped.reports.items():
         yield from describe_notes(report.notes, 0)
-        yield summary(workspace.display_path(path), report)
+        yield summary_line(workspace.display_path(path), report)
     for path, why in zipped.skipped.items():
         yield f"{workspace.display_path(path)}: left as it is: {why}"
     saved = percent(zipped.before - zipped.after, zipped.before)

@@ -19,7 +19,7 @@ from tersely.cli.options import (
     model_from,
 )
 from tersely.cli.skill_output import describe_notes, display_path, excerpt, print_diff, print_json, print_review
-from tersely.context.shared import over_budget
+from tersely.context.shared import find_budget_problems
 from tersely.report.words import counted
 from tersely.skills.files import MAX_BYTES
 from tersely.skills.library import check
@@ -152,7 +152,7 @@ def _check(args: argparse.Namespace) -> int:
     limits = check.Limits(args.budget, args.redundancy, args.allow_field)
     with open_workers(args.cluster, args.jobs) as workers:
         checked = check.check_skills(args.paths, limits, workers)
-    all_problems = [*checked.problems, *over_budget(map(Path, args.paths), args.budget)]
+    all_problems = [*checked.problems, *find_budget_problems(map(Path, args.paths), args.budget)]
     problems = [problem for problem in all_problems if problem.kind not in args.skip]
     if args.json:
         listed = [asdict(problem) | {"path": display_path(problem.path)} for problem in problems]

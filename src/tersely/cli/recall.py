@@ -11,7 +11,7 @@ from itertools import groupby
 
 from tersely.cli.reader import Reader, find_reader
 from tersely.session import Session
-from tersely.session.recall import Removal, Request, removals
+from tersely.session.recall import RecallRequest, Removal, removals
 from tersely.store import Store
 from tersely.store.originals import Output
 from tersely.support.projects import project_of
@@ -38,10 +38,10 @@ def add_why(parser: ArgumentParser) -> None:
     parser.set_defaults(handler=_why)
 
 
-def _load_output(store: Store, request: Request) -> Output:
+def _load_output(store: Store, request: RecallRequest) -> Output:
     """Return the stored output that is asked for. Raise RecallError if its id is not valid here."""
     output = store.originals.get(request.id)
-    request.check(output, project_of())
+    request.check_access(output, project_of())
     return output
 
 
@@ -55,7 +55,7 @@ def _conversation_id() -> str:
 
 def _show(args: Namespace) -> int:
     """Print the original of a compressed output, or only the lines that `--lines` or `--grep` select."""
-    request = Request(args.id, args.lines, args.grep, _conversation_id())
+    request = RecallRequest(args.id, args.lines, args.grep, _conversation_id())
     settings = Settings()
     settings.model = ""  # this command never calls a model
     with closing(Store(settings.home)) as store:
@@ -87,7 +87,7 @@ def _print_pieces(pieces: Iterable[str]) -> bool:
 def _why(args: Namespace) -> int:
     """Print each line that was removed from an output, with the reason."""
     with closing(Store(Settings().home)) as store:
-        _load_output(store, Request(args.id, conversation=_conversation_id()))  # only to check the id
+        _load_output(store, RecallRequest(args.id, conversation=_conversation_id()))  # only to check the id
         removed = list(removals(store.originals.parts(args.id)))
     if args.json:
         print(json.dumps([_as_json(removal) for removal in removed]))

@@ -234,7 +234,7 @@ def _import(args: Namespace) -> int:
         if isinstance(rule, RuleError):
             refused.append(str(rule))
             continue
-        reason = curation.adopt(pool, rule)
+        reason = curation.import_rule(pool, rule)
         if reason:
             refused.append(f"{args.file}: rule {rule.name!r}: {reason}")
         else:

@@ -24,7 +24,7 @@ _DIFF_STYLES = {"-": "red", "+": "green", "@": "cyan"}
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # with its ending; `splitlines` would also cut at characters that `patch` won't
 
 
-def summary(path: str, report: Report) -> str:
+def summary_line(path: str, report: Report) -> str:
     """Return one line on what compressing a file saved, or on why it saved nothing."""
     if report.after >= report.before:
         outcome = "no shorter version passed the audit" if report.calls else "no repeat that can safely go"

@@ -21,9 +21,9 @@ from tersely.cli.options import (
     audit_model_from,
     model_from,
 )
-from tersely.cli.skill_output import describe_notes, display_path, print_diff, print_json, print_review, summary
+from tersely.cli.skill_output import describe_notes, display_path, print_diff, print_json, print_review, summary_line
 from tersely.context import HOSTS
-from tersely.context.shared import loaded_by_hosts
+from tersely.context.shared import always_loaded_tokens_by_host
 from tersely.skills.library import writing
 from tersely.skills.library.folder import File, Folder, Tokens, zip_folder
 from tersely.skills.library.layout import Library
@@ -61,7 +61,7 @@ def _zip(args: argparse.Namespace) -> int:
     if args.html:
         _check_page_path(args.html, library)
     folder = _compress(library, args)
-    tokens_by_host = loaded_by_hosts(folder)  # before the files change
+    tokens_by_host = always_loaded_tokens_by_host(folder)  # before the files change
     _write_outputs(folder, args)
     for why in folder.skipped:
         print(f"tersely: left as it is: {why}", file=sys.stderr)
@@ -167,7 +167,7 @@ def _print_preview(folder: Folder) -> None:
 def _file_summary(file: File) -> Iterator[str]:
     """Yield the lines on a single file: its notes with their quotations, and what was saved."""
     yield from describe_notes(file.zipped.report.notes, _SHOWN_DUPLICATES)
-    yield summary(display_path(file.path), file.zipped.report)
+    yield summary_line(display_path(file.path), file.zipped.report)
 
 
 def _folder_summary(folder: Folder, tokens_by_host: dict[str, Tokens]) -> Iterator[str]:
@@ -189,7 +189,7 @@ def _brief_file_summary(file: File) -> Iterator[str]:
     for line in describe_notes(report.notes, limit=0, with_quotes=False):
         yield f"{name}: {line}"
     if report.changes:
-        yield summary(name, report)
+        yield summary_line(name, report)
     for moved in file.zipped.moved:
         yield f"{name}: moved to {moved.name}"
 

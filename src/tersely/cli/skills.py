@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tersely.cli.library import add_check, add_update
 from tersely.cli.options import add_model_options, model_from
-from tersely.cli.skill_output import describe_notes, excerpt, print_json, summary
+from tersely.cli.skill_output import describe_notes, excerpt, print_json, summary_line
 from tersely.cli.skill_zip import add_zip
 from tersely.skills import Finding, audit_skill, zip_skill
 from tersely.skills.files import normalise, read_skill
@@ -104,7 +104,7 @@ def _inspect(args: argparse.Namespace) -> int:
     for unit in units:
         lock = "(locked) " if unit.locked else ""
         print(f"{unit.number:>4}  {unit.line:>5}  {lock}{excerpt(unit.text, 90)}")
-    print("\n".join(["", *describe_notes(report.notes), summary(args.path, report)]))
+    print("\n".join(["", *describe_notes(report.notes), summary_line(args.path, report)]))
     return 0
 
 

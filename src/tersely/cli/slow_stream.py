@@ -20,7 +20,7 @@ class SlowStream:
 
     def __init__(self, command: str, session: str, call_id: str) -> None:
         keep_log(home_folder())
-        self.only_works = command_of(command).only_works
+        self.is_only_work = command_of(command).is_only_work
         self._command = command
         self._session = session
         self._call_id = call_id

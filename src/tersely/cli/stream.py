@@ -103,7 +103,7 @@ class Stream:
         # Classifying the command needs slow imports, so put that off until one of the usual limits is reached.
         if quiet_for < _USUAL_LIMITS.quiet and buffered_for < _USUAL_LIMITS.longest:
             return _USUAL_LIMITS
-        return _BUILD_LIMITS if self._slow_stream.only_works else _USUAL_LIMITS
+        return _BUILD_LIMITS if self._slow_stream.is_only_work else _USUAL_LIMITS
 
     def _may_end_in_question(self) -> bool:
         """Return whether the buffer ends in an unfinished line, such as `Continue? [y/n] `."""

@@ -70,7 +70,7 @@ class Overview:
         if not self.total_spending.calls:
             return []
         listed = [item for item in self.always_loaded_items if item.kind in (ItemKind.SKILL, ItemKind.COMMAND)]
-        was_used = self.total_spending.used_skill
+        was_used = self.total_spending.has_used_skill
         # A transcript may name a skill by its own name or by its folder's.
         return [item for item in listed if not was_used(item.name) and not was_used(item.path.parent.name)]
 
@@ -79,7 +79,7 @@ class Overview:
         """The MCP servers that no project has used. Without transcripts, none."""
         if not self.total_spending.calls:
             return []
-        return [name for name in self.setup.servers if not self.total_spending.used_server(name)]
+        return [name for name in self.setup.servers if not self.total_spending.has_used_server(name)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the overview as `--json` prints it."""

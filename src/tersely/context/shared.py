@@ -33,7 +33,7 @@ def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> l
     return sorted(setups, key=lambda setup: -setup.always_loaded_tokens)
 
 
-def loaded_by_hosts(folder: Folder) -> dict[str, Tokens]:
+def always_loaded_tokens_by_host(folder: Folder) -> dict[str, Tokens]:
     """Return each host's always-loaded tokens before and after the folder's compression, the largest first.
 
     The result is empty if the folder is not a project that some host loads files from.
@@ -46,7 +46,7 @@ def loaded_by_hosts(folder: Folder) -> dict[str, Tokens]:
     return {host: Tokens(before[host], after.get(host, 0)) for host in before}
 
 
-def over_budget(paths: Iterable[Path], budget: int) -> Iterator[Problem]:
+def find_budget_problems(paths: Iterable[Path], budget: int) -> Iterator[Problem]:
     """Yield a problem for each host whose always-loaded files in one of these folders together exceed the budget."""
     for folder in filter(Path.is_dir, paths):
         for setup in project_setups(folder):

@@ -28,7 +28,7 @@ class Prices:
     output: float
     ttl: float  # seconds that a cache entry lives after its last use
     look_back: int  # blocks before a breakpoint in which an entry is found; 0 where any prefix is found
-    marks: bool  # whether a request may set cache breakpoints
+    has_breakpoints: bool  # whether a request may set cache breakpoints
     binds_thinking: bool  # a thinking block is refused once anything before it has changed
     dollars: float | None = None  # for a million plain input tokens; None for a model that the table lacks
 
@@ -66,7 +66,7 @@ def _listed_prices(model: str, cache_ttl: float | None) -> Prices | None:
         output=row["output"] / row["input"],
         ttl=ttl,
         look_back=cache["look_back"],
-        marks=cache.get("marks", False),
+        has_breakpoints=cache.get("marks", False),
         binds_thinking=row.get("binds", False),
         dollars=row["input"],
     )
@@ -96,7 +96,7 @@ def _worst_case_prices(cache_ttl: float | None) -> Prices:
         output=_USUAL_OUTPUT_PRICE,
         ttl=ttl,
         look_back=cache["look_back"],
-        marks=False,
+        has_breakpoints=False,
         binds_thinking=True,
     )
 

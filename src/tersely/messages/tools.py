@@ -25,12 +25,12 @@ class Tool:
     kind: ToolKind
     label: str  # how a marker names it: the command, or the tool and what it was aimed at
     command: str = ""  # for a poll, the keys that it sends
-    polls: str = ""  # the id of the running process that it waits for, if any
+    polled_process: str = ""  # the id of the running process that it waits for, if any
     paths: tuple[str, ...] = ()
     first_line: int | None = None
     last_line: int | None = None
-    quoted: tuple[str, ...] = ()  # text that an edit has to find in the file
-    written: tuple[str, ...] = ()  # text that it puts there
+    old_texts: tuple[str, ...] = ()  # text that an edit has to find in the file
+    new_texts: tuple[str, ...] = ()  # text that it puts there
     never_ages: bool = False  # the result holds instructions or a person's words
 
     @property
@@ -47,7 +47,7 @@ class Wrapped:
     body: str
     tail: str
     exit_code: int | None = None
-    process: str = ""  # set while the command is still running; a later call `polls` it
+    process: str = ""  # set while the command is still running; a later call has it as `polled_process`
     escaped: bool = False  # the frame holds the body as a JSON string
 
     def wrap(self, body: str) -> str:
@@ -117,7 +117,9 @@ def _describe_generic(call: Call, kind: ToolKind) -> Tool:
         never_ages = kind.lasting or is_instruction_file(path)
         return replace(tool, first_line=lines.first, last_line=lines.last, never_ages=never_ages)
     if kind.changes_file:
-        return replace(tool, quoted=arguments.texts_of_edits("quoted"), written=arguments.texts_of_edits("written"))
+        return replace(
+            tool, old_texts=arguments.texts_of_edits("quoted"), new_texts=arguments.texts_of_edits("written")
+        )
     return replace(tool, label=_label(call.name, arguments.text("subject"), path))
 
 
@@ -137,7 +139,9 @@ def _describe_poll(call: Call, kind: ToolKind) -> Tool:
         return _describe_generic(call, OTHER)
     process_id = str(process)
     keystrokes = arguments.text("command")
-    return Tool(kind, _label(call.name, process_id), command=keystrokes, polls=process_id, never_ages=kind.lasting)
+    return Tool(
+        kind, _label(call.name, process_id), command=keystrokes, polled_process=process_id, never_ages=kind.lasting
+    )
 
 
 def _describe_script(call: Call) -> Tool:
@@ -177,8 +181,8 @@ def _describe_patch(call: Call, kind: ToolKind) -> Tool:
         kind,
         _label(call.name, *paths),
         paths=paths,
-        quoted=(old_text,) if old_text else (),
-        written=(new_text,) if new_text else (),
+        old_texts=(old_text,) if old_text else (),
+        new_texts=(new_text,) if new_text else (),
         never_ages=kind.lasting,
     )
 

@@ -29,7 +29,7 @@ _FOLDER_VIEW = ToolKind("folder view", lists_names=True)
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w.+-]{0,23}", re.ASCII)
 
 
-class Kind(StrEnum):
+class CommandKind(StrEnum):
     """How much an output may lose."""
 
     READ = "read"  # the agent asked for these lines: no rule applies
@@ -51,10 +51,10 @@ class Command:
     """What is known about the origin of some lines. Where pipelines differ, each field has the safest value."""
 
     text: str
-    kind: Kind = Kind.SCRIPT
+    kind: CommandKind = CommandKind.SCRIPT
     name: str = "other"  # for statistics and rules, so it holds nothing private
     pipelines: list[Pipeline] = field(default_factory=list)
-    simples: list[SimpleCommand] = field(default_factory=list)  # the stages of all pipelines
+    stages: list[SimpleCommand] = field(default_factory=list)  # the stages of all pipelines
     statements: list[str] = field(default_factory=list)  # each as it was typed
     programs: list[str] = field(default_factory=list)  # those that print
     subject: SimpleCommand | None = None  # the program whose rules are learned from this output
@@ -64,22 +64,22 @@ class Command:
     span: int | None = None  # the fewest lines that a pipeline asked for
     shows_files: bool = False  # the bytes are content, and stay
     opens_files: bool = False  # a file or a log is printed as it is, with any escape codes
-    fetches: bool = False  # curl's meter may stand among the lines of a body
+    is_curl_body: bool = False  # curl's meter may stand among the lines of a body
     searches: bool = False  # the output holds search hits
-    numbers: bool = False  # lines start with their numbers
-    lists: bool = False  # the output holds names of files
-    sorts: bool = False  # the order of a listing means something
+    numbers_lines: bool = False  # lines start with their numbers
+    lists_names: bool = False  # the output holds names of files
+    order_matters: bool = False  # the order of a listing means something
     in_order: bool = True  # no loop or background job, so the pipelines print one after the other
     waits: bool = False  # it sleeps or tails a log
     polls: bool = False  # nothing new was started: an empty line, a control key or a pause
 
     @property
-    def only_works(self) -> bool:
+    def is_only_work(self) -> bool:
         """Return whether all of the output comes from installs, builds, test runs or the like."""
-        return self.kind == Kind.WORK
+        return self.kind == CommandKind.WORK
 
     @property
-    def several(self) -> bool:
+    def has_several_pipelines(self) -> bool:
         """Return whether the command line has more than one pipeline, not counting `cd`."""
         return len([pipeline for pipeline in self.pipelines if pipeline.producer.program != "cd"]) > 1
 
@@ -90,7 +90,7 @@ class Command:
 
     def as_listing(self) -> Command:
         """Return this call of a file-reading tool as a listing, for when its path turned out to be a folder."""
-        return Command(self.text, Kind.READ, self.name, tool=_FOLDER_VIEW, span=self.span, lists=True)
+        return Command(self.text, CommandKind.READ, self.name, tool=_FOLDER_VIEW, span=self.span, lists_names=True)
 
 
 @lru_cache(maxsize=32)
@@ -121,16 +121,16 @@ def command_for(source: Source) -> Command:
     may_print_a_file = bool(source.path) and not tool.lists_names  # even an unknown tool may, if it is given a path
     return Command(
         source.label,
-        Kind.READ,
+        CommandKind.READ,
         name=tool.name,
         tool=tool,
         path=source.path if tool.reads_file else "",
         span=source.span,
         shows_files=tool.shows_files or may_print_a_file,
         searches=tool.searches,
-        numbers=tool.numbers_lines,
-        lists=tool.lists_names,
-        sorts=True,  # hosts put the newest files first
+        numbers_lines=tool.numbers_lines,
+        lists_names=tool.lists_names,
+        order_matters=True,  # hosts put the newest files first
     )
 
 
@@ -149,7 +149,7 @@ def command_of_pipelines(text: str, pipelines: list[Pipeline]) -> Command:
         _kind({pipeline.output_type for pipeline in printing}),
         name=_public_name(subject, printing_programs),
         pipelines=pipelines,
-        simples=stages,
+        stages=stages,
         programs=list(dict.fromkeys(printing_programs)),
         subject=subject,
         workers=frozenset(pipeline.producer.program for pipeline in printing if _does_work(pipeline)),
@@ -157,11 +157,11 @@ def command_of_pipelines(text: str, pipelines: list[Pipeline]) -> Command:
         span=_smallest_count(map(requested_line_count, file_views)),
         shows_files=any(not _lists_names(pipeline.producer) for pipeline in file_views),
         opens_files=bool(reading_programs & programs.PASS_THROUGH),
-        fetches=reading_programs == {"curl"},
+        is_curl_body=reading_programs == {"curl"},
         searches=any(map(_is_search, stages)),
-        numbers=any(map(_numbers_lines, stages)),
-        lists=bool(listings),
-        sorts=len(listings) > 1 or any(map(_has_special_order, stages)),
+        numbers_lines=any(map(_numbers_lines, stages)),
+        lists_names=bool(listings),
+        order_matters=len(listings) > 1 or any(map(_has_special_order, stages)),
     )
 
 
@@ -186,10 +186,10 @@ def _with_stage(pipeline: Pipeline, stage: SimpleCommand) -> Pipeline:
     stages = [*pipeline.stages, stage]
     stage_output = programs.output_type(stage)
     adds_nothing = stage.program in programs.PASS_THROUGH or stage_output == OutputType.NOTHING
-    if stage.piped and adds_nothing:  # as in `make | tail`
+    if stage.reads_pipe and adds_nothing:  # as in `make | tail`
         return Pipeline(stages, pipeline.output_type, pipeline.producer)
 
-    is_filter = stage.piped and stage_output == OutputType.FILES
+    is_filter = stage.reads_pipe and stage_output == OutputType.FILES
     if not is_filter:
         return Pipeline(stages, stage_output, producer=stage)
     if pipeline.output_type in (OutputType.FILES, OutputType.REPORT):  # as in `ls | grep a`, which is still a listing
@@ -198,12 +198,12 @@ def _with_stage(pipeline: Pipeline, stage: SimpleCommand) -> Pipeline:
     return Pipeline(stages, OutputType.ANSWER, pipeline.producer)
 
 
-def _kind(output_types: set[OutputType]) -> Kind:
+def _kind(output_types: set[OutputType]) -> CommandKind:
     """Return the kind of an output that mixes these types. Where they differ, it is the kind that loses least."""
     was_asked_for = OutputType.FILES in output_types or OutputType.ANSWER in output_types
     if was_asked_for or output_types == {OutputType.REPORT}:
-        return Kind.READ
-    return Kind.WORK if output_types == {OutputType.WORK} else Kind.SCRIPT
+        return CommandKind.READ
+    return CommandKind.WORK if output_types == {OutputType.WORK} else CommandKind.SCRIPT
 
 
 def _public_name(subject: SimpleCommand | None, printing_programs: list[str]) -> str:
@@ -226,7 +226,7 @@ def _does_work(pipeline: Pipeline) -> bool:
 
 def _prints_own_lines(stage: SimpleCommand) -> bool:
     """Return whether a stage prints something, and does more than pass on a pipe's lines as `| tail` does."""
-    only_passes_lines = stage.piped and stage.program in programs.PASS_THROUGH
+    only_passes_lines = stage.reads_pipe and stage.program in programs.PASS_THROUGH
     return not only_passes_lines and programs.output_type(stage) != OutputType.NOTHING
 
 

@@ -29,13 +29,13 @@ def is_json_document(sheet: Sheet, segment: Segment) -> bool:
     if _first_nonblank_line(sheet, indexes)[:2] in _DOCUMENT_STARTS:
         return True
     # In the output of curl, a progress meter may come before the body, so look at the end.
-    return segment.command.fetches and _first_nonblank_line(sheet, reversed(indexes)).endswith(("}", "]"))
+    return segment.command.is_curl_body and _first_nonblank_line(sheet, reversed(indexes)).endswith(("}", "]"))
 
 
 def _first_nonblank_line(sheet: Sheet, indexes: Iterable[int]) -> str:
     """Return the first of these lines that is neither removed nor blank, stripped. Return "" if there is none."""
     for i in indexes:
-        if sheet.gone[i] is None and (text := sheet.lines[i].strip()):
+        if sheet.removed[i] is None and (text := sheet.lines[i].strip()):
             return text
     return ""
 
@@ -49,7 +49,7 @@ def compact_json(sheet: Sheet, segment: Segment) -> None:
             has_structure = any(text.endswith(("{", "[")) for text in run.values())
             if len(run) >= _LEAST_LINES and has_structure:
                 for row in _split_into_rows(sheet, run):
-                    sheet.join(row, "".join(run[i] for i in row), _JOINED)
+                    sheet.merge_lines(row, "".join(run[i] for i in row), _JOINED)
 
 
 def _json_runs(sheet: Sheet, stretch: list[int]) -> Iterator[dict[int, str]]:

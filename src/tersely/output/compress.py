@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tersely.output import compact, grouping, layout, markers
-from tersely.output.command import Command, Kind, command_for, command_of
+from tersely.output.command import Command, CommandKind, command_for, command_of
 from tersely.output.context import (
     LABEL_CHARS,
     UNSEEN,
@@ -194,7 +194,7 @@ def _rewritten_search_hits(sheet: Sheet, original_lines: list[str]) -> list[int]
     """Return the indexes of the search hits whose text was changed, apart from their path and line number."""
     changed = []
     for i, text in sheet.rewritten.items():
-        if sheet.gone[i]:
+        if sheet.removed[i]:
             continue
         hit = without_line_numbers([text.rstrip("\n")])[-1]  # a heading with the file's name may come first
         if hit != original_lines[i]:
@@ -249,9 +249,9 @@ def _unchanged_delivery(arrival: Arrival) -> Delivery:
 
 def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
     """Render the sheet, and deliver that text if it is better than the original and the host accepts it."""
-    rules_removed_lines = any(verdict.rule for verdict in filter(None, sheet.gone))
+    rules_removed_lines = any(verdict.rule for verdict in filter(None, sheet.removed))
     # A marker explains how to get removed lines back, unless that explanation is in the context already.
-    explain_recall = rules_removed_lines and not context.contains_text(markers.LESSON)
+    explain_recall = rules_removed_lines and not context.contains_text(markers.PARTIAL_RECALL_HINT)
     delivery = deliver(sheet, arrival.program, arrival.baseline, arrival.limit, teach=explain_recall)
     if delivery.text is None or arrival.host_accepts(delivery.text.replace(ID, _SAMPLE_ID)):
         return delivery
@@ -266,10 +266,10 @@ def _shorten_segment(
     Without `may_remove_lines`, no rule applies, and only text that the agent asked to read gets pointers.
     """
     command = segment.command
-    is_read = command.kind == Kind.READ
-    if may_remove_lines and (not is_read or command.fetches):
+    is_read = command.kind == CommandKind.READ
+    if may_remove_lines and (not is_read or command.is_curl_body):
         remove_routine_lines(sheet, segment, choose_removals)
-    if command.kind == Kind.WORK:
+    if command.kind == CommandKind.WORK:
         trim_decoration(sheet, segment)
     if not is_read:
         shorten_bars(sheet, segment)
@@ -292,11 +292,11 @@ def _regroup(sheet: Sheet, segment: Segment) -> None:
     grouping.group_diagnostics(sheet, segment)
     layout.regroup(sheet, segment)
     compact.compact_json(sheet, segment)
-    if not command.lists or command.subject:  # a name is easier to find in a list than in a table
+    if not command.lists_names or command.subject:  # a name is easier to find in a list than in a table
         grouping.tabulate(sheet, segment)
 
 
 def _is_in_output(pointer: Pointer, sheet: Sheet) -> bool:
     """Return whether a pointer's marker is still in the output, and was not cut for the host's limit."""
-    verdict = sheet.gone[pointer.start]
+    verdict = sheet.removed[pointer.start]
     return verdict is not None and verdict.step == Step.REPEAT

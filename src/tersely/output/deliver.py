@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tersely.output import markers
-from tersely.output.limit import Room, fit
+from tersely.output.limit import Room, cut_to_fit
 from tersely.output.render import render
 from tersely.output.sheet import Sheet, Step
 from tersely.support.tokens import estimate
@@ -97,8 +97,8 @@ def _cut_to_fit(sheet: Sheet, recall_command: str, room: Room, baseline: str = "
 
     Return None if it may not be cut, or if the host's own cut would be no worse.
     """
-    room_for_lines = Room(room.tokens, room.chars - len(recall_command) - len(markers.LESSON))
-    if not _may_cut(sheet) or not fit(sheet, room_for_lines, baseline):
+    room_for_lines = Room(room.tokens, room.chars - len(recall_command) - len(markers.PARTIAL_RECALL_HINT))
+    if not _may_cut(sheet) or not cut_to_fit(sheet, room_for_lines, baseline):
         return None
     text = render(sheet, recall_command, teach=True)
     return text if len(text) <= room.chars else None

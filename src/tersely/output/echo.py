@@ -65,7 +65,7 @@ class _Screen:
             return []
         leftover = finder.leftover_echo_lines() if self.terminal.prompt else range(0)
         if leftover:
-            self.sheet.join(list(leftover), _CONTINUED_ECHO, _ECHO)
+            self.sheet.merge_lines(list(leftover), _CONTINUED_ECHO, _ECHO)
         return finder.echoes_from(leftover.stop)
 
     def split_at_echoes(self, echoes: list[Echo]) -> list[Segment]:
@@ -103,7 +103,7 @@ class _Screen:
             if form in _BARE_ECHOES and form == previous_form and not has_output_above:
                 self.sheet.drop(echo_lines, _ECHO)
             else:
-                self.sheet.join(echo_lines, form, _ECHO)
+                self.sheet.merge_lines(echo_lines, form, _ECHO)
             if echo.prompt:
                 self.terminal.prompt = echo.prompt
             previous_form = form
@@ -167,12 +167,12 @@ class _Screen:
         for _, adjacent_lines in sheet.runs(sorted(echoed), all_in_one_group):
             has_text = any(sheet.lines[i].strip("> ") for i in adjacent_lines)
             if len(adjacent_lines) > 1 and has_text:
-                sheet.join(adjacent_lines, _CONTINUED_ECHO, _ECHO)
+                sheet.merge_lines(adjacent_lines, _CONTINUED_ECHO, _ECHO)
 
     def _echoed_lines(self, segment: Segment) -> set[int]:
         """Return the indexes of the `> ` lines, and their wrapped ends, that show only what was typed."""
         echoed = set()
-        for i in self.sheet.left(segment):
+        for i in self.sheet.remaining_lines(segment):
             line = self.sheet.lines[i]
             is_wrapped_echo = i in self.sheet.wrapped and i - 1 in echoed
             if is_continuation(line):

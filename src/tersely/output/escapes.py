@@ -45,7 +45,7 @@ def without_escapes(text: str) -> str:
     return _ESCAPE.sub("", text) if "\x1b" in text else text
 
 
-def as_displayed(text: str, command: Command) -> str:
+def without_decoration(text: str, command: Command) -> str:
     """Remove the escape codes that a program or terminal added, and keep those that may be a file's content.
 
     The number of lines doesn't change.
@@ -72,7 +72,7 @@ def as_displayed(text: str, command: Command) -> str:
 
 def _has_option(command: Command, *prefixes: str) -> bool:
     """Return whether any word of the command line starts with one of `prefixes`."""
-    words = chain.from_iterable(stage.words for stage in command.simples)
+    words = chain.from_iterable(stage.words for stage in command.stages)
     return any(word.startswith(prefixes) for word in words)
 
 

@@ -6,7 +6,7 @@ import re
 
 from tersely.output import markers, tables
 from tersely.output.diagnostics import Cycle, SameCause, SameMessage, group_by_cause
-from tersely.output.protection import moved
+from tersely.output.protection import shifted
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 
 _SAME_MESSAGE = Verdict(Step.GROUP, "its place is listed with the same message above")
@@ -25,7 +25,7 @@ def group_diagnostics(sheet: Sheet, segment: Segment) -> None:
 
     # `group_by_cause` counts lines from the start of the segment, and the sheet from the start of the output.
     offset = segment.start
-    diagnostics = [moved(found, -offset) for found in inside]
+    diagnostics = [shifted(found, -offset) for found in inside]
     for group in group_by_cause(sheet.lines[segment.start : segment.end], diagnostics):
         match group:
             case SameMessage():
@@ -43,7 +43,7 @@ def group_diagnostics(sheet: Sheet, segment: Segment) -> None:
 def _are_unchanged(sheet: Sheet, indexes: list[int]) -> bool:
     """Return whether no earlier step has rewritten or removed any of these lines. Empty lines may be gone."""
     for i in indexes:
-        has_lost_text = sheet.gone[i] and sheet.lines[i]
+        has_lost_text = sheet.removed[i] and sheet.lines[i]
         if i in sheet.rewritten or has_lost_text:
             return False
     return True
@@ -56,7 +56,7 @@ def _list_places(sheet: Sheet, indexes: list[int], places: str) -> None:
     if any_is_wrapped or any_anchors_a_pointer or not _are_unchanged(sheet, indexes):
         return
     first, *others = indexes
-    sheet.join(indexes, f"{sheet.lines[first]}\n{markers.places(len(others), places)}", _SAME_MESSAGE)
+    sheet.merge_lines(indexes, f"{sheet.lines[first]}\n{markers.places(len(others), places)}", _SAME_MESSAGE)
 
 
 def _replace_repeat(sheet: Sheet, lines: range, source: range, marker: str, verdict: Verdict) -> None:
@@ -75,7 +75,7 @@ def tabulate(sheet: Sheet, segment: Segment) -> None:
         lines = [sheet.lines[i] for i in stretch]
         excluded_positions = {position for position, i in enumerate(stretch) if i in excluded}
         for table in tables.tabulate(lines, excluded_positions):
-            sheet.join(stretch[table.start : table.end], "\n".join(table.text), _TABLED)
+            sheet.merge_lines(stretch[table.start : table.end], "\n".join(table.text), _TABLED)
             if table.lossy:  # it gives clocks or meters only as a range
                 sheet.shortened = True
 

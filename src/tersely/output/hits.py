@@ -151,13 +151,13 @@ class _Grouper:
         first_line = lines[0]
         sheet.rewritten[first_line] = f"{heading}:\n{sheet.rewritten[first_line]}"
         if self._needs_blank_line_before(lines[-1] + 1):
-            last_shown = max(i for i in lines if not sheet.gone[i])  # the merge may have removed later ones
+            last_shown = max(i for i in lines if not sheet.removed[i])  # the merge may have removed later ones
             sheet.rewritten[last_shown] += "\n"
 
     def _needs_blank_line_before(self, i: int) -> bool:
         """Return whether line `i`, right below a file's hits, would be mistaken for one more of them."""
         sheet = self._sheet
-        is_shown = i < len(sheet.lines) and not sheet.gone[i]
+        is_shown = i < len(sheet.lines) and not sheet.removed[i]
         if not is_shown or sheet.lines[i].strip() in ("", _SEPARATOR):
             return False
         looks_different = self._numbered and i in self._paths  # it starts with a path, and the hits with numbers
@@ -196,7 +196,7 @@ def _merge_equal_hits(sheet: Sheet, lines: list[int]) -> None:
     for text, hits in hits_by_text.items():
         if len(hits) > 1 and len(text.strip()) > _SHARED_TEXT:
             numbers = ",".join(str(file_line_numbers[i]) for i in hits)
-            sheet.join(hits, f"{numbers}:{text}", _SAME_HIT)
+            sheet.merge_lines(hits, f"{numbers}:{text}", _SAME_HIT)
 
 
 def _order_matters(line_numbers: list[int]) -> bool:

@@ -50,14 +50,14 @@ class Room:
     chars: int
 
 
-def fit(sheet: Sheet, room: Room, baseline: str = "") -> bool:
+def cut_to_fit(sheet: Sheet, room: Room, baseline: str = "") -> bool:
     """Cut the sheet down to the most useful lines that fit in `room`, with a marker in each gap.
 
     `baseline` is the host's own cut of the output, if we know it. Return False, and leave the sheet unchanged, if the
     host's cut is better than ours would be.
     """
     # Tables, groups and pointers depend on their neighbours, so choose among the lines as they were printed.
-    candidates = [i for i, verdict in enumerate(sheet.gone) if not _is_already_gone(verdict)]
+    candidates = [i for i, verdict in enumerate(sheet.removed) if not _is_already_gone(verdict)]
     bottom_up = candidates[::-1]
     all_errors = [i for i in candidates if sheet.protected[i] == Protection.ERROR]
     distinct_errors = _first_of_each(all_errors, sheet.lines)
@@ -176,7 +176,7 @@ def _odd_lines_by_shape(sheet: Sheet) -> list[dict[str, list[int]]]:
     """Group the lines that stand out by the reason (their `Oddity`), and then by their text without numbers."""
     by_oddity: dict[Oddity, dict[str, list[int]]] = {}
     for segment in sheet.segments:
-        for i, oddity in sorted(sheet.odd(segment).items()):
+        for i, oddity in sorted(sheet.odd_lines_of(segment).items()):
             lines_by_shape = by_oddity.setdefault(oddity, {})
             shape = _shape(sheet.lines[i])
             lines_by_shape.setdefault(shape, []).append(i)
@@ -221,12 +221,12 @@ def _keep_only(sheet: Sheet, kept: list[int]) -> None:
     sheet.notices.clear()
     sheet.rewritten.clear()
     for i in kept:
-        sheet.gone[i] = None
+        sheet.removed[i] = None
 
     gap_start = 0
     for gap_end in [*kept, len(sheet.lines)]:  # a gap ends at the next kept line, or at the end of the output
         gap = slice(gap_start, gap_end)
         if any(line.strip() for line in sheet.lines[gap]):
             sheet.markers[gap_start] = markers.cut(gap_start, gap_end)
-        sheet.gone[gap] = [verdict if _is_already_gone(verdict) else _OVER_LIMIT for verdict in sheet.gone[gap]]
+        sheet.removed[gap] = [verdict if _is_already_gone(verdict) else _OVER_LIMIT for verdict in sheet.removed[gap]]
         gap_start = gap_end + 1

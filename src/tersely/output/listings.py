@@ -80,7 +80,7 @@ class _FolderTree:
         return f"({' '.join(self.names)}{subfolders})"
 
 
-def paths(sheet: Sheet, candidates: list[int], *, keeps_order: bool, labelled: bool) -> None:
+def join_paths_as_trees(sheet: Sheet, candidates: list[int], *, keeps_order: bool, labelled: bool) -> None:
     """Rewrite each run of paths among the `candidates` as a tree. Lines with spaces stay as they are.
 
     `keeps_order` says that the order of the lines matters. `labelled` says that a bare word may be another command's
@@ -105,7 +105,7 @@ def paths(sheet: Sheet, candidates: list[int], *, keeps_order: bool, labelled: b
             _join_as_tree(sheet, run, [lines[i] for i in run])
 
 
-def recursive(sheet: Sheet, candidates: list[int]) -> None:
+def join_recursive_listing(sheet: Sheet, candidates: list[int]) -> None:
     """Rewrite the output of `ls -R` as a tree, up to the first line that is neither a `folder:` heading nor a name."""
     lines = sheet.lines
     listing = list(takewhile(lambda i: _is_name_or_heading(lines[i]), candidates))
@@ -154,10 +154,10 @@ def _join_as_tree(sheet: Sheet, indexes: list[int], paths: list[str]) -> None:
     root = _FolderTree()
     for path in paths:
         root.add(path)
-    sheet.join(indexes, "\n".join(root.rows()), _JOINED)
+    sheet.merge_lines(indexes, "\n".join(root.rows()), _JOINED)
 
 
-def columns(sheet: Sheet, candidates: list[int]) -> None:
+def unpad_columns(sheet: Sheet, candidates: list[int]) -> None:
     """Drop the padding between the columns that `ls` prints to a terminal."""
     rows = [i for i in candidates if _COLUMNS.fullmatch(sheet.lines[i])]
     most_lines_have_columns = len(rows) > len(candidates) // 2

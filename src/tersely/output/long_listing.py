@@ -61,7 +61,7 @@ class _Usual:
         return not self.date
 
 
-def regroup(sheet: Sheet, candidates: list[int]) -> None:
+def shorten_rows(sheet: Sheet, candidates: list[int]) -> None:
     """Shorten each run of `ls -l` rows among the `candidates`, and add a heading that states their usual values."""
     rows = {}
     for i in candidates:

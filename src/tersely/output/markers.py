@@ -1,4 +1,4 @@
-"""The wording of every marker, the bracketed note that tersely puts into a result. Only `found_in` reads one back."""
+"""The wording of every marker, the bracketed note that tersely puts into a result. Only `has_marker` detects one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tersely.output.context import LABEL_CHARS, Entry, Role
 from tersely.output.sheet import Verdict
 
 GAP = "…"
-LESSON = "add --grep RE or --lines A:B for part"
+PARTIAL_RECALL_HINT = "add --grep RE or --lines A:B for part"
 UNNAMED = "shown earlier"
 ABOVE = "above"
 
@@ -30,7 +30,7 @@ _MARKER_LINE = re.compile(
 )
 
 
-def found_in(text: str) -> bool:
+def has_marker(text: str) -> bool:
     """Return whether the text has a marker that replaces other lines. Such a text must not be written to a file."""
     return "[" in text and bool(_MARKER_LINE.search(text))
 
@@ -51,7 +51,7 @@ def bracket(text: str, recall: str = "", *, teach: bool = False, lost: bool = Tr
     if not lost:
         return f"[{text}; {recall}]"
     if teach:
-        return f"[{text}; full output ({LESSON}): {recall}]"
+        return f"[{text}; full output ({PARTIAL_RECALL_HINT}): {recall}]"
     return f"[{text}; full output: {recall}]"
 
 

@@ -34,7 +34,7 @@ def remove_routine_lines(sheet: Sheet, segment: Segment, choose: Chooser) -> Non
     chosen = choose(sheet, segment)
     if not chosen:
         return
-    odd = sheet.odd(segment)
+    odd = sheet.odd_lines_of(segment)
     removals = {i: verdict for i, verdict in chosen.items() if i not in odd and not sheet.protected[i]}
     gaps = _find_gaps(sheet, segment, removals)
     lines = list(chain.from_iterable(gaps))
@@ -57,7 +57,7 @@ def _remove_gap(sheet: Sheet, gap: list[int], removals: Mapping[int, Verdict]) -
     verdict = removals[gap[0]]
     for i in gap:
         verdict = removals.get(i, verdict)
-        sheet.gone[i] = verdict
+        sheet.removed[i] = verdict
     sheet.markers[gap[0]] = markers.GAP
 
 
@@ -76,7 +76,7 @@ def _find_gaps(sheet: Sheet, segment: Segment, removals: Mapping[int, Verdict]) 
     """
     gaps = []
     gap: list[int] = []
-    for i in sheet.left(segment):
+    for i in sheet.remaining_lines(segment):
         if i in removals or (gap and _belongs_to_previous_line(sheet, i)):
             gap.append(i)
         elif gap:

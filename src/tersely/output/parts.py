@@ -55,7 +55,7 @@ _LISTING = Landmarks(first=r"^total [\d.]+[KMG]?$")
 _SED_RANGE = re.compile(r"(?P<first>\d+),\d+p")
 
 
-def divide(sheet: Sheet, segment: Segment) -> list[Segment]:
+def split_by_pipeline(sheet: Sheet, segment: Segment) -> list[Segment]:
     """Split the output of a command line like `pytest; git status` into one segment for each pipeline.
 
     Pipelines whose boundary can't be found share a segment.
@@ -165,7 +165,7 @@ def _landmarks(pipeline: Pipeline) -> Landmarks:
 def _echoed_text(pipeline: Pipeline) -> str:
     """Return the line that an `echo` or `printf` of plain text prints, or "" for any other pipeline."""
     producer = pipeline.producer
-    if producer.program not in ("echo", "printf") or producer.silent or len(pipeline.stages) > 1:
+    if producer.program not in ("echo", "printf") or producer.is_redirected or len(pipeline.stages) > 1:
         return ""
     words = [word for word in producer.arguments if word not in ("-e", "--")]
     text = " ".join(words).replace("\\n", "\n").strip("\n").rstrip()

@@ -74,7 +74,7 @@ def _is_worth_a_search(sheet: Sheet, segment: Segment) -> bool:
     """Return False for a very long or very short segment, and for a short range that the agent asked to see."""
     if segment.end - segment.start > _MAX_LINES or segment.command.wants_short_range:
         return False
-    return len(sheet.text_of(sheet.left(segment))) >= _LEAST_SEGMENT_CHARS
+    return len(sheet.text_of(sheet.remaining_lines(segment))) >= _LEAST_SEGMENT_CHARS
 
 
 def _tokens_saved(sheet: Sheet, finder: RepeatFinder, plan: list[_PlannedPointer], notices: dict[int, str]) -> int:
@@ -132,7 +132,7 @@ def _is_usable(repeat: Repeat, finder: RepeatFinder, command: Command, *, number
 def _is_long_enough(repeat: Repeat, command: Command) -> bool:
     """Return whether a repeat has enough lines for a pointer. A file or a listing needs more than other output."""
     length = repeat.end - repeat.start
-    if command.shows_files or command.lists:
+    if command.shows_files or command.lists_names:
         return length >= (_MIN_FILE_LINES if repeat.source else _MIN_FILE_LINES_FROM_ABOVE)
     # A few printed lines may equal lines of the script that the agent wrote. They still say that it ran, so they stay.
     source_is_output = repeat.source is None or repeat.source.entry.role == Role.RESULT
@@ -161,7 +161,7 @@ def _plan_pointer(repeat: Repeat, previous: Repeat | None, command: Command, fir
         return _PlannedPointer(repeat, first_removed=second_line, source_name=markers.ABOVE)
     has_same_source = previous is not None and previous.source is source
     name = "" if has_same_source else markers.name_of(source.entry, command.text)  # "" prints as "there"
-    if command.shows_files or command.numbers:
+    if command.shows_files or command.numbers_lines:
         return _PlannedPointer(repeat, first_removed=second_line, source_name=name)
     continues_previous = previous and has_same_source and repeat.shift == previous.shift
     if continues_previous:

@@ -146,7 +146,7 @@ def _utility_output(command: SimpleCommand) -> OutputType | None:
     if program == "curl" and ("--output" in command.words or command.has_any_flag("oO")):
         return OutputType.WORK  # it saves the body to a file
     if program == "curl" or program in _QUERY_TOOLS:
-        return OutputType.NOTHING if command.silent else OutputType.ANSWER
+        return OutputType.NOTHING if command.is_redirected else OutputType.ANSWER
     if program in _REPORTERS:  # such as `ls` or `ps`; but `find -exec` may run a program that prints files
         return OutputType.FILES if "-exec" in command.words else OutputType.REPORT
     return None
@@ -186,7 +186,7 @@ def _runs_tests_or_install(command: SimpleCommand) -> bool:
 def _viewer_output(command: SimpleCommand) -> OutputType:
     """Classify the output of a program like `cat`, `sed` or `grep`. A log counts as an answer, not a file."""
     edits_in_place = command.program == "sed" and "-i" in command.words
-    if command.silent or edits_in_place:
+    if command.is_redirected or edits_in_place:
         return OutputType.NOTHING
     files = [word for word in command.arguments if not is_option(word) and not word.isdecimal()]
     are_all_logs = bool(files) and all(map(_LOG_FILE.search, files))

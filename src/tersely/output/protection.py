@@ -53,10 +53,10 @@ def _diagnostics_in(sheet: Sheet, segment: Segment, earlier_lines: Sequence[str]
     """
     lines = [*earlier_lines, *sheet.lines[segment.start : segment.end]]
     found = find_diagnostics(lines, shows_source=segment.command.shows_files)
-    return [moved(diagnostic, segment.start - len(earlier_lines)) for diagnostic in found]
+    return [shifted(diagnostic, segment.start - len(earlier_lines)) for diagnostic in found]
 
 
-def moved(diagnostic: Diagnostic, by: int) -> Diagnostic:
+def shifted(diagnostic: Diagnostic, by: int) -> Diagnostic:
     """Return the diagnostic with `by` added to each of its line indexes."""
     if not by:
         return diagnostic

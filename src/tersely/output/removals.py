@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from tersely.output import markers
-from tersely.output.command import Command, Kind
+from tersely.output.command import Command, CommandKind
 from tersely.output.context import LABEL_CHARS, UNSEEN, Role, SourceText
 from tersely.output.repeats import Repeat
 from tersely.output.sheet import Segment
@@ -42,7 +42,7 @@ def _is_earlier_version(source: SourceText, command: Command) -> bool:
     entry = source.entry
     if entry.role != Role.RESULT or command.tool.changes_file:  # an agent knows what its edit took out
         return False
-    same_command = entry.label == command.text[:LABEL_CHARS] and command.kind != Kind.WORK
+    same_command = entry.label == command.text[:LABEL_CHARS] and command.kind != CommandKind.WORK
     return same_command or (bool(command.path) and entry.path == command.path)
 
 

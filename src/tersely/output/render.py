@@ -26,10 +26,10 @@ def render(sheet: Sheet, recall_command: str, *, teach: bool = False) -> str:
 
 def _printed_lines(sheet: Sheet) -> list[str]:
     """Return each line as it will be printed, with its line ending. A removed line is an empty string."""
-    rows = zip(sheet.lines, sheet.ends, sheet.gone, strict=True)
+    rows = zip(sheet.lines, sheet.ends, sheet.removed, strict=True)
     lines = ["" if verdict else line + end for line, end, verdict in rows]
     for i, rewritten in sheet.rewritten.items():
-        if not sheet.gone[i]:
+        if not sheet.removed[i]:
             lines[i] = rewritten + sheet.ends[i]
     return lines
 
@@ -56,5 +56,5 @@ def _printed_markers(sheet: Sheet, recall_command: str, *, teach: bool) -> dict[
 
 def _has_lost_text(sheet: Sheet) -> bool:
     """Return whether any text was removed that the agent can't read elsewhere in its context."""
-    verdicts_at_markers = filter(None, [sheet.gone[i] for i in sheet.markers if i < len(sheet.gone)])
+    verdicts_at_markers = filter(None, [sheet.removed[i] for i in sheet.markers if i < len(sheet.removed)])
     return sheet.shortened or any(verdict.step in (Step.RULE, Step.LIMIT) for verdict in verdicts_at_markers)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tersely.output import markers
-from tersely.output.command import Kind
+from tersely.output.command import CommandKind
 from tersely.output.context import (
     READER_NUMBER,
     UNSEEN,
@@ -55,7 +55,7 @@ def line_numbering(sheet: Sheet, segment: Segment) -> list[NumberedRun]:
 
     A last, empty run marks the segment's end. The result is cached in the sheet.
     """
-    if not segment.command.numbers:
+    if not segment.command.numbers_lines:
         return []
     if segment.start not in sheet.numbering:
         runs = numbered_runs(sheet.lines[segment.start : segment.end], segment.start)
@@ -82,10 +82,10 @@ def comparable_lines(sheet: Sheet, segment: Segment) -> list[str]:
     That is the line without any path or line number before it. In a file, a carriage return at its end counts too.
     """
     lines = sheet.lines[segment.start : segment.end]
-    if segment.command.kind == Kind.READ and "\r" in sheet.original:
+    if segment.command.kind == CommandKind.READ and "\r" in sheet.original:
         ends = sheet.ends[segment.start : segment.end]
         lines = [line + end.rstrip("\n") for line, end in zip(lines, ends, strict=True)]
-    if not segment.command.numbers or not lines:
+    if not segment.command.numbers_lines or not lines:
         return lines
     if segment.command.tool.reads_file or segment.command.tool.changes_file:
         return READER_NUMBER.sub("", "\n".join(lines)).split("\n")
@@ -112,14 +112,14 @@ class RepeatFinder:
         self._file_segments = _files_above(sheet, segment)
         for file in self._file_segments:
             self._matchable[file.start : file.end] = comparable_lines(sheet, file)
-            for i in sheet.left(file):
+            for i in sheet.remaining_lines(file):
                 self.add_source_line(i)
 
     def _irreplaceable_lines(self) -> Iterator[int]:
         """Yield the lines that no pointer may replace: protected ones, and those that an earlier step changed."""
         sheet = self._sheet
         for i in range(self._segment.start, self._segment.end):
-            is_removed_text = sheet.gone[i] and self.texts[i]  # a removed blank line may still be in a repeat
+            is_removed_text = sheet.removed[i] and self.texts[i]  # a removed blank line may still be in a repeat
             if is_removed_text or sheet.protected[i] or i in sheet.rewritten or i in sheet.markers:
                 yield i
 
@@ -194,7 +194,7 @@ class RepeatFinder:
 
         A marker gives line numbers as one range, so in numbered output a repeat ends where the numbers jump.
         """
-        if not self._segment.command.numbers:
+        if not self._segment.command.numbers_lines:
             return self._segment.end - start
         next_run = bisect_right(self.numbering, start, key=lambda run: run.start)
         return self.numbering[next_run].start - start

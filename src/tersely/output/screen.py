@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tersely.output import parts, protection
-from tersely.output.command import Command, Kind
+from tersely.output.command import Command, CommandKind
 from tersely.output.context import READER_NUMBER
 from tersely.output.echo import Terminal, read_echoes
-from tersely.output.escapes import as_displayed
+from tersely.output.escapes import without_decoration
 from tersely.output.sheet import Segment, Sheet, Step, Verdict
 
 BLANK = Verdict(Step.SCREEN, "blank padding")
@@ -50,7 +50,7 @@ def read_screen(
     sheet.succeeded = exit_code == 0
     sheet.failed = bool(exit_code)
     if "\x1b" in text:
-        sheet.lines = as_displayed("\n".join(sheet.lines), command).split("\n")
+        sheet.lines = without_decoration("\n".join(sheet.lines), command).split("\n")
     sheet.segments = _split_into_segments(sheet, command, terminal)
     if "\n@@ -" in text:  # the header of a hunk in a diff
         sheet.segments = [_marked_if_diff(sheet, segment) for segment in sheet.segments]
@@ -58,7 +58,7 @@ def read_screen(
     for segment in sheet.segments:
         if "\r" in text:
             _drop_redrawn_progress(sheet, segment)
-        if segment.command.kind == Kind.WORK and not sheet.failed:
+        if segment.command.kind == CommandKind.WORK and not sheet.failed:
             _drop_padding(sheet, segment)
     if terminal.prompt and command.tool.runs_commands:
         _drop_trailing_blanks(sheet)
@@ -71,7 +71,7 @@ def _split_into_segments(sheet: Sheet, command: Command, terminal: Terminal) -> 
         return [Segment(0, len(sheet.lines), _corrected_by_output(sheet, command))]
     segments = []
     for between_prompts in read_echoes(sheet, command, terminal):
-        segments += parts.divide(sheet, between_prompts)
+        segments += parts.split_by_pipeline(sheet, between_prompts)
     return segments
 
 
@@ -86,7 +86,7 @@ def _corrected_by_output(sheet: Sheet, command: Command) -> Command:
     if command.path and sheet.original.count(f"\n{command.path.rstrip('/')}/") > half:
         return command.as_listing()
     numbered_lines = len(READER_NUMBER.findall(sheet.original))
-    return replace(command, numbers=numbered_lines > half)
+    return replace(command, numbers_lines=numbered_lines > half)
 
 
 def _marked_if_diff(sheet: Sheet, segment: Segment) -> Segment:
@@ -96,7 +96,7 @@ def _marked_if_diff(sheet: Sheet, segment: Segment) -> Segment:
     """
     command = segment.command
     lines = sheet.lines[segment.start : segment.end]
-    if command.kind == Kind.WORK or not any(line.startswith("@@ -") for line in lines):
+    if command.kind == CommandKind.WORK or not any(line.startswith("@@ -") for line in lines):
         return segment
     return replace(segment, command=replace(command, shows_files=True))
 
@@ -104,21 +104,21 @@ def _marked_if_diff(sheet: Sheet, segment: Segment) -> Segment:
 def _drop_redrawn_progress(sheet: Sheet, segment: Segment) -> None:
     """Drop the progress updates that end in a carriage return, and that a terminal would have overwritten."""
     command = segment.command
-    if command.kind == Kind.READ and not command.fetches:
+    if command.kind == CommandKind.READ and not command.is_curl_body:
         return
-    for i in sheet.left(segment):
+    for i in sheet.remaining_lines(segment):
         if not sheet.ends[i].endswith("\r") or sheet.protected[i]:
             continue
-        if command.fetches and not _CURL_METER.fullmatch(sheet.lines[i]):
+        if command.is_curl_body and not _CURL_METER.fullmatch(sheet.lines[i]):
             continue  # a line of what curl downloaded
         below = sheet.lines[i + 1 : min(i + _FRAMES_AHEAD, segment.end)]
         if not sheet.lines[i].strip():
-            sheet.gone[i] = BLANK
+            sheet.removed[i] = BLANK
         elif _is_redrawn(sheet.lines[i], below, command.kind):
-            sheet.gone[i] = _REDRAWN
+            sheet.removed[i] = _REDRAWN
 
 
-def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
+def _is_redrawn(line: str, below: list[str], kind: CommandKind) -> bool:
     """Return whether a line that ends in a carriage return is a progress update that the next line overwrites.
 
     Some programs simply end their lines that way, so the next non-blank line `below` has to look like this one.
@@ -129,7 +129,7 @@ def _is_redrawn(line: str, below: list[str], kind: Kind) -> bool:
     if "--:--" in line:  # curl's meter
         return True
     is_percentage = "%" in line and ("%" in following or line.lstrip()[0].isdigit())
-    if kind == Kind.SCRIPT:
+    if kind == CommandKind.SCRIPT:
         return _is_script_progress(line, following, is_percentage=is_percentage)
     first_words = _WORD.findall(line)[:2]
     starts_alike = bool(first_words) and first_words == _WORD.findall(following)[:2]
@@ -161,7 +161,7 @@ def trim_decoration(sheet: Sheet, segment: Segment) -> None:
     In a failure or a diff such details may be the very point, so there only vitest's separators are shortened.
     """
     lines = sheet.lines
-    indexes = sheet.left(segment)
+    indexes = sheet.remaining_lines(segment)
     if sheet.failed or sheet.diagnosed or any(lines[i].startswith(_DIFF_STARTS) for i in indexes):
         indexes = [i for i in indexes if protection.is_separator(lines[i])]
     for i in indexes:
@@ -175,7 +175,7 @@ def trim_decoration(sheet: Sheet, segment: Segment) -> None:
 def shorten_bars(sheet: Sheet, segment: Segment) -> None:
     """Replace each progress bar by `…`, since it only draws the percentage before it."""
     if "%|" in sheet.original:
-        for i in sheet.left(segment):
+        for i in sheet.remaining_lines(segment):
             if not sheet.protected[i]:
                 sheet.lines[i] = _BAR.sub("%|…|", sheet.lines[i])
 
@@ -183,10 +183,10 @@ def shorten_bars(sheet: Sheet, segment: Segment) -> None:
 def _drop_padding(sheet: Sheet, segment: Segment) -> None:
     """Keep one of each run of empty lines, and none at the start."""
     after_blank = True
-    for i in sheet.left(segment):
+    for i in sheet.remaining_lines(segment):
         is_blank = not sheet.lines[i]
         if is_blank and after_blank and not sheet.protected[i]:
-            sheet.gone[i] = BLANK
+            sheet.removed[i] = BLANK
         after_blank = is_blank
 
 
@@ -195,4 +195,4 @@ def _drop_trailing_blanks(sheet: Sheet) -> None:
     for i in range(len(sheet.lines) - 1, 0, -1):
         if sheet.lines[i].strip():
             break
-        sheet.gone[i] = sheet.gone[i] or BLANK
+        sheet.removed[i] = sheet.removed[i] or BLANK

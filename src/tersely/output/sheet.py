@@ -102,7 +102,7 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
 class Sheet:
     """The working state of one output: its lines, and what the compression steps have decided for each.
 
-    Steps refer to a line by its index. They remove it by setting `gone[index]`, or change it by setting
+    Steps refer to a line by its index. They remove it by setting `removed[index]`, or change it by setting
     `rewritten[index]`. `render` then builds the final text.
     """
 
@@ -110,7 +110,7 @@ class Sheet:
         self.original = original
         self.lines, self.ends = split_lines(original)  # `lines` becomes what a screen would show
         self.segments: list[Segment] = []
-        self.gone: list[Verdict | None] = [None] * len(self.lines)  # why each line was removed; None if it stays
+        self.removed: list[Verdict | None] = [None] * len(self.lines)  # why each line was removed; None if it stays
         self.protected = bytearray(len(self.lines))  # a Protection for each line
         self.rewritten: dict[int, str] = {}  # the same content in another form
         self.markers: dict[int, str] = {}  # notes that replace removed lines, by the index of the first one
@@ -153,7 +153,7 @@ class Sheet:
             whole[i - 1] += whole[i][:_UNWRAPPED_BYTES]
         return whole
 
-    def odd(self, segment: Segment) -> Mapping[int, Oddity]:
+    def odd_lines_of(self, segment: Segment) -> Mapping[int, Oddity]:
         """Return the segment's lines that stand out from their neighbours, by index, each with the reason.
 
         No rule or limit may remove them. The result is cached.
@@ -172,16 +172,16 @@ class Sheet:
         """
         printed = []
         for i in range(segment.start, segment.end):
-            verdict = self.gone[i]
+            verdict = self.removed[i]
             is_of_the_terminal = verdict is not None and verdict.step in (Step.SCREEN, Step.ECHO)
             if not is_of_the_terminal and i not in self.wrapped:
                 printed.append(i)
         return printed
 
-    def left(self, segment: Segment) -> list[int]:
+    def remaining_lines(self, segment: Segment) -> list[int]:
         """Return the indexes of the segment's remaining lines: those that no step has removed."""
-        gone = self.gone
-        return [i for i in range(segment.start, segment.end) if gone[i] is None]
+        removed = self.removed
+        return [i for i in range(segment.start, segment.end) if removed[i] is None]
 
     def stretches(self, segment: Segment) -> list[list[int]]:
         """Return the indexes of the lines that no step has removed or rewritten, split into groups.
@@ -195,7 +195,7 @@ class Sheet:
             if stretch and (is_rewritten or i in self.markers or i in self.notices):
                 stretches.append(stretch)
                 stretch = []
-            if self.gone[i] is None and not is_rewritten:
+            if self.removed[i] is None and not is_rewritten:
                 stretch.append(i)
         if stretch:
             stretches.append(stretch)
@@ -221,9 +221,9 @@ class Sheet:
     def drop(self, indexes: Iterable[int], verdict: Verdict) -> None:
         """Mark these lines as removed, with `verdict` as the reason."""
         for i in indexes:
-            self.gone[i] = verdict
+            self.removed[i] = verdict
 
-    def join(self, indexes: list[int], text: str, verdict: Verdict) -> None:
+    def merge_lines(self, indexes: list[int], text: str, verdict: Verdict) -> None:
         """Replace these lines by `text`: rewrite the first, and remove the others with this verdict."""
         self.rewritten[indexes[0]] = text
         self.drop(indexes[1:], verdict)
@@ -234,7 +234,7 @@ class Sheet:
 
     def hidden(self) -> str:
         """Return the text of the lines that rules removed; of a long output, only the last of them."""
-        latest = zip(self.lines[-_HIDDEN_LINES:], self.gone[-_HIDDEN_LINES:], strict=True)
+        latest = zip(self.lines[-_HIDDEN_LINES:], self.removed[-_HIDDEN_LINES:], strict=True)
         removed = [line for line, verdict in latest if verdict and verdict.rule]
         return "\n".join(removed)[-_HIDDEN_CHARS:]
 
@@ -242,7 +242,7 @@ class Sheet:
         """Return the removed lines as spans: one for each run of consecutive lines with the same verdict."""
         spans = []
         start = 0
-        for verdict, run in groupby(self.gone):
+        for verdict, run in groupby(self.removed):
             end = start + len(list(run))
             if verdict:
                 spans.append(Span(start, end, str(verdict.step), verdict.reason, verdict.rule))

@@ -47,8 +47,8 @@ class SimpleCommand:
 
     words: list[str]
     is_after_pipe: bool = False  # a `|` comes before it
-    piped: bool = False  # it reads that pipe as text; under xargs, it gets the lines as arguments instead
-    silent: bool = False  # its standard output goes to a file
+    reads_pipe: bool = False  # it reads that pipe as text; under xargs, it gets the lines as arguments instead
+    is_redirected: bool = False  # its standard output goes to a file
 
     @property
     def program(self) -> str:
@@ -130,7 +130,7 @@ class _Parser:
         """Handle a sign such as `>` or `2>`: the next word is its target, and not an argument."""
         self._after_redirect = True
         if sign in _STDOUT_REDIRECTS:
-            self._current = replace(self._current, silent=True)
+            self._current = replace(self._current, is_redirected=True)
 
     def _end_command(self, operator: str) -> None:
         """Add the current command to the script, and start the next one. A newline also ends the statement."""
@@ -147,7 +147,7 @@ class _Parser:
             self._script.in_order = False
 
         is_pipe = operator in ("|", "|&")
-        self._current = SimpleCommand([], is_after_pipe=is_pipe, piped=is_pipe)
+        self._current = SimpleCommand([], is_after_pipe=is_pipe, reads_pipe=is_pipe)
         if operator == "\n":
             self._end_statement()
 
@@ -191,7 +191,7 @@ def _unwrap(command: SimpleCommand, depth: int) -> Script:
             return _expand_inner_command(replace(command, words=[program, *words]), depth)
 
         if wrapper == "xargs":  # it passes the pipe's lines as arguments, not as input
-            command = replace(command, piped=False)
+            command = replace(command, reads_pipe=False)
         if wrapper == "python -m" and words and words[0] == "build":
             words[0] = "pyproject-build"  # the same tool, by a name that can't be mistaken for a user's script
         _pop_wrapper_options(words, options_with_value=_WRAPPERS[wrapper].split())

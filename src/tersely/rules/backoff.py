@@ -22,7 +22,7 @@ _PROJECTS_TO_REPLACE = 3
 _MAX_PATTERNS_PER_RULE = 40  # the newest ones are used
 
 
-def record(rows: BackOffRows, rule: str, project: str, kind: Kind, now: float) -> bool:
+def start_back_off(rows: BackOffRows, rule: str, project: str, kind: Kind, now: float) -> bool:
     """Start a back-off, so that the rule keeps this kind of line in this project. Each repeat lasts longer.
 
     Return whether so many projects have asked for these lines that the rule itself should be replaced.
@@ -46,7 +46,7 @@ def expire(rows: BackOffRows, now: float) -> None:
     rows.expire(now - _REMEMBERED_DAYS * _DAY)
 
 
-def serving(back_offs: Iterable[BackOff], rules: Iterable[Rule], text: bytes) -> list[BackOff]:
+def matching_back_offs(back_offs: Iterable[BackOff], rules: Iterable[Rule], text: bytes) -> list[BackOff]:
     """Return the back-offs that belong to one of these rules and whose pattern matches a line of the text."""
     stems = {rule.stem for rule in rules}
     matching = []
@@ -58,7 +58,7 @@ def serving(back_offs: Iterable[BackOff], rules: Iterable[Rule], text: bytes) ->
     return matching
 
 
-class GivenBack:
+class ActiveBackOffs:
     """The back-offs that hold for a task."""
 
     def __init__(self, back_offs: Iterable[BackOff]) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from tersely.output.command import Command, command_of
 from tersely.output.screen import read_screen
 from tersely.rules.executor import Selection
-from tersely.rules.learning.gate import refusal, stored_diagnostics
+from tersely.rules.learning.gate import refusal_reason, stored_diagnostics
 from tersely.rules.pool import BackOff, Pool
 from tersely.rules.schema import START_CONFIDENCE, Origin, Rule
-from tersely.rules.scores import scored
+from tersely.rules.scores import with_scores
 from tersely.rules.triggers import in_command, takes_rules, why_not_applicable
 from tersely.support.errors import RuleError
 
@@ -78,8 +78,8 @@ def reset(pool: Pool, name: str | None = None) -> Reset:
 
 def _reset_all(pool: Pool) -> Reset:
     """Reset every rule, and discard what open sessions have learned but not yet written to the pool."""
-    unwritten = pool.owed.names()
-    pool.owed.discard(unwritten)
+    unwritten = pool.pending_outcomes.names()
+    pool.pending_outcomes.discard(unwritten)
     undone = _undo_learning(pool, pool.all(), pool.back_offs(), keep_learned=False)
     pool.back_off_rows.delete(unwritten)  # including the back-offs that have ended
     return undone
@@ -116,7 +116,7 @@ def _undo_learning(pool: Pool, rules: list[Rule], back_offs: list[BackOff], *, k
             restored.append(rule.name)
     names = {rule.name for rule in rules} | {back_off.rule for back_off in back_offs}
     pool.rows.delete(forgotten)
-    pool.owed.discard(names)
+    pool.pending_outcomes.discard(names)
     pool.back_off_rows.delete(names)
     pool.remember_restored(restored)
     return Reset(len(back_offs), restored, forgotten)
@@ -132,10 +132,10 @@ def _with_descendants(rules: list[Rule], root: Rule) -> list[Rule]:
 
 def gate_refusal(pool: Pool, rule: Rule) -> str:
     """Return why the gate would refuse the rule, tried on stored outputs of its programs; empty if it passes."""
-    return refusal(rule, stored_diagnostics(pool.store, rule.programs))
+    return refusal_reason(rule, stored_diagnostics(pool.store, rule.programs))
 
 
-def adopt(pool: Pool, rule: Rule) -> str:
+def import_rule(pool: Pool, rule: Rule) -> str:
     """Add a rule from a file to the pool. Return why it was refused; empty if it was not.
 
     If an earlier import has the same name, its definition is updated and its scores are kept.
@@ -149,7 +149,7 @@ def adopt(pool: Pool, rule: Rule) -> str:
     if existing is None:
         pool.put(rule)
     elif existing.origin is Origin.IMPORTED and existing.definition() != rule.definition():
-        pool.put(scored(rule, existing).changed(replaced_by=""))
+        pool.put(with_scores(rule, existing).changed(replaced_by=""))
     return ""
 
 
@@ -173,7 +173,7 @@ def try_rules(rules: list[Rule], command: str, output: str) -> Trial:
             removed_by |= {number: rule.name for number, rule in selection.removals().items()}
 
     # Lines that were gone before any rule ran, such as redrawn progress bars, are not listed.
-    on_screen = [number for number, is_gone in enumerate(sheet.gone) if not is_gone]
+    on_screen = [number for number, is_gone in enumerate(sheet.removed) if not is_gone]
     lines = [TriedLine(sheet.lines[number], removed_by.get(number, "")) for number in on_screen]
     if not output.strip():
         return Trial(lines, not_applied={})

@@ -70,7 +70,7 @@ class Selection:
         self._sheet = sheet
         self._segment = segment
         self.lines = sheet.unwrapped()
-        self.nonblank = [i for i in sheet.left(segment) if self.lines[i] and i not in sheet.wrapped]
+        self.nonblank = [i for i in sheet.remaining_lines(segment) if self.lines[i] and i not in sheet.wrapped]
         self.protected = [i for i in self.nonblank if sheet.protected[i]]  # errors and their explanations
         self.failing = sheet.failed or bool(self.protected)
         self.text = b"\n".join([self.lines[i] for i in self.nonblank])
@@ -125,7 +125,7 @@ class Selection:
         """Return each line to remove, with the rule that removes it, once all safeguards are applied."""
         if not (self._candidates or self._starts or self._kept_routine):
             return {}
-        odd_lines = self._sheet.odd(self._segment)
+        odd_lines = self._sheet.odd_lines_of(self._segment)
         staying = self._kept.union(odd_lines, self._lines_explaining_failure())
         removals = {i: rule for i, rule in self._candidates.items() if i not in staying}
         if len(removals) == len(self.nonblank):  # one line has to stay

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from tersely.rules.schema import Origin, Rule, stem_of
-from tersely.rules.scores import Outcome, row_of, scored, write_tasks
+from tersely.rules.scores import Outcome, row_of, with_scores, write_tasks
 from tersely.rules.shipped import bundled_rules
 from tersely.store import Store
 from tersely.store.pool import BackOff, BackOffRows, OutcomeRows, RuleRow, RuleRows
@@ -21,7 +21,7 @@ class Pool:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.rows = RuleRows(store.db)
-        self.owed = OutcomeRows(store.db)
+        self.pending_outcomes = OutcomeRows(store.db)
         self.back_off_rows = BackOffRows(store.db)
 
     @property
@@ -101,7 +101,7 @@ def _rule_of(row: RuleRow) -> Rule | None:
     """Build the rule that a row stores, with its scores. Return None for a bundled rule that is no longer shipped."""
     stored = Rule(**json.loads(row.rule))
     rule = as_shipped(stored) if row.origin == Origin.BUNDLED else stored
-    return scored(rule, row) if rule else None
+    return with_scores(rule, row) if rule else None
 
 
 def as_shipped(stored: Rule) -> Rule | None:

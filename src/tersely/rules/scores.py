@@ -75,7 +75,7 @@ def row_of(rule: Rule) -> RuleRow:
     )
 
 
-def scored(rule: Rule, scores: Rule | RuleRow) -> Rule:
+def with_scores(rule: Rule, scores: Rule | RuleRow) -> Rule:
     """Return a copy of the rule with the confidence, uses and status of `scores`."""
     return rule.changed(
         confidence=scores.confidence, uses=scores.uses, replaced_by=scores.replaced_by, disabled=bool(scores.disabled)
@@ -93,12 +93,12 @@ def write_tasks(rows: RuleRows, tasks: Sequence[Sequence[Outcome]]) -> list[str]
     with rows.db.transaction():
         stored = rows.named(list(parents.union(rules)))
         # Blank rules carry the stored scores. The stored definitions may be a server's, and can't be trusted.
-        scores = {row.name: scored(Rule(), row) for row in stored}
+        scores = {row.name: with_scores(Rule(), row) for row in stored}
         for outcomes in tasks:
             updated = _scores_after_task(outcomes, scores)
             scores |= updated
             changed |= updated
-        rescored = [scored(rules[name], new_scores) for name, new_scores in changed.items()]
+        rescored = [with_scores(rules[name], new_scores) for name, new_scores in changed.items()]
         rows.score(map(row_of, rescored))
     return list(changed)
 

@@ -11,12 +11,11 @@ import re
 import time
 from collections.abc import Iterable
 
-from tersely.output.command import Command
-from tersely.output.command import Kind as CommandKind
+from tersely.output.command import Command, CommandKind
 from tersely.output.sheet import Segment, Sheet, Verdict
 from tersely.rules import backoff
 from tersely.rules.executor import Selection
-from tersely.rules.learning.gate import refusal, stored_diagnostics, strips
+from tersely.rules.learning.gate import refusal_reason, stored_diagnostics, would_remove_any
 from tersely.rules.learning.notes import Complaint, Kind, Proposals, Uncovered
 from tersely.rules.learning.repair import replacement
 from tersely.rules.learning.study import Adviser, Case, Study
@@ -86,14 +85,14 @@ class TaskRules:
             return {}
         selection = Selection(sheet, segment)
         stored_back_offs = self._pool.back_offs(self._project)
-        given_back = backoff.GivenBack(self.state.back_offs + stored_back_offs)
+        active_back_offs = backoff.ActiveBackOffs(self.state.back_offs + stored_back_offs)
         if self._settings.bundled_rules:
-            selection.add(self._usable_rules(self._pool.bundled(), given_back))
+            selection.add(self._usable_rules(self._pool.bundled(), active_back_offs))
         if command.kind is CommandKind.WORK:
-            self._add_learned_rules(selection, command, given_back)
+            self._add_learned_rules(selection, command, active_back_offs)
             self._note_uncovered(selection, segment)
         if stored_back_offs and self._writes_back:  # a back-off ends after it has kept lines in enough outputs
-            self._used_back_offs += backoff.serving(stored_back_offs, selection.tried, selection.text)
+            self._used_back_offs += backoff.matching_back_offs(stored_back_offs, selection.tried, selection.text)
         return selection.verdicts()
 
     def credit(self, fired: Iterable[str]) -> int:
@@ -157,20 +156,22 @@ class TaskRules:
     def save(self) -> None:
         """Store the queued outcomes and back-off uses, so that they reach the pool even if the task never closes."""
         if self._pending_outcomes:
-            self._pool.owed.add(self._key, [outcome.row() for outcome in self._pending_outcomes])
+            self._pool.pending_outcomes.add(self._key, [outcome.row() for outcome in self._pending_outcomes])
             self._pending_outcomes = []
         if self._used_back_offs:
             self._pool.back_off_rows.count_use(self._used_back_offs, time.time())
             self._used_back_offs = []
 
-    def _add_learned_rules(self, selection: Selection, command: Command, given_back: backoff.GivenBack) -> None:
+    def _add_learned_rules(
+        self, selection: Selection, command: Command, active_back_offs: backoff.ActiveBackOffs
+    ) -> None:
         """Add the command's learned rules to the selection, but for those that a person has switched off."""
         disabled = self._pool.disabled()
         selection.reserve_lines_of(disabled)
         disabled_names = {rule.name for rule in disabled}
         learned = self._learned_rules([*command.programs, command.name])
         enabled = [rule for rule in learned if rule.name not in disabled_names]
-        selection.add(self._usable_rules(enabled, given_back))
+        selection.add(self._usable_rules(enabled, active_back_offs))
 
     def _reward(self, rule: Rule) -> None:
         """Raise the task's confidence in a rule that has fired, and count the use."""
@@ -210,10 +211,10 @@ class TaskRules:
         found = {rule.name: rule for rule in self._pool.top(_RULES_A_PROGRAM, programs)}
         return list((found | self.state.active).values())
 
-    def _usable_rules(self, rules: Iterable[Rule], given_back: backoff.GivenBack) -> list[Rule]:
+    def _usable_rules(self, rules: Iterable[Rule], active_back_offs: backoff.ActiveBackOffs) -> list[Rule]:
         """Return the rules that have enough confidence, each changed to keep the lines that the agent has asked for.
 
-        `given_back` has those kinds of line. A rule whose complaint has not been studied yet keeps all of its lines.
+        `active_back_offs` has those kinds of line. A rule whose complaint is not studied yet keeps all of its lines.
         Bundled rules and replacements are usable at any confidence.
         """
         complained_of = {complaint.rule for complaint in self._pending_complaints}
@@ -222,7 +223,7 @@ class TaskRules:
             is_trusted = rule.confidence >= MIN_CONFIDENCE or rule.bundled or rule.parent
             if is_trusted:
                 in_force = rule.keeping(rule.removing) if rule.name in complained_of else rule
-                usable.append(given_back.narrow(in_force))
+                usable.append(active_back_offs.narrow(in_force))
         return usable
 
     def _note_uncovered(self, selection: Selection, segment: Segment) -> None:
@@ -264,7 +265,7 @@ class TaskRules:
         # The rest of the rule has passed the safety check before, so check only its keep patterns.
         keep_patterns_only = Rule(new_rule.name, programs=("*",), keep=new_rule.keep)
         replaced_by = ""
-        if new_patterns and rule.in_use and not refusal(keep_patterns_only):
+        if new_patterns and rule.in_use and not refusal_reason(keep_patterns_only):
             replaced_by = new_rule.name
             self._queue_outcome(Outcome(new_rule, rule.confidence))
         self._queue_outcome(Outcome(rule, rule.confidence, replaced_by=replaced_by, complaints=1))
@@ -281,7 +282,9 @@ class TaskRules:
             return [kind for kind in kinds if kind.general]  # a replayed run has no project to hold them for
         for_everywhere = []
         for kind in kinds:
-            holds_everywhere = backoff.record(self._pool.back_off_rows, rule.name, self._project, kind, time.time())
+            holds_everywhere = backoff.start_back_off(
+                self._pool.back_off_rows, rule.name, self._project, kind, time.time()
+            )
             if holds_everywhere:
                 for_everywhere.append(kind)
         return for_everywhere
@@ -294,7 +297,7 @@ class TaskRules:
         in_pool = self._pool.get(proposed.name) if self._uses_pool else None
         if proposed.name in self.state.active or (in_pool and not in_pool.in_use):
             return
-        if not in_pool and strips(proposed, stored_diagnostics(self._pool.store, proposed.programs)):
+        if not in_pool and would_remove_any(proposed, stored_diagnostics(self._pool.store, proposed.programs)):
             return
         rule = in_pool or proposed
         self.state.active[rule.name] = rule

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tersely.output.command import Command, Kind
+from tersely.output.command import Command, CommandKind
 from tersely.output.patterns import matcher, utf8
 from tersely.rules.schema import Rule
 
@@ -14,18 +14,18 @@ def takes_rules(command: Command) -> bool:
 
     The output of a plain script, or of a reading command such as `cat`, is all content.
     """
-    if command.kind is Kind.READ:
-        return command.fetches
+    if command.kind is CommandKind.READ:
+        return command.is_curl_body
     return bool(command.workers)
 
 
 def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rule]:
     """Return the rules whose program and trigger the command has, or whose signature the output has."""
-    if command.kind is Kind.WORK:
+    if command.kind is CommandKind.WORK:
         recognised = _rules_with_signature_in(rules, text)
         programs = _program_names(command)
         return [rule for rule in rules if rule.name in recognised or _is_triggered(rule, command, programs)]
-    if command.fetches:  # only curl's progress meter may go; the rest is the body that was asked for
+    if command.is_curl_body:  # only curl's progress meter may go; the rest is the body that was asked for
         return [rule for rule in rules if rule.bundled and "curl" in rule.programs]
     # A tool's lines are mixed with a script's. Only a bundled rule that recognises its tool may remove any.
     bundled = [rule for rule in rules if rule.bundled]
@@ -35,9 +35,9 @@ def applicable(rules: Sequence[Rule], command: Command, text: bytes) -> list[Rul
 
 def why_not_applicable(rule: Rule, command: Command) -> str:
     """Return why `applicable` leaves the rule out for this command, in words for the rule's author."""
-    if command.kind is Kind.READ:
+    if command.kind is CommandKind.READ:
         return "the command asks for these lines, so no rule removes any"
-    if command.kind is Kind.SCRIPT:
+    if command.kind is CommandKind.SCRIPT:
         return (
             "the command counts as a script, which loses no line. Rules apply to a tool that tersely knows, "
             "or to one that is run with a verb such as install, build, compile, test or deploy"
@@ -53,7 +53,7 @@ def in_command(pattern: str, command: Command) -> bool:
     """Return whether the pattern matches the command line, or one program's words in it. An empty one doesn't."""
     if not pattern:
         return False
-    invocations = [" ".join(simple.words) for simple in command.simples]
+    invocations = [" ".join(simple.words) for simple in command.stages]
     return _matches_any(pattern, [command.text, *invocations])
 
 
@@ -88,7 +88,7 @@ def _is_triggered(rule: Rule, command: Command, programs: set[str]) -> bool:
         return True
     any_program = "*" in rule.programs
     invocations = [
-        " ".join(simple.words) for simple in command.simples if any_program or simple.program in rule.programs
+        " ".join(simple.words) for simple in command.stages if any_program or simple.program in rule.programs
     ]
     return _matches_any(rule.trigger, invocations)
 

@@ -37,7 +37,7 @@ class Breakdown:
 def program_or_tool_name(call: Call) -> str:
     """Return the program that a shell call runs, such as "pytest". For any other call, return the tool's name."""
     tool = describe(call)
-    if tool.kind.runs_commands and not tool.polls:
+    if tool.kind.runs_commands and not tool.polled_process:
         return command_of(tool.command).name or call.name
     return call.name
 

@@ -112,6 +112,6 @@ def _quoted_lines(call: ModelCall) -> list[str]:
     """Return the lines of existing text that a reply's file edits quote, except for very short ones."""
     lines: list[str] = []
     for step in call.steps:
-        for quote in describe(step.call).quoted:
+        for quote in describe(step.call).old_texts:
             lines += map(str.strip, quote.splitlines())
     return [line for line in lines if len(line) >= _MIN_QUOTE_CHARS]

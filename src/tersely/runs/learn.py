@@ -121,7 +121,7 @@ def learn(
     save_curve(store, report.runs, report.rounds)
     # If there is a team pool, send it the new rules: first directly, and what remains in the background.
     upkeep.sync_briefly(store)
-    upkeep.release(store)
+    upkeep.sync_if_needed(store)
     return report
 
 

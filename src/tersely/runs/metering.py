@@ -201,7 +201,7 @@ def tariffs_of(run: Run, overrides: Overrides) -> list[Tariff]:
         ttl = call.cache_ttl or ttl  # a call with no recorded TTL keeps the previous call's
         model = overrides.model or call.model
         tariff = tariff_for(model, None, overrides.cache_prices)
-        if tariff.prices.marks:  # only providers with explicit cache breakpoints let the caller choose the TTL
+        if tariff.prices.has_breakpoints:  # only such providers let the caller choose the TTL
             tariff = tariff_for(model, overrides.cache_ttl or ttl, overrides.cache_prices)
         tariffs.append(tariff)
     return tariffs

@@ -178,7 +178,7 @@ def _is_missed_opportunity(result: ShownResult, command: str) -> bool:
     original_length = len(result.step.text)
     is_long = original_length >= _LONG_OUTPUT_CHARS
     barely_compressed = len(result.shown_text) > _BARELY_COMPRESSED_SHARE * original_length
-    return is_long and barely_compressed and commands.command_of(command).kind is not commands.Kind.READ
+    return is_long and barely_compressed and commands.command_of(command).kind is not commands.CommandKind.READ
 
 
 def _shorten(text: str) -> str:

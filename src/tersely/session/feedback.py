@@ -49,9 +49,9 @@ class Latest:
         """Build the record of a new result, with its checksums. `command` is None for a tool that is not a shell."""
         call_text = command.text.strip() if command else f"{call.name}\n{call.text}"
         # What the command runs, without `cd` and pipes, so that `make` and `make | cat` are the same.
-        simple_commands = command.simples if command else []
+        simple_commands = command.stages if command else []
         core_words = [
-            each.words for each in simple_commands if not each.piped and each.program not in _INCIDENTAL_PROGRAMS
+            each.words for each in simple_commands if not each.reads_pipe and each.program not in _INCIDENTAL_PROGRAMS
         ]
         output_without_digits = utf8(output).translate(None, delete=b"0123456789")  # timings differ between runs
         return cls(
@@ -99,7 +99,7 @@ def switches_tersely_off(command: Command) -> bool:
 
 def _bypasses_tersely(command: Command) -> bool:
     """Return whether the command pipes a build or test tool through `cat`, or runs it with tersely switched off."""
-    through_cat = any(simple.program == "cat" for simple in command.simples)
+    through_cat = any(simple.program == "cat" for simple in command.stages)
     return bool(command.subject) and (through_cat or switches_tersely_off(command))
 
 

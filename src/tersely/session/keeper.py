@@ -76,7 +76,7 @@ class TaskKeeper:
         with self._lock:
             self._task = None
             if self._store:
-                upkeep.release(self._store)
+                upkeep.sync_if_needed(self._store)
                 if self._owns_store:
                     self._store.close()
                     self._store = None

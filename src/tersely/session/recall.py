@@ -55,7 +55,7 @@ class Removal(NamedTuple):
     text: str
 
 
-class Request:
+class RecallRequest:
     """What `tersely show` is asked for: all of an output, a range of its lines, or those that match a pattern."""
 
     def __init__(self, id: str, lines: str | None = None, grep: str | None = None, conversation: str = "") -> None:
@@ -72,7 +72,7 @@ class Request:
         except ValueError as error:
             raise RecallError(f"--grep {grep!r} is not a valid pattern: {error}") from None
 
-    def check(self, output: Output, project: str, session: str = "") -> None:
+    def check_access(self, output: Output, project: str, session: str = "") -> None:
         """Raise RecallError unless the output was made in this project, or by the session or conversation that asks."""
         # The key of a host's session contains the host's id for the conversation.
         is_same_conversation = bool(self._conversation) and self._conversation in output.session
@@ -121,9 +121,9 @@ class Request:
         return [index for index in range(start, stop) if self._pattern.search(_searchable(split.lines[index]))]
 
 
-def request_in(command: Command) -> list[str] | None:
+def show_arguments_in(command: Command) -> list[str] | None:
     """Return the arguments that follow `tersely show` in a shell command, or None if it doesn't run that."""
-    for invocation in command.simples:  # each program of the command line
+    for invocation in command.stages:
         words = invocation.words
         if invocation.program == "tersely" and len(words) > 1 and words[1] == "show":
             return list(words[2:])

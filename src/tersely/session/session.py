@@ -18,7 +18,7 @@ from tersely.session.keeper import TaskKeeper
 from tersely.session.lessons import BackgroundLearner
 from tersely.session.observation import MAX_CHARS, Observation, Sighting
 from tersely.session.prepare import Options, Prepared, Preparer
-from tersely.session.recall import Request, removals
+from tersely.session.recall import RecallRequest, removals
 from tersely.session.task import Agent, Task
 from tersely.store import Store
 from tersely.support.errors import RecallError, TerselyError
@@ -192,7 +192,7 @@ class Session:
         def work(task: Task) -> None:
             task.forget()
             if compacted:
-                task.store.events.compacted(task.agent.project, task.agent.key)
+                task.store.events.add_compaction(task.agent.project, task.agent.key)
             task.save()
 
         self._run_on_task(work)
@@ -217,7 +217,7 @@ class Session:
                 raise TypeError(f"cache_ttl and idle are numbers of seconds, not {seconds!r}")
         prepared = self._run_on_task(lambda task: self._preparer.prepare(task, messages, options))
         if prepared is None:
-            return self._preparer.after_fault(messages, options)
+            return self._preparer.recover_from_fault(messages, options)
         if prepared.fault:
             self.fault = prepared.fault
         return prepared
@@ -229,24 +229,24 @@ class Session:
         """
         if not isinstance(lines, str | None):
             raise TypeError(f'lines is a text such as "10:20", not {lines!r}')
-        return "".join(self.recalling(Request(str(id), lines, grep)))
+        return "".join(self.recalling(RecallRequest(str(id), lines, grep)))
 
-    def recalling(self, request: Request, *, piped: bool = False) -> Iterator[str]:
+    def recalling(self, request: RecallRequest, *, piped: bool = False) -> Iterator[str]:
         """Yield the requested original piece by piece, and then record the recall.
 
         That is a complaint about the rules that had removed the lines, and a cost in `stats`, unless the text is
         `piped` to another program and so not read by the agent.
         """
         tokens = 0
-        for text in showing.original(self._keeper.task_for_reading(), request):
+        for text in showing.read_original(self._keeper.task_for_reading(), request):
             tokens += estimate(text)
             yield text
 
         def work(task: Task) -> None:
             task.recalled.append(request.id)
             if not piped:
-                showing.complain(task, request)
-                showing.charge(task, request.id, tokens)
+                showing.blame_rules(task, request)
+                showing.log_recall_tokens(task, request.id, tokens)
             task.save()
 
         self._run_on_task(work)
@@ -267,13 +267,15 @@ class Session:
         """Record the token `usage` of the provider's last reply, for `stats`. Do nothing if it has no counts."""
         counts = usage_of(usage)
         if counts:
-            self._run_on_task(lambda task: task.store.events.usage(task.agent.project, task.agent.key, model, counts))
+            self._run_on_task(
+                lambda task: task.store.events.add_usage(task.agent.project, task.agent.key, model, counts)
+            )
 
     def record_transcript(self, path: str) -> None:
         """Name the file in which the host records this agent's usage, for `stats`."""
         if path != self._transcript:
             self._transcript = path
-            self._run_on_task(lambda task: task.store.events.transcript(task.agent.project, task.agent.key, path))
+            self._run_on_task(lambda task: task.store.events.link_transcript(task.agent.project, task.agent.key, path))
 
     def suspend(self) -> None:
         """Save a keyed session for the next process, without ending its task."""
@@ -297,7 +299,7 @@ class Session:
                 self._learner.adviser = self._closing_adviser()
             self._learner.finish(task, closing=True)
             task.end()
-            self.outcomes = upkeep.finish(task.store, task.agent.key)
+            self.outcomes = upkeep.write_back_session(task.store, task.agent.key)
             if wait:
                 upkeep.sync_briefly(task.store)
 

@@ -12,7 +12,7 @@ from tersely.output.command import Command
 from tersely.output.context import Entry
 from tersely.session.feedback import Latest
 from tersely.session.observation import Observation, Sighting
-from tersely.session.recall import Request
+from tersely.session.recall import RecallRequest
 from tersely.session.task import Task
 from tersely.store.events import RECALL
 from tersely.support.errors import RecallError, StoreError, TerselyError
@@ -31,37 +31,37 @@ _PIPE_WARNING = (
 )
 
 
-def original(task: Task, request: Request) -> Iterator[str]:
+def read_original(task: Task, request: RecallRequest) -> Iterator[str]:
     """Return the requested text of a stored output, in pieces. Raises RecallError if this agent may not read it."""
     output = task.store.originals.get(request.id)
-    request.check(output, task.agent.project, task.agent.key)
+    request.check_access(output, task.agent.project, task.agent.key)
     if task.agent.private and output.session != task.agent.key:
         raise RecallError(f"output {request.id} belongs to another session")
     return request.read(task.store.originals.parts(request.id))
 
 
-def complain(task: Task, request: Request) -> None:
+def blame_rules(task: Task, request: RecallRequest) -> None:
     """File a complaint against each compression rule that had removed lines which the agent is now asking for."""
     with suppress(StoreError):  # an output that has expired blames nobody
         for complaint in request.complaints(task.store.originals.parts(request.id)):
             task.rules.complain(complaint)
 
 
-def charge(task: Task, id: str, tokens: int) -> None:
+def log_recall_tokens(task: Task, id: str, tokens: int) -> None:
     """Record in the ledger that recalling the output with this id added `tokens` to the agent's context."""
     program = task.store.originals.get(id).program
     task.store.events.add(task.agent.project, program, RECALL, 0, tokens, session=task.agent.key)
 
 
-def answer(task: Task, sighting: Sighting, command: Command, arguments: list[str]) -> Observation:
+def answer_show_command(task: Task, sighting: Sighting, command: Command, arguments: list[str]) -> Observation:
     """Return what the agent should read as the result of its `tersely show` command, and record the recall.
 
     `sighting` holds what its shell printed. That is kept if the shell could run tersely; otherwise we supply the text.
     """
-    request: Request | None
+    request: RecallRequest | None
     try:
         request = _parse_arguments(arguments)
-        show_output = "".join(original(task, request))
+        show_output = "".join(read_original(task, request))
     except TerselyError as error:
         request = None
         show_output = f"tersely: {error}\n"
@@ -80,18 +80,18 @@ def answer(task: Task, sighting: Sighting, command: Command, arguments: list[str
 
 
 def _record_recall(
-    task: Task, request: Request, sighting: Sighting, text: str, *, ran_in_shell: bool, is_piped: bool
+    task: Task, request: RecallRequest, sighting: Sighting, text: str, *, ran_in_shell: bool, is_piped: bool
 ) -> None:
     """Record that the agent recalled `text`: blame the rules that had removed it, and log the tokens that it cost."""
     task.recalled.append(request.id)
     was_filtered = ran_in_shell and is_piped  # then we can't tell which lines the agent wanted
     if not was_filtered:
-        complain(task, request)
+        blame_rules(task, request)
     is_already_logged = ran_in_shell and not is_piped  # `tersely show` logs its own output, unless that is piped
     if not is_already_logged:
         # The count is exact if we know how the host formats the text for the model.
         tokens = count(sighting.framed(text)) if sighting.framed else estimate(text)
-        charge(task, request.id, tokens)
+        log_recall_tokens(task, request.id, tokens)
 
 
 def _index_answer(task: Task, sighting: Sighting, command: Command, text: str) -> None:
@@ -104,7 +104,7 @@ def _index_answer(task: Task, sighting: Sighting, command: Command, text: str) -
         task.add(Entry(visible_text, label=command.text, key=sighting.call.id))
 
 
-def _parse_arguments(arguments: list[str]) -> Request:
+def _parse_arguments(arguments: list[str]) -> RecallRequest:
     """Parse the arguments of `tersely show`. Raises RecallError unless they hold exactly one id."""
     options: dict[str, str] = {}
     ids = []
@@ -119,7 +119,7 @@ def _parse_arguments(arguments: list[str]) -> Request:
         options[name.removeprefix("--")] = value
     if len(ids) != 1:
         raise RecallError("usage: tersely show ID [--lines A:B] [--grep RE]")
-    return Request(ids[0], **options)
+    return RecallRequest(ids[0], **options)
 
 
 def _ran_in_shell(command: Command, sighting: Sighting) -> bool:
@@ -127,7 +127,7 @@ def _ran_in_shell(command: Command, sighting: Sighting) -> bool:
     output = sighting.wrapped.body
     if _SHOW_FAILED.search(output[:_MAX_SEARCHED_CHARS]):
         return False
-    is_piped_or_redirected = any(program.piped or program.silent for program in command.simples)
+    is_piped_or_redirected = any(program.reads_pipe or program.is_redirected for program in command.stages)
     if is_piped_or_redirected:
         return True  # a filter may print nothing, or fail, although tersely worked
     return bool(output.strip()) and not sighting.exit_code
@@ -135,7 +135,7 @@ def _ran_in_shell(command: Command, sighting: Sighting) -> bool:
 
 def _has_pipe(command: Command) -> bool:
     """Return whether any program of the command line reads from a pipe."""
-    return any(program.piped for program in command.simples)
+    return any(program.reads_pipe for program in command.stages)
 
 
 def _replace_shell_error(sighting: Sighting, command: Command, show_output: str, *, succeeded: bool) -> str:

@@ -15,7 +15,7 @@ from tersely.output.source import OTHER, Source
 from tersely.session import decisions, feedback, showing
 from tersely.session.feedback import Latest, Retry
 from tersely.session.observation import Observation, Sighting, is_too_long
-from tersely.session.recall import Request, request_in
+from tersely.session.recall import RecallRequest, show_arguments_in
 from tersely.session.task import Task
 from tersely.store.events import OUTPUT, RECALL
 from tersely.support.tokens import count, estimate
@@ -47,9 +47,9 @@ def see(task: Task, sighting: Sighting) -> Observation:
         _index_unchanged(task, sighting)
         return Observation(sighting.text)
     command = command_of(sighting.tool.command) if sighting.tool.kind.runs_commands else None
-    show_arguments = request_in(command) if command and not sighting.after else None
+    show_arguments = show_arguments_in(command) if command and not sighting.after else None
     if command and show_arguments:
-        observation = showing.answer(task, sighting, command, show_arguments)
+        observation = showing.answer_show_command(task, sighting, command, show_arguments)
         with task.store.db.transaction():
             decisions.record(task, sighting, observation)
             task.save()
@@ -88,13 +88,13 @@ def _record_complaints(task: Task, sighting: Sighting, command: Command | None, 
     is such a repeat, so that its result should be shown in full.
     """
     latest = task.state.latest
-    retry = Retry.NO if sighting.tool.polls else latest.classify_retry(new_result, command)
+    retry = Retry.NO if sighting.tool.polled_process else latest.classify_retry(new_result, command)
     if retry is Retry.COMPLAINT:
-        showing.complain(task, Request(latest.id))
+        showing.blame_rules(task, RecallRequest(latest.id))
     if command:
         name_by_output_id = feedback.names_from_hidden_lines(command, task.context, task.state.description)
         for id, name in name_by_output_id.items():
-            showing.complain(task, Request(id, grep=literal(name)))
+            showing.blame_rules(task, RecallRequest(id, grep=literal(name)))
     return retry is not Retry.NO
 
 
@@ -127,8 +127,8 @@ def _compression_input(task: Task, sighting: Sighting, key: str, *, untouched: b
 def _source_of(task: Task, sighting: Sighting) -> Source:
     """Return the command or tool that printed the result. For a poll, that is the command that it waits for."""
     tool = sighting.tool
-    if tool.polls:
-        waited_for = task.state.running.get(tool.polls)
+    if tool.polled_process:
+        waited_for = task.state.running.get(tool.polled_process)
         return Source.shell(waited_for) if waited_for else Source(OTHER, tool.label)
     if tool.kind.runs_commands:
         return Source.shell(tool.command)
@@ -213,7 +213,7 @@ def _update_state(
     """Update the task for this result: its terminal, its running processes, its context and its latest result."""
     state = task.state
     state.terminal = compressed.terminal
-    starts_background_process = sighting.wrapped.process and not sighting.tool.polls
+    starts_background_process = sighting.wrapped.process and not sighting.tool.polled_process
     if starts_background_process:
         state.add_process(sighting.wrapped.process, sighting.tool.command)
     if entry := compressed.entry(observation.id or ""):
@@ -238,7 +238,7 @@ def _index_call(task: Task, sighting: Sighting, key: str) -> None:
     tool = sighting.tool
     if tool.command:
         task.add(Entry.command(key, tool.command))
-    for text in tool.written:
+    for text in tool.new_texts:
         task.add(Entry.written(key, text, tool.path))
 
 
@@ -270,7 +270,7 @@ def _marker_warning(sighting: Sighting) -> str:
     """Return a warning for the agent if this call wrote one of our markers into a file, or else an empty string."""
     tool = sighting.tool
     writes_by_shell = any(sign in tool.command for sign in (">", "tee ", "<<"))
-    written = "\n".join([*tool.written, tool.command if writes_by_shell else ""])
+    written = "\n".join([*tool.new_texts, tool.command if writes_by_shell else ""])
     # If the old text that an edit quotes has a marker too, the file held one already.
-    adds_marker = markers.found_in(written) and not any(map(markers.found_in, tool.quoted))
+    adds_marker = markers.has_marker(written) and not any(map(markers.has_marker, tool.old_texts))
     return _MARKER_WRITTEN if adds_marker else ""

@@ -110,7 +110,7 @@ class Task:
         self.state.terminal = Terminal(running=self.state.terminal.running)  # the running command goes on
         self.state.latest = Latest()
 
-    def unbound(self) -> None:
+    def lift_context_limit(self) -> None:
         """Let the context grow without limit, for a caller that tells us which texts have really left it."""
         self.context.bounded = False
 

@@ -50,7 +50,7 @@ def normalise(text: str) -> str:
     return _ENDING.sub("\n", text.removeprefix("\ufeff"))
 
 
-def like(original: str, text: str) -> str:
+def with_line_endings_of(original: str, text: str) -> str:
     """Return normalised `text` with the byte order mark and line endings of `original`.
 
     Where endings are mixed, each old line keeps its own, and a new line gets the commonest.

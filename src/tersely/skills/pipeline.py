@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from tersely.models import Model, open_model
 from tersely.skills.assisted.audit import Panel
-from tersely.skills.assisted.judge import judge
+from tersely.skills.assisted.judge import audit_versions
 from tersely.skills.assisted.parts import rewrite_in_parts
 from tersely.skills.assisted.rewrite import Rewrite
 from tersely.skills.checks.audit import Finding, FindingKind, audit
 from tersely.skills.checks.kept import with_reasons
 from tersely.skills.checks.pairs import find_notes
-from tersely.skills.files import check_text, like, normalise
-from tersely.skills.operations.share import share_repeats
+from tersely.skills.files import check_text, normalise, with_line_endings_of
+from tersely.skills.operations.share import remove_repeats
 from tersely.skills.operations.split import split_sections
 from tersely.skills.options import Options
 from tersely.skills.parse.contract import Contract
@@ -67,7 +67,7 @@ def audit_skill(old: str, new: str, *, model: Model | str | None = None) -> list
     is_all_proved = len(proved) == len(findings)
     if panel is None or is_all_proved:
         return findings
-    judged = judge(source, result.document, panel)
+    judged = audit_versions(source, result.document, panel)
     return sorted(proved + judged, key=lambda finding: finding.line)
 
 
@@ -88,14 +88,14 @@ def _zip_offline(markdown: str, contract: Contract, options: Options) -> Zipped:
 
     If that saves no tokens, the skill is returned unchanged. `contract` is the parsed form of `markdown`.
     """
-    deduplicated = share_repeats(contract.document)
+    deduplicated = remove_repeats(contract.document)
     text = deduplicated.text
     review = deduplicated.review()
     moved: list[Moved] = []
     if options.split:
         text, moved = split_sections(text, options)
         review += [_review_of_moved_section(contract, file) for file in moved]
-    text = like(markdown, text)
+    text = with_line_endings_of(markdown, text)
 
     removed_lines = {block.line for block in deduplicated.repeats}
     notes = [note for note in find_notes({"": contract}) if removed_lines.isdisjoint(_line_numbers(note))]
@@ -112,7 +112,7 @@ def _shorter_of(offline: Zipped, rewrite: Rewrite, markdown: str) -> Zipped:
     """Return the shorter of the offline result and the model's rewrite of `markdown`, with the conflicts of both."""
     reported_lines = set(map(_line_numbers, conflicts_among(offline.report.notes)))
     notes = [note for note in rewrite.conflicts if _line_numbers(note) not in reported_lines] + offline.report.notes
-    text = like(markdown, rewrite.text)
+    text = with_line_endings_of(markdown, rewrite.text)
     if count(text) >= offline.report.after:
         return replace(offline, report=replace(offline.report, notes=notes))
     report = Report(offline.report.before, count(text), rewrite.review, conflicts_among(notes))
@@ -128,7 +128,7 @@ def _review_of_moved_section(contract: Contract, file: Moved) -> Change:
 
 def _with_source_line_endings(markdown: str, files: list[Moved]) -> list[Moved]:
     """Return the files with the line endings and byte order mark of the skill that they came from."""
-    return [Moved(file.name, like(markdown, file.text)) for file in files]
+    return [Moved(file.name, with_line_endings_of(markdown, file.text)) for file in files]
 
 
 def _line_numbers(note: Note) -> tuple[int, int]:

@@ -66,7 +66,7 @@ class Events:
             (time.time(), project, program, kind, before, after, part, session),
         )
 
-    def aged(self, project: str, session: str, before: int, after: int, *, warm: bool, kept: int = 0) -> None:
+    def add_ageing(self, project: str, session: str, before: int, after: int, *, warm: bool, kept: int = 0) -> None:
         """Record that ageing shortened old tool results from `before` tokens to `after`.
 
         If the prompt cache was `warm`, also record that this broke it, leaving only the first `kept` tokens cached.
@@ -76,11 +76,11 @@ class Events:
             if warm:
                 self.add(project, "", CACHE_BROKEN, 0, kept, session=session)
 
-    def compacted(self, project: str, session: str) -> None:
+    def add_compaction(self, project: str, session: str) -> None:
         """Record that the host compacted the history, after which earlier savings no longer count."""
         self.add(project, "", COMPACTED, 0, 0, session=session)
 
-    def call(
+    def add_call(
         self,
         project: str,
         session: str,
@@ -96,7 +96,7 @@ class Events:
             (time.time(), project, session, model, tokens, idle, cache_ttl),
         )
 
-    def usage(self, project: str, session: str, model: str, usage: Usage) -> None:
+    def add_usage(self, project: str, session: str, model: str, usage: Usage) -> None:
         """Record the provider's token counts on the session's latest model call, adding a call if necessary.
 
         An empty `model` keeps the name that the call already has.
@@ -126,14 +126,14 @@ class Events:
             WHERE session = ? AND n >= ({last_call_without_usage}) ORDER BY n"""
         calls_to_shift = self._db.execute(query, (session, session))
         if not calls_to_shift:
-            self.call(project, session, model, tokens=0)
+            self.add_call(project, session, model, tokens=0)
             return
         for call, next_call in pairwise(calls_to_shift):
             call_id = call[0]
             next_usage = next_call[1:]
             self._db.execute(f"UPDATE calls SET {_SET_USAGE} WHERE n = ?", (*next_usage, call_id))
 
-    def transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
+    def link_transcript(self, project: str, session: str, path: str | os.PathLike[str]) -> None:
         """Record the file in which the host logs this session's calls, so that `stats` can import their usage."""
         # `stamp` is the version of the file that was last imported, which is none so far.
         self._db.execute(

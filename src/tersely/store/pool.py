@@ -135,7 +135,7 @@ class RuleRows:
     def delete(self, names: Iterable[str]) -> None:
         self.db.execute_many("DELETE FROM rules WHERE name = ?", [(name,) for name in names])
 
-    def disable_line(self, name: str) -> None:
+    def disable_with_descendants(self, name: str) -> None:
         """Disable the named rule, its replacements, their replacements, and so on."""
         self.db.execute(
             """WITH RECURSIVE line (name) AS (SELECT ? UNION SELECT rules.name FROM rules, line

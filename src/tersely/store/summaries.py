@@ -28,12 +28,12 @@ class Spending:
     tools: set[str] = field(default_factory=set)  # the names of the tools that were called
     unpriced: set[str] = field(default_factory=set)  # models that were given the fallback prices
 
-    def used_skill(self, name: str) -> bool:
+    def has_used_skill(self, name: str) -> bool:
         """Return whether any session used this skill. A plugin's skill matches with or without its `plugin:` prefix."""
         used_names = {_without_plugin_prefix(skill) for skill in self.skills}
         return _without_plugin_prefix(name.lower()) in used_names
 
-    def used_server(self, name: str) -> bool:
+    def has_used_server(self, name: str) -> bool:
         """Return whether any tool of this MCP server was called.
 
         Hosts join server and tool names differently, as in mcp__docs__fetch or docs.fetch, so both are normalised.

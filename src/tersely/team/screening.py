@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
 
-from tersely.rules.learning.gate import refusal, stored_diagnostics
+from tersely.rules.learning.gate import refusal_reason, stored_diagnostics
 from tersely.rules.pool import Outcome, Pool, as_shipped
 from tersely.rules.schema import Origin, Rule, parse_rule, validate
 from tersely.rules.shipped import bundled_rules
@@ -30,7 +30,7 @@ def _may_be_shared(rule: Rule) -> bool:
     """
     if has_secret(f"{rule.name}\n{rule.parent}"):
         return False
-    reason = _refusal_of_added_patterns(rule) if rule.bundled else refusal(rule)
+    reason = _refusal_of_added_patterns(rule) if rule.bundled else refusal_reason(rule)
     return not reason
 
 
@@ -43,7 +43,7 @@ def _refusal_of_added_patterns(rule: Rule) -> str:
     if not added:
         return ""
     only_additions = Rule(rule.name, programs=("*",), keep=added)
-    return refusal(only_additions)
+    return refusal_reason(only_additions)
 
 
 class Incoming:
@@ -78,7 +78,7 @@ class Incoming:
             claimed = parse_rule({**fields, "programs": ["*"]}, "the pool")
             return _rebuild_replacement(claimed.changed(parent=parent))
         rule = parse_rule(fields, "the pool")
-        reason = refusal(rule, self._diagnostics(rule.programs))
+        reason = refusal_reason(rule, self._diagnostics(rule.programs))
         if reason:
             raise RuleError(reason)
         return rule.changed(origin=Origin.SHARED, parent=parent)

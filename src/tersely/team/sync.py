@@ -142,7 +142,7 @@ class _LocalCopy:
         self._pool.rows.score([row_of(rule)])
         parent = self._pool.get(rule.parent)
         if parent and parent.disabled:
-            self._pool.rows.disable_line(rule.name)  # its own replacements may have arrived before it
+            self._pool.rows.disable_with_descendants(rule.name)  # its own replacements may have arrived before it
 
 
 def _wait_and_sync(home: str, start: float) -> None:

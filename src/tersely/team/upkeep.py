@@ -14,14 +14,14 @@ from tersely.team.sync import sync
 _BRIEF_SECONDS = 3.0
 
 
-def finish(store: Store, key: str) -> list[Outcome]:
+def write_back_session(store: Store, key: str) -> list[Outcome]:
     """Write what the session `key` learned into the pool, queue it for the shared pool, and return it.
 
     The pending outcomes are deleted in the same transaction, so they count exactly once.
     """
     pool = Pool(store)
     with store.db.transaction():
-        outcomes = [Outcome.from_row(row) for row in pool.owed.take(key)]
+        outcomes = [Outcome.from_row(row) for row in pool.pending_outcomes.take(key)]
         pool.write_back(outcomes)
     return outcomes
 
@@ -39,14 +39,14 @@ def sweep(store: Store, now: float) -> None:
     """Finish the sessions that were never closed, delete old queued tasks and back-offs, and start a sync."""
     pool = Pool(store)
     with store.db.transaction():
-        for key in pool.owed.idle_sessions(now):
-            finish(store, key)
+        for key in pool.pending_outcomes.idle_sessions(now):
+            write_back_session(store, key)
         store.outbox.expire(now)
         backoff.expire(pool.back_off_rows, now)
     _sync_in_background(store)
 
 
-def release(store: Store) -> None:
+def sync_if_needed(store: Store) -> None:
     """Start a background sync if this process queued tasks for the shared pool. Call it before closing the store."""
     if store.outbox.needs_sync:
         _sync_in_background(store)

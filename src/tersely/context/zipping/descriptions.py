@@ -18,7 +18,7 @@ from tersely.models import load_prompt
 from tersely.skills import Report
 from tersely.skills.assisted.audit import Panel, join_paragraphs, prompt_section, run_all
 from tersely.skills.checks import exact
-from tersely.skills.files import like, normalise, read_skill
+from tersely.skills.files import normalise, read_skill, with_line_endings_of
 from tersely.skills.history import FileWrite
 from tersely.skills.parse.contract import Contract, numbers_in
 from tersely.skills.parse.inline import squeezed
@@ -204,7 +204,7 @@ def _with_description(source: str, description: str) -> str | None:
     expected_fields = old_fields | {"description": description}
     if new_fields.value != expected_fields:
         return None
-    return like(source, new)  # restore the file's line endings and byte order mark
+    return with_line_endings_of(source, new)
 
 
 def _as_shortened_file(candidate: _Candidate, description: str) -> Shortened:

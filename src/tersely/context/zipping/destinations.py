@@ -19,7 +19,7 @@ from tersely.context.hosts import HOSTS
 from tersely.context.records import ItemKind, Owner
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.topics import Topic
-from tersely.skills.parse.links import rebased
+from tersely.skills.parse.links import with_links_from_subfolder
 
 _COMMON_NAME = "AGENTS.md"  # a file of this name is meant for every host
 _COMMON_SKILLS = ".agents/skills"
@@ -95,7 +95,7 @@ def in_backticks(names: Iterable[str]) -> str:
 def with_links_moved(text: str, source: Path, target: Path) -> str:
     """Adjust the relative links of text from the file `source`, so that they still work in the file `target`."""
     source_folder = Path(os.path.relpath(source.parent, target.parent)).as_posix() + "/"
-    return rebased(text, source_folder, source.name)
+    return with_links_from_subfolder(text, source_folder, source.name)
 
 
 def may_move(file: LoadedFile, workspace: Workspace) -> bool:

@@ -186,7 +186,7 @@ def _excerpt(contract: Contract, unit_numbers: Collection[int]) -> str:
     wanted: set[int] = set()
     for number in unit_numbers:
         block = contract[number].block
-        introduces_others = block.leads or block.kind is Kind.HEADING
+        introduces_others = block.has_children or block.kind is Kind.HEADING
         introduced = contract.document.under(block) if introduces_others else []
         for quoted_block in [block, *introduced]:
             wanted.update(unit.number for unit in contract.of_block[quoted_block])

@@ -14,7 +14,7 @@ from tersely.context.hosts import HOSTS
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, may_move
 from tersely.context.zipping.jobs import JobResult
-from tersely.skills.files import like, normalise
+from tersely.skills.files import normalise, with_line_endings_of
 
 _HEADING = "# On demand"  # of the top level, so that no earlier heading limits it
 _LEAD_IN = "Unless already loaded, read each file before you plan, create, edit or run what it covers:"
@@ -132,4 +132,4 @@ def _with_lines_appended(result: JobResult, lines: list[str]) -> str:
     body = normalise(result.zipped.text).rstrip("\n")
     text = "\n".join([body, *lines]) + "\n"
     text = text.lstrip("\n")  # an empty body leaves blank lines at the start
-    return like(result.job.source, text)  # restore the file's line endings and byte order mark
+    return with_line_endings_of(result.job.source, text)

@@ -27,7 +27,7 @@ from tersely.context.zipping.triggers import TriggerAudit
 from tersely.models import Model
 from tersely.skills import Options, Report, Zipped, zip_skill
 from tersely.skills.assisted.audit import Panel, run_all
-from tersely.skills.files import like, normalise, read_skill
+from tersely.skills.files import normalise, read_skill, with_line_endings_of
 from tersely.skills.history import FileWrite
 from tersely.skills.parse.links import links
 from tersely.support.errors import ModelError, SkillError
@@ -193,7 +193,7 @@ def _assign_destinations(groups: list[list[Job]], plans: list[Plan], audience: A
 
 def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None) -> JobResult:
     """Rewrite and audit one file. Without a model, or if the file is short, only remove its exact repeats."""
-    text = like(job.source, job.text)  # restore the file's line endings and byte order mark
+    text = with_line_endings_of(job.source, job.text)
     if not job.text.strip():  # it held only imports
         return JobResult(job, Zipped(text, Report()), destinations={})
     if not panel or not _is_worth_a_model(job):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tersely.models import Model, load_prompt, open_model
 from tersely.output.patterns import matcher, utf8
-from tersely.rules.learning.gate import refusal
+from tersely.rules.learning.gate import refusal_reason
 from tersely.rules.learning.miner import line_kind_pattern
 from tersely.rules.learning.notes import Complaint, Kind, Uncovered
 from tersely.rules.learning.repair import MAX_KINDS, example_of
@@ -131,12 +131,12 @@ def _rule_summary(rule: Rule) -> dict[str, object]:
 def _with_keep_patterns(rule: Rule, keep: list[str]) -> Rule:
     """Return the rule with these `keep` patterns added, or unchanged if the gate would refuse the result."""
     adapted = rule.keeping(keep)
-    return rule if refusal(adapted) else adapted
+    return rule if refusal_reason(adapted) else adapted
 
 
 def _is_valid_repair(keep: list[str], rule: Rule, complaint: Complaint) -> bool:
     """Return whether these patterns to keep are few enough, pass the gate, and match every line that was asked for."""
-    if not 0 < len(keep) <= MAX_KINDS or refusal(rule.keeping(keep)):
+    if not 0 < len(keep) <= MAX_KINDS or refusal_reason(rule.keeping(keep)):
         return False
     return all(_matches_any(keep, line) for line in complaint.wanted)
 

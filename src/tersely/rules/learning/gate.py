@@ -48,7 +48,7 @@ _WILDCARD = re.compile(
 )
 
 
-def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
+def refusal_reason(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | None = None) -> str:
     """Return why the rule may not be used; empty if it may.
 
     `diagnostics` are error lines from earlier outputs of its programs. `prompting` is the output that the rule was
@@ -64,11 +64,11 @@ def refusal(rule: Rule, diagnostics: Iterable[str] = (), prompting: Uncovered | 
         # A rule that only keeps lines is harmless, but useless as a proposal for shortening an output.
         is_useful = bool(rule.keep) and prompting is None
         return "" if is_useful else "it removes nothing"
-    if strips(rule, _CANARIES):
+    if would_remove_any(rule, _CANARIES):
         return "its patterns are so wide that they match errors, code or results"
-    if prompting and not strips(rule, prompting.lines):
+    if prompting and not would_remove_any(rule, prompting.lines):
         return "it removes nothing from the output that prompted it"
-    if strips(rule, diagnostics) or (prompting and strips(rule, prompting.diagnostics)):
+    if would_remove_any(rule, diagnostics) or (prompting and would_remove_any(rule, prompting.diagnostics)):
         return "it matches a diagnostic line"
     return ""
 
@@ -84,7 +84,7 @@ def stored_diagnostics(store: Store, programs: Iterable[str]) -> list[str]:
     return lines
 
 
-def strips(rule: Rule, lines: Iterable[str]) -> bool:
+def would_remove_any(rule: Rule, lines: Iterable[str]) -> bool:
     """Return whether the rule would remove any of the lines: a pattern that removes matches it, and none that keeps."""
     find = matcher(rule.removing + rule.keep)
     first_keep = len(rule.removing)  # the position of the first `keep` pattern in the matcher

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tersely.rules.learning.gate import refusal
+from tersely.rules.learning.gate import refusal_reason
 from tersely.rules.learning.miner import mine_rule
 from tersely.rules.learning.notes import Complaint, Kind, Proposals, Uncovered
 from tersely.rules.learning.repair import kinds_asked_for
@@ -84,7 +84,7 @@ def _advised_rule(output: Uncovered, adviser: Adviser | None) -> Rule | None:
 
 def _if_accepted(rule: Rule | None, output: Uncovered) -> Rule | None:
     """Return the rule if the gate accepts it for the output that it was proposed for, or else None."""
-    return rule if rule and not refusal(rule, prompting=output) else None
+    return rule if rule and not refusal_reason(rule, prompting=output) else None
 
 
 def _is_large(output: Uncovered) -> bool:

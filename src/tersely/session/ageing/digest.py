@@ -133,7 +133,7 @@ def _outcome_label(facts: ExchangeFacts) -> str:
     if facts.error_lines:
         return "with errors"
     # A pipeline has the exit code of its last program, so there 0 doesn't prove success.
-    has_pipe = exchange.command and any(program.piped for program in exchange.command.simples)
+    has_pipe = exchange.command and any(program.reads_pipe for program in exchange.command.stages)
     if exit_code == 0 and facts.runs_program and not has_pipe:
         return "exit 0"
     return ""
@@ -158,20 +158,20 @@ def _is_informative(line: str) -> bool:
     """Return whether a line is more than a separator, a shell prompt or one of tersely's own markers."""
     has_words = any(map(str.isalnum, line))
     is_prompt = line.endswith(("$", "#"))
-    return has_words and not is_prompt and not markers.found_in(line)
+    return has_words and not is_prompt and not markers.has_marker(line)
 
 
 def _is_routine_log(facts: ExchangeFacts) -> bool:
     """Return whether the result is the log of a successful build, install or test run."""
     command = facts.exchange.command
-    return command is not None and command.only_works and not facts.has_failed
+    return command is not None and command.is_only_work and not facts.has_failed
 
 
 def _is_listing_or_search(facts: ExchangeFacts) -> bool:
     """Return whether the call lists or searches files, with a shell command or with a tool of its own."""
     command = facts.exchange.command
     if command:
-        return command.lists or command.searches
+        return command.lists_names or command.searches
     return facts.exchange.tool.kind.lists_names
 
 

@@ -71,7 +71,7 @@ class ExchangeFacts:
         """A key that is equal for calls that ask the same thing. None if a repeat wouldn't make this one outdated."""
         tool = self.exchange.tool
         call = self.exchange.call
-        if self.edits_file or tool.polls or not tool.kind.repeatable:
+        if self.edits_file or tool.polled_process or not tool.kind.repeatable:
             return None
         if self.exchange.command:
             return _repeat_key_of(self.exchange.command)
@@ -167,7 +167,7 @@ def _repeat_key_of(command: Command) -> str | None:
     has_heredoc = "<<" in command.text  # the parsed words leave out its body, so they can't serve as the key
     if has_heredoc or not main_program:
         return command.text
-    without_filters = [program for program in command.simples if program is main_program or not program.piped]
+    without_filters = [program for program in command.stages if program is main_program or not program.reads_pipe]
     return str([program.words for program in without_filters])
 
 

@@ -140,16 +140,16 @@ class Archive:
 
     def log_call(self, model: str, tokens: int, idle: float | None, cache_ttl: float) -> None:
         """Record a model call in the ledger."""
-        self.store.events.call(self.project, self.session, model, tokens=tokens, idle=idle, cache_ttl=cache_ttl)
+        self.store.events.add_call(self.project, self.session, model, tokens=tokens, idle=idle, cache_ttl=cache_ttl)
 
     def log_rewrite(self, tokens_before: int, tokens_after: int, *, warm_cache: bool, still_cached: int) -> None:
         """Record in the ledger that results have aged. `still_cached` counts the tokens that remain in the cache."""
         events = self.store.events
-        events.aged(self.project, self.session, tokens_before, tokens_after, warm=warm_cache, kept=still_cached)
+        events.add_ageing(self.project, self.session, tokens_before, tokens_after, warm=warm_cache, kept=still_cached)
 
     def log_compaction(self) -> None:
         """Record in the ledger that the caller has compacted its history."""
-        self.store.events.compacted(self.project, self.session)
+        self.store.events.add_compaction(self.project, self.session)
 
 
 def _is_first_revision(row: RevisionRow) -> bool:

@@ -83,7 +83,7 @@ class Breakpoints:
 
         The provider refuses a short-lived breakpoint before a long-lived one, so we must know which lifetime to use.
         """
-        if not prices.marks:  # this provider has no breakpoints
+        if not prices.has_breakpoints:
             return False
         if self._caller_controls:
             lifetimes = {control.get("ttl", "5m") for control in self._caller_controls}

@@ -12,7 +12,7 @@ from tersely.output.context import Entry, Role
 from tersely.session import sight
 from tersely.session.history.exchange import Exchange, Form, Revision
 from tersely.session.observation import Observation, Sighting
-from tersely.session.recall import request_in
+from tersely.session.recall import show_arguments_in
 from tersely.session.task import Task
 
 _MAX_FRAME_CHARS = 300  # how much text a caller may put around what `Session.observe` returned
@@ -25,7 +25,7 @@ class ContextIndex:
         self._exchange_keys: dict[str, str] = {}  # the key of a result's entry -> the key of its exchange
         self._observed: dict[Exchange, Entry] = {}  # the new results that `Session.observe` has already shortened
         self._indexed_text_keys: set[str] = set()
-        task.unbound()  # we see the real history, so the index needn't be limited to recent texts
+        task.lift_context_limit()  # we see the real history, so the index needn't be limited to recent texts
 
     def match_observed_results(self, exchanges: list[Exchange]) -> None:
         """Find which of these results the caller has already shortened with `Session.observe`.
@@ -121,7 +121,7 @@ class ContextIndex:
         ids = set(self._task.recalled)
         for exchange in exchanges:
             if exchange.command and "show" in exchange.tool.command:
-                show_arguments = request_in(exchange.command) or []
+                show_arguments = show_arguments_in(exchange.command) or []
                 ids.update(show_arguments)  # options are added too, but they match no id
         return ids
 

@@ -26,7 +26,7 @@ class Preparer:
             self._has_sent_changes = True
         return prepared
 
-    def after_fault(self, messages: list[Any], options: Options) -> Prepared:
+    def recover_from_fault(self, messages: list[Any], options: Options) -> Prepared:
         """Discard our state after an unexpected error, and return the caller's own messages as the request."""
         self._history = None
         if self._has_sent_changes and prices_for(options.model).binds_thinking:

@@ -55,7 +55,7 @@ def _is_needed(contract: Contract, block: Block, unit_numbers: Collection[int], 
     """Return whether the excerpt must show this block, which either holds a wanted unit or stands above one."""
     if any(unit.number in unit_numbers for unit in contract.of_block[block]):
         return True
-    is_table_header = block.kind is Kind.DIVIDER or (block.kind is Kind.ROW and block.leads)
+    is_table_header = block.kind is Kind.DIVIDER or (block.kind is Kind.ROW and block.has_children)
     if is_table_header:  # not needed, since each quoted row names its columns
         return False
     return not _is_title(contract, block) and not _is_stated_by_parents(contract, block, new_parents)
@@ -144,7 +144,7 @@ def _copy_block(contract: Contract, block: Block, reasons: Mapping[int, str]) ->
 def _blocks_needed_by(contract: Contract, block: Block) -> list[Block]:
     """Return the blocks without which this one is incomplete: those it introduces, and the other steps of its list."""
     document = contract.document
-    introduces_others = block.leads or block.kind is Kind.HEADING
+    introduces_others = block.has_children or block.kind is Kind.HEADING
     needed = document.under(block) if introduces_others else []
     if block.item is Item.STEP:
         siblings = [other for other in document.blocks if other.parent is block.parent and other.scope == block.scope]
@@ -189,7 +189,7 @@ def _text_up_to_last_wanted(contract: Contract, block: Block, unit_numbers: Coll
 
 def _row_as_sentence(row: Block) -> str:
     """Write a table row as `Column: cell; Column: cell`, since part of a table would be mistaken for all of it."""
-    header = None if row.leads else row.parent  # a row that leads others is itself the header
+    header = None if row.has_children else row.parent  # a row that leads others is itself the header
     titles = _cells(header) if header else []
     pairs = zip_longest(titles, _cells(row), fillvalue="")
     filled = [(title, cell) for title, cell in pairs if cell]

@@ -18,7 +18,7 @@ _FINDING_KINDS = {
 }
 
 
-def judge(old: Contract, new: Document, panel: Panel) -> list[Finding]:
+def audit_versions(old: Contract, new: Document, panel: Panel) -> list[Finding]:
     """Have the auditor compare two versions. Return its objections, and a finding for all that it left unjudged."""
     texts = [new.source(block) for block in new.blocks if block.kind not in (Kind.DIVIDER, Kind.BREAK)]
     passages = dict(enumerate(texts, 1))

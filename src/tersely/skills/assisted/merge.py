@@ -209,7 +209,7 @@ def _describe_faults(faults: list[Fault]) -> str:
 def _problem_found_by_code(contract: Contract, merge: Merge) -> str | None:
     """Run the checks that need no model on a merge. Return the first problem, or None."""
     first, *removed = merge.blocks
-    if any(block.leads or block.item is Item.STEP for block in removed):
+    if any(block.has_children or block.item is Item.STEP for block in removed):
         return "a step, or an entry with others under it, must keep its place"
     is_plain_line = scan(merge.text).blocks[0].kind is Kind.TEXT and not LIST_MARKER.match(merge.text)
     if merge.text != first.text and not is_plain_line:

@@ -78,5 +78,5 @@ class MoveAudit:
         """Return whether the unit only labels other units: a table's header, or a heading with text under it."""
         block = unit.block
         if block.kind is Kind.ROW:
-            return block.leads  # the other rows stand under the header
+            return block.has_children  # the other rows stand under the header
         return block.kind is Kind.HEADING and bool(self._contract.document.under(block))

@@ -22,7 +22,7 @@ from tersely.skills.assisted.sections import NumberedSections
 from tersely.skills.checks.exact import is_tied_to_file, must_stay_loaded
 from tersely.skills.options import REFERENCES, Options
 from tersely.skills.parse.contract import Contract, ranges
-from tersely.skills.parse.links import comparable, rebased, slug
+from tersely.skills.parse.links import normalised_anchor, slug, with_links_from_subfolder
 from tersely.skills.parse.scan import Kind
 from tersely.skills.report import Change, Moved, Note, NoteKind, Quote, in_review_order
 
@@ -113,7 +113,7 @@ def _moved_files(draft: Draft, options: Options) -> list[Moved]:
             moved.append(Moved(name, text))
         elif name not in (MAIN, COMPANIONS):
             # This file is in references/, one folder down, so its relative links need "../".
-            moved.append(Moved(name, rebased(text, "../", options.name)))
+            moved.append(Moved(name, with_links_from_subfolder(text, "../", options.name)))
     return moved
 
 
@@ -148,7 +148,7 @@ def _copying_instructions(contract: Contract, options: Options) -> Iterator[str]
     locked = [unit.number for unit in contract.units if unit.locked and unit.block.kind is not Kind.FRONT_MATTER]
     if locked:
         yield f"Locked units, to be copied with §N where they belong: {ranges(locked)}."
-    linked_anchors = {comparable(anchor) for anchor in options.linked}
+    linked_anchors = {normalised_anchor(anchor) for anchor in options.linked}
     headings = [unit for unit in contract.units if unit.block.level]
     linked_headings = [unit.number for unit in headings if slug(unit.block.text) in linked_anchors]
     if linked_headings:

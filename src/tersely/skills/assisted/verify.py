@@ -13,7 +13,7 @@ from tersely.skills.checks.words import NOT, overlap, prohibits, words
 from tersely.skills.options import Options
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import sentences
-from tersely.skills.parse.links import anchors, comparable, links, slug, targets
+from tersely.skills.parse.links import anchors, link_targets, links, normalised_anchor, slug
 from tersely.skills.parse.scan import Block, Kind
 
 
@@ -82,7 +82,7 @@ def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options)
 
 def _is_inessential(draft: Draft, unit: Unit) -> bool:
     """Return whether the unit is a heading, a table's header, or what the writer calls an example or a reason."""
-    is_table_header = unit.block.kind is Kind.ROW and unit.block.leads
+    is_table_header = unit.block.kind is Kind.ROW and unit.block.has_children
     return unit.block.kind is Kind.HEADING or is_table_header or unit.number in draft.inessential_units
 
 
@@ -119,7 +119,7 @@ def _invented_values(draft: Draft, passage: Passage, source: exact.Text) -> list
     """
     invented = exact.invented_values(passage.text, source)
     for block in draft.parsed[passage].blocks:
-        linked = [target.removeprefix("./") for target in targets(block)]
+        linked = [target.removeprefix("./") for target in link_targets(block)]
         invented += [target for target in linked if not source.holds_target(target)]
     invented += [mark for mark in re.findall(r"[§¶]\d+", passage.text) if not source.holds(mark)]
     return [value for value in invented if value not in draft.files]
@@ -167,7 +167,7 @@ def _lost_anchor_faults(draft: Draft, linked: Collection[str]) -> Iterator[Fault
     needed_anchors = list(linked)
     for text in draft.files.values():
         needed_anchors += [link.anchor for link in links(text) if not link.path]
-    lost_anchors = {comparable(anchor) for anchor in needed_anchors} - anchors(draft.files[MAIN])
+    lost_anchors = {normalised_anchor(anchor) for anchor in needed_anchors} - anchors(draft.files[MAIN])
     if not lost_anchors:
         return
     for unit in draft.contract.units:

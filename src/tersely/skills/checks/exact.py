@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from tersely.skills.checks.words import is_number, prohibits, words
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL, ends_in_colon, squeezed, without_code
-from tersely.skills.parse.links import targets
+from tersely.skills.parse.links import link_targets
 from tersely.skills.parse.scan import Kind, scan
 
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1", "bat", "cmd", "fish")
@@ -182,7 +182,7 @@ def _outward_links(unit: Unit) -> list[str]:
     """Return the targets of the unit's links, except anchors within the same file."""
     sentence = Text(unit.text)
     # Links are parsed for the whole block, which may have other sentences too.
-    own_targets = [target for target in targets(unit.block) if sentence.holds_target(target)]
+    own_targets = [target for target in link_targets(unit.block) if sentence.holds_target(target)]
     return [target for target in own_targets if not target.startswith("#")]
 
 

@@ -100,7 +100,7 @@ def is_removable_alone(block: Block) -> bool:
     """Return whether the block is a bullet or paragraph that can be removed without affecting other text."""
     is_bullet = block.item is Item.BULLET and bool(LIST_MARKER.fullmatch(block.prefix))
     is_paragraph = not block.nested and not block.prefix
-    must_stay = block.pinned or block.quoted or block.leads or "<!--" in block.text
+    must_stay = block.pinned or block.quoted or block.has_children or "<!--" in block.text
     return block.kind is Kind.TEXT and (is_bullet or is_paragraph) and not must_stay
 
 

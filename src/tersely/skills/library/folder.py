@@ -16,7 +16,7 @@ from tersely.skills.history import FileWrite
 from tersely.skills.library.layout import Library
 from tersely.skills.options import REFERENCES, Options
 from tersely.skills.parse.contract import Contract
-from tersely.skills.parse.links import anchors, comparable, links
+from tersely.skills.parse.links import anchors, links, normalised_anchor
 from tersely.skills.pipeline import zip_skill
 from tersely.skills.report import Note, Report, Zipped
 from tersely.support.errors import AnswerPending
@@ -168,7 +168,7 @@ def _with_links_intact(job: _Job, zipped: Zipped) -> Zipped:
     """Return `zipped`, unless it lost an anchor that another file links to. Then return the file unchanged."""
     if not job.options.linked:
         return zipped
-    needed_anchors = set(map(comparable, job.options.linked)) & anchors(job.text)
+    needed_anchors = set(map(normalised_anchor, job.options.linked)) & anchors(job.text)
     if needed_anchors <= anchors(zipped.text):
         return zipped
     size = zipped.report.before

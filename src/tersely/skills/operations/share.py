@@ -30,7 +30,7 @@ class Shared:
         return changes
 
 
-def share_repeats(document: Document, among: Container[Block] | None = None) -> Shared:
+def remove_repeats(document: Document, among: Container[Block] | None = None) -> Shared:
     """Remove repeated blocks, and give their entry ids to the copy that stays.
 
     If `among` is given, only those blocks may be removed.

@@ -10,7 +10,7 @@ from tersely.skills.checks.words import Strength, strength
 from tersely.skills.options import REFERENCES, Options
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited
-from tersely.skills.parse.links import DEFINITION, comparable, links, rebased, slug
+from tersely.skills.parse.links import DEFINITION, links, normalised_anchor, slug, with_links_from_subfolder
 from tersely.skills.parse.scan import Block, Kind
 from tersely.skills.report import Moved
 from tersely.support.tokens import count
@@ -41,7 +41,7 @@ def split_sections(text: str, options: Options) -> tuple[str, list[Moved]]:
     contract = Contract(text)
     document = contract.document
     own_anchors = [link.anchor for link in links(text)]
-    linked_anchors = {comparable(anchor) for anchor in [*options.linked, *own_anchors]}
+    linked_anchors = {normalised_anchor(anchor) for anchor in [*options.linked, *own_anchors]}
     headings = [block for block in document.blocks if block.kind is Kind.HEADING]
     edits: dict[Block, str | None] = {}
     moved: list[Moved] = []
@@ -68,7 +68,7 @@ def _reference_file(title: str, body: str, options: Options, earlier: list[Moved
     taken = [*options.taken, *(file.name for file in earlier)]
     path = _unused_path(options.prefix + title, taken)
     # The file is one folder down, so its relative links need "../".
-    return Moved(path, rebased(f"# {title}\n\n{body}\n", "../", options.name))
+    return Moved(path, with_links_from_subfolder(f"# {title}\n\n{body}\n", "../", options.name))
 
 
 def _is_rarely_needed(heading: Block) -> bool:

@@ -56,7 +56,7 @@ class Link:
         return Path(os.path.normpath(source.parent / self.path)) if self.path else source
 
 
-def targets(block: Block) -> list[str]:
+def link_targets(block: Block) -> list[str]:
     """Return where the block's links, images and link definitions point, outside code and comments."""
     if block.kind in (Kind.CODE, Kind.FRONT_MATTER):
         return []
@@ -78,7 +78,7 @@ def links(text: str) -> tuple[Link, ...]:
     """Return the relative links of a file."""
     found = []
     for block in scan(normalise(text)).blocks:
-        for target in targets(block):
+        for target in link_targets(block):
             if _NOT_A_FILE.match(unquote(target)):
                 continue
             address, _, anchor = target.partition("#")
@@ -87,7 +87,7 @@ def links(text: str) -> tuple[Link, ...]:
     return tuple(found)
 
 
-def rebased(text: str, up: str, name: str) -> str:
+def with_links_from_subfolder(text: str, up: str, name: str) -> str:
     """Return the text with its inline links rewritten, for moving it out of the file `name` into a subfolder.
 
     `up` is the way back from that folder, such as `../`.
@@ -117,10 +117,10 @@ def slug(title: str) -> str:
     """Return a heading's anchor, as GitHub makes it: letters, their marks, digits, hyphens and underscores stay."""
     visible_text = "".join(token.content for token in _inline_tokens(title) if token.type in ("text", "code_inline"))
     kept = [char for char in visible_text.lower() if char in "-_ " or _is_letter_mark_or_digit(char)]
-    return comparable("".join(kept).replace(" ", "-"))
+    return normalised_anchor("".join(kept).replace(" ", "-"))
 
 
-def comparable(anchor: str) -> str:
+def normalised_anchor(anchor: str) -> str:
     """Return the anchor without case, and without the invisible characters that an emoji leaves in it."""
     return _EMOJI_JOINERS.sub("", unicodedata.normalize("NFC", anchor.lower()))
 
@@ -129,7 +129,7 @@ def comparable(anchor: str) -> str:
 def anchors(text: str) -> frozenset[str]:
     """Return all the anchors that a link into this file may name."""
     headings = [block for block in scan(normalise(text)).blocks if block.kind is Kind.HEADING]
-    found = {"top", *map(comparable, _NAMED_ANCHOR.findall(text))}
+    found = {"top", *map(normalised_anchor, _NAMED_ANCHOR.findall(text))}
     for title, copies in Counter(slug(heading.text) for heading in headings).items():
         found.add(title)
         found.update(f"{title}-{number}" for number in range(1, copies))  # a repeated heading is numbered
@@ -153,7 +153,7 @@ def broken_links(source: Path, text: str, read: Callable[[Path], str | None]) ->
 
 def _is_valid_anchor(text: str, anchor: str) -> bool:
     """Return whether the text has this anchor. No anchor at all, and a line number such as `L12`, are always valid."""
-    return not anchor or bool(_LINE_ANCHOR.match(anchor)) or comparable(anchor) in anchors(text)
+    return not anchor or bool(_LINE_ANCHOR.match(anchor)) or normalised_anchor(anchor) in anchors(text)
 
 
 def _inline_tokens(text: str) -> list[Token]:

@@ -56,7 +56,7 @@ class Block:
     nested: bool = False  # within a list item
     quoted: bool = False
     pinned: bool = False
-    leads: bool = False  # other blocks stand under it
+    has_children: bool = False
 
     @property
     def line(self) -> int:
@@ -198,7 +198,7 @@ class _Scanner:
         block.quoted = self.quote_depth > 0
         block.nested = bool(self.open_items)
         if block.parent:
-            block.parent.leads = True
+            block.parent.has_children = True
         self.document.blocks.append(block)
         self.next_line = block.end
 

@@ -9,7 +9,7 @@ from itertools import chain
 from tersely.skills.assisted.audit import Panel
 from tersely.skills.assisted.merge import Merge, merge_new
 from tersely.skills.assisted.parts import rewrite_in_parts
-from tersely.skills.operations.share import share_repeats
+from tersely.skills.operations.share import remove_repeats
 from tersely.skills.options import Options
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited, rewritten, with_ids
@@ -29,7 +29,7 @@ class Integrated:
 
 def absorb_repeats(document: Document, new: list[Block], among: Collection[Block]) -> Integrated:
     """Remove the blocks of `among` that repeat an earlier block, and report an outcome for each block in `new`."""
-    deduplicated = share_repeats(document, set(among))
+    deduplicated = remove_repeats(document, set(among))
     outcomes = []
     for block in new:
         original = deduplicated.repeats.get(block)

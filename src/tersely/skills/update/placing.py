@@ -271,7 +271,7 @@ def _detach_from_bare_rows(patch: Document) -> None:
     """Unlink the blocks after table rows that have no header. The parser takes such rows for their lead-in."""
     for block in patch.blocks:
         if block.parent and shape_of(block.parent) is Shape.ROW:
-            block.parent.leads = False
+            block.parent.has_children = False
             block.parent = None
 
 

@@ -57,9 +57,9 @@ def _remove_block(skill: Document, block: Block) -> str:
 
     A list item takes its subitems along; a lead-in with rules under it is refused.
     """
-    if block.leads and not block.item:
+    if block.has_children and not block.item:
         raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
-    subitems = skill.under(block) if block.leads else []
+    subitems = skill.under(block) if block.has_children else []
     return edited(skill, dict.fromkeys([block, *subitems], None))
 
 

@@ -34,7 +34,7 @@ def shape_of(block: Block) -> Shape:
     if block.item and LIST_MARKER.match(block.prefix):  # not if the marker stands on a line of its own
         return Shape.STEP if block.item is Item.STEP else Shape.BULLET
     is_row_without_header = block.kind is Kind.TEXT and block.text.startswith("|")
-    is_row_under_header = block.kind in (Kind.ROW, Kind.DIVIDER) and not block.leads
+    is_row_under_header = block.kind in (Kind.ROW, Kind.DIVIDER) and not block.has_children
     if is_row_without_header or is_row_under_header:
         return Shape.ROW
     return Shape.ENTRY if block.ids else Shape.OTHER
@@ -91,8 +91,8 @@ def makes_redundant(old: Block, new: Block) -> bool:
     The two have different neighbours, so an action or a code block may be meant a second time, and is not skipped.
     """
     if new.item is Item.STEP:  # skipped only if it is quoted to add subitems to that same step
-        return new.leads and old.item is Item.STEP and step_number(new) == step_number(old)
-    if new.leads:  # its children go under the old block
+        return new.has_children and old.item is Item.STEP and step_number(new) == step_number(old)
+    if new.has_children:  # its children go under the old block
         return True
     if new.item:
         return is_standing_rule(new)
@@ -110,7 +110,7 @@ def would_become_lead_in(paragraph: Block, new: Block) -> bool:
     if is_paragraph(new) and ends_in_colon(new.text):  # it is a lead-in itself
         return False
     is_list_or_table = shape_of(new) is not Shape.OTHER
-    return paragraph.leads or is_list_or_table
+    return paragraph.has_children or is_list_or_table
 
 
 def is_paragraph(block: Block) -> bool:
@@ -121,7 +121,7 @@ def is_neutral_paragraph(block: Block) -> bool:
     """Return whether the block is a paragraph that puts no condition on a list after it: an intro or a lone rule."""
     if not is_paragraph(block):
         return False
-    return bool(_NEUTRAL.match(block.text)) or (is_standing_rule(block) and not block.leads)
+    return bool(_NEUTRAL.match(block.text)) or (is_standing_rule(block) and not block.has_children)
 
 
 def step_number(block: Block) -> int:
@@ -139,12 +139,12 @@ def comparable_text(block: Block) -> str:
 
 def children_of(document: Document, block: Block) -> list[Block]:
     """Return the blocks that stand directly under a lead-in, item or table header."""
-    return [other for other in document.blocks if other.parent is block] if block.leads else []
+    return [other for other in document.blocks if other.parent is block] if block.has_children else []
 
 
 def end_line(document: Document, block: Block) -> int:
     """Return the line after the block and all that stands under it."""
-    may_have_children = block.leads or block.kind in (Kind.HEADING, Kind.TAG)
+    may_have_children = block.has_children or block.kind in (Kind.HEADING, Kind.TAG)
     descendants = document.under(block) if may_have_children else []
     return descendants[-1].end if descendants else block.end
 

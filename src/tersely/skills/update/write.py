@@ -11,7 +11,7 @@ from tersely.models import Model
 from tersely.skills.assisted.audit import Panel
 from tersely.skills.checks.kept import repeats_within_sections
 from tersely.skills.checks.pairs import find_conflicts
-from tersely.skills.files import check_text, is_blank, like, normalise, read_skill
+from tersely.skills.files import check_text, is_blank, normalise, read_skill, with_line_endings_of
 from tersely.skills.history import History, history_folder
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.scan import Block, Document, scan
@@ -167,7 +167,7 @@ class _Update:
             placed = insert_patch(self.skill, patch)
             self.sidecar.applied = [*self.sidecar.applied, digest][-_REMEMBERED_PATCHES:]
         for block in content_blocks(placed.already_there):
-            if not block.leads:  # a lead-in is no rule
+            if not block.has_children:  # a lead-in is no rule
                 self.report.units.append(Outcome.of(Action.ABSORB, block))
                 self.report.before += count(block.text + "\n")
         return placed
@@ -217,7 +217,7 @@ class _Update:
         """Return the new text with the file's own line endings. If only white space changed, return the old text."""
         if text.split() == normalise(self.source).split():
             return self.source
-        text = like(self.source, text)
+        text = with_line_endings_of(self.source, text)
         check_text(text, "the updated skill")
         return text
 
