@@ -27,7 +27,7 @@ def main(argv: list[str] | None = None) -> int:
 def _has_late_work() -> bool:
     """Return whether a job that ran out of time is still running in a thread."""
     jobs = sys.modules.get("tersely.hosts.jobs")  # if nothing has imported it, no job was started
-    return jobs is not None and bool(jobs.late)
+    return jobs is not None and bool(jobs.late_threads)
 
 
 def _run(words: list[str], owns_process: bool) -> int:

@@ -92,7 +92,7 @@ def _guessed_ctype(env: dict[str, str]) -> str | None:
     return "C" if env.get("LANG") else None
 
 
-class Signals:
+class SignalForwarder:
     """A context manager that passes the signals which this process gets on to its child.
 
     A signal that is sent to the whole process group, as Ctrl-C is, has reached the child already, and some programs
@@ -106,7 +106,7 @@ class Signals:
         self._witness: Child | None = None
         self._old_handlers: dict[int, Any] = {}
 
-    def __enter__(self) -> "Signals":
+    def __enter__(self) -> "SignalForwarder":
         """Start the witness process, and handle each forwarded signal that isn't being ignored."""
         self._witness = _start_witness()
         for signal_number in _FORWARDED:
@@ -178,7 +178,7 @@ def _start_witness() -> Child | None:
         return None
 
 
-def end_as(status: int) -> int:
+def exit_like_child(status: int) -> int:
     """Return the command's exit status, or die of the signal that killed it, so that our parent sees the same.
 
     A negative `status` is the number of that signal, as `subprocess` reports it.

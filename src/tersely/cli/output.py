@@ -35,7 +35,7 @@ def _run(args: Namespace) -> int:
         raise TerselyError("name a command: tersely run -- CMD...")
     stream = _open_stream(shlex.join(argv), args.session)
     status = process.run(argv, stream)
-    return child.end_as(status)
+    return child.exit_like_child(status)
 
 
 def _filter(args: Namespace) -> int:

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 
-from tersely.cli.child import Signals, start
+from tersely.cli.child import SignalForwarder, start
 from tersely.cli.descriptors import STDIN, STDOUT, read_some, readable, write_all
 from tersely.cli.stream import TICK_SECONDS, Stream
 from tersely.support.errors import TerselyError
@@ -25,7 +25,7 @@ _SUCCESS = b"printed"
 def run(argv: list[str], stream: Stream) -> int:
     """Run the command and print its output through the stream. Return its status, which is negative for a signal."""
     output_read, output_write = os.pipe()
-    with Signals() as signals:
+    with SignalForwarder() as signals:
         child = start(argv, stdout=output_write, stderr=subprocess.STDOUT)
         os.close(output_write)
         printer = _Printer(stream, output_read, child.pid)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tersely.cli.descriptors import STDOUT, write_all
-from tersely.hosts.client import allowance, home_folder
-from tersely.hosts.jobs import in_time
-from tersely.hosts.log import keep_log
-from tersely.hosts.pieces import Pieces
+from tersely.hosts.client import home_folder, time_limit
+from tersely.hosts.jobs import run_with_timeout
+from tersely.hosts.log import start_file_log
+from tersely.hosts.pieces import PieceCompressor
 from tersely.output.command import command_of
 from tersely.session.registry import Sessions
 
@@ -19,7 +19,7 @@ class SlowStream:
     """Compresses and prints one command's output piece by piece, while the command is still running."""
 
     def __init__(self, command: str, session: str, call_id: str) -> None:
-        keep_log(home_folder())
+        start_file_log(home_folder())
         self.is_only_work = command_of(command).is_only_work
         self._command = command
         self._session = session
@@ -50,7 +50,7 @@ class SlowStream:
 
     def mark_undelivered(self) -> None:
         """Tell the session that the agent didn't get this output, so that no later one refers to it."""
-        in_time(lambda: self._pieces.undelivered(), allowance(0))
+        run_with_timeout(lambda: self._pieces.undelivered(), time_limit(0))
 
     def _print_omitted(self) -> None:
         """After a failure that no line explains, print the lines that earlier pieces left out."""
@@ -87,11 +87,13 @@ class SlowStream:
         """
         if self._gave_up:
             return None
-        result = in_time(work, allowance(size))
+        result = run_with_timeout(work, time_limit(size))
         self._gave_up = result is None
         return result
 
     @cached_property
-    def _pieces(self) -> Pieces:
+    def _pieces(self) -> PieceCompressor:
         """Return the compressor. It is made on first use, so that opening its session is under a time limit."""
-        return Pieces(self._sessions, self._command, self._session, self._call_id, cwd=os.getcwd(), env=os.environ)
+        return PieceCompressor(
+            self._sessions, self._command, self._session, self._call_id, cwd=os.getcwd(), env=os.environ
+        )

@@ -5,7 +5,7 @@ import shutil
 from argparse import ArgumentParser, Namespace
 
 from tersely.cli import child
-from tersely.hosts.log import keep_log, log
+from tersely.hosts.log import log, start_file_log
 from tersely.hosts.setup.launch import program
 from tersely.server.codex import Codex
 from tersely.server.proxy import Proxy
@@ -29,10 +29,10 @@ def _wrap_codex(args: Namespace) -> int:
     if not executable:
         raise HostError("codex is not on the PATH")
     settings = Settings()
-    keep_log(settings.home)
+    start_file_log(settings.home)
     codex = Codex(_without_separator(args.arguments), os.environ, args.upstream)
     rewriter = Rewriter(settings, codex.folder, program())
-    with Proxy(codex.upstream, rewriter) as proxy, child.Signals() as signals:
+    with Proxy(codex.upstream, rewriter) as proxy, child.SignalForwarder() as signals:
         process = child.start([executable, *codex.redirected_arguments(proxy.url)], _extra_env())
         signals.forward_to(process)
         status = process.wait()
@@ -40,7 +40,7 @@ def _wrap_codex(args: Namespace) -> int:
         rewriter.close()
     except Exception:
         log.warning("wrap could not end its sessions", exc_info=True)
-    return child.end_as(status)
+    return child.exit_like_child(status)
 
 
 def _without_separator(arguments: list[str]) -> list[str]:

@@ -50,7 +50,7 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
         return None
     files = ResidentFiles(home_folder())
     message = _header_line(files, arguments, dict(os.environ)) + body
-    deadline = time.monotonic() + allowance(len(body), patient="--patient" in arguments)
+    deadline = time.monotonic() + time_limit(len(body), patient="--patient" in arguments)
     try:
         return _call_resident(files, route, message, deadline)
     except TimeoutError:
@@ -62,7 +62,7 @@ def ask(route: str, arguments: list[str], body: bytes) -> bytes | None:
     return do_alone(route, message, files.home, deadline)
 
 
-def allowance(size: int, *, patient: bool = False) -> float:
+def time_limit(size: int, *, patient: bool = False) -> float:
     """Return the time limit in seconds for a job of `size` bytes. `patient` is for a whole history."""
     seconds = max(_wait_seconds(), _PATIENT_SECONDS) if patient else _wait_seconds()
     return seconds + size * _SECONDS_PER_BYTE

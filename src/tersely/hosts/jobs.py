@@ -10,12 +10,12 @@ from typing import Self, TypeVar
 
 from tersely.catalog import HOSTS
 from tersely.hosts.hooks import hook
-from tersely.hosts.log import keep_log, log
-from tersely.hosts.pieces import Pieces
+from tersely.hosts.log import log, start_file_log
+from tersely.hosts.pieces import PieceCompressor
 from tersely.session.registry import Sessions
 
 T = TypeVar("T")
-late: list[threading.Thread] = []  # threads that `in_time` stopped waiting for
+late_threads: list[threading.Thread] = []  # threads that `run_with_timeout` stopped waiting for
 
 
 @dataclass(frozen=True)
@@ -84,26 +84,26 @@ class Job:
         pieces.close()
         return json.dumps({"text": shown, "warning": pieces.warning}).encode()
 
-    def _open_pieces(self, sessions: Sessions) -> Pieces:
+    def _open_pieces(self, sessions: Sessions) -> PieceCompressor:
         command, name, call_id, _ = self.arguments
-        return Pieces(sessions, command, name, call_id, cwd=self.cwd, env=self.env)
+        return PieceCompressor(sessions, command, name, call_id, cwd=self.cwd, env=self.env)
 
 
 def do_alone(route: str, message: bytes, home: str, deadline: float) -> bytes | None:
     """Do a job in this process. Return None if it misses the deadline, as it does when the store is locked."""
-    keep_log(home)
+    start_file_log(home)
     sessions = Sessions()
 
     def do_job() -> bytes:
         return Job.read(route, message).do(sessions)
 
-    reply = in_time(do_job, deadline - time.monotonic())
+    reply = run_with_timeout(do_job, deadline - time.monotonic())
     if reply is not None:
-        in_time(sessions.close, deadline - time.monotonic())
+        run_with_timeout(sessions.close, deadline - time.monotonic())
     return reply
 
 
-def in_time(work: Callable[[], T], seconds: float) -> T | None:
+def run_with_timeout(work: Callable[[], T], seconds: float) -> T | None:
     """Run `work` on a thread and return its result, or None if it fails or takes longer than `seconds`.
 
     Late work can't be cancelled. Its thread ends with the process, and commits nothing.
@@ -120,6 +120,6 @@ def in_time(work: Callable[[], T], seconds: float) -> T | None:
     thread.start()
     thread.join(seconds)
     if thread.is_alive():
-        late.append(thread)
+        late_threads.append(thread)
         log.warning("no answer in time, so the original passed through; is the store locked?")
     return results[0] if results else None

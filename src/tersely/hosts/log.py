@@ -70,7 +70,7 @@ class _Handler(RotatingFileHandler):
         return open(descriptor, "a", encoding="utf-8", errors="replace")
 
 
-def keep_log(home: str) -> None:
+def start_file_log(home: str) -> None:
     """Send what the package logs to the file in `home`, and nowhere else."""
     log.handlers = [_Handler(os.path.join(home, FILE), maxBytes=_MAX_BYTES, backupCount=1, delay=True)]
     log.setLevel(logging.INFO)

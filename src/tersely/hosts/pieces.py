@@ -13,7 +13,7 @@ from tersely.support.errors import SettingsError, TerselyError
 from tersely.support.settings import Settings
 
 
-class Pieces:
+class PieceCompressor:
     """Compresses one command's output, which may come in several pieces."""
 
     def __init__(

@@ -23,7 +23,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from tersely.hosts.client import allowance
+from tersely.hosts.client import time_limit
 from tersely.hosts.log import log
 from tersely.server.codex import Upstream
 from tersely.server.descendants import Descendants
@@ -143,7 +143,7 @@ class Proxy:
             return body
         work = self._loop.run_in_executor(self._workers, self._rewriter.rewrite, body, request.headers)
         try:
-            return await asyncio.wait_for(work, allowance(len(body), patient=True))
+            return await asyncio.wait_for(work, time_limit(len(body), patient=True))
         except TimeoutError:
             log.warning("wrap had no answer in time, and forwarded a request as it came")
             return body

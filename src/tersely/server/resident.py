@@ -23,7 +23,7 @@ import psutil
 from tersely import __version__
 from tersely.hosts import jobs
 from tersely.hosts.address import Address, ResidentFiles, installation_id
-from tersely.hosts.log import keep_log, log
+from tersely.hosts.log import log, start_file_log
 from tersely.server.connection import Connection, RefusedError, Request
 from tersely.server.listener import Acceptors, listen
 from tersely.session.registry import Sessions
@@ -200,7 +200,7 @@ def main(home: str, idle_seconds: str | float = IDLE_SECONDS) -> None:
 
     `idle_seconds` is a string when it comes from the command line.
     """
-    keep_log(home)
+    start_file_log(home)
     try:
         resident = Resident(home, float(idle_seconds))
         signal.signal(signal.SIGTERM, resident.handle_sigterm)
