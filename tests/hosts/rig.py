@@ -40,6 +40,13 @@ def _leave_the_network():
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True, env={"PATH": SYSTEM_PATH})
 
 
+def _zone_just_past_midnight() -> str:
+    """Hosts put the date into their prompt, so a pause that crossed midnight would change the prefix."""
+    hour = time.gmtime().tm_hour
+    hours_behind = hour if hour <= 12 else hour - 24
+    return f"Etc/GMT{hours_behind:+d}"
+
+
 class Rig:
     def __init__(self, folder: Path):
         self.home, self.project, temp = (folder / name for name in ("home", "project", "temp"))
@@ -47,6 +54,7 @@ class Rig:
             path.mkdir(parents=True)
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "TMPDIR": str(temp), "LANG": "C.UTF-8"}
         self.env["TERSELY_WAIT"] = "60"  # a busy machine must not make a result pass through
+        self.env["TZ"] = _zone_just_past_midnight()
         self._clock = folder / "clock"
         self._clock.write_text("+0")
         self._paused = 0
