@@ -14,10 +14,11 @@ from tersely.support.errors import TerselyError
 StrPath = str | os.PathLike[str]
 
 DRAFT = ".tersely-"  # how the name of an unfinished write starts
+_BACKUP_NAME_CHARS = 50  # how much of a file's name its backup repeats, so that the result is never too long
 
 
 class WriteError(TerselyError):
-    """The path is not a file that may be written. Nothing was changed."""
+    """The file can't be written. It is unchanged, or else the message names a copy of its old content."""
 
 
 def write_atomic(path: StrPath, content: str | bytes, *, private: bool = False) -> None:
@@ -33,13 +34,15 @@ def write_atomic(path: StrPath, content: str | bytes, *, private: bool = False) 
     data = content.encode() if isinstance(content, str) else content
     exists = target.exists()
     has_hard_links = exists and target.stat().st_nlink > 1
+    if has_hard_links:  # a rename would leave the other links with the old content
+        if private:
+            target.chmod(0o600)
+        _overwrite_with_backup(target, data)
+        return
     draft = target.with_name(_draft_prefix(target) + secrets.token_hex(4))
     try:
         # Write a temporary draft first. For an existing file it starts private, since that file may be.
         _write_new_file(draft, data, mode=0o600 if private or exists else 0o666)
-        if has_hard_links:  # a rename would leave the other links with the old content
-            _overwrite_in_place(target, data, private=private)
-            return
         if exists and not private:
             _copy_permissions(target, draft)
         os.replace(draft, target)
@@ -81,13 +84,38 @@ def _write_new_file(path: Path, data: bytes, mode: int) -> None:
         os.fsync(file.fileno())
 
 
-def _overwrite_in_place(target: Path, data: bytes, *, private: bool) -> None:
-    """Write into the existing file, so that all its hard links get the new content.
+def _overwrite_with_backup(target: Path, data: bytes) -> None:
+    """Write `data` into the existing file. If that fails midway, as on a full disk, put the old content back.
 
-    This is not atomic, but the caller keeps a complete copy beside the file meanwhile, so a crash loses nothing.
+    This is not atomic, so a backup stands beside the file until the file is whole again, and survives a crash.
     """
-    if private:
-        target.chmod(0o600)
+    old_data = target.read_bytes()
+    backup = _save_backup(target, old_data)
+    try:
+        _overwrite_in_place(target, data)
+    except BaseException:  # Ctrl-C too
+        try:
+            _overwrite_in_place(target, old_data)
+        except OSError as error:
+            raise WriteError(f"{target} may be half-written ({error}); its old content is in {backup}") from error
+        backup.unlink()
+        raise
+    backup.unlink()
+
+
+def _save_backup(target: Path, data: bytes) -> Path:
+    """Write `data` to a new private file beside `target`, and return its path. `remove_drafts` never deletes it."""
+    backup = target.with_name(f"{target.name[:_BACKUP_NAME_CHARS]}.{secrets.token_hex(4)}.bak")
+    try:
+        _write_new_file(backup, data, mode=0o600)
+    except BaseException:
+        backup.unlink(missing_ok=True)
+        raise
+    return backup
+
+
+def _overwrite_in_place(target: Path, data: bytes) -> None:
+    """Write into the existing file, so that all its hard links get the new content."""
     with open(target, "r+b") as file:
         file.write(data)
         file.truncate()
