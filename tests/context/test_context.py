@@ -8,7 +8,9 @@ import pytest
 from context.setups import SETUPS, described
 
 from tersely.cli import main
-from tersely.context import HOSTS, read_setup
+from tersely.context import read_setup
+
+HOSTS_WITH_FILES = ("claude", "codex", "gemini", "opencode", "pi")  # the hosts whose files these tests write
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def test_each_host_loads_its_own_files_and_leaves_those_below_for_later(make, tm
     workspace = make(SETUPS["pi"]["tree"])
     loaded = {
         host: {path.relative_to(tmp_path).as_posix() for path in read_setup(host, workspace).always_loaded_files}
-        for host in HOSTS
+        for host in HOSTS_WITH_FILES
     }
     assert loaded["codex"] == {"home/.codex/AGENTS.md", "project/AGENTS.md"}
     assert loaded["gemini"] == {"home/.gemini/GEMINI.md", "project/GEMINI.md"}
@@ -67,7 +69,7 @@ def test_odd_files_each_get_a_line(make, report, host):
     }
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", HOSTS_WITH_FILES)
 def test_a_file_that_may_not_be_read_gets_a_line(make, report, host, monkeypatch):
     make({"project/AGENTS.md": "a", "project/CLAUDE.md": ("AGENTS.md",), "project/GEMINI.md": ("gone",)})
 

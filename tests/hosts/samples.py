@@ -6,6 +6,8 @@ import random
 import re
 from pathlib import Path
 
+# The hosts whose payloads `shell_payload` can build. Any other host is tested in a file of its own.
+SAMPLED_HOSTS = ("claude", "codex", "gemini", "opencode", "pi")
 DONE = "Successfully installed shop-2.4.1"
 ERROR = "ERROR: No matching distribution found for ledger==9.9"
 SKILL = """---

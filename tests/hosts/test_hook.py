@@ -13,6 +13,7 @@ from hosts.samples import (
     ERROR,
     NEW_RULE,
     RESTATED,
+    SAMPLED_HOSTS,
     SKILL,
     chatter,
     log,
@@ -23,7 +24,6 @@ from hosts.samples import (
     source,
 )
 
-from tersely.catalog import HOSTS
 from tersely.cli import main
 from tersely.hosts.hooks.hook import HookRequest, answer, undelivered
 from tersely.session.registry import Sessions
@@ -56,7 +56,7 @@ def event(name, **fields):
     return {"hook_event_name": name, "session_id": "s1", "cwd": str(Path.cwd()), **fields}
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", SAMPLED_HOSTS)
 def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, run, host):
     reply = hook(host, shell_payload(host, PIP, log(last=ERROR), 3))
     text = replacement(reply)
@@ -68,14 +68,14 @@ def test_a_failure_keeps_its_error_and_status_and_no_reply_is_a_decision(hook, r
     assert run("show", recall_command(text).split()[-1]).rstrip("\n") == log(last=ERROR)
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", SAMPLED_HOSTS)
 def test_a_recall_and_an_immediate_repeat_get_the_full_text(shown, host):
     marked = shown(host, PIP, log())
     assert shown(host, PIP, log()) is None
     assert shown(host, recall_command(marked), log()) is None
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", SAMPLED_HOSTS)
 def test_a_recall_works_where_the_agents_shell_cannot_find_tersely(shown, host):
     text = shown(host, recall_command(shown(host, PIP, log())), "bash: tersely: command not found", 127)
     assert log() in text
@@ -113,7 +113,7 @@ def test_a_projects_hook_stands_down_for_the_users(hook, run):
     assert not hook("codex", shell_payload("codex", PIP, log(name="other")), "--project")
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", SAMPLED_HOSTS)
 def test_kept_lines_keep_their_text_in_any_script(shown, host):
     last = "ERROR: 找不到 ledger → 🚫 \\u00e9 %s {0}"
     assert last in shown(host, PIP, log(last=last), 1)
@@ -122,7 +122,7 @@ def test_kept_lines_keep_their_text_in_any_script(shown, host):
 @pytest.mark.parametrize(
     ("host", "between", "fields", "pointed"),
     [
-        *((host, None, {}, True) for host in HOSTS),
+        *((host, None, {}, True) for host in SAMPLED_HOSTS),
         ("claude", None, {"agent_id": "a7"}, False),
         ("codex", None, {"agent_id": "a7"}, False),
         ("opencode", None, {"session": "child"}, False),
@@ -360,7 +360,7 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", EDITS)
 def test_an_edit_to_an_enrolled_skill_is_merged_and_the_agent_is_told(hook, skill, host):
     assert "Read the file" in json.dumps(hook(host, shell_payload(host, "", "done") | EDITS[host]))
     assert skill.read_text() == SKILL + NEW_RULE

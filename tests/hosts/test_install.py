@@ -303,8 +303,8 @@ def test_doctor_shows_the_resident_and_uninstall_ends_it(run, cli, home, residen
 
 
 @pytest.mark.slow
-def test_doctor_proves_every_route_of_every_host(run):
-    for host in HOSTS:
+def test_doctor_proves_every_route_of_these_hosts(run):
+    for host in "claude", "codex", "gemini", "opencode", "pi":
         run("init", host)
     findings = json.loads(run("doctor", "--json", status=1))  # Codex has yet to approve its hooks
     proof = re.compile("(hook|command|proxy).* a sample")
