@@ -51,12 +51,15 @@ def _shell_result(agent: Agent, call: Call, response: Json) -> ToolResult:
     # Some statuses, such as 1 from grep, count as success and come with an interpretation.
     exit_code = None if response.get("returnCodeInterpretation") else 0
     result = ToolResult(agent=agent, call=call, text=response["stdout"], exit_code=exit_code)
-    if path := response.get("persistedOutputPath"):
-        # The preview is set first, because it becomes the baseline that a replacement has to beat.
-        result.text = _preview(result.text, path, response.get("persistedOutputSize", 0))
-        result = result.load_saved_output(path)
-    if any(response.get(field) for field in _NOT_PLAIN_OUTPUT):
-        result.fits = accept_none
+
+    saved_path = response.get("persistedOutputPath")
+    if saved_path:  # the output was too long, so the host would show the model only a preview
+        preview = _preview(response["stdout"], saved_path, response.get("persistedOutputSize", 0))
+        result.load_saved_output(saved_path, preview=preview)
+
+    is_image_or_unfinished = any(response.get(field) for field in _NOT_PLAIN_OUTPUT)
+    if is_image_or_unfinished:
+        result.forbid_replacement()
     return result
 
 

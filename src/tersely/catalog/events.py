@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 from tersely.messages.parts import Call, Json
 from tersely.messages.tools import unwrap
@@ -91,20 +90,24 @@ class ToolResult(Event):
     baseline: str | None = None  # what the host would show, where that is less than `text`
     fits: Callable[[str], bool] = accept_any  # whether the host can take a given replacement
 
-    def load_saved_output(self, path: str) -> Self:
-        """Replace the shortened `text` with the whole output that the host saved at `path`, and return this result.
+    def forbid_replacement(self) -> None:
+        """Mark the result as one that must reach the model unchanged."""
+        self.fits = accept_none
 
-        If the file is missing or huge, mark the result as one that can't be replaced.
+    def load_saved_output(self, path: str, *, preview: str) -> None:
+        """Set `text` to the whole output that the host saved at `path`, and `baseline` to the `preview` that it shows.
+
+        If the file is missing or huge, the preview is the text, and can't be replaced.
         """
         file = Path(path)
         if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-            self.fits = accept_none
-            return self
-        self.baseline = self.text
+            self.text = preview
+            self.forbid_replacement()
+            return
         whole = file.read_bytes().decode(errors="replace")
-        frame = unwrap(self.call, self.text)
+        frame = unwrap(self.call, preview)
         self.text = frame.wrap(whole)
-        return self
+        self.baseline = preview
 
 
 @dataclass(kw_only=True)

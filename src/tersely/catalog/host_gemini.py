@@ -153,7 +153,7 @@ class Gemini(Host):
         if self._can_replace(request, project):
             result.fits = lambda replacement: _survives_read_file(_rewrap_tags(fields, replacement))
         else:
-            result.fits = accept_none
+            result.forbid_replacement()
         return result
 
     def _settings_folders(self, env: Env, project: Path) -> list[Path]:

@@ -98,7 +98,8 @@ def _tool_result(fields: Json, common: dict[str, Any]) -> ToolResult:
         **common,
     )
     if fields.get("saved_at"):  # the host has cut the text, and saved the whole
-        return result.load_saved_output(fields["saved_at"])
+        result.load_saved_output(fields["saved_at"], preview=result.text)
+        return result
     return replace(result, baseline=fields.get("shown"))  # `shown` is what the host would cut the text to
 
 

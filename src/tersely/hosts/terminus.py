@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from harbor.agents.terminus_2 import terminus_2
 from pydantic import Field
@@ -31,6 +31,17 @@ _FULL_OUTPUT_REQUEST = re.compile(
 )
 _UNKNOWN_TAG = re.compile(r"- Unknown tag found: <full_output/?>.*\n?")
 _RECALL = re.compile(r"""tersely show (?:[^\n|;&<>$`'"]|'[^'\n]*'|"[^"\n$`]*")+\n?""")
+
+
+class _Reply(NamedTuple):
+    """The model's parsed reply: names for the tuple that Terminus's `_handle_llm_interaction` returns."""
+
+    commands: list[Any]
+    is_task_complete: bool
+    feedback: str  # the parser's errors and warnings, which the model is shown next
+    analysis: str
+    plan: str
+    response: Any  # the raw reply; its text is `content`
 
 
 class Options(terminus_2.Terminus2Options):  # type: ignore[misc, unused-ignore]
@@ -71,21 +82,29 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
         """Run a function on the session's thread, so that other trials go on meanwhile."""
         return await asyncio.wrap_future(self._worker.submit(work, *args))
 
-    async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> Any:
-        """Age the history and query the model. Then record its reasoning, and whether it asked for the full output."""
-        if self._pending_keys is not None:  # this prompt holds their result, and becomes the next message
-            self._calls_by_message_index[len(chat.messages)] = turns.shell_call(
-                next(self._call_ids), self._pending_keys
-            )
-            self._pending_keys = None
+    async def _handle_llm_interaction(self, chat: Any, prompt: str, *args: Any, **kwargs: Any) -> _Reply:
+        """Query the model as Terminus does, with the history aged first, and take note of what the reply says."""
+        self._link_prompt_to_typed_keys(chat)
         await self._run_in_worker(self._age_history, chat, prompt)
-        reply = await super()._handle_llm_interaction(chat, prompt, *args, **kwargs)
-        commands, complete, feedback, analysis, plan, response = reply
-        await self._run_in_worker(self._tersely.note, f"{analysis}\n{plan}")
-        self._wants_full_output = _asks_for_full_output(response.content, commands)
-        # Drop the XML parser's warning about the <full_output/> tag, and the heading if no other warning is left.
-        feedback = _UNKNOWN_TAG.sub("", feedback).removesuffix("WARNINGS: ")
-        return commands, complete, feedback, analysis, plan, response
+
+        reply = _Reply(*await super()._handle_llm_interaction(chat, prompt, *args, **kwargs))
+
+        reasoning = f"{reply.analysis}\n{reply.plan}"
+        await self._run_in_worker(self._tersely.note, reasoning)
+        self._wants_full_output = _asks_for_full_output(reply.response.content, reply.commands)
+        return reply._replace(feedback=_without_full_output_warning(reply.feedback))
+
+    def _link_prompt_to_typed_keys(self, chat: Any) -> None:
+        """Record that the next prompt is the result of the keys typed since the last query, if there are any.
+
+        Terminus sends a screen as a plain user message. Ageing needs to know which command produced it.
+        """
+        if self._pending_keys is None:
+            return
+        call_id = next(self._call_ids)
+        prompt_index = len(chat.messages)  # Terminus is about to append the prompt to the messages
+        self._calls_by_message_index[prompt_index] = turns.shell_call(call_id, self._pending_keys)
+        self._pending_keys = None
 
     def _age_history(self, chat: Any, prompt: str) -> None:
         """Age the chat's messages in place. `prompt` is the message that is about to be added."""
@@ -200,6 +219,12 @@ class Terminus2(terminus_2.Terminus2):  # type: ignore[misc, unused-ignore]
 def _as_lines(commands: list[Any]) -> str:
     """Return the keys of these commands, each ending in one line break."""
     return "".join(command.keystrokes.removesuffix("\n") + "\n" for command in commands if command.keystrokes)
+
+
+def _without_full_output_warning(feedback: str) -> str:
+    """Return the XML parser's feedback without its warning that <full_output/> is an unknown tag."""
+    remaining = _UNKNOWN_TAG.sub("", feedback)
+    return remaining.removesuffix("WARNINGS: ")  # the heading, if no other warning is left under it
 
 
 def _asks_for_full_output(reply: str, commands: list[Any]) -> bool:

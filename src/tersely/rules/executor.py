@@ -40,13 +40,23 @@ class PatternRole(IntEnum):
     KEEP = auto()
 
 
-def _pattern_roles(rule: Rule) -> list[PatternRole]:
-    """Return the role of each of a rule's patterns, in the order of `rule.removing + rule.keep`."""
-    lists = (rule.strip, rule.blocks, rule.titles, rule.starts, rule.updates, rule.setup, rule.keep)
+def _patterns_weakest_first(rule: Rule) -> tuple[tuple[str, ...], list[PatternRole]]:
+    """Return all of a rule's patterns, from the weakest role to the strongest, and the role of each in that order."""
+    patterns_by_role = {
+        PatternRole.STRIP: rule.strip,
+        PatternRole.BLOCK: rule.blocks,
+        PatternRole.TITLE: rule.titles,
+        PatternRole.START: rule.starts,
+        PatternRole.UPDATE: rule.updates,
+        PatternRole.SETUP: rule.setup,
+        PatternRole.KEEP: rule.keep,
+    }
+    all_patterns: tuple[str, ...] = ()
     roles = []
-    for role, patterns in zip(PatternRole, lists, strict=True):
+    for role, patterns in patterns_by_role.items():
+        all_patterns += patterns
         roles += [role] * len(patterns)
-    return roles
+    return all_patterns, roles
 
 
 def _noun_for(count: int, unit: str) -> str:
@@ -213,20 +223,27 @@ class Selection:
         return {i: role for i, role in matches.items() if self._may_learned_rule_decide(rule, i, role)}
 
     def _pattern_matches(self, rule: Rule) -> dict[int, PatternRole]:
-        """Return the removable lines that match a pattern of the rule, each with the pattern's role.
+        """Return the index of each line that matches a pattern of the rule, with that pattern's role.
 
-        The output's last line is a candidate only for a bundled rule, and only if the command succeeded.
+        If a line matches several patterns, the strongest role counts: keeping beats removing, for example.
         """
-        indexes = self._removable
-        if rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.nonblank[-1]]:
-            indexes = [*indexes, self.nonblank[-1]]
-        find_patterns = matcher(rule.removing + rule.keep)
-        roles = _pattern_roles(rule)
-        matches = {}
-        for i in indexes:
-            if pattern_indexes := find_patterns(self.lines[i]):
-                matches[i] = roles[max(pattern_indexes)]  # the last pattern has the strongest role
-        return matches
+        patterns, roles = _patterns_weakest_first(rule)
+        positions_of_matching_patterns = matcher(patterns)  # gives positions in `patterns`, or None if none matches
+        role_by_line = {}
+        for i in self._lines_to_match(rule):
+            positions = positions_of_matching_patterns(self.lines[i])
+            if positions:
+                strongest = max(positions)  # since the patterns are ordered weakest first
+                role_by_line[i] = roles[strongest]
+        return role_by_line
+
+    def _lines_to_match(self, rule: Rule) -> list[int]:
+        """Return the indexes of the lines that the rule may remove.
+
+        The last line, usually a summary, is among them only for a bundled rule, and only if the command succeeded.
+        """
+        may_remove_last = rule.bundled and self._sheet.succeeded and not self._sheet.protected[self.nonblank[-1]]
+        return [*self._removable, self.nonblank[-1]] if may_remove_last else self._removable
 
     def _may_learned_rule_decide(self, rule: Rule, i: int, role: PatternRole) -> bool:
         """Return whether a learned or imported rule may keep or remove line `i`, which it matched in this `role`.

@@ -28,6 +28,7 @@ from tersely.support.settings import Settings
 
 __all__ = ["Complaint", "RulesState", "TaskRules"]
 
+_MIN_LINES = 2  # one line of an output always stays, so a shorter one has nothing to remove
 _TOP_RULES = 30
 MIN_CONFIDENCE = 0.3
 _REWARD_FACTOR = 1.05
@@ -74,24 +75,17 @@ class TaskRules:
         self._description = description
 
     def apply(self, sheet: Sheet, segment: Segment) -> dict[int, Verdict]:
-        """Return the verdict for each line of the segment that rules remove.
-
-        Lines that no rule covers are noted, so that the next study can learn a rule from them.
-        """
-        command = segment.command
-        if segment.end - segment.start < 2 or not takes_rules(command):
+        """Return the verdict for each line that rules remove from a segment, which is one command's output."""
+        line_count = segment.end - segment.start
+        if line_count < _MIN_LINES or not takes_rules(segment.command):
             return {}
+        # With the setting critical=whole, an output that holds an error keeps all its lines, not just the error's.
         if self._settings.critical == "whole" and any(sheet.protected):
             return {}
-        selection = Selection(sheet, segment)
-        stored_back_offs = self._pool.back_offs(self._project)
-        active_back_offs = backoff.ActiveBackOffs(self.state.back_offs + stored_back_offs)
-        if self._settings.bundled_rules:
-            selection.add(self._usable_rules(self._pool.bundled(), active_back_offs))
-        if command.kind is CommandKind.WORK:
-            self._add_learned_rules(selection, command, active_back_offs)
-            self._note_uncovered(selection, segment)
-        if stored_back_offs and self._writes_back:  # a back-off ends after it has kept lines in enough outputs
+        stored_back_offs = self._pool.back_offs(self._project)  # kinds of line that the agent has asked to see again
+        selection = self._match_rules(sheet, segment, stored_back_offs)
+        if stored_back_offs and self._writes_back:
+            # Queue the back-offs that this output used. `save` adds these uses to their counts in the pool.
             self._used_back_offs += backoff.matching_back_offs(stored_back_offs, selection.tried, selection.text)
         return selection.verdicts()
 
@@ -161,6 +155,21 @@ class TaskRules:
         if self._used_back_offs:
             self._pool.back_off_rows.count_use(self._used_back_offs, time.time())
             self._used_back_offs = []
+
+    def _match_rules(self, sheet: Sheet, segment: Segment, stored_back_offs: list[BackOff]) -> Selection:
+        """Match the segment's lines against the bundled rules and then the learned ones, and return the selection.
+
+        The rules keep the lines of all back-offs: this task's own and the stored ones. Lines that no rule covers are
+        noted, so that a rule can be learned from them later.
+        """
+        selection = Selection(sheet, segment)
+        back_offs = backoff.ActiveBackOffs(self.state.back_offs + stored_back_offs)
+        if self._settings.bundled_rules:
+            selection.add(self._usable_rules(self._pool.bundled(), back_offs))
+        if segment.command.kind is CommandKind.WORK:  # learned rules are only for tools such as compilers
+            self._add_learned_rules(selection, segment.command, back_offs)
+            self._note_uncovered(selection, segment)
+        return selection
 
     def _add_learned_rules(
         self, selection: Selection, command: Command, active_back_offs: backoff.ActiveBackOffs

@@ -107,10 +107,13 @@ def _used_since(since: float, last_uses: dict[str, float]) -> set[str]:
     return {name for name, last_use in last_uses.items() if last_use >= since}
 
 
-def _add_call_cost(spending: Spending, call: _BilledCall, prefix_tokens: int, scale: float, settings: Settings) -> None:
-    """Add one call's cost to `spending`, and the part of it that paid for the prefix that every call sends.
+def _add_call_cost(
+    spending: Spending, call: _BilledCall, first_call_tokens: int, scale: float, settings: Settings
+) -> None:
+    """Add three amounts for one call to `spending`: its cost, its prefix's cost, and the cost of one more token there.
 
-    `prefix_tokens` is the input of the run's first call. `scale` is the provider's tokens per o200k_base token.
+    The prefix is the text that every call of a run starts with. Its size is taken to be `first_call_tokens`, the input
+    of the run's first call. `scale` is the provider's tokens per o200k_base token.
     """
     tariff = tariff_for(call.model, call.cache_ttl, settings.cache_prices)
     spending.calls += 1
@@ -120,15 +123,16 @@ def _add_call_cost(spending: Spending, call: _BilledCall, prefix_tokens: int, sc
 
     hit_price = tariff.cached_token_price()
     miss_price = tariff.uncached_token_price(call.usage)
-    prefix_tokens = min(prefix_tokens, call.usage.input)
+    prefix_tokens = min(first_call_tokens, call.usage.input)
     cached_tokens = min(call.usage.read, prefix_tokens)
     uncached_tokens = prefix_tokens - cached_tokens
     spending.prefix_dollars += cached_tokens * hit_price + uncached_tokens * miss_price
 
     # The user's instruction files come at the end of the prefix, so they were cached only if nearly all of it was.
     files_were_cached = cached_tokens >= _FULLY_CACHED_SHARE * prefix_tokens
-    file_token_price = hit_price if files_were_cached else miss_price
-    spending.token_price += scale * file_token_price
+    extra_token_cost = scale * (hit_price if files_were_cached else miss_price)
+    # One more token in those files is paid for again in every call, so its price is the sum over all calls.
+    spending.token_price += extra_token_cost
 
 
 def _load_summaries(store: Store, paths: list[Path], since: float) -> Iterator[_RunSummary]:

@@ -60,15 +60,24 @@ class JobResult:
 def _map_lines_to_source(source: str, edited: str) -> dict[int, int]:
     """Map each line number of `edited` to its line number in `source`. Both count from 1.
 
-    An inserted line gets the number of the source line before it.
+    A kept or reworded line gets the number that it had. An added line gets the same number as the source line before
+    it, or 1 at the top of the file.
     """
-    numbers = {}
-    matcher = SequenceMatcher(None, source.split("\n"), edited.split("\n"))
-    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        # Each opcode pairs a slice of the source's lines with a slice of the edited lines, which may be longer.
-        old_lines = range(old_start + 1, old_end + 1)
-        new_lines = range(new_start + 1, new_end + 1)
-        last_old_line = max(1, old_end)
-        for offset, new_line in enumerate(new_lines):
-            numbers[new_line] = old_lines[offset] if offset < len(old_lines) else last_old_line
-    return numbers
+    source_line_of: dict[int, int] = {}
+    diff = SequenceMatcher(None, source.split("\n"), edited.split("\n"))
+    for _action, source_start, source_end, edited_start, edited_end in diff.get_opcodes():
+        # Whatever the action, one slice of the source became one slice of the edited text. Pair their lines in order.
+        source_numbers = _line_numbers(source_start, source_end)
+        edited_numbers = _line_numbers(edited_start, edited_end)
+        source_line_of.update(zip(edited_numbers, source_numbers, strict=False))
+
+        # Edited lines that are left without a partner were added.
+        last_source_number = source_end  # a slice that ends at index 3 ends with line number 3
+        for added_number in edited_numbers[len(source_numbers) :]:
+            source_line_of[added_number] = max(1, last_source_number)
+    return source_line_of
+
+
+def _line_numbers(start: int, end: int) -> range:
+    """Return the numbers, counted from 1, of the lines in the slice `lines[start:end]`."""
+    return range(start + 1, end + 1)

@@ -88,13 +88,17 @@ def _removing_pattern_for(rule: Rule, line: str) -> str:
 
 
 def _exact_pattern(line: str) -> str:
-    """Return a pattern that matches this same line in another run, where times, percentages and spacing differ."""
-    start = utf8(line[:_EXACT_CHARS]).decode()  # made valid, as a pattern must be
+    r"""Return a pattern that matches this same line in another run, where times, percentages and spacing differ.
+
+    For example, `test_pay PASSED (0.31s) again` gives `test_pay\s+PASSED.*again`.
+    """
+    text = line.encode(errors="replace").decode()  # turns lone surrogates, which no pattern may hold, into `?`
     fixed_parts = []
-    for piece in _TIME_OR_PERCENT.split(start):
-        words = piece.strip(" \t[(").split()
+    for between_numbers in _TIME_OR_PERCENT.split(text[:_EXACT_CHARS]):
+        # Splitting at a padded number, as in `[ 45%]`, leaves its `[` behind. That varies with the number, so drop it.
+        words = between_numbers.strip(" \t[(").split()
         if words:
             fixed_parts.append(r"\s+".join(map(literal, words)))
-    if not fixed_parts:  # the line is nothing but times and percentages
-        return literal(line.strip()[:_EXACT_CHARS])
+    if not fixed_parts:  # the line is nothing but times and percentages, so match it as it is
+        return literal(text.strip()[:_EXACT_CHARS])
     return ".*".join(fixed_parts)

@@ -19,7 +19,7 @@ from tersely.support.errors import SkillError
 
 _CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")  # "see step 3", which new numbers would make wrong
 _CHECKBOX = re.compile(r"\[[ xX]\] ")
-_FENCE = re.compile(r"\s*(?P<marks>`{3,}|~{3,})")
+_FENCE = re.compile(r"(?P<indent>\s*)(?P<marks>`{3,}|~{3,})")
 _DEEPEST_HEADING = 6
 
 
@@ -51,6 +51,8 @@ def insert_patch(skill: Document, patch: Document) -> Placed:
         is_same_front_matter = plain(skill.blocks[0].text) == plain(first.text)
         if not is_same_front_matter:
             raise SkillError("the patch has front matter; edit the skill's own in the file")
+    _refuse_open_comment(patch)
+    _refuse_open_comment(skill)
     patch = _with_fence_closed(patch)
     _detach_from_bare_rows(patch)
     placer = _Placer(_with_fence_closed(skill), patch)
@@ -252,19 +254,30 @@ class _Placer:
         self.insertions.add_standalone(group, line)
 
 
-def _with_fence_closed(document: Document) -> Document:
-    """Return the document with a code fence at its end closed. Raises SkillError if a comment there is open."""
+def _refuse_open_comment(document: Document) -> None:
+    """Raise SkillError if the document ends inside an HTML comment, which would hide any text put after it."""
     if not document.blocks:
-        return document
+        return
     last = document.blocks[-1]
-    if last.kind is Kind.RAW and last.text.startswith("<!--") and "-->" not in last.text:
+    is_comment = last.kind is Kind.RAW and last.text.startswith("<!--")
+    if is_comment and "-->" not in last.text:
         raise SkillError(f"the comment on line {last.line} is never closed")
-    first_line, *later_lines = document.source(last).split("\n")
-    fence = _FENCE.match(first_line)
-    if last.kind is not Kind.CODE or not fence:
+
+
+def _with_fence_closed(document: Document) -> Document:
+    """Return the document, with a closing fence added if it ends inside a fenced code block."""
+    if not document.blocks or document.blocks[-1].kind is not Kind.CODE:
         return document
-    is_closed = bool(later_lines) and later_lines[-1].strip().startswith(fence["marks"])
-    return document if is_closed else scan(f"{document.text.rstrip()}\n{fence[0]}\n")
+    first_line, *later_lines = document.source(document.blocks[-1]).split("\n")
+    opening_fence = _FENCE.match(first_line)
+    if not opening_fence:  # the code is marked by indentation alone
+        return document
+    marks = opening_fence["marks"]  # such as ``` or ~~~~
+    is_closed = bool(later_lines) and later_lines[-1].strip().startswith(marks)
+    if is_closed:
+        return document
+    closing_fence = opening_fence["indent"] + marks
+    return scan(f"{document.text.rstrip()}\n{closing_fence}\n")
 
 
 def _detach_from_bare_rows(patch: Document) -> None:

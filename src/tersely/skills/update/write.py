@@ -109,8 +109,9 @@ class _Update:
 
     def run(self) -> Updated:
         """Replace and retire the named rules, insert the patch, and compress what the patch or a person added."""
-        self._change_rules()
+        requested_changes = self._change_rules()
         edits = self._record_manual_edits()
+        self.report.units += requested_changes + _outcomes_of_rewording(edits.changed, requested_changes)
         placed = self._place_patch()
 
         # Inserting the patch made a new document, so look up the blocks that a person edited in that one.
@@ -130,29 +131,28 @@ class _Update:
         self.report.after = count(text)
         return Updated(text, self.report, self.source)
 
-    def _change_rules(self) -> None:
-        """Replace or retire each rule that the request names."""
+    def _change_rules(self) -> list[Outcome]:
+        """Replace or retire each rule that the request names, and return the report's entry for each."""
+        outcomes = []
         for rule_text_or_id, new_text in self.request.changes.items():
             texts_before = {block.text for block in self.skill.blocks}
             changed = change_rule(self.skill, rule_text_or_id, _validate_patch(new_text))
             self.skill = scan(changed.text)
-            self.report.units.append(changed.outcome)
+            outcomes.append(changed.outcome)
             # The user typed the new wording, so record it as known and never to be reworded.
             typed = [block.text for block in content_blocks(self.skill.blocks) if block.text not in texts_before]
             self.sidecar.blocks += typed
             self.sidecar.typed += typed
+        return outcomes
 
     def _record_manual_edits(self) -> Edits:
-        """Return what a person did to the file since the last update, and protect changed rules from rewording."""
+        """Find what a person did to the file since the last update, note it in the sidecar, and return those edits."""
         edits = self.sidecar.find_edits(self.skill)
-        if edits.has_removals:  # the skill may no longer cover the patches that it did
+        if edits.has_removals:
+            # The removed text may have come from a patch. Forget which patches were applied, so any can be sent again.
             self.sidecar.applied = []
-        replacements = {outcome.result for outcome in self.report.units}
-        for block in edits.changed:
-            self.sidecar.typed.append(block.text)
-            is_reported = any(text in block.text for text in replacements)
-            if not is_reported:
-                self.report.units.append(Outcome.of(Action.KEEP, block))
+        # Compression never rewords a text that is listed in `typed`, so the person's own wording stays.
+        self.sidecar.typed += [block.text for block in edits.changed]
         return edits
 
     def _place_patch(self) -> Placed:
@@ -220,6 +220,21 @@ class _Update:
         text = with_line_endings_of(self.source, text)
         check_text(text, "the updated skill")
         return text
+
+
+def _outcomes_of_rewording(reworded: list[Block], requested_changes: list[Outcome]) -> list[Outcome]:
+    """Return a "keep" entry for the report for each block that a person reworded.
+
+    A block is left out if one of `requested_changes`, the rules replaced or retired on request, reports it already.
+    """
+    new_texts = {change.result for change in requested_changes}
+    outcomes = []
+    for block in reworded:
+        # A replaced rule may be just one sentence of its block, so look for the new text inside the block.
+        is_reported = any(new_text in block.text for new_text in new_texts)
+        if not is_reported:
+            outcomes.append(Outcome.of(Action.KEEP, block))
+    return outcomes
 
 
 def _notes_involving(blocks: list[Block], result: integrate.Integrated) -> list[Note]:
