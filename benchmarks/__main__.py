@@ -16,7 +16,7 @@ CASES = listing()
 def growth(names: list[str], repeat: int) -> None:
     """CPU time, as it depends least on what else the machine is doing.
 
-    Through a resident it is the time waited. Each figure is the least of its repeats.
+    Through a resident, and for `run`, it is the time waited. Each figure is the least of its repeats.
     """
     print("| Case | Usual size | Small, ms | Usual, ms | Tenfold, ms | Growth | Usual, MB | Tenfold, MB |")
     print("| --- | --- |" + " ---: |" * 6)

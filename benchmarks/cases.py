@@ -128,7 +128,8 @@ def filter_(shape: str, size: int) -> Job:
 def run(size: int) -> Job:
     store()
     os.chmod(write("pip", "#!/bin/sh\nexec cat\n"), 0o755)
-    return cli("run", "--", "./pip", "install", "shop", stdin=inputs.filled(inputs.install, size), says="tersely show")
+    job = cli("run", "--", "./pip", "install", "shop", stdin=inputs.filled(inputs.install, size), says="tersely show")
+    return job | {"detaches": True}
 
 
 def stored(size: int) -> tuple[tersely.Session, str]:
@@ -207,6 +208,26 @@ def context(files: int) -> Job:
     return cli("context", "claude", says="CLAUDE.md")
 
 
+def context_zip(count: int) -> Job:
+    write("CLAUDE.md", inputs.skill(count))
+    write(".claude/rules/shop.md", inputs.skill(count // 3))
+    return cli("context", "claude", "--zip")
+
+
+def audit(count: int) -> Job:
+    source = inputs.skill(count)
+    return cli("skill", "audit", write("old.md", source), write("new.md", tersely.zip_skill(source).text))
+
+
+def set_up(command: str, rules: int) -> Job:
+    """`init`, `doctor` or `uninstall`, where Claude Code's settings hold so many permission rules."""
+    settings = {"permissions": {"allow": [f"Bash(tool{n} *)" for n in range(rules)]}}
+    write(f"{Path.home()}/.claude/settings.json", json.dumps(settings, indent=2))
+    if command != "init":
+        run_now(cli("init", "claude"))
+    return cli(command, "claude")
+
+
 def transcripts(count: int, *, read_before: bool) -> Job:
     for n in range(count):
         write(f"{Path.home()}/.claude/projects/project/{n}.jsonl", inputs.transcript(str(n), os.getcwd(), MODEL))
@@ -279,9 +300,13 @@ add("cli stats ledger", "calls", ledger)
 add("cli context", "files", context)
 add("cli context new transcripts", "transcripts", partial(transcripts, read_before=False))
 add("cli context known transcripts", "transcripts", partial(transcripts, read_before=True))
+add("cli context zip", "skill rules", context_zip)
+for command in "init", "doctor", "uninstall":
+    add(f"cli {command}", "rules", partial(set_up, command))
 add("cli report", "steps", partial(after_session, ("report", "-o", "page.html", "--outputs")))
 add("cli skill zip", "skill rules", partial(skill_cli, ("zip",)))
 add("cli skill zip folder", "skills", library)
+add("cli skill audit", "skill rules", audit)
 add("cli skill update", "skill rules", update_cli)
 _LENIENT = ("--budget", "1000000", "--redundancy", "100", "--skip", "conflict")
 add("cli skill check", "skill rules", partial(skill_cli, ("check", *_LENIENT)))

@@ -24,7 +24,7 @@ _RSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 class Cost(NamedTuple):
     wall: float  # seconds
-    cpu: float  # where a resident does the work, the time that the caller waits
+    cpu: float  # where a resident or a detached process does the work, the time that the caller waits
     peak: float  # MB, of the largest process
 
 
@@ -69,7 +69,8 @@ def _run(job: dict, folder: Path, env: dict[str, str]) -> Cost:
         opening = file.read(100_000)
     if child.returncode or job["says"] not in opening:
         raise SystemExit(f"{job['argv']} did not do its job (status {child.returncode}):\n{opening[:2000]}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _RSS_PER_MB)
+    cpu = wall if job.get("detaches") else usage.ru_utime + usage.ru_stime
+    return Cost(wall, cpu, usage.ru_maxrss / _RSS_PER_MB)
 
 
 def _listing() -> dict[str, tuple[str, tuple[int, int, int]]]:

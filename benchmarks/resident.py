@@ -127,12 +127,12 @@ def benchmark_memory(home: str) -> None:
     print(f"CPU for each result: {1000 * cpu_seconds(process) / results:.2f} ms")
 
 
-def benchmark_proxy(folder: Path) -> None:
+def benchmark_proxy(folder: Path, results: int) -> None:
     """Time requests through the Codex proxy and straight to a mock provider.
 
-    Each request has one new result after the same long history. The stand-in for Codex adds a hop of its own.
+    Each request has one new result after the same `results` old ones. The stand-in for Codex adds a hop of its own.
     """
-    history = [logs.source(60, f"part{n}") for n in range(102)]
+    history = [logs.source(60, f"part{n}") for n in range(results)]
     with Provider() as provider, Wrapped(folder, provider.url) as codex:
         through = codex.connect()
         direct = type(through)("127.0.0.1", provider.server_port)
@@ -165,6 +165,7 @@ def benchmark_proxy(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rtk", metavar="PATH")
+    parser.add_argument("--results", metavar="N", type=int, default=102, help="in the proxy's history (%(default)s)")
     parser.add_argument("parts", nargs="*", default=["time", "memory", "proxy"], help="time, memory or proxy")
     args = parser.parse_args()
     compileall.compile_dir(Path(tersely.__file__).parent, quiet=1)
@@ -179,7 +180,7 @@ def main() -> None:
             if "memory" in args.parts:
                 benchmark_memory(home)
             if "proxy" in args.parts:
-                benchmark_proxy(Path(folder))
+                benchmark_proxy(Path(folder), args.results)
         finally:
             residents.stop(home)
 

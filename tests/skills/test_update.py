@@ -272,6 +272,13 @@ def test_growth_has_a_model_write_the_skill_anew_but_for_what_a_person_typed(ski
     assert updated.text == "- **NEVER** ever skip the checksum.\n- Keep queues short.\n"
 
 
+def test_a_persons_rewording_is_reported_beside_a_retired_rule(skill):
+    skill.write_text("- Never skip the checksum.\n- Be brief.\n")
+    update_skill(skill)
+    edit(skill, "Never skip", "**NEVER** ever skip")
+    assert "keep" in actions(update_skill(skill, retire=["Be brief."]))
+
+
 def test_the_command_has_a_dry_run_and_undo_steps_back(cli, skill, home):
     patch = "## Uploads\n- Never skip the checksum.\n- Sign each file.\n"
     dry = cli("skill", "update", skill, "-", "--dry-run", "--retire", "Tag the commit.", stdin=patch)

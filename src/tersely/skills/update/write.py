@@ -227,7 +227,7 @@ def _outcomes_of_rewording(reworded: list[Block], requested_changes: list[Outcom
 
     A block is left out if one of `requested_changes`, the rules replaced or retired on request, reports it already.
     """
-    new_texts = {change.result for change in requested_changes}
+    new_texts = {change.result for change in requested_changes if change.result}  # a retired rule has none
     outcomes = []
     for block in reworded:
         # A replaced rule may be just one sentence of its block, so look for the new text inside the block.
