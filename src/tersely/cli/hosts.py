@@ -4,7 +4,7 @@ import argparse
 import difflib
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from tersely.catalog import HOSTS, host_named
@@ -159,27 +159,26 @@ def _print_diff(old: str, new: str) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    """Print the findings. The exit status is 1 if any is a problem."""
+    """Print the findings as they come, since each host's checks take a while. Return 1 if any is a problem."""
     rows = []
     for section in _examine(args.host):
-        rows += [{"subject": section.subject, "status": each.status, "text": each.text} for each in section.findings]
+        for finding in section.findings:
+            rows.append({"subject": section.subject, "status": finding.status, "text": finding.text})
+            if not args.json:
+                print(f"{finding.status:8} {section.subject}: {finding.text}", flush=True)
     if args.json:
         print(json.dumps(rows, indent=2))
-    else:
-        for row in rows:
-            print(f"{row['status']:8} {row['subject']}: {row['text']}")
     return 1 if any(row["status"] is Status.PROBLEM for row in rows) else 0
 
 
-def _examine(only: str | None) -> list[doctor.Section]:
+def _examine(only: str | None) -> Iterator[doctor.Section]:
     """Run doctor's checks on the host `only`, or on all if that is None. Test the proxy too if a host uses it."""
-    sections = list(doctor.examine([only] if only else list(HOSTS)))
+    yield from doctor.examine([only] if only else list(HOSTS))
     names = [only] if only else installed_hosts()
     for host in map(host_named, names):
         if host.reach.proxied:
             proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double the start-up
-            sections.append(doctor.Section(f"{host.title} (wrap)", [proxy_check.check_proxy()]))
-    return sections
+            yield doctor.Section(f"{host.title} (wrap)", [proxy_check.check_proxy()])
 
 
 def _enrol(args: argparse.Namespace) -> int:
