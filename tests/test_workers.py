@@ -31,7 +31,7 @@ def test_a_worker_that_dies_is_an_error():
 
 @pytest.mark.services
 def test_an_address_with_no_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(workers, "_PATIENCE", 0.5)
+    monkeypatch.setattr(workers, "_CLUSTER_TIMEOUT", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
