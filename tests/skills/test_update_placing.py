@@ -115,9 +115,10 @@ def test_an_open_fence_is_closed_before_the_patch():
     assert updated("## A\n~~~~\nopen\n", "## A\n" + RULE).text == "## A\n~~~~\nopen\n~~~~\n\n" + RULE
 
 
-def test_a_patch_stays_outside_a_tag_that_is_closed_with_a_space():
-    seed = "## A\n<sample>\n```\nx\n```\n</sample >\n"
-    assert updated(seed, "## A\n" + RULE).text == f"{seed}\n{RULE}"
+@pytest.mark.parametrize("inside", ["```\nx\n```\n", "\n- Be kind.\n\n"])
+def test_a_patch_stays_outside_a_tag_that_is_closed_with_a_space(inside):
+    seed = f"## A\n<sample>\n{inside}</sample >\n"
+    assert f"<sample>\n{inside}</sample >\n" in updated(seed, "## A\n" + RULE).text
 
 
 def test_a_patch_that_an_open_comment_would_swallow_is_refused():

@@ -16,7 +16,7 @@ from tersely.skills.parse.markup import TAG_LINE, tokens_of
 
 # From a first line of --- or +++ to the next line of the same, or of three dots.
 _FRONT_MATTER = re.compile(r"\s*?(---|\+\+\+)[ \t]*\n(?:.*?\n)??(?:\1|\.\.\.)[ \t]*(?=\n|\Z)", re.S)
-_CLOSING_TAG_LINE = re.compile(r"(?m)^[^\S\n]*</([\w:.-]+)>[^\S\n]*$")  # </steps>
+_CLOSING_TAG_LINE = re.compile(r"(?m)^[^\S\n]*</([\w:.-]+)[^\S\n]*>[^\S\n]*$")  # </steps>
 _IDS = re.compile(rf"(?:{ENTRY_ID}(?: +|$))+")  # [shr-00140] [api-00007]
 _PIN = re.compile(r"<!--\s*tersely:\s*pin\s*-->", re.I)
 _UNPIN = re.compile(r"<!--\s*tersely:\s*unpin\s*-->", re.I)
