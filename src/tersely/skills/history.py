@@ -19,8 +19,7 @@ from tersely.support.errors import SkillError
 from tersely.support.files import DRAFT, StrPath, check_writable, remove_drafts, write_atomic
 from tersely.support.settings import Settings
 
-HISTORY = 50  # versions kept for each skill
-_GROUP_RECORD = "folder.json"
+HISTORY = 50  # versions kept for each skill, and groups of writes for each folder
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -55,11 +54,57 @@ class _WriteGroup(BaseModel):
         """Return the changed files that don't have their former text back yet."""
         return [file for file, former in self.changed.items() if _has_other_text(file, former)]
 
+    def missing_files(self) -> list[Path]:
+        """Return the changed files that were renamed or deleted since."""
+        return [file for file in self.changed if not file.is_file()]
+
+    def is_restored(self) -> bool:
+        """Return whether every changed file is in its place, with its former text."""
+        return not self.missing_files() and not self.files_to_restore()
+
+    def files_to_remove(self) -> list[Path]:
+        """Return the new files that are still as they were written."""
+        return [file for file, text in self.created.items() if file.is_file() and not _has_other_text(file, text)]
+
     def remove_created(self) -> None:
-        """Delete the new files, but for any that was edited since."""
-        for file, text in self.created.items():
-            if file.is_file() and not _has_other_text(file, text):
+        """Delete the new files, unless the text that moved into them is not yet back where it came from."""
+        if self.is_restored():
+            for file in self.files_to_remove():
                 _remove_created_file(file)
+
+
+class _GroupStack:
+    """The records of the groups of writes under one root. Hold `lock` while using them."""
+
+    def __init__(self, root: StrPath, home: StrPath | None) -> None:
+        self.folder = History(root, home).folder
+        self.lock = FileLock(self.folder / "group.lock")
+
+    def push(self, group: _WriteGroup) -> None:
+        """Save the group as the newest record."""
+        numbered = sorted(self.folder.glob("folder_*.json"))
+        number = int(numbered[-1].stem.removeprefix("folder_")) + 1 if numbered else 1
+        write_atomic(self.folder / f"folder_{number:08}.json", group.model_dump_json(), private=True)
+
+    def newest(self) -> _WriteGroup | None:
+        """Return the group that was written last, or None if there is none."""
+        records = self._records()
+        if not records:
+            return None
+        return _load_record(records[-1], _WriteGroup, "delete it, and undo each file by itself")
+
+    def drop_newest(self) -> None:
+        """Delete the newest record."""
+        self._records()[-1].unlink()
+
+    def drop_too_old(self) -> None:
+        """Delete all but the newest `HISTORY` records."""
+        for record in self._records()[:-HISTORY]:
+            record.unlink()
+
+    def _records(self) -> list[Path]:
+        """Return the records' files, oldest first. Earlier releases kept one, `folder.json`, which sorts first."""
+        return sorted(self.folder.glob("folder*.json"))
 
 
 @dataclass(frozen=True)
@@ -149,14 +194,12 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
     if not writes:
         return
     group = _WriteGroup.from_writes(writes)
-    history = History(root, home)
-    record_file = history.folder / _GROUP_RECORD
-    with FileLock(history.folder / "group.lock"), contextlib.ExitStack() as rollback:
+    groups = _GroupStack(root, home)
+    with groups.lock, contextlib.ExitStack() as rollback:
         for write in writes:
             _check_can_write(write)
-        if record_file.exists():
-            rollback.callback(write_atomic, record_file, record_file.read_bytes(), private=True)
-        write_atomic(record_file, group.model_dump_json(), private=True)
+        groups.push(group)
+        rollback.callback(groups.drop_newest)
         for path, text in group.created.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, text)
@@ -166,34 +209,51 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
             file_history.write(before, group.written[path])
             rollback.callback(file_history.undo)
         rollback.pop_all()  # every write succeeded, so cancel the rollback
+        groups.drop_too_old()
 
 
 def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> list[Path]:
     """Reverse the last write of a file, or the last `write_together` of a folder. Returns the restored files."""
-    history = History(path, home)
-    record_file = history.folder / _GROUP_RECORD
-    if record_file.exists():
-        group = _load_record(record_file, _WriteGroup, "delete it, and undo each file by itself")
-    else:
-        group = _WriteGroup.from_writes([])
-    if os.path.isdir(path):
-        restored = _undo_group(path, group, force, home)
-    else:
-        history.undo(force=force)
-        restored = [Path(os.path.abspath(path))]
-    # The files that were split off can go only when no file links to them any more, that is, when all are restored.
-    is_group_undone = bool(group.changed) and not group.files_to_restore()
-    if is_group_undone:
+    groups = _GroupStack(path, home)
+    with groups.lock:
+        if os.path.isdir(path):
+            return _undo_folder(path, groups, force, home)
+        group = groups.newest()
+        History(path, home).undo(force=force)
+        if group and group.is_restored():
+            group.remove_created()
+            groups.drop_newest()
+        return [Path(os.path.abspath(path))]
+
+
+def _undo_folder(root: StrPath, groups: _GroupStack, force: bool, home: StrPath | None) -> list[Path]:
+    """Reverse the newest group of writes that is still in effect, and return the restored files."""
+    while group := groups.newest():
+        was_reversed_by_other_means = group.is_restored() and not group.files_to_remove()
+        if was_reversed_by_other_means:
+            groups.drop_newest()
+            continue
+        restored = _restore_group(group, force, home)
         group.remove_created()
-        record_file.unlink()
-    return restored
+        groups.drop_newest()
+        if group.missing_files() and not restored:
+            raise SkillError(f"no file of the last write in {root} is left to restore; the next undo goes past it")
+        return restored
+    raise SkillError(f"{root} has no change to undo")
 
 
-def _undo_group(root: StrPath, group: _WriteGroup, force: bool, home: StrPath | None) -> list[Path]:
-    """Give the group's files their former text, and return them. Only `force` overwrites a change made since."""
+def _restore_group(group: _WriteGroup, force: bool, home: StrPath | None) -> list[Path]:
+    """Give the group's files their former text, and return them.
+
+    Only `force` overwrites a change made since, or goes on without a file that is missing.
+    """
+    missing = group.missing_files()
+    if missing and not force:
+        raise SkillError(
+            f"{missing[0]} was renamed or deleted after the folder was written; put it back, "
+            "or add --force to restore the other files and keep the new ones"
+        )
     to_restore = group.files_to_restore()
-    if not to_restore:
-        raise SkillError(f"{root} has no change to undo")
     edited = [file for file in to_restore if _has_other_text(file, group.written.get(file, ""))]
     if edited and not force:
         raise SkillError(f"{edited[0]} changed after the folder was written; undo that first, or add --force")

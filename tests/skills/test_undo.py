@@ -1,0 +1,86 @@
+"""Undoing a folder's writes loses no text, and new files are as private as their sources."""
+
+from pathlib import Path
+
+import pytest
+
+from tersely.skills.history import FileWrite, history_folder, write_together
+from tersely.skills.library.writing import undo
+from tersely.support.errors import SkillError
+
+
+@pytest.fixture
+def root():
+    folder = Path("project").absolute()
+    folder.mkdir()
+    (folder / "a.md").write_bytes(b"one two three")
+    (folder / "b.md").write_bytes(b"four five")
+    return folder
+
+
+def texts(root):
+    return {file.name: file.read_text() for file in root.iterdir()}
+
+
+def move_word(source, word):
+    """Return the writes that move `word` out of `source`, into a new file."""
+    before = source.read_text()
+    return [FileWrite(source.with_name(word), None, word), FileWrite(source, before, before.replace(word, ""))]
+
+
+def test_undo_refuses_until_a_renamed_file_is_back(root):
+    original = texts(root)
+    write_together(root, move_word(root / "a.md", "one") + move_word(root / "b.md", "four"))
+    (root / "a.md").rename(root / "c.md")
+    renamed = texts(root)
+    with pytest.raises(SkillError, match=r"a\.md was renamed or deleted"):
+        undo(root)
+    assert texts(root) == renamed
+    (root / "c.md").rename(root / "a.md")
+    undo(root)
+    assert texts(root) == original
+
+
+@pytest.mark.parametrize("undone", [".", "b.md"])
+def test_new_files_stay_while_a_changed_file_is_missing(root, undone):
+    write_together(root / undone, move_word(root / "a.md", "one") + move_word(root / "b.md", "four"))
+    (root / "a.md").rename(root / "c.md")
+    undo(root / undone, force=True)
+    assert texts(root) == {"c.md": " two three", "b.md": "four five", "one": "one", "four": "four"}
+
+
+def test_force_gets_past_a_write_whose_files_are_all_gone(root):
+    write_together(root, move_word(root / "a.md", "one"))
+    write_together(root, move_word(root / "b.md", "four"))
+    (root / "b.md").unlink()
+    with pytest.raises(SkillError, match="left to restore"):
+        undo(root, force=True)
+    undo(root)
+    assert texts(root) == {"a.md": "one two three", "four": "four"}
+
+
+@pytest.mark.parametrize("undone", [".", "a.md"])
+def test_writes_are_undone_one_by_one_down_to_that_of_an_earlier_release(root, undone):
+    target = root / undone
+    states = [texts(root)]
+    write_together(target, move_word(root / "a.md", "one"))
+    [record] = history_folder(target).glob("folder*.json")
+    record.rename(record.with_name("folder.json"))
+    for word in "two", "three":
+        states.append(texts(root))
+        write_together(target, move_word(root / "a.md", word))
+    for state in reversed(states):
+        undo(target)
+        assert texts(root) == state
+    with pytest.raises(SkillError, match="no change to undo"):
+        undo(target)
+
+
+def test_undo_goes_past_a_write_that_was_reversed_by_hand(root):
+    original = texts(root)
+    write_together(root, move_word(root / "a.md", "one"))
+    write_together(root, move_word(root / "b.md", "four"))
+    (root / "b.md").write_text(original["b.md"])
+    (root / "four").unlink()
+    undo(root)
+    assert texts(root) == original
