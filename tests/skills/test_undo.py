@@ -1,9 +1,11 @@
 """Undoing a folder's writes loses no text, and new files are as private as their sources."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+from tersely.cli import main
 from tersely.skills.history import FileWrite, history_folder, write_together
 from tersely.skills.library.writing import undo
 from tersely.support.errors import SkillError
@@ -84,3 +86,26 @@ def test_undo_goes_past_a_write_that_was_reversed_by_hand(root):
     (root / "four").unlink()
     undo(root)
     assert texts(root) == original
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_a_new_file_is_as_private_as_the_files_changed_with_it(root):
+    (root / "a.md").chmod(0o600)
+    write_together(root, move_word(root / "a.md", "one"))
+    write_together(root, move_word(root / "b.md", "four"))
+    assert (root / "one").stat().st_mode & 0o777 == 0o600
+    assert (root / "four").stat().st_mode == (root / "b.md").stat().st_mode
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+@pytest.mark.parametrize("arguments", ["mail --write", "mail -o out", "mail/SKILL.md -o out/SKILL.md"])
+def test_a_split_or_copy_of_a_private_skill_is_private(arguments):
+    Path("out").mkdir()
+    Path("mail").mkdir()
+    commands = "".join(f"send --to user{number}\n" for number in range(200))
+    Path("mail/SKILL.md").write_text(f"# Mail\n\n## Examples\n\n```sh\n{commands}```\n")
+    Path("mail/SKILL.md").chmod(0o600)
+    assert main(["skill", "zip", "--split", *arguments.split()]) == 0
+    result = Path("mail" if "--write" in arguments else "out")
+    modes = {file.name: file.stat().st_mode & 0o777 for file in result.rglob("*.md")}
+    assert modes == {"SKILL.md": 0o600, "examples.md": 0o600}

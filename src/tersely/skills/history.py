@@ -6,7 +6,8 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import stat
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -112,6 +113,7 @@ class FileWrite:
     path: Path
     before: str | None  # None for a new file
     after: str
+    source: Path | None = None  # where a new file's text comes from; None means any of the files changed with it
 
 
 def history_folder(path: StrPath, home: StrPath | None = None) -> Path:
@@ -200,16 +202,31 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
             _check_can_write(write)
         groups.push(group)
         rollback.callback(groups.drop_newest)
-        for path, text in group.created.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomic(path, text)
-            rollback.callback(_remove_created_file, path)
+        for write in writes:
+            if write.before is None:
+                write.path.parent.mkdir(parents=True, exist_ok=True)
+                create_file(write.path, write.after, sources=[write.source] if write.source else group.changed)
+                rollback.callback(_remove_created_file, write.path)
         for path, before in group.changed.items():
             file_history = History(path, home)
             file_history.write(before, group.written[path])
             rollback.callback(file_history.undo)
         rollback.pop_all()  # every write succeeded, so cancel the rollback
         groups.drop_too_old()
+
+
+def create_file(path: Path, text: str, sources: Iterable[Path]) -> None:
+    """Write a new file that gives other users no permission that one of the files `sources` denies them."""
+    mode = 0o666
+    for source in filter(Path.is_file, sources):
+        mode &= source.stat().st_mode
+    # The file starts empty, so that it has its mode, narrowed by the umask, before it has any text.
+    path.touch(mode | stat.S_IRUSR | stat.S_IWUSR, exist_ok=False)
+    try:
+        write_atomic(path, text)
+    except BaseException:  # Ctrl-C too
+        path.unlink()
+        raise
 
 
 def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> list[Path]:

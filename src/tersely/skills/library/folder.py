@@ -34,7 +34,9 @@ class File:
 
     def writes(self) -> list[FileWrite]:
         """Return the writes for this file: first the new files that were split off it, then its own new text."""
-        created = [FileWrite(self.path.parent / moved.name, None, moved.text) for moved in self.zipped.moved]
+        created = [
+            FileWrite(self.path.parent / moved.name, None, moved.text, source=self.path) for moved in self.zipped.moved
+        ]
         return [*created, FileWrite(self.path, self.source, self.zipped.text)]
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from tersely.skills import history
 from tersely.skills.files import read_skill
-from tersely.skills.history import FileWrite, History, write_together
-from tersely.skills.library.folder import Folder
-from tersely.skills.report import Zipped
+from tersely.skills.history import FileWrite, History, create_file, write_together
+from tersely.skills.library.folder import File, Folder
 from tersely.skills.update import record_base
 from tersely.support.errors import SkillError
 from tersely.support.files import DRAFT, StrPath, write_atomic
@@ -41,21 +40,26 @@ def write_copy(folder: Folder, target: StrPath) -> None:
     if folder.root.is_dir():
         _copy_folder(folder, target)
     else:
-        _copy_file(folder.files[0].zipped, target)
+        _copy_file(folder.files[0], target)
 
 
-def _copy_file(zipped: Zipped, target: Path) -> None:
+def _copy_file(file: File, target: Path) -> None:
     """Write a compressed skill to `target`, and its split-off files beside it. Overwriting can be undone."""
+    zipped = file.zipped
     references = {target.parent / moved.name: moved.text for moved in zipped.moved}
     for path, text in references.items():
         if os.path.lexists(path) and path.read_bytes() != text.encode():
             raise SkillError(f"{path} exists already")
     for path, text in references.items():
         path.parent.mkdir(exist_ok=True)
-        write_atomic(path, text)
+        if not path.exists():
+            create_file(path, text, sources=[file.path])
     overwrites_text = target.is_file() and target.stat().st_size > 0
+    can_be_created = target.parent.is_dir() and not os.path.lexists(target)
     if overwrites_text:
         History(target).write(read_skill(target), zipped.text)
+    elif can_be_created:
+        create_file(target, zipped.text, sources=[file.path])
     else:
         write_atomic(target, zipped.text)
 
@@ -86,6 +90,6 @@ def _write_into_copy(copy: Path, write: FileWrite) -> None:
         raise SkillError(f"{write.path.parent} is a symbolic link, so a copy can't hold new files there")
     copy.parent.mkdir(exist_ok=True)
     copy.unlink(missing_ok=True)  # it may be read-only
-    copy.write_bytes(write.after.encode())
+    create_file(copy, write.after, sources=[write.source or write.path])
     if write.before is not None:
         shutil.copymode(write.path, copy)
