@@ -109,3 +109,9 @@ def test_a_split_or_copy_of_a_private_skill_is_private(arguments):
     result = Path("mail" if "--write" in arguments else "out")
     modes = {file.name: file.stat().st_mode & 0o777 for file in result.rglob("*.md")}
     assert modes == {"SKILL.md": 0o600, "examples.md": 0o600}
+
+
+def test_check_does_not_say_that_a_line_contradicts_itself(capsys):
+    Path("rules.md").write_text("Always sign each outgoing message. Never sign each outgoing message.\n")
+    main(["skill", "check", "rules.md"])
+    assert "rules.md:1: conflict: contradicts another statement in the paragraph" in capsys.readouterr().out

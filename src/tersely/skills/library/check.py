@@ -127,4 +127,6 @@ def _conflict_problems(texts: dict[Path, str]) -> Iterator[Problem]:
         earlier = f"line {note.first.line}"
         if note.first.path != note.second.path:
             earlier += f" of {os.path.relpath(note.first.path, path.parent)}"
+        elif note.first.line == note.second.line:
+            earlier = "another statement in the paragraph or item that starts here"
         yield Problem(path, note.second.line, Check.CONFLICT, f"contradicts {earlier}: {note.detail}")
