@@ -59,8 +59,9 @@ class Destination:
         if self.form is Form.RULE:
             return f"---\npaths: {json.dumps(self.globs, ensure_ascii=False)}\n---\n"
         if self.form is Form.SKILL:
+            name = json.dumps(self.path.parent.name)  # unquoted, `null` or `404` would not be text in YAML
             description = json.dumps(self.description, ensure_ascii=False)
-            return f"---\nname: {self.path.parent.name}\ndescription: {description}\n---\n"
+            return f"---\nname: {name}\ndescription: {description}\n---\n"
         return ""
 
     @property
@@ -131,7 +132,9 @@ def destinations_for(file: LoadedFile, topics: Sequence[Topic], audience: Audien
             destination = _destination_by_path(file, topic, audience.workspace)
         else:
             destination = _skill_destination(file, topic, audience)
-        if destination and audience.has_same_audience(destination.path, file):
+        if not destination or not audience.has_same_audience(destination.path, file):
+            continue
+        if file.item.scope.owner is Owner.USER or audience.is_in_work_tree(destination.path):
             yield destination
 
 
