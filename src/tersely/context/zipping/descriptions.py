@@ -66,22 +66,32 @@ class Shortened:
 
 def shorten_descriptions(items: Sequence[SetupItem], audience: Audience, panel: Panel) -> list[Shortened]:
     """Ask for shorter descriptions, and return a changed file for each one that passes the checks and the audit."""
-    batches = _split_into_batches(_find_candidates(items, audience))
+    batches = _split_into_batches(_find_candidates(items, audience), audience)
     shortened = []
     for approved in run_all(lambda batch: _shorten(batch, panel), batches):
         shortened += [_as_shortened_file(candidate, text) for candidate, text in approved.items()]
     return shortened
 
 
-def _split_into_batches(candidates: list[_Candidate]) -> list[list[_Candidate]]:
-    """Split the candidates into requests. The user's and the project's stay apart, so that no private text leaks."""
+def _split_into_batches(candidates: list[_Candidate], audience: Audience) -> list[list[_Candidate]]:
+    """Split the candidates into requests.
+
+    So that no private text leaks, the user's files stay apart from the project's, and ignored files from shared ones.
+    """
     batches = []
     for owner in (Owner.USER, Owner.PROJECT):
         owned = [candidate for candidate in candidates if candidate.item.scope.owner is owner]
-        tokens = sum(count(candidate.description) for candidate in owned)
-        if tokens >= _WORTH_A_MODEL:
-            batches += [owned[start : start + _MOST_IN_A_CALL] for start in range(0, len(owned), _MOST_IN_A_CALL)]
+        ignored = [candidate for candidate in owned if audience.is_git_ignored(candidate.item.real_path)]
+        shared = [candidate for candidate in owned if candidate not in ignored]
+        batches += _batches_of(shared) + _batches_of(ignored)
     return batches
+
+
+def _batches_of(group: list[_Candidate]) -> list[list[_Candidate]]:
+    """Cut the group into requests of a limited size. Return none if it is too short to be worth asking a model."""
+    if sum(count(candidate.description) for candidate in group) < _WORTH_A_MODEL:
+        return []
+    return [group[start : start + _MOST_IN_A_CALL] for start in range(0, len(group), _MOST_IN_A_CALL)]
 
 
 def _find_candidates(items: Sequence[SetupItem], audience: Audience) -> list[_Candidate]:

@@ -15,6 +15,7 @@ from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, may_move
 from tersely.context.zipping.jobs import JobResult
 from tersely.skills.files import normalise, with_line_endings_of
+from tersely.skills.parse.scan import Kind, scan
 
 _HEADING = "# On demand"  # of the top level, so that no earlier heading limits it
 _LEAD_IN = "Unless already loaded, read each file before you plan, create, edit or run what it covers:"
@@ -28,19 +29,30 @@ class _Index:
     commented: dict[Path, str] = field(default_factory=dict)  # needed only by hosts that are not in use here
     moved_to: list[Path] = field(default_factory=list)  # the files that now hold parts of the text
 
-    def lines(self) -> list[str]:
-        """Return the index as lines of Markdown. The part in a comment is free with hosts that drop comments."""
+    def lines(self, earlier_index: str) -> list[str]:
+        """Return the index as lines of Markdown, merged with the text of an earlier index, which may be empty.
+
+        The part in a comment is free with hosts that drop comments.
+        """
         lines = []
-        if self.visible or self.moved_to:
-            lines += ["", _HEADING]
-        if self.visible:
-            lines += ["", _LEAD_IN, *self.visible.values()]
-        if self.moved_to:
+        if earlier_index or self.visible or self.moved_to:
+            lines += ["", *self._heading_and_list(earlier_index or _HEADING).split("\n")]
+        if self.moved_to and self._upkeep_line() not in lines:
             lines += ["", self._upkeep_line()]
         only_commented = [line for path, line in self.commented.items() if path not in self.visible]
         if only_commented:
             lines += ["", "<!--", _LEAD_IN, *only_commented, "-->"]
         return lines
+
+    def _heading_and_list(self, section: str) -> str:
+        """Return the section's text with the visible lines added to its list, or in a new list if it has none."""
+        if not self.visible:
+            return section
+        list_start = f"\n\n{_LEAD_IN}\n"  # in a comment, no blank line comes before the lead-in
+        new_list = list_start + "\n".join(self.visible.values())
+        if list_start in section:
+            return section.replace(list_start, new_list + "\n", 1)
+        return section + new_list
 
     def _upkeep_line(self) -> str:
         """Return the sentence that extends a rule such as "keep this document up to date" to the text that moved."""
@@ -89,7 +101,8 @@ def _result_to_hold_index(result: JobResult, results: Sequence[JobResult], audie
     for earlier in earlier_results:
         candidate = earlier.job.file
         can_hold_index = candidate.item.scope == file.item.scope and may_move(candidate, audience.workspace)
-        if can_hold_index and audience.is_always_loaded_with(candidate, file):
+        has_same_readers = audience.has_same_audience(candidate.path, file)  # index lines can reveal private text
+        if can_hold_index and has_same_readers and audience.is_always_loaded_with(candidate, file):
             return earlier
     return result
 
@@ -116,20 +129,28 @@ def _name_in_index(destination: Destination, audience: Audience) -> str:
 
 def _final_text(result: JobResult, index: _Index, audience: Audience) -> str:
     """Return the file's new text followed by its index. A file that would be empty gets a comment instead."""
-    index_lines = index.lines()
-    is_emptied = not normalise(result.zipped.text).strip()
-    if index_lines:
-        return _with_lines_appended(result, index_lines)
-    if is_emptied:
+    text = normalise(result.zipped.text)
+    if index.visible or index.commented or index.moved_to:
+        earlier_index = _earlier_index(text)
+        return _with_lines_appended(result, text.removesuffix(earlier_index), index.lines(earlier_index.rstrip("\n")))
+    if not text.strip():
         names = ", ".join(_name_in_index(destination, audience) for destination in result.on_demand_files)
         comment = f"<!-- These rules are now in {names or 'the other instruction files'}. -->"
-        return _with_lines_appended(result, [comment])
+        return _with_lines_appended(result, text, [comment])
     return result.zipped.text
 
 
-def _with_lines_appended(result: JobResult, lines: list[str]) -> str:
-    """Return the file's new text with these lines at its end."""
-    body = normalise(result.zipped.text).rstrip("\n")
-    text = "\n".join([body, *lines]) + "\n"
+def _earlier_index(text: str) -> str:
+    """Return the text's last section if it is the index from an earlier run, or else an empty string."""
+    document = scan(text)
+    headings = [block for block in document.blocks if block.kind is Kind.HEADING]
+    if not headings or document.lines[headings[-1].start] != _HEADING:
+        return ""
+    return text.split("\n", headings[-1].start)[-1]
+
+
+def _with_lines_appended(result: JobResult, body: str, lines: list[str]) -> str:
+    """Return the body with these lines at its end, in the line endings of the result's file."""
+    text = "\n".join([body.rstrip("\n"), *lines]) + "\n"
     text = text.lstrip("\n")  # an empty body leaves blank lines at the start
     return with_line_endings_of(result.job.source, text)
