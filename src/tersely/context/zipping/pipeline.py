@@ -14,8 +14,7 @@ from pathlib import Path
 
 from tersely.context.disk import Workspace
 from tersely.context.hosts import read_setup
-from tersely.context.records import Owner
-from tersely.context.zipping.audience import Audience
+from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.descriptions import shorten_descriptions
 from tersely.context.zipping.destinations import destinations_for, may_move, planning_limits, with_links_moved
 from tersely.context.zipping.documents import Deferral, Document, audit_deferral, find_documents
@@ -139,7 +138,7 @@ def _plan_moves(jobs: list[Job], audience: Audience, panel: Panel) -> None:
     """Ask the model what could be loaded on demand, then set the jobs' destinations and remove needless imports."""
     workspace = audience.workspace
     documents = {workspace.display_path(document.file.path): document for document in find_documents(jobs, audience)}
-    groups = _groups_to_plan(jobs, documents.values(), workspace)
+    groups = _groups_to_plan(jobs, documents.values(), audience)
     plans = run_all(lambda group: _ask_group_plan(group, documents, audience, panel.writer), groups)
     _assign_destinations(groups, plans, audience)
 
@@ -152,17 +151,31 @@ def _plan_moves(jobs: list[Job], audience: Audience, panel: Panel) -> None:
             deferral.apply(workspace)
 
 
-def _groups_to_plan(jobs: list[Job], documents: Collection[Document], workspace: Workspace) -> list[list[Job]]:
-    """Return the jobs that may have text to move, grouped by the owner of their file.
+def _groups_to_plan(jobs: list[Job], documents: Collection[Document], audience: Audience) -> list[list[Job]]:
+    """Return the jobs that may have text to move, grouped by who can see their file.
 
-    Each group is planned separately, so that the user's private text can't leak into the project's files.
+    Each group is planned separately, so that text from the user's files or ignored ones can't leak into shared files.
     """
-    groups: dict[Owner, list[Job]] = defaultdict(list)
+    groups: list[list[Job]] = []
     for job in jobs:
         imports_a_document = any(job in document.importers for document in documents)
-        if may_move(job.file, workspace) and (imports_a_document or _is_worth_a_model(job)):
-            groups[job.file.item.scope.owner].append(job)
-    return list(groups.values())
+        has_text_to_move = imports_a_document or _is_worth_a_model(job)
+        if not has_text_to_move or not may_move(job.file, audience.workspace):
+            continue
+        for group in groups:
+            if _have_same_readers(job.file, group[0].file, audience):
+                group.append(job)
+                break
+        else:
+            groups.append([job])
+    return groups
+
+
+def _have_same_readers(first: LoadedFile, second: LoadedFile, audience: Audience) -> bool:
+    """Return whether the files have the same owner, and git shares both or neither."""
+    if first.item.scope.owner is not second.item.scope.owner:
+        return False
+    return audience.has_same_audience(first.path, second) and audience.has_same_audience(second.path, first)
 
 
 def _ask_group_plan(group: list[Job], documents: dict[str, Document], audience: Audience, model: Model) -> Plan:

@@ -1,0 +1,35 @@
+"""`--zip` must not change what hosts load, or who sees it, except as planned."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from context.writer import API, API_RULES, RELEASE_STEPS, SOURCE, Mover
+
+from tersely.context import read_setup
+from tersely.context.zipping import zip_setup
+from tersely.skills import zip_skill
+from tersely.skills.library.writing import write_in_place
+
+
+@pytest.fixture
+def sent_after_zip(make):
+    """Compress a set-up, write the result, and return all that every call then carries."""
+
+    def sent_after_zip(files, model):
+        workspace = make({"project/api/orders.py": ""} | files)
+        subprocess.run(["git", "add", "."], check=True)
+        write_in_place(workspace.folder, zip_setup("claude", workspace, model).writes)
+        return "".join(item.sent_text for item in read_setup("claude", workspace).items)
+
+    return sent_after_zip
+
+
+def test_ignored_and_shared_files_are_planned_apart(sent_after_zip):
+    private = "Staging is at acme-private.\n\n" + API_RULES.replace("Reply", "Mine")
+    files = {"project/CLAUDE.md": SOURCE, "project/.gitignore": "mine.md\n", "project/.claude/rules/mine.md": private}
+    model = Mover([])
+    sent_after_zip(files, model)
+    plans = [prompt for prompt in model.prompts if "=== FOLDERS ===" in prompt and "File: " in prompt]
+    assert sorted(("acme-private" in plan, "Reply29" in plan) for plan in plans) == [(False, True), (True, False)]
