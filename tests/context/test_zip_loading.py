@@ -33,3 +33,16 @@ def test_ignored_and_shared_files_are_planned_apart(sent_after_zip):
     sent_after_zip(files, model)
     plans = [prompt for prompt in model.prompts if "=== FOLDERS ===" in prompt and "File: " in prompt]
     assert sorted(("acme-private" in plan, "Reply29" in plan) for plan in plans) == [(False, True), (True, False)]
+
+
+@pytest.mark.parametrize(
+    ("name", "ban"),
+    [
+        ("guide.txt", "Never print a key."),
+        ("guide.rst", "You must\nnot print a key."),
+        ("guide.md", "```text\nNever print a key.\n```"),
+    ],
+)
+def test_a_documents_ban_stays_loaded_in_any_format(sent_after_zip, name, ban):
+    files = {"project/CLAUDE.md": f"Be brief. Steps: @{name}\n", f"project/{name}": f"{ban}\n\n{RELEASE_STEPS}"}
+    assert ban in sent_after_zip(files, Mover([], documents=[{"file": name, "description": "Use when releasing."}]))

@@ -24,9 +24,9 @@ from tersely.skills.assisted import excerpts
 from tersely.skills.checks.words import prohibits
 from tersely.skills.files import normalise
 from tersely.skills.options import NO_GAP, Placement
-from tersely.skills.parse.contract import Contract
+from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.edit import edited
-from tersely.skills.parse.inline import CODE_SPAN
+from tersely.skills.parse.inline import CODE_SPAN, squeezed
 from tersely.skills.parse.links import MARKDOWN
 from tersely.skills.parse.scan import Block, Kind, scan
 from tersely.skills.report import Change, Quote, Status
@@ -90,12 +90,13 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
     """Check that the document can be read on demand, on the occasions that `description` gives.
 
     Its prohibitions, and whatever the auditor finds is needed at other times, stay always loaded as an excerpt.
-    Returns None if that excerpt is over half of the document, or holds a secret.
+    Returns None if that excerpt is over half of the document, or holds a secret. A file that is not Markdown can only
+    be quoted whole, so any prohibition in it keeps it imported.
     """
     path = document.file.path
     name = workspace.display_path(path)
     contract = Contract(_as_markdown(document.file))
-    bans = {unit.number for unit in contract.units if unit.block.kind is not Kind.CODE and prohibits(unit.text)}
+    bans = {unit.number for unit in contract.units if _holds_prohibition(unit)}
     others = [unit for unit in contract.units if unit.number not in bans and unit.block.kind is not Kind.HEADING]
 
     destination = Destination(path, Form.DOCUMENT, occasions=(description,))
@@ -108,6 +109,15 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
     if count(excerpt) > count(document.file.item.text) / 2 or has_secret(excerpt):
         return None
     return Deferral(document, audit.destinations[name], excerpt)
+
+
+def _holds_prohibition(unit: Unit) -> bool:
+    """Return whether the unit forbids something. A code block is read as prose, since it may hold rules too."""
+    if unit.block.kind is not Kind.CODE:
+        return prohibits(unit.text)
+    prose = unit.text.replace("`", " ")  # `prohibits` skips whatever is between backticks
+    unwrapped = squeezed(prose)  # "must" and "not" may be on two lines
+    return any(prohibits(text) for text in [unwrapped, *prose.splitlines()])
 
 
 def _reaches_same_people(document: Document, audience: Audience) -> bool:
