@@ -46,3 +46,21 @@ def test_ignored_and_shared_files_are_planned_apart(sent_after_zip):
 def test_a_documents_ban_stays_loaded_in_any_format(sent_after_zip, name, ban):
     files = {"project/CLAUDE.md": f"Be brief. Steps: @{name}\n", f"project/{name}": f"{ban}\n\n{RELEASE_STEPS}"}
     assert ban in sent_after_zip(files, Mover([], documents=[{"file": name, "description": "Use when releasing."}]))
+
+
+def test_two_files_cannot_each_switch_off_their_import_of_one_file(sent_after_zip):
+    files = {
+        "project/CLAUDE.md": f"Follow @safety.md always.\n\n{SOURCE}",
+        "project/.claude/rules/a.md": "Also @../../safety.md applies.\n\n" + SOURCE.replace("Reply", "Other"),
+        "project/safety.md": "Never log tokens.\n",
+    }
+    assert "Never log tokens." in sent_after_zip(files, Mover(change=lambda text: re.sub(r"(@\S+)", r"(\1)", text)))
+
+
+@pytest.mark.parametrize("files", [{"project/.env": "PRIVATE=dummy\n"}, {}])
+@pytest.mark.parametrize("neighbour", ["- Never commit secrets.", "See [the guide](guide.md)."])
+def test_a_mention_never_becomes_an_import(sent_after_zip, files, neighbour):
+    source = SOURCE.replace(neighbour, f"{neighbour}\n\nSettings are in `.env`.")
+    model = Mover([API], change=lambda text: text.replace("`.env`.", "@.env"))
+    assert "PRIVATE" not in sent_after_zip(files | {"project/CLAUDE.md": source}, model)
+    assert not any("@.env" in path.read_text() for path in Path().rglob("*.md"))

@@ -111,6 +111,15 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
     return Deferral(document, audit.destinations[name], excerpt)
 
 
+def import_names(text: str) -> set[str]:
+    """Return the names that a host could take for imports, such as `docs/a.md` for "See @docs/a.md."."""
+    names: set[str] = set()
+    for block in scan(text).blocks:
+        if block.kind is not Kind.CODE:
+            names.update(match["name"] for match in _CODE_OR_IMPORT.finditer(block.text) if match["name"])
+    return names
+
+
 def _holds_prohibition(unit: Unit) -> bool:
     """Return whether the unit forbids something. A code block is read as prose, since it may hold rules too."""
     if unit.block.kind is not Kind.CODE:

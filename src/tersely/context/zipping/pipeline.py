@@ -5,8 +5,7 @@ The steps are: plan where text may move, drop exact repeats, rewrite each file, 
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -16,10 +15,10 @@ from tersely.context.disk import Workspace
 from tersely.context.hosts import read_setup
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.descriptions import shorten_descriptions
-from tersely.context.zipping.destinations import destinations_for, may_move, planning_limits, with_links_moved
+from tersely.context.zipping.destinations import destinations_for, may_move, planning_limits
 from tersely.context.zipping.documents import Deferral, Document, audit_deferral, find_documents
-from tersely.context.zipping.index import merged_destinations, texts_with_index
 from tersely.context.zipping.jobs import Job, JobResult
+from tersely.context.zipping.loading import acceptable_texts, new_files
 from tersely.context.zipping.repeats import assign_companions, drop_exact_repeats
 from tersely.context.zipping.topics import DocumentUse, Plan, ask_plan
 from tersely.context.zipping.triggers import TriggerAudit
@@ -95,11 +94,11 @@ def _zip_instructions(audience: Audience, panel: Panel | None) -> _Changes:
     if panel:
         assign_companions(jobs, audience)
     results = run_all(lambda job: _compress(job, len(jobs), audience, panel), jobs)
-    texts, problems = _acceptable_texts(results, audience)
+    texts, problems = acceptable_texts(results, audience)
 
     reports = {result.job.file.path: result.report(text) for result, text in texts.items()}
     edits = [FileWrite(result.job.file.path, result.job.source, text) for result, text in texts.items()]
-    writes = _new_files(list(texts)) + [edit for edit in edits if edit.after != edit.before]
+    writes = new_files(list(texts)) + [edit for edit in edits if edit.after != edit.before]
     skipped |= _explain_unchanged(texts, has_model=panel is not None)
     return _Changes(reports, writes, skipped | problems)
 
@@ -237,58 +236,3 @@ def _linked_anchors(path: Path, audience: Audience) -> list[str]:
             if link.path and link.anchor and link.target(item.real_path) == path:
                 anchors.add(link.anchor)
     return sorted(anchors)
-
-
-def _acceptable_texts(results: list[JobResult], audience: Audience) -> tuple[dict[JobResult, str], dict[Path, str]]:
-    """Return the final texts that the hosts would load correctly, and the problem with each file that is rejected."""
-    problems: dict[Path, str] = {}
-    while True:  # a rejected file may have held the index of others, so start again after any rejection
-        remaining = [result for result in results if result.job.file.path not in problems]
-        texts = texts_with_index(remaining, audience)
-        new_problems = {}
-        for result, text in texts.items():
-            problem = _loading_problem(result, text, audience)
-            if problem:
-                new_problems[result.job.file.path] = problem
-        if not new_problems:
-            return texts, problems
-        problems |= new_problems
-
-
-def _loading_problem(result: JobResult, text: str, audience: Audience) -> str | None:
-    """Return why some host would not load the file correctly if it had this text, or None if all would."""
-    if text == result.job.source:
-        return None
-    file = result.job.file
-    planned = audience.workspace.with_planned({file.path: text})
-    may_stop_loading = {file.path, *(document.path for document in result.job.deferred_documents)}
-    has_index = text != result.zipped.text
-    for host in file.items_by_host:
-        loaded_before = audience.setups[host].always_loaded_files
-        loaded_after = read_setup(host, planned).always_loaded_files
-        # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
-        no_longer_loaded = loaded_before.keys() - loaded_after.keys()
-        if no_longer_loaded - may_stop_loading:
-            return "its new text would switch off an import"
-        if has_index and file.path in loaded_after and loaded_after[file.path].truncation:
-            return "a host would still cut it short, and miss the index at its end"
-    return None
-
-
-def _new_files(results: Sequence[JobResult]) -> list[FileWrite]:
-    """Return the rules and skills to create. Each gets its front matter, then all the text that has moved to it."""
-    texts_by_path: dict[Path, list[str]] = defaultdict(list)
-    for result in results:
-        source = result.job.file.path
-        for moved in result.zipped.moved:
-            target = result.destinations[moved.name].path
-            text = with_links_moved(normalise(moved.text), source, target)
-            would_fall_under_earlier_heading = texts_by_path[target] and not text.startswith("# ")
-            if would_fall_under_earlier_heading:
-                text = f"# From {source.name}\n\n{text}"
-            texts_by_path[target].append(text)
-    destinations = merged_destinations(results)
-    return [
-        FileWrite(path, before=None, after=destinations[path].front_matter + "\n".join(texts))
-        for path, texts in texts_by_path.items()
-    ]
