@@ -64,3 +64,24 @@ def test_a_mention_never_becomes_an_import(sent_after_zip, files, neighbour):
     model = Mover([API], change=lambda text: text.replace("`.env`.", "@.env"))
     assert "PRIVATE" not in sent_after_zip(files | {"project/CLAUDE.md": source}, model)
     assert not any("@.env" in path.read_text() for path in Path().rglob("*.md"))
+
+
+class FrontMatterWriter(Mover):
+    """Shortens the rules, and puts these passages before them."""
+
+    def __init__(self, *first_passages):
+        super().__init__([], change=lambda text: re.sub(" the envelope| of version| its", "", text))
+        self.first_passages = [{"units": "", "text": text} for text in first_passages]
+
+    def _rewrite(self, prompt):
+        answer = super()._rewrite(prompt)
+        return answer | {"passages": self.first_passages + answer["passages"]}
+
+
+PATHS = "---\npaths: api/**\n---"
+
+
+@pytest.mark.parametrize("passages", [[PATHS], [PATHS, PATHS], PATHS.split("\n")])
+def test_a_model_cannot_add_front_matter(sent_after_zip, passages):
+    assert "Never commit" in sent_after_zip({"project/.claude/rules/a.md": SOURCE}, FrontMatterWriter(*passages))
+    assert not zip_skill(SOURCE, model=FrontMatterWriter(*passages)).text.startswith("---")

@@ -29,8 +29,25 @@ class _Candidate:
 
 
 def rewrite_in_parts(text: str, panel: Panel, options: Options) -> Rewrite:
-    """Rewrite the text, in several parts if it is too long for one answer."""
+    """Rewrite the text, in several parts if it is too long for one answer.
+
+    Front matter decides when a host loads the file, so if the rewrite would change it, the text is returned as it is.
+    """
     document = scan(text)
+    rewrite = _rewrite_document(document, panel, options)
+    if _front_matter(scan(rewrite.text)) != _front_matter(document):
+        return Rewrite(text, moved=[], review=[], conflicts=[])
+    return rewrite
+
+
+def _front_matter(document: Document) -> list[str]:
+    """Return the text of the document's front matter, as a list that is empty if it has none."""
+    return [block.text.strip() for block in document.blocks if block.kind is Kind.FRONT_MATTER]
+
+
+def _rewrite_document(document: Document, panel: Panel, options: Options) -> Rewrite:
+    """Cut the document into parts if it is long, rewrite each part, and join the results."""
+    text = document.text
     cuts = _find_cuts(document)
     if not cuts:
         return _finish_parts([text], [write_checked_draft(text, panel, options)], options)

@@ -102,6 +102,8 @@ def _passage_faults(draft: Draft, passage: Passage, source: exact.Text) -> Itera
     if parsed.is_unclosed:
         yield Fault(FaultKind.CHANGED, "a code fence or comment is left open", passage=number)
     if not passage.is_copied:
+        if parsed.kind is Kind.FRONT_MATTER:
+            yield Fault(FaultKind.INVENTED, "front matter may only be copied", passage=number)
         invented = _invented_values(draft, passage, source)
         if invented:
             yield Fault(FaultKind.INVENTED, "not so in the source: " + " ; ".join(invented), passage=number)
