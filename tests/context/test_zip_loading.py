@@ -85,3 +85,13 @@ PATHS = "---\npaths: api/**\n---"
 def test_a_model_cannot_add_front_matter(sent_after_zip, passages):
     assert "Never commit" in sent_after_zip({"project/.claude/rules/a.md": SOURCE}, FrontMatterWriter(*passages))
     assert not zip_skill(SOURCE, model=FrontMatterWriter(*passages)).text.startswith("---")
+
+
+def test_a_shared_import_stays_though_a_local_file_has_it_too(sent_after_zip):
+    files = {
+        "project/CLAUDE.md": f"Follow @safety.md always.\n\n{SOURCE}",
+        "project/CLAUDE.local.md": "@safety.md\n",
+        "project/safety.md": "Never log tokens.\n",
+    }
+    sent_after_zip(files, Mover(change=lambda text: text.replace("@safety.md", "(@safety.md)")))
+    assert "Follow @safety.md always." in Path("CLAUDE.md").read_text()

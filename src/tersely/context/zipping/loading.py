@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,7 @@ def _find_problems(texts: dict[JobResult, str], audience: Audience) -> dict[Path
             continue
         file = result.job.file
         new_setups = _setups_with(accepted | {result: text}, audience)
-        found = [_text_problem(result, text)]
+        found = [_text_problem(result, text), _lost_import_problem(result, text, audience)]
         found += [_loading_problem(result, text, setups[host], new_setups[host]) for host in setups]
         problem = next(filter(None, found), None)
         if problem:
@@ -75,6 +76,19 @@ def _text_problem(result: JobResult, text: str) -> str | None:
     written_texts = [new_text, *(moved.text for moved in result.zipped.moved)]
     if any(import_names(written) - old_imports for written in written_texts):
         return "its new text would add an import"
+    return None
+
+
+def _lost_import_problem(result: JobResult, text: str, audience: Audience) -> str | None:
+    """Return a problem if the rewrite lost an import that works, or else None.
+
+    Another file's import of the same file doesn't make up for it, since teammates may not have that other file.
+    """
+    loaded_paths = {file.path for file in audience.files}
+    for name in import_names(result.job.text) - import_names(normalise(text)):
+        target = audience.workspace.resolve(name, result.job.file.path.parent)
+        if Path(os.path.realpath(target)) in loaded_paths:
+            return "its new text would switch off an import"
     return None
 
 
