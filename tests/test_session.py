@@ -16,6 +16,7 @@ from tersely.rules.pool import Pool
 from tersely.session.registry import KEPT_SESSIONS, Sessions
 from tersely.store import Store
 from tersely.support.errors import RecallError
+from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 
 INSTALL = "pip install shop"
@@ -185,3 +186,13 @@ def test_a_providers_own_usage_reaches_stats(cli):
 def test_an_argument_of_the_wrong_type_is_an_error_and_not_a_silent_pass(misuse):
     with Session() as session, pytest.raises(TypeError):
         misuse(session)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no sticky folders")
+def test_an_empty_git_folder_in_a_shared_one_does_not_join_the_projects_in_it(tmp_path):
+    shared = tmp_path / "shared"
+    (shared / "shop").mkdir(parents=True)
+    shared.chmod(0o1777)
+    before = project_of(shared / "shop")
+    (shared / ".git").mkdir()
+    assert project_of(shared / "shop") == before

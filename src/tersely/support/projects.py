@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 
 # In a linked worktree, `.git` is a file that names a folder inside the repository's own `.git`.
 _WORKTREE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+\s*")
@@ -27,12 +28,21 @@ def _repository_around(folder: str) -> str | None:
 
     It runs for each result, so it spares `Path`.
     """
-    while not os.path.exists(os.path.join(folder, ".git")):
+    while not _is_repository(folder):
         parent = os.path.dirname(folder)
         if parent == folder:
             return None
         folder = parent
     return folder
+
+
+def _is_repository(folder: str) -> bool:
+    """Return whether the folder holds a `.git`. In one that all users share, that must be a real repository's."""
+    if not os.path.exists(os.path.join(folder, ".git")):
+        return False
+    # While Codex runs a command, its sandbox puts an empty `.git` in /tmp, which would join all projects there.
+    is_shared = os.stat(folder).st_mode & stat.S_ISVTX
+    return not is_shared or os.path.exists(os.path.join(folder, ".git", "HEAD"))
 
 
 def _main_worktree(root: str) -> str:
