@@ -36,7 +36,13 @@ def usage_of(counts: object) -> Usage | None:
             total += read + written
     if not total:
         return None
-    return Usage(fresh=max(total - read - written, 0), read=read, written=written, output=output)
+    return usage_from_total(total, read, written, output)
+
+
+def usage_from_total(total_input: int, read: int, written: int, output: int) -> Usage:
+    """Build a `Usage` for a provider whose input count includes the tokens read from and written to the cache."""
+    uncached = max(total_input - read - written, 0)
+    return Usage(fresh=uncached, read=read, written=written, output=output)
 
 
 def _first_field(counts: object, *names: str) -> Any:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tersely.catalog import all_hosts
+from tersely.messages.usage import usage_from_total
 from tersely.runs.builder import RunBuilder, as_object, text_of
-from tersely.runs.formats.base import Row, parse_time, token_count, usage_from_total
+from tersely.runs.formats.base import Row, parse_time, token_count
 
 # Maps Harbor's name for each agent that tersely supports as a host to tersely's name for it.
 _HOST_NAMES = {host.harbor_name or host.name: host.name for host in all_hosts()}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from tersely.messages.usage import usage_from_total
 from tersely.runs.builder import RunBuilder, as_object, text_of
-from tersely.store.events import Usage
 
 Row = dict[str, Any]
 HOUR = 3600.0
@@ -49,12 +49,6 @@ def token_count(usage: Any, key: str) -> int:
     if not 0 <= count <= _MAX_TOKENS_PER_CALL:
         raise ValueError("not a count of tokens")
     return count
-
-
-def usage_from_total(total_input: int, read: int, written: int, output: int) -> Usage:
-    """Build a `Usage` for a provider whose input count includes the tokens read from and written to the cache."""
-    uncached = max(total_input - read - written, 0)
-    return Usage(fresh=uncached, read=read, written=written, output=output)
 
 
 def start_call_from_response(response: Any, builder: RunBuilder) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from tersely.messages.usage import usage_from_total
 from tersely.runs.builder import RunBuilder, text_of
-from tersely.runs.formats.base import Row, UnknownRow, parse_time, token_count, usage_from_total
+from tersely.runs.formats.base import Row, UnknownRow, parse_time, token_count
 
 _ROW_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _SERVER_SIDE_ITEMS = (

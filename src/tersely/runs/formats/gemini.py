@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 
+from tersely.messages.usage import usage_from_total
 from tersely.runs.builder import RunBuilder, text_of
-from tersely.runs.formats.base import Row, parse_time, token_count, usage_from_total
+from tersely.runs.formats.base import Row, parse_time, token_count
 from tersely.store.events import Usage
 
 
