@@ -65,8 +65,9 @@ class Rules:
         except Rejected as reason:
             self.rejections.append(str(reason))
             raise
-        self.usage.append(self._bill(blocks))
-        return self.usage[-1]
+        usage = self._bill(blocks)
+        self.usage.append(usage)
+        return usage
 
     def sign(self, body) -> dict:
         """The thinking block that opens the reply to this request."""

@@ -58,6 +58,7 @@ class Rig:
         self._clock = folder / "clock"
         self._clock.write_text("+0")
         self._paused = 0
+        self._pausing = threading.Lock()  # the steps of parallel subagents run in threads of their own
         self._inside = ThreadPoolExecutor(1)
         self._inside.submit(_leave_the_network).result()
         self.model = self._inside.submit(ScriptedModel).result()
@@ -85,11 +86,12 @@ class Rig:
 
     def pause(self, seconds):
         """Have time pass at once, for programs on the faked clock and for the server's prompt cache."""
-        self._paused += seconds
-        draft = self._clock.with_suffix(".new")
-        draft.write_text(f"+{self._paused}")
-        draft.replace(self._clock)
-        self.model.rules.now += seconds
+        with self._pausing:
+            self._paused += seconds
+            draft = self._clock.with_suffix(".new")
+            draft.write_text(f"+{self._paused}")
+            draft.replace(self._clock)
+            self.model.rules.now += seconds
         time.sleep(2.1)  # a running program reads the file again after a whole second has gone by
 
     def script(self, *steps):
