@@ -37,6 +37,7 @@ def measure(name: str, size: int) -> Cost:
     with tempfile.TemporaryDirectory() as made:
         folder = Path(made, "project").resolve()
         (folder / ".git").mkdir(parents=True)
+        (folder / ".git" / "HEAD").touch()
         env = {"PATH": os.environ["PATH"], "HOME": made, "TERSELY_HOME": f"{made}/state", "TERSELY_WAIT": "600"}
         alone = env | {"TERSELY_RESIDENT": "0"}
         argv = [sys.executable, os.path.abspath(__file__), name, str(size)]

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from repositories import make_repository
 
 from tersely.hosts import residents
 
@@ -26,7 +28,7 @@ def home(tmp_path_factory, monkeypatch, request):
     monkeypatch.setenv("TERSELY_RESIDENT", "0")
     monkeypatch.setenv("TERSELY_WAIT", "60")  # on a busy machine a hook would pass its result through
     monkeypatch.chdir(tmp_path_factory.mktemp("project"))
-    os.mkdir(".git")  # or a repository above the temporary folder would count as the project
+    make_repository(Path.cwd())  # or a repository above the temporary folder would count as the project
     folders = [user, request.getfixturevalue("tmp_path")] if "tmp_path" in request.fixturenames else [user]
     yield user / ".tersely"
     for folder in folders:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -188,11 +189,16 @@ def test_an_argument_of_the_wrong_type_is_an_error_and_not_a_silent_pass(misuse)
         misuse(session)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no sticky folders")
-def test_an_empty_git_folder_in_a_shared_one_does_not_join_the_projects_in_it(tmp_path):
-    shared = tmp_path / "shared"
-    (shared / "shop").mkdir(parents=True)
-    shared.chmod(0o1777)
-    before = project_of(shared / "shop")
-    (shared / ".git").mkdir()
-    assert project_of(shared / "shop") == before
+@pytest.mark.parametrize("make_empty", [Path.mkdir, Path.touch])
+def test_a_subfolder_stays_in_its_repository_while_a_sandbox_keeps_an_empty_git_in_it(make_empty):
+    package = Path("package")
+    package.mkdir()
+    make_empty(package / ".git")
+    assert project_of(package) == project_of()
+
+
+def test_an_empty_git_folder_does_not_join_the_projects_under_it(tmp_path):
+    (tmp_path / "shop").mkdir()
+    before = project_of(tmp_path / "shop")
+    (tmp_path / ".git").mkdir()
+    assert project_of(tmp_path / "shop") == before

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from repositories import make_repository
 from runs.tasks import chatter, save, task, teach
 
 from tersely import Session
@@ -81,7 +82,7 @@ def test_a_secret_that_a_terminal_wrapped_is_masked_on_both_lines(store, cut):
 
 
 def test_the_latest_changed_outputs_of_the_project_are_shown_up_to_a_limit(store, tmp_path):
-    (tmp_path / ".git").mkdir()
+    make_repository(tmp_path)
     for command, output in ("old", chatter()), ("long", chatter(lines=MAX_LINES + 5)), ("unchanged", "ok\n"):
         observe(command, output, project=tmp_path)
     observe("elsewhere", chatter())

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import date, timedelta
 
 import pytest
+from repositories import make_repository
 from runs.tasks import chatter
 
 from tersely import Session
@@ -80,7 +81,7 @@ def test_a_recall_turns_the_saving_into_a_loss(stats):
 def test_groups_add_up_and_can_be_narrowed(stats, home, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
     for project in one, two:
-        (project / ".git").mkdir(parents=True)
+        make_repository(project)
     observe("indexer build", one)
     change(home, "UPDATE events SET time = time - 3 * 86400")
     observe("indexer build", two)

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import logs
 import pytest
+from repositories import make_repository
 
 from tersely import Session
 from tersely.rules.pool import Pool
@@ -21,7 +22,7 @@ def run(tmp_path):
     """Runs one task in the named project, and gives the lines that rules removed."""
 
     def run(command, output, project="shop", ask=None):
-        (tmp_path / project / ".git").mkdir(parents=True, exist_ok=True)
+        make_repository(tmp_path / project)
         with Session(project=tmp_path / project) as session:
             seen = session.observe(command, output, 0)
             gone = "".join(session.omitted(seen.id)) if seen.dropped else ""

@@ -17,6 +17,7 @@ from pathlib import Path
 import logs
 import psutil
 import pytest
+from repositories import make_repository
 from server.talk import HOOK, Plugin, event, hook, shown, until
 
 import tersely
@@ -77,7 +78,7 @@ def test_settings_and_project_travel_with_each_request(cli, tmp_path):
         return cli("filter", "--command", "pip install .", stdin=logs.pip(), **options).stdout
 
     assert filtered(env=os.environ | {"TERSELY_OFF": "1"}) == logs.pip()
-    (tmp_path / ".git").mkdir()
+    make_repository(tmp_path)
     id = logs.marker_id(filtered(cwd=tmp_path))
     assert cli("show", id, cwd=tmp_path).stdout == logs.pip()
     assert "another project" in cli("show", id).stderr

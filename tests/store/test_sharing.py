@@ -8,6 +8,7 @@ import time
 import logs
 import pytest
 from hosts.samples import shell_payload
+from repositories import make_repository
 from runs.tasks import save, step, task
 from store.helpers import eventually, server_stopped
 from store.pools import INSTALL, INSTALLED, one_task, outcome, rule, server_rows, server_uses, uses, write_back
@@ -164,7 +165,7 @@ def test_the_server_can_score_a_bundled_rule_but_not_define_one(url, bob):
 
 def test_a_replacement_reaches_every_machine_but_one_that_reset_the_rule(tmp_path, url, bob, cli):
     def removed(machine, project, ask=False):
-        (tmp_path / project / ".git").mkdir(parents=True, exist_ok=True)
+        make_repository(tmp_path / project)
         with Session(settings=Settings(tmp_path / machine, pool=url), project=tmp_path / project) as session:
             seen = session.observe("pip install shop", logs.pip(), 0)
             if ask:

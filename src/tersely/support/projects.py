@@ -24,7 +24,7 @@ def is_within(project: str, outer: str) -> bool:
 
 
 def _repository_around(folder: str) -> str | None:
-    """Return the nearest folder that holds a `.git`, from this one upwards.
+    """Return the nearest folder that is a repository, from this one upwards.
 
     It runs for each result, so it spares `Path`.
     """
@@ -37,12 +37,18 @@ def _repository_around(folder: str) -> str | None:
 
 
 def _is_repository(folder: str) -> bool:
-    """Return whether the folder holds a `.git`. In one that all users share, that must be a real repository's."""
-    if not os.path.exists(os.path.join(folder, ".git")):
+    """Return whether the folder holds a `.git` folder with a HEAD, or a `.git` file that names one elsewhere.
+
+    While Codex runs a command, its sandbox puts an empty `.git` in each folder that the command may write to.
+    """
+    git = os.path.join(folder, ".git")
+    try:
+        status = os.stat(git)
+    except OSError:
         return False
-    # While Codex runs a command, its sandbox puts an empty `.git` in /tmp, which would join all projects there.
-    is_shared = os.stat(folder).st_mode & stat.S_ISVTX
-    return not is_shared or os.path.exists(os.path.join(folder, ".git", "HEAD"))
+    if stat.S_ISDIR(status.st_mode):
+        return os.path.lexists(os.path.join(git, "HEAD"))
+    return status.st_size > 0
 
 
 def _main_worktree(root: str) -> str:
