@@ -18,7 +18,7 @@ from tersely.skills.parse.scan import Block, Document, scan
 from tersely.skills.pipeline import open_panel
 from tersely.skills.report import Note
 from tersely.skills.update import integrate
-from tersely.skills.update.placing import Placed, insert_patch
+from tersely.skills.update.patching import Placed, insert_patch
 from tersely.skills.update.report import Action, Outcome, Updated, UpdateReport
 from tersely.skills.update.retire import change_rule
 from tersely.skills.update.sidecar import Edits, Sidecar, content_blocks

@@ -1,0 +1,101 @@
+"""Put a patch into a skill, and check that the skill's own text still reads as it did."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from tersely.skills.parse.inline import plain
+from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.report import Note
+from tersely.skills.update.clashes import clash_notes
+from tersely.skills.update.insertions import Patched
+from tersely.skills.update.placing import Placer
+from tersely.skills.update.shapes import Shape, shape_of
+from tersely.support.errors import SkillError
+
+_FENCE = re.compile(r"(?P<indent>\s*)(?P<marks>`{3,}|~{3,})")
+
+
+@dataclass(frozen=True)
+class Placed:
+    document: Document
+    added: list[Block]  # of `document`
+    kept: dict[Block, Block]  # each block of the skill, and the same one in `document`
+    already_there: list[Block]  # blocks of the patch that the skill has
+    conflicts: list[Note] = field(default_factory=list)  # lists of steps that could not be made one
+
+
+def insert_patch(skill: Document, patch: Document) -> Placed:
+    """Insert the patch into the skill, each part in the section and list where it belongs.
+
+    Raises SkillError if that would change the text or the headings of any of the skill's own blocks.
+    """
+    first = patch.blocks[0]
+    if first.kind is Kind.FRONT_MATTER and skill.blocks:
+        is_same_front_matter = plain(skill.blocks[0].text) == plain(first.text)
+        if not is_same_front_matter:
+            raise SkillError("the patch has front matter; edit the skill's own in the file")
+    _refuse_open_comment(patch)
+    _refuse_open_comment(skill)
+    patch = _with_fence_closed(patch)
+    _detach_from_bare_rows(patch)
+    placer = Placer(_with_fence_closed(skill), patch)
+    placer.place_patch()
+    patched = placer.insertions.apply()
+    document = scan(patched.text)
+    kept = _locate_old_blocks(skill, patched, document)
+    old_blocks = set(kept.values())
+    added = [block for block in document.blocks if block not in old_blocks]
+    return Placed(document, added, kept, placer.already_there, clash_notes(placer.clashes, kept, added))
+
+
+def _refuse_open_comment(document: Document) -> None:
+    """Raise SkillError if the document ends inside an HTML comment, which would hide any text put after it."""
+    if not document.blocks:
+        return
+    last = document.blocks[-1]
+    is_comment = last.kind is Kind.RAW and last.text.startswith("<!--")
+    if is_comment and "-->" not in last.text:
+        raise SkillError(f"the comment on line {last.line} is never closed")
+
+
+def _with_fence_closed(document: Document) -> Document:
+    """Return the document, with a closing fence added if it ends inside a fenced code block."""
+    if not document.blocks or document.blocks[-1].kind is not Kind.CODE:
+        return document
+    first_line, *later_lines = document.source(document.blocks[-1]).split("\n")
+    opening_fence = _FENCE.match(first_line)
+    if not opening_fence:  # the code is marked by indentation alone
+        return document
+    marks = opening_fence["marks"]  # such as ``` or ~~~~
+    is_closed = bool(later_lines) and later_lines[-1].strip().startswith(marks)
+    if is_closed:
+        return document
+    closing_fence = opening_fence["indent"] + marks
+    return scan(f"{document.text.rstrip()}\n{closing_fence}\n")
+
+
+def _detach_from_bare_rows(patch: Document) -> None:
+    """Unlink the blocks after table rows that have no header. The parser takes such rows for their lead-in."""
+    for block in patch.blocks:
+        if block.parent and shape_of(block.parent) is Shape.ROW:
+            block.parent.has_children = False
+            block.parent = None
+
+
+def _locate_old_blocks(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
+    """Map each block of the skill to the same block in the patched `result`. Raises SkillError if one has changed."""
+    starting_at = {block.start: block for block in result.blocks}
+    found = {}
+    for old in skill.blocks:
+        new = starting_at.get(patched.moved_to[old.start])
+        if new is None or not _reads_the_same(old, new):
+            raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
+        found[old] = new
+    return found
+
+
+def _reads_the_same(old: Block, new: Block) -> bool:
+    """Return whether a block still has its text, and stands under the same headings."""
+    return plain(new.text) == plain(old.text) and (new.titles == old.titles or old.kind is Kind.BREAK)
