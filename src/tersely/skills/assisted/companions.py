@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tersely.skills.assisted.answers import Repeated
-from tersely.skills.assisted.draft import COMPANIONS, Passage
+from tersely.skills.assisted.passages import COMPANIONS, Passage
 from tersely.skills.parse.contract import Contract, numbers_in
 from tersely.skills.parse.inline import squeezed
 from tersely.skills.parse.scan import Block, Document, Kind, scan

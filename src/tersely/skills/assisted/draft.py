@@ -1,42 +1,22 @@
-"""A rewritten skill, held as a list of passages.
-
-The source is split into numbered units (sentences, table rows, code blocks), which together are its contract. Each
-passage of the new text names the units that it covers, so that code can tell when one is lost. A locked unit, such as
-front matter or pinned text, may only be copied.
-"""
+"""A rewritten skill, held as a list of passages: the files that they make, and what each one stands under."""
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 
-from tersely.skills.assisted.answers import Edit, Written
-from tersely.skills.assisted.layout import DIVIDER, Rendered, is_prose, render, with_entry_ids, with_hanging_indent
-from tersely.skills.files import normalise
+from tersely.skills.assisted.answers import Edit
+from tersely.skills.assisted.layout import Rendered, is_prose, render, with_entry_ids
+from tersely.skills.assisted.locked import with_locked_units
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage, passages_from_answer
 from tersely.skills.parse.contract import Contract, Unit, ranges
-from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Block, Item, Kind, scan
 
-MAIN = ""  # the name of the always-loaded file
-COMPANIONS = "other always-loaded files"  # a pseudo-file of quotations from those files; it is never written
 _END_OF_MAIN_FILE = 0  # the passage number with which an edit appends to the main file
-_COPY_REQUEST = re.compile(rf"(?P<prefix>{LIST_MARKER.pattern}|[ \t]*)§(?P<number>\d{{1,7}})")  # "§4" or "- §4"
-
-
-@dataclass(frozen=True, eq=False)
-class Passage:
-    """One heading, item, paragraph, table or code block of the new text."""
-
-    text: str
-    units: frozenset[int]
-    file: str = MAIN
-    is_copied: bool = False  # copied from the source by code, not written by the model
-    restore_reason: str = ""  # if this is source text that was put back, why
 
 
 @dataclass
@@ -185,95 +165,6 @@ class Draft:
         """Return the texts of the named file's passages, with their entry ids added."""
         passages = [passage for passage in self.passages if passage.file == name]
         return [with_entry_ids(passage.text, self._entry_ids.get(passage, [])) for passage in passages]
-
-
-def passages_from_answer(contract: Contract, written: list[Written], file: str = MAIN) -> list[Passage]:
-    """Turn the writer's answer into passages. A passage that is just `§N` asks for a copy of unit N's source text."""
-    passages = []
-    for entry in written:
-        text = normalise(without_invalid_characters(entry.text)).strip("\n").rstrip()
-        units = frozenset(contract.numbers(entry.units))
-        request = _COPY_REQUEST.fullmatch(text)
-        if request and contract.numbers(request["number"]):  # the unit must exist
-            unit = contract[int(request["number"])]
-            source_text = _source_text(unit, request["prefix"])
-            passages.append(Passage(source_text, units | {unit.number}, file, is_copied=True))
-        elif text:
-            passages.append(Passage(text, units, file))
-    return _with_table_dividers(contract, passages)
-
-
-def without_invalid_characters(text: str) -> str:
-    """Remove null characters and replace unpaired surrogates with `?`, since a text file can't hold them."""
-    return text.encode(errors="replace").decode().replace("\0", "")
-
-
-def with_locked_units(contract: Contract, passages: list[Passage]) -> list[Passage]:
-    """Return the passages with exactly one copy of each locked unit, in the main file."""
-    for unit in contract.units:
-        if unit.locked:
-            passages = _with_one_copy(passages, unit)
-    return passages
-
-
-def _with_one_copy(passages: list[Passage], unit: Unit) -> list[Passage]:
-    """Return the passages with exactly one copy of a locked unit, in the main file.
-
-    The writer's first copy there is kept. If there is none, one is inserted where the unit stood in the source.
-    """
-    copies = [passage for passage in passages if _is_copy_of(passage, unit)]
-    copies_in_main = [passage for passage in copies if passage.file == MAIN]
-    must_come_first = unit.block.kind is Kind.FRONT_MATTER
-    if copies_in_main and not must_come_first:
-        extra_copies = [passage for passage in copies if passage is not copies_in_main[0]]
-        return [passage for passage in passages if passage not in extra_copies]
-    covered_units = {unit.number}
-    for copy in copies:
-        covered_units |= copy.units
-    result = [passage for passage in passages if passage not in copies]
-    result.insert(_position_for(result, unit), Passage(unit.text, frozenset(covered_units), is_copied=True))
-    return result
-
-
-def _is_copy_of(passage: Passage, unit: Unit) -> bool:
-    return passage.is_copied and passage.text == unit.text and unit.number in passage.units
-
-
-def _position_for(passages: list[Passage], unit: Unit) -> int:
-    """Return the index at which to insert a unit: after the main file's passage for the nearest earlier unit, or 0."""
-    nearest_unit = 0
-    position = 0
-    for position_after, passage in enumerate(passages, 1):
-        earlier = [number for number in passage.units if number < unit.number]
-        if passage.file == MAIN and earlier and max(earlier) >= nearest_unit:
-            nearest_unit = max(earlier)
-            position = position_after
-    return position
-
-
-def _source_text(unit: Unit, prefix: str) -> str:
-    """Return the unit's text after `prefix`, the writer's list marker. Headings and locked units take no prefix."""
-    if unit.locked or unit.block.kind is Kind.HEADING:
-        return unit.text
-    return with_hanging_indent(prefix, unit.text)
-
-
-def _with_table_dividers(contract: Contract, passages: list[Passage]) -> list[Passage]:
-    """Add the source's `| --- |` line under each copied table header that lacks one.
-
-    That line is not a unit, so the writer can't ask for a copy of it.
-    """
-    dividers = [block for block in contract.document.blocks if block.kind is Kind.DIVIDER]
-    divider_by_header = {block.parent.text.strip(): block.text.strip() for block in dividers if block.parent}
-    result = []
-    for passage, following in zip_longest(passages, passages[1:]):
-        is_header = passage.is_copied and passage.text in divider_by_header
-        has_divider = following and DIVIDER.match(following.text)
-        if is_header and not has_divider:
-            result.append(replace(passage, text=f"{passage.text}\n{divider_by_header[passage.text]}"))
-        else:
-            result.append(passage)
-    return result
 
 
 def _plain_statements_first(passage: Passage) -> tuple[bool, bool]:

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from tersely.skills.assisted.draft import Passage
 from tersely.skills.assisted.layout import with_hanging_indent
+from tersely.skills.assisted.passages import Passage
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import LIST_MARKER, plain
 from tersely.skills.parse.scan import Block, Item, Kind

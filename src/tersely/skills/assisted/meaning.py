@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tersely.skills.assisted.audit import NO_NUMBER, Fault, FaultKind, Panel, Question, Verdicts, run_all
-from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.parse.scan import Kind
 from tersely.support.tokens import count
 

@@ -12,7 +12,7 @@ from itertools import chain
 from tersely.models import load_prompt
 from tersely.skills.assisted import answers
 from tersely.skills.assisted.audit import Fault, FaultKind, Panel, Question, Verdicts, join_paragraphs, prompt_section
-from tersely.skills.assisted.draft import without_invalid_characters
+from tersely.skills.assisted.passages import without_invalid_characters
 from tersely.skills.assisted.verify import altered_meaning
 from tersely.skills.checks import exact
 from tersely.skills.checks.words import words

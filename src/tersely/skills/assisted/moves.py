@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from tersely.skills.assisted.audit import Fault, FaultKind
-from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import exact
 from tersely.skills.options import NO_GAP, Options, Placement
 from tersely.skills.parse.contract import Contract, Unit

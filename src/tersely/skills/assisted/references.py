@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from tersely.skills.assisted.draft import COMPANIONS, Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import COMPANIONS, Passage
 from tersely.skills.assisted.sections import SECTION_NUMBER, NumberedSections
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL

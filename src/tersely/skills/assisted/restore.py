@@ -12,9 +12,11 @@ from itertools import takewhile
 
 from tersely.skills.assisted import excerpts
 from tersely.skills.assisted.audit import Fault, FaultKind
-from tersely.skills.assisted.draft import MAIN, Draft, Passage, with_locked_units
+from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.layout import with_hanging_indent
+from tersely.skills.assisted.locked import with_locked_units
 from tersely.skills.assisted.moves import MoveAudit
+from tersely.skills.assisted.passages import MAIN, Passage
 from tersely.skills.assisted.surroundings import may_stand_beside, with_headings_raised
 from tersely.skills.parse.inline import LIST_MARKER
 from tersely.skills.parse.scan import Item, Kind

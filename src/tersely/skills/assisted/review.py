@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import exact
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import LIST_MARKER, plain

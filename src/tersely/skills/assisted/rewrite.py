@@ -12,9 +12,11 @@ from tersely.models import load_prompt
 from tersely.skills.assisted import answers, verify
 from tersely.skills.assisted.audit import Fault, FaultKind, Panel, join_paragraphs, prompt_section, run_all
 from tersely.skills.assisted.companions import Companions
-from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage, passages_from_answer, with_locked_units
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.locked import with_locked_units
 from tersely.skills.assisted.meaning import MeaningAudit
 from tersely.skills.assisted.moves import MoveAudit
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage, passages_from_answer
 from tersely.skills.assisted.references import ReferenceMender
 from tersely.skills.assisted.restore import restore_source
 from tersely.skills.assisted.review import review

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tersely.skills.assisted.draft import COMPANIONS, Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import COMPANIONS, Passage
 from tersely.skills.assisted.surroundings import is_title
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import plain

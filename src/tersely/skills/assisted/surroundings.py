@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from tersely.skills.assisted.draft import Draft, Passage
+from tersely.skills.assisted.draft import Draft
+from tersely.skills.assisted.passages import Passage
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import Item, Kind

@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from tersely.skills.assisted.audit import NO_NUMBER, Fault, FaultKind
-from tersely.skills.assisted.draft import COMPANIONS, MAIN, Draft, Passage
+from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.moves import may_leave_main
+from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import compare, exact
 from tersely.skills.checks.words import NOT, overlap, prohibits, words
 from tersely.skills.options import Options
