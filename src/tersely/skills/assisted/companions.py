@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from tersely.skills.assisted.answers import Repeated
 from tersely.skills.assisted.passages import COMPANIONS, Passage
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.contract import Contract, numbers_in
 from tersely.skills.parse.inline import squeezed
-from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.parse.scan import scan
 
 _KINDS_WITH_RULES = (Kind.TEXT, Kind.ROW, Kind.CODE)  # the kinds of block that can state a requirement
 

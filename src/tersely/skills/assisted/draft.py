@@ -13,8 +13,9 @@ from tersely.skills.assisted.answers import Edit
 from tersely.skills.assisted.layout import Rendered, is_prose, render, with_entry_ids
 from tersely.skills.assisted.locked import with_locked_units
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage, passages_from_answer
+from tersely.skills.parse.blocks import Block, Item, Kind
 from tersely.skills.parse.contract import Contract, Unit, ranges
-from tersely.skills.parse.scan import Block, Item, Kind, scan
+from tersely.skills.parse.scan import scan
 
 _END_OF_MAIN_FILE = 0  # the passage number with which an edit appends to the main file
 

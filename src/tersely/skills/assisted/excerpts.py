@@ -9,9 +9,9 @@ from itertools import zip_longest
 
 from tersely.skills.assisted.layout import with_hanging_indent
 from tersely.skills.assisted.passages import Passage
+from tersely.skills.parse.blocks import Block, Item, Kind
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import LIST_MARKER, plain
-from tersely.skills.parse.scan import Block, Item, Kind
 
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tersely.skills.assisted.audit import FaultKind, Panel, Question, Verdicts
 from tersely.skills.checks.audit import Finding, FindingKind
+from tersely.skills.parse.blocks import Document, Kind
 from tersely.skills.parse.contract import Contract
-from tersely.skills.parse.scan import Document, Kind
 
 _NO_VERDICT = "the model gave no verdict on it"
 _NOT_IN_OLD_VERSION = 0  # the line number of a finding about text that only the new version has

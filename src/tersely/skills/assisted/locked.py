@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tersely.skills.assisted.passages import MAIN, Passage
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Contract, Unit
-from tersely.skills.parse.scan import Kind
 
 
 def with_locked_units(contract: Contract, passages: list[Passage]) -> list[Passage]:

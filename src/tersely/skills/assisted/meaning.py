@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from tersely.skills.assisted.audit import NO_NUMBER, Fault, FaultKind, Panel, Question, Verdicts, run_all
 from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
-from tersely.skills.parse.scan import Kind
+from tersely.skills.parse.blocks import Kind
 from tersely.support.tokens import count
 
 _BATCH_TOKENS = 9000  # of source in one call; an auditor's attention fades over more

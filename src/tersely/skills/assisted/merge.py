@@ -16,9 +16,10 @@ from tersely.skills.assisted.passages import without_invalid_characters
 from tersely.skills.assisted.verify import altered_meaning
 from tersely.skills.checks import exact
 from tersely.skills.checks.words import words
+from tersely.skills.parse.blocks import Block, Item, Kind
 from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.inline import LIST_MARKER, sentences, squeezed
-from tersely.skills.parse.scan import Block, Item, Kind, scan
+from tersely.skills.parse.scan import scan
 from tersely.skills.report import Note, NoteKind, Quote
 from tersely.support.tokens import count
 

@@ -7,8 +7,8 @@ from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import exact
 from tersely.skills.options import NO_GAP, Options, Placement
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Contract, Unit
-from tersely.skills.parse.scan import Kind
 
 _NO_VERDICT = "no check has shown that its file is loaded whenever it applies"
 

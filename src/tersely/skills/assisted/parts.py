@@ -10,8 +10,9 @@ from tersely.skills.assisted.audit import Panel, run_all
 from tersely.skills.assisted.rewrite import CheckedDraft, Rewrite, finish_rewrite, write_checked_draft
 from tersely.skills.assisted.sections import NumberedSections
 from tersely.skills.options import Options
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.links import links
-from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.parse.scan import scan
 from tersely.skills.report import Moved, in_review_order
 from tersely.support.tokens import count
 

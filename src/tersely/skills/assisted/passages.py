@@ -12,9 +12,9 @@ from itertools import zip_longest
 from tersely.skills.assisted.answers import Written
 from tersely.skills.assisted.layout import DIVIDER, with_hanging_indent
 from tersely.skills.files import normalise
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.inline import LIST_MARKER
-from tersely.skills.parse.scan import Kind
 
 MAIN = ""  # the name of the always-loaded file
 COMPANIONS = "other always-loaded files"  # a pseudo-file of quotations from those files; it is never written

@@ -12,9 +12,9 @@ from dataclasses import replace
 from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import COMPANIONS, Passage
 from tersely.skills.assisted.sections import SECTION_NUMBER, NumberedSections
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL
-from tersely.skills.parse.scan import Kind
 from tersely.skills.report import Change, Quote, Status
 
 _NUMBER = rf"(?P<number>{SECTION_NUMBER})(?![\w%]|\.\d)"

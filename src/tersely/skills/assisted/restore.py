@@ -18,8 +18,8 @@ from tersely.skills.assisted.locked import with_locked_units
 from tersely.skills.assisted.moves import MoveAudit
 from tersely.skills.assisted.passages import MAIN, Passage
 from tersely.skills.assisted.surroundings import may_stand_beside, with_headings_raised
+from tersely.skills.parse.blocks import Item, Kind
 from tersely.skills.parse.inline import LIST_MARKER
-from tersely.skills.parse.scan import Item, Kind
 
 Reasons = dict[int, str]  # the number of each unit to restore, with the reason
 

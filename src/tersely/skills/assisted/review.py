@@ -8,9 +8,9 @@ from itertools import groupby
 from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import exact
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import LIST_MARKER, plain
-from tersely.skills.parse.scan import Kind
 from tersely.skills.report import Change, Quote, Status, in_review_order
 
 

@@ -23,9 +23,9 @@ from tersely.skills.assisted.review import review
 from tersely.skills.assisted.sections import NumberedSections
 from tersely.skills.checks.exact import is_tied_to_file, must_stay_loaded
 from tersely.skills.options import REFERENCES, Options
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Contract, ranges
 from tersely.skills.parse.links import normalised_anchor, slug, with_links_from_subfolder
-from tersely.skills.parse.scan import Kind
 from tersely.skills.report import Change, Moved, Note, NoteKind, Quote, in_review_order
 
 _REFERENCE_NAME = re.compile(rf"{REFERENCES}/[a-z0-9][a-z0-9-]{{0,60}}\.md")

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import COMPANIONS, Passage
 from tersely.skills.assisted.surroundings import is_title
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Kind
 
 SECTION_NUMBER = r"\d{1,3}(?:\.\d{1,3}){0,5}"  # 4 or 4.2
 # "4. Retries", "4.2 Retries", "§4 Retries" or "Section 4: Retries"

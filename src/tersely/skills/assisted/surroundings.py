@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.passages import Passage
+from tersely.skills.parse.blocks import Item, Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Item, Kind
 
 _DEEPEST_LEVEL = 6  # of a Markdown heading
 

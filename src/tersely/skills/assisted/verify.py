@@ -12,10 +12,10 @@ from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import compare, exact
 from tersely.skills.checks.words import NOT, overlap, prohibits, words
 from tersely.skills.options import Options
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import sentences
 from tersely.skills.parse.links import anchors, link_targets, links, normalised_anchor, slug
-from tersely.skills.parse.scan import Block, Kind
 
 
 def find_faults(draft: Draft, options: Options) -> list[Fault]:

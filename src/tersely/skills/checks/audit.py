@@ -10,8 +10,8 @@ from enum import StrEnum
 from tersely.skills.checks import compare, exact
 from tersely.skills.checks.matching import match_units, place_of, text_and_place
 from tersely.skills.checks.words import NOT, essential_words, overlap, words
+from tersely.skills.parse.blocks import Block, Item, Kind
 from tersely.skills.parse.contract import Contract, Unit
-from tersely.skills.parse.scan import Block, Item, Kind
 
 _CLOSE_OVERLAP = 0.5  # the share of common words at which a new sentence clearly stands for an old one
 _RELATED_OVERLAP = 0.3  # the share at which it may bear on an old one

@@ -7,10 +7,11 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from tersely.skills.checks.words import is_number, prohibits, words
+from tersely.skills.parse.blocks import Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL, ends_in_colon, squeezed, without_code
 from tersely.skills.parse.links import link_targets
-from tersely.skills.parse.scan import Kind, scan
+from tersely.skills.parse.scan import scan
 
 _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1", "bat", "cmd", "fish")
 _HIDING_MARKS = ("~~", "<!--", "[masked]")  # each takes text out of force

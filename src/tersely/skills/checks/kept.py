@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tersely.skills.checks.repeats import is_removable_alone, is_standing_rule, refers_to_previous
+from tersely.skills.parse.blocks import Block, Document, Item, Kind
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import ends_in_colon, plain
-from tersely.skills.parse.scan import Block, Document, Item, Kind
 from tersely.skills.report import Note, NoteKind, Quote
 
 

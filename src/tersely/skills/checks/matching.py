@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from tersely.skills.checks import exact
 from tersely.skills.checks.repeats import find_repeats
 from tersely.skills.checks.words import overlap, words
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.inline import plain, without_cell_padding
-from tersely.skills.parse.scan import Block, Kind
 
 _REWRITE_SHARE = 0.3  # with more of its units changed, a file was written anew, and text may have gone anywhere
 _REWRITE_UNITS = 4

@@ -10,9 +10,9 @@ from itertools import chain, combinations
 
 from tersely.skills.checks import words as lexicon
 from tersely.skills.checks.words import NOT, essential_words, stem, without_negations, words
+from tersely.skills.parse.blocks import Block, Item, Kind
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Block, Item, Kind
 from tersely.skills.report import Note, NoteKind, Quote
 
 _DUPLICATE_SIMILARITY = 0.7  # the share of words that likely duplicates have in common

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tersely.skills.checks.words import Strength, prohibits, strength
+from tersely.skills.parse.blocks import Block, Document, Item, Kind
 from tersely.skills.parse.inline import LIST_MARKER, plain, without_code
 from tersely.skills.parse.links import links, slug
-from tersely.skills.parse.scan import Block, Document, Item, Kind
 
 # A rule that holds at all times, unlike an action such as "Run the tests", which a list may ask for twice.
 _HOLDS_ALWAYS = re.compile(

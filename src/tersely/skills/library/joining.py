@@ -7,9 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tersely.skills.files import normalise, read_skill
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.edit import edited
 from tersely.skills.parse.links import MARKDOWN, links, with_changed_targets
-from tersely.skills.parse.scan import Block, Kind, scan
+from tersely.skills.parse.scan import scan
 
 _BARE_LINK = re.compile(r"\W*\[[^\]]*\]\([^)]*\)")  # a link with no words around it
 

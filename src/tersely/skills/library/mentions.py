@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from tersely.skills.files import normalise
-from tersely.skills.parse.scan import Block, Kind, scan
+from tersely.skills.parse.blocks import Block, Kind
+from tersely.skills.parse.scan import scan
 
 _PATH = re.compile(
     r"[\w./-]{1,300}"

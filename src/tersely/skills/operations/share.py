@@ -6,8 +6,9 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from tersely.skills.checks.repeats import find_repeats
+from tersely.skills.parse.blocks import Block, Document
 from tersely.skills.parse.edit import edited, with_ids
-from tersely.skills.parse.scan import Block, Document, scan
+from tersely.skills.parse.scan import scan
 from tersely.skills.report import Change, Quote, Status
 
 

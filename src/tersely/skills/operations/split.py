@@ -8,10 +8,10 @@ from collections.abc import Collection
 from tersely.skills.checks.exact import must_stay_loaded
 from tersely.skills.checks.words import Strength, strength
 from tersely.skills.options import REFERENCES, Options
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited
 from tersely.skills.parse.links import DEFINITION, links, normalised_anchor, slug, with_links_from_subfolder
-from tersely.skills.parse.scan import Block, Kind
 from tersely.skills.report import Moved
 from tersely.support.tokens import count
 

@@ -11,9 +11,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import COMMENT, sentences, without_code
 from tersely.skills.parse.links import DEFINITION
-from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.parse.scan import scan
 from tersely.support.secrets import has_secret
 
 _LAYOUT = (Kind.TAG, Kind.BREAK, Kind.DIVIDER)  # these say nothing by themselves

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tersely.skills.parse.scan import Block, Document
+from tersely.skills.parse.blocks import Block, Document
 
 
 def edited(document: Document, edits: Mapping[Block, str | None]) -> str:

@@ -16,8 +16,9 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from tersely.skills.files import normalise
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.inline import CODE_SPAN, COMMENT, without_code
-from tersely.skills.parse.scan import Block, Kind, scan
+from tersely.skills.parse.scan import scan
 
 MARKDOWN = (".md", ".mdc", ".markdown")
 DEFINITION = re.compile(

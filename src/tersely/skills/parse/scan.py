@@ -1,101 +1,25 @@
-"""Markdown in, blocks out. Each block knows its source lines and what governs it."""
+"""Markdown in, blocks out."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass, field
-from enum import Enum, auto
 from itertools import pairwise
 
 from markdown_it.token import Token
 
-from tersely.skills.parse.inline import ENTRY_ID, ends_in_colon, plain
+from tersely.skills.parse.blocks import Block, Document, Item, Kind
+from tersely.skills.parse.inline import ENTRY_ID, ends_in_colon
 from tersely.skills.parse.markup import TAG_LINE, tokens_of
+from tersely.skills.parse.pins import mark_pins
+
+__all__ = ["Block", "Document", "Item", "Kind", "scan"]
 
 # From a first line of --- or +++ to the next line of the same, or of three dots.
 _FRONT_MATTER = re.compile(r"\s*?(---|\+\+\+)[ \t]*\n(?:.*?\n)??(?:\1|\.\.\.)[ \t]*(?=\n|\Z)", re.S)
 _CLOSING_TAG_LINE = re.compile(r"(?m)^[^\S\n]*</([\w:.-]+)[^\S\n]*>[^\S\n]*$")  # </steps>
 _IDS = re.compile(rf"(?:{ENTRY_ID}(?: +|$))+")  # [shr-00140] [api-00007]
-_PIN = re.compile(r"<!--\s*tersely:\s*pin\s*-->", re.I)
-_UNPIN = re.compile(r"<!--\s*tersely:\s*unpin\s*-->", re.I)
 _DEEPEST_SCOPE = 30
-
-
-class Kind(Enum):
-    FRONT_MATTER = auto()
-    HEADING = auto()
-    TAG = auto()  # a line such as <steps> or </steps>, which skills use as headings
-    TEXT = auto()  # a paragraph, a playbook entry, or the text of a list item
-    ROW = auto()
-    DIVIDER = auto()  # the line under a table's header
-    BREAK = auto()
-    CODE = auto()
-    RAW = auto()  # a comment, raw HTML, a display formula or a link definition
-
-
-class Item(Enum):
-    BULLET = auto()
-    STEP = auto()
-
-
-@dataclass(eq=False)
-class Block:
-    kind: Kind
-    start: int  # its source lines are lines[start:end]
-    end: int
-    text: str = ""  # without prefix and ids; of code, without the fences
-    prefix: str = ""  # indentation and list marker
-    ids: tuple[str, ...] = ()
-    scope: tuple[Block, ...] = field(default=(), repr=False)  # the headings and tags above it, outermost first
-    parent: Block | None = field(default=None, repr=False)  # the list item, lead-in or table header above it
-    item: Item | None = None  # set on the first block of a list item
-    level: int = 0  # of a heading
-    language: str = ""  # of a fenced code block
-    nested: bool = False  # within a list item
-    quoted: bool = False
-    pinned: bool = False
-    has_children: bool = False
-
-    @property
-    def line(self) -> int:
-        return self.start + 1
-
-    @property
-    def titles(self) -> tuple[str, ...]:
-        """Its headings and tags, in a form that ignores case and emphasis."""
-        return tuple(plain(heading_or_tag.text).casefold() for heading_or_tag in self.scope)
-
-    def ancestors(self) -> list[Block]:
-        """Return the lead-ins and list items that it stands under, outermost first."""
-        return [*self.parent.ancestors(), self.parent] if self.parent else []
-
-    def context(self) -> list[Block]:
-        """Return every block that it stands under: headings and tags, then lead-ins and list items."""
-        return [*self.scope, *self.ancestors()]
-
-
-@dataclass
-class Document:
-    text: str
-    lines: list[str]
-    blocks: list[Block] = field(default_factory=list)  # in order; only blank lines lie between them
-
-    def source(self, block: Block) -> str:
-        return "\n".join(self.lines[block.start : block.end])
-
-    def under(self, block: Block) -> list[Block]:
-        """Return all blocks that stand under this heading, tag, lead-in or list item, at any depth."""
-        next_position = bisect_right(self.blocks, block.start, key=lambda other: other.start)
-        descendants = []
-        for position in range(next_position, len(self.blocks)):
-            other = self.blocks[position]
-            if block in other.context():
-                descendants.append(other)
-            elif other.kind is Kind.HEADING:  # another section starts
-                break
-        return descendants
 
 
 def scan(text: str) -> Document:
@@ -113,29 +37,8 @@ def scan(text: str) -> Document:
         scanner.track_nesting(token)
         scanner.add_blocks_at(token, following.content)
     scanner.add_skipped_lines(len(document.lines))
-    _mark_pins(document)
+    mark_pins(document)
     return document
-
-
-def _mark_pins(document: Document) -> None:
-    """Pin the blocks from each pin comment to its unpin comment, or else to the end of the file."""
-    pinning = False
-    for block in document.blocks:
-        text = _text_outside_code(block)
-        if _PIN.search(text):
-            pinning = True
-        block.pinned = pinning
-        # One block may hold both comments, and then the later one decides.
-        after_last_pin = _PIN.split(text)[-1]
-        if _UNPIN.search(after_last_pin):
-            pinning = False
-
-
-def _text_outside_code(block: Block) -> str:
-    """Return the block's text without any code, where a pin comment would only be quoted."""
-    if block.kind in (Kind.CODE, Kind.FRONT_MATTER):
-        return ""
-    return block.text if block.kind is Kind.RAW else re.sub("`[^`]*`", "", block.text)
 
 
 class _Scanner:

@@ -8,8 +8,9 @@ from pathlib import Path
 from tersely.skills.checks.kept import repeats_within_sections
 from tersely.skills.checks.pairs import find_conflicts
 from tersely.skills.files import check_text, normalise, with_line_endings_of
+from tersely.skills.parse.blocks import Block, Document
 from tersely.skills.parse.contract import Contract
-from tersely.skills.parse.scan import Block, Document, scan
+from tersely.skills.parse.scan import scan
 from tersely.skills.report import Note
 from tersely.skills.update import integrate
 from tersely.skills.update.patching import Placed, insert_patch

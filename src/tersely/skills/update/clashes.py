@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tersely.skills.parse.scan import Block, Item
+from tersely.skills.parse.blocks import Block, Item
 from tersely.skills.report import Note, NoteKind, Quote
 from tersely.skills.update.shapes import comparable_text, step_number
 

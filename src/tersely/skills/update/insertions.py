@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tersely.skills.parse.scan import Block, Document
+from tersely.skills.parse.blocks import Block, Document
 from tersely.skills.update.shapes import Shape, end_line, is_paragraph, shape_of, source_lines
 
 _BREAK = ["", "---"]  # it ends what a lead-in governs

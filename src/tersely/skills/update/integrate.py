@@ -11,9 +11,9 @@ from tersely.skills.assisted.merge import Merge, merge_new
 from tersely.skills.assisted.parts import rewrite_in_parts
 from tersely.skills.operations.share import remove_repeats
 from tersely.skills.options import Options
+from tersely.skills.parse.blocks import Block, Document
 from tersely.skills.parse.contract import Contract
 from tersely.skills.parse.edit import edited, rewritten, with_ids
-from tersely.skills.parse.scan import Block, Document
 from tersely.skills.report import Change, Note, Quote, Status
 from tersely.skills.update.report import Action, Outcome
 from tersely.support.tokens import count

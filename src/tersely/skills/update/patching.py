@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Block, Document, Kind, scan
+from tersely.skills.parse.scan import scan
 from tersely.skills.report import Note
 from tersely.skills.update.clashes import clash_notes
 from tersely.skills.update.insertions import Patched

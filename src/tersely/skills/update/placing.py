@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 
-from tersely.skills.parse.scan import Block, Document, Item, Kind
+from tersely.skills.parse.blocks import Block, Document, Item, Kind
 from tersely.skills.update import shapes
 from tersely.skills.update.clashes import Clash, find_step_clash
 from tersely.skills.update.insertions import Insertions

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from tersely.skills.parse.scan import Block
+from tersely.skills.parse.blocks import Block
 from tersely.skills.report import Report
 
 

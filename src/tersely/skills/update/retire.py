@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.edit import edited, rewritten
 from tersely.skills.parse.inline import LIST_MARKER, plain, sentences
-from tersely.skills.parse.scan import Block, Document, Kind
 from tersely.skills.update.report import Action, Outcome
 from tersely.support.errors import SkillError
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import chain
 
 from tersely.skills.checks.pairs import is_conditional_title
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Block, Document, Kind
 
 # A heading that sets no condition.
 _GENERAL = re.compile(r"(?:general |core |other )?(?:rules|guidelines|instructions|general|lessons(?: learned)?)")

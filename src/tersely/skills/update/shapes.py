@@ -8,8 +8,8 @@ from enum import Enum, auto
 from itertools import groupby
 
 from tersely.skills.checks.repeats import is_standing_rule
+from tersely.skills.parse.blocks import Block, Document, Item, Kind
 from tersely.skills.parse.inline import LIST_MARKER, ends_in_colon, plain, without_cell_padding
-from tersely.skills.parse.scan import Block, Document, Item, Kind
 
 # A paragraph that sets no condition for the list under it.
 _NEUTRAL = re.compile(

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from tersely.skills.checks.words import overlap
+from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import plain
-from tersely.skills.parse.scan import Block, Document, Kind
 from tersely.support.errors import SkillError
 from tersely.support.files import write_atomic
 
