@@ -40,7 +40,7 @@ def _find_secrets(finder: Finder, text: str, lower: bytes) -> list[range]:
     secrets = []
     for region in _regions_to_search(finder, lower):
         for match in re.compile(finder.pattern, re.ASCII).finditer(text, region.start, region.stop):
-            start, end = match.span(match.lastindex or 0)  # the candidate is the last group, or else the whole match
+            start, end = match.span(match.lastindex or 0)  # the value is the last group, or else the whole match
             if finder.is_secret(text[start:end], match):
                 secrets.append(range(start, end))
     return secrets

@@ -6,6 +6,7 @@ import re
 
 _MIN_PASSWORD_LETTERS = 6  # for a plain word to count as a password
 
+# What stands where a secret would, and is none.
 _PLACEHOLDER = re.compile(
     r"""(?ix)
     \$[{(].* | \$(?-i:[A-Z_][A-Z0-9_]*)\W* | \$\d | %\w+% | \$env:\w+           # a variable
@@ -27,6 +28,7 @@ _CODE = re.compile(
 _KEY_CHARACTERS = re.compile(r"[\w.~+/=%:&$#@!^*-]{8,}", re.ASCII)
 # A letter beside a digit, or a capital that starts no word.
 _CHANGE_OF_CLASS = re.compile(r"[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z](?![a-z]{2})")
+# Part of a variable's name that shows its key or token to be no credential, as in SORT_KEY or EOS_TOKEN.
 _HARMLESS_NAME = re.compile("(?:SORT|CACHE|PRIMARY|FOREIGN|PARTITION|PUBLIC|GPG|[BE]OS|PAD|UNK)_")
 # What follows a flag in a usage line, or in a sentence about it.
 _ABOUT_A_FLAG = re.compile(r"[A-Z_]+\W*|(?:flag|option|argument|to|is|and|or|for|with|if)\W*")
