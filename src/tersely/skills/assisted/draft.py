@@ -50,15 +50,14 @@ class Draft:
     @cached_property
     def files(self) -> dict[str, str]:
         """The text of each file, by its name."""
-        return {name: render(self._texts_with_entry_ids(name)).text for name in self._file_names}
+        return {name: self._render(name).text for name in self._file_names}
 
     @cached_property
     def parsed(self) -> dict[Passage, ParsedPassage]:
         """For each passage, its Markdown blocks and the passages that it stands under."""
         parsed: dict[Passage, ParsedPassage] = {}
         for name in self._file_names:
-            passages = [passage for passage in self.passages if passage.file == name]
-            parsed |= _parse_passages(passages, render(self._texts_with_entry_ids(name)))
+            parsed |= _parse_passages(self._passages_in(name), self._render(name))
         return parsed
 
     @cached_property
@@ -162,10 +161,13 @@ class Draft:
         """Return the passages that cover any of these units."""
         return list(chain.from_iterable(self.covering[unit.number] for unit in units))
 
-    def _texts_with_entry_ids(self, name: str) -> list[str]:
-        """Return the texts of the named file's passages, with their entry ids added."""
-        passages = [passage for passage in self.passages if passage.file == name]
-        return [with_entry_ids(passage.text, self._entry_ids.get(passage, [])) for passage in passages]
+    def _passages_in(self, file: str) -> list[Passage]:
+        return [passage for passage in self.passages if passage.file == file]
+
+    def _render(self, file: str) -> Rendered:
+        """Lay the file's passages out as Markdown, with their entry ids added."""
+        texts = [with_entry_ids(passage.text, self._entry_ids.get(passage, [])) for passage in self._passages_in(file)]
+        return render(texts)
 
 
 def _plain_statements_first(passage: Passage) -> tuple[bool, bool]:

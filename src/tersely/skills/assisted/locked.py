@@ -26,7 +26,7 @@ def _with_one_copy(passages: list[Passage], unit: Unit) -> list[Passage]:
     if copies_in_main and not must_come_first:
         extra_copies = [passage for passage in copies if passage is not copies_in_main[0]]
         return [passage for passage in passages if passage not in extra_copies]
-    covered_units = {unit.number}
+    covered_units = {unit.number}  # the new copy also covers whatever the writer's copies did
     for copy in copies:
         covered_units |= copy.units
     result = [passage for passage in passages if passage not in copies]
@@ -40,11 +40,8 @@ def _is_copy_of(passage: Passage, unit: Unit) -> bool:
 
 def _position_for(passages: list[Passage], unit: Unit) -> int:
     """Return the index at which to insert a unit: after the main file's passage for the nearest earlier unit, or 0."""
-    nearest_unit = 0
-    position = 0
-    for position_after, passage in enumerate(passages, 1):
-        earlier = [number for number in passage.units if number < unit.number]
-        if passage.file == MAIN and earlier and max(earlier) >= nearest_unit:
-            nearest_unit = max(earlier)
-            position = position_after
-    return position
+    position_after: dict[int, int] = {}  # for each earlier unit, the index after the last passage that covers it
+    for index, passage in enumerate(passages):
+        if passage.file == MAIN:
+            position_after |= {number: index + 1 for number in passage.units if number < unit.number}
+    return position_after[max(position_after)] if position_after else 0

@@ -29,12 +29,16 @@ _ROUNDS = 2  # the second is for the merges that were refused
 
 @dataclass(frozen=True, eq=False)
 class Merge:
+    """One wording for one or more blocks, as the writer proposes it."""
+
     blocks: list[Block]  # the text replaces the first of these, and the others are removed
     text: str
 
 
 @dataclass
 class Merges:
+    """What came of the writer's proposals."""
+
     accepted: list[Merge] = field(default_factory=list)
     refused: dict[Merge, str] = field(default_factory=dict)  # with the reason
     conflicts: list[Note] = field(default_factory=list)
@@ -48,18 +52,24 @@ def merge_new(contract: Contract, new: Collection[Block], panel: Panel) -> Merge
     for _ in range(_ROUNDS):
         if not to_merge:
             break
-        already_merged = set(_blocks_of(merges.accepted))
-        similar = _similar_blocks(to_merge, [block for block in older if block not in already_merged])
-        shown = _number_blocks(contract, [*to_merge, *similar, *_blocks_of(merges.refused)])
-        answer = panel.ask_writer(_merge_prompt(contract, shown, to_merge, merges.refused), answers.Merged)
-
-        block_by_number = {number: block for block, number in shown.items()}
-        merges.conflicts += _conflict_notes(answer, block_by_number)
-        proposed = _usable_merges(answer, block_by_number, to_merge)
-        merges.refused = _check_merges(contract, proposed, panel)
-        merges.accepted += [merge for merge in proposed if merge not in merges.refused]
+        merges = _run_round(contract, to_merge, older, merges, panel)
         to_merge = [block for block in _blocks_of(merges.refused) if block in new]
     return merges
+
+
+def _run_round(contract: Contract, new: list[Block], older: list[Block], earlier: Merges, panel: Panel) -> Merges:
+    """Ask for merges of the new blocks once, and check them. Return the `earlier` rounds' results with this one's."""
+    already_merged = set(_blocks_of(earlier.accepted))
+    similar = _similar_blocks(new, [block for block in older if block not in already_merged])
+    shown = _number_blocks(contract, [*new, *similar, *_blocks_of(earlier.refused)])
+    answer = panel.ask_writer(_merge_prompt(contract, shown, new, earlier.refused), answers.Merged)
+
+    block_by_number = {number: block for block, number in shown.items()}
+    conflicts = _conflict_notes(answer, block_by_number)
+    proposed = _usable_merges(answer, block_by_number, new)
+    refused = _check_merges(contract, proposed, panel)
+    accepted = [merge for merge in proposed if merge not in refused]
+    return Merges(earlier.accepted + accepted, refused, earlier.conflicts + conflicts)
 
 
 def _number_blocks(contract: Contract, blocks: list[Block]) -> dict[Block, int]:

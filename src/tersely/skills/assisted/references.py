@@ -17,21 +17,32 @@ from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL
 from tersely.skills.report import Change, Quote, Status
 
-_NUMBER = rf"(?P<number>{SECTION_NUMBER})(?![\w%]|\.\d)"
+_NUMBER = rf"(?P<number>{SECTION_NUMBER})(?![\w%]|\.\d)"  # a whole one, unlike the 4 of 4px, 4% or 4.2
 _SIGN = r"(?:§ ?|\bsection\s)"
-_MENTION = re.compile(rf"{_SIGN}?(?<![\d.])(?<![a-z_]){_NUMBER}", re.I)  # any number, with its sign if any
+_MENTION = re.compile(
+    rf"{_SIGN}?"
+    r"(?<![\d.])(?<![a-z_])"  # not the end of another number or of a name
+    rf"{_NUMBER}",
+    re.I,
+)
 _CLEAR_REFERENCE = re.compile(
     rf"(?:{_SIGN}|\bsee\s(?=\d+\.\d)){_NUMBER}"  # "§4", "section 4" or "see 4.2"
     r"(?!\s(?:of|in)\s(?!this\b))"  # but not "section 4 of the licence"
     r"(?!\s?(?:[-–/]|and|or|to|through)\s?§?\d)",  # nor the start of a range or a list
     re.I,
 )
-# Also "sections 4 and 5", "sec. 4", and "(4.2)", which may just as well be a value.
-_POSSIBLE_REFERENCE = re.compile(rf"(?:§ ?|\b(?:sections?|sec\.|chapter)\s|(?:\(|\bsee\s)(?=\d+\.\d)){_NUMBER}", re.I)
-# A link, a document's file name, or a name just before the reference, as in "RFC 9110 §4" or "the Handbook, section 4".
+_POSSIBLE_REFERENCE = re.compile(
+    r"(?:§ ?|\b(?:sections?|sec\.|chapter)\s"  # "§4", "sections 4 and 5" or "sec. 4"
+    r"|(?:\(|\bsee\s)(?=\d+\.\d))"  # "see 4.2", or "(4.2)", which may just as well be a value
+    rf"{_NUMBER}",
+    re.I,
+)
+# A sign that a sentence refers to a section of another document.
 _OTHER_DOCUMENT = re.compile(
-    r"\]\(|://|\.(?:mdx?|rst|txt|pdf|html|adoc|docx?)\b"
-    r"|(?:\b[A-Z]{2,}|\s[A-Z]\w+|\d|`|'s),?\s\(?(?:§|[Ss]ection\s)"
+    r"\]\(|://"  # a link or an address
+    r"|\.(?:mdx?|rst|txt|pdf|html|adoc|docx?)\b"  # a document's file name
+    r"|(?:\b[A-Z]{2,}|\s[A-Z]\w+|\d|`|'s)"  # the end of a name, such as "RFC 9110" or "the Handbook",
+    r",?\s\(?(?:§|[Ss]ection\s)"  # just before the reference
 )
 _PROSE = (Kind.TEXT, Kind.ROW, Kind.DIVIDER)
 

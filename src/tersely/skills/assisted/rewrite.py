@@ -33,6 +33,8 @@ _REFERENCE_NAME = re.compile(rf"{REFERENCES}/[a-z0-9][a-z0-9-]{{0,60}}\.md")
 
 @dataclass(frozen=True)
 class Rewrite:
+    """The finished result: the main file's text, the other files, and what the user should read about them."""
+
     text: str
     moved: list[Moved]
     review: list[Change]
@@ -73,7 +75,7 @@ def write_checked_draft(text: str, panel: Panel, options: Options) -> CheckedDra
     draft = _inline_unlinked_files(draft, options)
 
     doubts = {fault.unit: fault.note for fault in faults if fault.kind is FaultKind.UNSURE}
-    return CheckedDraft(draft, doubts, conflict_notes(contract, answer.conflicts))
+    return CheckedDraft(draft, doubts, _conflict_notes(contract, answer.conflicts))
 
 
 def finish_rewrite(checked: CheckedDraft, sections: NumberedSections, options: Options) -> Rewrite:
@@ -119,7 +121,7 @@ def _moved_files(draft: Draft, options: Options) -> list[Moved]:
     return moved
 
 
-def conflict_notes(contract: Contract, conflicts: list[answers.Conflict]) -> list[Note]:
+def _conflict_notes(contract: Contract, conflicts: list[answers.Conflict]) -> list[Note]:
     """Turn each conflict that the writer reports into a note that quotes its first and last unit."""
     notes = []
     for conflict in conflicts:

@@ -30,7 +30,7 @@ _ARGUMENT = re.compile(
     r"(?:\d(?![\d.,]\d|\d)|[a-z_]{2,}\b)"  # $0 or $name, but no price such as $1.50
     r"(?![^$\n]{0,80}\S\$(?!\w))"  # and no formula, which a second $ would close
 )
-_ARGUMENT_IN_CODE = re.compile(r"\$\d")
+_ARGUMENT_IN_CODE = re.compile(r"\$\d")  # in code, $name is the shell's own
 _IMPORT = re.compile(r"(?<!\S)@(?:~/|\.{0,2}/)?[\w-]+(?:[./][\w-]+)+")  # @docs/style.md
 _TIED_TO_FILE = re.compile(r"\]\[|\[\^|\b(?:src|href)=")  # reference links, footnotes and links in HTML
 
@@ -39,6 +39,7 @@ _COMMAND_LINE = re.compile(
     r"(?:--?[a-z]\S*|[\w.~-]*/\S+)"  # a flag or a path
     r"(?: \S+)*"
 )
+# A sign that a line is a sentence, and no command.
 _PROSE_WORD = re.compile(
     r"[`,]|\b(?:the|a|an|is|are|to|of|and|or|for|with|in|when|not)\b"
     r"(?![-/=.])(?<!-\w)"  # but not as part of a path or a flag
@@ -65,6 +66,7 @@ class Text:
 
     @cached_property
     def squeezed(self) -> str:
+        """The text on one line, with single spaces."""
         return _searchable(self.text)
 
     @cached_property

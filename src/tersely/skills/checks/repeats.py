@@ -49,22 +49,30 @@ def find_repeats(document: Document, among: Container[Block] | None = None) -> d
     If `among` is given, only the blocks in it may be removed.
     """
     repeats: dict[Block, Block] = {}
-    first_seen: dict[tuple[_Context, str], Block] = {}
+    originals = _earlier_copies(document)
     next_block = dict(pairwise(document.blocks))
     last_kept: Block | None = None
-    for block, context in _blocks_with_context(document):
-        if is_removable_alone(block):
-            key = (context, plain(block.text))
-            original = first_seen.get(key)
-            if original is None:
-                first_seen[key] = block
-            elif among is None or block in among:
-                follows_original = last_kept is original
-                if _is_redundant(block, follows_original=follows_original, following=next_block.get(block)):
-                    repeats[block] = original
-        if block not in repeats:
+    for block in document.blocks:
+        original = originals.get(block)
+        may_go = among is None or block in among
+        following = next_block.get(block)
+        if original and may_go and _is_redundant(block, follows_original=last_kept is original, following=following):
+            repeats[block] = original
+        else:
             last_kept = block
     return _with_emptied_headings(document, repeats)
+
+
+def _earlier_copies(document: Document) -> dict[Block, Block]:
+    """Map each removable block that repeats an earlier one, in the same context, to the first of those."""
+    first_seen: dict[tuple[_Context, str], Block] = {}
+    originals = {}
+    for block, context in _blocks_with_context(document):
+        if is_removable_alone(block):
+            first = first_seen.setdefault((context, plain(block.text)), block)
+            if first is not block:
+                originals[block] = first
+    return originals
 
 
 def is_standing_rule(block: Block) -> bool:

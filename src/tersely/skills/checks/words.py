@@ -35,11 +35,11 @@ _SYNONYMS = {
     "": r"make sure|be sure|ensure|in order to|remember to|ha(?:ve|s) to|needs? to"
     r"|feel free|try to|(?:if|where) possible",
 }
-# Each entry of _SYNONYMS, as whole words, in a named group: g0, g1 and so on.
+_WORD_BY_GROUP = {f"as_{word}": word for word in _SYNONYMS}
+# Any phrase of _SYNONYMS, as whole words. The name of the group that matches tells which word replaces it.
 _PHRASES = re.compile(
-    "|".join(rf"(?<![a-z0-9_])(?P<g{n}>{phrases})(?![a-z0-9_])" for n, phrases in enumerate(_SYNONYMS.values()))
+    "|".join(rf"(?<![a-z0-9_])(?P<{group}>{_SYNONYMS[word]})(?![a-z0-9_])" for group, word in _WORD_BY_GROUP.items())
 )
-_WORD_BY_GROUP = {f"g{n}": word for n, word in enumerate(_SYNONYMS)}
 _NUMBER_WORDS = _word_list("zero one two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 _PUNCTUATION = r"!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f\uff00-\uff20"  # ASCII, general, CJK and full-width

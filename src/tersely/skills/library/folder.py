@@ -27,6 +27,8 @@ from tersely.support.workers import Workers
 
 @dataclass(frozen=True)
 class File:
+    """One file of a skill, before and after."""
+
     path: Path
     always_loaded: bool
     source: str
@@ -34,9 +36,8 @@ class File:
 
     def writes(self) -> list[FileWrite]:
         """Return the writes for this file: first the new files that were split off it, then its own new text."""
-        created = [
-            FileWrite(self.path.parent / moved.name, None, moved.text, source=self.path) for moved in self.zipped.moved
-        ]
+        folder = self.path.parent
+        created = [FileWrite(folder / moved.name, None, moved.text, source=self.path) for moved in self.zipped.moved]
         return [*created, FileWrite(self.path, self.source, self.zipped.text)]
 
 
@@ -48,6 +49,8 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Folder:
+    """The result of compressing a folder, or one file by itself."""
+
     root: Path
     files: list[File]
     notes: list[Note]  # repeats and conflicts between a skill's files

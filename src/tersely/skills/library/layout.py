@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections import defaultdict
@@ -72,9 +71,10 @@ class Library:
 
     def read(self, path: Path) -> str | None:
         """Return the text of any file, in the library or not; None if it can't be read."""
-        with contextlib.suppress(SkillError, OSError, ValueError):
+        try:
             return self.texts.get(path) or read_skill(path)
-        return None
+        except (SkillError, OSError, ValueError):
+            return None
 
     def readable_files(self, skill: Skill) -> list[Path]:
         return [path for path in skill.files if path in self.texts]
@@ -196,12 +196,11 @@ class _SkillFinder:
 
     def _is_instruction_file(self, path: Path) -> bool:
         """Return whether the file is Markdown for the agent to follow: no entry, template, README or generated file."""
-        if path not in self.library.texts and path not in self.library.unreadable:
+        is_markdown = path in self.library.texts or path in self.library.unreadable
+        if not is_markdown or is_entry(path) or self._is_template_or_example(path):
             return False
-        is_generated = GENERATED.search(self.library.texts.get(path, "")[:_NOTICE_CHARS])
-        return not (
-            is_entry(path) or self._is_template_or_example(path) or _FOR_PEOPLE.match(path.name) or is_generated
-        )
+        opening = self.library.texts.get(path, "")[:_NOTICE_CHARS]
+        return not _FOR_PEOPLE.match(path.name) and not GENERATED.search(opening)
 
     def _is_template_or_example(self, path: Path) -> bool:
         """Return whether the file is a template or example within a skill."""

@@ -20,9 +20,9 @@ _PATH = re.compile(
 _COPIED = re.compile(
     r"(?i)\b(?:verbatim|word for word|as[ -]is|unchanged|unmodified|exact(?:ly)?|cop(?:y|ie[sd])|paste[sd]?|"
     r"fill (?:in|out)|(?<![/-])templates?(?![/-])|boilerplate|"  # "template" as a word, not within a path
-    r"(?:text|contents?|wording) (?:of|in|from)|(?:format|layout|shape) of|"
-    r"(?:compare|diff|match)\b.{0,60}\b(?:with|against)|"
-    r"lines? \d+)\b|#L\d"
+    r"(?:text|contents?|wording) (?:of|in|from)|(?:format|layout|shape) of|"  # "the wording in", "the format of"
+    r"(?:compare|diff|match)\b.{0,60}\b(?:with|against)|"  # "compare your answer with"
+    r"lines? \d+)\b|#L\d"  # "line 12", or a link to one
     r"|`[\w./-]+ [^`]{0,200}\.md\b"  # the argument of a command
     r"|原样|原樣|复制|複製|模板|そのまま|テンプレート|그대로|템플릿"  # "as it is", "copy" and "template"
     # An order to pass it on, at the start of a clause.

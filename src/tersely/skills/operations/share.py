@@ -13,7 +13,7 @@ from tersely.skills.report import Change, Quote, Status
 
 
 @dataclass(frozen=True)
-class Shared:
+class Deduplicated:
     """A text after its repeats were removed."""
 
     text: str
@@ -31,12 +31,12 @@ class Shared:
         return changes
 
 
-def remove_repeats(document: Document, among: Container[Block] | None = None) -> Shared:
+def remove_repeats(document: Document, among: Container[Block] | None = None) -> Deduplicated:
     """Remove repeated blocks, and give their entry ids to the copy that stays.
 
     If `among` is given, only those blocks may be removed.
     """
-    unchanged = Shared(document.text, repeats={})
+    unchanged = Deduplicated(document.text, repeats={})
     repeats = find_repeats(document, among)
     if not repeats:
         return unchanged
@@ -47,7 +47,7 @@ def remove_repeats(document: Document, among: Container[Block] | None = None) ->
     # Removing a block can change how its neighbours are parsed. If it did, change nothing.
     expected = [_meaning_key(block) for block in document.blocks if block not in repeats]
     actual = [_meaning_key(block) for block in scan(text).blocks]
-    return Shared(text, repeats) if actual == expected else unchanged
+    return Deduplicated(text, repeats) if actual == expected else unchanged
 
 
 def _merged_entry_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:

@@ -28,6 +28,12 @@ class Item(Enum):
 
 @dataclass(eq=False)
 class Block:
+    """One paragraph, list item, heading, table row or code block.
+
+    A block stands under its `scope` and its `parent`, which may limit what it means. A paragraph that is the parent of
+    the list, table or code after it, as `Never:` or `On Windows, run:` is, is called a lead-in.
+    """
+
     kind: Kind
     start: int  # its source lines are lines[start:end]
     end: int
@@ -46,6 +52,7 @@ class Block:
 
     @property
     def line(self) -> int:
+        """The number of its first line, counting from 1."""
         return self.start + 1
 
     @property
@@ -64,16 +71,19 @@ class Block:
 
 @dataclass
 class Document:
+    """A text, as its lines and as its blocks."""
+
     text: str
     lines: list[str]
     blocks: list[Block] = field(default_factory=list)  # in order; only blank lines lie between them
 
     def source(self, block: Block) -> str:
+        """Return the block's lines as they are written, with any list marker, entry ids or fences."""
         return "\n".join(self.lines[block.start : block.end])
 
     def under(self, block: Block) -> list[Block]:
         """Return all blocks that stand under this heading, tag, lead-in or list item, at any depth."""
-        next_position = bisect_right(self.blocks, block.start, key=lambda other: other.start)
+        next_position = bisect_right(self.blocks, block.start, key=lambda other: other.start)  # of the block after it
         descendants = []
         for position in range(next_position, len(self.blocks)):
             other = self.blocks[position]

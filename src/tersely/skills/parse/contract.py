@@ -37,6 +37,8 @@ class Unit:
 
 
 class Contract:
+    """The units of one text. `contract[n]` is the unit with the number n, counting from 1."""
+
     def __init__(self, text: str, locked: Collection[str] = ()) -> None:
         """Scan the text and number its units. `locked` holds the texts of blocks that may only be copied."""
         self.document: Document = scan(text)

@@ -15,11 +15,15 @@ from tersely.skills.parse.pins import mark_pins
 
 __all__ = ["Block", "Document", "Item", "Kind", "scan"]
 
-# From a first line of --- or +++ to the next line of the same, or of three dots.
-_FRONT_MATTER = re.compile(r"\s*?(---|\+\+\+)[ \t]*\n(?:.*?\n)??(?:\1|\.\.\.)[ \t]*(?=\n|\Z)", re.S)
+_FRONT_MATTER = re.compile(
+    r"\s*?(?P<fence>---|\+\+\+)[ \t]*\n"  # a first line of --- or +++
+    r"(?:.*?\n)??"  # as few lines as possible
+    r"(?:(?P=fence)|\.\.\.)[ \t]*(?=\n|\Z)",  # a line of the same, or of three dots
+    re.S,
+)
 _CLOSING_TAG_LINE = re.compile(r"(?m)^[^\S\n]*</([\w:.-]+)[^\S\n]*>[^\S\n]*$")  # </steps>
 _IDS = re.compile(rf"(?:{ENTRY_ID}(?: +|$))+")  # [shr-00140] [api-00007]
-_DEEPEST_SCOPE = 30
+_DEEPEST_SCOPE = 30  # open headings and tags; a tag within more opens no section
 
 
 def scan(text: str) -> Document:
@@ -53,7 +57,7 @@ class _Scanner:
         self.pending_item: Item | None = None  # an item has opened and has no block yet
         self.table_header: Block | None = None
         self.quote_depth = 0
-        self.closing_tags_ahead = Counter(_CLOSING_TAG_LINE.findall(document.text))
+        self.closing_tags_ahead = Counter(_CLOSING_TAG_LINE.findall(document.text))  # how many of each name
 
     def track_nesting(self, token: Token) -> None:
         """Note a list item, quotation or table that the token opens or closes."""
@@ -81,16 +85,14 @@ class _Scanner:
             case "tr_open":
                 self._add_row(start)
             case "fence" | "code_block":
-                self.add(
-                    Block(
-                        Kind.CODE, start, end, token.content, parent=self._current_parent(), language=token.info.strip()
-                    )
-                )
+                language = token.info.strip()
+                self.add(Block(Kind.CODE, start, end, token.content, parent=self._current_parent(), language=language))
             case "hr":
                 self.add(Block(Kind.BREAK, start, end))
                 self.lead_in = None
             case "raw":
-                self.add(Block(Kind.RAW, start, end, "\n".join(self.document.lines[start:end]).strip()))
+                source = "\n".join(self.document.lines[start:end])
+                self.add(Block(Kind.RAW, start, end, source.strip()))
             case "tag":
                 self._add_tag(Block(Kind.TAG, start, end, token.content.strip()))
 
@@ -122,8 +124,8 @@ class _Scanner:
 
     def _add_heading(self, heading: Block) -> None:
         """Close the sections of the heading's level and deeper, and open its own."""
-        self.add_skipped_lines(heading.start)
-        while self.scope and self.scope[-1].level >= heading.level:
+        self.add_skipped_lines(heading.start)  # first, since they belong to the sections that close here
+        while self.scope and self.scope[-1].level >= heading.level:  # a tag has level 0, so no heading closes it
             self.scope.pop()
         self.add(heading)
         self.scope.append(heading)
@@ -189,9 +191,7 @@ class _Scanner:
     def _add_text(self, block: Block) -> None:
         """Give a text block its parent, and add it. A paragraph outside lists becomes the lead-in for what follows."""
         is_plain_paragraph = not self.open_items and not block.ids
-        # A plain paragraph has a parent only if it completes one such as "Reply with:".
-        completes_lead_in = self._follows_colon() and not ends_in_colon(block.text)
-        if completes_lead_in or not is_plain_paragraph:
+        if not is_plain_paragraph or self._completes_lead_in(block):
             block.parent = self._current_parent()
         if self.pending_item:  # this is the first block of a list item
             block.item = self.pending_item
@@ -201,7 +201,8 @@ class _Scanner:
             self.lead_in = block
         self.add(block)
 
-    def _follows_colon(self) -> bool:
-        """Return whether the latest block is a lead-in that ends in a colon."""
-        lead_in = self.lead_in
-        return lead_in is not None and lead_in is self.document.blocks[-1] and ends_in_colon(lead_in.text)
+    def _completes_lead_in(self, paragraph: Block) -> bool:
+        """Return whether the paragraph directly follows one such as "Reply with:", and announces nothing itself."""
+        if self.lead_in is None or self.lead_in is not self.document.blocks[-1]:
+            return False
+        return ends_in_colon(self.lead_in.text) and not ends_in_colon(paragraph.text)

@@ -31,6 +31,7 @@ class Update:
     """One update, in memory. Afterwards `sidecar` describes the new text."""
 
     def __init__(self, source: str, folder: Path, request: Request) -> None:
+        """Prepare to update the text `source`. `folder` holds its sidecar, if it has one."""
         self.source = source
         self.request = request
         self.skill = scan(normalise(source))
@@ -51,7 +52,7 @@ class Update:
         added = {*placed.added, *added_by_hand}
         new_rules = [block for block in content_blocks(placed.document.blocks) if block in added]
 
-        result = self._integrate(placed.document, new_rules, added)
+        result = self._compress(placed.document, new_rules, added)
         text = self._text_to_write(result.text)
         self.sidecar = self.sidecar.updated_for(scan(result.text))
 
@@ -89,7 +90,7 @@ class Update:
     def _place_patch(self) -> Placed:
         """Put the patch into the skill, unless it was applied before. Report the rules that were there already."""
         patch = scan(self.request.patch)
-        digest = hashlib.sha256(patch.text.strip().encode()).hexdigest()[:16]
+        digest = _digest_of(patch)
         was_applied = digest in self.sidecar.applied
         if was_applied or not patch.blocks:
             unchanged = {block: block for block in self.skill.blocks}
@@ -97,13 +98,17 @@ class Update:
         else:
             placed = insert_patch(self.skill, patch)
             self.sidecar.applied = [*self.sidecar.applied, digest][-_REMEMBERED_PATCHES:]
-        for block in content_blocks(placed.already_there):
+        self._report_absorbed(placed.already_there)
+        return placed
+
+    def _report_absorbed(self, blocks: list[Block]) -> None:
+        """Report the rules of the patch that the skill had already, and count what adding them would have cost."""
+        for block in content_blocks(blocks):
             if not block.has_children:  # a lead-in is no rule
                 self.report.units.append(Outcome.of(Action.ABSORB, block))
                 self.report.before += count(block.text + "\n")
-        return placed
 
-    def _integrate(self, document: Document, new: list[Block], added: set[Block]) -> integrate.Integrated:
+    def _compress(self, document: Document, new: list[Block], added: set[Block]) -> integrate.Integrated:
         """Compress the whole skill if that is due, or else merge its new rules with similar ones.
 
         `new` holds the added rules, and `added` also their headings. If the model fails, only exact repeats are
@@ -151,6 +156,11 @@ class Update:
         text = with_line_endings_of(self.source, text)
         check_text(text, "the updated skill")
         return text
+
+
+def _digest_of(patch: Document) -> str:
+    """Return the short hash by which the sidecar remembers a patch."""
+    return hashlib.sha256(patch.text.strip().encode()).hexdigest()[:16]
 
 
 def _outcomes_of_rewording(reworded: list[Block], requested_changes: list[Outcome]) -> list[Outcome]:

@@ -20,6 +20,8 @@ _FENCE = re.compile(r"(?P<indent>\s*)(?P<marks>`{3,}|~{3,})")
 
 @dataclass(frozen=True)
 class Placed:
+    """A skill with a patch in it, before anything is compressed."""
+
     document: Document
     added: list[Block]  # of `document`
     kept: dict[Block, Block]  # each block of the skill, and the same one in `document`
@@ -32,23 +34,28 @@ def insert_patch(skill: Document, patch: Document) -> Placed:
 
     Raises SkillError if that would change the text or the headings of any of the skill's own blocks.
     """
-    first = patch.blocks[0]
-    if first.kind is Kind.FRONT_MATTER and skill.blocks:
-        is_same_front_matter = plain(skill.blocks[0].text) == plain(first.text)
-        if not is_same_front_matter:
-            raise SkillError("the patch has front matter; edit the skill's own in the file")
+    _refuse_new_front_matter(skill, patch)
     _refuse_open_comment(patch)
     _refuse_open_comment(skill)
     patch = _with_fence_closed(patch)
     _detach_from_bare_rows(patch)
+
     placer = Placer(_with_fence_closed(skill), patch)
     placer.place_patch()
     patched = placer.insertions.apply()
+
     document = scan(patched.text)
     kept = _locate_old_blocks(skill, patched, document)
     old_blocks = set(kept.values())
     added = [block for block in document.blocks if block not in old_blocks]
     return Placed(document, added, kept, placer.already_there, clash_notes(placer.clashes, kept, added))
+
+
+def _refuse_new_front_matter(skill: Document, patch: Document) -> None:
+    """Raise SkillError if the patch has front matter that is not the skill's own. A blank skill may get some."""
+    first = patch.blocks[0]
+    if first.kind is Kind.FRONT_MATTER and skill.blocks and plain(first.text) != plain(skill.blocks[0].text):
+        raise SkillError("the patch has front matter; edit the skill's own in the file")
 
 
 def _refuse_open_comment(document: Document) -> None:

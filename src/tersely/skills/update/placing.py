@@ -15,7 +15,7 @@ from tersely.skills.update.sections import Outline
 from tersely.skills.update.shapes import Shape, children_of, comparable_text, end_line, shape_of, step_number
 
 _CITES_STEP = re.compile(r"(?i)\bsteps? \d|第.{1,3}步")  # "see step 3", which new numbers would make wrong
-_CHECKBOX = re.compile(r"\[[ xX]\] ")
+_CHECKBOX = re.compile(r"\[[ xX]\] ")  # [ ] or [x]
 _DEEPEST_HEADING = 6
 
 
@@ -60,24 +60,28 @@ class Placer:
             else:
                 self._add_section(new, old_section)
 
-    def _add_section(self, opener: Block, within: Block | None) -> None:
-        """Add the patch's section that starts at `opener` as a subsection of the skill's section `within`."""
-        outline = self.skill_outline
-        parent = within
+    def _add_section(self, opener: Block, parent: Block | None) -> None:
+        """Add the patch's section that the heading or tag `opener` starts, as a subsection of the skill's `parent`.
+
+        With no parent it goes under the skill's title, unless it is a title itself.
+        """
         if parent is None and opener.level != 1:
-            parent = outline.title
-
-        extra_levels = 0
-        if parent and opener.kind is Kind.HEADING:  # a heading must be deeper than its parent
-            extra_levels = max(0, parent.level + 1 - opener.level)
+            parent = self.skill_outline.title
+        extra_levels = _levels_to_go_under(parent, opener)
         lines = _lines_with_deeper_headings(self.patch, opener, extra_levels)
-
-        # It goes last, unless it would become part of the last subsection there. Then it goes before the first.
-        siblings = outline.subsections[parent]
-        falls_under_last = bool(siblings) and _would_fall_under(siblings[-1], opener.level + extra_levels)
-        line = outline.body_end(parent) if falls_under_last else outline.end(parent)
+        line = self._line_for_subsection(parent, opener.level + extra_levels)
         depth = len(parent.scope) + 1 if parent else 0
         self.insertions.add_section(lines, line, depth)
+
+    def _line_for_subsection(self, parent: Block | None, level: int) -> int:
+        """Return the line of the skill before which a new subsection with this heading level goes.
+
+        It goes last, unless it would become part of the last subsection there. Then it goes before the first.
+        """
+        subsections = self.skill_outline.subsections[parent]
+        if subsections and _would_fall_under(subsections[-1], level):
+            return self.skill_outline.body_end(parent)
+        return self.skill_outline.end(parent)
 
     def _merge_body(self, new: list[Block], section: Block | None) -> None:
         """Merge the blocks `new` with the text of one of the skill's sections."""
@@ -93,7 +97,14 @@ class Placer:
         repeats_all_in_order = len(old.blocks) > 1 and list(existing.values()) == old.blocks
         if repeats_all_in_order and self._can_renumber(new, old.blocks):
             self._merge_in_patch_order(new, existing, old)
-            return
+        else:
+            self._merge_by_appending(new, existing, old)
+
+    def _merge_by_appending(self, new: list[Block], existing: dict[Block, Block], old: _Siblings) -> None:
+        """Add the new blocks after the old ones, leaving out the repeats that can't be meant a second time.
+
+        `existing` maps each repeated block of the patch to the skill's copy.
+        """
         has_new_blocks = len(existing) < len(new)
         if has_new_blocks or _has_steps(new):
             # An action among new ones may be meant twice, and steps in another order are other steps.
@@ -215,6 +226,13 @@ class Placer:
         if has_step_clash or would_fall_under_condition:
             self.insertions.add_break(line)
         self.insertions.add_standalone(group, line)
+
+
+def _levels_to_go_under(parent: Block | None, opener: Block) -> int:
+    """Return how many levels deeper a heading must be to stand under `parent`. A tag needs none."""
+    if parent is None or opener.kind is not Kind.HEADING:
+        return 0
+    return max(0, parent.level + 1 - opener.level)
 
 
 def _lines_with_deeper_headings(patch: Document, opener: Block, levels: int) -> list[str]:

@@ -12,9 +12,11 @@ from tersely.support.errors import SkillError
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of `update_skill` that say what to do, once they are checked."""
+
     patch: str
     changes: Mapping[str, str | None]  # each rule to replace, with its new text or None
-    panel: Panel | None
+    panel: Panel | None  # the models that write and audit, if any
     repack: bool
 
 

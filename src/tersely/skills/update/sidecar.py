@@ -108,10 +108,9 @@ def _blocks_found_in(skill: Document, old_text: str) -> list[str]:
     unmatched = _without_spaces(old_text)
     found = []
     for block in content_blocks(skill.blocks):
-        if _without_spaces(block.text) in unmatched:
-            unmatched = unmatched.replace(
-                _without_spaces(block.text), " ", 1
-            )  # no later block can match across a space
+        text = _without_spaces(block.text)
+        if text in unmatched:
+            unmatched = unmatched.replace(text, " ", 1)  # no later block can match across a space
             found.append(block.text)
     return found
 
