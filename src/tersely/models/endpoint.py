@@ -19,8 +19,8 @@ _NAME_AT_URL = re.compile(r"(?P<name>.*?)@(?P<url>\w+://.*|localhost.*|[\w.-]+:\
 _KEY = re.compile("[!-~]*")  # printable ASCII without spaces
 _ABOUT_SCHEMA = re.compile("(?i)format|schema|grammar")  # in the error of a server that takes no `response_format`
 _AZURE_VERSION = "api-version"
-_NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
-_GEMINI_DELAY = re.compile(rf'"retryDelay"\s*:\s*"{_NUMBER}s"')
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?)"  # 2 or 0.5
+_GEMINI_DELAY = re.compile(rf'"retryDelay"\s*:\s*"{_NUMBER}s"')  # in the body of Gemini's 429
 
 
 class Endpoint:

@@ -21,8 +21,8 @@ T = TypeVar("T", bound="BaseModel")
 
 MAX_PROMPT_CHARS = 2_000_000
 _PAUSES = (0.5, 2.0)  # before each new try of a busy model
-_LONGEST_PAUSE = 60
-_CAUSE_CHARS = 600
+_LONGEST_PAUSE = 60  # seconds
+_CAUSE_CHARS = 600  # of a failure's cause, in its error
 _SMALLEST_CONTEXT = 2048
 _CONTEXT_SIZES = [_SMALLEST_CONTEXT * 2**doublings for doublings in range(10)]
 _CONTEXT_SLACK = 5  # tokens that a server keeps back or adds when it cuts
@@ -43,7 +43,10 @@ class Usage:
 
 
 class Model:
+    """Asks a transport for answers that fit a schema, with the prompt's secrets masked."""
+
     def __init__(self, transport: Transport, cache: Cache | None = None, *, attempts: int = 2) -> None:
+        """`attempts` is how often to ask for one answer, while the replies don't fit its schema."""
         self.usage = Usage()
         self._transport = transport
         self._cache = cache
@@ -74,9 +77,8 @@ class Model:
                 answer = parse_answer(reply.text, schema)
             except ValueError as error:
                 problem = mask(str(error))
-                request = Request(
-                    f"{original.prompt}\n\nAn earlier reply to this was rejected: {problem}", original.schema
-                )
+                prompt = f"{original.prompt}\n\nAn earlier reply to this was rejected: {problem}"
+                request = Request(prompt, original.schema)
             else:
                 if self._cache:
                     self._cache.put(key, reply.text)

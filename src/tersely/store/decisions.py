@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tersely.store.database import Database
+from tersely.store.events import DAY
 from tersely.store.originals import MAX_DAYS
 from tersely.store.packing import pack_json, unpack_json
 
@@ -56,5 +57,5 @@ class Decisions:
         """
         self._db.execute(
             "DELETE FROM decisions WHERE output IS NULL AND time < ? AND session NOT IN (SELECT key FROM sessions)",
-            (now - MAX_DAYS * 86400,),
+            (now - MAX_DAYS * DAY,),
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tersely.store.database import Database
+from tersely.store.events import DAY
 from tersely.store.packing import DAMAGED, pack, unpack
 from tersely.support.errors import RecallError, StoreError
 
@@ -16,8 +17,9 @@ MAX_DAYS = 30
 MAX_BYTES = 512 * 2**20
 _OUTPUTS_A_SWEEP = 1000
 _BYTES_A_SWEEP = 8 * 2**20
+_HOUR = 3600
 # A session is in use until it closes, or until a week passes with no sign of it. Its ids outlive it by an hour.
-_IN_USE = "SELECT key FROM sessions WHERE seen > ? - CASE WHEN open THEN 7 * 86400 ELSE 3600 END"
+_IN_USE = f"SELECT key FROM sessions WHERE seen > ? - CASE WHEN open THEN {7 * DAY} ELSE {_HOUR} END"
 _OUTPUTS = "SELECT id, time, project, session, program, command, exit_code FROM outputs"
 
 
@@ -146,7 +148,7 @@ class Originals:
         """
         total_bytes = self._db.execute("SELECT total(bytes) FROM outputs")[0][0]
         excess_bytes = total_bytes - MAX_BYTES
-        age_limit = now - MAX_DAYS * 86400
+        age_limit = now - MAX_DAYS * DAY
         is_over_size = excess_bytes > 0  # then outputs of any age may go
         query = f"""SELECT id, time, bytes FROM outputs WHERE session NOT IN ({_IN_USE}) AND (time < ? OR ?)
             ORDER BY id LIMIT ?"""

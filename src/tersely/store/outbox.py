@@ -8,9 +8,9 @@ import time
 from typing import Any, NamedTuple
 
 from tersely.store.database import Database
+from tersely.store.events import DAY
 
 KEPT_DAYS = 30
-_DAY = 86400
 PAUSE_SECONDS = 15  # between one machine's background syncs
 _SECONDS_AFTER_FAILURE = 60  # after a failure, before a caller waits for the server again
 
@@ -48,7 +48,7 @@ class Outbox:
         return int(self._db.execute("SELECT count(*) FROM outbox")[0][0])
 
     def expire(self, now: float) -> None:
-        self._db.execute("DELETE FROM outbox WHERE time < ?", (now - KEPT_DAYS * _DAY,))
+        self._db.execute("DELETE FROM outbox WHERE time < ?", (now - KEPT_DAYS * DAY,))
 
     def record_sync(self, fault: str, *, retry: bool = True) -> None:
         """Record that a sync just ended. `fault` is its error message, or empty if it succeeded.

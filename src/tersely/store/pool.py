@@ -24,6 +24,8 @@ class Connection(Protocol):
 
 @dataclass(frozen=True)
 class RuleRow:
+    """One rule of the pool. The fields are the table's columns."""
+
     name: str
     rule: str  # the definition, as JSON
     program: str  # empty for a rule of several programs
@@ -38,6 +40,8 @@ class RuleRow:
 
 @dataclass(frozen=True)
 class OutcomeRow:
+    """How one rule has fared in one session."""
+
     name: str
     rule: str
     confidence: float
@@ -104,17 +108,18 @@ class RuleRows:
         That is up to `count` for each program, and up to `count` more of the rules that list several programs. There is
         one query for each program, since each then reads only the head of the index.
         """
-        best_first = f"AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?"  # replacements first
         rows = []
         for program in programs:
-            rows += self._select(f"WHERE program = ? {best_first}", (program, count))
+            rows += self._best_where("program = ?", [program], count)
         # A test for a substring that works in both SQLite and PostgreSQL.
         lists_program = "replace(programs, ?, '') != programs"
         lists_any_program = " OR ".join([lists_program] * len(programs))
         between_spaces = [f" {program} " for program in programs]
-        return rows + self._select(
-            f"WHERE program = '' AND ({lists_any_program}) {best_first}", (*between_spaces, count)
-        )
+        return rows + self._best_where(f"program = '' AND ({lists_any_program})", between_spaces, count)
+
+    def _best_where(self, condition: str, values: Sequence[object], count: int) -> list[RuleRow]:
+        """Return up to `count` learned rules in use that meet an SQL condition: replacements first, then by rank."""
+        return self._select(f"WHERE {condition} AND {_LEARNED} ORDER BY parent = '', {_RANK} LIMIT ?", (*values, count))
 
     def put(self, rows: Iterable[RuleRow]) -> None:
         """Add the rows, or overwrite them."""
@@ -179,6 +184,8 @@ class OutcomeRows:
 
 
 class BackOffRows:
+    """The table of back-offs."""
+
     _SELECT = f"SELECT {', '.join(_columns(BackOff))} FROM back_offs"
 
     def __init__(self, db: Connection) -> None:

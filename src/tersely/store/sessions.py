@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tersely.store.database import Database
+from tersely.store.events import DAY
 from tersely.store.packing import pack_json, unpack_json
 
-IDLE_SECONDS = 1800
-_DAY = 86400
 _KEPT_DAYS = 30
 
 
@@ -66,8 +65,8 @@ class Sessions:
 
         A closed session with no state, such as each `tersely run` leaves, is deleted after a day.
         """
-        a_day_ago = now - _DAY
-        a_month_ago = now - _KEPT_DAYS * _DAY
+        a_day_ago = now - DAY
+        a_month_ago = now - _KEPT_DAYS * DAY
         recent_sessions = "SELECT key FROM sessions WHERE seen > ?"
         self._db.execute(f"DELETE FROM entries WHERE session NOT IN ({recent_sessions})", (a_day_ago,))
         self._db.execute(

@@ -65,13 +65,11 @@ _ROUGH = _Sample(slices=6, chars=150)
 _BYTE_CLASSES = _byte_class_table()
 # The vocabulary splits text where the class of character changes, so each run of classes has a typical price in tokens.
 # The classes: a is a letter, 0 a digit, . punctuation, n a line end, u a non-ASCII character, x a control code.
-_PRICES = (
-    *((b" a", 1.0), (b"na", 1.0), (b"0a", 1.0), (b".a", 0.5), (b"aaaaaaaa", 0.7)),
-    *((b" 0", 2.0), (b"n0", 1.0), (b"a0", 1.0), (b".0", 1.0), (b"0000", 1.0)),
-    *((b" .", 1.2), (b"n.", 1.0), (b"a.", 0.9), (b"0.", 1.0)),
-    *((b"an", 1.0), (b"0n", 1.0), (b" n", 1.0), (b"  a", 1.0), (b"  .", 1.0), (b"  0", 1.0)),
-    *((b"u", 0.5), (b"x", 1.0)),
-)
+_WORD_PRICES = {b" a": 1.0, b"na": 1.0, b"0a": 1.0, b".a": 0.5, b"aaaaaaaa": 0.7}  # where one starts, or is long
+_NUMBER_PRICES = {b" 0": 2.0, b"n0": 1.0, b"a0": 1.0, b".0": 1.0, b"0000": 1.0}  # likewise
+_PUNCTUATION_PRICES = {b" .": 1.2, b"n.": 1.0, b"a.": 0.9, b"0.": 1.0}
+_SPACE_PRICES = {b"an": 1.0, b"0n": 1.0, b" n": 1.0, b"  a": 1.0, b"  .": 1.0, b"  0": 1.0}  # line ends, indentation
+_PRICES = _WORD_PRICES | _NUMBER_PRICES | _PUNCTUATION_PRICES | _SPACE_PRICES | {b"u": 0.5, b"x": 1.0}
 
 
 def _pair_codes(classes: bytes) -> bytes:
@@ -86,7 +84,7 @@ def _pair_codes(classes: bytes) -> bytes:
 
 
 _CLASS_NUMBERS = bytes.maketrans(b"x.cua0 n", bytes(range(1, 9)))
-_PAIR_CODES = {run: _pair_codes(run)[-1] for run, _ in _PRICES if len(run) == 2}
+_PAIR_CODES = {run: _pair_codes(run)[-1] for run in _PRICES if len(run) == 2}
 _UNPRICED_CODES = bytes(code for code in range(256) if code not in _PAIR_CODES.values())
 
 
@@ -103,7 +101,7 @@ def estimate(text: str, *, roughly: bool = False) -> int:
     # For speed, runs of two are counted in a copy that has one byte for each pair, and only the pairs with a price.
     priced_pairs = _pair_codes(classes).translate(None, delete=_UNPRICED_CODES)
     tokens = 0.0
-    for run, price in _PRICES:
+    for run, price in _PRICES.items():
         occurrences = priced_pairs.count(_PAIR_CODES[run]) if run in _PAIR_CODES else classes.count(run)
         tokens += price * occurrences
     return round(tokens)
