@@ -36,23 +36,21 @@ def _run(words: list[str], owns_process: bool) -> int:
     if is_hook_event:
         return hook(*words[1:])
 
-    # Imported here, since a hook runs after every tool call and needs neither.
+    # Imported here, since a hook runs after every tool call and needs none of them.
     from tersely.cli.commands import run_command
-    from tersely.cli.descriptors import set_up_streams
+    from tersely.cli.descriptors import flush_or_discard_stdout, set_up_streams
+    from tersely.cli.errors import print_error
 
     try:
         set_up_streams(replace_stdout=owns_process)
         status = run_command(words)
         sys.stdout.flush()
         return status
-    except TerselyError as error:
-        print(f"tersely: {error}", file=sys.stderr)
-        return error.exit_status
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         return _SIGPIPE_STATUS
-    except OSError as error:
-        print(f"tersely: {error}", file=sys.stderr)
-        return TerselyError.exit_status
+    except (TerselyError, OSError) as error:
+        return print_error(error)
     except KeyboardInterrupt:
         return _SIGINT_STATUS
+    finally:
+        flush_or_discard_stdout()

@@ -95,6 +95,14 @@ def set_up_streams(replace_stdout: bool) -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
 
 
+def flush_or_discard_stdout() -> None:
+    """Flush standard output. If that fails, discard the text, or Python's own flush at exit would print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _open_as_null(descriptor: int, name: str) -> None:
     """Point a closed standard stream at the null device, or the next file to be opened would take its number."""
     os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import textwrap
 from collections.abc import Sequence
 
@@ -49,6 +50,7 @@ def _cell(value: str | int) -> Text:
 
 def _render(table: Table) -> str:
     """Render a table as text, with an empty line before it and no trailing spaces."""
+    sys.stdout.flush()  # rich would do this itself, and exit with status 1 if the reader has left
     console = Console()
     console.width = max(console.width, _MIN_WIDTH) if console.is_terminal else _WIDTH_WHEN_PIPED
     with console.capture() as captured:

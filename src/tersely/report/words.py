@@ -30,6 +30,13 @@ def _visible_char(char: str) -> str:
     return char.encode("unicode_escape").decode()
 
 
+def error_text(error: Exception) -> str:
+    """Return an error's message. One from the operating system reads "FILE: cause", without its number."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+
+
 def dollars(amount: float) -> str:
     """Format an amount as "$1,234.56" or "-$0.50". Less than a cent gets four decimal places, as in "$0.0042"."""
     is_fraction_of_a_cent = 0.00005 <= abs(amount) < 0.01  # anything smaller would round to $0.0000
