@@ -140,6 +140,60 @@ def test_settings_that_do_not_parse_are_left_alone(run, content, cause):
     assert tree() == before
 
 
+@posix
+def test_a_backup_that_cannot_be_written_leaves_no_half_installation(run, home):
+    save(SETTINGS["claude"], "{}")
+    home.mkdir()
+    (home / "backups").symlink_to("gone")  # unlike a mode, this stops root too
+    before = tree()
+    assert "backups" in run("init", "claude", status=2)
+    assert tree() == before
+
+
+def test_a_host_whose_settings_cannot_be_read_does_not_stop_the_others(run):
+    for folder in (SETTINGS["claude"], ".codex"):
+        (Path.home() / folder).mkdir(parents=True)
+    assert "registered with Codex" in run("init", status=2)
+    assert "out of Codex" in run("uninstall")
+
+
+def test_doctor_goes_on_past_a_file_that_it_cannot_read(run):
+    for host in ("claude", "pi"):
+        run("init", host)
+    settings = Path.home() / SETTINGS["claude"]
+    settings.unlink()
+    settings.mkdir()
+    printed = run("doctor", status=1)
+    assert f"problem  Claude Code (user): {settings}: " in printed
+    assert "ok       pi (user)" in printed
+
+
+def test_uninstall_leaves_the_hosts_own_folder(run):
+    folder = Path.home() / ".codex"
+    folder.mkdir()
+    run("init")
+    run("uninstall")
+    assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("claude", SETTINGS["claude"], '{"env": null, "enabledPlugins": []}'),
+        ("claude", ".claude.json", '{"oauthAccount": "none"}'),
+        ("codex", ".codex/config.toml", "model = 5"),
+        ("gemini", SETTINGS["gemini"], '{"tools": {"core": null}}'),
+    ],
+)
+def test_a_setting_of_an_unexpected_type_gives_a_warning(run, host, name, text):
+    save(name, text)
+    before = tree()
+    assert "unexpected type" in run("init", host)
+    assert "unexpected type" in run("doctor", status=1 if host == "codex" else 0)  # Codex must approve its hooks
+    run("uninstall")
+    assert tree() == before
+
+
 def test_a_file_of_the_users_is_never_replaced(run):
     save(".codex/skills/tersely/SKILL.md", "my own notes")
     before = tree()

@@ -181,7 +181,8 @@ class Claude(Host):
 
     def _effective_env(self, site: InstallSite) -> Json:
         """Return the environment, with the variables that the settings add."""
-        return {**site.env, **self._merged_settings(site).get("env", {})}
+        added = self._merged_settings(site).get("env")
+        return {**site.env, **added} if isinstance(added, dict) else dict(site.env)
 
 
 def _is_from_plugin(request: HookRequest) -> bool:

@@ -3,18 +3,18 @@
 import argparse
 import difflib
 import json
-import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from tersely.catalog import HOSTS, host_named
 from tersely.catalog.host import Status
+from tersely.cli.errors import print_error
 from tersely.hosts import client, residents
 from tersely.hosts.setup import actions, doctor
 from tersely.hosts.setup.changes import Change, backup_path
 from tersely.hosts.setup.installed import installed_hosts
 from tersely.hosts.setup.plan import InstallPlan, plan_for
-from tersely.support.errors import HostError
+from tersely.support.errors import HostError, TerselyError
 from tersely.support.secrets import mask
 
 
@@ -87,9 +87,10 @@ def _run_for_each_host(
     for host in hosts:
         try:
             action(plan_for(host, project=args.project), args)
-        except HostError as error:
-            print(f"tersely: {error}", file=sys.stderr)
-            status = error.exit_status
+        except BrokenPipeError:  # our reader has left, which is no fault of this host's
+            raise
+        except (TerselyError, OSError) as error:
+            status = print_error(error)
     return status
 
 

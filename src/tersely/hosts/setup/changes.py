@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tersely.catalog.host import SIGNATURE, RegisteredHook
+from tersely.catalog.host import SIGNATURE, InstallSite, RegisteredHook
 from tersely.hosts.setup.launch import starts_hook
 from tersely.hosts.setup.plan import RULE_KEYS, InstallPlan, is_our_rule
 from tersely.messages.parts import Json, strings
@@ -37,8 +37,14 @@ class Change:
 def changes_to_install(plan: InstallPlan, *, allow: bool = True) -> list[Change]:
     """Return the changes that put tersely in, or bring an earlier installation up to date.
 
-    `allow` adds the allow rules.
+    `allow` adds the allow rules. The settings come first, since hooks are safe without a plugin but not the reverse.
     """
+    changes = [*_changes_to_settings(plan, allow=allow), *_changes_to_our_files(plan, allow=allow)]
+    return [change for change in changes if change.old != change.new]
+
+
+def _changes_to_our_files(plan: InstallPlan, *, allow: bool) -> list[Change]:
+    """Return a change for each file of tersely's own. Raise HostError if a file of the user's is in the way."""
     changes = []
     for path, text in plan.files.items():
         old = read(path)
@@ -47,14 +53,21 @@ def changes_to_install(plan: InstallPlan, *, allow: bool = True) -> list[Change]
         declined = path == plan.policy and not allow
         new = None if declined else text  # None deletes the file, or leaves it absent
         changes.append(Change(path, old, new))
-    if plan.settings:
-        current = read(plan.settings)
-        backup = backup_path(plan.settings)
-        # `original` is the settings before the first `init`. A second `init` must not overwrite that backup.
-        original = read(backup) if registered_hooks(plan) else current
-        changes.append(Change(backup, read(backup), original, backup=True))
-        changes.append(Change(plan.settings, current, _with_tersely(plan, current, original, allow=allow)))
-    return [change for change in changes if change.old != change.new]
+    return changes
+
+
+def _changes_to_settings(plan: InstallPlan, *, allow: bool) -> list[Change]:
+    """Return the changes that back up the host's settings and then register tersely in them."""
+    if not plan.settings:
+        return []
+    current = read(plan.settings)
+    backup = backup_path(plan.settings)
+    # `original` is the settings before the first `init`. A second `init` must not overwrite that backup.
+    original = read(backup) if registered_hooks(plan) else current
+    return [
+        Change(backup, read(backup), original, backup=True),
+        Change(plan.settings, current, _with_tersely(plan, current, original, allow=allow)),
+    ]
 
 
 def changes_to_uninstall(plan: InstallPlan) -> list[Change]:
@@ -219,13 +232,13 @@ def _without_rules(plan: InstallPlan, text: str, *, keep: list[object]) -> str:
 
 
 def apply(changes: list[Change], plan: InstallPlan) -> None:
-    """Make the changes, or none of them if one of the files is read-only."""
+    """Make the changes, or none of them if one of the files or folders is read-only."""
     for change in changes:
-        if change.old is not None and not os.access(change.path, os.W_OK):
-            raise HostError(f"{change.path} is read-only, so nothing was changed")
+        _check_writable(change)
     for change in changes:
         if change.new is None:
-            _delete(change.path, plan.site.folder)
+            change.path.unlink()
+            _remove_empty_folders_above(change.path, plan.site)
         elif change.backup:
             write_private_file(change.path, change.new)
         else:
@@ -233,13 +246,32 @@ def apply(changes: list[Change], plan: InstallPlan) -> None:
             write_atomic(change.path, change.new)
 
 
-def _delete(path: Path, top: Path) -> None:
-    """Delete a file, and the folders that this leaves empty, up to and including `top`."""
-    path.unlink()
-    for folder in path.parents:
-        if folder.is_relative_to(top):
-            with contextlib.suppress(OSError):
-                folder.rmdir()  # only if it is empty
+def _check_writable(change: Change) -> None:
+    """Raise HostError if the change's file or its folder is read-only."""
+    if change.old is not None and not os.access(change.path, os.W_OK):
+        raise HostError(f"{change.path} is read-only, so nothing was changed")
+    folder = change.path.resolve().parent
+    if not can_write_in(folder):
+        raise HostError(f"{folder} can't be written, so nothing was changed")
+
+
+def can_write_in(folder: Path) -> bool:
+    """Return whether we may write in a folder, or make it if it doesn't exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def _remove_empty_folders_above(path: Path, site: InstallSite) -> None:
+    """Remove the empty folders above a deleted file, within the site.
+
+    The user's folder itself stays: the host may need it, and `init` finds the host by it.
+    """
+    folders = [folder for folder in path.parents if site.folder in folder.parents]
+    if site.for_project:
+        folders.append(site.folder)
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()  # only if it is empty
 
 
 def write_private_file(path: Path, text: str) -> None:

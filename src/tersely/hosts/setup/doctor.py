@@ -13,6 +13,7 @@ from tersely.hosts.setup.installed import OLDEST_NODE, usable_node, version_of
 from tersely.hosts.setup.plan import InstallPlan, argv_in, plan_for
 from tersely.hosts.setup.probe import Probe
 from tersely.messages.parts import Json
+from tersely.report.words import error_text
 from tersely.support.errors import HostError, TerselyError
 from tersely.support.settings import Settings
 
@@ -39,7 +40,11 @@ def examine(hosts: list[str]) -> Iterator[Section]:
     installations = list(_installations(hosts))
     for plan in installations:
         scope = "project" if plan.site.for_project else "user"
-        yield Section(f"{plan.host.title} ({scope})", list(_check_installation(plan)))
+        try:
+            findings = list(_check_installation(plan))
+        except OSError as error:
+            findings = [Diagnosis(Status.PROBLEM, error_text(error))]
+        yield Section(f"{plan.host.title} ({scope})", findings)
     if not installations:
         command = f"tersely init {hosts[0]}" if len(hosts) == 1 else "tersely init"
         advice = f"not installed for this user or project; run `{command}`"
@@ -69,7 +74,12 @@ def describe_coverage(plan: InstallPlan) -> Iterator[Diagnosis]:
         ageing = Settings().ages
     except TerselyError:  # reported with tersely's own findings
         ageing = False
-    yield from plan.host.findings(plan.site, changes.registered_hooks(plan), ageing=ageing)
+    hooks = changes.registered_hooks(plan)
+    try:
+        yield from plan.host.findings(plan.site, hooks, ageing=ageing)
+    except (AttributeError, TypeError):  # any key of a host's settings may hold any value
+        cause = f"a setting of {plan.host.title} has an unexpected type"
+        yield Diagnosis(Status.WARNING, f"{cause}, so tersely can't tell what it will compress there")
 
 
 def _check_version(host: Host) -> Iterator[Diagnosis]:

@@ -10,6 +10,7 @@ from tersely.catalog.host import Diagnosis, Status
 from tersely.hosts import residents
 from tersely.hosts.hooks.enrolled import enrolled
 from tersely.hosts.log import last_fault
+from tersely.hosts.setup.changes import can_write_in
 from tersely.report.words import counted
 from tersely.store import Store, database
 from tersely.support.errors import TerselyError
@@ -24,7 +25,7 @@ def check_tersely() -> Iterator[Diagnosis]:
     except TerselyError as error:
         yield Diagnosis(Status.PROBLEM, str(error))
         return
-    if not _can_be_written(Path(settings.home)):
+    if not can_write_in(Path(settings.home)):
         yield Diagnosis(Status.PROBLEM, f"{settings.home} can't be written, so every result passes through unchanged")
     if settings.off:
         yield Diagnosis(Status.WARNING, "the `off` setting is on, so every result passes through unchanged")
@@ -33,12 +34,6 @@ def check_tersely() -> Iterator[Diagnosis]:
     yield from _check_residents(settings.home)
     yield from _check_store(settings)
     yield from map(_check_enrolled, skills)
-
-
-def _can_be_written(folder: Path) -> bool:
-    """Return whether we may write in a folder, or make it if it doesn't exist yet."""
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def _check_enrolled(skill: str) -> Diagnosis:
@@ -74,9 +69,8 @@ def _check_store(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis(Status.PROBLEM, f"every result passes through unchanged: {error}")
         return
     if settings.pool and fault:
-        yield Diagnosis(
-            Status.WARNING, f"the shared pool could not be reached, and {waiting} write-backs wait: {fault}"
-        )
+        backlog = counted(waiting, "write-back")
+        yield Diagnosis(Status.WARNING, f"the shared pool could not be reached, with {backlog} waiting: {fault}")
     elif settings.pool and last_reached:
         yield Diagnosis(Status.OK, f"the shared pool was last reached on {_date_and_time(last_reached)}")
 
