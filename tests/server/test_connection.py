@@ -3,8 +3,9 @@
 import http.client
 from contextlib import ExitStack, closing
 
+import logs
 import pytest
-from server.talk import Plugin
+from server.talk import Plugin, event, shown
 
 pytestmark = pytest.mark.usefixtures("resident")
 
@@ -12,6 +13,7 @@ REFUSED = {
     b"GET /status HTTP/1.1\r\n\r\n": 501,
     b"\x00\xff nonsense\r\n\r\n": 501,
     b"POST /hook HTTP/1.1\r\n\r\n": 411,
+    b"POST /hook HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n": 411,
     b"POST /hook HTTP/1.1\r\nContent-Length: -1\r\n\r\n": 411,
     b"POST /hook HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n": 413,
     b"POST /hook HTTP/1.1\r\n" + b"Name: value\r\n" * 200 + b"\r\n": 431,
@@ -24,6 +26,7 @@ def status_of(plugin, request):
         connection.sock.sendall(request)
         with closing(http.client.HTTPResponse(connection.sock)) as response:
             response.begin()
+            assert response.will_close == (response.status != 200)
             return response.status
 
 
@@ -41,3 +44,18 @@ def test_connections_that_stay_open_are_served_again_and_hold_up_no_other():
             connection.sock.settimeout(30)
             connection.request("POST", "/status", b"{}")
             assert b"pid" in connection.getresponse().read()
+
+
+def test_a_request_may_come_byte_by_byte_after_others_that_broke_off():
+    plugin = Plugin()
+    body = plugin.head + event("pip install .", logs.pip())
+    request = b"POST /hook HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+    for end in (0, 5, 25, 100, -1):
+        with closing(plugin.connect()) as connection:
+            connection.sock.sendall(request[:end])
+    with closing(plugin.connect()) as connection:
+        for byte in request:
+            connection.sock.sendall(bytes([byte]))
+        with closing(http.client.HTTPResponse(connection.sock)) as response:
+            response.begin()
+            assert "omitted" in shown(response.read())

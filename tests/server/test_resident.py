@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import logs
@@ -194,21 +194,37 @@ def test_bad_input_is_logged_without_its_text_and_does_no_harm(home):
     assert hook(install())
 
 
-def test_without_unix_sockets_a_port_serves_only_those_with_the_key(home):
+@contextmanager
+def resident_on_a_port(home):
     start = "import socket, sys; from tersely.server.resident import main; del socket.AF_UNIX; main(sys.argv[1])"
     with subprocess.Popen([sys.executable, "-c", start, home]):
         until(lambda: residents.running(str(home)))
-        address = Address.read(ResidentFiles(str(home)).address_file)
         try:
-            assert address.is_port
-            assert hook(install())
-            assert only(home).requests == 1
-            with pytest.raises(ConnectionError):
-                Address(address.pid, "wrong", address.proof, address.where).call("status", b"", 30)
-            with pytest.raises(ConnectionRefusedError, match="another program"):
-                Address(address.pid, address.key, "x" * 32, address.where).call("status", b"", 30)
+            yield Address.read(ResidentFiles(str(home)).address_file)
         finally:
             residents.stop(str(home))
+
+
+def test_without_unix_sockets_a_port_serves_only_those_with_the_key(home):
+    with resident_on_a_port(home) as address:
+        assert address.is_port
+        assert hook(install())
+        assert only(home).requests == 1
+        with pytest.raises(ConnectionError):
+            Address(address.pid, "wrong", address.proof, address.where).call("status", b"", 30)
+        with pytest.raises(ConnectionRefusedError, match="another program"):
+            Address(address.pid, address.key, "x" * 32, address.where).call("status", b"", 30)
+
+
+@pytest.mark.slow
+def test_on_a_port_nothing_points_to_a_reply_that_came_too_late(home):
+    with resident_on_a_port(home):
+        assert hook(install())
+        with closing(sqlite3.connect(home / "store.db")) as store:
+            store.execute("BEGIN IMMEDIATE")  # holds the job up until its client has left
+            read = event("cat a.py", logs.source(), call="toolu_2")
+            assert hook(read, env=os.environ | {"TERSELY_WAIT": "0.3"}) is None
+        until(lambda: "too late" in (last_fault(str(home)) or ""), seconds=10)
 
 
 @pytest.mark.services

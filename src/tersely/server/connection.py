@@ -4,6 +4,7 @@
 """
 
 import hmac
+import select
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,9 +37,10 @@ class Request:
 class Connection:
     """One client's socket."""
 
-    def __init__(self, client: socket.socket) -> None:
+    def __init__(self, client: socket.socket, *, is_tcp: bool) -> None:
         client.settimeout(_SILENCE_SECONDS)
         self._socket = client
+        self._is_tcp = is_tcp
         self._reader = client.makefile("rb")
 
     def close(self) -> None:
@@ -68,10 +70,21 @@ class Connection:
             if version != "HTTP/1.1" or headers.get("connection") == "close":
                 return
 
-    def reply(self, body: bytes, status: HTTPStatus = HTTPStatus.OK) -> None:
-        """Send a response. It is one write, so that the client wakes once."""
-        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Length: {len(body)}\r\n\r\n"
-        self._socket.sendall(head.encode() + body)
+    def reply(self, body: bytes) -> None:
+        """Send a response, in one write so that the client wakes once. Raise OSError if the client has left."""
+        if self._is_tcp and self._has_client_left():  # there, unlike on a Unix socket, the write would still succeed
+            raise BrokenPipeError
+        self._socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+
+    def refuse(self, status: HTTPStatus) -> None:
+        """Send a status alone, and tell the client not to use this connection again."""
+        response = f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{{}}"
+        self._socket.sendall(response.encode())
+
+    def _has_client_left(self) -> bool:
+        """Return whether the client has closed its end."""
+        has_news, _, _ = select.select([self._socket], [], [], 0)
+        return bool(has_news) and not self._socket.recv(1, socket.MSG_PEEK)
 
     def _read_line(self) -> str:
         """Read the next header line. It is empty at the end of the headers, or once the client has disconnected."""

@@ -108,14 +108,17 @@ class Resident:
 
     def _serve_client(self, client: socket.socket) -> None:
         """Answer one client's requests, until it disconnects or one is refused."""
-        with contextlib.suppress(OSError), contextlib.closing(Connection(client)) as connection:
+        with (
+            contextlib.suppress(OSError),
+            contextlib.closing(Connection(client, is_tcp=self.address.is_port)) as connection,
+        ):
             if self.address.is_port and not connection.authenticate(self.address):
                 return
             try:
                 for request in connection.requests():
                     self._answer(request, connection)
             except RefusedError as refusal:
-                connection.reply(b"{}", refusal.status)
+                connection.refuse(refusal.status)
 
     def _answer(self, request: Request, connection: Connection) -> None:
         """Reply to one request: for our status, to stop, or for a job."""
