@@ -135,6 +135,12 @@ def test_a_conversation_recalls_its_output_from_any_folder(cli, tmp_path):
     assert shown[1].stdout == logs.pip()
 
 
+def test_a_host_that_another_host_started_recalls_its_output_from_any_folder(cli, tmp_path):
+    id = logs.marker_id(cli("filter", "--command", "pip install .", "--session", "inner", stdin=logs.pip()).stdout)
+    env = os.environ | {"CLAUDE_CODE_SESSION_ID": "outer", "CODEX_THREAD_ID": "inner"}
+    assert cli("show", id, cwd=tmp_path, env=env).stdout == logs.pip()
+
+
 def test_a_batch_file_gets_no_argument_that_cmd_would_run():
     npm = str(program("npm.cmd", ""))
     assert on_windows([npm, "install", "a b"]) == [npm, "install", "a b"]

@@ -76,6 +76,7 @@ class Host(ABC):
     folder: ClassVar[UserFolder]  # of the user's settings
     project_folder: ClassVar[str]  # of a project's settings
     project_variable: ClassVar[str] = ""  # in which it tells its hooks the project's root
+    conversation_variable: ClassVar[str] = ""  # in which it tells the agent's commands the conversation's id
 
     # What `init` puts into either folder.
     hook_file: ClassVar[str]  # the file that starts the hook

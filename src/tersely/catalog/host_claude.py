@@ -52,6 +52,7 @@ class Claude(Host):
     folder = UserFolder(".claude", "CLAUDE_CONFIG_DIR")
     project_folder = ".claude"
     project_variable = "CLAUDE_PROJECT_DIR"
+    conversation_variable = "CLAUDE_CODE_SESSION_ID"
     hook_file = "settings.json"
     events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
     scripts: ClassVar = {f"{_PLUGIN}/hooks/register.js": ("link.js", "claude.js")}

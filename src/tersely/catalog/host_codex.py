@@ -31,6 +31,7 @@ class Codex(Host):
     tested = ("0.177.4",)
     folder = UserFolder(".codex", "CODEX_HOME")
     project_folder = ".codex"
+    conversation_variable = "CODEX_THREAD_ID"
     hook_file = "hooks.json"
     events = ("UserPromptSubmit", "PostToolUse", "PreCompact", "PostCompact", "SubagentStop", "SessionEnd")
     instructions = Instructions(names=("AGENTS.md",))  # no `skill_folders`: its model is shown no descriptions

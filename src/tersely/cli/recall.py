@@ -7,6 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from contextlib import closing
+from importlib import import_module
 from itertools import groupby
 
 from tersely.cli.reader import Reader, find_reader
@@ -14,11 +15,10 @@ from tersely.session import Session
 from tersely.session.recall import RecallRequest, Removal, removals
 from tersely.store import Store
 from tersely.store.originals import Output
+from tersely.support.errors import RecallError
 from tersely.support.projects import project_of
 from tersely.support.settings import Settings
 
-# Hosts give each command the id of the conversation that runs it.
-_CONVERSATION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 # Text from an API caller can hold half of a UTF-16 pair. Only U+DC80 to U+DCFF stand for bytes.
 _LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -38,28 +38,34 @@ def add_why(parser: ArgumentParser) -> None:
     parser.set_defaults(handler=_why)
 
 
-def _load_output(store: Store, request: RecallRequest) -> Output:
-    """Return the stored output that is asked for. Raise RecallError if its id is not valid here."""
-    output = store.originals.get(request.id)
-    request.check_access(output, project_of())
+def _load_output(store: Store, id: str) -> Output:
+    """Return a stored output. Raise RecallError unless it was made in this project or this conversation."""
+    output = store.originals.get(id)
+    project = project_of()
+    try:
+        RecallRequest(id).check_access(output, project)
+    except RecallError:
+        RecallRequest(id, conversation=_running_conversation_of(output)).check_access(output, project)
     return output
 
 
-def _conversation_id() -> str:
-    """Return the id of the agent's conversation that runs this command, or "" if its host gives none."""
-    for name in _CONVERSATION_VARIABLES:
-        if os.environ.get(name):
-            return os.environ[name]
+def _running_conversation_of(output: Output) -> str:
+    """Return the id of the conversation that made the output, if that one is running this command. Otherwise ""."""
+    hosts = import_module("tersely.catalog").all_hosts()  # loaded late, as few recalls come from another folder
+    for host in hosts:
+        conversation = os.environ.get(host.conversation_variable)
+        if conversation and conversation in output.session:
+            return conversation
     return ""
 
 
 def _show(args: Namespace) -> int:
     """Print the original of a compressed output, or only the lines that `--lines` or `--grep` select."""
-    request = RecallRequest(args.id, args.lines, args.grep, _conversation_id())
+    request = RecallRequest(args.id, args.lines, args.grep)
     settings = Settings()
     settings.model = ""  # this command never calls a model
     with closing(Store(settings.home)) as store:
-        output = _load_output(store, request)
+        output = _load_output(store, args.id)
         session_was_open = store.sessions.is_open(output.session)
         # Recall through the session that compressed the output, so that it learns that removed lines were needed.
         session = Session(key=output.session, project=output.project, settings=settings, store=store)
@@ -87,7 +93,7 @@ def _print_pieces(pieces: Iterable[str]) -> bool:
 def _why(args: Namespace) -> int:
     """Print each line that was removed from an output, with the reason."""
     with closing(Store(Settings().home)) as store:
-        _load_output(store, RecallRequest(args.id, conversation=_conversation_id()))  # only to check the id
+        _load_output(store, args.id)  # only to check the id
         removed = list(removals(store.originals.parts(args.id)))
     if args.json:
         print(json.dumps([_as_json(removal) for removal in removed]))

@@ -15,6 +15,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
+from tersely.catalog import all_hosts
 from tersely.cli.arguments import positive
 from tersely.cli.options import add_model_options, add_worker_options, model_from
 from tersely.messages.prices import prices_for
@@ -202,7 +203,7 @@ def _selected_runs(args: argparse.Namespace, skipped: Skipped) -> Iterator[Run]:
         since = time.time() - min(days, _MAX_DAYS) * DAY
         runs = read_transcripts(find_transcripts(os.environ, since), skipped, since)
         error_if_empty = _NoRecentSessions(
-            f"found no session of Claude Code, Codex, Gemini CLI, OpenCode or pi from the last {counted(days, 'day')}; "
+            f"found no session of {_host_titles()} from the last {counted(days, 'day')}; "
             "name a PATH, or look further back with --days"
         )
     first_run = next(runs, None)
@@ -211,6 +212,12 @@ def _selected_runs(args: argparse.Namespace, skipped: Skipped) -> Iterator[Run]:
         raise error_if_empty
     yield first_run
     yield from runs
+
+
+def _host_titles() -> str:
+    """Name the hosts whose transcripts are read, as in "Claude Code, Codex or pi"."""
+    *others, last = [host.title for host in all_hosts() if host.transcripts.patterns]
+    return f"{', '.join(others)} or {last}"
 
 
 def _progress_display() -> Progress:
