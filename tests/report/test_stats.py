@@ -3,6 +3,7 @@ import time
 from contextlib import closing
 from datetime import date, timedelta
 
+import logs
 import pytest
 from repositories import make_repository
 from runs.tasks import chatter
@@ -120,3 +121,10 @@ def test_the_table_shows_a_folders_name_as_text(capsys):
     observe(project=f"/[red]\x1b[2J/{token}")
     assert main(["stats"]) == 0
     assert r"[red]\x1b[2J/[masked]" in capsys.readouterr().out
+
+
+def test_a_rule_that_gave_back_several_kinds_of_line_is_listed_once(stats):
+    with Session() as session:
+        id = session.observe("pip install .", logs.pip(), 0).id
+        session.recall(id, grep="Collecting|Downloading")
+    assert [row["rule"] for row in stats()["back_offs"]] == ["pip"]

@@ -84,7 +84,7 @@ def test_the_table_lists_uncovered_outputs_as_plain_text_without_secrets(tmp_pat
     assert main(["replay", str(runs), "--jobs", "1", "--details"]) == 0
     out, err = capsys.readouterr()
     assert out.index(r"big.py [bold] \x1b]0;x\x07 [masked]") < out.index("small.py")
-    assert "skipped 1 row" in err and "a.jsonl:2" in err
+    assert "skipped 1 row:" in err and "a.jsonl:2" in err
 
 
 def test_secrets_are_masked_before_a_run_goes_to_a_cluster():

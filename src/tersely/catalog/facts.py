@@ -71,8 +71,8 @@ class Transcripts:
 class Ageing(Enum):
     """When old results can be aged in a host. `replay` prints the value."""
 
-    OUT_OF_REACH = "none: hooks can't rewrite the history"
-    NEVER = "none: the host cuts old results itself"
+    OUT_OF_REACH = "none, as hooks can't rewrite the history"
+    NEVER = "none, as the host cuts old results itself"
     BETWEEN_TURNS = "between turns, on a cold cache"
     ANY_CALL = "before any call"
 

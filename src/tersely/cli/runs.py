@@ -231,7 +231,9 @@ def _print_warnings(skipped: Skipped, faults: list[str]) -> None:
     """Print to standard error what could not be read and which faults occurred, with secrets masked."""
     lines = []
     if skipped.notes:
-        lines.append(f"tersely: skipped {counted(skipped.rows, 'row')} and {counted(skipped.files, 'file')}:")
+        counts = {"row": skipped.rows, "file": skipped.files}
+        amounts = [counted(count, noun) for noun, count in counts.items() if count]
+        lines.append(f"tersely: skipped {' and '.join(amounts)}:")
         lines.extend(f"  {note}" for note in skipped.notes)
     if faults:
         lines.append("tersely: went on after these faults:")

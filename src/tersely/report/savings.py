@@ -69,7 +69,7 @@ class Savings:
     estimated: int  # outputs whose texts were gone before they could be counted
     rewrites: int  # times that ageing shortened old results
     aged_tokens: int
-    back_offs: list[BackOff]
+    back_offs: list[BackOff]  # one for each rule and project
     days: dict[str, Totals]  # oldest first
     projects: dict[str, Totals]  # most saved first
     programs: dict[str, Totals]  # most saved first
@@ -109,11 +109,21 @@ def read_savings(store: Store, scope: Scope, cache_prices: tuple[float, float] |
         estimated=sum(row.estimated for row in sums),
         rewrites=sum(row.count for row in ageing_sums),
         aged_tokens=sum(row.before - row.after for row in ageing_sums),
-        back_offs=Pool(store).back_offs(scope.project),
+        back_offs=_longest_for_each_rule(Pool(store).back_offs(scope.project)),
         days=_totals_by(lambda row: row.day, token_sums),
         projects=_most_saved_first(by_project),
         programs=_most_saved_first(by_program),
     )
+
+
+def _longest_for_each_rule(back_offs: list[BackOff]) -> list[BackOff]:
+    """Keep the back-off that ends last for each rule and project. Others differ only in lines that no report shows."""
+    longest: dict[tuple[str, str], BackOff] = {}
+    for back_off in back_offs:
+        key = (back_off.rule, back_off.project)
+        if key not in longest or back_off.until > longest[key].until:
+            longest[key] = back_off
+    return list(longest.values())
 
 
 def _totals_by(name_of: Callable[[DaySum], str], rows: list[DaySum]) -> dict[str, Totals]:

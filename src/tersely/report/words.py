@@ -39,7 +39,7 @@ def error_text(error: Exception) -> str:
 
 def dollars(amount: float) -> str:
     """Format an amount as "$1,234.56" or "-$0.50". Less than a cent gets four decimal places, as in "$0.0042"."""
-    is_fraction_of_a_cent = 0.00005 <= abs(amount) < 0.01  # anything smaller would round to $0.0000
+    is_fraction_of_a_cent = 0 < round(abs(amount), 4) < 0.01
     places = 4 if is_fraction_of_a_cent else 2
     sign = "-" if round(amount, places) < 0 else ""  # rounding first avoids "-$0.00"
     return f"{sign}${abs(amount):,.{places}f}"
