@@ -29,7 +29,7 @@ _COMMANDS = {
     "init": _Command("hosts", "put tersely into an agent host"),
     "uninstall": _Command("hosts", "take tersely out of an agent host"),
     "doctor": _Command("hosts", "check that the installation works"),
-    "enrol": _Command("hosts", "have the hooks run Zip-on-Write when an agent edits a skill"),
+    "enrol": _Command("enrol", "have the hooks run Zip-on-Write when an agent edits a skill"),
     "hook": _Command("hosts", "answer one event of an agent host (the host calls this)"),
     "stats": _Command("stats", "show what tersely has saved"),
     "report": _Command("report", "write the savings and the rule pool as one HTML page"),

@@ -1,4 +1,4 @@
-"""`init`, `uninstall`, `doctor`, `enrol` and `hook`."""
+"""`init`, `uninstall`, `doctor` and `hook`."""
 
 import argparse
 import difflib
@@ -40,12 +40,6 @@ def add_doctor(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("host", nargs="?", choices=HOSTS, help="check this host only")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.set_defaults(handler=_doctor)
-
-
-def add_enrol(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="a Markdown file or a skill's folder; none to list")
-    parser.add_argument("--remove", action="store_true", help="end the enrolment; the file stays as it is")
-    parser.set_defaults(handler=_enrol)
 
 
 def add_hook(parser: argparse.ArgumentParser) -> None:
@@ -180,15 +174,3 @@ def _examine(only: str | None) -> Iterator[doctor.Section]:
         if host.reach.proxied:
             proxy_check = import_module("tersely.cli.proxy_check")  # its HTTP library would double the start-up
             yield doctor.Section(f"{host.title} (wrap)", [proxy_check.check_proxy()])
-
-
-def _enrol(args: argparse.Namespace) -> int:
-    """Enrol or remove the given skills, and list those that are enrolled."""
-    if args.remove and not args.paths:
-        raise HostError("--remove needs the PATH of an enrolled skill")
-    skills = actions.unenrol(args.paths) if args.remove else actions.enrol(args.paths)
-    if args.remove:
-        for path in args.paths:
-            print(f"{path} is no longer enrolled; the file stays as it is")
-    print("\n".join(f"enrolled {skill}" for skill in skills) or "No skill is enrolled.")
-    return 0

@@ -1,17 +1,10 @@
-"""Install, uninstall and enrol."""
+"""Install and uninstall."""
 
-import json
-import os
-from pathlib import Path
-
-from tersely.hosts.hooks import enrolled
 from tersely.hosts.setup import changes
 from tersely.hosts.setup.changes import Change
 from tersely.hosts.setup.plan import InstallPlan
 from tersely.hosts.setup.probe import Probe
-from tersely.skills import update_skill
 from tersely.support.errors import HostError
-from tersely.support.settings import Settings
 
 
 def install(plan: InstallPlan, *, allow: bool, dry_run: bool) -> list[Change]:
@@ -56,37 +49,3 @@ def _check_scope(plan: InstallPlan) -> None:
 def overlaps_user_settings(plan: InstallPlan) -> bool:
     """Return whether a project installation would write to the user's settings, as it does in the home folder."""
     return plan.site.for_project and plan.host.user_folder(plan.site.env).resolve() == plan.site.folder.resolve()
-
-
-def enrol(paths: list[str]) -> list[str]:
-    """Enrol each file, or each folder's SKILL.md, and return all that are enrolled."""
-    skills = set(enrolled.enrolled(Settings().home))
-    for skill in map(_skill_file, paths):
-        if skill not in skills:
-            update_skill(skill)  # records the text that later edits are compared with
-            skills.add(skill)
-    if paths:
-        _save_enrolled(skills)
-    return sorted(skills)
-
-
-def unenrol(paths: list[str]) -> list[str]:
-    """End the enrolment of each file, or each folder's SKILL.md, and return those that are still enrolled."""
-    skills = set(enrolled.enrolled(Settings().home))
-    named = [_skill_file(path) for path in paths]
-    for skill in named:
-        if skill not in skills:
-            raise HostError(f"{skill} is not enrolled")
-    skills -= set(named)
-    _save_enrolled(skills)
-    return sorted(skills)
-
-
-def _skill_file(path: str) -> str:
-    """Return the real path of a file, or of a folder's SKILL.md."""
-    return os.path.realpath(Path(path, "SKILL.md") if os.path.isdir(path) else path)
-
-
-def _save_enrolled(skills: set[str]) -> None:
-    text = json.dumps({"version": enrolled.VERSION, "skills": sorted(skills)})
-    changes.write_private_file(Path(Settings().home, enrolled.FILE), text)

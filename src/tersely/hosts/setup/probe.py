@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,9 @@ from tersely.hosts.log import last_fault
 from tersely.hosts.setup.launch import PROBING, in_shell
 from tersely.hosts.setup.plan import read_packaged_file
 from tersely.messages.parts import Json
-from tersely.support.errors import HostError
+from tersely.store import Store
+from tersely.support.errors import HostError, RecallError, StoreError
+from tersely.support.projects import is_within, project_of
 
 COMMAND = "pip install -r requirements.txt"
 ERROR = "ERROR: No matching distribution found for absent==1.0"
@@ -41,6 +44,7 @@ class Probe:
         self._project.mkdir()
         self._home = str(self._folder / "state")
         self._env = self._environment(with_resident=with_resident)
+        self._has_run_show = False
 
     def __enter__(self) -> Self:
         return self
@@ -107,11 +111,22 @@ class Probe:
         self._check_recall(shown, OUTPUT)
 
     def _check_recall(self, shown: str, original: str) -> None:
-        """Check that the command in a marker prints the original."""
+        """Check that the id in a marker leads to the original."""
         marker = _RECALL.search(shown)
-        recalled = self._run([*shlex.split(self._program), "show", marker["id"]], "") if marker else ""
-        if original not in recalled:
+        if not marker or original not in self._recall(marker["id"]):
             raise HostError(f"`{self._program} show` did not return the original")
+
+    def _recall(self, id: str) -> str:
+        """Return an original: the first time through `tersely show`, which is slow to start, and then directly."""
+        if not self._has_run_show:
+            self._has_run_show = True
+            return self._run([*shlex.split(self._program), "show", id], "")
+        try:
+            with closing(Store(self._home)) as store:
+                is_valid_here = is_within(project_of(self._project), store.originals.get(id).project)
+                return "".join(part.original for part in store.originals.parts(id)) if is_valid_here else ""
+        except (RecallError, StoreError):
+            return ""
 
     def _error_with_last_fault(self, what: str) -> HostError:
         """Return the error for a failed check, with the fault that the hook has logged, if any."""
