@@ -12,6 +12,7 @@ from tersely.cli.errors import print_error
 from tersely.hosts import client, residents
 from tersely.hosts.setup import actions, doctor
 from tersely.hosts.setup.changes import Change, backup_path
+from tersely.hosts.setup.coverage import describe_coverage
 from tersely.hosts.setup.installed import installed_hosts
 from tersely.hosts.setup.plan import InstallPlan, plan_for
 from tersely.support.errors import HostError, TerselyError
@@ -100,7 +101,7 @@ def _init_one(plan: InstallPlan, args: argparse.Namespace) -> None:
         _print_allow_rule(plan)
     if args.project:
         print(f"These files hold paths of this machine, so don't commit them. {title} must trust the project.")
-    for finding in doctor.describe_coverage(plan):
+    for finding in describe_coverage(plan):
         print(f"Note: {finding.text}.")
     if not args.dry_run:
         print(f"tersely is registered with {title}; restart it." if changes else f"tersely was already in {title}.")

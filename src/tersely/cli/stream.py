@@ -32,9 +32,8 @@ class _WaitLimits(NamedTuple):
 
 
 _USUAL_LIMITS = _WaitLimits(quiet=0.5, longest=3.0)
-_BUILD_LIMITS = _WaitLimits(
-    quiet=2.0, longest=20.0
-)  # installs and builds pause often, and each piece pays for a marker
+# Installs and builds pause often, and each piece pays for a marker.
+_BUILD_LIMITS = _WaitLimits(quiet=2.0, longest=20.0)
 
 
 class Stream:

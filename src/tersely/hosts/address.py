@@ -1,4 +1,4 @@
-"""Where the resident of one home folder and one installation_id listens, and how to call it.
+"""Where the resident of one home folder and one installation listens, and how to call it.
 
 Every hook loads this, so it imports only what costs nothing: `_socket` in place of `socket`, and no dataclasses.
 """

@@ -1,4 +1,4 @@
-"""Find agents' logs under some paths, recognise each log's format from its content, and read one run at a time.
+"""Recognise each agent log's format from its content, and read one run at a time.
 
 A source is a file, or a folder in which OpenHands keeps one run. A row is one JSON value in a source.
 """
@@ -11,17 +11,18 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
+from tersely.report.words import error_text
 from tersely.runs.builder import RunBuilder
 from tersely.runs.formats import FORMATS, Format, Row
 from tersely.runs.homes import assign_host
 from tersely.runs.records import Run
-from tersely.runs.rows import EVENT_FILE, ParsedRow, read_rows
+from tersely.runs.rows import ParsedRow, read_rows
+from tersely.runs.sources import find_sources
 from tersely.support.errors import RunFormatError
 
 _ROWS_TO_RECOGNISE = 200
 _MAX_NOTES = 10
 _KNOWN_FORMATS = ", ".join(dict.fromkeys(format.name for format in FORMATS))
-_IGNORED_FOLDERS = {".git", "node_modules", "tool-results"}
 
 
 @dataclass
@@ -38,6 +39,10 @@ class Skipped:
         self.files += files
         if len(self.notes) < _MAX_NOTES and note not in self.notes:
             self.notes.append(note)
+
+    def add_folder(self, error: OSError) -> None:
+        """Count a folder that can't be listed."""
+        self.add(error_text(error), files=1)
 
 
 def read_runs(paths: Iterable[str | os.PathLike[str]], skipped: Skipped | None = None) -> Iterator[Run]:
@@ -82,7 +87,7 @@ def _read_root(root: Path, already_read: set[Path], skipped: Skipped) -> Iterato
     """
     found_a_log = False
     first_error = ""
-    for source in _find_sources(root, skipped):
+    for source in find_sources(root, on_error=skipped.add_folder):
         try:
             if source.resolve() not in already_read:
                 yield from _read_source(source, skipped)
@@ -119,44 +124,6 @@ def _mark_copied_calls(runs: Iterable[Run]) -> Iterator[Run]:
                 seen.add(call_hash)
         if not all(call.is_copy for call in run.calls):
             yield run
-
-
-def _find_sources(root: Path, skipped: Skipped) -> Iterator[Path]:
-    """Yield each file under `root` in name order, except hidden ones. Unreadable folders are counted in `skipped`."""
-
-    def skip_folder(error: OSError) -> None:
-        skipped.add(f"{error.filename}: {error.strerror}", files=1)
-
-    if not root.is_dir():
-        yield root
-        return
-    for path, subfolders, names in os.walk(root, onerror=skip_folder):
-        folder = Path(path)
-        subfolders[:] = sorted(set(subfolders) - _IGNORED_FOLDERS)  # os.walk descends into what is left in this list
-        if _is_openhands_run(folder, names):
-            yield folder
-        elif _is_harbor_run(folder, names):
-            # Harbor also keeps the agent's own log of the same run here. Read only the trajectories.
-            subfolders.clear()
-            yield from _visible_files(folder, [name for name in names if name.startswith("trajectory")])
-        else:
-            yield from _visible_files(folder, names)
-
-
-def _is_openhands_run(folder: Path, file_names: list[str]) -> bool:
-    """Return whether the folder holds one OpenHands run, with a file for each event."""
-    return folder.name == "events" and any(EVENT_FILE.fullmatch(name) for name in file_names)
-
-
-def _is_harbor_run(folder: Path, file_names: list[str]) -> bool:
-    """Return whether the folder is where Harbor saved an agent's trajectory."""
-    return folder.name == "agent" and "trajectory.json" in file_names
-
-
-def _visible_files(folder: Path, names: list[str]) -> list[Path]:
-    """Return the paths of the named files in name order, without hidden files, pipes or broken links."""
-    paths = [folder / name for name in sorted(names) if not name.startswith(".")]
-    return [path for path in paths if path.is_file()]
 
 
 def _read_source(source: Path, skipped: Skipped, since: float = 0.0) -> Iterator[Run]:

@@ -20,7 +20,7 @@ from tersely.support.settings import Settings
 
 __all__ = ["HookRequest", "answer", "undelivered"]
 
-_MIN_TASK_CHARS = 20  # characters; "go on" describes no task
+_MIN_TASK_CHARS = 20  # "go on" describes no task
 
 log = logging.getLogger("tersely")
 

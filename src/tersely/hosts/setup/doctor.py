@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tersely.catalog.host import SIGNATURE, Diagnosis, Host, Status
+from tersely.catalog.host import SIGNATURE, Diagnosis, Status
 from tersely.catalog.reading import read_text
-from tersely.hosts.setup import changes, launch
+from tersely.hosts.setup import changes, launch, settings_text
 from tersely.hosts.setup.actions import overlaps_user_settings
+from tersely.hosts.setup.coverage import describe_coverage
 from tersely.hosts.setup.health import check_tersely
-from tersely.hosts.setup.installed import OLDEST_NODE, usable_node, version_of
+from tersely.hosts.setup.installed import OLDEST_NODE, usable_node
 from tersely.hosts.setup.plan import InstallPlan, argv_in, plan_for
 from tersely.hosts.setup.probe import Probe
 from tersely.messages.parts import Json
 from tersely.report.words import error_text
-from tersely.support.errors import HostError, TerselyError
-from tersely.support.settings import Settings
+from tersely.support.errors import HostError
 
 _PASSED = "compressed a sample, kept its error and recalled the original"
 
@@ -65,41 +65,6 @@ def is_present(plan: InstallPlan) -> bool:
     if plan.settings and launch.starts_hook(read_text(plan.settings), plan.host.name):
         return True
     return any(SIGNATURE in read_text(path) for path in plan.files)
-
-
-def describe_coverage(plan: InstallPlan) -> Iterator[Diagnosis]:
-    """Yield what tersely can and can't do in this host, given its version and settings."""
-    yield from _check_version(plan.host)
-    try:
-        ageing = Settings().ages
-    except TerselyError:  # reported with tersely's own findings
-        ageing = False
-    hooks = changes.registered_hooks(plan)
-    try:
-        yield from plan.host.findings(plan.site, hooks, ageing=ageing)
-    except (AttributeError, TypeError):  # any key of a host's settings may hold any value
-        cause = f"a setting of {plan.host.title} has an unexpected type"
-        yield Diagnosis(Status.WARNING, f"{cause}, so tersely can't tell what it will compress there")
-
-
-def _check_version(host: Host) -> Iterator[Diagnosis]:
-    """Compare the host's installed version, if that can be told, with those that tersely is tested with."""
-    version = version_of(host.name)
-    if not version:
-        return
-    tested = " and ".join(host.tested)
-    if version in host.tested:
-        yield Diagnosis(Status.OK, f"version {version} is the one that tersely is tested with")
-    elif _version_numbers(version) < _version_numbers(host.tested[0]):
-        yield Diagnosis(Status.WARNING, f"version {version} is older than {tested}, and may not offer all that follows")
-    else:
-        yield Diagnosis(Status.OK, f"version {version} is installed; tersely is tested with {tested}")
-
-
-def _version_numbers(version: str) -> list[int]:
-    """Split a version into numbers for comparison: "1.2.3-beta" gives [1, 2, 3]."""
-    release, _, _ = version.partition("-")
-    return [int(part) for part in release.split(".") if part.isdecimal()]
 
 
 def _check_installation(plan: InstallPlan) -> Iterator[Diagnosis]:
@@ -195,7 +160,7 @@ def _test_plugin_scripts(plan: InstallPlan, probe: Probe) -> Iterator[Diagnosis]
 
 def _check_allow_rules(plan: InstallPlan) -> Iterator[Diagnosis]:
     """Warn of each missing rule or policy file that would let the agent recall without a prompt."""
-    allowed = changes.allow_rules_in(plan, changes.read(plan.settings)) if plan.settings else []
+    allowed = settings_text.allow_rules_in(plan, changes.read(plan.settings)) if plan.settings else []
     missing = [f"the allow rule {rule}" for rule in plan.rules if rule not in allowed]
     if plan.policy and not plan.policy.is_file():
         missing.append(str(plan.policy))
