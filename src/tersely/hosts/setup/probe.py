@@ -122,7 +122,7 @@ class Probe:
             self._has_run_show = True
             return self._run([*shlex.split(self._program), "show", id], "")
         try:
-            with closing(Store(self._home)) as store:
+            with closing(Store(self._home, pool="")) as store:
                 is_valid_here = is_within(project_of(self._project), store.originals.get(id).project)
                 return "".join(part.original for part in store.originals.parts(id)) if is_valid_here else ""
         except (RecallError, StoreError):
