@@ -54,7 +54,7 @@ def save(name, text):
 
 def tree():
     paths = [path for root in (Path.home(), Path.cwd()) for path in root.rglob("*") if path.is_file()]
-    return {path: path.read_bytes() for path in paths}
+    return {path: path.read_bytes() for path in paths if path.parent.name != ".git"}
 
 
 def command_of(host):
