@@ -378,6 +378,9 @@ def test_doctor_runs_the_installed_plugins_javascript(run, resident, host):
     assert "the plugin fails under Node (SyntaxError" in run("doctor", host, status=1)
     save(PLUGINS[host], whole.replace("JSON.parse(await send", "JSON.pars(await send"))
     assert "the plugin compressed nothing" in run("doctor", host, status=1)
+    reply = "await send(io, fields.event, body)"
+    save(PLUGINS[host], whole.replace(reply, f'({reply}).replace(/show \\d+/, "show 1")'))
+    assert "did not return the original" in run("doctor", host, status=1)
 
 
 @needs_node
