@@ -237,6 +237,25 @@ def test_a_ban_can_not_be_dropped_as_an_example_nor_a_linked_heading_renamed():
     assert "## Keys\n\nNever share a key." in zip_skill(source, model=model, options=Options(linked=["keys"])).text
 
 
+@pytest.mark.parametrize(
+    "ban",
+    [
+        "Never:\n\n- rebase\n- push to main",
+        "## Never\n\n- rebase\n- push to main",
+        "> **Warning:** Never push to main.",
+        "| Branch | Rule |\n|---|---|\n| dev | Any. |\n| trunk | Never push to main. |",
+        "## Never push to main\n\nIt breaks the build.",
+    ],
+)
+def test_a_ban_is_not_dropped_wherever_it_stands(ban):
+    source = f"# A\n\n{ban}\n\n## History\n\n{FLUFF}\n"
+    rest = [unit.number for unit in Contract(f"# A\n\n{ban}\n").units if "push to main" not in unit.text]
+    answer = rewrite([(str(number), f"§{number}") for number in rest], spare="1-99")
+    text = zip_skill(source, model=Careless(answer)).text
+    assert "push to main" in text
+    assert "craft" not in text
+
+
 SPLIT = f"# A\n\n{FLUFF}\n\n## Rollback\n\nFollow [the plan](plan.md). Never drop a table. Name it $0.\n"
 ROLLBACK = {"name": "references/rollback.md", "passages": written([("10-13", "See [plan](plan.md); $0; no drops.")])}
 

@@ -10,7 +10,7 @@ from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.moves import may_leave_main
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import compare, exact
-from tersely.skills.checks.words import NOT, overlap, prohibits, words
+from tersely.skills.checks.words import NOT, overlap, words
 from tersely.skills.options import Options
 from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Unit
@@ -90,10 +90,9 @@ def _is_inessential(draft: Draft, unit: Unit) -> bool:
 def _may_be_dropped(draft: Draft, unit: Unit) -> bool:
     """Return whether the unit may be left out: it is inessential, forbids nothing, and no entry id is lost with it."""
     block = unit.block
-    is_ban = block.kind is Kind.TEXT and not block.quoted and prohibits(unit.text)
     block_is_covered = any(draft.covering[other.number] for other in draft.contract.of_block[block])
     would_lose_entry_id = bool(block.ids) and not block_is_covered
-    return _is_inessential(draft, unit) and not is_ban and not would_lose_entry_id
+    return _is_inessential(draft, unit) and not exact.is_ban(unit) and not would_lose_entry_id
 
 
 def _passage_faults(draft: Draft, passage: Passage, source: exact.Text) -> Iterator[Fault]:

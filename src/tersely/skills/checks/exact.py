@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from tersely.skills.checks.words import is_number, prohibits, words
-from tersely.skills.parse.blocks import Kind
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import CODE_SPAN, LIST_MARKER, URL, ends_in_colon, squeezed, without_code
 from tersely.skills.parse.links import link_targets
@@ -17,6 +17,7 @@ _SHELLS = ("sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1",
 _HIDING_MARKS = ("~~", "<!--", "[masked]")  # each takes text out of force
 _LONGEST_COMMAND = 500  # characters
 _LONGEST_LABEL = 60  # characters; a longer lead-in may forbid one thing and introduce another
+_MOST_WORDS_IN_LABEL = 2  # of a heading; a longer one, such as "Never round floats", is a rule of its own
 
 # The host fills these in, and only in the file that it loads.
 _FILLED_IN = re.compile(
@@ -170,10 +171,20 @@ def is_tied_to_file(unit: Unit) -> bool:
 
 
 def is_ban(unit: Unit) -> bool:
-    """Return whether the unit forbids something, by its own words or by a lead-in's. Code never does."""
-    if unit.block.kind is Kind.CODE:
+    """Return whether the unit forbids something, by its own words or by those above it. Code never does."""
+    block = unit.block
+    if block.kind is Kind.CODE:
         return False
-    return prohibits(unit.text) or any(_is_forbidding_label(above.text) for above in unit.block.ancestors())
+    has_forbidding_lead_in = any(_is_forbidding_label(above.text) for above in block.ancestors())
+    return prohibits(unit.text) or has_forbidding_lead_in or _is_item_under_forbidding_heading(block)
+
+
+def _is_item_under_forbidding_heading(block: Block) -> bool:
+    """Return whether the block is a list item under a heading that only says to forbid it, as `## Never do` does."""
+    if not block.item or not block.scope:
+        return False
+    title = block.scope[-1].text
+    return prohibits(title) and len(words(title)) <= _MOST_WORDS_IN_LABEL
 
 
 def _is_forbidding_label(lead_in: str) -> bool:
