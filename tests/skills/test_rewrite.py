@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from scripted import ScriptedModel
 
-from tersely import zip_skill
+from tersely import update_skill, zip_skill
 from tersely.cli import main
 from tersely.skills import Options, audit_skill
 from tersely.skills.assisted import parts
@@ -229,6 +229,23 @@ def test_what_programs_and_people_rely_on_is_copied_whatever_the_model_writes():
     source = f"[a-1] Be brief.\n[a-2] Be short.\n\n{pinned}\n\n<!-- toc -->\n\n{secret}\n\n```!\ndate\n```\n\n{FLUFF}\n"
     text = zip_skill(source, model=Careless(rewrite([("1-6", "- Be terse.")], spare="7-99"))).text
     assert text == f"- [a-1] [a-2] Be terse.\n\n{pinned}\n\n<!-- toc -->\n\n{secret}\n\n```!\ndate\n```\n"
+
+
+@pytest.mark.parametrize(
+    "secret", ["name: DB_PASSWORD\n\nvalue: Zq81xKp0", "machine db login ann\n\npassword Zq81xKp0  "]
+)
+def test_a_secret_whose_name_is_in_another_paragraph_is_masked_and_copied(secret):
+    source = f"{secret}\n\n- Log in with care.\n\n## History\n\n{FLUFF}\n"
+    answers = {"Rewritten": rewrite([("1-3", "Log in.")], spare="4-99"), "Audited": audit(), "Repaired": NO_EDITS}
+    answers["Merged"] = {"merges": [], "conflicts": []}
+    model = ScriptedModel(lambda prompt: answers[model.schemas[-1]])
+    assert secret.splitlines()[-1].strip() in zip_skill(source, model=model).text
+    audit_skill(source, "Log in.\n", model=model)
+    audit_skill("Log in to the database.\n", source, model=model)
+    Path("SKILL.md").write_text(source)
+    update_skill("SKILL.md", "- Log in once.\n", model=model)
+    assert {"Rewritten", "Audited", "Merged"} <= set(model.schemas)
+    assert not [prompt for prompt in model.prompts if "Zq81xKp0" in prompt]
 
 
 def test_a_ban_can_not_be_dropped_as_an_example_nor_a_linked_heading_renamed():

@@ -18,6 +18,7 @@ from tersely.models import Model, load_prompt
 from tersely.skills.assisted.answers import Audited
 from tersely.skills.parse.contract import Contract, numbers_in, ranges
 from tersely.support.errors import AnswerPending
+from tersely.support.secrets import masked_lines
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,18 +66,30 @@ class Panel:
         self.writer = writer
         self.auditor = auditor or writer
         self.calls = 0
+        self._masked_lines: dict[str, str] = {}
+
+    def hide_secrets_of(self, *texts: str) -> None:
+        """Mask these texts' secrets in all later prompts, where numbers and excerpts may part one from its name."""
+        for text in texts:
+            self._masked_lines |= masked_lines(text)
 
     def ask_writer(self, prompt: str, schema: type[A]) -> A:
-        self.calls += 1
-        return self.writer.ask(prompt, schema)
+        return self._ask(self.writer, prompt, schema)
 
     def ask_auditor(self, prompt: str, schema: type[A]) -> A:
-        self.calls += 1
-        return self.auditor.ask(prompt, schema)
+        return self._ask(self.auditor, prompt, schema)
 
     def audit(self, question: Question) -> Verdicts:
         """Put the question to the auditor, and return its verdicts."""
         return question.read_verdicts(self.ask_auditor(question.prompt(), Audited))
+
+    def _ask(self, model: Model, prompt: str, schema: type[A]) -> A:
+        """Count a question, and put it to the model with the lines that hold known secrets masked."""
+        self.calls += 1
+        for line, masked in self._masked_lines.items():
+            at_end_of_line = re.compile(rf"{re.escape(line)}[^\S\n]*$", re.M)  # a number may stand before it
+            prompt = masked.join(at_end_of_line.split(prompt))
+        return model.ask(prompt, schema)
 
 
 @dataclass(frozen=True)

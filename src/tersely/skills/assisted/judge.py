@@ -20,6 +20,7 @@ _FINDING_KINDS = {
 
 def audit_versions(old: Contract, new: Document, panel: Panel) -> list[Finding]:
     """Have the auditor compare two versions. Return its objections, and a finding for all that it left unjudged."""
+    panel.hide_secrets_of(old.document.text, new.text)
     texts = [new.source(block) for block in new.blocks if block.kind not in (Kind.DIVIDER, Kind.BREAK)]
     passages = dict(enumerate(texts, 1))
     listing = "\n".join(f"¶{number} {text}" for number, text in passages.items())

@@ -46,6 +46,7 @@ class Merges:
 
 def merge_new(contract: Contract, new: Collection[Block], panel: Panel) -> Merges:
     """Have the writer merge the new blocks with older ones, and check each merge. Refused merges get one more try."""
+    panel.hide_secrets_of(contract.document.text)
     merges = Merges()
     older = [block for block in contract.document.blocks if _can_merge(contract, block) and block not in new]
     to_merge = [block for block in new if _can_merge(contract, block)]

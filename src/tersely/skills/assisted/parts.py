@@ -34,6 +34,7 @@ def rewrite_in_parts(text: str, panel: Panel, options: Options) -> Rewrite:
 
     Front matter decides when a host loads the file, so if the rewrite would change it, the text is returned as it is.
     """
+    panel.hide_secrets_of(text, *options.companions.values())
     document = scan(text)
     rewrite = _rewrite_document(document, panel, options)
     if _front_matter(scan(rewrite.text)) != _front_matter(document):

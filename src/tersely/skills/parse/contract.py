@@ -15,7 +15,7 @@ from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import COMMENT, sentences, without_code
 from tersely.skills.parse.links import DEFINITION
 from tersely.skills.parse.scan import scan
-from tersely.support.secrets import has_secret
+from tersely.support.secrets import masked_lines
 
 _LAYOUT = (Kind.TAG, Kind.BREAK, Kind.DIVIDER)  # these say nothing by themselves
 _NUMBER_OR_RANGE = re.compile(r"(\d{1,7})(?:\s*[-–]\s*[§¶]?(\d{1,7}))?")  # 9, 3-5 or 3–§5
@@ -44,6 +44,7 @@ class Contract:
         self.document: Document = scan(text)
         self.units: list[Unit] = []
         self.of_block: dict[Block, list[Unit]] = {block: [] for block in self.document.blocks}
+        self._lines_with_secrets = masked_lines(text)
         for pinned, blocks in groupby(self.document.blocks, lambda block: block.pinned):
             if pinned:
                 self._add_pinned(list(blocks))
@@ -95,7 +96,7 @@ class Contract:
         source = textwrap.dedent(self.document.source(block))
         if block.kind is Kind.FRONT_MATTER:
             self._add(block, self.document.source(block), locked=True)
-        elif _is_read_by_programs(block) or block.text in locked or has_secret(source):
+        elif _is_read_by_programs(block) or block.text in locked or self._has_secret(source):
             self._add(block, source, locked=True)
         elif block.kind is Kind.TEXT:
             for sentence in sentences(block.text):
@@ -104,6 +105,10 @@ class Contract:
             self._add(block, _fenced(block))
         else:
             self._add(block, source)
+
+    def _has_secret(self, source: str) -> bool:
+        """Return whether a block's source holds a secret, even one that only other blocks show to be one."""
+        return any(line.strip() in self._lines_with_secrets for line in source.split("\n"))
 
     def _add_pinned(self, blocks: list[Block]) -> None:
         """Add a run of pinned blocks as one locked unit."""

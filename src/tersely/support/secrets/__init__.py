@@ -30,6 +30,15 @@ def has_secret(text: str) -> bool:
     return mask(text) != text
 
 
+def masked_lines(text: str) -> dict[str, str]:
+    """Map each line that holds a secret to its masked form, both without the white space around them.
+
+    A line that is quoted by itself may have lost what shows it to be a secret, such as a name on the line above.
+    """
+    pairs = zip(text.split("\n"), mask(text).split("\n"), strict=True)
+    return {line.strip(): masked.strip() for line, masked in pairs if masked != line}
+
+
 def _lower_ascii(text: str) -> bytes:
     """Return the text in lower case with one byte for each character, so that positions in both are the same."""
     return text.encode("ascii", "replace").lower()
