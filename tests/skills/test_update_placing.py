@@ -94,6 +94,29 @@ def test_a_list_sent_again_with_a_step_inserted_takes_the_new_numbers():
 
 
 @pytest.mark.parametrize(
+    ("above", "below"), [("", "\nAsk if unsure.\n"), ("", "\n```sh\nship\n```\n"), ("Follow these steps:\n\n", "")]
+)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("1. Build.\n2. Ship.\n", "1. Build.\n2. Test.\n3. Ship.\n"), ("- Cut.\n- Glue.\n", "- Cut.\n- Fold.\n- Glue.\n")],
+)
+def test_a_list_sent_again_is_merged_whatever_else_its_section_holds(above, below, old, new):
+    assert updated(f"## Deploy\n{above}{old}{below}", f"## Deploy\n{new}").text == f"## Deploy\n{above}{new}{below}"
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        "## Deploy\n1. Build.\n2. Ship.\n\nOnce it is live:\n\n3. Watch.\n",
+        "## Deploy\nOn Windows:\n\n1. Build.\n2. Ship.\n",
+        "<!-- tersely: pin -->\n## Deploy\n1. Build.\n2. Ship.\n",
+    ],
+)
+def test_steps_that_go_on_later_or_have_a_condition_or_a_pin_are_not_renumbered(seed):
+    assert updated(seed, "## Deploy\n1. Build.\n2. Test.\n3. Ship.\n").text.startswith(seed)
+
+
+@pytest.mark.parametrize(
     ("seed", "patch"),
     [
         ("If it hangs, redo step 2.\n## Deploy\n1. Build.\n2. Ship.\n", "## Deploy\n1. Build.\n2. Test.\n3. Ship.\n"),

@@ -93,18 +93,25 @@ class Placer:
 
     def _merge(self, new: list[Block], old: _Siblings) -> None:
         """Add the blocks `new` to their siblings in the skill. Those that it has already are not added again."""
+        for blocks in (old.blocks, self._list_like(new, old)):
+            existing = self._find_existing(new, blocks)
+            repeats_all_in_order = len(blocks) > 1 and list(existing.values()) == blocks
+            if repeats_all_in_order and self._can_renumber(new, blocks):
+                self._merge_in_patch_order(new, existing, old.section)
+                return
+        self._merge_by_appending(new, old)
+
+    def _list_like(self, new: list[Block], old: _Siblings) -> list[Block]:
+        """If `new` is one list, return the items of its kind that it might continue, without the text around them."""
+        is_one_list = len(list(shapes.group_by_shape(new))) == 1
+        if not is_one_list:
+            return []
+        items = [block for block in self._possible_predecessors(new[0], old) if shapes.have_same_shape(block, new[0])]
+        return sorted(items, key=lambda block: block.start)
+
+    def _merge_by_appending(self, new: list[Block], old: _Siblings) -> None:
+        """Add the new blocks after the old ones, leaving out the repeats that can't be meant a second time."""
         existing = self._find_existing(new, old.blocks)
-        repeats_all_in_order = len(old.blocks) > 1 and list(existing.values()) == old.blocks
-        if repeats_all_in_order and self._can_renumber(new, old.blocks):
-            self._merge_in_patch_order(new, existing, old)
-        else:
-            self._merge_by_appending(new, existing, old)
-
-    def _merge_by_appending(self, new: list[Block], existing: dict[Block, Block], old: _Siblings) -> None:
-        """Add the new blocks after the old ones, leaving out the repeats that can't be meant a second time.
-
-        `existing` maps each repeated block of the patch to the skill's copy.
-        """
         has_new_blocks = len(existing) < len(new)
         if has_new_blocks or _has_steps(new):
             # An action among new ones may be meant twice, and steps in another order are other steps.
@@ -117,18 +124,18 @@ class Placer:
                 for group in shapes.group_by_shape(blocks):
                     self._append_group(group, old)
 
-    def _merge_in_patch_order(self, new: list[Block], existing: dict[Block, Block], old: _Siblings) -> None:
-        """Merge a patch that repeats all of the old blocks, by inserting each new block where the patch has it.
+    def _merge_in_patch_order(self, new: list[Block], existing: dict[Block, Block], section: Block | None) -> None:
+        """Merge a patch that repeats a whole run of blocks, by inserting each new block where the patch has it.
 
         `existing` maps each repeated block of the patch to the skill's copy.
         """
-        neighbour = old.blocks[0]
+        neighbour = next(iter(existing.values()))  # the first of the skill's blocks
         line = neighbour.start
         for are_existing, blocks in groupby(new, lambda block: block in existing):
             if are_existing:
                 for block in blocks:
                     neighbour = existing[block]
-                    self._merge_into_existing(neighbour, block, old.section)
+                    self._merge_into_existing(neighbour, block, section)
                 line = end_line(self.skill, neighbour)
             else:
                 self._insert_next_to(neighbour, list(shapes.group_by_shape(blocks)), line)
@@ -178,9 +185,18 @@ class Placer:
         return all(comparable_text(child) in old_texts for child in code_and_paragraphs)
 
     def _can_renumber(self, new: list[Block], old: list[Block]) -> bool:
-        """Return whether the old steps can take the patch's numbers without breaking a mention such as "step 3"."""
-        numbers_would_shift = _has_steps(old) and len(new) != len(old)
-        return not (numbers_would_shift and _CITES_STEP.search(self.skill.text))
+        """Return whether the old steps can take the patch's numbers.
+
+        They can't if one is pinned, if the skill has a mention such as "step 3", or if a later list continues them.
+        """
+        steps = [block for block in old if block.item is Item.STEP]
+        if not steps or len(new) == len(old):  # no number would shift
+            return True
+        last = steps[-1]
+        end_of_list = end_line(self.skill, last)
+        later = [block for block in self.skill.blocks if block.start >= end_of_list and block.scope == last.scope]
+        is_continued = any(shapes.can_continue(last, block) for block in later)
+        return not (is_continued or any(step.pinned for step in steps) or _CITES_STEP.search(self.skill.text))
 
     def _append_group(self, group: list[Block], old: _Siblings) -> None:
         """Add a list, table rows or one other block: after the last block that it continues, or else by itself."""
