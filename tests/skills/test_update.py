@@ -193,6 +193,18 @@ def test_a_rule_that_is_not_named_exactly_once_is_refused(skill, rule, cause):
     assert skill.read_text() == TWICE
 
 
+def test_retiring_an_item_does_not_take_pinned_text_along(skill):
+    skill.write_text("- Deploy.\n  <!-- tersely: pin -->\n  - Never on Friday.\n  <!-- tersely: unpin -->\n- Test.\n")
+    with pytest.raises(SkillError, match="line 3 is pinned"):
+        update_skill(skill, retire=["Deploy."])
+
+
+def test_a_replacement_that_changes_only_spaces_is_written(skill):
+    skill.write_text("- Indent with `a  b`.\n")
+    update_skill(skill, replace={"Indent with `a  b`.": "Indent with `a b`."})
+    assert skill.read_text().endswith("`a b`.\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

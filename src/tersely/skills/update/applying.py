@@ -150,12 +150,16 @@ class Update:
         return result
 
     def _text_to_write(self, text: str) -> str:
-        """Return the new text with the file's own line endings. If only white space changed, return the old text."""
-        if text.split() == normalise(self.source).split():
+        """Return the new text with the file's own line endings. If only blank lines changed, return the old text."""
+        if _filled_lines(text) == _filled_lines(normalise(self.source)):
             return self.source
         text = with_line_endings_of(self.source, text)
         check_text(text, "the updated skill")
         return text
+
+
+def _filled_lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
 
 
 def _digest_of(patch: Document) -> str:

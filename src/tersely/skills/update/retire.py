@@ -38,8 +38,7 @@ def change_rule(skill: Document, text_or_id: str, new: str | None) -> ChangedRul
     """Replace the rule that has this text or entry id with `new`, or remove it if `new` is None or empty."""
     match = _find_rule(skill, text_or_id)
     block = match.block
-    if block.pinned:
-        raise SkillError(f"the rule on line {block.line} is pinned; edit the file to change it")
+    _refuse_pinned([block])
     new = _without_list_marker(new or "")
     remaining = match.replaced_by(new)
     if remaining:
@@ -60,7 +59,15 @@ def _remove_block(skill: Document, block: Block) -> str:
     if block.has_children and not block.item:
         raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
     subitems = skill.under(block) if block.has_children else []
+    _refuse_pinned(subitems)
     return edited(skill, dict.fromkeys([block, *subitems], None))
+
+
+def _refuse_pinned(blocks: list[Block]) -> None:
+    """Raise SkillError if any of the blocks is pinned."""
+    for block in blocks:
+        if block.pinned:
+            raise SkillError(f"the rule on line {block.line} is pinned; edit the file to change it")
 
 
 def _find_rule(skill: Document, text_or_id: str) -> _RuleInBlock:
