@@ -120,6 +120,12 @@ def pending(folder):
     return request, answer
 
 
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    (tmp_path / "ask").touch()
+    with pytest.raises(ModelError, match="ask: it is not a folder"):
+        ask_folder(tmp_path / "ask").ask("What was lost?", Audit)
+
+
 def test_a_folder_waits_for_its_answer(tmp_path):
     request, answer = pending(tmp_path / "ask")
     assert pending(tmp_path / "ask") == (request, answer)

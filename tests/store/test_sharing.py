@@ -244,6 +244,14 @@ def test_a_second_role_with_the_documented_grants_gets_the_rules(url, ann, store
     assert Pool(store).get("a")
 
 
+def test_a_role_without_grants_is_told_so_and_no_more(url, ann, stores, home):
+    sync(ann)
+    role = url.rpartition("/")[2]
+    sql(url, f"CREATE ROLE {role} LOGIN PASSWORD 'secret'")
+    with pytest.raises(StoreError, match=r"permission denied for schema tersely$"):
+        sync(stores(home, f"postgresql://{role}:secret@{url.partition('@')[2]}"))
+
+
 def test_a_server_that_makes_us_wait_is_left_and_nothing_is_lost(url, ann):
     write_back(ann, outcome(rule()))
     with connect(url, 60) as other, other.transaction(), pytest.raises(StoreError, match="took over 1 s"):

@@ -40,6 +40,8 @@ class Folder:
             if answer.stat().st_size > MAX_REPLY_BYTES:
                 raise ModelError(f"{answer.name} is over the limit of {MAX_REPLY_BYTES:,} bytes")
             return Reply(answer.read_text(encoding="utf-8-sig"), source=str(answer))
+        except FileExistsError:
+            raise ModelError("it is not a folder") from None
         except UnicodeDecodeError:
             raise ModelError(f"{answer.name} is not UTF-8 text; save it as UTF-8") from None
         except (OSError, WriteError) as error:

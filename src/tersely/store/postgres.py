@@ -125,8 +125,10 @@ def connect(url: str, seconds: float) -> Iterator[Postgres]:
 
 
 def _safe_message(error: Exception, password: str) -> str:
-    """Return the error's message as one short line, without the password."""
-    message = str(error).replace(password, "***") if password else str(error)
+    """Return the error's message as one short line, without the password or the query that the server quotes."""
+    message = str(error).partition("\nLINE ")[0]
+    if password:
+        message = message.replace(password, "***")
     return " ".join(message.split())[:_REASON_CHARS]
 
 
