@@ -82,6 +82,11 @@ def test_what_can_not_precede_a_lead_in_follows_a_break(seed, patch):
     assert updated(seed, patch).text == f"{seed}\n---\n\n{patch}"
 
 
+def test_a_new_subitem_stays_under_its_item_when_other_items_come_with_it():
+    result = updated("- Cut.\n- Glue.\n", "- Wet.\n- Glue.\n  - Never on skin.\n")
+    assert result.text == "- Cut.\n- Glue.\n  - Never on skin.\n- Wet.\n"
+
+
 def test_rows_without_a_header_join_their_table():
     assert updated(TABLE, "| fd | find |\n" + RULE).text == f"{TABLE}| fd | find |\n\n{RULE}"
 
@@ -157,6 +162,7 @@ def test_a_table_whose_rows_the_section_has_is_not_left_empty():
 
 PIECES = ["## A\n", "## B\n", "### C\n", "- Never x.\n", "- Do y.\n  - Do z.\n", "\nAvoid these:\n- Do w.\n\n", TABLE]
 PIECES += ["\n1. Cut.\n2. Glue.\n", "\n1. Glue.\n", "\n[a-1] Be brief.\n\n", "\n```\nrun\n```\n", "<t>\n- In.\n</t>\n"]
+PIECES += ["- Do x.\n- Do y.\n  - Do v.\n"]
 documents = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("\n".join)
 
 

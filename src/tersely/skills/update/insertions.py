@@ -16,18 +16,15 @@ _BREAK = ["", "---"]  # it ends what a lead-in governs
 class _Gap:
     """New lines between two of the skill's, in the order in which they must stand."""
 
-    list_lines: list[str] = field(default_factory=list)  # more of the list or table above
+    list_lines: dict[int, list[str]] = field(default_factory=dict)  # more of the lists or table above, by depth
     standalone_lines: list[str] = field(default_factory=list)
-    sections: dict[int, list[str]] = field(default_factory=dict)  # by depth; the deepest come first
+    sections: dict[int, list[str]] = field(default_factory=dict)  # by depth
     has_lead_in: bool = False  # the last of `standalone_lines` would govern a list after it
     has_break: bool = False
 
     def lines(self) -> list[str]:
         """Return all the new lines, in order."""
-        lines = self.list_lines + self.standalone_lines
-        for depth in sorted(self.sections, reverse=True):
-            lines += self.sections[depth]
-        return lines
+        return _deepest_first(self.list_lines) + self.standalone_lines + _deepest_first(self.sections)
 
 
 @dataclass(frozen=True)
@@ -53,20 +50,21 @@ class Insertions:
             patch_bullet = re.compile(rf"^{indent}[-+*](?= )")
             neighbour_bullet = indent + neighbour.prefix.strip()[0]
             lines = [patch_bullet.sub(neighbour_bullet, text) for text in lines]
-        self._gaps[line].list_lines += lines
+        self._add_list_lines(lines, line, depth=len(neighbour.ancestors()))
 
     def add_under(self, blocks: list[Block], lead_in: Block) -> None:
         """Add blocks after all that stands under a list item or a lead-in."""
-        gap = self._gaps[end_line(self._skill, lead_in)]
         if lead_in.item:
-            gap.list_lines += self._indented(blocks, " " * len(lead_in.prefix))
+            lines = self._indented(blocks, " " * len(lead_in.prefix))
         else:
-            gap.list_lines += ["", *source_lines(self._patch, blocks), ""]
+            lines = ["", *source_lines(self._patch, blocks), ""]
+        self._add_list_lines(lines, end_line(self._skill, lead_in), depth=len(lead_in.ancestors()) + 1)
 
     def add_under_copy(self, blocks: list[Block], lead_in: Block) -> None:
         """Add a copy of the lead-in after the lead-in's last child, and the blocks under that copy."""
         copy = self._skill.source(lead_in).split("\n")
-        self._gaps[end_line(self._skill, lead_in)].list_lines += ["", *copy, *source_lines(self._patch, blocks), ""]
+        lines = ["", *copy, *source_lines(self._patch, blocks), ""]
+        self._add_list_lines(lines, end_line(self._skill, lead_in), depth=len(lead_in.ancestors()))
 
     def add_standalone(self, blocks: list[Block], line: int) -> None:
         """Add blocks between blank lines. A horizontal rule separates a list from a paragraph added just before."""
@@ -107,10 +105,22 @@ class Insertions:
             lines.append(skill_line)
         return Patched("\n".join(lines).rstrip("\n") + "\n", moved_to)
 
+    def _add_list_lines(self, lines: list[str], line: int, depth: int) -> None:
+        """Add lines whose first block has `depth` lead-ins and list items above it."""
+        self._gaps[line].list_lines.setdefault(depth, []).extend(lines)
+
     def _indented(self, blocks: list[Block], indent: str) -> list[str]:
         """Return the lines of the blocks, with `indent` in place of their own indentation."""
         own_width = len(_indent_of(blocks[0]))
         return [indent + line[own_width:] if line else "" for line in source_lines(self._patch, blocks)]
+
+
+def _deepest_first(lines_by_depth: dict[int, list[str]]) -> list[str]:
+    """Join the lines, the deepest first. After new outer text, they would stand under that and not under the old."""
+    lines = []
+    for depth in sorted(lines_by_depth, reverse=True):
+        lines += lines_by_depth[depth]
+    return lines
 
 
 def _ends_in_blank(lines: list[str]) -> bool:
