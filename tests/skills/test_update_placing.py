@@ -75,6 +75,8 @@ def test_a_patch_goes_in_whole_and_under_nothing_that_limits_it(before, patch, a
         ("Run:\n```sh\ndeploy\n```\n", "To roll back, stop the server first.\n\nRun:\n```sh\nrollback\n```\n"),
         ("Run:\n```sh\ndeploy\n```\n", "Always tell the team afterwards.\n"),
         ("Never use:\n\n" + TABLE, "| fd | find |\n"),
+        ("Windows is different.\n", "```sh\ndeploy\n```\n"),
+        ("On Windows:\n", "Always tell the team.\n"),
         ("On Windows:\n- [ ] Stop the service.\n", "- [ ] Tag the commit.\n"),
     ],
 )

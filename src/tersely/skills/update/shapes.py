@@ -109,8 +109,9 @@ def would_become_lead_in(paragraph: Block, new: Block) -> bool:
     """Return whether the paragraph would read as the lead-in of `new`, if `new` were added after it."""
     if is_paragraph(new) and ends_in_colon(new.text):  # it is a lead-in itself
         return False
-    is_list_or_table = shape_of(new) is not Shape.OTHER
-    return paragraph.has_children or is_list_or_table
+    is_lead_in_already = paragraph.has_children or ends_in_colon(paragraph.text)
+    is_list_table_or_code = shape_of(new) is not Shape.OTHER or new.kind is Kind.CODE
+    return is_lead_in_already or is_list_table_or_code
 
 
 def is_paragraph(block: Block) -> bool:
