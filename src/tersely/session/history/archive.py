@@ -6,13 +6,22 @@ A forked session starts with a copy of its parent's messages, so it looks up the
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from tersely.session.history.exchange import Exchange, Form, HistoryPoint, Revision, stable_hash
 from tersely.session.recall import removals
 from tersely.store import Store
 from tersely.store.history import RevisionRow
 from tersely.support.errors import RecallError
+
+
+@dataclass(frozen=True)
+class StoredRevisions:
+    """What the store has for one tool result."""
+
+    revisions: list[Revision]  # oldest first
+    has_same_key: bool  # there are some, and they were stored under the key that the result has now
+    is_from_other_history: bool  # they were made for the same original text, but after other messages
 
 
 class Archive:
@@ -24,18 +33,24 @@ class Archive:
         self.histories = store.histories
         self._is_private = private
 
-    def load_revisions(self, exchange: Exchange, *, already_sent: bool) -> list[Revision]:
-        """Return the stored revisions of a tool result, oldest first.
+    def load_revisions(self, exchange: Exchange, *, already_sent: bool) -> StoredRevisions:
+        """Return the stored revisions of a tool result.
 
-        If the model has already read the result but this session didn't send it first, this session may be a fork.
-        Then the other sessions' revisions are included.
+        If this session didn't send the result first, it may be a fork. Then the other sessions' revisions are included.
         """
         rows = self._own_rows(exchange)
-        has_first_revision = any(_is_first_revision(row) for row in rows)
-        may_be_fork = already_sent and not has_first_revision
+        may_be_fork = not any(_is_first_revision(row) for row in rows)
         if may_be_fork and not self._is_private:
-            rows = self._inherited_rows(exchange) + rows
-        return [self._revision_from_row(row, exchange) for row in rows]
+            rows = self._inherited_rows(exchange, already_sent=already_sent) + rows
+        has_same_key = any(row.call_key == exchange.key for row in rows)
+        if may_be_fork and not already_sent:  # an original that the model has yet to read gets today's rules
+            rows = [row for row in rows if row.original_hash != exchange.original_hash]
+        histories = {row.history_hash for row in rows if row.original_hash == exchange.original_hash}
+        return StoredRevisions(
+            [self._revision_from_row(row, exchange) for row in rows],
+            has_same_key=has_same_key,
+            is_from_other_history=bool(histories) and exchange.history_hash not in histories,
+        )
 
     def first_revision_in_any_session(self, exchange: Exchange) -> Revision | None:
         """Return the text that was first sent for this result by the last session with an identical conversation.
@@ -81,22 +96,26 @@ class Archive:
                 original_hashes.add(row.original_hash)
         return [row for row in rows if row.original_hash in original_hashes]
 
-    def _inherited_rows(self, exchange: Exchange) -> list[RevisionRow]:
+    def _inherited_rows(self, exchange: Exchange, *, already_sent: bool) -> list[RevisionRow]:
         """Return other sessions' revisions of a tool result: one first revision, then all the later ones.
 
         Call it only if this session has no first revision of its own for the result.
         """
-        rows = self.histories.find_by_history_hash(self.project, exchange.history_hash)
-        if not rows:
-            # The caller may have kept the shortened text instead of the original, so search by the text that was sent.
-            same_text = self.histories.find_by_shown_hash(self.project, exchange.shown_hash)
-            rows = [same_text[-1]] if same_text else []
+        rows = self.histories.find_by_history_hash(self.project, exchange.history_hash) if already_sent else []
+        if not rows:  # the caller may have kept the shortened text instead of the original
+            rows = self._row_with_same_text(exchange)
         from_others = [row for row in rows if row.session != self.session]
         first_revisions = [row for row in rows if _is_first_revision(row)]
         later_revisions = [row for row in from_others if not _is_first_revision(row)]
         if not first_revisions:
             return later_revisions
         return [first_revisions[-1], *later_revisions]  # several sessions may each have one; the newest counts
+
+    def _row_with_same_text(self, exchange: Exchange) -> list[RevisionRow]:
+        """Return a list of at most one revision: the newest with the result's text, if possible under its key."""
+        rows = self.histories.find_by_shown_hash(self.project, exchange.shown_hash)
+        with_same_key = [row for row in rows if row.call_key == exchange.key]
+        return (with_same_key or rows)[-1:]
 
     def _revision_from_row(self, row: RevisionRow, exchange: Exchange) -> Revision:
         """Convert a stored row to a revision of the exchange's result."""

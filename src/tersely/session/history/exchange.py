@@ -97,7 +97,8 @@ class Exchange:
     def matches(self, call: Call, result: Result) -> bool:
         """Return whether this is the same call, and the result is its original text or one of its revisions."""
         known_texts = [self.result.text] + [revision.text for revision in self.revisions]
-        return result.text in known_texts and call == self.call
+        # `self.call` shares its arguments with the caller, who may have edited them since they were described.
+        return result.text in known_texts and call == self.call and tools.describe(call) == self.tool
 
     def select_revision(self, keys_and_hashes: Container[object]) -> bool:
         """Switch to the newest revision that applies to the conversation. Returns whether that changed anything.
@@ -113,6 +114,11 @@ class Exchange:
             return False
         self.set_current(selected)
         return True
+
+    @property
+    def point(self) -> HistoryPoint:
+        """The point in the conversation at which this exchange is the newest."""
+        return HistoryPoint(self.key, self.history_hash)
 
     @property
     def has_later_revision(self) -> bool:

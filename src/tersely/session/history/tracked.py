@@ -122,12 +122,24 @@ def hash_of_part(part: Part) -> int:
     return stable_hash(part.text)
 
 
+class _ObjectSnapshot:
+    """Equals an SDK's pydantic object whose fields are as they were when this was made."""
+
+    def __init__(self, value: Any) -> None:
+        self._fields = snapshot(vars(value))
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._fields == getattr(other, "__dict__", None))
+
+
 def snapshot(value: Any) -> Any:
-    """Return a deep copy of nested dicts and lists. The strings are shared, so comparing with the copy is fast."""
+    """Return something that equals a message until that is edited. The strings are shared, so comparing is fast."""
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
     if isinstance(value, list):
         return [snapshot(item) for item in value]
+    if hasattr(value, "model_dump"):
+        return _ObjectSnapshot(value)
     return value
 
 

@@ -19,6 +19,7 @@ class Update:
 
     start: int  # the index of the first message that was decoded this time
     new_exchanges: list[Exchange]
+    replaced_keys: set[str]  # those of the new exchanges that another exchange had last time
     has_removals: bool  # whether an earlier text or tool result was removed or replaced
 
 
@@ -53,9 +54,9 @@ class Transcript:
             was_reused = old_exchanges.get(exchange.key) is exchange
             if not was_reused:
                 new_exchanges.append(exchange)
-        any_replaced = any(exchange.key in old_exchanges for exchange in new_exchanges)
+        replaced_keys = {exchange.key for exchange in new_exchanges if exchange.key in old_exchanges}
         any_removed = not old_keys.issubset(self._keys_from(start))
-        return Update(start, new_exchanges, has_removals=any_replaced or any_removed)
+        return Update(start, new_exchanges, replaced_keys, has_removals=bool(replaced_keys) or any_removed)
 
     def _first_index_to_decode(self, raw_messages: Sequence[Any]) -> int:
         """Return the index from which the list has to be decoded again, or its length if nothing has changed."""

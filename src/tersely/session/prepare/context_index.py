@@ -49,6 +49,25 @@ class ContextIndex:
             else:
                 self._exchange_keys[exchange.key] = exchange.key  # it will be indexed under its own key
 
+    def remove_outdated(self, exchanges: list[Exchange], new_keys: set[str]) -> None:
+        """Remove what was indexed for another call or result, under the keys that these exchanges have taken over."""
+        by_key = {exchange.key: exchange for exchange in exchanges if exchange.key in new_keys}
+        entries = [entry for entry in self._task.context.entries if entry.key in by_key]
+        valid = [entry for entry in entries if self._belongs_to(entry, by_key[entry.key])]
+        outdated_keys = {entry.key for entry in entries if entry not in valid}
+        if not outdated_keys:
+            return
+        self._task.drop(outdated_keys)  # which takes the valid entries under these keys too
+        for entry in valid:
+            if entry.key in outdated_keys:
+                self._task.add(entry)
+
+    def _belongs_to(self, entry: Entry, exchange: Exchange) -> bool:
+        """Return whether an entry is the exchange's result, its command, or a text that its call wrote."""
+        if entry.role is Role.RESULT:
+            return entry is self._observed.get(exchange)
+        return entry.text in (exchange.tool.command, *exchange.tool.new_texts)
+
     def add_new_result(self, exchange: Exchange, *, shorten: bool) -> Revision:
         """Index a new tool result, compressing it if `shorten` is set, and return its first revision."""
         entry = self._observed.get(exchange)

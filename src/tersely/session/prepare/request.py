@@ -35,7 +35,7 @@ class _EditedCopy:
     def is_up_to_date(self, tracked: TrackedMessage) -> bool:
         """Return whether this copy can be sent again."""
         has_same_edits = tracked.edits is self._applied_edits  # recomputing a message always makes a new dict
-        return has_same_edits and self.message == self._snapshot  # the caller may have modified the copy in place
+        return has_same_edits and self._snapshot == self.message  # the caller may have modified the copy in place
 
 
 class Renderer:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tersely.session.ageing.ageing import Rewrite
 from tersely.session.ageing.candidates import Candidate
 from tersely.session.ageing.digest import Digest
@@ -25,8 +27,12 @@ class Reviser:
         self._unsaved.append((exchange, revision))
 
     def restore_original(self, exchange: Exchange) -> None:
-        """Send a result's full original text from now on."""
+        """Send a result's full original text from now on, or until the conversation is rewound past this point."""
         self.add_revision(exchange, self._restored_revision(exchange))
+
+    def restore_for_good(self, exchange: Exchange) -> None:
+        """Send a result's full original text for as long as the result is in the conversation."""
+        self.add_revision(exchange, replace(self._restored_revision(exchange), since=exchange.point))
 
     def apply_rewrite(self, rewrite: Rewrite, *, warm_cache: bool) -> list[Exchange]:
         """Age and restore the results that the rewrite lists, and return their exchanges.
@@ -86,5 +92,4 @@ class Reviser:
 
     def _current_point(self) -> HistoryPoint:
         """Return the point that the conversation has reached, which is identified by its newest exchange."""
-        newest = self._transcript.exchanges[-1]
-        return HistoryPoint(newest.key, newest.history_hash)
+        return self._transcript.exchanges[-1].point
