@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tersely import Session
 from tersely.messages.usage import usage_of
 from tersely.store.events import Usage
 
@@ -24,3 +25,11 @@ def test_each_providers_counts_give_the_same_usage(counts):
 @pytest.mark.parametrize("counts", [None, {}, {"prompt_tokens": None}])
 def test_a_reply_with_no_counts_has_no_usage(counts):
     assert usage_of(counts) is None
+
+
+@pytest.mark.parametrize(
+    "counts", [90, "90", {"inputTokens": 90}, {"usage": CHAT}, {"input_tokens": "90"}, CHAT | {"completion_tokens": -5}]
+)
+def test_counts_that_cannot_be_used_are_an_error(counts):
+    with Session() as session, pytest.raises(TypeError, match="usage"):
+        session.record_usage("gpt-5.5", counts)

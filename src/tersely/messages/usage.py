@@ -7,14 +7,24 @@ from typing import Any
 
 from tersely.store.events import Usage
 
+_TOTAL_INPUT_FIELDS = ("prompt_tokens", "promptTokenCount", "prompt_token_count")
+
 
 def usage_of(counts: object) -> Usage | None:
     """Convert the token counts of an Anthropic, OpenAI, Gemini or LiteLLM reply to a `Usage`.
 
-    `counts` is the reply's usage, as JSON or as an SDK's object. Returns None if it has no count of input tokens.
+    `counts` is the reply's usage, as JSON or as an SDK's object. Returns None if the provider has counted nothing.
+    Raises TypeError if it is no such usage, or if a count in it is not a number of tokens.
     """
     if isinstance(counts, Usage):
         return counts
+    if counts is None or counts == {}:  # as in most chunks of a stream
+        return None
+    if not any(_has_field(counts, name) for name in (*_TOTAL_INPUT_FIELDS, "input_tokens")):
+        raise TypeError(
+            f"this {type(counts).__name__} has no input_tokens, prompt_tokens or promptTokenCount; "
+            "pass the usage of a provider's reply"
+        )
     output = _first_count(
         counts, "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count"
     )
@@ -28,7 +38,7 @@ def usage_of(counts: object) -> Usage | None:
     written = _first_count(details, "cache_write_tokens") or _first_count(counts, "cache_creation_input_tokens")
 
     # Anthropic's `input_tokens` leaves out the cached tokens. Every other count of the input includes them.
-    total = _first_count(counts, "prompt_tokens", "promptTokenCount", "prompt_token_count")
+    total = _first_count(counts, *_TOTAL_INPUT_FIELDS)
     if not total:
         total = _first_count(counts, "input_tokens")
         is_anthropic = details is None  # OpenAI's Responses API has `input_tokens` too, but with details
@@ -45,6 +55,11 @@ def usage_from_total(total_input: int, read: int, written: int, output: int) -> 
     return Usage(fresh=uncached, read=read, written=written, output=output)
 
 
+def _has_field(counts: object, name: str) -> bool:
+    """Return whether `counts` has this key or attribute, even if that is None."""
+    return name in counts if isinstance(counts, Mapping) else hasattr(counts, name)
+
+
 def _first_field(counts: object, *names: str) -> Any:
     """Return the first of these keys or attributes of `counts` that isn't None, or None if there is none."""
     for name in names:
@@ -55,6 +70,8 @@ def _first_field(counts: object, *names: str) -> Any:
 
 
 def _first_count(counts: object, *names: str) -> int:
-    """Return the first of these fields that is set, or 0 if that is missing or isn't an integer."""
-    value = _first_field(counts, *names)
-    return value if isinstance(value, int) else 0
+    """Return the first of these fields that is set, or 0 if none is. Raises TypeError if it is not a count."""
+    value = _first_field(counts, *names) or 0
+    if not isinstance(value, int) or value < 0:
+        raise TypeError(f"{value!r} in this usage is not a number of tokens")
+    return value

@@ -264,7 +264,10 @@ class Session:
         return (removal.text + "\n" for removal in removals(parts) if removal.rule)
 
     def record_usage(self, model: str, usage: object) -> None:
-        """Record the token `usage` of the provider's last reply, for `stats`. Do nothing if it has no counts."""
+        """Record the token `usage` of the provider's last reply, for `stats`.
+
+        Do nothing if the provider has counted nothing. Raise TypeError for counts that can't be read.
+        """
         counts = usage_of(usage)
         if counts:
             self._run_on_task(
