@@ -180,6 +180,8 @@ def test_a_providers_own_usage_reaches_stats(cli):
     "misuse",
     [
         lambda session: session.prepare([], cache_ttl="5m"),
+        lambda session: session.prepare([], model=object()),
+        lambda session: session.see("bash", "done"),
         lambda session: session.observe("make", "done", fits=True),
         lambda session: session.recall("123456", lines=(1, 2)),
     ],

@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import Future
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tersely.rules.learning.notes import Proposals
 from tersely.rules.learning.study import Study
 from tersely.session.task import Task
 from tersely.store.events import MODEL
+from tersely.support.settings import Settings
 
 if TYPE_CHECKING:
+    from tersely.models import Model
     from tersely.rules.learning.adviser import ModelAdviser
 
 _HEAD_START_SECONDS = 0.01  # a study waits this long, so as not to compete with the reply for the GIL
+
+
+def adviser_for(model: Model | str, settings: Settings) -> ModelAdviser | None:
+    """Return an adviser that asks this model for rules, or None if no model is named."""
+    if not model or model == "none":
+        return None
+    # Import it late: few sessions have a model, and its libraries would be a third of the resident's memory.
+    adviser: ModelAdviser = import_module("tersely.rules.learning.adviser").ModelAdviser(model, settings.home)
+    return adviser
 
 
 class BackgroundLearner:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib import import_module
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tersely.messages.parts import Call
 from tersely.messages.usage import usage_of
-from tersely.output.context import Entry
 from tersely.rules.pool import Outcome
 from tersely.session import showing, sight
 from tersely.session.keeper import TaskKeeper
-from tersely.session.lessons import BackgroundLearner
-from tersely.session.observation import MAX_CHARS, Observation, Sighting
+from tersely.session.lessons import BackgroundLearner, adviser_for
+from tersely.session.observation import Observation, Sighting
 from tersely.session.prepare import Options, Prepared, Preparer
 from tersely.session.recall import RecallRequest, removals
 from tersely.session.task import Agent, Task
@@ -29,12 +26,13 @@ from tersely.team import upkeep
 
 if TYPE_CHECKING:
     from tersely.models import Model
-    from tersely.rules.learning.adviser import ModelAdviser
 
 T = TypeVar("T")
 
 
 class Session:
+    """The public face of one agent's task. A fault of ours never raises: the text passes through."""
+
     def __init__(
         self,
         task: str = "",
@@ -72,7 +70,7 @@ class Session:
         self._preparer = Preparer()
         # A keyed session's process may end at any time, so it consults the configured model only when it closes.
         configured_model = "" if key else self.settings.model
-        self._learner = BackgroundLearner(self._adviser_for(model or configured_model))
+        self._learner = BackgroundLearner(adviser_for(model or configured_model, self.settings))
 
     def __enter__(self) -> Self:
         return self
@@ -158,6 +156,8 @@ class Session:
         `observe` explains the options. Here `text`, `baseline` and `limit` include any header or footer that the host
         puts around the tool's output.
         """
+        if not isinstance(call, Call) or not isinstance(text, str):
+            raise TypeError("see takes a tersely.messages.parts.Call and its result as str")
 
         def work(task: Task) -> Observation:
             sighting = Sighting.of(
@@ -172,16 +172,7 @@ class Session:
 
         It is taken for the agent's reasoning, unless `tool` says that a tool produced it.
         """
-
-        def work(task: Task) -> None:
-            task.state.latest.record_note(tool=tool)
-            longest = task.agent.limit or MAX_CHARS  # of a longer text we can't tell what the host kept
-            if text and len(text) <= longest:
-                task.add(Entry.note(text, tool=tool))
-            if task.agent.persists:
-                task.save()
-
-        self._run_on_task(work)
+        self._run_on_task(lambda task: sight.note(task, text, tool=tool))
 
     def forget(self, *, compacted: bool = True) -> None:
         """Stop pointing to earlier text, because it may have left the agent's context.
@@ -212,9 +203,7 @@ class Session:
         """Do what `prepare` does, and return the messages with a record of each change."""
         if not isinstance(messages, list):
             raise TypeError("the messages have to be a list")
-        for seconds in (options.cache_ttl, options.idle):
-            if not isinstance(seconds, Real | None):
-                raise TypeError(f"cache_ttl and idle are numbers of seconds, not {seconds!r}")
+        options.check_types()
         prepared = self._run_on_task(lambda task: self._preparer.prepare(task, messages, options))
         if prepared is None:
             return self._preparer.recover_from_fault(messages, options)
@@ -241,15 +230,7 @@ class Session:
         for text in showing.read_original(self._keeper.task_for_reading(), request):
             tokens += estimate(text)
             yield text
-
-        def work(task: Task) -> None:
-            task.recalled.append(request.id)
-            if not piped:
-                showing.blame_rules(task, request)
-                showing.log_recall_tokens(task, request.id, tokens)
-            task.save()
-
-        self._run_on_task(work)
+        self._run_on_task(lambda task: showing.record_reading(task, request, tokens, piped=piped))
 
     def complain(self, id: str | None = None) -> str:
         """Return the full output of `id`, or else of the last command, for an agent that has asked for it."""
@@ -296,51 +277,40 @@ class Session:
 
         With `wait`, also spend up to a few seconds syncing with a shared pool.
         """
-
-        def work(task: Task) -> None:
-            if self._learner.adviser is None:
-                self._learner.adviser = self._closing_adviser()
-            self._learner.finish(task, closing=True)
-            task.end()
-            self.outcomes = upkeep.write_back_session(task.store, task.agent.key)
-            if wait:
-                upkeep.sync_briefly(task.store)
-
         if self._keeper.is_open or self._keeper.agent.persists:
-            self._run_on_task(work)
+            self._run_on_task(lambda task: self._end_task(task, wait=wait))
         self._keeper.release_task()
+
+    def _end_task(self, task: Task, *, wait: bool) -> None:
+        """Do the work of `close` on the locked task."""
+        if task.agent.persists and self._learner.adviser is None:
+            self._learner.adviser = adviser_for(self.settings.model, self.settings)
+        self._learner.finish(task, closing=True)
+        task.end()
+        self.outcomes = upkeep.write_back_session(task.store, task.agent.key)
+        if wait:
+            upkeep.sync_briefly(task.store)
 
     def _run_on_task(self, work: Callable[[Task], T]) -> T | None:
         """Lock the task, run `work` on it, and return the result.
 
-        Return None if tersely is switched off, or after an exception, which `fault` then holds. Before the work, apply
-        any new description and the rules learned in the background. After it, start learning from what the work has
-        noted.
+        Return None if tersely is switched off, or after an exception, which `fault` then holds.
         """
         if self.settings.off:
             return None
         is_first_use = not self._keeper.is_open
         with suppress(Exception), self._keeper.locked_task() as task:  # the keeper records the exception
-            if self._new_description:
-                task.state.set_description(self._new_description)
-                task.rules.plan(task.state.description)
-                self._new_description = ""
-            self._learner.adopt_proposals(task)
+            self._bring_up_to_date(task)
             result = work(task)
-            self._learner.start_study(task)
+            self._learner.start_study(task)  # of what the work has noted
             if is_first_use:
                 self._keeper.sweep()
             return result
         return None
 
-    def _adviser_for(self, model: Model | str) -> ModelAdviser | None:
-        """Return an adviser that asks this model for rules, or None if no model is named."""
-        if not model or model == "none":
-            return None
-        # Import it late: few sessions have a model, and its libraries would be a third of the resident's memory.
-        adviser: ModelAdviser = import_module("tersely.rules.learning.adviser").ModelAdviser(model, self.settings.home)
-        return adviser
-
-    def _closing_adviser(self) -> ModelAdviser | None:
-        """Return the adviser of a keyed session, which consults the configured model only as it closes."""
-        return self._adviser_for(self.settings.model) if self._keeper.agent.persists else None
+    def _bring_up_to_date(self, task: Task) -> None:
+        """Give the task any new description, and the rules that were learned in the background."""
+        if self._new_description:
+            task.set_description(self._new_description)
+            self._new_description = ""
+        self._learner.adopt_proposals(task)

@@ -40,6 +40,15 @@ def read_original(task: Task, request: RecallRequest) -> Iterator[str]:
     return request.read(task.store.originals.parts(request.id))
 
 
+def record_reading(task: Task, request: RecallRequest, tokens: int, *, piped: bool) -> None:
+    """Record that `tokens` of an original were read: as a complaint and a cost, unless they went into a pipe."""
+    task.recalled.append(request.id)
+    if not piped:
+        blame_rules(task, request)
+        log_recall_tokens(task, request.id, tokens)
+    task.save()
+
+
 def blame_rules(task: Task, request: RecallRequest) -> None:
     """File a complaint against each compression rule that had removed lines which the agent is now asking for."""
     with suppress(StoreError):  # an output that has expired blames nobody

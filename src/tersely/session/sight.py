@@ -14,7 +14,7 @@ from tersely.output.patterns import literal
 from tersely.output.source import OTHER, Source
 from tersely.session import decisions, feedback, showing
 from tersely.session.feedback import Latest, Retry
-from tersely.session.observation import Observation, Sighting, is_too_long
+from tersely.session.observation import MAX_CHARS, Observation, Sighting, is_too_long
 from tersely.session.recall import RecallRequest, show_arguments_in
 from tersely.session.task import Task
 from tersely.store.events import OUTPUT, RECALL
@@ -55,6 +55,16 @@ def see(task: Task, sighting: Sighting) -> Observation:
             task.save()
         return observation
     return _shorten(task, sighting, command)
+
+
+def note(task: Task, text: str, *, tool: bool) -> None:
+    """Add a text that is no result of ours to the context: the agent's reasoning, or another `tool`'s output."""
+    task.state.latest.record_note(tool=tool)
+    longest = task.agent.limit or MAX_CHARS  # of a longer text we can't tell what the host kept
+    if text and len(text) <= longest:
+        task.add(Entry.note(text, tool=tool))
+    if task.agent.persists:
+        task.save()
 
 
 def _shorten(task: Task, sighting: Sighting, command: Command | None) -> Observation:

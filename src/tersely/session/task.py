@@ -55,9 +55,6 @@ class State:
         """Return the state as plain data for JSON."""
         return {**vars(self), "terminal": vars(self.terminal), "latest": vars(self.latest)}
 
-    def set_description(self, description: str) -> None:
-        self.description = description[:_DESCRIPTION_CHARS]
-
     def add_process(self, process: str, command: str) -> None:
         """Remember the command of a background process, for later polls of it. Only the latest few are kept."""
         self.running[process] = command
@@ -90,6 +87,11 @@ class Task:
     def is_stale(self) -> bool:
         """Return whether another process has saved this task since we loaded it."""
         return self.agent.persists and self.store.sessions.revision(self.agent.key) != self._revision
+
+    def set_description(self, description: str) -> None:
+        """Say what the agent is to do, which guides the choice of rules."""
+        self.state.description = description[:_DESCRIPTION_CHARS]
+        self.rules.plan(self.state.description)
 
     def add(self, entry: Entry) -> None:
         """Add a text that has entered the agent's context, so that later results can point to it."""

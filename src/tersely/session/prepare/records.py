@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from tersely.session.history.exchange import Form
@@ -21,6 +22,14 @@ class Options:
     breakpoints: int | None = None  # how many `cache_control` marks we may add; by default one, where that is safe
     fold: bool = True  # an old edit may become a note together with its result; otherwise every call stays
     first_sight: bool = True  # shorten new results
+
+    def check_types(self) -> None:
+        """Raise TypeError for a value that would otherwise make every history pass through unchanged."""
+        if not isinstance(self.model, str | None):
+            raise TypeError(f"model is a model's name, not {self.model!r}")
+        for seconds in (self.cache_ttl, self.idle):
+            if not isinstance(seconds, Real | None):
+                raise TypeError(f"cache_ttl and idle are numbers of seconds, not {seconds!r}")
 
 
 @dataclass(frozen=True)
