@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tersely.cli import main
-from tersely.skills.history import FileWrite, history_folder, write_together
+from tersely.skills.history import FileWrite, History, history_folder, write_together
 from tersely.skills.library.writing import undo
 from tersely.support.errors import SkillError
 
@@ -86,6 +86,67 @@ def test_undo_goes_past_a_write_that_was_reversed_by_hand(root):
     (root / "four").unlink()
     undo(root)
     assert texts(root) == original
+
+
+def test_undo_removes_the_folders_that_the_write_made(root):
+    source = root / "a.md"
+    skill = root / ".agents/skills/one/SKILL.md"
+    write_together(root, [FileWrite(skill, None, "one"), FileWrite(source, "one two three", "two three")])
+    undo(root)
+    assert sorted(os.listdir(root)) == ["a.md", "b.md"]
+
+
+def test_undo_restores_a_file_whose_later_versions_were_reversed_by_hand(root):
+    original = texts(root)
+    write_together(root, move_word(root / "a.md", "one"))
+    History(root / "a.md").write(" two three", "two")
+    History(root / "a.md").write("two", "2")
+    (root / "a.md").write_text(" two three")
+    undo(root)
+    assert texts(root) == original
+
+
+def test_undo_restores_a_file_that_has_become_a_link(root):
+    write_together(root, move_word(root / "a.md", "one"))
+    (root / "a.md").rename(root / "c.md")
+    (root / "a.md").symlink_to("c.md")
+    undo(root)
+    assert (root / "c.md").read_text() == "one two three"
+
+
+@pytest.mark.parametrize("edit", [b"", b"caf\xe9"])
+def test_force_restores_a_file_that_is_no_longer_a_text(root, edit):
+    original = texts(root)
+    write_together(root, move_word(root / "a.md", "one"))
+    (root / "a.md").write_bytes(edit)
+    undo(root, force=True)
+    assert texts(root) == original
+
+
+def test_moved_text_survives_a_write_that_can_be_neither_finished_nor_reversed(root, monkeypatch):
+    original = texts(root)
+    rename = os.replace
+
+    def full_disk(draft, target):
+        if Path(target).suffix == ".md" and (root / "a.md").read_text() != original["a.md"]:
+            raise OSError("no space left")
+        rename(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", full_disk)
+        with pytest.raises(OSError, match="no space"):
+            write_together(root, move_word(root / "a.md", "one") + move_word(root / "b.md", "four"))
+    assert "one" in texts(root).values()
+    undo(root)
+    assert texts(root) == original
+
+
+def test_undo_names_a_new_file_that_it_keeps_because_it_was_edited(root, capsys):
+    write_together(root, move_word(root / "a.md", "one"))
+    (root / "one").write_text("one more")
+    assert main(["skill", "undo", str(root)]) == 0
+    assert texts(root)["one"] == "one more"
+    assert f"{root / 'one'}: kept" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")

@@ -121,6 +121,12 @@ def _unit_json(unit: Unit) -> dict[str, object]:
 
 
 def _undo(args: argparse.Namespace) -> int:
-    writing.undo(args.path, force=args.force)
-    print(json.dumps({"path": args.path, "restored": True}) if args.json else f"{args.path}: restored")
+    """Reverse the last write, and name the new files that stay."""
+    undone = writing.undo(args.path, force=args.force)
+    if args.json:
+        print(json.dumps({"path": args.path, "restored": True}))
+        return 0
+    print(f"{args.path}: restored")
+    for file in undone.kept:
+        print(f"{file}: kept, as it may hold text that no other file has")
     return 0

@@ -15,7 +15,6 @@ from typing import Literal, TypeVar
 from filelock import FileLock
 from pydantic import BaseModel
 
-from tersely.skills.files import read_skill
 from tersely.support.errors import SkillError
 from tersely.support.files import DRAFT, StrPath, check_writable, remove_drafts, write_atomic
 from tersely.support.settings import Settings
@@ -68,10 +67,15 @@ class _WriteGroup(BaseModel):
         return [file for file, text in self.created.items() if file.is_file() and not _has_other_text(file, text)]
 
     def remove_created(self) -> None:
-        """Delete the new files, unless the text that moved into them is not yet back where it came from."""
-        if self.is_restored():
-            for file in self.files_to_remove():
-                _remove_created_file(file)
+        """Delete the new files that are still as they were written, and the folders that this leaves empty."""
+        for file in self.files_to_remove():
+            file.unlink()
+            with contextlib.suppress(OSError):  # the folder is not empty
+                os.removedirs(file.parent)
+
+    def remaining_created(self) -> list[Path]:
+        """Return the new files that still exist."""
+        return [file for file in self.created if file.is_file()]
 
 
 class _GroupStack:
@@ -116,6 +120,14 @@ class FileWrite:
     source: Path | None = None  # where a new file's text comes from; None means any of the files changed with it
 
 
+@dataclass(frozen=True)
+class Undone:
+    """What an undo did."""
+
+    restored: list[Path]
+    kept: list[Path]  # new files that stay, since they were edited or hold text that could not be put back
+
+
 def history_folder(path: StrPath, home: StrPath | None = None) -> Path:
     """Return the folder, under tersely's home, that holds a skill's earlier versions and its sidecar."""
     return Path(Settings(home).home) / "skills" / _digest(os.path.realpath(path))[:24]
@@ -158,11 +170,27 @@ class History:
                 if was_edited_since:
                     if not force:
                         raise SkillError(f"{self.path} was edited after tersely wrote it; --force discards the edits")
-                    write_atomic(self.folder / "discarded.md", current, private=True)
+                    self._save_discarded(current)
                 self._overwrite(version.before)
                 version_file.unlink()
                 return version.before
         raise SkillError(f"{self.path} has no change to undo")
+
+    def restore(self, text: str) -> None:
+        """Put back an earlier text, whatever the file holds now.
+
+        Unless that just reverses the last write, it is a new write, so that `undo` can bring back what it replaces.
+        """
+        with self.lock:
+            current = Path(self.path).read_bytes()
+            if self._last_write_changed(text, current):
+                self.undo()
+                return
+            try:
+                self.write(current.decode(), text)
+            except UnicodeDecodeError:  # a version can only hold text
+                self._save_discarded(current)
+                self._overwrite(text)
 
     def sweep(self) -> None:
         """Remove the temporary files that a killed writer left, beside the skill and in its history folder."""
@@ -171,6 +199,18 @@ class History:
             for draft in self.folder.glob(DRAFT + "*"):
                 if draft.is_file():
                     draft.unlink()
+
+    def _last_write_changed(self, before: str, after: bytes) -> bool:
+        """Return whether the newest version records exactly this change."""
+        versions = self._versions()
+        if not versions:
+            return False
+        version = _load_record(versions[-1], _Version, "delete it to undo past it")
+        return version.before == before and version.after == hashlib.sha256(after).hexdigest()
+
+    def _save_discarded(self, content: bytes) -> None:
+        """Keep a copy of the edits that `force` is about to overwrite."""
+        write_atomic(self.folder / "discarded.md", content, private=True)
 
     def _overwrite(self, text: str) -> None:
         self.sweep()
@@ -197,22 +237,37 @@ def write_together(root: StrPath, writes: Sequence[FileWrite], home: StrPath | N
         return
     group = _WriteGroup.from_writes(writes)
     groups = _GroupStack(root, home)
-    with groups.lock, contextlib.ExitStack() as rollback:
+    with groups.lock:
         for write in writes:
             _check_can_write(write)
         groups.push(group)
-        rollback.callback(groups.drop_newest)
-        for write in writes:
-            if write.before is None:
-                write.path.parent.mkdir(parents=True, exist_ok=True)
-                create_file(write.path, write.after, sources=[write.source] if write.source else group.changed)
-                rollback.callback(_remove_created_file, write.path)
-        for path, before in group.changed.items():
-            file_history = History(path, home)
-            file_history.write(before, group.written[path])
-            rollback.callback(file_history.undo)
-        rollback.pop_all()  # every write succeeded, so cancel the rollback
+        try:
+            _write_files(writes, home)
+        except BaseException:  # Ctrl-C too
+            _roll_back(group, home)  # if this fails too, the new files and the record stay, for `undo`
+            groups.drop_newest()
+            raise
         groups.drop_too_old()
+
+
+def _write_files(writes: Sequence[FileWrite], home: StrPath | None) -> None:
+    """Create the new files, and then change the others."""
+    changed_paths = [write.path for write in writes if write.before is not None]
+    for write in writes:
+        if write.before is None:
+            write.path.parent.mkdir(parents=True, exist_ok=True)
+            create_file(write.path, write.after, sources=[write.source] if write.source else changed_paths)
+    for write in writes:
+        if write.before is not None:
+            History(write.path, home).write(write.before, write.after)
+
+
+def _roll_back(group: _WriteGroup, home: StrPath | None) -> None:
+    """Reverse the part of a group that has been written. A file that someone else has changed is left alone."""
+    for file in group.files_to_restore():
+        if not _has_other_text(file, group.written[file]):
+            History(file, home).restore(group.changed[file])
+    group.remove_created()
 
 
 def create_file(path: Path, text: str, sources: Iterable[Path]) -> None:
@@ -229,34 +284,39 @@ def create_file(path: Path, text: str, sources: Iterable[Path]) -> None:
         raise
 
 
-def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> list[Path]:
-    """Reverse the last write of a file, or the last `write_together` of a folder. Returns the restored files."""
+def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> Undone:
+    """Reverse the last write of a file, or the last `write_together` of a folder."""
     groups = _GroupStack(path, home)
     with groups.lock:
         if os.path.isdir(path):
             return _undo_folder(path, groups, force, home)
         group = groups.newest()
         History(path, home).undo(force=force)
-        if group and group.is_restored():
-            group.remove_created()
-            groups.drop_newest()
-        return [Path(os.path.abspath(path))]
+        kept = _close_newest(group, groups) if group and group.is_restored() else []
+        return Undone([Path(os.path.abspath(path))], kept)
 
 
-def _undo_folder(root: StrPath, groups: _GroupStack, force: bool, home: StrPath | None) -> list[Path]:
-    """Reverse the newest group of writes that is still in effect, and return the restored files."""
+def _undo_folder(root: StrPath, groups: _GroupStack, force: bool, home: StrPath | None) -> Undone:
+    """Reverse the newest group of writes that is still in effect."""
     while group := groups.newest():
         was_reversed_by_other_means = group.is_restored() and not group.files_to_remove()
         if was_reversed_by_other_means:
             groups.drop_newest()
             continue
         restored = _restore_group(group, force, home)
-        group.remove_created()
-        groups.drop_newest()
+        kept = _close_newest(group, groups)
         if group.missing_files() and not restored:
             raise SkillError(f"no file of the last write in {root} is left to restore; the next undo goes past it")
-        return restored
+        return Undone(restored, kept)
     raise SkillError(f"{root} has no change to undo")
+
+
+def _close_newest(group: _WriteGroup, groups: _GroupStack) -> list[Path]:
+    """Delete the newest group's record and its new files, and return those of the files that must stay."""
+    if group.is_restored():  # otherwise the new files hold the only copy of some text
+        group.remove_created()
+    groups.drop_newest()
+    return group.remaining_created()
 
 
 def _restore_group(group: _WriteGroup, force: bool, home: StrPath | None) -> list[Path]:
@@ -274,15 +334,10 @@ def _restore_group(group: _WriteGroup, force: bool, home: StrPath | None) -> lis
     edited = [file for file in to_restore if _has_other_text(file, group.written.get(file, ""))]
     if edited and not force:
         raise SkillError(f"{edited[0]} changed after the folder was written; undo that first, or add --force")
+    for file in to_restore:  # first, so that a read-only file doesn't stop the undo halfway
+        check_writable(file)
     for file in to_restore:
-        history = History(file, home)
-        with history.lock:
-            if file in edited:
-                # Overwrite the later edit as a new version, so that undoing this file alone can bring it back.
-                history.write(read_skill(file), group.changed[file])
-            else:
-                undone_text = history.undo()
-                history.write(undone_text, group.changed[file])  # does nothing if the undo has restored that text
+        History(file, home).restore(group.changed[file])
     return to_restore
 
 
@@ -300,13 +355,6 @@ def _check_can_write(write: FileWrite) -> None:
 def _has_other_text(file: Path, text: str) -> bool:
     """Return whether the file exists and holds another text."""
     return file.is_file() and file.read_bytes() != text.encode()
-
-
-def _remove_created_file(file: Path) -> None:
-    """Delete a file that tersely created, and its folder if that is then empty."""
-    file.unlink()
-    with contextlib.suppress(OSError):
-        file.parent.rmdir()
 
 
 def _load_record(record: Path, schema: type[R], advice: str) -> R:

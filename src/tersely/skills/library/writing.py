@@ -28,10 +28,12 @@ def write_in_place(root: StrPath, writes: list[FileWrite], home: StrPath | None 
             record_base(write.path, home)
 
 
-def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> None:
+def undo(path: StrPath, *, force: bool = False, home: StrPath | None = None) -> history.Undone:
     """Reverse the last write of a file or folder, and record each restored file as the base for `skill update`."""
-    for restored in history.undo(path, force=force, home=home):
+    undone = history.undo(path, force=force, home=home)
+    for restored in undone.restored:
         record_base(restored, home)
+    return undone
 
 
 def write_copy(folder: Folder, target: StrPath) -> None:
