@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from context.writer import API, RELEASE, SOURCE, Mover
+from context.writer import API, RELEASE, RELEASE_STEPS, SOURCE, Mover
 
 from tersely.context import Workspace
 from tersely.context.zipping import zip_setup
@@ -123,3 +123,76 @@ def test_a_second_run_extends_the_first_index(tracked):
     text = Path("CLAUDE.md").read_text()
     for part in ("# On demand", "Unless already loaded", "When updating", "rules/api.md", "rules/release.md"):
         assert text.count(part) == 1
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"project/api/AGENTS.md": TEAM, "project/CLAUDE.md": BAN + "\n@api/AGENTS.md\n"},
+        {"project/.cursor/rules/a.mdc": TEAM, "project/CLAUDE.md": BAN + "\n@.cursor/rules/a.mdc\n"},
+        {"project/.claude/skills/a/SKILL.md": TEAM, "project/CLAUDE.md": BAN + "\n@.claude/skills/a/SKILL.md\n"},
+        {"project/HELP.md": TEAM, "project/CLAUDE.md": BAN, "project/.claude/rules/a.md": ("../../HELP.md",)},
+    ],
+    ids=["subfolder", "other tool", "skill", "link"],
+)
+def test_a_file_that_is_also_read_by_itself_keeps_its_rules(tracked, files):
+    assert not zip_in_place(tracked(files))
+
+
+def test_a_subfolders_link_takes_no_rule_from_the_root(tracked):
+    workspace = tracked({"project/AGENTS.md": SOURCE, "project/api/CLAUDE.md": ("../AGENTS.md",)})
+    assert not zip_in_place(Workspace.at("api", workspace.env), Mover([RELEASE]))
+
+
+def test_a_file_with_a_hard_link_keeps_its_rules(tracked):
+    workspace = tracked({"project/CLAUDE.md": SOURCE})
+    Path("AGENTS.md").hardlink_to("CLAUDE.md")
+    zip_in_place(workspace, Mover())
+    assert Path("AGENTS.md").read_text() == SOURCE
+
+
+def test_a_submodules_rules_stay_in_it(tracked):
+    workspace = tracked({"project/CLAUDE.md": BAN, "project/.claude/rules/company/a.md": TEAM})
+    git("init", "-q", ".claude/rules/company")
+    assert not zip_in_place(workspace)
+
+
+def test_a_rule_stays_for_a_host_that_loads_its_file_only_in_a_fresh_clone(tracked):
+    files = {"project/CLAUDE.md": TEAM, "project/.claude/rules/a.md": BAN, "project/AGENTS.md": "Mine.\n"}
+    assert not zip_in_place(tracked(files | {"project/.gitignore": "AGENTS.md\n"}))
+
+
+def test_a_rule_stays_if_its_other_copy_loads_only_through_the_users_settings(tracked):
+    files = {"project/GEMINI.md": TEAM, "project/NOTES.md": BAN}
+    settings = {"home/.gemini/settings.json": {"context": {"fileName": ["NOTES.md"]}}}
+    assert not zip_in_place(tracked(files | settings), host="gemini")
+
+
+NOTES = f"Never name the client Acme.\n\n## Steps\n\n{RELEASE_STEPS}"
+NOTES_USE = {"file": "mine.md", "description": "Use when releasing."}
+
+
+def test_nothing_moves_while_git_cannot_say_what_is_ignored(tracked):
+    workspace = tracked({"project/CLAUDE.md": "Be brief. @mine.md\n", "project/mine.md": NOTES})
+    without_git = Workspace.at(workspace.folder, {**workspace.env, "PATH": str(workspace.folder)})
+    assert not zip_in_place(without_git, Mover([], documents=[NOTES_USE]))
+
+
+def test_an_untracked_files_text_stays_out_of_tracked_files(tracked):
+    workspace = tracked({"project/CLAUDE.md": "Be brief. @mine.md\n", "project/.gitignore": ""})
+    Path("mine.md").write_text(NOTES)
+    assert not zip_in_place(workspace, Mover([], documents=[NOTES_USE]))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"home/.claude/CLAUDE.md": SOURCE, "home/team/a": "", "home/.claude/skills": ("../team",)},
+        {"home/team/a.md": SOURCE, "home/.claude/rules/a.md": ("../../team/a.md",)},
+        {"home/team/a.md": TEAM, "home/.claude/rules/a.md": ("../../team/a.md",), "home/.claude/CLAUDE.md": BAN},
+    ],
+)
+def test_no_text_passes_between_the_users_files_and_a_repository_that_they_link_to(tracked, files):
+    workspace = tracked(files)
+    git("init", "-q", workspace.home / "team")
+    assert not zip_in_place(workspace, Mover([RELEASE]))

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from context.writer import API, API_RULES, RELEASE_STEPS, SOURCE, Mover
+from context.writer import API, API_RULES, RELEASE, RELEASE_STEPS, SOURCE, Mover
 
-from tersely.context import read_setup
+from tersely.context import Workspace, read_setup
 from tersely.context.zipping import zip_setup
 from tersely.skills import zip_skill
 from tersely.skills.library.writing import write_in_place
@@ -95,3 +95,58 @@ def test_a_shared_import_stays_though_a_local_file_has_it_too(sent_after_zip):
     }
     sent_after_zip(files, Mover(change=lambda text: text.replace("@safety.md", "(@safety.md)")))
     assert "Follow @safety.md always." in Path("CLAUDE.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["~/.claude/my-shop.md", "notes.local.md"])
+def test_an_import_stays_though_only_teammates_have_its_file(sent_after_zip, name):
+    source = f"Follow @{name} always.\n\n{SOURCE}"
+    model = Mover(change=lambda text: text.replace(f"@{name}", f"(@{name})"))
+    assert f"Follow @{name} always." in sent_after_zip({"project/CLAUDE.md": source}, model)
+
+
+@pytest.mark.parametrize(
+    ("files", "model"),
+    [
+        ({"project/.claude/settings.json": {"skillListingBudgetFraction": 0.001}}, Mover([RELEASE])),
+        ({"project/.claude/settings.json": {"claudeMdExcludes": ["**/.claude/rules/**"]}}, Mover([API])),
+    ],
+    ids=["full list of skills", "excluded rules"],
+)
+def test_text_stays_if_the_host_would_not_offer_its_new_file(sent_after_zip, files, model):
+    sent = sent_after_zip(files | {"project/CLAUDE.md": SOURCE}, model)
+    assert "Reply29" in sent
+    assert "stage29" in sent
+
+
+def test_the_users_index_holds_in_every_project_when_made_in_the_home_folder(make):
+    workspace = make({"home/.codex/AGENTS.md": SOURCE})
+    write_in_place(workspace.home, zip_setup("codex", Workspace.at(workspace.home, workspace.env), Mover()).writes)
+    assert "`~/.agents/skills/release/SKILL.md`" in (workspace.home / ".codex/AGENTS.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("rule", "goes"),
+    [
+        ("Never push to the main branch.", True),
+        ("Always follow [the guide](guide.md).", False),
+        ("Never edit the files in `src/generated`.", False),
+        ("Never add a new dependency to this package.", False),
+    ],
+)
+def test_a_repeat_stays_if_it_means_something_else_in_its_folder(make, rule, goes):
+    workspace = make({"project/CLAUDE.md": f"- {rule}\n", "project/api/CLAUDE.md": f"- Be brief.\n- {rule}\n"})
+    subprocess.run(["git", "add", "."], check=True)
+    assert bool(zip_setup("claude", Workspace.at("api", workspace.env)).writes) == goes
+
+
+@pytest.mark.parametrize(
+    ("general", "rule"),
+    [
+        ("- Be kind.\n\n# On Windows\n\n", "- Never use symbolic links.\n"),
+        ("", "- Always follow [the guide](guide.md).\n"),
+        ("", "- Always follow @guide.md in full.\n"),
+    ],
+)
+def test_the_same_words_are_no_repeat_under_a_later_title_or_with_another_target(sent_after_zip, general, rule):
+    files = {"project/CLAUDE.md": general + rule, "project/.claude/rules/a.md": f"- Be brief.\n{rule}"}
+    assert sent_after_zip(files, None).count(rule.strip()) == 2

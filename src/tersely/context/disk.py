@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -79,6 +79,7 @@ class Workspace:
     env: Mapping[str, str]
     tree: Tree
     planned: Mapping[Path, str] = field(default_factory=dict)  # texts to treat as already written, by real path
+    is_hidden: Callable[[Path], bool] = lambda _path: False  # picks files to treat as missing
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str], env: Mapping[str, str]) -> Workspace:
@@ -97,10 +98,7 @@ class Workspace:
     @cached_property
     def repository(self) -> Path | None:
         """The root of the git repository that this folder is in, or None."""
-        for folder in [self.folder, *self.folder.parents]:
-            if os.path.exists(folder / ".git"):
-                return folder
-        return None
+        return repository_of(self.folder)
 
     @property
     def root(self) -> Path:
@@ -133,7 +131,7 @@ class Workspace:
 
     def is_file(self, path: Path) -> bool:
         """Return whether the file exists or is planned."""
-        return os.path.isfile(path) or path in self.planned
+        return (os.path.isfile(path) or path in self.planned) and not self.is_hidden(path)
 
     def find(self, folder: Path, glob: str) -> list[Path]:
         """Return the files under a folder that match a glob, including planned ones."""
@@ -147,9 +145,21 @@ class Workspace:
         """Format a path for the user: relative if it is in the project, with `~` if in the home folder, or in full."""
         if path.is_relative_to(self.root):
             return os.path.relpath(path, self.folder)
+        return self.path_from_home(path)
+
+    def path_from_home(self, path: Path) -> str:
+        """Format a path so that it holds in any folder: with `~` if it is in the home folder, or in full."""
         if path.is_relative_to(self.home):
             return str("~" / path.relative_to(self.home))
         return str(path)
+
+
+def repository_of(folder: Path) -> Path | None:
+    """Return the root of the git repository that the folder is in, or None."""
+    for candidate in (folder, *folder.parents):
+        if os.path.exists(candidate / ".git"):
+            return candidate
+    return None
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:

@@ -123,6 +123,11 @@ class Setup:
         """The tokens that the set-up adds to every call."""
         return sum(item.tokens for item in self.items)
 
+    @cached_property
+    def files(self) -> dict[Path, SetupItem]:
+        """Every file that the host finds, by its real path. Ask only once the set-up has been read."""
+        return {item.real_path: item for item in self.items}
+
     @property
     def always_loaded_files(self) -> dict[Path, SetupItem]:
         """The files whose text is in every call, by their real paths."""

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from tersely.context.disk import glob_pattern
 from tersely.context.fields import Fields, body, front_matter
 from tersely.context.hosts.claude_lists import Lists, path_globs
-from tersely.context.hosts.reader import MOST_BYTES, Reader, line_of, project_scope
+from tersely.context.hosts.reader import MOST_BYTES, Reader, line_of, looks_like_a_file, project_scope
 from tersely.context.records import ALWAYS, ItemKind, Owner, Scope, SetupItem, Trouble
 from tersely.support.projects import project_of
 
@@ -32,7 +32,6 @@ _LABELS = {
     Owner.LOCAL: "user's private project instructions, not checked in",
 }
 _IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")  # a space is escaped, and a #fragment is ignored
-_LIKE_A_FILE = re.compile(r"(?:\.{1,2}|~)?/.+|.+\.[A-Za-z]\w{0,7}\W?")  # unlike @someone or @scope/package
 _NOT_TEXT = re.compile(r"(?:image|audio|font)/(?!svg)|video/mp4|application/(?:pdf|zip|octet-stream|x-tar)")
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
 _MARKDOWN = MarkdownIt("commonmark")
@@ -184,8 +183,7 @@ class Claude(Reader):
     def _import_obstacle(self, name: str, target: Path, origin: _Origin) -> _Obstacle | None:
         """Return why the import of `target` as `@name` is not followed, or None if there is nothing to report."""
         if not os.path.exists(target):
-            looks_like_a_file = _LIKE_A_FILE.fullmatch(name)
-            return _Obstacle(Trouble.DEAD_IMPORT, "leads to no file") if looks_like_a_file else None
+            return _Obstacle(Trouble.DEAD_IMPORT, "leads to no file") if looks_like_a_file(name) else None
         real = os.path.realpath(target)
         if real in origin.importers:
             return _Obstacle(Trouble.CYCLE, "leads back to a file that imports this one; each is loaded once")

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tersely.context.disk import glob_pattern
+from tersely.context.disk import glob_pattern, repository_of
 from tersely.context.fields import Fields
 from tersely.context.hosts.reader import Reader, project_scope, xml_entry
 from tersely.context.records import ALWAYS, ItemKind, Owner, Scope, SetupItem, Trouble
@@ -105,7 +105,8 @@ class Gemini(Reader):
         """
         target = self.workspace.resolve(name, importer.path.parent)
         line = importer.text.count("\n", 0, offset) + 1
-        allowed_folder = _repository_of(import_chain[0].parent)
+        top_folder = import_chain[0].parent
+        allowed_folder = repository_of(top_folder) or top_folder
         if "\0" in name or not _lies_in(target, allowed_folder):
             self.add_finding(Trouble.NOT_LOADED, importer.path, f"@{name} lies outside {allowed_folder}", line)
             return f"<!-- Import failed: {name} - Path traversal attempt -->"
@@ -161,14 +162,6 @@ def _is_switched_on(overrides: list[str], folder: Path) -> bool:
         if glob_pattern(glob).fullmatch(folder.as_posix() + "/"):
             return not rule.startswith("!")
     return True
-
-
-def _repository_of(folder: Path) -> Path:
-    """Return the root of the repository that a folder is in, or the folder itself if there is none."""
-    for candidate in (folder, *folder.parents):
-        if os.path.exists(candidate / ".git"):
-            return candidate
-    return folder
 
 
 def _lies_in(path: Path, folder: Path) -> bool:

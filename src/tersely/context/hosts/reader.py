@@ -22,6 +22,7 @@ _MOST_SETTINGS_BYTES = 64 * 2**20
 _HUGE = 200_000  # characters: a quarter of a usual context window
 # A string or comment, which stays, or a comma before a closing bracket, which OpenCode allows.
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"|//.*|/\*[\s\S]*?\*/)|,(?=(?:\s|//.*\n)*+[\]}])')
+_LIKE_A_FILE = re.compile(r"(?:\.{1,2}|~)?/.+|.+\.[A-Za-z]\w{0,7}\W?")
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Reader(ABC):
     def read(self, path: Path) -> str | None:
         """Return a file's text, or None if it is missing or unreadable. Add a finding if it is binary or huge."""
         real = Path(os.path.realpath(path))
-        if real in self.workspace.planned:
+        if real in self.workspace.planned and not self.workspace.is_hidden(path):
             return normalise(self.workspace.planned[real])
         data = self._read_bytes(path, MOST_BYTES)
         if data is None:
@@ -188,6 +189,11 @@ def xml_entry(tag: str, **fields: object) -> str:
     """Format one entry of the XML lists in which most hosts name their skills, with an element for each field."""
     lines = "".join(f"    <{name}>{value}</{name}>\n" for name, value in fields.items())
     return f"  <{tag}>\n{lines}  </{tag}>\n"
+
+
+def looks_like_a_file(name: str) -> bool:
+    """Return whether `@name` is meant as an import, unlike `@someone` or `@scope/package`."""
+    return bool(_LIKE_A_FILE.fullmatch(name))
 
 
 def line_of(text: str, part: str) -> int:

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import os
-import subprocess
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 from tersely.context.disk import Workspace
 from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
-from tersely.context.records import ItemKind, Owner, SetupItem
+from tersely.context.records import ItemKind, Owner, Setup, SetupItem
+from tersely.context.zipping.sharing import Git, GitStatus
 from tersely.skills.library.layout import GENERATED, is_entry
 from tersely.skills.parse.links import MARKDOWN
 
 _HOST_FOLDERS = {".agents", *(host.project_folder for host in HOSTS.values())}
 _NOTICE_WITHIN = 300  # characters; a generated file says so near its start
-_GIT_YES = 0  # the exit statuses with which git answers a question; any other is an error
-_GIT_NO = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LoadedFile:
     """An always-loaded file, and which hosts load it."""
 
     item: SetupItem  # as the host that is being compressed loads it
-    items_by_host: dict[str, SetupItem]  # for every host that would load it, in use here or not
+    items_by_host: dict[str, SetupItem]  # for every host that would load it, here or in a fresh clone
     active_hosts: frozenset[str]  # those of the hosts that are in use
+    sure_hosts: frozenset[str]  # those that put all of it into every call here
+    sure_hosts_in_clone: frozenset[str]  # and those that do so for a teammate
 
     @property
     def path(self) -> Path:
@@ -39,25 +39,31 @@ class Audience:
     """The files that one host always loads, and who else loads them."""
 
     def __init__(self, host: str, workspace: Workspace) -> None:
-        """Read every host's set-up, and list in `files` those that `host` always loads."""
+        """Read every host's set-up, here and in a fresh clone, and list in `files` those that `host` always loads."""
         self.workspace = workspace
-        self.setups = {name: read_setup(name, workspace) for name in HOSTS}
+        self.git = Git(workspace.env)
+        self.hosts_in_use = frozenset({host, *hosts_in_use(workspace)})
+        # A teammate has neither the user's home folder nor the files that git doesn't track.
+        self._clone = replace(workspace, env={"HOME": os.devnull}, is_hidden=self._is_missing_from_clone)
+        self.setups = _read_setups(workspace)
+        self.clone_setups = _read_setups(self._clone)
         self.all_items = list(chain.from_iterable(setup.items for setup in self.setups.values()))
-        in_use = {host, *hosts_in_use(workspace)}
-        self.files = []
-        for item in self.setups[host].always_loaded_files.values():
-            items_by_host = self._items_for(item.real_path)
-            active_hosts = frozenset(items_by_host.keys() & in_use)
-            self.files.append(LoadedFile(item, items_by_host, active_hosts))
-        self._git_results: dict[tuple[str | Path, ...], int | None] = {}
-        self._shared_paths_by_host: dict[str, set[Path]] = {}
+        self.files = [self._loaded_file(item) for item in self.setups[host].always_loaded_files.values()]
+
+    def setups_with(self, planned: Mapping[Path, str]) -> dict[str, Setup]:
+        """Return what each host would load here if these texts were written."""
+        return _read_setups(self.workspace.with_planned(planned))
+
+    def clone_setups_with(self, planned: Mapping[Path, str]) -> dict[str, Setup]:
+        """Return what each host would load in a fresh clone if these texts were written. New files are left out."""
+        return _read_setups(self._clone.with_planned(planned))
 
     def reason_not_to_rewrite(self, file: LoadedFile) -> str | None:
         """Return why the file's whole text may not be rewritten, or None if it may."""
         reason = self.reason_not_to_edit(file.item)
         if reason:
             return reason
-        if not self._is_only_for_agents(file):
+        if not _is_only_for_this_setup(file):
             return "people or programs may read it too; `tersely skill zip` compresses it by itself"
         return None
 
@@ -65,7 +71,7 @@ class Audience:
         """Return why no part of the file may be changed, or None if it may."""
         if item.kind is ItemKind.MEMORY or item.scope.owner in (Owner.MANAGED, Owner.PLUGIN):
             return "the host, a plugin or an organisation keeps it"
-        if item.scope.owner is not Owner.USER and not item.real_path.is_relative_to(self.workspace.root):
+        if item.scope.owner is not Owner.USER and not self._is_in_project(item.real_path):
             return "it lies outside this project"
         if _is_users_outside_import(item):
             return "it lies outside your folder for this host, so others may use it too"
@@ -73,77 +79,61 @@ class Audience:
             return "it is generated"
         if not os.access(item.real_path, os.W_OK):
             return "it is read-only"
+        if item.real_path.stat().st_nlink > 1:
+            return "it has a hard link, so others may load it under another name"
         return None
 
     def is_always_loaded_with(self, companion: LoadedFile, file: LoadedFile) -> bool:
         """Return whether everyone who loads `file`, with any host and in any folder, also loads all of `companion`."""
-        if not all(_is_surely_loaded(companion, host) for host in file.items_by_host):
+        if not companion.sure_hosts.issuperset(file.items_by_host):
             return False
-        is_shared = self._is_shared(file)
-        if is_shared and not all(companion.path in self._shared_paths(host) for host in file.items_by_host):
+        if self._is_shared(file) and not companion.sure_hosts_in_clone.issuperset(file.items_by_host):
             return False
         file_owner = file.item.scope.owner
         companion_owner = companion.item.scope.owner
+        if file_owner is Owner.USER:  # it is also loaded in other projects, and may be linked from a repository
+            return companion_owner is Owner.USER and self.git.may_copy(companion.path, file.path)
         if companion_owner is Owner.USER:
-            is_private_local_file = file_owner is Owner.LOCAL and not is_shared
-            return file_owner is Owner.USER or is_private_local_file  # teammates don't have this user's files
-        if file_owner is Owner.USER:
-            return False  # a user's file is also loaded in other projects
+            return file_owner is Owner.LOCAL
         if not self._is_loaded_from_folder_of(companion, file):
             return False
-        if file_owner is Owner.LOCAL:
-            return companion_owner in (Owner.PROJECT, Owner.LOCAL)
-        return companion_owner is Owner.PROJECT
+        return companion_owner is Owner.PROJECT or companion_owner is file_owner
 
-    def has_same_audience(self, path: Path, file: LoadedFile) -> bool:
-        """Return whether a file at `path` would reach the same people as `file`: git ignores both or neither."""
-        if file.item.scope.owner is Owner.USER:
-            return True
+    def may_move_to(self, path: Path, file: LoadedFile) -> bool:
+        """Return whether a new file at `path` would reach the same people as `file`."""
         is_behind_symlink = Path(os.path.realpath(path)) != path
-        return not is_behind_symlink and self.is_git_ignored(path) == self.is_git_ignored(file.path)
+        if is_behind_symlink and file.item.scope.owner is not Owner.USER:
+            return False  # teammates may not have the link
+        return self.git.may_copy(file.path, path)
 
-    def is_in_work_tree(self, path: Path) -> bool:
-        """Return whether a new file at `path` would be this project's: not in `.git`, a submodule or a nested clone."""
-        root = self.workspace.root
-        folders = [folder for folder in path.parents if folder.is_relative_to(root) and folder != root]
-        if any(folder.name.lower() == ".git" or os.path.lexists(folder / ".git") for folder in folders):
-            return False
+    def _loaded_file(self, item: SetupItem) -> LoadedFile:
+        """Return the file of this item, with the hosts that load it."""
+        here = _items_by_host(item.real_path, self.setups)
+        in_clone = _items_by_host(item.real_path, self.clone_setups)
+        items_by_host = in_clone | here
+        active_hosts = self.hosts_in_use.intersection(items_by_host)
+        return LoadedFile(item, items_by_host, active_hosts, _sure_hosts(here), _sure_hosts(in_clone))
+
+    def _is_missing_from_clone(self, path: Path) -> bool:
+        """Return whether a teammate would lack this file. Without a repository, they have the whole folder."""
         if not self.workspace.repository:
-            return True
-        # A submodule that is not checked out has no `.git`, but git refuses to answer for a path in it.
-        return self._git_status("check-ignore", "-q", "--", path) in (_GIT_YES, _GIT_NO)
+            return not path.is_relative_to(self.workspace.root)
+        return not self.git.is_in_clone(path, self.workspace.repository)
+
+    def _is_in_project(self, path: Path) -> bool:
+        """Return whether the file is this project's own, and not that of a submodule or a nested clone."""
+        is_in_same_repository = self.git.sharing(path).repository == self.workspace.repository
+        return is_in_same_repository and path.is_relative_to(self.workspace.root)
 
     def _is_shared(self, file: LoadedFile) -> bool:
         """Return whether teammates may have the file. That holds for a tracked file, whoever imports it."""
         owner = file.item.scope.owner
+        sharing = self.git.sharing(file.path)
         is_local_import = owner is Owner.LOCAL and file.item.kind is ItemKind.IMPORT
         if owner is Owner.PROJECT or is_local_import:
-            return not self.is_git_ignored(file.path)
-        return bool(self.workspace.repository) and self._is_tracked(file.path)
-
-    def _shared_paths(self, host: str) -> set[Path]:
-        """Return the real paths of the files that the host would always load in a fresh clone of the project."""
-        if host not in self._shared_paths_by_host:
-            items = [item for item in self.setups[host].items if not item.kind.is_listed]
-            untracked = [item for item in items if not self._is_tracked_with_links(item)]
-            shared = self._loaded_without(untracked, host)
-            if self.workspace.repository:
-                # An import that loads with no importer comes from a settings file, which teammates may not have.
-                importers = [item for item in items if item.kind is not ItemKind.IMPORT]
-                shared -= self._loaded_without(importers, host)
-            self._shared_paths_by_host[host] = shared
-        return self._shared_paths_by_host[host]
-
-    def _loaded_without(self, items: Iterable[SetupItem], host: str) -> set[Path]:
-        """Return the real paths of the other files that the host would always load if these items were empty."""
-        emptied = {item.real_path: "" for item in items}
-        setup = read_setup(host, self.workspace.with_planned(emptied))
-        return setup.always_loaded_files.keys() - emptied.keys()
-
-    def _is_tracked_with_links(self, item: SetupItem) -> bool:
-        """Return whether git tracks the file, and each symbolic link through which the host reaches it."""
-        links = [path for path in (item.path, *item.path.parents) if os.path.islink(path)]
-        return all(self._is_tracked(path) for path in (item.real_path, *links))
+            return sharing.status is not GitStatus.IGNORED
+        is_in_this_repository = sharing.repository is not None and sharing.repository == self.workspace.repository
+        return is_in_this_repository and sharing.status in (GitStatus.TRACKED, GitStatus.UNKNOWN)
 
     def _is_loaded_from_folder_of(self, companion: LoadedFile, file: LoadedFile) -> bool:
         """Return whether `companion` is in this project, and is loaded by a host that starts in `file`'s folder."""
@@ -155,53 +145,46 @@ class Audience:
             return file_folder == companion_folder
         return file_folder.is_relative_to(companion_folder)
 
-    def _items_for(self, real_path: Path) -> dict[str, SetupItem]:
-        """Return the file's item in the set-up of each host that loads it, by the host's name."""
-        items_by_host = {}
-        for host, setup in self.setups.items():
-            for item in setup.items:
-                if item.real_path == real_path:
-                    items_by_host[host] = item
-        return items_by_host
 
-    def _is_only_for_agents(self, file: LoadedFile) -> bool:
-        """Return whether the file is Markdown that only agents read.
+def _read_setups(workspace: Workspace) -> dict[str, Setup]:
+    return {host: read_setup(host, workspace) for host in HOSTS}
 
-        An imported file may be for people too, like a README. It counts only if it has an instruction file's name,
-        such as AGENTS.md, or is in a host's folder, such as .claude/.
-        """
-        if file.path.suffix.lower() not in MARKDOWN:
-            return False
-        if file.item.kind is not ItemKind.IMPORT or is_entry(file.path):
-            return True
-        belongs_to_user = file.item.scope.owner is Owner.USER
-        path = file.path if belongs_to_user else file.path.relative_to(self.workspace.root)
-        return any(part in _HOST_FOLDERS for part in path.parts)
 
-    def is_git_ignored(self, path: Path) -> bool:
-        """Return whether git ignores the file. Outside a repository, nothing is ignored."""
-        return bool(self.workspace.repository) and self._git_status("check-ignore", "-q", "--", path) == _GIT_YES
+def _items_by_host(real_path: Path, setups: Mapping[str, Setup]) -> dict[str, SetupItem]:
+    """Return the file's item in the set-up of each host that loads it, by the host's name."""
+    return {host: setup.files[real_path] for host, setup in setups.items() if real_path in setup.files}
 
-    def _is_tracked(self, path: Path) -> bool:
-        """Return whether git tracks the file. Outside a repository, every file counts as tracked."""
-        if not self.workspace.repository:
-            return True
-        return self._git_status("--literal-pathspecs", "ls-files", "--error-unmatch", "--", path) == _GIT_YES
 
-    def _git_status(self, *arguments: str | Path) -> int | None:
-        """Return this git command's exit status, or None if git can't be started. The result is cached."""
-        if arguments not in self._git_results:
-            self._git_results[arguments] = self._run_git(*arguments)
-        return self._git_results[arguments]
+def _sure_hosts(items_by_host: Mapping[str, SetupItem]) -> frozenset[str]:
+    """Return the hosts that put all of the file into every call, for every user."""
+    return frozenset(host for host, item in items_by_host.items() if _is_surely_loaded(item, host))
 
-    def _run_git(self, *arguments: str | Path) -> int | None:
-        """Run git and return its exit status, or None if git can't be started."""
-        # A repository's config can name any program as its fsmonitor, so that is switched off.
-        argv = ["git", "-c", "core.fsmonitor=false", *map(str, arguments)]
-        try:
-            return subprocess.run(argv, cwd=self.workspace.root, env=self.workspace.env, capture_output=True).returncode
-        except OSError:
-            return None
+
+def _is_surely_loaded(item: SetupItem, host: str) -> bool:
+    if not item.is_always_loaded or item.truncation or item.kind is ItemKind.MEMORY:
+        return False
+    # A fallback, such as AGENTS.md for Claude Code, stops loading for anyone who adds a CLAUDE.md.
+    is_fallback = item.kind is ItemKind.INSTRUCTIONS and item.path.name in HOSTS[host].instructions.fallback_names
+    return not is_fallback
+
+
+def _is_only_for_this_setup(file: LoadedFile) -> bool:
+    """Return whether the file is Markdown that only agents read, and only as a part of this set-up.
+
+    An import or a link may lead to a file that is also read by itself: a README, a skill, another tool's rule or a
+    subfolder's AGENTS.md. Such a file counts only if it is this folder's instruction file or is in a host's folder.
+    """
+    item = file.item
+    is_also_listed = any(other.kind.is_listed for other in file.items_by_host.values())
+    if is_also_listed or file.path.suffix.lower() not in MARKDOWN:
+        return False
+    is_imported = item.kind is ItemKind.IMPORT
+    if item.scope.owner is Owner.USER:
+        return not is_imported or is_entry(file.path) or not _HOST_FOLDERS.isdisjoint(file.path.parts)
+    if not is_imported and file.path == item.path:
+        return True
+    is_folders_entry = is_entry(file.path) and file.path.parent == item.scope.folder
+    return is_folders_entry or any(file.path.is_relative_to(item.scope.folder / name) for name in _HOST_FOLDERS)
 
 
 def _is_users_outside_import(item: SetupItem) -> bool:
@@ -209,13 +192,3 @@ def _is_users_outside_import(item: SetupItem) -> bool:
     if item.scope.owner is not Owner.USER or item.kind is not ItemKind.IMPORT:
         return False
     return not item.real_path.is_relative_to(os.path.realpath(item.scope.folder))
-
-
-def _is_surely_loaded(file: LoadedFile, host: str) -> bool:
-    """Return whether the host puts all of the file into every call, for every user."""
-    item = file.items_by_host.get(host)
-    if not item or not item.is_always_loaded or item.truncation or item.kind is ItemKind.MEMORY:
-        return False
-    # A fallback, such as AGENTS.md for Claude Code, stops loading for anyone who adds a CLAUDE.md.
-    is_fallback = item.kind is ItemKind.INSTRUCTIONS and item.path.name in HOSTS[host].instructions.fallback_names
-    return not is_fallback

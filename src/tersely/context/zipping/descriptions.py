@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from tersely.context.fields import body, front_matter, strict_front_matter
 from tersely.context.hosts.reader import line_of
 from tersely.context.records import Owner, SetupItem
 from tersely.context.zipping.audience import Audience
+from tersely.context.zipping.sharing import GitStatus, Sharing
 from tersely.models import load_prompt
 from tersely.skills import Report
 from tersely.skills.assisted.audit import Panel, join_paragraphs, prompt_section, run_all
@@ -76,15 +78,14 @@ def shorten_descriptions(items: Sequence[SetupItem], audience: Audience, panel: 
 def _split_into_batches(candidates: list[_Candidate], audience: Audience) -> list[list[_Candidate]]:
     """Split the candidates into requests.
 
-    So that no private text leaks, the user's files stay apart from the project's, and ignored files from shared ones.
+    So that no private text leaks, the files in a request have the same owner, and git treats them alike.
     """
-    batches = []
-    for owner in (Owner.USER, Owner.PROJECT):
-        owned = [candidate for candidate in candidates if candidate.item.scope.owner is owner]
-        ignored = [candidate for candidate in owned if audience.is_git_ignored(candidate.item.real_path)]
-        shared = [candidate for candidate in owned if candidate not in ignored]
-        batches += _batches_of(shared) + _batches_of(ignored)
-    return batches
+    groups: dict[tuple[Owner, Sharing], list[_Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        sharing = audience.git.sharing(candidate.item.real_path)
+        if sharing.status is not GitStatus.UNKNOWN:
+            groups[candidate.item.scope.owner, sharing].append(candidate)
+    return [batch for group in groups.values() for batch in _batches_of(group)]
 
 
 def _batches_of(group: list[_Candidate]) -> list[list[_Candidate]]:

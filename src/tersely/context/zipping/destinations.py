@@ -95,6 +95,8 @@ def in_backticks(names: Iterable[str]) -> str:
 
 def with_links_moved(text: str, source: Path, target: Path) -> str:
     """Adjust the relative links of text from the file `source`, so that they still work in the file `target`."""
+    if source.parent == target.parent:
+        return text
     source_folder = Path(os.path.relpath(source.parent, target.parent)).as_posix() + "/"
     return with_links_from_subfolder(text, source_folder, source.name)
 
@@ -132,9 +134,7 @@ def destinations_for(file: LoadedFile, topics: Sequence[Topic], audience: Audien
             destination = _destination_by_path(file, topic, audience.workspace)
         else:
             destination = _skill_destination(file, topic, audience)
-        if not destination or not audience.has_same_audience(destination.path, file):
-            continue
-        if file.item.scope.owner is Owner.USER or audience.is_in_work_tree(destination.path):
+        if destination and audience.may_move_to(destination.path, file):
             yield destination
 
 

@@ -131,12 +131,13 @@ def _holds_prohibition(unit: Unit) -> bool:
 
 def _reaches_same_people(document: Document, audience: Audience) -> bool:
     """Return whether everyone who loads an importer has the document at the same path, and may see an excerpt."""
-    is_in_project = document.file.path.is_relative_to(audience.workspace.root)
+    path = document.file.path
+    workspace = audience.workspace
     for job in document.importers:
         importer_is_in_project = job.file.item.scope.owner is not Owner.USER
-        if importer_is_in_project != is_in_project:
+        if importer_is_in_project != path.is_relative_to(workspace.root):
             return False
-        if not may_move(job.file, audience.workspace) or not audience.has_same_audience(document.file.path, job.file):
+        if not may_move(job.file, workspace) or not audience.git.may_copy(path, job.file.path):
             return False
     return True
 
@@ -158,7 +159,7 @@ def _only_document_would_unload(document: Document, audience: Audience) -> bool:
 
 def _imports(job: Job, target: Path, workspace: Workspace) -> bool:
     """Return whether the job's text has an import of `target` that can be removed."""
-    return _without_import(job, target, workspace) != job.text
+    return "@" in job.text and _without_import(job, target, workspace) != job.text
 
 
 def _without_import(job: Job, target: Path, workspace: Workspace) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tersely.context.hosts import HOSTS
+from tersely.context.records import Owner
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, may_move
 from tersely.context.zipping.jobs import JobResult
@@ -84,7 +85,7 @@ def texts_with_index(results: Sequence[JobResult], audience: Audience) -> dict[J
         file = result.job.file
         index = indexes[_result_to_hold_index(result, results, audience)]
         for destination in result.on_demand_files:
-            line = f"- `{_name_in_index(destination, audience)}`: {merged[destination.path].description}"
+            line = f"- `{_name_in_index(destination, file, audience)}`: {merged[destination.path].description}"
             if destination.form is not Form.DOCUMENT and destination.path not in index.moved_to:
                 index.moved_to.append(destination.path)
             if _needs_visible_line(file, destination):
@@ -101,7 +102,7 @@ def _result_to_hold_index(result: JobResult, results: Sequence[JobResult], audie
     for earlier in earlier_results:
         candidate = earlier.job.file
         can_hold_index = candidate.item.scope == file.item.scope and may_move(candidate, audience.workspace)
-        has_same_readers = audience.has_same_audience(candidate.path, file)  # index lines can reveal private text
+        has_same_readers = audience.git.may_copy(file.path, candidate.path)  # index lines can reveal private text
         if can_hold_index and has_same_readers and audience.is_always_loaded_with(candidate, file):
             return earlier
     return result
@@ -122,8 +123,10 @@ def _is_listed_by_all(skill: Destination, hosts: Iterable[str]) -> bool:
     return skill.hosts.issuperset(hosts)
 
 
-def _name_in_index(destination: Destination, audience: Audience) -> str:
-    """Return the destination's path as the user sees it, with forward slashes on every platform."""
+def _name_in_index(destination: Destination, file: LoadedFile, audience: Audience) -> str:
+    """Return the destination's path as `file` names it, with forward slashes on every platform."""
+    if file.item.scope.owner is Owner.USER:  # it is loaded in every project
+        return Path(audience.workspace.path_from_home(destination.path)).as_posix()
     return Path(audience.workspace.display_path(destination.path)).as_posix()
 
 
@@ -134,7 +137,7 @@ def _final_text(result: JobResult, index: _Index, audience: Audience) -> str:
         earlier_index = _earlier_index(text)
         return _with_lines_appended(result, text.removesuffix(earlier_index), index.lines(earlier_index.rstrip("\n")))
     if not text.strip():
-        names = ", ".join(_name_in_index(destination, audience) for destination in result.on_demand_files)
+        names = ", ".join(_name_in_index(moved_to, result.job.file, audience) for moved_to in result.on_demand_files)
         comment = f"<!-- These rules are now in {names or 'the other instruction files'}. -->"
         return _with_lines_appended(result, text, [comment])
     return result.zipped.text

@@ -4,67 +4,44 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tersely.context.fields import front_matter
-from tersely.context.hosts import read_setup
+from tersely.context.hosts.reader import looks_like_a_file
 from tersely.context.records import Setup
 from tersely.context.zipping.audience import Audience
-from tersely.context.zipping.destinations import with_links_moved
+from tersely.context.zipping.destinations import Form, with_links_moved
 from tersely.context.zipping.documents import import_names
 from tersely.context.zipping.index import merged_destinations, texts_with_index
 from tersely.context.zipping.jobs import JobResult
 from tersely.skills.files import normalise
 from tersely.skills.history import FileWrite
 
+Texts = dict[JobResult, str]  # each file's final text
 
-def acceptable_texts(results: list[JobResult], audience: Audience) -> tuple[dict[JobResult, str], dict[Path, str]]:
+
+def acceptable_texts(results: list[JobResult], audience: Audience) -> tuple[Texts, dict[Path, str]]:
     """Return the final texts that the hosts would load correctly, and the problem with each file that is rejected."""
     problems: dict[Path, str] = {}
     while True:  # a rejected file may have held the index of others, so start again after any rejection
         remaining = [result for result in results if result.job.file.path not in problems]
         texts = texts_with_index(remaining, audience)
-        new_problems = _find_problems(texts, audience)
+        changed = {result: text for result, text in texts.items() if text != result.job.source}
+        new_problems = _text_problems(changed, audience) or _loading_problems(changed, {}, audience)
         if not new_problems:
             return texts, problems
         problems |= new_problems
 
 
-def _find_problems(texts: dict[JobResult, str], audience: Audience) -> dict[Path, str]:
-    """Return the problem with each new text that must be rejected, by its file's path.
-
-    Each text is tried on top of those already accepted, since two that are harmless alone may do harm together.
-    """
-    problems = {}
-    accepted: dict[JobResult, str] = {}
-    setups = dict(audience.setups)  # what each host loads, given the accepted texts
-    for result, text in texts.items():
-        if text == result.job.source:
-            continue
-        file = result.job.file
-        new_setups = _setups_with(accepted | {result: text}, audience)
-        found = [_text_problem(result, text), _lost_import_problem(result, text, audience)]
-        found += [_loading_problem(result, text, setups[host], new_setups[host]) for host in setups]
-        problem = next(filter(None, found), None)
-        if problem:
-            problems[file.path] = problem
-        else:
-            accepted[result] = text
-            setups = new_setups
-    return problems
+def _text_problems(texts: Texts, audience: Audience) -> dict[Path, str]:
+    """Return the problem with each text that shows one by itself, by its file's path."""
+    problems = {result.job.file.path: _text_problem(result, text, audience) for result, text in texts.items()}
+    return {path: problem for path, problem in problems.items() if problem}
 
 
-def _setups_with(texts: dict[JobResult, str], audience: Audience) -> dict[str, Setup]:
-    """Return what each host would load if these texts, and the files that they move text to, were written."""
-    planned = {result.job.file.path: text for result, text in texts.items()}
-    planned |= {write.path: write.after for write in new_files(list(texts))}
-    workspace = audience.workspace.with_planned(planned)
-    return {host: read_setup(host, workspace) for host in audience.setups}
-
-
-def _text_problem(result: JobResult, text: str) -> str | None:
-    """Return how the rewrite changes the front matter or adds an import, or None if it does neither.
+def _text_problem(result: JobResult, text: str, audience: Audience) -> str | None:
+    """Return how the rewrite changes the front matter or the imports, or None if it doesn't.
 
     An import counts even if its file is missing here, since a teammate may have that file.
     """
@@ -73,46 +50,81 @@ def _text_problem(result: JobResult, text: str) -> str | None:
     if front_matter(new_text) != front_matter(old_text):
         return "its new text would change its front matter"
     old_imports = import_names(old_text)
-    written_texts = [new_text, *(moved.text for moved in result.zipped.moved)]
+    written_texts = [new_text, *(normalise(moved.text) for moved in result.zipped.moved)]
     if any(import_names(written) - old_imports for written in written_texts):
         return "its new text would add an import"
-    return None
-
-
-def _lost_import_problem(result: JobResult, text: str, audience: Audience) -> str | None:
-    """Return a problem if the rewrite lost an import that works, or else None.
-
-    Another file's import of the same file doesn't make up for it, since teammates may not have that other file.
-    """
-    loaded_paths = {file.path for file in audience.files}
-    for name in import_names(result.job.text) - import_names(normalise(text)):
+    for name in import_names(result.job.text) - import_names(new_text):
         target = audience.workspace.resolve(name, result.job.file.path.parent)
-        if Path(os.path.realpath(target)) in loaded_paths:
+        if looks_like_a_file(name) or os.path.isfile(target):
             return "its new text would switch off an import"
     return None
 
 
-def _loading_problem(result: JobResult, text: str, before: Setup, after: Setup) -> str | None:
-    """Return what is wrong with the change that this text makes to one host's set-up, or None if nothing is."""
-    path = result.job.file.path
+def _loading_problems(texts: Texts, accepted: Texts, audience: Audience) -> dict[Path, str]:
+    """Return the problem with each text that can't be written on top of the accepted ones, by its file's path.
+
+    Two texts that are harmless alone may do harm together, so all are tried at once. If that fails, each half is.
+    """
+    problem = next(_setup_problems(accepted | texts, audience), None) if texts else None
+    if not problem:
+        return {}
+    results = list(texts)
+    if len(results) == 1:
+        return {results[0].job.file.path: problem}
+    middle = len(results) // 2
+    first_half = {result: texts[result] for result in results[:middle]}
+    second_half = {result: texts[result] for result in results[middle:]}
+    problems = _loading_problems(first_half, accepted, audience)
+    passed = {result: text for result, text in first_half.items() if result.job.file.path not in problems}
+    return problems | _loading_problems(second_half, accepted | passed, audience)
+
+
+def _setup_problems(texts: Texts, audience: Audience) -> Iterator[str]:
+    """Yield what would be wrong with any host's set-up, here or in a fresh clone, if these texts were written."""
+    planned = {result.job.file.path: text for result, text in texts.items()}
+    planned |= {write.path: write.after for write in new_files(list(texts))}
+    setups = audience.setups_with(planned)
+    clone_setups = audience.clone_setups_with(planned)
+    for host in setups:
+        yield from _unplanned_changes(texts, audience.setups[host], setups[host])
+        yield from _unplanned_changes(texts, audience.clone_setups[host], clone_setups[host])
+    yield from _unreachable_files(texts, setups, audience)
+
+
+def _unplanned_changes(texts: Texts, before: Setup, after: Setup) -> Iterator[str]:
+    """Yield each way in which one host's set-up changes that these texts don't intend."""
     loaded_before = before.always_loaded_files
     loaded_after = after.always_loaded_files
+    cut_before = {item.real_path for item in before.items if item.truncation}
+    cut_after = {item.real_path for item in after.items if item.truncation}
+    on_demand_files = merged_destinations(list(texts)).keys()
 
+    # A file whose rules have all left it is no longer sent, but the host still finds it.
+    may_be_emptied = {result.job.file.path for result in texts} & after.files.keys()
     # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
-    may_stop_loading = {document.path for document in result.job.deferred_documents}
-    may_stop_loading.add(path)  # hosts skip a file once all of its rules have left it
-    if loaded_before.keys() - loaded_after.keys() - may_stop_loading:
-        return "its new text would switch off an import"
+    if loaded_before.keys() - loaded_after.keys() - may_be_emptied - on_demand_files:
+        yield "its new text would switch off an import"
+    if loaded_after.keys() - loaded_before.keys() - on_demand_files - cut_before:  # what was cut may now fit
+        yield "its new text would make a host load another file"
+    if cut_after - cut_before:
+        yield "a host would have no room for all of its new text, or for its new skill's description"
+    with_index = {result.job.file.path for result, text in texts.items() if text != result.zipped.text}
+    if cut_after & with_index:
+        yield "a host would still cut it short, and miss the index at its end"
 
-    may_start_loading = {result.destinations[moved.name].path for moved in result.zipped.moved}
-    may_start_loading.update(item.real_path for item in before.items if item.truncation)  # these may now fit
-    if loaded_after.keys() - loaded_before.keys() - may_start_loading:
-        return "its new text would make a host load another file"
 
-    has_index = text != result.zipped.text
-    if has_index and path in loaded_after and loaded_after[path].truncation:
-        return "a host would still cut it short, and miss the index at its end"
-    return None
+def _unreachable_files(texts: Texts, setups: Mapping[str, Setup], audience: Audience) -> Iterator[str]:
+    """Yield a problem for each new rule or skill that a host in use should find, but that its settings hide."""
+    for result in texts:
+        for destination in result.on_demand_files:
+            hosts = result.job.file.active_hosts
+            if destination.form is Form.SKILL:
+                hosts &= destination.hosts  # the index sends the others to it
+            elif destination.form is not Form.RULE:
+                continue
+            real_path = Path(os.path.realpath(destination.path))
+            if any(real_path not in setups[host].files for host in hosts):
+                yield f"a host's settings would hide {audience.workspace.display_path(destination.path)}"
 
 
 def new_files(results: Sequence[JobResult]) -> list[FileWrite]:

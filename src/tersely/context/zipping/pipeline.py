@@ -171,10 +171,10 @@ def _groups_to_plan(jobs: list[Job], documents: Collection[Document], audience: 
 
 
 def _have_same_readers(first: LoadedFile, second: LoadedFile, audience: Audience) -> bool:
-    """Return whether the files have the same owner, and git shares both or neither."""
+    """Return whether the files have the same owner, and git treats them alike."""
     if first.item.scope.owner is not second.item.scope.owner:
         return False
-    return audience.has_same_audience(first.path, second) and audience.has_same_audience(second.path, first)
+    return audience.git.may_copy(first.path, second.path) and audience.git.may_copy(second.path, first.path)
 
 
 def _ask_group_plan(group: list[Job], documents: dict[str, Document], audience: Audience, model: Model) -> Plan:
