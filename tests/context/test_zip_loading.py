@@ -150,3 +150,18 @@ def test_a_repeat_stays_if_it_means_something_else_in_its_folder(make, rule, goe
 def test_the_same_words_are_no_repeat_under_a_later_title_or_with_another_target(sent_after_zip, general, rule):
     files = {"project/CLAUDE.md": general + rule, "project/.claude/rules/a.md": f"- Be brief.\n{rule}"}
     assert sent_after_zip(files, None).count(rule.strip()) == 2
+
+
+def test_a_subfolders_index_also_serves_a_host_that_starts_above_it(make):
+    workspace = make({"project/api/CLAUDE.md": SOURCE})
+    write_in_place("api", zip_setup("claude", Workspace.at("api", workspace.env), Mover([RELEASE])).writes)
+    visible_text = Path("api/CLAUDE.md").read_text().partition("<!--")[0]
+    assert "- `.claude/skills/release/SKILL.md` in `api/`: Use when releasing" in visible_text
+
+
+def test_a_parent_folders_rule_stays_for_the_hosts_that_load_it_only_there(make):
+    rule = "- Never push to the main branch.\n"
+    files = {"project/CLAUDE.md": f"- Be brief.\n{rule}", "project/.claude/rules/a.md": rule}
+    workspace = make(files | {"project/api/AGENTS.md": "Be kind.", "project/AGENTS.override.md": "Be quick."})
+    subprocess.run(["git", "add", "."], check=True)
+    assert not zip_setup("claude", Workspace.at("api", workspace.env)).writes

@@ -140,6 +140,8 @@ class Audience:
         if not companion.path.is_relative_to(self.workspace.root):
             return False
         file_folder = file.item.scope.folder
+        if file_folder != self.workspace.folder:
+            return False  # a parent folder's file may have readers there that it doesn't have here
         companion_folder = companion.item.scope.folder
         if companion.item.kind is ItemKind.IMPORT:  # a host that starts in a subfolder may refuse the import
             return file_folder == companion_folder

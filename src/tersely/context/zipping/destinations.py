@@ -193,7 +193,9 @@ def _skill_folder(file: LoadedFile, workspace: Workspace) -> _SkillFolder:
     relative = _shared_skill_folder(file.active_hosts)  # such as ".claude/skills"
     listed_by = frozenset(name for name, host in HOSTS.items() if relative in host.instructions.skill_folders)
     if file.item.scope.owner is not Owner.USER:
-        return _SkillFolder(workspace.folder / relative, listed_by)
+        # A host that starts higher up may load a subfolder's instructions without listing its skills.
+        is_subfolder = workspace.folder != workspace.root
+        return _SkillFolder(workspace.folder / relative, frozenset() if is_subfolder else listed_by)
     default = workspace.home / relative
     for host in sorted(file.active_hosts):
         # The user may have moved the host's folder, as with CLAUDE_CONFIG_DIR. Then only that host looks there.

@@ -85,7 +85,7 @@ def texts_with_index(results: Sequence[JobResult], audience: Audience) -> dict[J
         file = result.job.file
         index = indexes[_result_to_hold_index(result, results, audience)]
         for destination in result.on_demand_files:
-            line = f"- `{_name_in_index(destination, file, audience)}`: {merged[destination.path].description}"
+            line = _index_line(merged[destination.path], file, audience)
             if destination.form is not Form.DOCUMENT and destination.path not in index.moved_to:
                 index.moved_to.append(destination.path)
             if _needs_visible_line(file, destination):
@@ -121,6 +121,16 @@ def _needs_visible_line(file: LoadedFile, destination: Destination) -> bool:
 def _is_listed_by_all(skill: Destination, hosts: Iterable[str]) -> bool:
     """Return whether all these hosts offer the skill to the agent by themselves."""
     return skill.hosts.issuperset(hosts)
+
+
+def _index_line(destination: Destination, file: LoadedFile, audience: Audience) -> str:
+    """Return the line of `file`'s index that names the destination, and says when to read it."""
+    workspace = audience.workspace
+    place = f"`{_name_in_index(destination, file, audience)}`"
+    if file.item.scope.owner is not Owner.USER and workspace.folder != workspace.root:
+        # An agent that starts higher up reads this line too, and must know where the path starts.
+        place += f" in `{workspace.folder.relative_to(workspace.root).as_posix()}/`"
+    return f"- {place}: {destination.description}"
 
 
 def _name_in_index(destination: Destination, file: LoadedFile, audience: Audience) -> str:
