@@ -22,14 +22,19 @@ def test_each_providers_counts_give_the_same_usage(counts):
     assert usage_of(SimpleNamespace(**counts)) == expected
 
 
-@pytest.mark.parametrize("counts", [None, {}, {"prompt_tokens": None}])
+def test_a_count_may_be_a_float():
+    assert usage_of(CHAT | {"prompt_tokens": 90.0}) == usage_of(CHAT)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [None, {}, {"prompt_tokens": None}, {"prompt_tokens": -1}, {"output_tokens": 15}, {"trafficType": "ON_DEMAND"}],
+)
 def test_a_reply_with_no_counts_has_no_usage(counts):
     assert usage_of(counts) is None
 
 
-@pytest.mark.parametrize(
-    "counts", [90, "90", {"inputTokens": 90}, {"usage": CHAT}, {"input_tokens": "90"}, CHAT | {"completion_tokens": -5}]
-)
+@pytest.mark.parametrize("counts", [90, "90", {"inputTokens": 90}, {"usage": CHAT}, {"input_tokens": "90"}])
 def test_counts_that_cannot_be_used_are_an_error(counts):
     with Session() as session, pytest.raises(TypeError, match="usage"):
         session.record_usage("gpt-5.5", counts)

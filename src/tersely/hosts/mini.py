@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -116,7 +117,8 @@ class _CompressingModel:
         """Record the provider's token counts, if the reply has them."""
         response = reply.get("extra", {}).get("response")
         if isinstance(response, dict):
-            self._session.record_usage(self._options.model or "", response.get("usage"))
+            with suppress(TypeError):  # a model class may give its counts in any shape, which must not end the run
+                self._session.record_usage(self._options.model or "", response.get("usage"))
 
     def _query_chat(self, messages: list[Json], **kwargs: Any) -> Json:
         """Revise a history whose results are tool messages, and query the model with it.

@@ -8,26 +8,27 @@ from typing import Any
 from tersely.store.events import Usage
 
 _TOTAL_INPUT_FIELDS = ("prompt_tokens", "promptTokenCount", "prompt_token_count")
+_OUTPUT_FIELDS = ("output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count")
+# A stream's event may count only the output, as Anthropic's do, or name only the traffic type, as Vertex AI's do.
+_FIELDS_OF_A_USAGE = (*_TOTAL_INPUT_FIELDS, "input_tokens", *_OUTPUT_FIELDS, "trafficType", "traffic_type")
 
 
 def usage_of(counts: object) -> Usage | None:
     """Convert the token counts of an Anthropic, OpenAI, Gemini or LiteLLM reply to a `Usage`.
 
-    `counts` is the reply's usage, as JSON or as an SDK's object. Returns None if the provider has counted nothing.
-    Raises TypeError if it is no such usage, or if a count in it is not a number of tokens.
+    `counts` is the reply's usage, as JSON or as an SDK's object. Returns None if it has no count of input tokens.
+    Raises TypeError if it is no such usage, or if a count in it is not a number.
     """
     if isinstance(counts, Usage):
         return counts
     if counts is None or counts == {}:  # as in most chunks of a stream
         return None
-    if not any(_has_field(counts, name) for name in (*_TOTAL_INPUT_FIELDS, "input_tokens")):
+    if not any(_has_field(counts, name) for name in _FIELDS_OF_A_USAGE):
         raise TypeError(
             f"this {type(counts).__name__} has no input_tokens, prompt_tokens or promptTokenCount; "
             "pass the usage of a provider's reply"
         )
-    output = _first_count(
-        counts, "output_tokens", "completion_tokens", "candidatesTokenCount", "candidates_token_count"
-    )
+    output = _first_count(counts, *_OUTPUT_FIELDS)
     output += _first_count(counts, "thoughtsTokenCount", "thoughts_token_count")  # only Gemini counts these apart
 
     # OpenAI nests its cache counts under "details"; the others have them at the top level.
@@ -70,8 +71,8 @@ def _first_field(counts: object, *names: str) -> Any:
 
 
 def _first_count(counts: object, *names: str) -> int:
-    """Return the first of these fields that is set, or 0 if none is. Raises TypeError if it is not a count."""
+    """Return the first of these fields that is set, or 0 if none is. Raises TypeError if it is not a number."""
     value = _first_field(counts, *names) or 0
-    if not isinstance(value, int) or value < 0:
+    if not isinstance(value, int | float):
         raise TypeError(f"{value!r} in this usage is not a number of tokens")
-    return value
+    return int(value) if value > 0 else 0  # some local servers give -1 for what they haven't counted

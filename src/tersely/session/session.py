@@ -247,7 +247,7 @@ class Session:
     def record_usage(self, model: str, usage: object) -> None:
         """Record the token `usage` of the provider's last reply, for `stats`.
 
-        Do nothing if the provider has counted nothing. Raise TypeError for counts that can't be read.
+        Do nothing if it has no count of input tokens. Raise TypeError for counts that can't be read.
         """
         counts = usage_of(usage)
         if counts:
