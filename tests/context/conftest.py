@@ -1,9 +1,18 @@
 import os
 
 import pytest
-from context.setups import write
+from context.setups import PLAIN_GIT, write
 
 from tersely.context import Workspace
+
+
+@pytest.fixture(autouse=True)
+def plain_git(monkeypatch):
+    """Keep the machine's git settings out. The user's are out already, as each test has its own home folder."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    for name, value in PLAIN_GIT.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import re
 import subprocess
 
 MARK = re.compile(r"MARK\d+X")
+PLAIN_GIT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "GIT_TEMPLATE_DIR": ""}
 WORDS = [
     "build",
     "test",

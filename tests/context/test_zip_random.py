@@ -7,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from context.setups import write
+from context.setups import PLAIN_GIT, write
 from context.writer import API, RELEASE, Mover
 
 from tersely.context import HOSTS, Workspace, read_setup
@@ -100,7 +100,7 @@ def snapshot(*folders):
     return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 30))))
+@pytest.mark.parametrize("seed", range(30))
 def test_no_rule_is_lost_or_leaked_and_undo_restores_everything(tmp_path, seed):
     rng = random.Random(seed)
     project, home, other_home = tmp_path / "project", tmp_path / "home", tmp_path / "nobody"
@@ -113,7 +113,7 @@ def test_no_rule_is_lost_or_leaked_and_undo_restores_everything(tmp_path, seed):
     undo_steps = []
     for run in range(2):
         folder = rng.choice([project, project, project, project / "api"])
-        workspace = Workspace.at(folder, {"HOME": str(home), "PATH": os.environ["PATH"]})
+        workspace = Workspace.at(folder, {"HOME": str(home), "PATH": os.environ["PATH"], **PLAIN_GIT})
         writes = zip_setup(rng.choice(["claude", "claude", *HOSTS]), workspace, random_model(rng)).writes
         if writes:
             undo_steps.append((folder, snapshot(project, home)))
