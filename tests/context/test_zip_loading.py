@@ -165,3 +165,11 @@ def test_a_parent_folders_rule_stays_for_the_hosts_that_load_it_only_there(make)
     workspace = make(files | {"project/api/AGENTS.md": "Be kind.", "project/AGENTS.override.md": "Be quick."})
     subprocess.run(["git", "add", "."], check=True)
     assert not zip_setup("claude", Workspace.at("api", workspace.env)).writes
+
+
+@pytest.mark.parametrize("link", [".claude", ".claude/skills"])
+def test_the_users_text_moves_to_a_skill_behind_a_link(make, link):
+    files = {f"home/{link}": ("../" * link.count("/") + "dotfiles",), "home/.claude/CLAUDE.md": SOURCE}
+    workspace = make({"home/dotfiles/notes": ""} | files)
+    write_in_place(workspace.folder, zip_setup("claude", workspace, Mover([RELEASE])).writes)
+    assert "stage29" in (workspace.home / ".claude/skills/release/SKILL.md").read_text()

@@ -137,9 +137,14 @@ class Workspace:
         """Return the files under a folder that match a glob, including planned ones."""
         max_depth = _ANY_DEPTH if "**" in glob else glob.count("/")
         files = set(_files_under(folder, max_depth))
-        files.update(path for path in self.planned if path.is_relative_to(folder))
+        files.update(self._planned_under(folder))
         pattern = glob_pattern(glob)
         return sorted(path for path in files if pattern.fullmatch(path.relative_to(folder).as_posix()))
+
+    def _planned_under(self, folder: Path) -> list[Path]:
+        """Return the planned files under the folder, by their paths through it. The folder may be behind a link."""
+        real = Path(os.path.realpath(folder))
+        return [folder / path.relative_to(real) for path in self.planned if path.is_relative_to(real)]
 
     def display_path(self, path: Path) -> str:
         """Format a path for the user: relative if it is in the project, with `~` if in the home folder, or in full."""
