@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -21,6 +22,7 @@ from tersely.support.projects import project_of
 _DEEPEST_IMPORT = 4
 _MEMORY_LINES = 200
 _MEMORY_CHARACTERS = 25_000
+_MOST_CACHED = 256  # texts; parsing is slow, and `--zip` reads a set-up several times
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _OWN_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md")
 _FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -227,6 +229,7 @@ def _memory_index(path: Path, scope: Scope, text: str) -> SetupItem:
     return SetupItem(path, ItemKind.MEMORY, scope, text, sent_text=heading + quotation, truncation=truncation)
 
 
+@lru_cache(_MOST_CACHED)
 def _without_comments(text: str) -> str:
     """Remove the HTML comments that stand on lines of their own, as the host does."""
     if "<!--" not in text:
@@ -240,16 +243,17 @@ def _without_comments(text: str) -> str:
     return "\n".join(lines)
 
 
-def _imported_names(text: str) -> list[str]:
+@lru_cache(_MOST_CACHED)
+def _imported_names(text: str) -> tuple[str, ...]:
     """Return the name after each `@` in the text, except in code."""
     if "@" not in text:
-        return []
+        return ()
     spellings: list[str] = []
     for block in _MARKDOWN.parse(text):
         for token in block.children or []:
             if token.type == "text":
                 spellings += _IMPORT.findall(token.content)
-    return [spelling.replace("\\ ", " ") for spelling in spellings if spelling.strip("\\ ")]
+    return tuple(spelling.replace("\\ ", " ") for spelling in spellings if spelling.strip("\\ "))
 
 
 READER = Claude
