@@ -88,6 +88,13 @@ def test_undo_goes_past_a_write_that_was_reversed_by_hand(root):
     assert texts(root) == original
 
 
+def test_undo_keeps_an_empty_folder_that_was_there_before(root):
+    (root / "rules").mkdir()
+    write_together(root, [FileWrite(root / "rules/api/new.md", None, "two"), FileWrite(root / "b.md", "four five", "")])
+    undo(root)
+    assert list((root / "rules").iterdir()) == []
+
+
 def test_undo_removes_the_folders_that_the_write_made(root):
     source = root / "a.md"
     skill = root / ".agents/skills/one/SKILL.md"

@@ -39,16 +39,26 @@ class _WriteGroup(BaseModel):
     changed: dict[Path, str]  # the former text of each
     written: dict[Path, str]  # and its new text
     created: dict[Path, str]
+    created_folders: list[Path] = []  # each before its parent
 
     @classmethod
     def from_writes(cls, writes: Sequence[FileWrite]) -> _WriteGroup:
         """Return the record of these writes."""
+        missing_folders = {folder for write in writes for folder in write.path.parents if not os.path.lexists(folder)}
         return cls(
             version=1,
             changed={write.path: write.before for write in writes if write.before is not None},
             written={write.path: write.after for write in writes if write.before is not None},
             created={write.path: write.after for write in writes if write.before is None},
+            created_folders=sorted(missing_folders, reverse=True),
         )
+
+    def to_json(self) -> str:
+        """Return the record's text. Pydantic's own JSON can't hold a path that is not UTF-8."""
+        fields = self.model_dump()
+        for name in ("changed", "written", "created"):
+            fields[name] = {str(file): text for file, text in fields[name].items()}
+        return json.dumps(fields, default=str)
 
     def files_to_restore(self) -> list[Path]:
         """Return the changed files that don't have their former text back yet."""
@@ -67,11 +77,12 @@ class _WriteGroup(BaseModel):
         return [file for file, text in self.created.items() if file.is_file() and not _has_other_text(file, text)]
 
     def remove_created(self) -> None:
-        """Delete the new files that are still as they were written, and the folders that this leaves empty."""
+        """Delete the new files that are still as they were written, and the new folders that are then empty."""
         for file in self.files_to_remove():
             file.unlink()
-            with contextlib.suppress(OSError):  # the folder is not empty
-                os.removedirs(file.parent)
+        for folder in self.created_folders:
+            with contextlib.suppress(OSError):  # it is not empty, or is gone already
+                folder.rmdir()
 
     def remaining_created(self) -> list[Path]:
         """Return the new files that still exist."""
@@ -89,7 +100,7 @@ class _GroupStack:
         """Save the group as the newest record."""
         numbered = sorted(self.folder.glob("folder_*.json"))
         number = int(numbered[-1].stem.removeprefix("folder_")) + 1 if numbered else 1
-        write_atomic(self.folder / f"folder_{number:08}.json", group.model_dump_json(), private=True)
+        write_atomic(self.folder / f"folder_{number:08}.json", group.to_json(), private=True)
 
     def newest(self) -> _WriteGroup | None:
         """Return the group that was written last, or None if there is none."""
