@@ -1,10 +1,12 @@
 """`--zip`: a rule goes only where all who load its file will find it, and one undo takes all back."""
 
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from context.writer import API, SOURCE, Mover
+from context.writer import API, RELEASE_STEPS, SOURCE, Mover
 
 from tersely.cli import main
 from tersely.context import read_setup
@@ -124,3 +126,22 @@ def test_it_says_why_a_short_file_needed_no_model(make, tmp_path, capsys):
     make({"project/CLAUDE.md": RULE})
     assert main(["context", "--zip", "--ask", str(tmp_path / "ask")]) == 0
     assert "CLAUDE.md: left as it is: at under 150 tokens" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf8_is_reviewed_written_and_restored(make, tmp_path):
+    make({"project/CLAUDE.md": RULE, "project/.claude/rules/caf\udce9.md": OTHER + RULE})
+    subprocess.run(["git", "add", "."], check=True)
+    before = contents()
+    assert main(["context", "--zip", "--write", "--html", str(tmp_path / "review.html")]) == 0
+    assert contents() != before
+    assert main(["skill", "undo", "."]) == 0
+    assert contents() == before
+
+
+def test_it_says_that_an_importer_grows(make, monkeypatch, capsys):
+    make({"project/CLAUDE.md": "@guide.md\n", "project/guide.md": RELEASE_STEPS})
+    model = Mover([], documents=[{"file": "guide.md", "description": "Use when releasing."}])
+    monkeypatch.setattr("tersely.cli.context.model_from", lambda _args: model)
+    assert main(["context", "--zip"]) == 0
+    assert re.search(r"^CLAUDE.md: \d+ -> \d+ tokens, so that other files", capsys.readouterr().err, re.M)

@@ -99,7 +99,7 @@ def _zip(host: str, workspace: Workspace, args: argparse.Namespace) -> None:
     model = model_from(args)
     zipped = zip_setup(host, workspace, model, audit_model_from(args, model))
     if args.html:
-        reports = {workspace.display_path(path): report for path, report in zipped.reports.items()}
+        reports = {visible(workspace.display_path(path)): report for path, report in zipped.reports.items()}
         write_atomic(args.html, review_page(reports))
     if args.write:
         write_in_place(workspace.folder, zipped.writes)
@@ -128,9 +128,14 @@ def _print_zipped(host: str, zipped: ZippedSet, workspace: Workspace, *, written
 
 def _summary_lines(host: str, zipped: ZippedSet, workspace: Workspace) -> Iterator[str]:
     """Yield the summary: each file's saving, why each other file was skipped, and the total."""
+    written_paths = {write.path for write in zipped.writes}
     for path, report in zipped.reports.items():
         yield from describe_notes(report.notes, 0)
-        yield summary_line(workspace.display_path(path), report)
+        name = workspace.display_path(path)
+        if report.after >= report.before and path in written_paths:
+            yield f"{name}: {report.before:,} -> {report.after:,} tokens, so that other files load less"
+        else:
+            yield summary_line(name, report)
     for path, why in zipped.skipped.items():
         yield f"{workspace.display_path(path)}: left as it is: {why}"
     saved = percent(zipped.before - zipped.after, zipped.before)
