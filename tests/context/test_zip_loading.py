@@ -109,8 +109,9 @@ def test_an_import_stays_though_only_teammates_have_its_file(sent_after_zip, nam
     [
         ({"project/.claude/settings.json": {"skillListingBudgetFraction": 0.001}}, Mover([RELEASE])),
         ({"project/.claude/settings.json": {"claudeMdExcludes": ["**/.claude/rules/**"]}}, Mover([API])),
+        ({"project/.claude/settings.json": {"skillOverrides": {"release": "off"}}}, Mover([RELEASE])),
     ],
-    ids=["full list of skills", "excluded rules"],
+    ids=["full list of skills", "excluded rules", "skill switched off"],
 )
 def test_text_stays_if_the_host_would_not_offer_its_new_file(sent_after_zip, files, model):
     sent = sent_after_zip(files | {"project/CLAUDE.md": SOURCE}, model)
@@ -173,3 +174,35 @@ def test_the_users_text_moves_to_a_skill_behind_a_link(make, link):
     workspace = make({"home/dotfiles/notes": ""} | files)
     write_in_place(workspace.folder, zip_setup("claude", workspace, Mover([RELEASE])).writes)
     assert "stage29" in (workspace.home / ".claude/skills/release/SKILL.md").read_text()
+
+
+@pytest.mark.parametrize("ending", ["<!-- to do", "```sh\nmake"])
+def test_text_stays_if_an_open_block_would_swallow_the_index(sent_after_zip, ending):
+    assert "Reply29" in sent_after_zip({"project/CLAUDE.md": f"{SOURCE}\n## End\n\n{ending}\n"}, Mover([API]))
+
+
+@pytest.mark.parametrize(
+    ("importer", "copies"),
+    [
+        ("# Shop\n\n@more.md\n", 1),
+        ("## Rules\n\nSee @AGENTS.md for the rules.\n", 1),
+        ("## On Windows\n\n@more.md\n", 2),
+        ("On Windows:\n- @more.md\n", 2),
+        ("Follow @more.md in forks.\n", 2),
+        ("Follow @forks.md in forks.\n", 2),
+    ],
+)
+def test_a_rule_never_gives_way_to_a_file_that_is_imported_for_one_case(sent_after_zip, importer, copies):
+    rule = "- Never use symbolic links.\n"
+    files = {"CLAUDE.md": importer, "forks.md": "@more.md", "more.md": rule, "AGENTS.md": rule}
+    files[".claude/rules/a.md"] = f"- Be brief.\n{rule}"
+    sent = sent_after_zip({f"project/{name}": text for name, text in files.items()}, None)
+    assert sent.count(rule.strip()) == copies
+
+
+def test_a_document_whose_ban_names_someone_does_not_hold_up_its_importer(sent_after_zip):
+    guide = f"Never release without asking @maria.\n\n## Steps\n\n{RELEASE_STEPS}"
+    model = Mover([API], documents=[{"file": "guide.md", "description": "Use when releasing."}])
+    sent = sent_after_zip({"project/CLAUDE.md": f"@guide.md\n\n{SOURCE}", "project/guide.md": guide}, model)
+    assert "@maria" in sent
+    assert "Reply29" not in sent

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -13,10 +16,11 @@ from tersely.context.hosts import HOSTS, hosts_in_use, read_setup
 from tersely.context.records import ItemKind, Owner, Setup, SetupItem
 from tersely.context.zipping.sharing import Git, GitStatus
 from tersely.skills.library.layout import GENERATED, is_entry
-from tersely.skills.parse.links import MARKDOWN
+from tersely.skills.parse.links import MARKDOWN, links
 
 _HOST_FOLDERS = {".agents", *(host.project_folder for host in HOSTS.values())}
 _NOTICE_WITHIN = 300  # characters; a generated file says so near its start
+_MAY_LINK_TO_ANCHOR = re.compile(r"[^\s#(]#")  # far quicker than parsing the file
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,11 @@ class LoadedFile:
         """The file's real path, with symbolic links followed."""
         return self.item.real_path
 
+    @property
+    def is_folders_entry(self) -> bool:
+        """Whether it is an instruction file, such as AGENTS.md, of the very folder that it configures."""
+        return is_entry(self.path) and self.path.parent == self.item.scope.folder
+
 
 class Audience:
     """The files that one host always loads, and who else loads them."""
@@ -49,6 +58,17 @@ class Audience:
         self.clone_setups = _read_setups(self._clone)
         self.all_items = list(chain.from_iterable(setup.items for setup in self.setups.values()))
         self.files = [self._loaded_file(item) for item in self.setups[host].always_loaded_files.values()]
+
+    @cached_property
+    def linked_anchors(self) -> Mapping[Path, set[str]]:
+        """The anchors in each file that any host's files link to, such as `setup` for `AGENTS.md#setup`."""
+        anchors = defaultdict(set)
+        texts = {item.real_path: item.text for item in self.all_items if _MAY_LINK_TO_ANCHOR.search(item.text)}
+        for path, text in texts.items():
+            for link in links(text):
+                if link.path and link.anchor:
+                    anchors[link.target(path)].add(link.anchor)
+        return anchors
 
     def setups_with(self, planned: Mapping[Path, str]) -> dict[str, Setup]:
         """Return what each host would load here if these texts were written."""
@@ -185,8 +205,8 @@ def _is_only_for_this_setup(file: LoadedFile) -> bool:
         return not is_imported or is_entry(file.path) or not _HOST_FOLDERS.isdisjoint(file.path.parts)
     if not is_imported and file.path == item.path:
         return True
-    is_folders_entry = is_entry(file.path) and file.path.parent == item.scope.folder
-    return is_folders_entry or any(file.path.is_relative_to(item.scope.folder / name) for name in _HOST_FOLDERS)
+    is_in_hosts_folder = any(file.path.is_relative_to(item.scope.folder / name) for name in _HOST_FOLDERS)
+    return file.is_folders_entry or is_in_hosts_folder
 
 
 def _is_users_outside_import(item: SetupItem) -> bool:

@@ -90,8 +90,8 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
     """Check that the document can be read on demand, on the occasions that `description` gives.
 
     Its prohibitions, and whatever the auditor finds is needed at other times, stay always loaded as an excerpt.
-    Returns None if that excerpt is over half of the document, or holds a secret. A file that is not Markdown can only
-    be quoted whole, so any prohibition in it keeps it imported.
+    Returns None if that excerpt is over half of the document, or holds a secret or an import. A file that is not
+    Markdown can only be quoted whole, so any prohibition in it keeps it imported.
     """
     path = document.file.path
     name = workspace.display_path(path)
@@ -106,7 +106,7 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
 
     needed_at_other_times = {placement.unit for placement, gap in gaps.items() if gap != NO_GAP}
     excerpt = _excerpt(contract, bans | needed_at_other_times)
-    if count(excerpt) > count(document.file.item.text) / 2 or has_secret(excerpt):
+    if count(excerpt) > count(document.file.item.text) / 2 or has_secret(excerpt) or import_names(excerpt):
         return None
     return Deferral(document, audit.destinations[name], excerpt)
 

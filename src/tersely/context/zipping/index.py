@@ -95,6 +95,12 @@ def texts_with_index(results: Sequence[JobResult], audience: Audience) -> dict[J
     return {result: _final_text(result, indexes[result], audience) for result in results}
 
 
+def ends_in_open_block(text: str) -> bool:
+    """Return whether an index after this text would become part of a comment or code block that is never closed."""
+    with_heading = f"{normalise(text)}\n\n{_HEADING}\n"
+    return scan(with_heading).blocks[-1].kind is not Kind.HEADING
+
+
 def _result_to_hold_index(result: JobResult, results: Sequence[JobResult], audience: Audience) -> JobResult:
     """Choose the file that gets this result's index lines: an earlier one that is always loaded with it, or itself."""
     file = result.job.file

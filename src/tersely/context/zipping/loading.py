@@ -11,9 +11,9 @@ from tersely.context.fields import front_matter
 from tersely.context.hosts.reader import looks_like_a_file
 from tersely.context.records import Setup
 from tersely.context.zipping.audience import Audience
-from tersely.context.zipping.destinations import Form, with_links_moved
+from tersely.context.zipping.destinations import Destination, Form, with_links_moved
 from tersely.context.zipping.documents import import_names
-from tersely.context.zipping.index import merged_destinations, texts_with_index
+from tersely.context.zipping.index import ends_in_open_block, merged_destinations, texts_with_index
 from tersely.context.zipping.jobs import JobResult
 from tersely.skills.files import normalise
 from tersely.skills.history import FileWrite
@@ -49,6 +49,8 @@ def _text_problem(result: JobResult, text: str, audience: Audience) -> str | Non
     new_text = normalise(text)
     if front_matter(new_text) != front_matter(old_text):
         return "its new text would change its front matter"
+    if text != result.zipped.text and ends_in_open_block(result.zipped.text):
+        return "it ends in a comment or code block that is never closed, and that would hide its index"
     old_imports = import_names(old_text)
     written_texts = [new_text, *(normalise(moved.text) for moved in result.zipped.moved)]
     if any(import_names(written) - old_imports for written in written_texts):
@@ -122,9 +124,16 @@ def _unreachable_files(texts: Texts, setups: Mapping[str, Setup], audience: Audi
                 hosts &= destination.hosts  # the index sends the others to it
             elif destination.form is not Form.RULE:
                 continue
-            real_path = Path(os.path.realpath(destination.path))
-            if any(real_path not in setups[host].files for host in hosts):
+            if not all(_is_offered(destination, setups[host]) for host in hosts):
                 yield f"a host's settings would hide {audience.workspace.display_path(destination.path)}"
+
+
+def _is_offered(destination: Destination, setup: Setup) -> bool:
+    """Return whether the host finds the file, and in the case of a skill also lists it for the agent."""
+    item = setup.files.get(Path(os.path.realpath(destination.path)))
+    if item is None:
+        return False
+    return destination.form is not Form.SKILL or bool(item.sent_text)
 
 
 def new_files(results: Sequence[JobResult]) -> list[FileWrite]:

@@ -27,7 +27,6 @@ from tersely.skills import Options, Report, Zipped, zip_skill
 from tersely.skills.assisted.audit import Panel, run_all
 from tersely.skills.files import normalise, read_skill, with_line_endings_of
 from tersely.skills.history import FileWrite
-from tersely.skills.parse.links import links
 from tersely.support.errors import ModelError, SkillError
 from tersely.support.tokens import count
 
@@ -213,7 +212,7 @@ def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None)
     triggers = TriggerAudit(job.destinations, audience.workspace, panel.auditor, file_count=job_count)
     options = Options(
         name=job.file.path.name,
-        linked=_linked_anchors(job.file.path, audience),
+        linked=sorted(audience.linked_anchors[job.file.path]),
         destinations={name: destination.loading_description for name, destination in job.destinations.items()},
         judge_placements=triggers.judge,
         open_to_bans=[name for name, destination in job.destinations.items() if destination.takes_bans],
@@ -224,15 +223,3 @@ def _compress(job: Job, job_count: int, audience: Audience, panel: Panel | None)
         raise ModelError(zipped.report.faults[0])
     zipped.report.calls += triggers.calls
     return JobResult(job, zipped, triggers.destinations)
-
-
-def _linked_anchors(path: Path, audience: Audience) -> list[str]:
-    """Return the anchors in this file that any host's files link to, such as `setup` for `AGENTS.md#setup`."""
-    anchors = set()
-    for item in audience.all_items:
-        if "#" not in item.text:  # no need to parse it
-            continue
-        for link in links(item.text):
-            if link.path and link.anchor and link.target(item.real_path) == path:
-                anchors.add(link.anchor)
-    return sorted(anchors)

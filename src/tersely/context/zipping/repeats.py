@@ -6,11 +6,14 @@ here. To find reworded ones, the writer is shown the companions.
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from tersely.context.records import ItemKind
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import with_links_moved
 from tersely.context.zipping.documents import import_names
@@ -77,7 +80,8 @@ def drop_exact_repeats(jobs: Sequence[Job], audience: Audience) -> None:
         without_repeats = edited(document, dict.fromkeys(repeats, None))
         if repeats and without_repeats.strip():  # never empty a file
             job.text = without_repeats
-            versions[job.file] = _Version(job.file, without_repeats)
+            if job.file in versions:
+                versions[job.file] = _Version(job.file, without_repeats)
             for block, companion in repeats.items():
                 name = audience.workspace.display_path(companion.path)
                 job.changes.append(Change(Status.MERGED, [Quote(block.line, block.text)], block.text, name))
@@ -104,11 +108,43 @@ def assign_companions(jobs: Sequence[Job], audience: Audience) -> None:
 
 
 def _current_versions(jobs: Sequence[Job], audience: Audience) -> dict[LoadedFile, _Version]:
-    """Return each text file that will still be always loaded, with its text as edited so far."""
+    """Return each text file whose rules will still hold in every call, with its text as edited so far."""
     edited_texts = {job.file: job.text for job in jobs}
     no_longer_imported = {document.path for job in jobs for document in job.deferred_documents}
-    files = [file for file in audience.files if file.path not in no_longer_imported and not file.item.is_binary]
+    left_out = no_longer_imported | _imported_for_a_case(audience)
+    files = [file for file in audience.files if file.path not in left_out and not file.item.is_binary]
     return {file: _Version(file, edited_texts.get(file, file.item.text)) for file in files}
+
+
+def _imported_for_a_case(audience: Audience) -> set[Path]:
+    """Return the files whose rules the words around their import may limit, as "On Windows: @win.md" does.
+
+    The folder's own instruction file, such as AGENTS.md, holds for all of it however it is imported.
+    """
+    imports = [file for file in audience.files if file.item.kind is ItemKind.IMPORT]
+    may_be_limited = {file.path for file in imports if not file.is_folders_entry}
+    limited: set[Path] = set()
+    for importer in audience.files:  # each comes before the files that it imports
+        for name in _limited_import_names(importer, is_limited=importer.path in limited):
+            target = Path(os.path.realpath(audience.workspace.resolve(name, importer.path.parent)))
+            if target in may_be_limited:
+                limited.add(target)
+    return limited
+
+
+def _limited_import_names(importer: LoadedFile, *, is_limited: bool) -> Iterator[str]:
+    """Yield the imports that stand under a heading or lead-in, or among other words. If `is_limited`, yield all."""
+    if "@" not in importer.item.text or importer.item.is_binary:
+        return
+    document = scan(importer.item.text)
+    mere_title = _title(document) if is_entry(importer.path) else None
+    for block in document.blocks:
+        if block.kind is Kind.CODE or "@" not in block.text:
+            continue
+        has_context = any(above is not mere_title for above in block.context())
+        has_other_words = any(not word.startswith("@") for word in block.text.split())
+        if is_limited or has_context or has_other_words:
+            yield from import_names(block.text)
 
 
 def _is_companion(other: LoadedFile, file: LoadedFile, audience: Audience) -> bool:
