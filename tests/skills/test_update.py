@@ -199,6 +199,19 @@ def test_retiring_an_item_does_not_take_pinned_text_along(skill):
         update_skill(skill, retire=["Deploy."])
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Never:\n- Cut.\n\nTell the team.\n", "Never:\n\n---\n\nTell the team.\n"),
+        ("Never:\n\n- Cut.\n\nTell the team.\n", "Never:\n\n---\n\nTell the team.\n"),
+        ("Steps:\n1. Cut.\n2. Glue.\n", "Steps:\n\n2. Glue.\n"),
+    ],
+)
+def test_retiring_a_rule_leaves_the_next_under_what_it_stood_under(skill, before, after):
+    skill.write_text(before)
+    assert update_skill(skill, retire=["Cut."]).text == after
+
+
 def test_a_replacement_that_changes_only_spaces_is_written(skill):
     skill.write_text("- Indent with `a  b`.\n")
     update_skill(skill, replace={"Indent with `a  b`.": "Indent with `a b`."})

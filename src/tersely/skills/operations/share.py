@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from tersely.skills.checks.repeats import find_repeats
 from tersely.skills.parse.blocks import Block, Document
-from tersely.skills.parse.edit import edited, with_ids
-from tersely.skills.parse.scan import scan
+from tersely.skills.parse.edit import edited, lacks_only, with_ids
 from tersely.skills.report import Change, Quote, Status
 
 
@@ -44,10 +43,7 @@ def remove_repeats(document: Document, among: Container[Block] | None = None) ->
     for original, ids in _merged_entry_ids(repeats).items():
         edits[original] = with_ids(document, original, ids)
     text = edited(document, edits)
-    # Removing a block can change how its neighbours are parsed. If it did, change nothing.
-    expected = [_meaning_key(block) for block in document.blocks if block not in repeats]
-    actual = [_meaning_key(block) for block in scan(text).blocks]
-    return Deduplicated(text, repeats) if actual == expected else unchanged
+    return Deduplicated(text, repeats) if lacks_only(repeats, document, text) else unchanged
 
 
 def _merged_entry_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:
@@ -57,8 +53,3 @@ def _merged_entry_ids(repeats: dict[Block, Block]) -> dict[Block, list[str]]:
         if repeat.ids:
             ids.setdefault(original, list(original.ids)).extend(repeat.ids)
     return ids
-
-
-def _meaning_key(block: Block) -> tuple[str, ...]:
-    """Return everything that decides what a block means: its kind, its text, and its headings and lead-ins."""
-    return (block.kind.name, block.text, *block.titles, *(above.text for above in block.ancestors()))

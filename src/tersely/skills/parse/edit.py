@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
-from tersely.skills.parse.blocks import Block, Document
+from tersely.skills.parse.blocks import Block, Document, Kind
+from tersely.skills.parse.scan import scan
 
 
 def edited(document: Document, edits: Mapping[Block, str | None]) -> str:
@@ -28,6 +29,22 @@ def _start_of_removal(lines: list[str], block: Block) -> int:
         while start > 0 and not lines[start - 1].strip():
             start -= 1
     return start
+
+
+def lacks_only(removed: Container[Block], document: Document, text: str) -> bool:
+    """Return whether `text` reads as the document without these blocks. Removing one can change its neighbours."""
+    others = [block for block in document.blocks if block not in removed]
+    return _meanings(others) == _meanings(scan(text).blocks)
+
+
+def _meanings(blocks: list[Block]) -> list[tuple[str, ...]]:
+    """Return what decides each block's meaning: its kind, text, headings and lead-ins. A horizontal rule has none."""
+    meanings = []
+    for block in blocks:
+        if block.kind is not Kind.BREAK:
+            lead_ins = [above.text for above in block.ancestors()]
+            meanings.append((block.kind.name, block.text, *block.titles, *lead_ins))
+    return meanings
 
 
 def with_ids(document: Document, block: Block, ids: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from tersely.skills.parse.blocks import Block, Document, Kind
-from tersely.skills.parse.edit import edited, rewritten
+from tersely.skills.parse.edit import edited, lacks_only, rewritten
 from tersely.skills.parse.inline import LIST_MARKER, plain, sentences
 from tersely.skills.update.report import Action, Outcome
 from tersely.support.errors import SkillError
@@ -60,7 +60,13 @@ def _remove_block(skill: Document, block: Block) -> str:
         raise SkillError(f"line {block.line} introduces other rules; retire those first, or edit the file")
     subitems = skill.under(block) if block.has_children else []
     _refuse_pinned(subitems)
-    return edited(skill, dict.fromkeys([block, *subitems], None))
+    removed = dict.fromkeys([block, *subitems], None)
+    # A blank line keeps step 2 out of the paragraph above it. A horizontal rule ends a lead-in that is left empty.
+    for stand_in in (None, "", "---", "\n---"):
+        text = edited(skill, {**removed, block: stand_in})
+        if lacks_only(removed, skill, text):
+            return text
+    raise SkillError(f"without line {block.line}, the rules around it would read differently; edit the file")
 
 
 def _refuse_pinned(blocks: list[Block]) -> None:
