@@ -3,12 +3,9 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tersely import update_skill
 from tersely.skills.history import History
-from tersely.skills.parse.scan import Kind, scan
 from tersely.skills.update.sidecar import FILE
 from tersely.support.errors import SkillError
 
@@ -37,6 +34,8 @@ def lines(text):
         "Reviewers reject such changes.\n\n- Rewrite history.\n",
         "The rules below are for Windows.\n\nUse the installer.\n",
         "Windows is different.\n",
+        "You are not allowed to:\n\n- Rewrite history.\n",
+        "This skill does not cover the following.\n\n- Rebasing.\n",
         "以下行为一律禁止。\n\n- 强制推送。\n",
         "Windows is different.\n\n" + RULE,
     ],
@@ -52,6 +51,7 @@ def test_a_rule_goes_above_a_paragraph_that_would_govern_it(rest):
         ("# Work\n", RULE, "## Forbidden rules\n- Push to main.\n"),
         ("# Work\n", RULE, "## Windows\n- Use the installer.\n"),
         ("# Work\n", RULE, "The rules below apply only in CI.\n## Rules\n- Use tabs.\n"),
+        ("", RULE, "Never use:\n"),
         ("", RULE, "# Anti-patterns\n- Use eval.\n"),
         ("# Work\n", "### Windows\n- Use msvc.\n", "## Linux\n- Use gcc.\n"),
         ("# Work\n## Windows\n### Notes\n- Use msvc.\n", "## Notes\n" + RULE, ""),
@@ -77,6 +77,9 @@ def test_a_patch_goes_in_whole_and_under_nothing_that_limits_it(before, patch, a
         ("Never use:\n\n" + TABLE, "| fd | find |\n"),
         ("Windows is different.\n", "```sh\ndeploy\n```\n"),
         ("On Windows:\n", "Always tell the team.\n"),
+        ("Windows is different.\n", "> - Tell the team.\n"),
+        ("- Cut.\n", "    make clean\n"),
+        ("- Cut.\n", "<!-- tersely: pin -->\n- Never glue.\n<!-- tersely: unpin -->\n"),
         ("On Windows:\n- [ ] Stop the service.\n", "- [ ] Tag the commit.\n"),
     ],
 )
@@ -87,6 +90,22 @@ def test_what_can_not_precede_a_lead_in_follows_a_break(seed, patch):
 def test_a_new_subitem_stays_under_its_item_when_other_items_come_with_it():
     result = updated("- Cut.\n- Glue.\n", "- Wet.\n- Glue.\n  - Never on skin.\n")
     assert result.text == "- Cut.\n- Glue.\n  - Never on skin.\n- Wet.\n"
+
+
+def test_a_rule_joins_the_list_after_an_introduction():
+    seed = "You are a reviewer. Follow these rules:\n\n- Use tabs.\n"
+    assert updated(seed, RULE).text == seed + RULE
+
+
+def test_moving_an_item_to_the_left_takes_only_spaces_from_it():
+    result = updated("- Cut.\n", "  - Glue, but\nnever on skin.\n- Dry.\n")
+    assert result.text == "- Cut.\n- Glue, but\nnever on skin.\n- Dry.\n"
+
+
+@pytest.mark.parametrize("heading", ["", "## Code\n\n"])
+def test_code_keeps_its_blank_lines(heading):
+    patch = f"{heading}```python\nimport os\n\n\nprint(os.name)\n```\n"
+    assert updated(RULE, patch).text == f"{RULE}\n{patch}"
 
 
 def test_rows_without_a_header_join_their_table():
@@ -160,24 +179,3 @@ def test_a_patch_that_an_open_comment_would_swallow_is_refused():
 def test_a_table_whose_rows_the_section_has_is_not_left_empty():
     seed = f"{TABLE}\n{TABLE.replace('rg', 'fd')}"
     assert updated(seed, "- Use tabs.\n- Use pipes.\n- Use quotes.\n\n" + TABLE).text.count("Tool") == 2
-
-
-PIECES = ["## A\n", "## B\n", "### C\n", "- Never x.\n", "- Do y.\n  - Do z.\n", "\nAvoid these:\n- Do w.\n\n", TABLE]
-PIECES += ["\n1. Cut.\n2. Glue.\n", "\n1. Glue.\n", "\n[a-1] Be brief.\n\n", "\n```\nrun\n```\n", "<t>\n- In.\n</t>\n"]
-PIECES += ["- Do x.\n- Do y.\n  - Do v.\n"]
-documents = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("\n".join)
-
-
-@given(documents, documents)
-def test_every_block_of_skill_and_patch_keeps_its_headings_and_lead_ins(seed, patch):
-    Path("SKILL.md").write_text(seed)
-    result = scan(update_skill("SKILL.md", patch, dry_run=True).text).blocks
-    for text in seed, patch:
-        for block in scan(text).blocks:
-            if block.kind in (Kind.TEXT, Kind.ROW, Kind.CODE):
-                lead_ins = [above.text for above in block.ancestors()]
-                assert any(
-                    (other.text, [above.text for above in other.ancestors()]) == (block.text, lead_ins)
-                    and set(block.titles) <= set(other.titles)
-                    for other in result
-                )

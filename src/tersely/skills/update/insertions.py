@@ -9,22 +9,23 @@ from dataclasses import dataclass, field
 from tersely.skills.parse.blocks import Block, Document
 from tersely.skills.update.shapes import Shape, end_line, is_paragraph, shape_of, source_lines
 
-_BREAK = ["", "---"]  # it ends what a lead-in governs
+_Piece = list[str]  # lines that go in together. A blank one at either end only asks for space.
+_BREAK = ["", "---", ""]  # it ends what a lead-in governs
 
 
 @dataclass
 class _Gap:
-    """New lines between two of the skill's, in the order in which they must stand."""
+    """What goes between two lines of the skill."""
 
-    list_lines: dict[int, list[str]] = field(default_factory=dict)  # more of the lists or table above, by depth
-    standalone_lines: list[str] = field(default_factory=list)
-    sections: dict[int, list[str]] = field(default_factory=dict)  # by depth
-    has_lead_in: bool = False  # the last of `standalone_lines` would govern a list after it
+    list_pieces: dict[int, list[_Piece]] = field(default_factory=dict)  # more of the lists or table above, by depth
+    standalone: list[_Piece] = field(default_factory=list)
+    sections: dict[int, list[_Piece]] = field(default_factory=dict)  # by depth
+    has_lead_in: bool = False  # the last of `standalone` would govern a list after it
     has_break: bool = False
 
-    def lines(self) -> list[str]:
-        """Return all the new lines, in order."""
-        return _deepest_first(self.list_lines) + self.standalone_lines + _deepest_first(self.sections)
+    def pieces(self) -> list[_Piece]:
+        """Return all the pieces, in the order in which they must stand."""
+        return _deepest_first(self.list_pieces) + self.standalone + _deepest_first(self.sections)
 
 
 @dataclass(frozen=True)
@@ -70,35 +71,45 @@ class Insertions:
         """Add blocks between blank lines. A horizontal rule separates a list from a paragraph added just before."""
         gap = self._gaps[line]
         if gap.has_lead_in and not is_paragraph(blocks[0]):
-            gap.standalone_lines += _BREAK
-        gap.standalone_lines += ["", *source_lines(self._patch, blocks), ""]
+            gap.standalone.append(_BREAK)
+        gap.standalone.append(["", *source_lines(self._patch, blocks), ""])
         gap.has_lead_in = is_paragraph(blocks[-1])
+
+    def add_as_written(self, blocks: list[Block], line: int) -> None:
+        """Add exactly these blocks, as the patch spaces them. A horizontal rule stands for what parts them there."""
+        lines = [""]
+        next_start = blocks[0].start
+        for block in blocks:
+            between = self._patch.lines[next_start : block.start]
+            lines += _BREAK if "".join(between).strip() else between
+            lines += self._patch.lines[block.start : block.end]
+            next_start = block.end
+        self._gaps[line].standalone.append([*lines, ""])
 
     def add_break(self, line: int) -> None:
         """Add a horizontal rule, at most once, so that later additions don't fall under a lead-in of the skill."""
         gap = self._gaps[line]
         if not gap.has_break:
-            gap.standalone_lines += _BREAK
+            gap.standalone.append(_BREAK)
             gap.has_break = True
 
     def add_section(self, lines: list[str], line: int, depth: int) -> None:
         """Add a whole section, which has `depth` headings and tags above it."""
-        self._gaps[line].sections.setdefault(depth, []).extend(["", *lines, ""])
+        self._gaps[line].sections.setdefault(depth, []).append(["", *lines, ""])
 
     def renumber(self, step: Block, number: int) -> None:
         """Give one of the skill's steps another number."""
         self._lines[step.start] = re.sub(r"\d+", str(number), self._lines[step.start], count=1)
 
     def apply(self) -> Patched:
-        """Return the skill's text with all the insertions. None of them leaves two blank lines in a row."""
+        """Return the skill's text with all the insertions. At most one blank line is added next to each."""
         lines: list[str] = []
         moved_to: dict[int, int] = {}
         for number, skill_line in enumerate([*self._lines, ""]):  # one more, for insertions at the very end
-            inserted = self._gaps[number].lines()
-            for new_line in inserted:
-                is_needless_blank = new_line == "" and (not lines or _ends_in_blank(lines))
-                if not is_needless_blank:
-                    lines.append(new_line)
+            inserted = self._gaps[number].pieces()
+            for piece in inserted:
+                starts_with_needless_blank = piece[0] == "" and (not lines or _ends_in_blank(lines))
+                lines += piece[1:] if starts_with_needless_blank else piece
             if inserted and _ends_in_blank(lines) and skill_line == "":
                 lines.pop()  # keep the skill's blank line, and not the inserted one
             moved_to[number] = len(lines)
@@ -107,20 +118,25 @@ class Insertions:
 
     def _add_list_lines(self, lines: list[str], line: int, depth: int) -> None:
         """Add lines whose first block has `depth` lead-ins and list items above it."""
-        self._gaps[line].list_lines.setdefault(depth, []).extend(lines)
+        self._gaps[line].list_pieces.setdefault(depth, []).append(lines)
 
     def _indented(self, blocks: list[Block], indent: str) -> list[str]:
         """Return the lines of the blocks, with `indent` in place of their own indentation."""
-        own_width = len(_indent_of(blocks[0]))
-        return [indent + line[own_width:] if line else "" for line in source_lines(self._patch, blocks)]
+        lines = []
+        for block in blocks:
+            # A wrapped line may be indented less than the item that it continues.
+            own_indent = re.compile(rf"^[ \t]{{0,{len(_indent_of(block))}}}")
+            for line in source_lines(self._patch, [block]):
+                lines.append(own_indent.sub(indent, line) if line else "")
+        return lines
 
 
-def _deepest_first(lines_by_depth: dict[int, list[str]]) -> list[str]:
-    """Join the lines, the deepest first. After new outer text, they would stand under that and not under the old."""
-    lines = []
-    for depth in sorted(lines_by_depth, reverse=True):
-        lines += lines_by_depth[depth]
-    return lines
+def _deepest_first(pieces_by_depth: dict[int, list[_Piece]]) -> list[_Piece]:
+    """List the pieces, the deepest first. After new outer text, they would stand under that and not under the old."""
+    pieces = []
+    for depth in sorted(pieces_by_depth, reverse=True):
+        pieces += pieces_by_depth[depth]
+    return pieces
 
 
 def _ends_in_blank(lines: list[str]) -> bool:

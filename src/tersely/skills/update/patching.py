@@ -1,4 +1,4 @@
-"""Put a patch into a skill, and check that the skill's own text still reads as it did."""
+"""Put a patch into a skill, so that both still read as they did."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from tersely.skills.parse.inline import plain
 from tersely.skills.parse.scan import scan
 from tersely.skills.report import Note
 from tersely.skills.update.clashes import clash_notes
-from tersely.skills.update.insertions import Patched
-from tersely.skills.update.placing import Placer
+from tersely.skills.update.placing import AppendingPlacer, Placer
+from tersely.skills.update.reading import reads_as_before
 from tersely.skills.update.shapes import Shape, shape_of
 from tersely.support.errors import SkillError
 
@@ -32,7 +32,8 @@ class Placed:
 def insert_patch(skill: Document, patch: Document) -> Placed:
     """Insert the patch into the skill, each part in the section and list where it belongs.
 
-    Raises SkillError if that would change the text or the headings of any of the skill's own blocks.
+    If that would change how either reads, each part goes at the end of its section instead, as it is written.
+    Raises SkillError if that would too.
     """
     _refuse_new_front_matter(skill, patch)
     _refuse_open_comment(patch)
@@ -40,12 +41,25 @@ def insert_patch(skill: Document, patch: Document) -> Placed:
     patch = _with_fence_closed(patch)
     _detach_from_bare_rows(patch)
 
-    placer = Placer(_with_fence_closed(skill), patch)
+    closed_skill = _with_fence_closed(skill)
+    for placer in (Placer(closed_skill, patch), AppendingPlacer(closed_skill, patch)):
+        placed = _place_with(placer, skill)
+        if placed:
+            return placed
+    raise SkillError("the patch would change how the skill reads; close any open fence or tag, or edit the file")
+
+
+def _place_with(placer: Placer, skill: Document) -> Placed | None:
+    """Insert the patch where the placer puts it. Return None if the skill or the patch would then read otherwise."""
     placer.place_patch()
     patched = placer.insertions.apply()
-
     document = scan(patched.text)
-    kept = _locate_old_blocks(skill, patched, document)
+
+    starting_at = {block.start: block for block in document.blocks}
+    found = {old: starting_at.get(patched.moved_to[old.start]) for old in skill.blocks}
+    if not reads_as_before(document, found, placer.patch):
+        return None
+    kept = {old: new for old, new in found.items() if new}
     old_blocks = set(kept.values())
     added = [block for block in document.blocks if block not in old_blocks]
     return Placed(document, added, kept, placer.already_there, clash_notes(placer.clashes, kept, added))
@@ -90,20 +104,3 @@ def _detach_from_bare_rows(patch: Document) -> None:
         if block.parent and shape_of(block.parent) is Shape.ROW:
             block.parent.has_children = False
             block.parent = None
-
-
-def _locate_old_blocks(skill: Document, patched: Patched, result: Document) -> dict[Block, Block]:
-    """Map each block of the skill to the same block in the patched `result`. Raises SkillError if one has changed."""
-    starting_at = {block.start: block for block in result.blocks}
-    found = {}
-    for old in skill.blocks:
-        new = starting_at.get(patched.moved_to[old.start])
-        if new is None or not _reads_the_same(old, new):
-            raise SkillError("the patch would change how the skill reads; close any open comment, fence or tag")
-        found[old] = new
-    return found
-
-
-def _reads_the_same(old: Block, new: Block) -> bool:
-    """Return whether a block still has its text, and stands under the same headings."""
-    return plain(new.text) == plain(old.text) and (new.titles == old.titles or old.kind is Kind.BREAK)

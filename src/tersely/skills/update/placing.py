@@ -85,11 +85,15 @@ class Placer:
 
     def _merge_body(self, new: list[Block], section: Block | None) -> None:
         """Merge the blocks `new` with the text of one of the skill's sections."""
-        old = self.skill_outline.body[section]
-        if shapes.contains_sequence(old, new):
+        if shapes.contains_sequence(self.skill_outline.body[section], new):
             self.already_there += new
         else:
-            self._merge(_top_level_blocks(new), _Siblings(_top_level_blocks(old), section))
+            self._add_body(new, section)
+
+    def _add_body(self, new: list[Block], section: Block | None) -> None:
+        """Add the blocks `new` to a section, each to the list, table or lead-in that it belongs to."""
+        old = self.skill_outline.body[section]
+        self._merge(_top_level_blocks(new), _Siblings(_top_level_blocks(old), section))
 
     def _merge(self, new: list[Block], old: _Siblings) -> None:
         """Add the blocks `new` to their siblings in the skill. Those that it has already are not added again."""
@@ -242,6 +246,17 @@ class Placer:
         if has_step_clash or would_fall_under_condition:
             self.insertions.add_break(line)
         self.insertions.add_standalone(group, line)
+
+
+class AppendingPlacer(Placer):
+    """Joins no list and no lead-in, and so repeats more, but keeps apart what Markdown would run together."""
+
+    def _add_body(self, new: list[Block], section: Block | None) -> None:
+        """Add the blocks `new` as they are written, after the section's text and a horizontal rule."""
+        line = self.skill_outline.body_end(section)
+        if self.skill_outline.body[section]:
+            self.insertions.add_break(line)
+        self.insertions.add_as_written(new, line)
 
 
 def _levels_to_go_under(parent: Block | None, opener: Block) -> int:

@@ -52,7 +52,7 @@ class Outline:
 
         Only the section `within` is searched, or for None the whole skill.
         """
-        same_name = self._sections_named(_section_name(opener), within)
+        same_name = self._sections_named(section_name(opener), within)
         if opener.kind is Kind.TAG:
             return self._section_for_tag(same_name, within)
         # Prefer a section that is not under some further heading such as "On Windows", which would limit the patch.
@@ -78,7 +78,7 @@ class Outline:
             if texts.issubset(section_texts):
                 return section
         for section in self.subsections[self.title]:
-            if _GENERAL.fullmatch(_section_name(section)) and not self._is_limited_by_introduction(section):
+            if _GENERAL.fullmatch(section_name(section)) and not self._is_limited_by_introduction(section):
                 return section
         return self.title
 
@@ -109,9 +109,7 @@ class Outline:
 
     def _sections_named(self, name: str, within: Block | None) -> list[Block]:
         """Return the sections of this name at any depth under `within`, or for None anywhere."""
-        named = [
-            section for section in chain.from_iterable(self.subsections.values()) if _section_name(section) == name
-        ]
+        named = [section for section in chain.from_iterable(self.subsections.values()) if section_name(section) == name]
         return [section for section in named if within is None or within in section.scope]
 
     def _section_for_tag(self, same_name: list[Block], within: Block | None) -> Block | None:
@@ -133,10 +131,10 @@ class Outline:
     def _adds_no_condition(self, heading: Block, within: Block | None) -> bool:
         """Return whether a heading of the skill is general, is its title, or is one that the patch has too."""
         is_in_patch = within is not None and (heading is within or heading in within.scope)
-        return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(_section_name(heading)))
+        return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(section_name(heading)))
 
 
-def _section_name(opener: Block) -> str:
+def section_name(opener: Block) -> str:
     """Return a heading or tag, in a form that ignores case, emphasis and a last colon."""
     return plain(opener.text).casefold().rstrip(":：")
 

@@ -8,15 +8,16 @@ from enum import Enum, auto
 from itertools import groupby
 
 from tersely.skills.checks.repeats import is_standing_rule
+from tersely.skills.checks.words import NOT, prohibits, words
 from tersely.skills.parse.blocks import Block, Document, Item, Kind
-from tersely.skills.parse.inline import LIST_MARKER, ends_in_colon, plain, without_cell_padding
+from tersely.skills.parse.inline import LIST_MARKER, ends_in_colon, plain, sentences, without_cell_padding
 
 # A paragraph that sets no condition for the list under it.
 _NEUTRAL = re.compile(
     r"(?i)(?:follow|use|apply|keep) these \w+[:.]?$"  # Follow these rules:
     r"|(?:rules|guidelines):$"
-    r"|this (?:skill|file|document|guide) |you are "  # an introduction
 )
+_INTRODUCTION = re.compile(r"(?i)this (?:skill|file|document|guide) |you are ")
 
 
 class Shape(Enum):
@@ -33,11 +34,15 @@ def shape_of(block: Block) -> Shape:
     """Return what kind of list or table the block can be part of."""
     if block.item and LIST_MARKER.match(block.prefix):  # not if the marker stands on a line of its own
         return Shape.STEP if block.item is Item.STEP else Shape.BULLET
-    is_row_without_header = block.kind is Kind.TEXT and block.text.startswith("|")
     is_row_under_header = block.kind in (Kind.ROW, Kind.DIVIDER) and not block.has_children
-    if is_row_without_header or is_row_under_header:
+    if is_bare_row(block) or is_row_under_header:
         return Shape.ROW
     return Shape.ENTRY if block.ids else Shape.OTHER
+
+
+def is_bare_row(block: Block) -> bool:
+    """Return whether the block is table rows without a header, which Markdown takes for a paragraph."""
+    return block.kind is Kind.TEXT and block.text.startswith("|")
 
 
 def group_by_shape(blocks: Iterable[Block]) -> Iterator[list[Block]]:
@@ -110,7 +115,7 @@ def would_become_lead_in(paragraph: Block, new: Block) -> bool:
     if is_paragraph(new) and ends_in_colon(new.text):  # it is a lead-in itself
         return False
     is_lead_in_already = paragraph.has_children or ends_in_colon(paragraph.text)
-    is_list_table_or_code = shape_of(new) is not Shape.OTHER or new.kind is Kind.CODE
+    is_list_table_or_code = bool(new.item) or shape_of(new) is not Shape.OTHER or new.kind is Kind.CODE
     return is_lead_in_already or is_list_table_or_code
 
 
@@ -122,7 +127,18 @@ def is_neutral_paragraph(block: Block) -> bool:
     """Return whether the block is a paragraph that puts no condition on a list after it: an intro or a lone rule."""
     if not is_paragraph(block):
         return False
-    return bool(_NEUTRAL.match(block.text)) or (is_standing_rule(block) and not block.has_children)
+    is_lone_rule = is_standing_rule(block) and not block.has_children and not ends_in_colon(block.text)
+    return is_lone_rule or bool(_NEUTRAL.match(block.text)) or _is_introduction(block.text)
+
+
+def _is_introduction(text: str) -> bool:
+    """Return whether a paragraph only presents the skill or the agent's role, unlike "You are not allowed to:"."""
+    if not _INTRODUCTION.match(text):
+        return False
+    last_sentence = sentences(text)[-1].strip()
+    if ends_in_colon(last_sentence):
+        return bool(_NEUTRAL.match(last_sentence))
+    return NOT not in words(last_sentence) and not prohibits(last_sentence)
 
 
 def step_number(block: Block) -> int:
