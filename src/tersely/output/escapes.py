@@ -7,11 +7,15 @@ from itertools import chain
 
 from tersely.output.command import Command
 
-_ESCAPE = re.compile(
+_CURSOR_MOVE = re.compile(
     r"""(?:[⠀-⣿](?=\x1b\[1?G))?                       # a spinner that the code after it erases
-        \x1b (?: \[ [0-?]*+ [ -/]*+ [@-~]              # a colour or a move of the cursor
+        \x1b (?: \[ [\d;]*+ [A-Hdf] | [8M] )""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(
+    r"""\x1b (?: \[ [0-?]*+ [ -/]*+ [@-~]              # a colour, or another control code
                | \] [^\x07\x1b\n]*+ (?:\x07|\x1b\\)    # a title or a link
-               | [()][AB0] | [=>78M] )""",
+               | [()][AB0] | [=>7] )""",
     re.VERBOSE,
 )
 _RESET = "\x1b[m"
@@ -41,8 +45,19 @@ _RIPGREP_MATCH = re.compile(r"\x1b\[0m(?:\x1b\[\d+m)*([^\x1b\n]*)\x1b\[0m")
 
 
 def without_escapes(text: str) -> str:
-    """Return the text without the escape codes for colours, cursor moves, titles and links."""
-    return _ESCAPE.sub("", text) if "\x1b" in text else text
+    """Return the text without the escape codes for colours, cursor moves, titles and links.
+
+    A space stands for a move that alone kept two words apart, as between the columns of a table.
+    """
+    if "\x1b" not in text:
+        return text
+    stretches = [_ESCAPE.sub("", stretch) for stretch in _CURSOR_MOVE.split(text)]
+    kept: list[str] = []
+    for stretch in filter(None, stretches):
+        if kept and not kept[-1][-1].isspace() and not stretch[0].isspace():
+            kept.append(" ")
+        kept.append(stretch)
+    return "".join(kept)
 
 
 def without_decoration(text: str, command: Command) -> str:
