@@ -144,6 +144,29 @@ def test_a_time_that_is_data_is_listed():
     assert expanded(shown(lines)) == lines != shown(lines)
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2026-03-01 10:00:{i:02},{amount},paid in full by card,EUR",
+        "2026-03-01 10:00:{i:02},{amount}0 EUR paid in full by card",
+        "2026-03-01 10:00:{i:02}|paid in full by card|{amount}",
+        "2026-03-01T10:00:{i:02}Z\tpaid in full by card\t{amount}",
+        "('2026-03-01 10:00:{i:02}', 'paid in full by card', {amount})",
+        "2026-03-01T10:00:{backwards}Z paid in full by card {amount}",
+    ],
+)
+def test_a_records_time_and_the_value_after_it_stay(row):
+    lines = [row.format(i=i, backwards=59 - i, amount=100 + i * 37 % 101) for i in range(30)]
+    assert expanded(shown(lines)) == lines
+
+
+def test_a_databases_times_stay_though_its_rows_look_like_a_log(session):
+    times = [f"10:00:{i:02}" for i in range(30)]
+    rows = "".join(f" 2026-03-01 {time} | paid in full by card\n" for time in times)
+    text = session.observe("psql -c 'select * from payments'", rows, 0).text
+    assert all(time in text for time in times)
+
+
 def test_a_long_pause_keeps_its_clocks():
     lines = [f"10:{0 if i < 20 else 9:02}:{i:02} INFO copied the table part{i}" for i in range(40)]
     text = shown(lines)

@@ -79,6 +79,11 @@ class Command:
         return self.kind == CommandKind.WORK
 
     @property
+    def queries_database(self) -> bool:
+        """Return whether the output may hold a database's rows."""
+        return not programs.DATABASES.isdisjoint(self.programs)
+
+    @property
     def has_several_pipelines(self) -> bool:
         """Return whether the command line has more than one pipeline, not counting `cd`."""
         return len([pipeline for pipeline in self.pipelines if pipeline.producer.program != "cd"]) > 1

@@ -75,6 +75,8 @@ def tabulate(sheet: Sheet, segment: Segment) -> None:
         lines = [sheet.lines[i] for i in stretch]
         excluded_positions = {position for position, i in enumerate(stretch) if i in excluded}
         for table in tables.tabulate(lines, excluded_positions):
+            if table.lossy and segment.command.queries_database:  # its times are data, however much they look a log's
+                continue
             sheet.merge_lines(stretch[table.start : table.end], "\n".join(table.text), _TABLED)
             if table.lossy:  # it gives clocks or meters only as a range
                 sheet.shortened = True

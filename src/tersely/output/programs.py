@@ -33,6 +33,7 @@ def _words(text: str) -> frozenset[str]:
 SEARCHERS = _words("grep egrep fgrep zgrep rg ag ack Select-String")
 LISTERS = _words("ls find fd fdfind locate")
 PASS_THROUGH = _words("head tail tee cat less more")  # after a pipe, these choose no lines by their content
+DATABASES = _words("sqlite3 psql mysql duckdb redis-cli")
 _QUIET = _words(
     "cd pushd popd export unset set source . echo printf true false : test [ [[ for case sleep wait exit mkdir touch rm"
     " cp mv ln chmod chown kill pkill killall alias clear trap read local activate deactivate apply_patch yes"
@@ -41,7 +42,7 @@ _VIEWERS = SEARCHERS | _words(
     "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff xxd od hexdump base64 column paste comm man"
     " Get-Content gunzip bzcat xzcat zstdcat"
 )
-_QUERY_TOOLS = _words("jq yq strings objdump readelf nm sqlite3 psql mysql duckdb redis-cli journalctl dmesg http")
+_QUERY_TOOLS = DATABASES | _words("jq yq strings objdump readelf nm journalctl dmesg http")
 _REPORTERS = LISTERS | _words(
     "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
     " ldd ss netstat lsof md5sum sha1sum sha256sum cmp realpath readlink jobs history hostname"

@@ -13,7 +13,8 @@ from functools import cached_property
 from itertools import chain
 
 MIN_LINES = 5  # fewer lines than this are a coincidence
-CLOCK = r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+_FRACTION = r"\.\d+|,(?:\d{3}){1,3}"  # any other number after a comma is the next field of a CSV row
+CLOCK = rf"(?:\d{{4}}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:{_FRACTION})?(?:Z|[+-]\d\d:?\d\d)?"
 
 _MAX_CHARS = 2000  # a longer line is in no family
 _SEPARATORS = r"\s,;=()\[\]{}<>\"'|，；：（）、。「」【】"

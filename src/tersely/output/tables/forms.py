@@ -20,6 +20,7 @@ _BAR = re.compile(r"[█▉▊▋▌▍▎▏░▒▓━╸╺#]+")
 _HASH = re.compile(r"(?<![^\W_])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})(?![^\W_])")
 _LETTERS = re.compile(r"[A-Za-z_\x80-\U0010ffff]+")  # `\w` would break words at the vowel signs of Indic scripts
 _DIGITS = re.compile(r"[0-9]+")
+_FIELD_END = re.compile(r"[\"']?[,;|\t]")  # as in a row of CSV, a tuple or a JSON object
 _WITH_UNIT = re.compile(r"[-+]?[\d.]*\d(?P<unit>[^\W\d_]{1,3}\W*)")
 
 
@@ -129,8 +130,8 @@ def _is_aligned(parsed: ParsedLines, index: int, reference: int) -> bool:
 def timestamp_column(family: Family, lines: Sequence[str]) -> int | None:
     """Return the index of the column that says when each line was logged, or None.
 
-    It is either in a prefix that a CI system or the like has added, or the first varying column after that. In the
-    second case the times must ascend and have a message after them. Any other time is data, and has to stay exact.
+    It is either in a prefix that a CI system or the like has added, or the first varying column after that, with a
+    message after it. Any other time is data, and has to stay exact.
     """
     first_line = lines[family.line_indexes[0]]
     prefix = first_line.removesuffix(without_prefix(first_line))
@@ -138,11 +139,19 @@ def timestamp_column(family: Family, lines: Sequence[str]) -> int | None:
         column = family.columns[column_index]
         is_in_prefix = column[0] in prefix
         if ranges.is_timestamp_column(column):
-            is_log = is_in_prefix or (column == sorted(column) and _has_fixed_word_after(family, column_index))
-            return column_index if is_log else None
+            starts_message = is_in_prefix or _has_fixed_word_after(family, column_index)
+            return column_index if starts_message and not _are_times_data(family, column_index) else None
         if not is_in_prefix:
             return None
     return None
+
+
+def _are_times_data(family: Family, column_index: int) -> bool:
+    """Return whether a column's times don't ascend as a log's do, or are a field of a record."""
+    times = family.columns[column_index]
+    first_gaps = family.parsed.gaps[family.line_indexes[0]]
+    gap_after = first_gaps[column_index + 1]
+    return times != sorted(times) or bool(_FIELD_END.match(gap_after))
 
 
 def _has_fixed_word_after(family: Family, column_index: int) -> bool:
