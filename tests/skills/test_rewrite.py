@@ -273,6 +273,18 @@ def test_a_ban_is_not_dropped_wherever_it_stands(ban):
     assert "craft" not in text
 
 
+@pytest.mark.parametrize(
+    "ban", ["## Never\n\n- rebase", "## Things you must never do\n\n- rebase", "| Never |\n|---|\n| rebase |"]
+)
+def test_a_forbidding_title_may_go_only_if_its_items_take_the_negation(ban):
+    def zipped(item):
+        model = Careless(rewrite([("1", "# A"), ("3", item)], spare="4-99"))
+        return zip_skill(f"# A\n\n{ban}\n\n## History\n\n{FLUFF}\n", model=model).text
+
+    assert zipped("- Never rebase.") == "# A\n\n- Never rebase.\n"
+    assert ban in zipped("- Rebase.")
+
+
 SPLIT = f"# A\n\n{FLUFF}\n\n## Rollback\n\nFollow [the plan](plan.md). Never drop a table. Name it $0.\n"
 ROLLBACK = {"name": "references/rollback.md", "passages": written([("10-13", "See [plan](plan.md); $0; no drops.")])}
 

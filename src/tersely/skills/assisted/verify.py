@@ -83,16 +83,41 @@ def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options)
 
 def _is_inessential(draft: Draft, unit: Unit) -> bool:
     """Return whether the unit is a heading, a table's header, or what the writer calls an example or a reason."""
-    is_table_header = unit.block.kind is Kind.ROW and unit.block.has_children
-    return unit.block.kind is Kind.HEADING or is_table_header or unit.number in draft.inessential_units
+    return _is_title(unit.block) or unit.number in draft.inessential_units
+
+
+def _is_title(block: Block) -> bool:
+    """Return whether the block is a heading or a table's header."""
+    is_table_header = block.kind is Kind.ROW and block.has_children
+    return block.kind is Kind.HEADING or is_table_header
 
 
 def _may_be_dropped(draft: Draft, unit: Unit) -> bool:
-    """Return whether the unit may be left out: it is inessential, forbids nothing, and no entry id is lost with it."""
+    """Return whether the unit may be left out: it is inessential, and no ban or entry id is lost with it."""
     block = unit.block
     block_is_covered = any(draft.covering[other.number] for other in draft.contract.of_block[block])
     would_lose_entry_id = bool(block.ids) and not block_is_covered
-    return _is_inessential(draft, unit) and not exact.is_ban(unit) and not would_lose_entry_id
+    would_lose_ban = exact.is_ban(unit) and not _is_folded_into_items(draft, block)
+    return _is_inessential(draft, unit) and not would_lose_ban and not would_lose_entry_id
+
+
+def _is_folded_into_items(draft: Draft, title: Block) -> bool:
+    """Return whether a title such as `## Never` only negates what stands under it, and the draft negates that too."""
+    if not _is_title(title):
+        return False
+    items: list[Unit] = []
+    for block in draft.contract.document.under(title):
+        items += draft.contract.of_block[block]
+    not_negated_in_source = [item for item in items if NOT not in words(item.text)]
+    return bool(not_negated_in_source) and all(_is_negated(draft, item) for item in not_negated_in_source)
+
+
+def _is_negated(draft: Draft, unit: Unit) -> bool:
+    """Return whether a passage that covers the unit has a negation, or stands under one."""
+    for passage in draft.covering[unit.number]:
+        if any(NOT in words(part.text) for part in [*draft.parsed[passage].parents, passage]):
+            return True
+    return False
 
 
 def _passage_faults(draft: Draft, passage: Passage, source: exact.Text) -> Iterator[Fault]:
