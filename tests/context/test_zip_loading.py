@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -206,3 +207,19 @@ def test_a_document_whose_ban_names_someone_does_not_hold_up_its_importer(sent_a
     sent = sent_after_zip({"project/CLAUDE.md": f"@guide.md\n\n{SOURCE}", "project/guide.md": guide}, model)
     assert "@maria" in sent
     assert "Reply29" not in sent
+
+
+@pytest.mark.parametrize(
+    "text", ["Get the tag with `awk '{print $1}'`.", "The log ends in !`date`.", "```sh\necho $ARGUMENTS\n```"]
+)
+def test_text_that_a_host_would_expand_stays_out_of_skills(sent_after_zip, text):
+    tags = RELEASE | {"name": "tags"}
+    sent = sent_after_zip({"project/CLAUDE.md": f"{SOURCE}\n## Tags\n\n{text}\n"}, Mover([RELEASE, tags]))
+    assert text in sent
+    assert "stage29" not in sent
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_text_stays_if_its_index_could_not_name_the_folder(make):
+    workspace = make({"project/caf\udce9/CLAUDE.md": SOURCE})
+    assert not zip_setup("claude", Workspace.at("caf\udce9", workspace.env), Mover([RELEASE])).writes

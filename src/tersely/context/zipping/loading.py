@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from tersely.skills.files import normalise
 from tersely.skills.history import FileWrite
 
 Texts = dict[JobResult, str]  # each file's final text
+_UNDECODED_BYTE = re.compile(r"[\udc80-\udcff]")  # as Python keeps it in a file's name
 
 
 def acceptable_texts(results: list[JobResult], audience: Audience) -> tuple[Texts, dict[Path, str]]:
@@ -41,17 +43,22 @@ def _text_problems(texts: Texts, audience: Audience) -> dict[Path, str]:
 
 
 def _text_problem(result: JobResult, text: str, audience: Audience) -> str | None:
-    """Return how the rewrite changes the front matter or the imports, or None if it doesn't.
-
-    An import counts even if its file is missing here, since a teammate may have that file.
-    """
-    old_text = normalise(result.job.source)
-    new_text = normalise(text)
-    if front_matter(new_text) != front_matter(old_text):
+    """Return what is wrong with a file's final text whichever host loads it, or None if nothing is."""
+    if front_matter(normalise(text)) != front_matter(normalise(result.job.source)):
         return "its new text would change its front matter"
     if text != result.zipped.text and ends_in_open_block(result.zipped.text):
         return "it ends in a comment or code block that is never closed, and that would hide its index"
-    old_imports = import_names(old_text)
+    if _UNDECODED_BYTE.search(text):
+        return "it would have to name a path that is not UTF-8"
+    return _import_problem(result, normalise(text), audience)
+
+
+def _import_problem(result: JobResult, new_text: str, audience: Audience) -> str | None:
+    """Return how the rewrite changes the imports, or None if it doesn't.
+
+    An import counts even if its file is missing here, since a teammate may have that file.
+    """
+    old_imports = import_names(normalise(result.job.source))
     written_texts = [new_text, *(normalise(moved.text) for moved in result.zipped.moved)]
     if any(import_names(written) - old_imports for written in written_texts):
         return "its new text would add an import"
