@@ -72,11 +72,16 @@ def _dead_paths(items: list[SetupItem], workspace: Workspace) -> Iterator[Findin
             if link.path and not _exists_under(bases, link.path):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{link.path} does not exist", link.line)
         for name in dict.fromkeys(_PATH_IN_CODE.findall(item.text)):
-            # "a/b" may be a branch, a package or a media type. Treat it as a path only if folder "a" exists.
-            first_folder = name.partition("/")[0]
-            is_path = any(os.path.isdir(base / first_folder) for base in bases)
-            if is_path and not _exists_under(bases, name) and not workspace.tree.has_path_ending_in(name):
+            if _is_missing_path(name, bases, workspace):
                 yield Finding(Trouble.DEAD_PATH, item.path, f"{name} does not exist", line_of(item.text, name))
+
+
+def _is_missing_path(name: str, bases: Sequence[Path], workspace: Workspace) -> bool:
+    """Return whether a name with slashes is a path, and one that is nowhere in the project."""
+    # "a/b" may be a branch, a package or a media type. Treat it as a path only if folder "a" exists.
+    first_folder = name.partition("/")[0]
+    is_path = any(os.path.isdir(base / first_folder) for base in bases)
+    return is_path and not _exists_under(bases, name) and not workspace.tree.has_path_ending_in(name)
 
 
 def _exists_under(bases: Sequence[Path], name: str) -> bool:

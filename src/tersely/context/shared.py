@@ -20,17 +20,22 @@ def project_setups(folder: Path, planned: Mapping[Path, str] | None = None) -> l
     """
     env_without_home = {"HOME": os.devnull}
     workspace = Workspace.at(folder, env_without_home).with_planned(planned or {})
-    hosts = hosts_in_use(workspace)
-    has_common_files = any(os.path.exists(workspace.folder / name) for name in ("AGENTS.md", ".agents"))
-    if has_common_files and "codex" not in hosts:
-        hosts.append("codex")  # as one example of the many hosts that read these files
     setups = []
-    for host in hosts:
+    for host in _project_hosts(workspace):
         sent = [item for item in read_setup(host, workspace).items if item.sent_text]
         in_folder = [item for item in sent if item.path.is_relative_to(workspace.folder)]
         if in_folder:
             setups.append(Setup(host, in_folder))
     return sorted(setups, key=lambda setup: -setup.always_loaded_tokens)
+
+
+def _project_hosts(workspace: Workspace) -> list[str]:
+    """Return the hosts that the project has files for."""
+    hosts = hosts_in_use(workspace)
+    has_common_files = any(os.path.exists(workspace.folder / name) for name in ("AGENTS.md", ".agents"))
+    if has_common_files and "codex" not in hosts:
+        hosts.append("codex")  # as one example of the many hosts that read these files
+    return hosts
 
 
 def always_loaded_tokens_by_host(folder: Folder) -> dict[str, Tokens]:

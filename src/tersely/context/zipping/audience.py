@@ -202,8 +202,10 @@ def _is_only_for_this_setup(file: LoadedFile) -> bool:
         return False
     is_imported = item.kind is ItemKind.IMPORT
     if item.scope.owner is Owner.USER:
-        return not is_imported or is_entry(file.path) or not _HOST_FOLDERS.isdisjoint(file.path.parts)
-    if not is_imported and file.path == item.path:
+        is_in_some_hosts_folder = any(part in _HOST_FOLDERS for part in file.path.parts)
+        return not is_imported or is_entry(file.path) or is_in_some_hosts_folder
+    is_linked = file.path != item.path
+    if not is_imported and not is_linked:
         return True
     is_in_hosts_folder = any(file.path.is_relative_to(item.scope.folder / name) for name in _HOST_FOLDERS)
     return file.is_folders_entry or is_in_hosts_folder

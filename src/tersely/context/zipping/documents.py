@@ -75,15 +75,18 @@ def find_documents(jobs: Sequence[Job], audience: Audience) -> list[Document]:
     rewritten = {job.file.path for job in jobs}
     documents = []
     for file in audience.files:
-        is_imported_text = file.item.kind is ItemKind.IMPORT and not file.item.is_binary
-        has_suitable_size = _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS
-        if file.path in rewritten or not is_imported_text or not has_suitable_size:
+        if file.path in rewritten or not _is_import_of_suitable_size(file):
             continue
         importers = [job for job in jobs if _imports(job, file.path, audience.workspace)]
         document = Document(file, importers)
         if importers and _reaches_same_people(document, audience) and _only_document_would_unload(document, audience):
             documents.append(document)
     return documents
+
+
+def _is_import_of_suitable_size(file: LoadedFile) -> bool:
+    is_imported_text = file.item.kind is ItemKind.IMPORT and not file.item.is_binary
+    return is_imported_text and _FEWEST_TOKENS <= file.item.tokens <= _MOST_TOKENS
 
 
 def audit_deferral(document: Document, description: str, workspace: Workspace, auditor: Model) -> Deferral | None:
@@ -106,7 +109,8 @@ def audit_deferral(document: Document, description: str, workspace: Workspace, a
 
     needed_at_other_times = {placement.unit for placement, gap in gaps.items() if gap != NO_GAP}
     excerpt = _excerpt(contract, bans | needed_at_other_times)
-    if count(excerpt) > count(document.file.item.text) / 2 or has_secret(excerpt) or import_names(excerpt):
+    saves_little = count(excerpt) > count(document.file.item.text) / 2
+    if saves_little or has_secret(excerpt) or import_names(excerpt):
         return None
     return Deferral(document, audit.destinations[name], excerpt)
 
@@ -115,9 +119,15 @@ def import_names(text: str) -> set[str]:
     """Return the names that a host could take for imports, such as `docs/a.md` for "See @docs/a.md."."""
     names: set[str] = set()
     for block in scan(text).blocks:
-        if block.kind is not Kind.CODE:
-            names.update(match["name"] for match in _CODE_OR_IMPORT.finditer(block.text) if match["name"])
+        names |= import_names_in(block)
     return names
+
+
+def import_names_in(block: Block) -> set[str]:
+    """Return the names in one block that a host could take for imports. Code has none."""
+    if block.kind is Kind.CODE:
+        return set()
+    return {match["name"] for match in _CODE_OR_IMPORT.finditer(block.text) if match["name"]}
 
 
 def _holds_prohibition(unit: Unit) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tersely.context.fields import front_matter
 from tersely.context.hosts.reader import looks_like_a_file
 from tersely.context.records import Setup
-from tersely.context.zipping.audience import Audience
+from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import Destination, Form, with_links_moved
 from tersely.context.zipping.documents import import_names
 from tersely.context.zipping.index import ends_in_open_block, merged_destinations, texts_with_index
@@ -95,44 +95,57 @@ def _setup_problems(texts: Texts, audience: Audience) -> Iterator[str]:
     setups = audience.setups_with(planned)
     clone_setups = audience.clone_setups_with(planned)
     for host in setups:
-        yield from _unplanned_changes(texts, audience.setups[host], setups[host])
-        yield from _unplanned_changes(texts, audience.clone_setups[host], clone_setups[host])
+        here = (audience.setups[host], setups[host])
+        in_clone = (audience.clone_setups[host], clone_setups[host])
+        for before, after in (here, in_clone):
+            yield from _unplanned_changes(texts, before, after)
+            yield from _harmful_cuts(texts, before, after)
     yield from _unreachable_files(texts, setups, audience)
 
 
 def _unplanned_changes(texts: Texts, before: Setup, after: Setup) -> Iterator[str]:
-    """Yield each way in which one host's set-up changes that these texts don't intend."""
-    loaded_before = before.always_loaded_files
-    loaded_after = after.always_loaded_files
-    cut_before = {item.real_path for item in before.items if item.truncation}
-    cut_after = {item.real_path for item in after.items if item.truncation}
+    """Yield a problem if one host would drop or add an always-loaded file, and these texts don't intend that."""
     on_demand_files = merged_destinations(list(texts)).keys()
+    dropped = before.always_loaded_files.keys() - after.always_loaded_files.keys() - on_demand_files
+    added = after.always_loaded_files.keys() - before.always_loaded_files.keys() - on_demand_files
 
     # A file whose rules have all left it is no longer sent, but the host still finds it.
     may_be_emptied = {result.job.file.path for result in texts} & after.files.keys()
-    # Hosts are strict about the spelling of an import: a bracket before it is enough to switch it off.
-    if loaded_before.keys() - loaded_after.keys() - may_be_emptied - on_demand_files:
+    if dropped - may_be_emptied:  # hosts are strict: a bracket before an import is enough to switch it off
         yield "its new text would switch off an import"
-    if loaded_after.keys() - loaded_before.keys() - on_demand_files - cut_before:  # what was cut may now fit
+    if added - _cut_files(before):  # what was cut may now fit
         yield "its new text would make a host load another file"
-    if cut_after - cut_before:
+
+
+def _harmful_cuts(texts: Texts, before: Setup, after: Setup) -> Iterator[str]:
+    """Yield a problem if one host would cut a file that it loaded whole, or one that ends in a new index."""
+    if _cut_files(after) - _cut_files(before):
         yield "a host would have no room for all of its new text, or for its new skill's description"
     with_index = {result.job.file.path for result, text in texts.items() if text != result.zipped.text}
-    if cut_after & with_index:
+    if _cut_files(after) & with_index:
         yield "a host would still cut it short, and miss the index at its end"
+
+
+def _cut_files(setup: Setup) -> set[Path]:
+    return {item.real_path for item in setup.items if item.truncation}
 
 
 def _unreachable_files(texts: Texts, setups: Mapping[str, Setup], audience: Audience) -> Iterator[str]:
     """Yield a problem for each new rule or skill that a host in use should find, but that its settings hide."""
     for result in texts:
         for destination in result.on_demand_files:
-            hosts = result.job.file.active_hosts
-            if destination.form is Form.SKILL:
-                hosts &= destination.hosts  # the index sends the others to it
-            elif destination.form is not Form.RULE:
-                continue
+            hosts = _hosts_that_must_offer(destination, result.job.file)
             if not all(_is_offered(destination, setups[host]) for host in hosts):
                 yield f"a host's settings would hide {audience.workspace.display_path(destination.path)}"
+
+
+def _hosts_that_must_offer(destination: Destination, source: LoadedFile) -> frozenset[str]:
+    """Return the hosts in use that are meant to find the new file by themselves. The index sends others to it."""
+    if destination.form is Form.RULE:
+        return source.active_hosts
+    if destination.form is Form.SKILL:
+        return source.active_hosts & destination.hosts
+    return frozenset()
 
 
 def _is_offered(destination: Destination, setup: Setup) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from pathlib import Path
 from tersely.context.records import ItemKind
 from tersely.context.zipping.audience import Audience, LoadedFile
 from tersely.context.zipping.destinations import with_links_moved
-from tersely.context.zipping.documents import import_names
+from tersely.context.zipping.documents import import_names, import_names_in
 from tersely.context.zipping.jobs import Job
 from tersely.skills.checks.repeats import find_repeats, is_removable_alone, is_standing_rule
 from tersely.skills.library.layout import is_entry
@@ -98,13 +98,21 @@ def assign_companions(jobs: Sequence[Job], audience: Audience) -> None:
     later_files = {job.file for job in jobs}
     for job in sorted(jobs, key=lambda job: len(companions[job])):
         later_files.remove(job.file)
-        tokens_left = _MOST_COMPANION_TOKENS
-        for companion in companions[job]:
-            is_markdown = companion.file.path.suffix.lower() in MARKDOWN
-            if companion.file not in later_files and is_markdown and companion.tokens <= tokens_left:
-                name = audience.workspace.display_path(companion.file.path)
-                job.companions[name] = companion.text_seen_from(job.file)
-                tokens_left -= companion.tokens
+        usable = [companion for companion in companions[job] if companion.file not in later_files]
+        for companion in _fit_for_prompt(usable):
+            name = audience.workspace.display_path(companion.file.path)
+            job.companions[name] = companion.text_seen_from(job.file)
+
+
+def _fit_for_prompt(companions: list[_Version]) -> list[_Version]:
+    """Return the Markdown files among these, as many as one writer can be shown."""
+    shown = []
+    tokens_left = _MOST_COMPANION_TOKENS
+    for companion in companions:
+        if companion.file.path.suffix.lower() in MARKDOWN and companion.tokens <= tokens_left:
+            shown.append(companion)
+            tokens_left -= companion.tokens
+    return shown
 
 
 def _current_versions(jobs: Sequence[Job], audience: Audience) -> dict[LoadedFile, _Version]:
@@ -125,26 +133,25 @@ def _imported_for_a_case(audience: Audience) -> set[Path]:
     may_be_limited = {file.path for file in imports if not file.is_folders_entry}
     limited: set[Path] = set()
     for importer in audience.files:  # each comes before the files that it imports
-        for name in _limited_import_names(importer, is_limited=importer.path in limited):
-            target = Path(os.path.realpath(audience.workspace.resolve(name, importer.path.parent)))
-            if target in may_be_limited:
-                limited.add(target)
+        if "@" not in importer.item.text or importer.item.is_binary:
+            continue
+        names = import_names(importer.item.text) if importer.path in limited else _limited_import_names(importer)
+        targets = [audience.workspace.resolve(name, importer.path.parent) for name in names]
+        limited |= may_be_limited & {Path(os.path.realpath(target)) for target in targets}
     return limited
 
 
-def _limited_import_names(importer: LoadedFile, *, is_limited: bool) -> Iterator[str]:
-    """Yield the imports that stand under a heading or lead-in, or among other words. If `is_limited`, yield all."""
-    if "@" not in importer.item.text or importer.item.is_binary:
-        return
+def _limited_import_names(importer: LoadedFile) -> set[str]:
+    """Return the file's imports that stand under a heading or lead-in, or among other words."""
     document = scan(importer.item.text)
     mere_title = _title(document) if is_entry(importer.path) else None
+    names = set()
     for block in document.blocks:
-        if block.kind is Kind.CODE or "@" not in block.text:
-            continue
         has_context = any(above is not mere_title for above in block.context())
         has_other_words = any(not word.startswith("@") for word in block.text.split())
-        if is_limited or has_context or has_other_words:
-            yield from import_names(block.text)
+        if has_context or has_other_words:
+            names |= import_names_in(block)
+    return names
 
 
 def _is_companion(other: LoadedFile, file: LoadedFile, audience: Audience) -> bool:
@@ -182,7 +189,7 @@ def _wordings(document: Document, *, keep_title: bool) -> dict[Block, _Wording]:
 
 def _may_go(block: Block, *, is_same_folder: bool) -> bool:
     """Return whether the block may give way to a copy. `is_same_folder` says whether both configure one folder."""
-    if block.ids or ("@" in block.text and import_names(block.text)):  # each file's import is its own
+    if block.ids or import_names_in(block):  # each file's import is its own
         return False
     return is_same_folder or not _MAY_BE_ABOUT_ITS_FOLDER.search(block.text)
 
