@@ -134,3 +134,27 @@ def test_the_evolve_setting(monkeypatch, learned, evolve, learns, uses_pool, wri
         assert bool(taken(session, logs.packer(tag="b"), "other build -j2")) == learns
     assert bool(one_task(logs.packer())) == uses_pool
     assert (learned() != before) == writes
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code"), [("make: *** [Makefile:3: test] Error 1", 2), ("error Command failed.", None)]
+)
+def test_a_learned_rule_takes_nothing_from_a_failure_that_no_error_explains(ending, exit_code):
+    steps = "".join(f"Checking data/part{i}.json against its schema\n" for i in range(60))
+    with Session() as session:
+        session.observe("make test", steps, 0)
+    with Session() as session:
+        assert session.observe("make test", f"{steps}a.c:3: error: no stock\n{ending}\n", exit_code).dropped
+    with Session() as session:
+        assert not session.observe("make test", f"{steps}{ending}\n", exit_code).dropped
+
+
+@pytest.mark.parametrize("good", ["same", "ok"])
+def test_no_rule_is_ever_learned_that_hides_a_common_bad_outcome(good):
+    outcomes = [good if i % 3 else "differs" for i in range(90)]
+    lines = [f"Checking data/part{i}.json against its schema ... {outcome}" for i, outcome in enumerate(outcomes)]
+    for _ in range(4):  # each task learns from what the last one's rules have left
+        with Session() as session:
+            seen = session.observe("make test", "\n".join(lines), 0)
+            assert "differs" not in "".join(session.omitted(seen.id))
+    assert seen.dropped == (good == "ok")

@@ -10,12 +10,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum, auto
+from functools import cached_property
 from itertools import pairwise, takewhile
 
 from tersely.output.patterns import matcher
 from tersely.output.sheet import Protection, Segment, Sheet, Step, Verdict
 from tersely.rules.outline import Outline
-from tersely.rules.routine import Look, look_of
+from tersely.rules.routine import Look, gives_a_cause, look_of, steps_with_mixed_outcomes
 from tersely.rules.schema import Origin, Rule
 from tersely.rules.triggers import applicable, in_command
 
@@ -256,9 +257,18 @@ class Selection:
             return False
         if role is PatternRole.KEEP:
             return True
+        if not is_by_a_person and i in self._possible_causes:
+            return False
         is_trusted = is_by_a_person or (rule.origin is Origin.MODEL and self._sheet.succeeded)
         riskiest_allowed = Look.PLAIN if is_trusted else Look.ROUTINE
         return look_of(self.lines[i]) <= riskiest_allowed
+
+    @cached_property
+    def _possible_causes(self) -> set[int]:
+        """The lines that may tell what went wrong, however routine they look: all, if no error gives the cause."""
+        if self.failing and not gives_a_cause(self.lines[i] for i in self.errors()):
+            return set(self.nonblank)
+        return steps_with_mixed_outcomes({i: self.lines[i] for i in self.nonblank})
 
     def _is_asked_for(self, rule: Rule, matches: dict[int, PatternRole]) -> bool:
         """Return whether the command asks for the very lines that the rule would remove.

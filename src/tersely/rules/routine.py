@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -70,6 +73,18 @@ SIGNS = (
 )
 _PATTERNS = tuple(sign.pattern for sign in SIGNS)
 
+# Error lines that say that something failed, but not why.
+_BARE_FAILURES = (
+    r"\*\*\* .*Error \d+|not remade because",  # make
+    r"^\s*npm (?:error|ERR!)|ELIFECYCLE",
+    r"(?i)exit(?:ed with)? (?:code|status)|non-zero",
+    r"(?i)\d\s+(?:\w+ )?(?:failed|failing|failures?|errors?)\b|(?:failed|failures|errors): \d",
+    r"(?i)\bfail(?:ed|ure)?\W*$",
+)
+_WORD = re.compile(rb"[A-Za-z]{2,}")
+_GOOD_OUTCOMES = frozenset([b"ok", b"done", b"pass", b"passed", b"success", b"cached"])
+_MIN_OUTCOME_LINES = 4  # a rarer outcome stays anyway, as the odd one out
+
 
 def look_of(line: bytes) -> Look:
     """Classify a line by the `SIGNS` that it matches: routine progress, plain text, or news such as a warning.
@@ -84,3 +99,30 @@ def look_of(line: bytes) -> Look:
 def _least_safe(sign_indexes: tuple[int, ...]) -> Look:
     """Return the least safe look among the `SIGNS` at these indexes."""
     return max(SIGNS[n].look for n in sign_indexes)
+
+
+def gives_a_cause(errors: Iterable[bytes]) -> bool:
+    """Return whether any of these error lines says more than that something failed, as make's `Error 1` does."""
+    is_bare_failure = matcher(_BARE_FAILURES)
+    return not all(map(is_bare_failure, errors))
+
+
+def steps_with_mixed_outcomes(lines: Mapping[int, bytes]) -> set[int]:
+    """Return the indexes of steps of one kind that end in different recurring words, such as `same` and `differs`.
+
+    Any of those words may be the bad news, unless it is a well-known one such as `ok`.
+    """
+    outcomes_by_kind: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+    for i, line in lines.items():
+        first_word = _WORD.search(line)
+        outcome = line.rpartition(b" ")[2].strip(b"[]().!").lower()
+        if first_word and outcome.isalpha():
+            outcomes_by_kind[first_word[0]][i] = outcome
+    mixed: set[int] = set()
+    for outcomes in outcomes_by_kind.values():
+        counts = Counter(outcomes.values())
+        recurring = {outcome for outcome, count in counts.items() if count >= _MIN_OUTCOME_LINES}
+        if len(recurring) > 1:
+            doubtful = recurring - _GOOD_OUTCOMES
+            mixed.update(i for i, outcome in outcomes.items() if outcome in doubtful)
+    return mixed
