@@ -116,11 +116,16 @@ class ToolMessage(BaseModel):
     content: str
 
 
-def test_an_edit_inside_an_sdks_object_is_noticed(agent):
+class OpenMessage(BaseModel, extra="allow"):
+    role: str
+
+
+@pytest.mark.parametrize("message_class", [ToolMessage, OpenMessage])
+def test_an_edit_inside_an_sdks_object_is_noticed(agent, message_class):
     a = agent("chat", untouched=True)
     a.work(2)
     assert "as in" in read(a, "/shop/part0.py", a.originals[0])
-    a.messages[2] = ToolMessage(**a.messages[2])
+    a.messages[2] = message_class(**a.messages[2])
     a.session.prepare(a.messages)
     a.messages[2].content = "[cleared]"
     assert a.session.prepare(a.messages)[-1]["content"] == a.originals[0]

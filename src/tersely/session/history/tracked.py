@@ -126,10 +126,17 @@ class _ObjectSnapshot:
     """Equals an SDK's pydantic object whose fields are as they were when this was made."""
 
     def __init__(self, value: Any) -> None:
-        self._fields = snapshot(vars(value))
+        self._fields = snapshot(_fields_of(value))
 
     def __eq__(self, other: object) -> bool:
-        return bool(self._fields == getattr(other, "__dict__", None))
+        return bool(self._fields == _fields_of(other))
+
+
+def _fields_of(value: object) -> Json | None:
+    """Return an object's attributes, with those that pydantic keeps apart because its class doesn't declare them."""
+    declared: Json | None = getattr(value, "__dict__", None)
+    undeclared: Json | None = getattr(value, "__pydantic_extra__", None)
+    return {**vars(value), **undeclared} if undeclared else declared
 
 
 def snapshot(value: Any) -> Any:
