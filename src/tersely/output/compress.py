@@ -130,15 +130,12 @@ class Compressed:
         Return None if the agent gets no text, or if the host cuts it and we can't tell how much it keeps.
         """
         arrival = self.arrival
-        # If we leave a long output unchanged, the host may show its own shortened version, the baseline.
-        host_shows_baseline = not self.changed and arrival.baseline is not None
-        shown = (arrival.baseline or "") if host_shows_baseline else self.text(id)
+        baseline = self._shown_baseline
+        shown = self.text(id) if baseline is None else baseline
         is_cut_by_host = arrival.limit and len(shown) > arrival.limit
         if not shown or is_cut_by_host:
             return None
-        can_be_pointed_to = arrival.pointers and len(shown) <= WINDOW_CHARS and not host_shows_baseline
-        content = "\n".join(self._lines_agent_can_read()) if can_be_pointed_to else ""
-        is_whole_output = len(self.sheet.segments) == 1 and self.command.span is None and not arrival.carry
+        content = self._content_for_pointers(shown)
         return Entry(
             shown,
             label=self.command.text[:LABEL_CHARS] or " ",
@@ -147,10 +144,26 @@ class Compressed:
             content=None if content == shown else content,  # don't store the same text twice
             key=arrival.key or key_for(f"{self.command.text}\n{shown}"),
             path=self.command.path,
-            whole=is_whole_output,
+            whole=self._is_whole_output,
             pointers=tuple(self.pointers),
             numbering=tuple(combined_numbering(self.sheet, self.sheet.segments)),
         )
+
+    @property
+    def _shown_baseline(self) -> str | None:
+        """The host's own shortened version of a long output, which it shows if we change nothing. Otherwise None."""
+        return None if self.changed else self.arrival.baseline
+
+    @property
+    def _is_whole_output(self) -> bool:
+        """Whether this is all that one command printed, and not a range or a later piece of it."""
+        return len(self.sheet.segments) == 1 and self.command.span is None and not self.arrival.carry
+
+    def _content_for_pointers(self, shown: str) -> str:
+        """Return the text that later results may point to, given the text that is `shown`. Empty if they may not."""
+        if not self.arrival.pointers or len(shown) > WINDOW_CHARS or self._shown_baseline is not None:
+            return ""
+        return "\n".join(self._lines_agent_can_read())
 
     def _lines_agent_can_read(self) -> list[str]:
         """Return the original's lines, with UNSEEN in place of each that the agent can't read from this result.
@@ -220,24 +233,19 @@ def compress(
     sheet.in_json = previous_piece.in_json
     shows_error = sheet.diagnosed or previous_piece.diagnosed
 
-    pointers: list[Pointer] = []
     must_stay_unchanged = arrival.untouched or not sheet.lines or not arrival.host_accepts("")
     if must_stay_unchanged:
+        pointers = []
         delivery = _unchanged_delivery(arrival)
     else:
         sources = context if arrival.pointers else Context()
-        # If a command failed with no error that we recognise, any line may hold the cause.
-        may_remove_lines = shows_error or not sheet.failed
-        for segment in sheet.segments:
-            pointers += _shorten_segment(sheet, segment, sources, choose, may_remove_lines=may_remove_lines)
+        pointers = _shorten_sheet(sheet, sources, choose, shows_error=shows_error)
         delivery = _deliver(sheet, arrival, context)
 
-    delivered_pointers = []
-    if delivery.text is not None:
-        delivered_pointers = [pointer for pointer in pointers if _is_in_output(pointer, sheet)]
     tail = (*previous_piece.tail, *sheet.lines[-_CARRIED_LINES:])
     carry = Carry(tail[-_CARRIED_LINES:], shows_error, sheet.in_json)
     running_command = command_of(terminal.running) if command.polls else command
+    delivered_pointers = _delivered_pointers(pointers, sheet, delivery)
     return Compressed(arrival, running_command, carry, terminal, sheet, delivery, delivered_pointers)
 
 
@@ -256,6 +264,16 @@ def _deliver(sheet: Sheet, arrival: Arrival, context: Context) -> Delivery:
     if delivery.text is None or arrival.host_accepts(delivery.text.replace(ID, _SAMPLE_ID)):
         return delivery
     return Delivery.unchanged(delivery.before)
+
+
+def _shorten_sheet(sheet: Sheet, context: Context, choose_removals: Chooser, *, shows_error: bool) -> list[Pointer]:
+    """Shorten each segment, and return the pointers to earlier texts that this made."""
+    # If a command failed with no error that we recognise, any line may hold the cause.
+    may_remove_lines = shows_error or not sheet.failed
+    pointers = []
+    for segment in sheet.segments:
+        pointers += _shorten_segment(sheet, segment, context, choose_removals, may_remove_lines=may_remove_lines)
+    return pointers
 
 
 def _shorten_segment(
@@ -294,6 +312,13 @@ def _regroup(sheet: Sheet, segment: Segment) -> None:
     compact.compact_json(sheet, segment)
     if not command.lists_names or command.subject:  # a name is easier to find in a list than in a table
         grouping.tabulate(sheet, segment)
+
+
+def _delivered_pointers(pointers: list[Pointer], sheet: Sheet, delivery: Delivery) -> list[Pointer]:
+    """Return the pointers whose markers the agent will read."""
+    if delivery.text is None:  # it gets the original
+        return []
+    return [pointer for pointer in pointers if _is_in_output(pointer, sheet)]
 
 
 def _is_in_output(pointer: Pointer, sheet: Sheet) -> bool:

@@ -42,7 +42,7 @@ _VIEWERS = SEARCHERS | _words(
     "cat head tail sed nl less more bat tac zcat awk cut sort uniq diff xxd od hexdump base64 column paste comm man"
     " Get-Content gunzip bzcat xzcat zstdcat"
 )
-_QUERY_TOOLS = DATABASES | _words("jq yq strings objdump readelf nm journalctl dmesg http")
+_QUERY_TOOLS = DATABASES | _words("curl jq yq strings objdump readelf nm journalctl dmesg http")
 _REPORTERS = LISTERS | _words(
     "tree wc stat file du df pwd which whereis type command env printenv ps pgrep free uname id whoami date nproc lscpu"
     " ldd ss netstat lsof md5sum sha1sum sha256sum cmp realpath readlink jobs history hostname"
@@ -144,9 +144,9 @@ def _utility_output(command: SimpleCommand) -> OutputType | None:
         return OutputType.UNKNOWN if names_each_file else OutputType.NOTHING
     if program in _VIEWERS:
         return _viewer_output(command)
-    if program == "curl" and ("--output" in command.words or command.has_any_flag("oO")):
-        return OutputType.WORK  # it saves the body to a file
-    if program == "curl" or program in _QUERY_TOOLS:
+    if _downloads_to_file(command):
+        return OutputType.WORK
+    if program in _QUERY_TOOLS:
         return OutputType.NOTHING if command.is_redirected else OutputType.ANSWER
     if program in _REPORTERS:  # such as `ls` or `ps`; but `find -exec` may run a program that prints files
         return OutputType.FILES if "-exec" in command.words else OutputType.REPORT
@@ -173,6 +173,11 @@ def _tool_output(command: SimpleCommand) -> OutputType:
 def _sets_up_environment(command: SimpleCommand) -> bool:
     """Return whether the command has the form of `eval "$(pyenv init -)"`."""
     return command.program == "eval" and command.first_argument.startswith("$(")
+
+
+def _downloads_to_file(command: SimpleCommand) -> bool:
+    """Return whether this is curl, told to save the body and not to print it."""
+    return command.program == "curl" and ("--output" in command.words or command.has_any_flag("oO"))
 
 
 def _runs_tests_or_install(command: SimpleCommand) -> bool:

@@ -79,17 +79,18 @@ class Latest:
         is_waiting = command is not None and command.waits
         if not was_shortened or not follows_at_once or is_waiting:
             return Retry.NO
-        is_same_call = new.typed == self.typed
-        if is_same_call:
-            # If rules removed lines and the output has changed since, the agent is only watching progress.
-            is_watching = self.dropped and new.printed != self.printed
-            wants_everything = not is_watching
-        else:
-            runs_the_same = new.core == self.core
-            wants_everything = command is not None and runs_the_same and _bypasses_tersely(command)
-        if not wants_everything:
+        if not self._is_repeated_by(new, command):
             return Retry.NO
         return Retry.COMPLAINT if self.dropped else Retry.AGAIN
+
+    def _is_repeated_by(self, new: Latest, command: Command | None) -> bool:
+        """Return whether a new call asks for this result again: as it was typed, or by a way around us."""
+        if new.typed == self.typed:
+            # If rules removed lines and the output has changed since, the agent is only watching progress.
+            is_watching = self.dropped and new.printed != self.printed
+            return not is_watching
+        runs_the_same = new.core == self.core
+        return command is not None and runs_the_same and _bypasses_tersely(command)
 
 
 def switches_tersely_off(command: Command) -> bool:

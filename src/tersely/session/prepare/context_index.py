@@ -53,8 +53,13 @@ class ContextIndex:
         """Remove what was indexed for another call or result, under the keys that these exchanges have taken over."""
         by_key = {exchange.key: exchange for exchange in exchanges if exchange.key in new_keys}
         entries = [entry for entry in self._task.context.entries if entry.key in by_key]
-        valid = [entry for entry in entries if self._belongs_to(entry, by_key[entry.key])]
-        outdated_keys = {entry.key for entry in entries if entry not in valid}
+        valid = []
+        outdated_keys = set()
+        for entry in entries:
+            if self._belongs_to(entry, by_key[entry.key]):
+                valid.append(entry)
+            else:
+                outdated_keys.add(entry.key)
         if not outdated_keys:
             return
         self._task.drop(outdated_keys)  # which takes the valid entries under these keys too
