@@ -248,6 +248,21 @@ def test_a_secret_whose_name_is_in_another_paragraph_is_masked_and_copied(secret
     assert not [prompt for prompt in model.prompts if "Zq81xKp0" in prompt]
 
 
+def test_the_judge_of_a_move_sees_no_secret_that_the_rewrite_parted_from_its_name():
+    source = f"name: DB_PASSWORD\n\nvalue: Zq81xKp0\n\n## Baking\n\nUse salt.\n\n## History\n\n{FLUFF}\n"
+    moved = {"name": "more.md", "passages": written([("3-4", "Bake with salt.")])}
+    model = Careless(rewrite([("1", "The database's login:"), ("2", "§2")], spare="5-99", files=[moved]))
+    shown = []
+
+    def judge(contract, placements, always_loaded):
+        shown.extend([contract.listing(), always_loaded])
+        return dict.fromkeys(placements, "")
+
+    options = Options(destinations={"more.md": "when baking"}, judge_placements=judge)
+    assert "value: Zq81xKp0" in zip_skill(source, model=model, options=options).text
+    assert ["value: [masked]" in text for text in shown] == [True, True]
+
+
 def test_a_ban_can_not_be_dropped_as_an_example_nor_a_linked_heading_renamed():
     source = f"# A\n\n## Keys\n\nNever share a key.\n\n## History\n\n{FLUFF}\n"
     model = Careless(rewrite([("1-2", "# A")], spare="3-99"))

@@ -18,7 +18,7 @@ from tersely.models import Model, load_prompt
 from tersely.skills.assisted.answers import Audited
 from tersely.skills.parse.contract import Contract, numbers_in, ranges
 from tersely.support.errors import AnswerPending
-from tersely.support.secrets import masked_lines
+from tersely.support.secrets import masked_lines, with_lines_masked
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -86,10 +86,7 @@ class Panel:
     def _ask(self, model: Model, prompt: str, schema: type[A]) -> A:
         """Count a question, and put it to the model with the lines that hold known secrets masked."""
         self.calls += 1
-        for line, masked in self._masked_lines.items():
-            at_end_of_line = re.compile(rf"{re.escape(line)}[^\S\n]*$", re.M)  # a number may stand before it
-            prompt = masked.join(at_end_of_line.split(prompt))
-        return model.ask(prompt, schema)
+        return model.ask(with_lines_masked(prompt, self._masked_lines), schema)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class MoveAudit:
                     unjudged.append(placement)
                     self._main_texts_when_judged[placement] = main_texts
         if unjudged and self._options.judge_placements:
-            self._gaps.update(self._options.judge_placements(draft.contract, unjudged, draft.files[MAIN]))
+            always_loaded = draft.contract.without_secrets(draft.files[MAIN])
+            self._gaps.update(self._options.judge_placements(draft.contract, unjudged, always_loaded))
 
     def faults(self, draft: Draft) -> list[Fault]:
         """Return a fault for each move that was refused or has no verdict."""

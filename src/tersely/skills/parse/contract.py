@@ -15,7 +15,7 @@ from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import COMMENT, sentences, without_code
 from tersely.skills.parse.links import DEFINITION
 from tersely.skills.parse.scan import scan
-from tersely.support.secrets import masked_lines
+from tersely.support.secrets import masked_lines, with_lines_masked
 
 _LAYOUT = (Kind.TAG, Kind.BREAK, Kind.DIVIDER)  # these say nothing by themselves
 _NUMBER_OR_RANGE = re.compile(r"(\d{1,7})(?:\s*[-–]\s*[§¶]?(\d{1,7}))?")  # 9, 3-5 or 3–§5
@@ -73,7 +73,11 @@ class Contract:
         """Return the blocks as a model reads them: Markdown with `§N` before each unit. Entry ids are left out."""
         if blocks is None:
             blocks = self.document.blocks
-        return "\n".join(filter(None, map(self._listing_of, blocks)))
+        return self.without_secrets("\n".join(filter(None, map(self._listing_of, blocks))))
+
+    def without_secrets(self, text: str) -> str:
+        """Mask this contract's secrets in a text made from it, where one may be parted from its name."""
+        return with_lines_masked(text, self._lines_with_secrets)
 
     def _listing_of(self, block: Block) -> str:
         """Return one block with `§N` before each of its units; empty for a block without units, such as a divider."""

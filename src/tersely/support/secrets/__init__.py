@@ -7,7 +7,7 @@ that hold one of its cue words.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tersely.support.secrets.finders import FINDERS, Finder
 
@@ -37,6 +37,14 @@ def masked_lines(text: str) -> dict[str, str]:
     """
     pairs = zip(text.split("\n"), mask(text).split("\n"), strict=True)
     return {line.strip(): masked.strip() for line, masked in pairs if masked != line}
+
+
+def with_lines_masked(text: str, lines: Mapping[str, str]) -> str:
+    """Return the text with each of the `masked_lines` of another text masked, also where a number precedes it."""
+    for line, masked in lines.items():
+        at_end_of_line = re.compile(rf"{re.escape(line)}[^\S\n]*$", re.M)
+        text = masked.join(at_end_of_line.split(text))
+    return text
 
 
 def _lower_ascii(text: str) -> bytes:
