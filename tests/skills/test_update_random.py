@@ -9,6 +9,7 @@ import pytest
 from tersely import update_skill
 from tersely.cli import main
 from tersely.skills.parse.scan import Kind, scan
+from tersely.support.errors import SkillError
 
 SEEDS = [range(5), pytest.param(range(5, 200), marks=pytest.mark.slow)]
 VERBS = ["Never push", "Always keep", "Run", "Cut"]
@@ -115,6 +116,28 @@ def test_a_patch_loses_and_moves_no_rule_and_can_be_undone(seeds):
         if updated.report.written:
             assert main(["skill", "undo", str(file)]) == 0
         assert file.read_bytes() == original, seed
+
+
+@pytest.mark.parametrize("seeds", SEEDS)
+def test_a_patch_leaves_a_managed_region_whole(seeds):
+    refused = []
+    for seed in seeds:
+        writer = Writer(seed)
+        above, managed, below = writer.skill(), writer.skill(), writer.skill()
+        region = "\n\n".join(["<!-- BEGIN tools -->", *managed, "<!-- END tools -->"])
+        skill, patch = document([*above, region, *below]), document(writer.patch_for(managed + below))
+        file = Path(f"{seed}.md")
+        file.write_text(skill)
+
+        try:
+            result = update_skill(file, patch).text
+        except SkillError:  # the section ends inside the region, and a lead-in joins the region to the text above it
+            assert file.read_text() == skill, seed
+            refused.append(seed)
+            continue
+        assert region in result, seed
+        assert [block.text for block in rules(skill) + rules(patch) if not has_copy(block, rules(result))] == [], seed
+    assert len(refused) < len(seeds) / 10
 
 
 @pytest.mark.parametrize("seeds", SEEDS)

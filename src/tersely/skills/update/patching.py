@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tersely.skills.parse.blocks import Block, Document, Kind
@@ -11,7 +12,8 @@ from tersely.skills.parse.scan import scan
 from tersely.skills.report import Note
 from tersely.skills.update.clashes import clash_notes
 from tersely.skills.update.placing import AppendingPlacer, Placer
-from tersely.skills.update.reading import reads_as_before
+from tersely.skills.update.reading import keeps_pinned_text, reads_as_before
+from tersely.skills.update.sections import Outline, UnpinnedOutline
 from tersely.skills.update.shapes import Shape, shape_of
 from tersely.support.errors import SkillError
 
@@ -41,12 +43,22 @@ def insert_patch(skill: Document, patch: Document) -> Placed:
     patch = _with_fence_closed(patch)
     _detach_from_bare_rows(patch)
 
-    closed_skill = _with_fence_closed(skill)
-    for placer in (Placer(closed_skill, patch), AppendingPlacer(closed_skill, patch)):
+    for placer in _placers(_with_fence_closed(skill), patch):
         placed = _place_with(placer, skill)
         if placed:
             return placed
-    raise SkillError("the patch would change how the skill reads; close any open fence or tag, or edit the file")
+    raise SkillError(
+        "the patch would change how the skill reads, or go inside pinned text;"
+        " close any open fence or tag, or edit the file"
+    )
+
+
+def _placers(skill: Document, patch: Document) -> Iterator[Placer]:
+    """Yield the ways to place the patch, from the one that merges most to the most careful."""
+    yield Placer(Outline(skill), patch)
+    unpinned = UnpinnedOutline(skill)
+    yield Placer(unpinned, patch)
+    yield AppendingPlacer(unpinned, patch)
 
 
 def _place_with(placer: Placer, skill: Document) -> Placed | None:
@@ -57,7 +69,7 @@ def _place_with(placer: Placer, skill: Document) -> Placed | None:
 
     starting_at = {block.start: block for block in document.blocks}
     found = {old: starting_at.get(patched.moved_to[old.start]) for old in skill.blocks}
-    if not reads_as_before(document, found, placer.patch):
+    if not keeps_pinned_text(skill, document, patched.moved_to) or not reads_as_before(document, found, placer.patch):
         return None
     kept = {old: new for old, new in found.items() if new}
     old_blocks = set(kept.values())

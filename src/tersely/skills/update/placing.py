@@ -31,12 +31,12 @@ class _Siblings:
 class Placer:
     """Decides where each block of the patch goes. Throughout, `old` is of the skill and `new` of the patch."""
 
-    def __init__(self, skill: Document, patch: Document) -> None:
-        self.skill = skill
+    def __init__(self, skill_outline: Outline, patch: Document) -> None:
+        self.skill = skill_outline.document
         self.patch = patch
-        self.skill_outline = Outline(skill)
+        self.skill_outline = skill_outline
         self.patch_outline = Outline(patch)
-        self.insertions = Insertions(skill, patch)
+        self.insertions = Insertions(self.skill, patch)
         self.already_there: list[Block] = []
         self.clashes: list[Clash] = []
 

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from tersely.skills.parse.blocks import Block, Document, Kind
+from tersely.skills.parse.inline import COMMENT
+from tersely.skills.parse.pins import pinned_runs
 from tersely.skills.update.sections import section_name
 from tersely.skills.update.shapes import comparable_text, is_bare_row, is_neutral_paragraph
 
@@ -23,11 +25,22 @@ def reads_as_before(result: Document, kept: Mapping[Block, Block | None], patch:
     return keeps_skill and _holds_patch(result, patch, neutral)
 
 
+def keeps_pinned_text(skill: Document, result: Document, moved_to: Mapping[int, int]) -> bool:
+    """Return whether nothing was put into the skill's pinned text. `moved_to` says where its lines are in `result`."""
+    for run in pinned_runs(skill):
+        start = moved_to[run.start]
+        if result.lines[start : start + len(run)] != skill.lines[run.start : run.stop]:
+            return False
+    return True
+
+
 def _is_unchanged(old: Block, new: Block, neutral: Collection[str]) -> bool:
     """Return whether a block of the skill still has its text, headings, lead-ins and pin."""
     if old.kind is Kind.BREAK:  # it says nothing, so a new section may come above it
         return new.kind is Kind.BREAK
     has_same_text = comparable_text(old) == comparable_text(new)
+    if old.pinned and COMMENT.fullmatch(old.text.strip()):  # nor does the comment that opens pinned text
+        return has_same_text and new.pinned
     return has_same_text and old.titles == new.titles and _has_same_terms(old, new, neutral)
 
 

@@ -9,6 +9,7 @@ from itertools import chain
 from tersely.skills.checks.pairs import is_conditional_title
 from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import plain
+from tersely.skills.parse.pins import pinned_runs
 
 # A heading that sets no condition.
 _GENERAL = re.compile(r"(?:general |core |other )?(?:rules|guidelines|instructions|general|lessons(?: learned)?)")
@@ -132,6 +133,33 @@ class Outline:
         """Return whether a heading of the skill is general, is its title, or is one that the patch has too."""
         is_in_patch = within is not None and (heading is within or heading in within.scope)
         return is_in_patch or heading is self.title or bool(_GENERAL.fullmatch(section_name(heading)))
+
+
+class UnpinnedOutline(Outline):
+    """Offers no section whose heading is pinned, and no line inside pinned text."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._pinned_runs = pinned_runs(document)
+        if self.title and self.title.pinned:
+            self.title = None
+
+    def body_end(self, section: Block | None) -> int:
+        return self._outside_pins(super().body_end(section))
+
+    def end(self, section: Block | None) -> int:
+        return self._outside_pins(super().end(section))
+
+    def default_section(self, blocks: list[Block]) -> Block | None:
+        section = super().default_section(blocks)
+        return self.title if section and section.pinned else section
+
+    def _sections_named(self, name: str, within: Block | None) -> list[Block]:
+        return [section for section in super()._sections_named(name, within) if not section.pinned]
+
+    def _outside_pins(self, line: int) -> int:
+        """Return the line, or the first line of the pinned text that it lies in. The section ends inside that text."""
+        return next((run.start for run in self._pinned_runs if line in run), line)
 
 
 def section_name(opener: Block) -> str:
