@@ -37,10 +37,14 @@ def _print_always_loaded(overview: Overview) -> None:
         headers += ["share"]
     rows = []
     for item in overview.always_loaded_items:
-        # Of a skill or a command, only its entry in the host's list is always loaded.
-        kind = f"{item.kind}'s entry" if item.kind.is_listed else item.kind
+        if item.kind.is_listed:  # of a skill or a command, only its entry in the host's list is always loaded
+            name = item.name
+            kind = f"{item.kind}'s entry"
+        else:
+            name = overview.workspace.display_path(item.path)
+            kind = item.kind
         share_of_call = percent(item.tokens, overview.call_tokens)
-        row: list[str | int] = [overview.workspace.display_path(item.path), kind, item.tokens, share_of_call]
+        row: list[str | int] = [name, kind, item.tokens, share_of_call]
         if bill.calls:
             cost = overview.cost_of(item.tokens)
             row += [dollars(cost), percent(cost, bill.dollars)]
