@@ -64,7 +64,7 @@ class TaskKeeper:
                 self._task = Task(self._open_store(), self.agent, self._settings)
             return self._task
 
-    def sweep(self) -> None:
+    def delete_expired_data(self) -> None:
         """Delete expired data from the store, if that is due. A failure is ignored; the next sweep tries again."""
         now = time.time()
         with self._lock, suppress(StoreError, OSError):

@@ -40,7 +40,7 @@ class BackgroundLearner:
         self._running: Future[Proposals] | None = None
         self._result_wanted = threading.Event()
 
-    def start_study(self, task: Task) -> None:
+    def start_learning(self, task: Task) -> None:
         """Start a thread that learns rules from the task's queued notes, unless one is running or there are none."""
         if self._running is not None:
             return

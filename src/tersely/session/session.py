@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from tersely.messages.parts import Call
@@ -299,14 +298,16 @@ class Session:
         if self.settings.off:
             return None
         is_first_use = not self._keeper.is_open
-        with suppress(Exception), self._keeper.locked_task() as task:  # the keeper records the exception
-            self._bring_up_to_date(task)
-            result = work(task)
-            self._learner.start_study(task)  # of what the work has noted
-            if is_first_use:
-                self._keeper.sweep()
-            return result
-        return None
+        try:
+            with self._keeper.locked_task() as task:
+                self._bring_up_to_date(task)
+                result = work(task)
+                self._learner.start_learning(task)
+                if is_first_use:  # once in a session is often enough
+                    self._keeper.delete_expired_data()
+        except Exception:  # no fault of ours may end the agent's run; `locked_task` has recorded it
+            return None
+        return result
 
     def _bring_up_to_date(self, task: Task) -> None:
         """Give the task any new description, and the rules that were learned in the background."""

@@ -33,6 +33,14 @@ _CONDITION_OR_WARNING = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class _Likeness:
+    """What rules must share before they are compared for a conflict."""
+
+    key_words: tuple[str, ...]
+    conditions: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class _Rule:
     """One sentence, ready to be compared."""
@@ -124,19 +132,26 @@ def _sets_condition(lead_in: Block) -> bool:
 
 
 def _conflicts(rules: Sequence[_Rule]) -> Iterator[_Conflict]:
-    """Yield each pair of rules that contradict each other. Only look-alikes with the same conditions are compared."""
-    look_alikes: dict[tuple[str, ...], list[_Rule]] = defaultdict(list)
-    for rule in rules:
-        key_words = _look_alike_key(rule)
-        if len(key_words) > 1:
-            look_alikes[(*key_words, *rule.conditions)].append(rule)
-    for group in look_alikes.values():
+    """Yield the pairs of look-alike rules that contradict each other. A very large group is compared only in part."""
+    for group in _look_alike_groups(rules):
         for first, second in combinations(group[:_MOST_COMPARED], 2):
-            if not _apply_at_same_time(first.block, second.block) or _explain_different_numbers(first, second):
+            if not _apply_at_same_time(first.block, second.block):
+                continue
+            if _are_about_different_cases(first, second):
                 continue
             detail = _contradiction(first, second)
             if detail:
                 yield _Conflict(first, second, detail)
+
+
+def _look_alike_groups(rules: Sequence[_Rule]) -> list[list[_Rule]]:
+    """Group the rules that have the same key words and hold under the same conditions."""
+    groups: dict[_Likeness, list[_Rule]] = defaultdict(list)
+    for rule in rules:
+        key_words = tuple(_look_alike_key(rule))
+        if len(key_words) > 1:  # one shared word doesn't show that two rules have the same subject
+            groups[_Likeness(key_words, rule.conditions)].append(rule)
+    return list(groups.values())
 
 
 def _conflict_notes(conflicts: Iterable[_Conflict]) -> list[Note]:
@@ -175,7 +190,7 @@ def _family_note(conflicts: list[_Conflict]) -> Note:
     return replace(conflicts[0].note, detail=f"number {first_number} against numbers {listed}")
 
 
-def _explain_different_numbers(first: _Rule, second: _Rule) -> bool:
+def _are_about_different_cases(first: _Rule, second: _Rule) -> bool:
     """Return whether two rules explain different numbers, as "Code 1 means..." and "Code 2 means..." do."""
     both_explain = all(_EXPLAINED_NUMBER.search(rule.quote.text) for rule in (first, second))
     return both_explain and _numbers(first) != _numbers(second)
