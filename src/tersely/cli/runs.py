@@ -68,7 +68,7 @@ def add_learn(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=positive,
         default=DEFAULT_BATCH_SIZE,
-        help="runs played at once against one pool (%(default)s)",
+        help="update the rule pool after every N runs (%(default)s)",
     )
     add_model_options(parser)
     parser.set_defaults(handler=_learn)

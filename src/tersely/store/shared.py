@@ -47,17 +47,17 @@ class SharedRows(RuleRows):
     def mark_changed(self, names: list[str]) -> None:
         """Give each of these rules a new version above all others, so that every machine fetches it.
 
-        Writers take turns, so versions rise in the order of commits.
+        Call it in a transaction. That makes writers take turns, so versions rise in the order of commits.
         """
-        # The time is a lower bound, so that versions still rise after the database was restored from a backup.
-        now_in_microseconds = "(extract(epoch FROM now()) * 1e6)::bigint"
-        highest_version = f"(SELECT greatest(max(version), {now_in_microseconds}) FROM rules)"
+        # The time in microseconds is a lower bound, so that versions still rise after a restore from a backup.
         # WITH ORDINALITY numbers the names from 1, which gives each rule a version of its own.
-        self.db.execute(
-            f"""UPDATE rules SET version = changed.n + {highest_version}
-            FROM unnest(?::text[]) WITH ORDINALITY AS changed (name, n) WHERE rules.name = changed.name""",
-            (names,),
-        )
+        query = """WITH base AS (
+                SELECT greatest(max(version), (extract(epoch FROM now()) * 1e6)::bigint) AS version FROM rules
+            )
+            UPDATE rules SET version = base.version + changed.n
+            FROM base, unnest(?::text[]) WITH ORDINALITY AS changed (name, n)
+            WHERE rules.name = changed.name"""
+        self.db.execute(query, (names,))
 
     def changes(self, after: int, count: int) -> list[ServerRow]:
         """Return up to `count` rules whose version is above `after`, oldest first. A huge definition is cut short."""

@@ -91,12 +91,18 @@ _UNPRICED_CODES = bytes(code for code in range(256) if code not in _PAIR_CODES.v
 def estimate(text: str, *, roughly: bool = False) -> int:
     """Estimate the number of tokens without the vocabulary. The estimate is low for unusual text.
 
-    Each byte is replaced by its class, such as letter or digit. Each run of classes in `_PRICES`, such as a space and
-    then a letter, adds its typical number of tokens. A long text is sampled, and `roughly` takes a smaller sample.
+    Of a long text, only evenly spaced slices are looked at, and `roughly` takes fewer.
     """
     sample = _ROUGH if roughly else _FINE
-    if len(text) > 2 * sample.slices * sample.chars:
-        return _estimate_from_sample(text, sample)
+    if len(text) <= 2 * sample.slices * sample.chars:
+        return _price(text)
+    starts = range(0, len(text), len(text) // sample.slices)
+    slices = "".join([text[start : start + sample.chars] for start in starts])
+    return _price(slices) * len(text) // len(slices)
+
+
+def _price(text: str) -> int:
+    """Replace each byte by its class, such as letter or digit, and add up the price of each run in `_PRICES`."""
     classes = b"n" + text.encode(errors="replace").translate(_BYTE_CLASSES)  # as if a newline came before the text
     # For speed, runs of two are counted in a copy that has one byte for each pair, and only the pairs with a price.
     priced_pairs = _pair_codes(classes).translate(None, delete=_UNPRICED_CODES)
@@ -105,10 +111,3 @@ def estimate(text: str, *, roughly: bool = False) -> int:
         occurrences = priced_pairs.count(_PAIR_CODES[run]) if run in _PAIR_CODES else classes.count(run)
         tokens += price * occurrences
     return round(tokens)
-
-
-def _estimate_from_sample(text: str, sample: _Sample) -> int:
-    """Estimate evenly spaced slices of the text, and scale that up to its length."""
-    starts = range(0, len(text), len(text) // sample.slices)
-    slices = "".join([text[start : start + sample.chars] for start in starts])
-    return estimate(slices) * len(text) // len(slices)

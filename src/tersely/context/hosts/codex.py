@@ -21,8 +21,8 @@ class Codex(Reader):
         folders = self._project_folders(settings)
         is_trusted = any(settings["projects"][str(folder)]["trust_level"].text == "trusted" for folder in folders)
         if is_trusted:
-            project_files = [folder / ".codex/config.toml" for folder in folders]
-            settings |= self.read_settings(*project_files)
+            project_configs = [folder / ".codex/config.toml" for folder in folders]
+            settings |= self.read_settings(*project_configs)
         self._read_user_file()
         self._read_project_files(folders, settings)
         for root, scope in self._skill_folders(folders).items():
