@@ -223,6 +223,13 @@ def test_code_lets_an_honest_rewording_through(old, new):
     assert one_rule(old, new) == new
 
 
+def test_copied_steps_keep_their_numbers_and_nesting():
+    steps = "1. Cut.\n   - Use a saw.\n2. Glue.\n"
+    copies = [(str(unit), f"§{unit}") for unit in (1, 2, 3)]
+    zipped = zip_skill(f"{steps}\n## History\n\n{FLUFF}\n", model=Careless(rewrite(copies, spare="4-99")))
+    assert zipped.text == steps
+
+
 def test_what_programs_and_people_rely_on_is_copied_whatever_the_model_writes():
     pinned = "<!-- tersely: pin -->\n## Legal\n\nKeep   this\n*as is*.\n<!-- tersely: unpin -->"
     secret = "Use the token `ghp_" + "a1B2c3D4e" * 4 + "`."

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from tersely.skills.assisted.answers import Written
 from tersely.skills.assisted.layout import DIVIDER, with_hanging_indent
 from tersely.skills.files import normalise
-from tersely.skills.parse.blocks import Kind
+from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Contract, Unit
 from tersely.skills.parse.inline import LIST_MARKER
 
@@ -32,16 +32,37 @@ class Passage:
     restore_reason: str = ""  # if this is source text that was put back, why
 
 
+class _SourceMarkers:
+    """Gives list items that are copied with no marker of the writer's their own, so that a step keeps its number."""
+
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+        self._items_in_place: set[Block] = set()  # those that were copied with their own indentation
+
+    def prefix_for(self, unit: Unit) -> str:
+        """Return the marker and indentation that the unit has in the source, or nothing if it starts no list item."""
+        block = unit.block
+        is_first_sentence = block.kind is Kind.TEXT and unit is self._contract.of_block[block][0]
+        if not is_first_sentence or not LIST_MARKER.fullmatch(block.prefix):
+            return ""
+        is_indented = block.prefix[0].isspace()
+        if is_indented and block.parent not in self._items_in_place:  # with no item above, it might read as code
+            return block.prefix.lstrip()
+        self._items_in_place.add(block)
+        return block.prefix
+
+
 def passages_from_answer(contract: Contract, written: list[Written], file: str = MAIN) -> list[Passage]:
     """Turn the writer's answer into passages. A passage that is just `§N` asks for a copy of unit N's source text."""
     passages = []
+    markers = _SourceMarkers(contract)
     for entry in written:
         text = normalise(without_invalid_characters(entry.text)).strip("\n").rstrip()
         units = frozenset(contract.numbers(entry.units))
         request = _COPY_REQUEST.fullmatch(text)
         if request and contract.numbers(request["number"]):  # the unit must exist
             unit = contract[int(request["number"])]
-            source_text = _source_text(unit, request["prefix"])
+            source_text = _source_text(unit, request["prefix"] or markers.prefix_for(unit))
             passages.append(Passage(source_text, units | {unit.number}, file, is_copied=True))
         elif text:
             passages.append(Passage(text, units, file))
@@ -54,7 +75,7 @@ def without_invalid_characters(text: str) -> str:
 
 
 def _source_text(unit: Unit, prefix: str) -> str:
-    """Return the unit's text after `prefix`, the writer's list marker. Headings and locked units take no prefix."""
+    """Return the unit's text after `prefix`, a list marker. Headings and locked units take no prefix."""
     if unit.locked or unit.block.kind is Kind.HEADING:
         return unit.text
     return with_hanging_indent(prefix, unit.text)
