@@ -307,6 +307,19 @@ def test_a_forbidding_title_may_go_only_if_its_items_take_the_negation(ban):
     assert ban in zipped("- Rebase.")
 
 
+@pytest.mark.parametrize(
+    ("ban", "new"),
+    [
+        ("## Never\n\n- rebase\n- push code that doesn't compile", "- Never rebase.\n- Push code that doesn't compile."),
+        ("## Never\n\n- rebase\n- force-push", "- Never rebase. Force-push."),
+        ("## Never commit secrets\n\nLock keys up. Don't print them.", "Lock keys up; don't print them."),
+    ],
+)
+def test_another_negation_does_not_stand_in_for_a_forbidding_title(ban, new):
+    model = Careless(rewrite([("1", "# A"), ("3-4", new)], spare="5-99"))
+    assert ban in zip_skill(f"# A\n\n{ban}\n\n## History\n\n{FLUFF}\n", model=model).text
+
+
 SPLIT = f"# A\n\n{FLUFF}\n\n## Rollback\n\nFollow [the plan](plan.md). Never drop a table. Name it $0.\n"
 ROLLBACK = {"name": "references/rollback.md", "passages": written([("10-13", "See [plan](plan.md); $0; no drops.")])}
 

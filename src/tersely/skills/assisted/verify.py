@@ -10,12 +10,14 @@ from tersely.skills.assisted.draft import Draft
 from tersely.skills.assisted.moves import may_leave_main
 from tersely.skills.assisted.passages import COMPANIONS, MAIN, Passage
 from tersely.skills.checks import compare, exact
-from tersely.skills.checks.words import NOT, overlap, words
+from tersely.skills.checks.words import NOT, essential_words, overlap, words
 from tersely.skills.options import Options
 from tersely.skills.parse.blocks import Block, Kind
 from tersely.skills.parse.contract import Unit
 from tersely.skills.parse.inline import sentences
 from tersely.skills.parse.links import anchors, link_targets, links, normalised_anchor, slug
+
+_LABEL_WORDS = frozenset(words("never what things actions patterns practices"))  # of a title that names no deed
 
 
 def find_faults(draft: Draft, options: Options) -> list[Fault]:
@@ -103,19 +105,23 @@ def _may_be_dropped(draft: Draft, unit: Unit) -> bool:
 
 def _is_folded_into_items(draft: Draft, title: Block) -> bool:
     """Return whether a title such as `## Never` only negates what stands under it, and the draft negates that too."""
-    if not _is_title(title):
+    only_negates = _LABEL_WORDS.issuperset(essential_words(title.text))  # `## Never rebase` is a ban of its own
+    if not _is_title(title) or not only_negates:
         return False
     items: list[Unit] = []
     for block in draft.contract.document.under(title):
         items += draft.contract.of_block[block]
-    not_negated_in_source = [item for item in items if NOT not in words(item.text)]
-    return bool(not_negated_in_source) and all(_is_negated(draft, item) for item in not_negated_in_source)
+    needing_title = [item for item in items if words(item.text)[:1] != (NOT,)]
+    return bool(needing_title) and all(_has_gained_negation(draft, item) for item in needing_title)
 
 
-def _is_negated(draft: Draft, unit: Unit) -> bool:
-    """Return whether a passage that covers the unit has a negation, or stands under one."""
+def _has_gained_negation(draft: Draft, unit: Unit) -> bool:
+    """Return whether the unit's new wording has a negation that the unit lacks, or stands under one."""
+    own_negations = words(unit.text).count(NOT)  # as in "push code that doesn't compile"
     for passage in draft.covering[unit.number]:
-        if any(NOT in words(part.text) for part in [*draft.parsed[passage].parents, passage]):
+        wording = max(sentences(passage.text), key=lambda sentence: overlap(sentence, unit.text))
+        is_under_negation = any(NOT in words(parent.text) for parent in draft.parsed[passage].parents)
+        if is_under_negation or words(wording).count(NOT) > own_negations:
             return True
     return False
 
