@@ -320,6 +320,24 @@ def test_another_negation_does_not_stand_in_for_a_forbidding_title(ban, new):
     assert ban in zip_skill(f"# A\n\n{ban}\n\n## History\n\n{FLUFF}\n", model=model).text
 
 
+@pytest.mark.parametrize(
+    ("passages", "fault"),
+    [
+        ([("2-3", "Never run the listed commands."), ("5-6", "Use tabs."), ("4", "§4")], (4, 4, "misplaced")),
+        ([("2", "## Commands"), ("4", "§4"), ("5-6", "Use tabs.")], (3, 0, "lost")),
+        ([("2-3", "Run these:"), ("5-6", "Use tabs."), ("4", "§4")], (3, 2, "changed")),
+    ],
+)
+def test_pinned_text_and_its_lead_in_are_restored_together(passages, fault):
+    ban = "Never run these:\n\n<!-- BEGIN a -->\n- `make wipe`\n<!-- END a -->"
+    source = f"# A\n\n## Commands\n\n{ban}\n\n## Style\n\nUse tabs.\n\n## History\n\n{FLUFF}\n"
+    model = ScriptedModel([rewrite([("1", "# A"), *passages], spare="7-99"), audit(fault), NO_EDITS, audit(fault)])
+    text = zip_skill(source, model=model).text
+    assert ban in text
+    assert text.count("Never run these:") == text.count("make wipe") == 1
+    assert "craft" not in text
+
+
 SPLIT = f"# A\n\n{FLUFF}\n\n## Rollback\n\nFollow [the plan](plan.md). Never drop a table. Name it $0.\n"
 ROLLBACK = {"name": "references/rollback.md", "passages": written([("10-13", "See [plan](plan.md); $0; no drops.")])}
 

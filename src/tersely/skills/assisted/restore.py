@@ -38,6 +38,7 @@ def restore_source(
     for fault in faults:
         if fault.kind is FaultKind.LOST:
             restorer.add_lost_unit(fault)
+    restorer.keep_pinned_text_with_lead_ins()
     restorer.adjust_for_surroundings()
     return restorer.build_draft()
 
@@ -105,6 +106,18 @@ class _Restorer:
         if is_redundant and kind is Kind.TEXT and not self.draft.passages_under(passage):
             self.removed.add(passage)
         self.in_place.setdefault(passage, {})[fault.unit] = fault.note
+
+    def keep_pinned_text_with_lead_ins(self) -> None:
+        """Restore pinned text together with any lead-in of it that is restored, such as `Never run these:`."""
+        restored_units = set(self.as_sections).union(*self.in_place.values())
+        restored_blocks = {self.contract[unit].block for unit in restored_units}
+        for pinned_unit, lead_ins in self.contract.lead_ins_of_pinned.items():
+            if restored_blocks.isdisjoint(lead_ins):
+                continue
+            fault = Fault(FaultKind.MISPLACED, "pinned text stays with its lead-in", pinned_unit)
+            self.replace_wrong_passages(fault)
+            for lead_in in lead_ins:
+                self.as_sections |= {unit.number: fault.note for unit in self.contract.of_block[lead_in]}
 
     def adjust_for_surroundings(self) -> None:
         """Move restored units away from spots where they can't go, then drop the headings that this leaves empty."""

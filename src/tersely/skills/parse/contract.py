@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 from tersely.skills.parse.blocks import Block, Document, Kind
 from tersely.skills.parse.inline import COMMENT, sentences, without_code
@@ -44,6 +44,7 @@ class Contract:
         self.document: Document = scan(text)
         self.units: list[Unit] = []
         self.of_block: dict[Block, list[Unit]] = {block: [] for block in self.document.blocks}
+        self.lead_ins_of_pinned: dict[int, list[Block]] = {}  # by a pinned unit's number, those that stand outside it
         self._lines_with_secrets = masked_lines(text)
         for pinned, blocks in groupby(self.document.blocks, lambda block: block.pinned):
             if pinned:
@@ -64,7 +65,7 @@ class Contract:
         wanted: set[Block] = set()
         for number in numbers:
             block = self[number].block
-            wanted.update([block, *block.context()])
+            wanted.update([block, *block.context(), *self.lead_ins_of_pinned.get(number, [])])
         dividers = {block for block in self.document.blocks if block.kind is Kind.DIVIDER and block.parent in wanted}
         wanted |= dividers  # a table's header needs the line under it
         return [block for block in self.document.blocks if block in wanted]
@@ -118,6 +119,8 @@ class Contract:
         """Add a run of pinned blocks as one locked unit."""
         lines = self.document.lines[blocks[0].start : blocks[-1].end]
         self._add(blocks[0], "\n".join(lines), locked=True)
+        ancestors = chain.from_iterable(block.ancestors() for block in blocks)
+        self.lead_ins_of_pinned[len(self.units)] = [above for above in dict.fromkeys(ancestors) if not above.pinned]
 
     def _add(self, block: Block, text: str, *, locked: bool = False) -> None:
         unit = Unit(len(self.units) + 1, block, text, locked)
