@@ -14,6 +14,8 @@ EDGES = [
     ("<!-- LESSONS_START -->\n<!-- start with the first -->", "<!-- LESSONS_END -->"),
     ("<!-- begin generated: tools -->", "<!-- end of tools -->"),
     ("<!-- start -->", "<!-- end -->"),
+    ("<!-- kit-start -->\n<!-- kit-header -->\nRead these.\n<!-- kit-header-end -->", "<!-- kit-end -->"),
+    ("<!-- BEGIN KIT all -->\n<!-- BEGIN KIT a -->\nRead these.\n<!-- END KIT a -->", "<!-- END KIT all -->"),
     ("<!-- tools v2 -->", "<!-- /tools -->"),
 ]
 

@@ -36,6 +36,7 @@ class _Starts:
     def __init__(self) -> None:
         self._by_name: dict[str, _Comment] = {}  # the latest of each name, whatever else it says
         self._unclosed: dict[str, _Comment] = {}  # by name, those that say that they start something
+        self._closed: dict[str, _Comment] = {}  # the first of each name that has met an end
 
     def add(self, comment: _Comment) -> None:
         self._by_name[comment.name] = comment
@@ -46,12 +47,16 @@ class _Starts:
         """Return the start of the region that this comment ends, or None if it ends none."""
         if comment.has_closing_slash:
             return self._by_name.pop(comment.name, None)
-        if not comment.says_end or not self._unclosed:
+        if not comment.says_end:
             return None
         if comment.name in self._unclosed:
-            return self._unclosed.pop(comment.name)
+            start = self._unclosed.pop(comment.name)
+            self._closed.setdefault(comment.name, start)
+            return start
+        if comment.name in self._closed:  # the earlier end was only a part's, as `kit-header-end` is before `kit-end`
+            return self._closed[comment.name]
         # The names differ, so this may not be the real end. The latest start stays open for that.
-        return next(reversed(self._unclosed.values()))
+        return next(reversed(self._unclosed.values()), None)
 
 
 def mark_pins(document: Document) -> None:
