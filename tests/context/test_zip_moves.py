@@ -1,6 +1,7 @@
 """`--zip` with a model: what moves must be loaded whenever it applies, and what goes must be stated elsewhere."""
 
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -151,6 +152,7 @@ def test_files_that_come_together_share_one_index_and_an_emptied_one_costs_nothi
     [
         ("project/CLAUDE.md", "Each commit must be signed with `gpg`.", True),
         ("project/CLAUDE.md", "Each commit must be signed.", False),
+        ("project/CLAUDE.md", "<!-- BEGIN a -->\nEach commit must be signed with `gpg`.\n<!-- END a -->", False),
         ("project/CLAUDE.md", "Never sign commits with `gpg`.", False),
         ("home/.claude/CLAUDE.md", "Each commit must be signed with `gpg`.", False),
     ],
@@ -160,7 +162,7 @@ def test_a_rule_in_other_words_goes_if_a_file_always_beside_it_states_it_all(alw
     repeats = {"repeats": [{"units": "1", "blocks": "1"}]}
     model = Mover([API], change=lambda text: text.replace(own, ""), RewrittenInCompany=repeats)
     sent = always_loaded({holder: rule, "project/.claude/rules/a.md": f"{own}\n\n{SOURCE}"}, model)
-    assert rule in sent
+    assert re.sub("<!--.*-->", "", rule).strip() in sent
     assert (own in sent) != goes
 
 

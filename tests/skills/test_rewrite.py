@@ -310,7 +310,10 @@ def test_a_forbidding_title_may_go_only_if_its_items_take_the_negation(ban):
 @pytest.mark.parametrize(
     ("ban", "new"),
     [
-        ("## Never\n\n- rebase\n- push code that doesn't compile", "- Never rebase.\n- Push code that doesn't compile."),
+        (
+            "## Never\n\n- rebase\n- push code that doesn't compile",
+            "- Never rebase.\n- Push code that doesn't compile.",
+        ),
         ("## Never\n\n- rebase\n- force-push", "- Never rebase. Force-push."),
         ("## Never commit secrets\n\nLock keys up. Don't print them.", "Lock keys up; don't print them."),
     ],
@@ -335,6 +338,15 @@ def test_pinned_text_and_its_lead_in_are_restored_together(passages, fault):
     text = zip_skill(source, model=model).text
     assert ban in text
     assert text.count("Never run these:") == text.count("make wipe") == 1
+    assert "craft" not in text
+
+
+@pytest.mark.parametrize(("start", "end", "copies"), [("BEGIN a", "END a", 2), ("tersely: pin", "tersely: unpin", 1)])
+def test_a_rule_does_not_give_way_to_a_copy_that_another_program_may_remove(start, end, copies):
+    rule = "- Never push to main."
+    source = f"# A\n\n{rule}\n\n## Git\n\n<!-- {start} -->\n{rule}\n<!-- {end} -->\n\n## History\n\n{FLUFF}\n"
+    text = zip_skill(source, model=Careless(rewrite([("1", "# A"), ("2-4", "§4")], spare="5-99"))).text
+    assert text.count(rule) == copies
     assert "craft" not in text
 
 

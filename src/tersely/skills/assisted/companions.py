@@ -48,7 +48,7 @@ class Companions:
         self._listing_lines.append(f"File: {name}")
         for block in document.blocks:
             source = document.source(block)
-            if block.kind in _KINDS_WITH_RULES:
+            if block.kind in _KINDS_WITH_RULES and not block.managed:  # its program may remove the rule
                 self._quotations.append(_quotation(name, block, source))
                 self._listing_lines.append(f"[{len(self._quotations)}] {source}")
             elif block.kind in (Kind.HEADING, Kind.TAG):

@@ -67,6 +67,10 @@ def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options)
         yield Fault(FaultKind.LOST, "no passage covers it", unit.number)
         return
 
+    if _rests_on_managed_text(draft, unit) and not _may_be_dropped(draft, unit):
+        yield Fault(FaultKind.LOST, "only text that another program replaces states it", unit.number)
+        return
+
     missing = exact.missing_always(unit, result)  # links, placeholders and commands, which even an example keeps
     if not _is_inessential(draft, unit):
         missing += exact.missing_values(unit, result)  # code spans, addresses and numbers
@@ -81,6 +85,15 @@ def _unit_faults(draft: Draft, unit: Unit, result: exact.Text, options: Options)
         yield Fault(FaultKind.LOST, "must stay in the main file", unit.number)
     elif not placeholders_are_in_main and not missing:
         yield Fault(FaultKind.LOST, "its placeholder works only in the main file", unit.number)
+
+
+def _rests_on_managed_text(draft: Draft, unit: Unit) -> bool:
+    """Return whether the unit is the user's own, and only copies of another program's text cover it."""
+    for passage in draft.covering[unit.number]:
+        is_managed = passage.is_copied and any(block.managed for block in draft.parsed[passage].blocks)
+        if not is_managed:
+            return False
+    return not unit.locked
 
 
 def _is_inessential(draft: Draft, unit: Unit) -> bool:

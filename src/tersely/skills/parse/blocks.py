@@ -48,6 +48,7 @@ class Block:
     nested: bool = False  # within a list item
     quoted: bool = False
     pinned: bool = False
+    managed: bool = False  # pinned because another program may replace it
     has_children: bool = False
 
     @property

@@ -65,6 +65,7 @@ def mark_pins(document: Document) -> None:
     for region in _managed_regions(document.blocks):
         for index in region:
             document.blocks[index].pinned = True
+            document.blocks[index].managed = True
 
 
 def pinned_runs(document: Document) -> list[range]:
