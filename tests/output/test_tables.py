@@ -152,6 +152,10 @@ def test_a_time_that_is_data_is_listed():
         "2026-03-01 10:00:{i:02}|paid in full by card|{amount}",
         "2026-03-01T10:00:{i:02}Z\tpaid in full by card\t{amount}",
         "('2026-03-01 10:00:{i:02}', 'paid in full by card', {amount})",
+        "| 2026-03-01 10:00:{i:02} | {amount} | paid in full by card |",
+        "│ 2026-03-01 10:00:{i:02} │ {amount} │ paid in full by card │",
+        "2026-03-01 10:00:{i:02} UTC,{amount},paid in full by card",
+        "Order(at=Timestamp('2026-03-01 10:00:{i:02}'), amount={amount}, status='paid in full by card')",
         "2026-03-01T10:00:{backwards}Z paid in full by card {amount}",
     ],
 )

@@ -20,7 +20,8 @@ _BAR = re.compile(r"[█▉▊▋▌▍▎▏░▒▓━╸╺#]+")
 _HASH = re.compile(r"(?<![^\W_])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})(?![^\W_])")
 _LETTERS = re.compile(r"[A-Za-z_\x80-\U0010ffff]+")  # `\w` would break words at the vowel signs of Indic scripts
 _DIGITS = re.compile(r"[0-9]+")
-_FIELD_END = re.compile(r"[\"']?[,;|\t]")  # as in a row of CSV, a tuple or a JSON object
+_FIELD_END = re.compile(r"(?: UTC| GMT| [+-]\d{4})?[\"']?\)?[,;|\t]")  # as in a row of CSV, a tuple or a JSON object
+_BOXED_ROW = re.compile(r"\s*[|│┃║].*[|│┃║]")  # as Markdown and database clients draw a table
 _WITH_UNIT = re.compile(r"[-+]?[\d.]*\d(?P<unit>[^\W\d_]{1,3}\W*)")
 
 
@@ -140,18 +141,17 @@ def timestamp_column(family: Family, lines: Sequence[str]) -> int | None:
         is_in_prefix = column[0] in prefix
         if ranges.is_timestamp_column(column):
             starts_message = is_in_prefix or _has_fixed_word_after(family, column_index)
-            return column_index if starts_message and not _are_times_data(family, column_index) else None
+            return column_index if starts_message and not _are_times_data(column, first_line) else None
         if not is_in_prefix:
             return None
     return None
 
 
-def _are_times_data(family: Family, column_index: int) -> bool:
+def _are_times_data(times: list[str], first_line: str) -> bool:
     """Return whether a column's times don't ascend as a log's do, or are a field of a record."""
-    times = family.columns[column_index]
-    first_gaps = family.parsed.gaps[family.line_indexes[0]]
-    gap_after = first_gaps[column_index + 1]
-    return times != sorted(times) or bool(_FIELD_END.match(gap_after))
+    after_time = first_line.partition(times[0])[2]
+    is_field = bool(_FIELD_END.match(after_time) or _BOXED_ROW.match(first_line))
+    return times != sorted(times) or is_field
 
 
 def _has_fixed_word_after(family: Family, column_index: int) -> bool:
