@@ -149,12 +149,22 @@ def test_a_learned_rule_takes_nothing_from_a_failure_that_no_error_explains(endi
         assert not session.observe("make test", f"{steps}{ending}\n", exit_code).dropped
 
 
-@pytest.mark.parametrize("good", ["same", "ok"])
-def test_no_rule_is_ever_learned_that_hides_a_common_bad_outcome(good):
-    outcomes = [good if i % 3 else "differs" for i in range(90)]
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("same", "differs"),
+        ("ok", "differs"),
+        ("up to date", "out of date"),
+        ("same (12ms)", "differs (12ms)"),
+        ("valid after 12 ms", "stale after 12 ms"),
+        ("✓", "≠"),
+    ],
+)
+def test_no_rule_is_ever_learned_that_hides_a_common_bad_outcome(good, bad):
+    outcomes = [good if i % 3 else bad for i in range(90)]
     lines = [f"Checking data/part{i}.json against its schema ... {outcome}" for i, outcome in enumerate(outcomes)]
     for _ in range(4):  # each task learns from what the last one's rules have left
         with Session() as session:
             seen = session.observe("make test", "\n".join(lines), 0)
-            assert "differs" not in "".join(session.omitted(seen.id))
-    assert seen.dropped == (good == "ok")
+            assert bad not in "".join(session.omitted(seen.id))
+    assert seen.dropped == (good in ("ok", "✓"))

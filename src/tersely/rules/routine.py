@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
+from itertools import chain
 
 from tersely.output.patterns import matcher
 
@@ -82,7 +83,10 @@ _BARE_FAILURES = (
     r"(?i)\bfail(?:ed|ure)?\W*$",
 )
 _WORD = re.compile(rb"[A-Za-z]{2,}")
-_GOOD_OUTCOMES = frozenset([b"ok", b"done", b"pass", b"passed", b"success", b"cached"])
+# A word or a symbol such as ✓ that stands alone, and so is no part of a path or a version.
+_LONE_WORD = re.compile(r"(?<!\S)[(\[]?([^\W\d_]+|[^\w\x00-\x7f])[)\].,:!]*(?!\S)")
+_PASS_MARKS = frozenset(["ok", "pass", "passed", "✓", "✔", "√"])
+_GOOD_OUTCOMES = _PASS_MARKS | {"done", "success", "cached"}
 _MIN_OUTCOME_LINES = 4  # a rarer outcome stays anyway, as the odd one out
 
 
@@ -108,21 +112,31 @@ def gives_a_cause(errors: Iterable[bytes]) -> bool:
 
 
 def steps_with_mixed_outcomes(lines: Mapping[int, bytes]) -> set[int]:
-    """Return the indexes of steps of one kind that end in different recurring words, such as `same` and `differs`.
+    """Return the indexes of steps of one kind that differ in recurring words, such as `same` and `differs`.
 
-    Any of those words may be the bad news, unless it is a well-known one such as `ok`.
+    Any of those words may be the bad news, so only the steps that plainly went well are left out.
     """
-    outcomes_by_kind: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+    steps_by_kind: dict[bytes, dict[int, list[str]]] = defaultdict(dict)
     for i, line in lines.items():
         first_word = _WORD.search(line)
-        outcome = line.rpartition(b" ")[2].strip(b"[]().!").lower()
-        if first_word and outcome.isalpha():
-            outcomes_by_kind[first_word[0]][i] = outcome
+        if first_word:
+            steps_by_kind[first_word[0]][i] = _LONE_WORD.findall(line.decode(errors="replace").lower())
     mixed: set[int] = set()
-    for outcomes in outcomes_by_kind.values():
-        counts = Counter(outcomes.values())
-        recurring = {outcome for outcome, count in counts.items() if count >= _MIN_OUTCOME_LINES}
-        if len(recurring) > 1:
-            doubtful = recurring - _GOOD_OUTCOMES
-            mixed.update(i for i, outcome in outcomes.items() if outcome in doubtful)
+    for steps in steps_by_kind.values():
+        if _is_divided_by_a_word(steps.values()):
+            mixed.update(i for i, words in steps.items() if not _went_well(words))
     return mixed
+
+
+def _is_divided_by_a_word(steps: Collection[list[str]]) -> bool:
+    """Return whether several of the steps have some word that several others lack."""
+    counts = Counter(chain.from_iterable(map(set, steps)))
+    return any(_MIN_OUTCOME_LINES <= count <= len(steps) - _MIN_OUTCOME_LINES for count in counts.values())
+
+
+def _went_well(words: list[str]) -> bool:
+    """Return whether a step's words start as a passed test's do, or end in a good outcome."""
+    if not words:
+        return False
+    ends_well = words[-1] in _GOOD_OUTCOMES and "not" not in words
+    return words[0] in _PASS_MARKS or ends_well
