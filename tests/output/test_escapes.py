@@ -52,7 +52,9 @@ def test_a_scripts_frames_stay_if_each_has_a_name_or_result_of_its_own(session):
     assert session.observe("./check", names + totals, 0).text == names + totals
 
 
-@pytest.mark.parametrize("move", ["\x1b[20G", "\x1b[3C", "\x1b[2;9H", "\x1b[0m\x1b[2K\x1b[1G\x1b[1m", "\x1b[C "])
+@pytest.mark.parametrize(
+    "move", ["\x1b[20G", "\x1b[3C", "\x1b[I", "\x1b[2;9H", "\x1b[0m\x1b[2K\x1b[1G\x1b[1m", "\x1b[C "]
+)
 def test_values_that_only_a_move_of_the_cursor_parts_stay_apart(session, move):
     output = f"\x1b[2K\x1b[1G\x1b[32mto\x1b[1mtal\x1b[0m{move}12{move}34\x1b[1G\n"
     assert session.observe("./report", output, 0).text == "total 12 34\n"

@@ -9,7 +9,8 @@ from tersely.output.command import Command
 
 _CURSOR_MOVE = re.compile(
     r"""(?:[⠀-⣿](?=\x1b\[1?G))?                       # a spinner that the code after it erases
-        \x1b (?: \[ [\d;]*+ [A-Hdf] | [8M] )""",
+        \x1b (?: \[ [\d;]*+ (?![mJKhl]) [@-~]          # any code but a colour, an erasure or a mode
+               | [8M] )""",
     re.VERBOSE,
 )
 _ESCAPE = re.compile(
