@@ -76,6 +76,14 @@ def test_what_the_program_added_to_its_region_stays_there(tmp_path):
     assert skill.read_text() == regenerated
 
 
+def test_a_patch_adds_a_rule_that_only_the_region_states(tmp_path):
+    skill = tmp_path / "AGENTS.md"
+    skill.write_text(f"# Tests\n\n<!-- BEGIN a -->\n{RULE}<!-- END a -->\n")
+    for _ in range(2):
+        update_skill(skill, f"# Tests\n\n{RULE}")
+        assert skill.read_text().count(RULE) == 2
+
+
 def test_a_managed_rule_is_not_retired(tmp_path):
     skill = tmp_path / "AGENTS.md"
     skill.write_text(f"<!-- BEGIN a -->\n{RULE}<!-- END a -->\n")

@@ -59,9 +59,12 @@ def _holds_patch(result: Document, patch: Document, neutral: Collection[str]) ->
 
 
 def _has_same_terms(block: Block, copy: Block, neutral: Collection[str]) -> bool:
-    """Return whether the copy has the block's conditions and no others, and is pinned if the block is."""
-    has_lost_pin = block.pinned and not copy.pinned
-    return _conditions(block, neutral) == _conditions(copy, neutral) and not has_lost_pin
+    """Return whether the copy has the block's conditions and no others, and is as safe from change as the block."""
+    if block.pinned and not copy.pinned:
+        return False
+    if copy.managed and not block.managed:  # its program may remove it
+        return False
+    return _conditions(block, neutral) == _conditions(copy, neutral)
 
 
 def _conditions(block: Block, neutral: Collection[str]) -> list[str]:

@@ -136,11 +136,13 @@ class Outline:
 
 
 class UnpinnedOutline(Outline):
-    """Offers no section whose heading is pinned, and no line inside pinned text."""
+    """Offers no section whose heading is pinned, no line inside pinned text, and no managed text to merge with."""
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._pinned_runs = pinned_runs(document)
+        for section, body in self.body.items():
+            self.body[section] = [block for block in body if not block.managed]
         if self.title and self.title.pinned:
             self.title = None
 
