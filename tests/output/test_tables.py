@@ -164,6 +164,13 @@ def test_a_records_time_and_the_value_after_it_stay(row):
     assert expanded(shown(lines)) == lines
 
 
+@pytest.mark.parametrize("stamp", ["build\tCompile\t2026-03-01T10:00:{:02}.5Z", "[10:00:{:02}]"])
+def test_a_ci_logs_clock_shrinks_though_two_lines_are_swapped(stamp):
+    seconds = [*range(10), 11, 10, *range(12, 30)]
+    lines = [f"{stamp.format(second)} copied the table part{second}" for second in seconds]
+    assert "\n".join(shown(lines)).count("10:00:") == 2
+
+
 def test_a_databases_times_stay_though_its_rows_look_like_a_log(session):
     times = [f"10:00:{i:02}" for i in range(30)]
     rows = "".join(f" 2026-03-01 {time} | paid in full by card\n" for time in times)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)"
+_JOB_AND_STEP = r"[^\t]{1,100}+\t[^\t]{1,200}+\t"  # as GitHub puts them before the time
+_BRACKETED_TIME = rf"\[(?:{_TIMESTAMP}|\d\d:\d\d:\d\d)\]"  # Jenkins, gulp
+_CI_STAMP = re.compile(rf"(?:{_JOB_AND_STEP}\ufeff?{_TIMESTAMP}|{_BRACKETED_TIME}) ")
 _PREFIXES = (
-    rf"(?:[^\t]{{1,100}}+\t[^\t]{{1,200}}+\t)?\ufeff?{_TIMESTAMP}",  # GitHub's job, step and time; a container's time
-    rf"\[(?:{_TIMESTAMP}|\d\d:\d\d:\d\d)\]",  # Jenkins, gulp
+    rf"(?:{_JOB_AND_STEP})?\ufeff?{_TIMESTAMP}",  # GitHub's, or a container's time
+    _BRACKETED_TIME,
     r"(?:\d\d:\d\d:\d\d )?[A-Za-z][\w.-]{0,80}+ {1,40}\|",  # compose, foreman
     r"#\d{1,4} \d{1,6}\.\d{1,3}",  # BuildKit's step and seconds
     r"\[(?:\d{1,2}|pod/[\w./-]{1,200})\]",  # concurrently, kubectl logs --prefix
@@ -22,3 +25,8 @@ def without_prefix(line: str) -> str:
     """Return the line without a prefix that a CI system or process manager added, such as `web | `."""
     prefix = _PREFIX.match(line)
     return line[prefix.end() :] if prefix else line
+
+
+def has_ci_stamp(line: str) -> bool:
+    """Return whether the line starts with a time in a form that CI systems give it, and records don't."""
+    return bool(_CI_STAMP.match(line))

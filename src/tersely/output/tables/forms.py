@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tersely.output.prefixes import without_prefix
+from tersely.output.prefixes import has_ci_stamp, without_prefix
 from tersely.output.recurring import MIN_LINES, Family, ParsedLines
 from tersely.output.tables import notation, ranges
 
@@ -151,7 +151,8 @@ def _are_times_data(times: list[str], first_line: str) -> bool:
     """Return whether a column's times don't ascend as a log's do, or are a field of a record."""
     after_time = first_line.partition(times[0])[2]
     is_field = bool(_FIELD_END.match(after_time) or _BOXED_ROW.match(first_line))
-    return times != sorted(times) or is_field
+    is_ordered_as_log = times == sorted(times) or has_ci_stamp(first_line)  # CI merges streams, not always in order
+    return is_field or not is_ordered_as_log
 
 
 def _has_fixed_word_after(family: Family, column_index: int) -> bool:
