@@ -33,7 +33,7 @@ class Passage:
 
 
 class _SourceMarkers:
-    """Gives list items that are copied with no marker of the writer's their own, so that a step keeps its number."""
+    """Supplies the source's list marker for a copy that the writer gave none, so that a step keeps its number."""
 
     def __init__(self, contract: Contract) -> None:
         self._contract = contract

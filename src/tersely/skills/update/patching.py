@@ -57,7 +57,8 @@ def _placers(skill: Document, patch: Document) -> Iterator[Placer]:
     """Yield the ways to place the patch, from the one that merges most to the most careful."""
     yield Placer(Outline(skill), patch)
     unpinned = UnpinnedOutline(skill)
-    yield Placer(unpinned, patch)
+    if any(block.pinned for block in skill.blocks):  # or it would only repeat the first try
+        yield Placer(unpinned, patch)
     yield AppendingPlacer(unpinned, patch)
 
 

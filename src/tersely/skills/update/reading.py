@@ -39,7 +39,7 @@ def _is_unchanged(old: Block, new: Block, neutral: Collection[str]) -> bool:
     if old.kind is Kind.BREAK:  # it says nothing, so a new section may come above it
         return new.kind is Kind.BREAK
     has_same_text = comparable_text(old) == comparable_text(new)
-    if old.pinned and COMMENT.fullmatch(old.text.strip()):  # nor does the comment that opens pinned text
+    if old.pinned and COMMENT.fullmatch(old.text.strip()):  # a pinned comment says nothing either
         return has_same_text and new.pinned
     return has_same_text and old.titles == new.titles and _has_same_terms(old, new, neutral)
 
